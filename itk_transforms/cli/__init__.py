@@ -1,0 +1,1 @@
+"""The front ends: the command line, its report and its batch runner."""

@@ -1,0 +1,1 @@
+"""Reading and writing: the only layer that knows any frame but LPS. Adds pydicom."""

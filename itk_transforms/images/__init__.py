@@ -1,0 +1,1 @@
+"""Dense fields, the ITK transform, resampling and matching: adds SimpleITK."""

@@ -1,0 +1,85 @@
+"""The geometry of an image, without its pixels."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from itk_transforms.points.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Voxel centres at `origin + direction @ (spacing * index)`, in LPS.
+
+    Sizes and indices are ordered x, y, z and count from 0; arrays of voxels are ordered z, y, x.
+    """
+
+    size: tuple[int, ...]
+    origin: Floats
+    spacing: Floats
+    direction: Floats
+
+    @classmethod
+    def of(cls, image: sitk.Image | Grid) -> Grid:
+        """The spatial grid of an image; of a 4D image, the grid of one frame."""
+        if isinstance(image, Grid):
+            return image
+        if not isinstance(image, sitk.Image):
+            raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
+        axes = image.GetDimension()
+        return cls(
+            image.GetSize()[:3],
+            np.array(image.GetOrigin()[:3]),
+            np.array(image.GetSpacing()[:3]),
+            np.reshape(image.GetDirection(), (axes, axes))[:3, :3],
+        )
+
+    @classmethod
+    def around(cls, points: Floats, spacing: float) -> Grid:
+        """The smallest axis-aligned grid of this spacing that holds the points."""
+        dimension = points.shape[1]
+        size = tuple(int(n) + 1 for n in np.ceil(np.ptp(points, axis=0) / spacing))
+        return cls(size, points.min(axis=0), np.full(dimension, float(spacing)), np.eye(dimension))
+
+    @property
+    def dimension(self) -> int:
+        return len(self.size)
+
+    @property
+    def corners(self) -> Floats:
+        """The centres of the corner voxels."""
+        return self.to_physical(list(itertools.product(*[(0, n - 1) for n in self.size])))
+
+    def to_physical(self, index: ArrayLike) -> Floats:
+        """Continuous indices, (..., D), as physical points."""
+        points: Floats = self.origin + (np.asarray(index) * self.spacing) @ self.direction.T
+        return points
+
+    def to_index(self, points: ArrayLike) -> Floats:
+        """Physical points, (..., D), as continuous indices."""
+        index: Floats = (np.asarray(points) - self.origin) @ np.linalg.inv(self.direction).T
+        return index / self.spacing
+
+    def points(self) -> Floats:
+        """Every voxel centre, (voxels, D), in the order of a flattened array of voxels."""
+        return self.to_physical(np.indices(self.size[::-1]).reshape(self.dimension, -1)[::-1].T)
+
+    def block(self, start: ArrayLike, size: ArrayLike) -> Grid:
+        """The part of the grid that begins at index `start`. It may reach beyond the grid."""
+        return replace(self, size=tuple(np.asarray(size).tolist()), origin=self.to_physical(start))
+
+    def place(self, image: sitk.Image) -> sitk.Image:
+        """Give `image` this grid's origin, spacing and direction, and return it."""
+        image.SetOrigin(self.origin.tolist())
+        image.SetSpacing(self.spacing.tolist())
+        image.SetDirection(self.direction.ravel().tolist())
+        return image
+
+    def image(self, voxels: np.ndarray) -> sitk.Image:
+        """An image on this grid, from voxels ordered [z, y, x] or [z, y, x, component]."""
+        return self.place(sitk.GetImageFromArray(voxels, isVector=voxels.ndim > self.dimension))

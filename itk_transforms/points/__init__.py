@@ -1,0 +1,1 @@
+"""Landmarks and the Gaussian process: numpy and scipy only."""

@@ -1,0 +1,53 @@
+"""Array types, and the checks that turn what a caller passes into points."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.intp]
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def as_points(values: ArrayLike, name: str = "points", dimension: int | None = None) -> Floats:
+    """Return `values` as finite floats of shape (N, dimension), or say what is wrong."""
+    expected = f"(N, {dimension})" if dimension else "(N, 2) or (N, 3)"
+    try:
+        points = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be numbers of shape {expected}: {error}") from None
+    if points.ndim != 2 or points.shape[1] not in ((dimension,) if dimension else (2, 3)):
+        raise ValueError(f"{name} must have shape {expected}, not {points.shape}")
+    if not np.isfinite(points).all():
+        row = np.flatnonzero(~np.isfinite(points).all(axis=1))[0]
+        raise ValueError(f"{name} must be finite, but row {row} is {points[row].tolist()}")
+    return points
+
+
+def as_pairs(fixed: ArrayLike, moving: ArrayLike) -> tuple[Floats, Floats]:
+    """Return two lists of corresponding points, or say what is wrong."""
+    if any(isinstance(side, list | tuple) and not side for side in (fixed, moving)):
+        raise ValueError("expected at least one pair of points, but got an empty list")
+    fixed, moving = as_points(fixed, "fixed points"), as_points(moving, "moving points")
+    if fixed.shape != moving.shape:
+        raise ValueError(
+            "expected one moving point for each fixed point, in the same dimension, "
+            f"but the shapes are {fixed.shape} (fixed) and {moving.shape} (moving)"
+        )
+    if not len(fixed):
+        raise ValueError("expected at least one pair of points, but got none")
+    return fixed, moving
+
+
+def frozen(array: _Array) -> _Array:
+    """Make `array` read-only and return it."""
+    array.flags.writeable = False
+    return array
+
+
+def radius(points: Floats) -> float:
+    """The root-mean-square distance of the points from their centre."""
+    return float(np.sqrt(points.var(axis=0).sum()))

@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def datasets():
+    """The folder of public data sets, which are not part of the repository."""
+    if "GPWARP_DATASETS" not in os.environ:
+        pytest.skip("set GPWARP_DATASETS to the folder of public data sets")
+    return Path(os.environ["GPWARP_DATASETS"])
