@@ -1,0 +1,202 @@
+"""Labelled points, and the pairing of two lists of them."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from itk_transforms.points.arrays import Bools, Floats, Ints, as_points, frozen
+
+
+@dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Points in LPS, with a label each. A point that was never placed is a row of NaN."""
+
+    points: Floats
+    labels: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        points = np.array(self.points, dtype=np.float64)
+        as_points(np.where(np.isnan(points), 0, points))
+        points[np.isnan(points).any(axis=1)] = np.nan
+        labels = tuple(map(str, self.labels)) or ("",) * len(points)
+        if len(labels) != len(points):
+            raise ValueError(f"expected {len(points)} labels, one a point, not {len(labels)}")
+        object.__setattr__(self, "points", frozen(points))
+        object.__setattr__(self, "labels", labels)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.points, dtype=dtype, copy=copy)
+
+    @property
+    def placed(self) -> Bools:
+        return ~np.isnan(self.points[:, 0])
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The labels, with the row's number, from 1, where there is none."""
+        return tuple(label.strip() or str(row) for row, label in enumerate(self.labels, 1))
+
+
+def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
+    """Return the two lists in corresponding order, without the pairs that lack a point.
+
+    Points pair by label where labels identify them, and otherwise by order. A warning names
+    whatever is left out.
+    """
+    rows, partners = match(fixed, moving)
+    sides = [fixed.points[rows], moving.points[partners]]
+    if sides[0].shape != sides[1].shape:  # Slicer gives 2D points a constant third coordinate.
+        if not all(is_flat(side) for side in sides):
+            raise ValueError("one list of landmarks is 2D and the other is 3D")
+        sides = [side[:, :2] for side in sides]
+    first, second = fixed.names, moving.names
+    return (
+        Landmarks(sides[0], tuple(first[row] for row in rows)),
+        Landmarks(sides[1], tuple(second[row] for row in partners)),
+    )
+
+
+def match(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
+    """The rows of `fixed` that `pair` keeps, in order, and each one's row in `moving`."""
+    rows = _corresponding_rows(fixed, moving)
+    for side, landmarks, used in (("fixed", fixed, rows[0]), ("moving", moving, rows[1])):
+        if len(alone := np.setdiff1d(np.arange(len(landmarks)), used)):
+            names = name_rows(landmarks, alone)
+            warnings.warn(f"Left out {side} landmarks without a partner: {names}.", stacklevel=3)
+    placed = fixed.placed[rows[0]] & moving.placed[rows[1]]
+    if not placed.any():
+        raise ValueError("expected at least one pair with both of its points placed, but got none")
+    if not placed.all():
+        names = name_rows(fixed, rows[0, ~placed])
+        warnings.warn(f"Left out pairs with a point that is not placed: {names}.", stacklevel=3)
+    return rows[0, placed], rows[1, placed]
+
+
+def is_flat(points: Floats) -> bool:
+    """Whether the points are 2D but for a third coordinate that never changes."""
+    third = points[:, 2:][~np.isnan(points[:, 2:])]
+    return bool(np.allclose(third, third[:1], atol=1e-3))
+
+
+def name_rows(landmarks: Landmarks, rows: Iterable[int], most: int = 20) -> str:
+    """Some landmarks by name, for a message."""
+    names = landmarks.names
+    chosen = [names[row] for row in rows]
+    more = f" and {len(chosen) - most} more" if len(chosen) > most else ""
+    return ", ".join(chosen[:most]) + more
+
+
+def _corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
+    """Row numbers, (2, pairs), of the points that belong together."""
+    keys = [[" ".join(label.casefold().split()) for label in s.labels] for s in (fixed, moving)]
+    counters = _counter(keys[0]), _counter(keys[1])
+    if counters[0] and counters[1]:
+        return _by_counter(fixed, moving, counters[0], counters[1])
+    shared = _shared(*keys)
+    in_step = bool((shared[0] == shared[1]).all())
+    doubtful = {key for side in keys for key, n in Counter(side).items() if n > 1}
+    if in_step and (doubtful or 2 * shared.shape[1] <= min(len(fixed), len(moving))):
+        return _by_order(fixed, moving)
+    if repeated := sorted(doubtful.intersection(*keys)):
+        raise ValueError(
+            "the lists name their landmarks in different orders, so they must pair by label, but "
+            + (f"the label {repeated[0]!r} is repeated" if repeated[0] else "some have no label")
+        )
+    return shared
+
+
+@dataclass(frozen=True)
+class _Counter:
+    """Labels that only count: 1, 2, 3 or P1, P2, P3, or Slicer's automatic F-1, F-2, F-3."""
+
+    stem: str
+    numbers: list[int]
+
+
+def _counter(keys: list[str]) -> _Counter | None:
+    stems = {key.rstrip("0123456789") for key in keys}
+    if len(stems) != 1 or not all(re.search(r"[0-9]$", key) for key in keys):
+        return None
+    stem = stems.pop()
+    numbers = [int(key.removeprefix(stem)) for key in keys]
+    return _Counter(stem, numbers) if len(set(numbers)) == len(numbers) else None
+
+
+def _by_counter(fixed: Landmarks, moving: Landmarks, first: _Counter, second: _Counter) -> Ints:
+    """Numbers may be names, or mere history: Slicer counts on when a point is placed again, and
+    row numbers start at 0 or 1. Where the two readings differ, the points' shapes decide.
+    """
+    by_number = _shared(first.numbers, second.numbers)
+    count, fewest = by_number.shape[1], min(len(fixed), len(moving))
+    same_stem, automatic = first.stem == second.stem, first.stem.endswith("-")
+    if len(fixed) != len(moving):
+        if not same_stem or 2 * count <= fewest:
+            return _by_order(fixed, moving)
+        from_the_end = np.arange(-fewest, 0) + np.array([[len(fixed)], [len(moving)]])
+        if fewest >= 6 and _fits_better(fixed, moving, from_the_end, by_number, 0.9):
+            raise ValueError(
+                f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and equal "
+                "numbers do not mark the same places: the shorter list seems to skip a point"
+            )
+        return by_number
+    by_order = _by_order(fixed, moving)
+    if 2 * count <= fewest or np.array_equal(by_number, by_order):
+        return by_order
+    if same_stem and count == fewest and not automatic:
+        return by_number
+    numbered = same_stem and (count == fewest or not automatic)
+    likely, other = (by_number, by_order) if numbered else (by_order, by_number)
+    if not _fits_better(fixed, moving, other, likely, 0.5):
+        return likely
+    how = "order, not by their numbers" if numbered else "their numbers, not by order"
+    warnings.warn(f"Paired the landmarks by {how}, which fits far better.", stacklevel=5)
+    return other
+
+
+def _by_order(fixed: Landmarks, moving: Landmarks) -> Ints:
+    if len(fixed) != len(moving):
+        side, longer = ("fixed", fixed) if len(fixed) > len(moving) else ("moving", moving)
+        extra = name_rows(longer, range(min(len(fixed), len(moving)), len(longer)))
+        raise ValueError(
+            f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and their labels do "
+            f"not say which belong together; in order, these {side} ones are unmatched: {extra}. "
+            "Make the lists equally long, or give partners the same label"
+        )
+    return np.tile(np.arange(len(fixed)), (2, 1))
+
+
+def _shared(first: Sequence[object], second: Sequence[object]) -> Ints:
+    """The rows, (2, pairs), of the keys that each list has exactly once."""
+    counts = Counter(first), Counter(second)
+    where = {key: row for row, key in enumerate(second)}
+    rows = [
+        (row, where[key])
+        for row, key in enumerate(first)
+        if key != "" and counts[0][key] == counts[1][key] == 1
+    ]
+    return np.array(rows, dtype=np.intp).reshape(-1, 2).T
+
+
+def _fits_better(fixed: Landmarks, moving: Landmarks, rows: Ints, than: Ints, by: float) -> bool:
+    """Whether a similarity leaves less than `by` times the misfit under one pairing."""
+
+    def misfit(rows: Ints) -> float:
+        rows = rows[:, fixed.placed[rows[0]] & moving.placed[rows[1]]]
+        if rows.shape[1] < 4:
+            return np.nan
+        a, b = (p - p.mean(axis=0) for p in (fixed.points[rows[0]], moving.points[rows[1]]))
+        scale = np.linalg.norm(a) * np.linalg.norm(b)
+        agreement = np.linalg.norm(a.T @ b, "nuc") / scale if scale else 0
+        return float(np.sqrt(1.0001 - agreement**2))  # Misfits under 1% count as equal.
+
+    return misfit(rows) < by * misfit(than)
