@@ -1,0 +1,1 @@
+"""DICOM: series in, and warped series and registration objects out."""

@@ -1,0 +1,132 @@
+"""From DICOM frames to an image in which each lies where its own header says."""
+
+import warnings
+from collections import defaultdict
+from itertools import pairwise
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.dicom.frames import Frame, frame_count
+from itk_transforms.files.dicom.pixels import is_grey, stored_values
+from itk_transforms.files.dicom.series import SAME_PLANE
+from itk_transforms.files.limits import check_size
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+
+_ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
+
+
+def read_volume(frames: list[Frame]) -> sitk.Image:
+    """The image of parallel frames, which are ordered along their normal.
+
+    Its grid is orthogonal and evenly spaced. Tilted or uneven frames are interpolated onto it.
+    """
+    _refuse_unplaced(frames)
+    first, name = frames[0], frames[0].path.parent
+    direction = np.column_stack([*first.orientation, first.normal])
+    positions = np.array([np.zeros(3) if f.position is None else f.position for f in frames])
+    offsets = (positions - positions[0]) @ direction
+    gaps = np.diff(offsets[:, 2]) if len(frames) > 1 else np.array([first.thickness])
+    tolerance = _ROUNDING * min(*first.spacing, np.median(gaps))
+    step = _plane_spacing(offsets[:, 2], tolerance) if len(frames) > 1 else first.thickness
+    spacing = np.array([*first.spacing, step])
+
+    index = offsets / spacing
+    index = np.where(abs(index - index.round()) * spacing <= tolerance, index.round(), index)
+    start = np.floor(index.min(axis=0))
+    size = (np.ceil(index.max(axis=0)) - start + (*first.size, 1)).astype(int).tolist()
+    grid = Grid(tuple(size), positions[0] + direction @ (start * spacing), spacing, direction)
+    check_size(name, size, first.header.BitsAllocated // 8 * (1 if is_grey(first.header) else 3))
+
+    values = _values(frames)
+    if tuple(size) == (*first.size, len(frames)) and (index == index.round()).all():
+        return grid.image(values)
+    faults = []
+    if index[:, :2].any():
+        tilt = np.degrees(np.arctan2(np.hypot(*offsets[-1, :2]), offsets[-1, 2]))
+        faults.append(f"tilted by {tilt:.1f} degrees" if tilt >= 0.1 else "shifted sideways")
+    if np.ptp(gaps) > tolerance:
+        faults.append(f"{gaps.min():.3g} to {gaps.max():.3g} mm apart (uneven, or some missing)")
+    warnings.warn(
+        f"The slices in {name} are {' and '.join(faults)}. They were interpolated, each at its "
+        f"own position, onto {size[2]} planes {step:.3g} mm apart.",
+        stacklevel=3,
+    )
+    return grid.image(_interpolate(values, index - start, size))
+
+
+def _refuse_unplaced(frames: list[Frame]) -> None:
+    header, path = frames[0].header, frames[0].path
+    if "MOSAIC" in (header.get("ImageType") or ()):
+        raise ValueError(f"{path} is a Siemens mosaic: convert it to NIfTI first, with dcm2niix")
+    if header.get("Modality") == "SEG":
+        raise ValueError(f"{path} is a DICOM segmentation: export it as a label map first")
+    own = header.get("PerFrameFunctionalGroupsSequence") or header.get("GridFrameOffsetVector")
+    if frame_count(header) > len(own or [0]) or (own and frames[0].position is None):
+        raise ValueError(f"{path} has {frame_count(header)} frames but no position for each")
+    normal = frames[0].normal
+    for below, above in pairwise(frames):
+        if np.dot(np.subtract(above.position, below.position), normal) <= SAME_PLANE:  # type: ignore[arg-type]
+            raise ValueError(
+                f"{below.path} and {above.path} are different slices of one series at the same "
+                "position: move one of them out of the folder"
+            )
+
+
+def _plane_spacing(heights: Floats, tolerance: float) -> float:
+    """The widest even spacing that has a plane at every slice, or else the one that comes nearest."""
+    gaps = np.diff(heights)
+    fewest = round(heights[-1] / max(gaps.min(), np.median(gaps) / 8))
+    counts = [len(gaps), *np.linspace(0.9 * fewest, 2 * fewest, 512).round().clip(len(gaps))]
+    counts += [np.round(gaps / np.median(gaps)).clip(1).sum()]  # only some slices are missing
+    steps = heights[-1] / np.unique(counts)
+    planes = np.round(heights / steps[:, None])
+    misfit = abs(planes * steps[:, None] - heights).max(axis=1)
+    return float(steps[np.argmin(np.maximum(misfit, tolerance))])
+
+
+def _values(frames: list[Frame]) -> np.ndarray:
+    """The rescaled values, [frame, y, x], in the smallest usual type that holds them all."""
+    by_file = defaultdict(list)
+    for number, frame in enumerate(frames):
+        by_file[frame.path].append(number)
+    stored = [np.empty(0)] * len(frames)
+    for path, numbers in by_file.items():
+        pixels = stored_values(path, frames[numbers[0]].header)
+        for number in numbers:
+            stored[number] = pixels[frames[number].index]
+
+    rescales = np.array([(frame.slope, frame.intercept) for frame in frames])
+    if (rescales == (1, 0)).all():
+        return np.stack(stored)
+    ends = np.array([(plane.min(), plane.max()) for plane in stored]) * rescales[:, :1]
+    ends += rescales[:, 1:]
+    dtype: type = np.float32 if stored[0].itemsize <= 2 else np.float64
+    if (rescales == rescales.round()).all() and stored[0].dtype.kind != "f":
+        fits = (t for t in (np.int16, np.int32) if abs(ends + 0.5).max() < np.iinfo(t).max + 1)
+        dtype = next(fits, np.float64)
+    values = np.empty((len(frames), *stored[0].shape), dtype)
+    for number, (slope, intercept) in enumerate(rescales.astype(dtype)):
+        values[number] = stored[number].astype(dtype) * slope + intercept
+        stored[number] = np.empty(0)
+    return values
+
+
+def _interpolate(values: np.ndarray, index: Floats, size: list[int]) -> np.ndarray:
+    """Put slices whose first pixels lie at continuous indices onto a grid, linearly."""
+    fill = float(values.min())
+    volume = np.empty((*size[::-1], *values.shape[3:]), values.dtype)
+
+    def shifted(number: int) -> np.ndarray:
+        plane = sitk.GetImageFromArray(values[number].astype(float), isVector=values.ndim > 3)
+        plane.SetOrigin(index[number, :2].tolist())
+        return sitk.GetArrayFromImage(sitk.Resample(plane, size[:2], defaultPixelValue=fill))
+
+    above = shifted(0)
+    for number, (low, high) in enumerate(pairwise(index[:, 2]), 1):
+        below, above = above, shifted(number)
+        for z in range(int(np.ceil(low)), int(high) + 1):
+            plane = below + (above - below) * ((z - low) / max(high - low, 1e-9))
+            volume[z] = plane if values.dtype.kind == "f" else plane.round()
+    return volume

@@ -1,0 +1,142 @@
+"""What ITK's NIfTI reader lets pass: a file that ends early, and two placements that differ."""
+
+import gzip
+import math
+import os
+import warnings
+import zlib
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+
+_FIELDS = {  # of the NIfTI-1 header: type and offset
+    "sizeof_hdr": ("i4", 0),
+    "dim": ("8i2", 40),
+    "bitpix": ("i2", 72),
+    "pixdim": ("8f4", 76),
+    "vox_offset": ("f4", 108),
+    "xyzt_units": ("u1", 123),
+    "qform_code": ("i2", 252),
+    "sform_code": ("i2", 254),
+    "quatern": ("3f4", 256),
+    "qoffset": ("3f4", 268),
+    "srow": ("(3,4)f4", 280),
+    "magic": ("S4", 344),
+}
+_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code
+_SAME = 0.05  # voxels
+
+
+def check_complete(path: Path) -> None:
+    """Refuse a file that holds fewer voxels than its header says. ITK would make up the rest."""
+    header = _header(path)
+    voxels = math.prod(header["dim"][1 : header["dim"][0] + 1].tolist())
+    needed = int(header["vox_offset"]) + voxels * int(header["bitpix"]) // 8
+    data = _part(path, ".img")
+    with data.open("rb") as file:
+        length = file.seek(0, os.SEEK_END)
+        if data.suffix.lower() == ".gz":
+            file.seek(max(length - 4, 0))  # a whole gzip stream ends with its length, modulo 2**32
+            whole = int.from_bytes(file.read(), "little") == needed % 2**32
+            length = needed if whole else _inflated_length(data)
+    if length < needed:
+        raise ValueError(f"{data} is truncated: it ends before its voxels do")
+
+
+def placement(path: Path, form: str | None) -> Floats | None:
+    """The index-to-LPS matrix, (3, 4), or None if ITK's reading is beyond doubt.
+
+    `form` chooses "qform" or "sform" where the file has both.
+    """
+    header = _header(path)
+    is_nifti = header["magic"] in (b"n+1", b"ni1")
+    forms = {"qform": _qform(header), "sform": header["srow"].astype(float)}
+    forms = {name: forms[name] for name in forms if is_nifti and header[f"{name}_code"] > 0}
+    if not forms:
+        warnings.warn(
+            f"{path} does not say where it lies (it has no qform or sform), and programs differ "
+            "in what they assume. It was placed as ITK and Slicer place it.",
+            stacklevel=3,
+        )
+    if len(forms) < 2:
+        return None
+    scale = _MILLIMETRES.get(header["xyzt_units"] & 7, 1.0) * np.array([[-1], [-1], [1]])
+    qform, sform = forms["qform"] * scale, forms["sform"] * scale
+    size = [n if axis < header["dim"][0] else 1 for axis, n in enumerate(header["dim"][1:4])]
+    corners = Grid(tuple(size), np.zeros(3), np.ones(3), np.eye(3)).corners
+    apart = np.linalg.norm(np.c_[corners, np.ones(8)] @ (qform - sform).T, axis=1).max()
+    # A quaternion in single precision can be a milliradian out, near a half turn.
+    slack = 1e-3 * np.linalg.norm(sform[:, :3] @ corners[-1])
+    if apart <= _SAME * np.linalg.norm(sform[:, :3], axis=0).min() + slack:
+        return None
+    if form not in forms:
+        raise ValueError(
+            f"{path} has a qform and an sform that place it up to {apart:.3g} mm apart, and "
+            "programs differ in which they use. Give 'qform' or 'sform' as the series option: the "
+            "one that the landmarks were placed in (FSL, SPM and nibabel use the sform; Slicer "
+            f"and ITK the {'sform, unless it is sheared' if header['sform_code'] == 1 else 'qform'})"
+        )
+    matrix = sform if form == "sform" else qform
+    direction = matrix[:, :3] / np.linalg.norm(matrix[:, :3], axis=0)
+    if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-4):
+        raise ValueError(f"the sform of {path} is sheared: resample it to an orthogonal grid first")
+    return matrix
+
+
+def place(image: sitk.Image, matrix: Floats) -> None:
+    """Give the spatial axes of `image` this index-to-LPS matrix."""
+    axes = image.GetDimension()
+    space = min(axes, 3)
+    spacing = np.linalg.norm(matrix[:, :space], axis=0)
+    direction = np.eye(axes)
+    direction[:space, :space] = matrix[:space, :space] / spacing
+    image.SetOrigin([*matrix[:space, 3], *image.GetOrigin()[3:]])
+    image.SetSpacing([*spacing, *image.GetSpacing()[3:]])
+    image.SetDirection(direction.ravel().tolist())
+
+
+def _header(path: Path) -> np.void:
+    path = _part(path, ".hdr")
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            raw = file.read(348)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raw = b""
+    if len(raw) < 348:
+        raise ValueError(f"{path} is truncated, or is not a NIfTI file")
+    for order in "<>":
+        header: np.void = np.frombuffer(raw, np.dtype(_FIELDS).newbyteorder(order))[0]  # type: ignore[call-overload]
+        if header["sizeof_hdr"] == 348:
+            return header
+    raise ValueError(f"{path} is not a NIfTI-1 file (NIfTI-2 is not supported)")
+
+
+def _part(path: Path, suffix: str) -> Path:
+    """The header or the voxels of a .hdr/.img pair; a .nii file is both."""
+    stem = path.with_suffix("") if path.suffix.lower() == ".gz" else path
+    if stem.suffix.lower() in (".nii", suffix):
+        return path
+    part = stem.with_suffix(suffix.upper() if stem.suffix.isupper() else suffix)
+    return part if part.exists() else part.with_name(f"{part.name}.gz")
+
+
+def _inflated_length(path: Path) -> int:
+    try:
+        with gzip.open(path) as file:
+            return file.seek(0, os.SEEK_END)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        return 0
+
+
+def _qform(header: np.void) -> Floats:
+    b, c, d = vector = header["quatern"].astype(float)
+    a = math.sqrt(max(1 - vector @ vector, 0))
+    cross = np.array([[0, -d, c], [d, 0, -b], [-c, b, 0]])
+    rotation = np.eye(3) + 2 * a * cross + 2 * cross @ cross
+    spacing = np.where(header["pixdim"][1:4] > 0, header["pixdim"][1:4], 1)
+    spacing[2] *= -1 if header["pixdim"][0] < 0 else 1
+    return np.column_stack([rotation * spacing, header["qoffset"]])
