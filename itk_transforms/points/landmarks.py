@@ -68,7 +68,7 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
 
 def match(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
     """The rows of `fixed` that `pair` keeps, in order, and each one's row in `moving`."""
-    rows = _corresponding_rows(fixed, moving)
+    rows = corresponding_rows(fixed, moving)
     for side, landmarks, used in (("fixed", fixed, rows[0]), ("moving", moving, rows[1])):
         if len(alone := np.setdiff1d(np.arange(len(landmarks)), used)):
             names = name_rows(landmarks, alone)
@@ -96,9 +96,9 @@ def name_rows(landmarks: Landmarks, rows: Iterable[int], most: int = 20) -> str:
     return ", ".join(chosen[:most]) + more
 
 
-def _corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
-    """Row numbers, (2, pairs), of the points that belong together."""
-    keys = [[" ".join(label.casefold().split()) for label in s.labels] for s in (fixed, moving)]
+def corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
+    """Row numbers, (2, pairs), of the points that belong together, placed or not."""
+    keys = [list(map(_key, side.labels)) for side in (fixed, moving)]
     counters = _counter(keys[0]), _counter(keys[1])
     if counters[0] and counters[1]:
         return _by_counter(fixed, moving, counters[0], counters[1])
@@ -113,6 +113,11 @@ def _corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
             + (f"the label {repeated[0]!r} is repeated" if repeated[0] else "some have no label")
         )
     return shared
+
+
+def _key(label: str) -> str:
+    """A label without what typing or a spreadsheet changes: case, padding, 7 turned into 7.0."""
+    return re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(label.casefold().split()))
 
 
 @dataclass(frozen=True)
@@ -142,37 +147,49 @@ def _by_counter(fixed: Landmarks, moving: Landmarks, first: _Counter, second: _C
     if len(fixed) != len(moving):
         if not same_stem or 2 * count <= fewest:
             return _by_order(fixed, moving)
-        from_the_end = np.arange(-fewest, 0) + np.array([[len(fixed)], [len(moving)]])
-        if fewest >= 6 and _fits_better(fixed, moving, from_the_end, by_number, 0.9):
-            raise ValueError(
-                f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and equal "
-                "numbers do not mark the same places: the shorter list seems to skip a point"
-            )
+        _refuse_skipped(fixed, moving, by_number)
         return by_number
     by_order = _by_order(fixed, moving)
     if 2 * count <= fewest or np.array_equal(by_number, by_order):
         return by_order
     if same_stem and count == fewest and not automatic:
         return by_number
-    numbered = same_stem and (count == fewest or not automatic)
+    rows = list(range(fewest)), list(range(1, fewest + 1))
+    row_numbers = first.numbers in rows and second.numbers in rows
+    numbered = same_stem and (count == fewest or not automatic) and not row_numbers
     likely, other = (by_number, by_order) if numbered else (by_order, by_number)
-    if not _fits_better(fixed, moving, other, likely, 0.5):
+    if not _misfit(fixed, moving, other) < 0.5 * _misfit(fixed, moving, likely):
         return likely
     how = "order, not by their numbers" if numbered else "their numbers, not by order"
     warnings.warn(f"Paired the landmarks by {how}, which fits far better.", stacklevel=5)
     return other
 
 
+def _refuse_skipped(fixed: Landmarks, moving: Landmarks, by_number: Ints) -> None:
+    """Row numbers close up when a point is deleted, and then pair all later points wrongly."""
+    fewest = min(len(fixed), len(moving))
+    rows, surplus = np.arange(fewest), np.array([[len(fixed)], [len(moving)]]) - fewest
+    gaps = np.unique(np.linspace(0, fewest - 1, 100).astype(int))
+    misfits = [_misfit(fixed, moving, rows + surplus * (rows >= gap)) for gap in gaps]
+    if fewest >= 6 and min(misfits) < 0.5 * _misfit(fixed, moving, by_number):
+        raise ValueError(
+            f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and equal numbers "
+            "do not mark the same places: the shorter list seems to skip the longer one's point "
+            f"in or near row {gaps[np.argmin(misfits)] + 1}"
+        )
+
+
 def _by_order(fixed: Landmarks, moving: Landmarks) -> Ints:
-    if len(fixed) != len(moving):
-        side, longer = ("fixed", fixed) if len(fixed) > len(moving) else ("moving", moving)
-        extra = name_rows(longer, range(min(len(fixed), len(moving)), len(longer)))
+    fewest = min(len(fixed), len(moving))
+    side, longer = ("fixed", fixed) if len(fixed) > len(moving) else ("moving", moving)
+    if longer.placed[fewest:].any():
+        extra = name_rows(longer, range(fewest, len(longer)))
         raise ValueError(
             f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and their labels do "
             f"not say which belong together; in order, these {side} ones are unmatched: {extra}. "
             "Make the lists equally long, or give partners the same label"
         )
-    return np.tile(np.arange(len(fixed)), (2, 1))
+    return np.tile(np.arange(fewest), (2, 1))
 
 
 def _shared(first: Sequence[object], second: Sequence[object]) -> Ints:
@@ -187,16 +204,12 @@ def _shared(first: Sequence[object], second: Sequence[object]) -> Ints:
     return np.array(rows, dtype=np.intp).reshape(-1, 2).T
 
 
-def _fits_better(fixed: Landmarks, moving: Landmarks, rows: Ints, than: Ints, by: float) -> bool:
-    """Whether a similarity leaves less than `by` times the misfit under one pairing."""
-
-    def misfit(rows: Ints) -> float:
-        rows = rows[:, fixed.placed[rows[0]] & moving.placed[rows[1]]]
-        if rows.shape[1] < 4:
-            return np.nan
-        a, b = (p - p.mean(axis=0) for p in (fixed.points[rows[0]], moving.points[rows[1]]))
-        scale = np.linalg.norm(a) * np.linalg.norm(b)
-        agreement = np.linalg.norm(a.T @ b, "nuc") / scale if scale else 0
-        return float(np.sqrt(1.0001 - agreement**2))  # Misfits under 1% count as equal.
-
-    return misfit(rows) < by * misfit(than)
+def _misfit(fixed: Landmarks, moving: Landmarks, rows: Ints) -> float:
+    """What the best similarity leaves under a pairing, from 0 to 1; NaN for too few pairs."""
+    rows = rows[:, fixed.placed[rows[0]] & moving.placed[rows[1]]]
+    if rows.shape[1] < 4:
+        return np.nan
+    a, b = (p - p.mean(axis=0) for p in (fixed.points[rows[0]], moving.points[rows[1]]))
+    scale = np.linalg.norm(a) * np.linalg.norm(b)
+    agreement = np.linalg.norm(a.T @ b, "nuc") / scale if scale else 0
+    return float(np.sqrt(1.0001 - agreement**2))  # Misfits under 1% count as equal.

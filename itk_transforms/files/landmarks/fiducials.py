@@ -1,0 +1,33 @@
+"""DICOM Spatial Fiducials (PS3.3 C.21.2)."""
+
+from pathlib import Path
+
+import pydicom
+
+from itk_transforms.files.landmarks.listing import Listing
+
+
+def read(path: Path) -> list[Listing]:
+    """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
+    dataset = pydicom.dcmread(path, stop_before_pixels=True)
+    if "FiducialSetSequence" not in dataset:
+        raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
+    return [_listing(fiducial_set) for fiducial_set in dataset.FiducialSetSequence]
+
+
+def _listing(fiducial_set: pydicom.Dataset) -> Listing:
+    points = [item for item in fiducial_set.FiducialSequence if item.ShapeType == "POINT"]
+    labels = [
+        item.get("FiducialIdentifier") or item.FiducialIdentifierCodeSequence[0].CodeMeaning
+        for item in points
+    ]
+    owner = str(fiducial_set.get("FrameOfReferenceUID", ""))
+    if all("ContourData" in item for item in points):
+        values = [[float(x) for x in item.ContourData] for item in points]
+        return Listing(values, labels, ("lps",), owner=owner)
+    graphics = [item.GraphicCoordinatesDataSequence[0] for item in points]
+    if len({str(graphic.ReferencedImageSequence[0]) for graphic in graphics}) > 1:
+        raise ValueError("its points are pixels of several images, with no patient coordinates")
+    # Graphic coordinates count from the first pixel's corner, not its centre.
+    values = [[x - 0.5 for x in graphic.GraphicData] for graphic in graphics]
+    return Listing(values, labels, ("index",), owner=owner)

@@ -1,0 +1,116 @@
+"""Points as a file lists them, and their conversion to LPS."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.landmarks.specimen import Specimen, inside
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.landmarks import Landmarks, is_flat
+
+SPACES = {
+    "lps": "physical, as in ITK, DICOM, ANTs and plastimatch",
+    "ras": "physical, as in NIfTI viewers",
+    "index": "pixels or voxels, from 0",
+    "index1": "pixels or voxels, from 1, as in DIR-Lab and MATLAB",
+    "scaled": "index times spacing, as in BigWarp",
+}
+_SYNONYMS = {"pixel": "index", "pixels": "index", "voxel": "index", "voxels": "index"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One list of points, in the file's own numbers."""
+
+    values: Sequence[Sequence[float]]
+    labels: Sequence[str]
+    spaces: tuple[str, ...]  # What the numbers can mean; just one if the format settles it.
+    usual: str | None = None  # What they mean if there are several and no image to try them on.
+    owner: str = ""  # The file name or DICOM frame of reference of their image.
+    source: str = ""  # Their file, for messages.
+
+    @property
+    def stated(self) -> bool:
+        return len(self.spaces) == 1 and self.usual is None
+
+    def place(self, image: sitk.Image | Grid | None, space: str | None) -> Landmarks:
+        """The points in LPS, in as many dimensions as the image has."""
+        if space is not None:
+            space = _SYNONYMS.get(space.lower(), space.lower())
+            if space not in SPACES:
+                raise ValueError(f"space must be one of {', '.join(SPACES)}, not {space!r}")
+            if self.stated and space != self.spaces[0]:
+                message = f"Read landmarks as {space}, although their file says {self.spaces[0]}."
+                warnings.warn(message, stacklevel=3)
+        grid = None if image is None else Grid.of(image)
+        try:
+            values = Landmarks(np.array(self.values)).points
+            points = to_lps(values, space or self._settle(values, image), grid)
+            return Landmarks(points, tuple(self.labels))
+        except ValueError as error:
+            raise ValueError(f"{self.source}: {error}") from None
+
+    def _settle(self, values: Floats, image: sitk.Image | Grid | None) -> str:
+        """The one meaning that the format, and failing that the image, allows."""
+        if len(self.spaces) == 1:
+            return self.spaces[0]
+        if image is None:
+            if self.usual is None:
+                raise _ask(self.spaces)
+            return self.usual
+        grid, values = Grid.of(image), values[~np.isnan(values[:, 0])]
+        readings: dict[str, Floats] = {}
+        for space in self.spaces:
+            points = to_lps(values, space, grid)
+            if not any(np.allclose(points, other) for other in readings.values()):
+                readings[space] = points
+        shares = {space: inside(points, grid).sum() for space, points in readings.items()}
+        if self.usual and max(shares.values()) < len(values) / 2:
+            return self.usual  # No reading fits, which the diagnosis will say.
+        left = [space for space in readings if shares[space] >= 0.8 * max(shares.values())]
+        if len(left) > 1 and isinstance(image, sitk.Image):
+            specimen = Specimen(image)
+            shares = {space: specimen.holds(readings[space]).sum() for space in left}
+            if max(shares.values()) >= max(4, 0.9 * len(values)):
+                left = [space for space in left if shares[space] > 0.5 * len(values)]
+        if len(left) > 1:
+            raise _ask(left)
+        return left[0]
+
+
+def _ask(spaces: Sequence[str]) -> ValueError:
+    choices = " or ".join(f"{space} ({SPACES[space]})" for space in spaces)
+    return ValueError(f"it does not say what its coordinates are; give its space: {choices}")
+
+
+def flip(points: Floats) -> Floats:
+    """RAS as LPS, or LPS as RAS."""
+    return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
+
+
+def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
+    """Convert from one of `SPACES`. Without a grid, 2D pixels are 1 wide and start at 0."""
+    if space == "ras":
+        values = flip(values)
+    elif space == "index1":
+        values = values - 1
+    physical = space in ("lps", "ras")
+    if grid is None:
+        if space.startswith("index") and values.shape[1] == 3:
+            raise ValueError("it holds voxel indices, so it must be read with its image")
+        return values
+    if values.shape[1] > grid.dimension:
+        if not is_flat(values):
+            raise ValueError("its points are 3D, but their image is 2D")
+        values = values[:, :2]
+    elif values.shape[1] < grid.dimension:
+        if grid.size[2] > 1:
+            raise ValueError("its points are 2D, but their image is 3D")
+        values = np.column_stack([values, np.full(len(values), grid.origin[2] if physical else 0)])
+    if physical:
+        return values
+    return grid.to_physical(values / grid.spacing if space == "scaled" else values)

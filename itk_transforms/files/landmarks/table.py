@@ -1,0 +1,125 @@
+"""The one place where text becomes rows, and cells become numbers, however a table was saved."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_NEVER_THOUSANDS = {(".", ","), (".", " "), (".", "\t")}  # a mark, and the table's delimiter
+_BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "infinity", "-infinity"}
+_TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_FORMULA = re.compile(r"(?='*[-=+@\t\r])")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    delimiter: str = " "
+
+    def cell(self, column: int | None) -> str:
+        """A cell's text; a spreadsheet leaves out the empty ones that end a row."""
+        return "" if column is None or column >= len(self.cells) else self.cells[column]
+
+    @property
+    def is_comment(self) -> bool:
+        """Whether the row starts with #, but not with a spreadsheet's error such as #REF!."""
+        return re.match(r"#(?!N/A$|[A-Z/0]+[!?]$)", self.cells[0]) is not None
+
+    def label(self, column: int | None) -> str:
+        """A cell's text, without the apostrophe that `as_text` adds."""
+        text = self.cell(column)
+        return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+    def flag(self, column: int | None) -> bool:
+        """Whether a cell says yes, which an absent or empty one does."""
+        text = re.sub(r"[.,]0+$", "", self.cell(column).lower()) or "1"
+        if text not in _TRUTHS:
+            raise ValueError(f"line {self.line}: expected true or false, not {text!r}")
+        return _TRUTHS[text]
+
+
+def rows(text: str) -> list[Row]:
+    """The rows that are not empty, split at whichever delimiter uncovers the most numbers."""
+    # Slicer can leave a bare CR in mid-row, so only a file without any LF has rows that end in CR.
+    lines = text.replace("\r", "").split("\n") if "\n" in text else text.split("\r")
+
+    def numbers_found(delimiter: str) -> int:
+        sample = [line for line in lines[:200] if not line.startswith("#")] or lines[:200]
+        return sum(is_number(cell) for row in _split(sample, delimiter) for cell in row.cells)
+
+    return list(_split(lines, max(";\t ,", key=numbers_found), strict=True))
+
+
+def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
+    if delimiter == " ":
+        lines = [" ".join(line.split()) for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    try:
+        for cells in reader:
+            cells = [cell.strip() for cell in cells]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield Row(reader.line_num, cells, delimiter)
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num}: {error}; is a quote left open?") from None
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None and cell.count(".") < 2 and cell.count(",") < 2
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
+def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float]]:
+    """The numbers in some columns. A row that has none there is a point that was not placed."""
+    mark = _decimal_mark(table, columns)
+    spelling = str.maketrans({",": None, ".": None, "\u2212": "-"} | {mark: "."})
+    points = []
+    for row in table:
+        cells = [row.cell(column) for column in columns]
+        if all(map(is_blank, cells)):
+            points.append([math.nan] * len(cells))
+            continue
+        for cell in cells:
+            if not is_number(cell):
+                raise ValueError(f"line {row.line}: expected a coordinate, but found {cell!r}")
+        points.append([float(cell.translate(spelling)) for cell in cells])
+    return points
+
+
+def _decimal_mark(table: Sequence[Row], columns: Sequence[int]) -> str:
+    """Point or comma. In 1,234 the comma may also group thousands; the other cells must tell."""
+    cells = [(row, row.cell(c)) for row in table for c in columns if is_number(row.cell(c))]
+    marked = [(row, cell) for row, cell in cells if "." in cell or "," in cell]
+    if not marked:
+        return "."
+    sure = [cell for _, cell in marked if not _THOUSANDS.fullmatch(cell)]
+    mark = _last_mark(sure[0] if sure else marked[0][1])
+    doubtful = [(row, cell) for row, cell in marked if _last_mark(cell) != mark]
+    if not doubtful and not sure and (mark, table[0].delimiter) not in _NEVER_THOUSANDS:
+        # A format with three decimals gives them to every cell; a thousands separator does not.
+        whole = [cell for _, cell in cells if re.fullmatch(r"\D?\d{1,3}", cell)]
+        if len(whole) + len(marked) == len(cells) and (whole or table[0].delimiter == mark):
+            doubtful = marked
+    if doubtful:
+        row, cell = doubtful[0]
+        raise ValueError(
+            f"line {row.line}: cannot tell whether {cell!r} has decimals or thousands; save the "
+            "table with one decimal mark and no thousands separator"
+        )
+    return mark
+
+
+def _last_mark(cell: str) -> str:
+    return max(".,", key=cell.rfind)
+
+
+def as_text(label: str) -> str:
+    """A label that a spreadsheet will not run as a formula."""
+    return "'" + label if _FORMULA.match(label) else label

@@ -1,0 +1,56 @@
+"""Write landmarks for Slicer and for spreadsheets."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.files.atomic import atomic
+from itk_transforms.files.landmarks import fcsv, markups
+from itk_transforms.files.landmarks.table import as_text
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.landmarks import Landmarks
+
+SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv")
+
+
+def write_landmarks(
+    path: str | os.PathLike[str],
+    landmarks: Landmarks | ArrayLike,
+    *,
+    pixels_of: Grid | None = None,
+) -> None:
+    """Write LPS points as .mrk.json, .fcsv or .csv (Slicer's table), by the name's ending.
+
+    With `pixels_of`, a .csv holds that grid's pixel coordinates instead, and its header says so.
+    """
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise ValueError(f"{path}: landmarks can be written as .mrk.json, .fcsv or .csv")
+    if not isinstance(landmarks, Landmarks):
+        landmarks = Landmarks(np.asarray(landmarks))
+    if suffix == ".csv":
+        text = _table(landmarks, pixels_of)
+    else:
+        text = (fcsv if suffix == ".fcsv" else markups).write(landmarks)
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")
+
+
+def csv_text(table: Iterable[Iterable[object]]) -> str:
+    """Rows as CSV, in which text stays text."""
+    text = io.StringIO()
+    csv.writer(text).writerows([as_text(c) if isinstance(c, str) else c for c in r] for r in table)
+    return text.getvalue()
+
+
+def _table(landmarks: Landmarks, grid: Grid | None) -> str:
+    points = landmarks.points if grid is None else grid.to_index(landmarks.points)
+    axes = (["l", "p", "s"] if grid is None else ["x_px", "y_px", "z_px"])[: points.shape[1]]
+    rows = zip(landmarks.labels, points.tolist(), landmarks.placed, strict=True)
+    body = [[label, *(p if placed else [""] * len(p)), int(placed)] for label, p, placed in rows]
+    return csv_text([["label", *axes, "defined"], *body])
