@@ -1,13 +1,18 @@
 """Reading and writing images."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
 from itk_transforms.files import nifti, pictures
 from itk_transforms.files.atomic import atomic
 from itk_transforms.files.limits import check_size
+
+if TYPE_CHECKING:  # pydicom is slow to import
+    from itk_transforms.files.dicom.frames import Frame
 
 _FORMATS = {  # ITK's name for each, and its suffixes
     "Nifti": (".nii.gz", ".nii", ".hdr", ".img", ".img.gz"),
@@ -33,77 +38,99 @@ def image_suffix(path: str | os.PathLike[str]) -> str | None:
 
 
 def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
-    """Read an image file, a DICOM file or a DICOM folder. Of the header, only geometry is kept.
+    """Read an image file, a DICOM file or a DICOM folder.
 
+    Of the header, only the geometry and DICOM's frame of reference (key "0020|0052") are kept.
     Where the path holds several images, the error lists them and `series` picks one: a DICOM
     series by number, description or UID, or "qform" or "sform" of a NIfTI file whose two differ.
-    PNG, JPEG and TIFF get a spacing of 1, so that their points are pixels.
+    In OME-Zarr and pyramidal TIFF it picks the level, 0 being the finest.
     """
+    return read_with_frames(path, series)[0]
+
+
+def read_with_frames(
+    path: str | os.PathLike[str], series: str | int | None = None
+) -> tuple[sitk.Image, "list[Frame] | None"]:
+    """As `read_image`, and the DICOM frames that the image came from, if it did."""
     path = Path(path)
     if not path.stat().st_size and path.is_file():
         raise ValueError(f"{path} is empty")
     if suffix := image_suffix(path):
-        return _read_file(path, _FORMAT_OF[suffix], series)
+        return _without_metadata(_read_file(path, _FORMAT_OF[suffix], series)), None
     if not (path.is_dir() or _is_dicom(path)):
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
 
     from itk_transforms.files.dicom.series import find_series
     from itk_transforms.files.dicom.volume import read_volume
 
-    return read_volume(find_series(path, series))
+    frames = find_series(path, series)
+    image = read_volume(frames)
+    if uid := frames[0].header.get("FrameOfReferenceUID"):
+        image.SetMetaData("0020|0052", uid)
+    return image, frames
 
 
-def write_image(image: sitk.Image, path: str | os.PathLike[str]) -> None:
+def write_image(
+    image: sitk.Image, path: str | os.PathLike[str], metadata: Mapping[str, str] | None = None
+) -> None:
     """Write an image, whole or not at all, in the format that its suffix names.
 
-    Its metadata, which may name a patient, is left out.
+    Its own metadata, which may name a patient, is left out; `metadata` is written instead.
     """
     path = Path(path)
     if not (suffix := image_suffix(path)):
         raise ValueError(f"cannot write {path}: expected the name of a {_KNOWN} file")
+    if suffix in (".mhd", ".nhdr") and "%" in path.name:
+        raise ValueError(f"cannot write {path}: the format takes a % in its name for a pattern")
     kind = _FORMAT_OF[suffix]
     if kind in _PICTURES:
         pictures.check_fits(image, path, kind)
-    if image.GetMetaDataKeys():
-        image = _without_metadata(sitk.Image(image))
-    write_with_itk(image, path, kind)
-
-
-def write_with_itk(image: sitk.Image, path: Path, kind: str) -> None:
-    """Write an image as it is, metadata included."""
+    if image.GetMetaDataKeys() or metadata:
+        image = sitk.Image(image)
+        image.MakeUnique()  # or the caller's image would lose its metadata too
+        _without_metadata(image)
+    for key, value in (metadata or {}).items():
+        image.SetMetaData(key, value)
     with atomic(path) as scratch:
+        lower_case = scratch.with_name(scratch.name[: -len(suffix)] + suffix)
         try:
-            sitk.WriteImage(image, scratch, imageIO=f"{kind}ImageIO")
+            sitk.WriteImage(image, lower_case, imageIO=f"{kind}ImageIO")
         except RuntimeError as error:
-            raise OSError(f"cannot write {path}: {_reason(error)}") from None
+            raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
         if kind == "Nifti":  # its writer can miss a full disk
-            nifti.check_complete(scratch)
+            nifti.check_complete(lower_case)
+        lower_case.replace(scratch)
+    if kind in _PICTURES:
+        pictures.check_placed(image, path)
 
 
 def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
-    placement = None
-    if kind == "Nifti":
-        placement = nifti.placement(path, str(series).lower())
-    elif kind in _PICTURES:
+    if kind in _PICTURES:
         pictures.check_complete(path)
+        return pictures.tidy(_read_with_itk(path), path)  # its contents count, not its name
+    if kind != "Nifti":
+        return _read_with_itk(path, f"{kind}ImageIO")
+    placement = nifti.placement(path, str(series).lower())
+    nifti.check_complete(path)
+    with nifti.unmistakable(path) as file:
+        image = _read_with_itk(file, "NiftiImageIO")
+    if placement is not None:
+        nifti.place(image, placement)
+    return image
+
+
+def _read_with_itk(path: Path, io: str = "") -> sitk.Image:
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    if kind not in _PICTURES:  # a picture's contents count, not its name
-        reader.SetImageIO(f"{kind}ImageIO")
+    reader.SetImageIO(io)
     try:
         reader.ReadImageInformation()
         voxel = sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents())
         check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
-        if kind == "Nifti":
-            nifti.check_complete(path)
         image: sitk.Image = reader.Execute()
     except RuntimeError as error:
-        raise ValueError(f"cannot read {path}; is it truncated? {_reason(error)}") from None
-    if placement is not None:
-        nifti.place(image, placement)
-    if kind in _PICTURES:
-        image = pictures.in_pixels(image, path)
-    return _without_metadata(image, keep=pictures.TAGGED_SPACING)
+        raise ValueError(f"{path} is truncated or damaged: {itk_reason(error)}") from None
+    return image
 
 
 def _is_dicom(path: Path) -> bool:
@@ -112,13 +139,13 @@ def _is_dicom(path: Path) -> bool:
     return is_dicom(path)
 
 
-def _without_metadata(image: sitk.Image, keep: str = "") -> sitk.Image:
-    for key in set(image.GetMetaDataKeys()) - {keep}:
+def _without_metadata(image: sitk.Image) -> sitk.Image:
+    for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
     return image
 
 
-def _reason(error: RuntimeError) -> str:
+def itk_reason(error: RuntimeError) -> str:
     """ITK's last word on a failure, without its source file and class."""
     lines = [line for line in str(error).splitlines() if line and not line.startswith("Reason")]
     return lines[-1].split(": ", 2)[-1].strip()

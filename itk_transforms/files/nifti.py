@@ -1,15 +1,20 @@
-"""What ITK's NIfTI reader lets pass: a file that ends early, and two placements that differ."""
+"""What ITK's NIfTI reader lets pass: a file that ends early, a namesake, two placements."""
 
 import gzip
 import math
 import os
+import shutil
+import tempfile
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.files.limits import check_size
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
@@ -31,11 +36,27 @@ _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code
 _SAME = 0.05  # voxels
 
 
+@contextmanager
+def unmistakable(path: Path) -> Iterator[Path]:
+    """The file, or a copy where ITK would go astray.
+
+    Asked for a.nii.gz it takes the voxels of a.nii, if there is one, and it rejects a.NII.gz.
+    """
+    name = path.name
+    if name.lower().endswith(".nii.gz") and (
+        name[-7:] != ".nii.gz" or path.with_suffix("").exists()
+    ):
+        with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
+            yield shutil.copyfile(path, Path(folder, "image.nii.gz"))
+    else:
+        yield path
+
+
 def check_complete(path: Path) -> None:
     """Refuse a file that holds fewer voxels than its header says. ITK would make up the rest."""
     header = _header(path)
-    voxels = math.prod(header["dim"][1 : header["dim"][0] + 1].tolist())
-    needed = int(header["vox_offset"]) + voxels * int(header["bitpix"]) // 8
+    size = header["dim"][1 : header["dim"][0] + 1].tolist()
+    needed = int(header["vox_offset"]) + check_size(path, size, int(header["bitpix"]) // 8)
     data = _part(path, ".img")
     with data.open("rb") as file:
         length = file.seek(0, os.SEEK_END)
@@ -62,9 +83,21 @@ def placement(path: Path, form: str | None) -> Floats | None:
             "in what they assume. It was placed as ITK and Slicer place it.",
             stacklevel=3,
         )
-    if len(forms) < 2:
+    if "sform" not in forms:
         return None
     scale = _MILLIMETRES.get(header["xyzt_units"] & 7, 1.0) * np.array([[-1], [-1], [1]])
+    if "qform" not in forms:
+        _refuse_shear(forms["sform"], path)
+        axes = min(header["dim"][0], 3)
+        spacing = np.linalg.norm(forms["sform"][:, :axes], axis=0)
+        if np.allclose(spacing, header["pixdim"][1 : axes + 1], rtol=1e-4):
+            return None
+        warnings.warn(
+            f"{path} was placed by its sform. Its voxel size (pixdim) disagrees, so Slicer and ITK "
+            "show it at another scale.",
+            stacklevel=3,
+        )
+        return forms["sform"] * scale
     qform, sform = forms["qform"] * scale, forms["sform"] * scale
     size = [n if axis < header["dim"][0] else 1 for axis, n in enumerate(header["dim"][1:4])]
     corners = Grid(tuple(size), np.zeros(3), np.ones(3), np.eye(3)).corners
@@ -81,9 +114,7 @@ def placement(path: Path, form: str | None) -> Floats | None:
             f"and ITK the {'sform, unless it is sheared' if header['sform_code'] == 1 else 'qform'})"
         )
     matrix = sform if form == "sform" else qform
-    direction = matrix[:, :3] / np.linalg.norm(matrix[:, :3], axis=0)
-    if not np.allclose(direction.T @ direction, np.eye(3), atol=1e-4):
-        raise ValueError(f"the sform of {path} is sheared: resample it to an orthogonal grid first")
+    _refuse_shear(matrix, path)
     return matrix
 
 
@@ -97,6 +128,13 @@ def place(image: sitk.Image, matrix: Floats) -> None:
     image.SetOrigin([*matrix[:space, 3], *image.GetOrigin()[3:]])
     image.SetSpacing([*spacing, *image.GetSpacing()[3:]])
     image.SetDirection(direction.ravel().tolist())
+
+
+def _refuse_shear(matrix: Floats, path: Path) -> None:
+    products = matrix[:, :3].T @ matrix[:, :3]
+    lengths = np.sqrt(products.diagonal())
+    if (abs(np.triu(products, 1)) > 1e-4 * np.outer(lengths, lengths)).any():
+        raise ValueError(f"the sform of {path} is sheared: resample it to an orthogonal grid first")
 
 
 def _header(path: Path) -> np.void:

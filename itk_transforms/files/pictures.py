@@ -1,52 +1,54 @@
-"""PNG, JPEG and TIFF: pictures, which are measured in pixels whatever their DPI tags say."""
+"""PNG, JPEG and TIFF: what ITK lets pass in reading them, and what they cannot hold."""
 
 import mmap
 import re
 import struct
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-TAGGED_SPACING = "gpwarp_tagged_spacing"  # key: the spacing that ITK and Slicer give the picture
-_GEOMETRY = ("GetOrigin", "GetSpacing", "GetDirection")
+from itk_transforms.images.grid import Grid
+
+_PHOTOMETRIC, _PALETTE = 262, 3  # a TIFF tag, and one of its values
 
 
 def check_complete(path: Path) -> None:
     """Refuse a JPEG that lacks its end or a TIFF that lacks pages. ITK would read what is there."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+    with _bytes(path) as data:
         try:
             if data[:2] == b"\xff\xd8":
                 _walk_jpeg(data)
-            elif data[:2] in (b"II", b"MM"):
-                _walk_tiff(data)
+            list(_tiff_pages(data))
         except (EOFError, struct.error):
             raise ValueError(f"{path} is truncated: it ends before its pixels do") from None
 
 
-def in_pixels(image: sitk.Image, path: Path) -> sitk.Image:
-    """The picture that ITK read, with unit spacing, an 8-bit palette and no idle alpha channel."""
-    tags = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
-    layered = re.search(r'(channels=|frames=|Size[CT]=")(?!1\b)', tags.get("ImageDescription", ""))
+def tidy(image: sitk.Image, path: Path) -> sitk.Image:
+    """The picture that ITK read, with an 8-bit palette and no idle alpha channel."""
+    with _bytes(path) as data:
+        has_palette = next(_tiff_pages(data), {}).get(_PHOTOMETRIC) == _PALETTE
+    described = image.HasMetaDataKey("ImageDescription")
+    description = image.GetMetaData("ImageDescription") if described else ""
+    layered = re.search(r'(channels=|frames=|Size[CT]=")(?!1\b)', description)
     if layered and image.GetDimension() == 3 and image.GetNumberOfComponentsPerPixel() == 1:
         raise ValueError(
             f"the pages of {path} are channels or time points, not only slices: "
             "save one channel, or an RGB image"
         )
-    tagged, pixels = image.GetSpacing(), sitk.GetArrayViewFromImage(image)
-    if tags.get("PhotometricInterpretation") == "3" and pixels.max() > 255:
-        image = sitk.GetImageFromArray((pixels >> 8).astype(np.uint8), pixels.ndim > len(tagged))
+    spacing, pixels = image.GetSpacing(), sitk.GetArrayViewFromImage(image)
+    if has_palette and pixels.max() > 255:
+        image = sitk.GetImageFromArray((pixels >> 8).astype(np.uint8), pixels.ndim > len(spacing))
     elif image.GetNumberOfComponentsPerPixel() == 4 and (pixels[..., 3] == 255).all():
         image = sitk.GetImageFromArray(pixels[..., :3], isVector=True)
-    image.SetSpacing([1.0] * len(tagged))
-    if tagged != image.GetSpacing():
-        image.SetMetaData(TAGGED_SPACING, " ".join(map(repr, tagged)))
+    image.SetSpacing(spacing)
     return image
 
 
 def check_fits(image: sitk.Image, path: Path, kind: str) -> None:
-    """Refuse to write what the format would drop, and warn that it keeps no geometry."""
+    """Refuse to write what the format would drop."""
     types = {"JPEG": "uint8", "PNG": "uint8 uint16", "TIFF": "uint8 int8 uint16 int16 float32"}
     dtype, size = sitk.GetArrayViewFromImage(image).dtype.name, image.GetSize()
     channels = image.GetNumberOfComponentsPerPixel()
@@ -59,8 +61,17 @@ def check_fits(image: sitk.Image, path: Path, kind: str) -> None:
             f"cannot write {path}: {kind} does not hold {' x '.join(map(str, size))} pixels of "
             f"{channels} x {dtype}; use .nrrd or .nii.gz"
         )
-    unit = sitk.Image([1] * len(size), sitk.sitkUInt8)
-    if any(getattr(image, get)() != getattr(unit, get)() for get in _GEOMETRY):
+
+
+def check_placed(image: sitk.Image, path: Path) -> None:
+    """Warn if the picture that was written does not lie where the image does."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    grid = Grid.of(image)
+    spacing = [*reader.GetSpacing(), 1.0][: grid.dimension]
+    written = Grid(grid.size, 0 * grid.origin, np.array(spacing), np.eye(grid.dimension))
+    if not np.allclose(grid.corners, written.corners, atol=0.1 * grid.spacing.min()):
         warnings.warn(
             f"{path.name} has the pixels but not their position: .nrrd or .nii.gz keeps both.",
             stacklevel=3,
@@ -76,11 +87,20 @@ def _walk_jpeg(data: mmap.mmap) -> None:
         raise EOFError
 
 
-def _walk_tiff(data: mmap.mmap) -> None:
-    order = "<" if data[:2] == b"II" else ">"
+def _tiff_pages(data: mmap.mmap) -> Iterator[dict[int, int]]:
+    """Each page's tags, with their values read as 16-bit numbers. Other formats have no pages."""
+    if not (order := {b"II": "<", b"MM": ">"}.get(data[:2])):
+        return
     big = struct.unpack_from(f"{order}H", data, 2)[0] == 43
-    count, entry, offset = (f"{order}Q", 20, f"{order}Q") if big else (f"{order}H", 12, f"{order}I")
-    at, seen = struct.calcsize(offset), set()
-    while (page := struct.unpack_from(offset, data, at)[0]) and page not in seen:
+    layout = ("Q", "H10xH6x", "Q") if big else ("H", "H6xH2x", "I")
+    count, entry, offset = (struct.Struct(order + fields) for fields in layout)
+    at, seen = offset.size, set()
+    while (page := offset.unpack_from(data, at)[0]) and page not in seen:
         seen.add(page)
-        at = page + struct.calcsize(count) + entry * struct.unpack_from(count, data, page)[0]
+        at = page + count.size + entry.size * count.unpack_from(data, page)[0]
+        yield dict(entry.iter_unpack(data[page + count.size : at]))
+
+
+def _bytes(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

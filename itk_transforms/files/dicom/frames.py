@@ -81,11 +81,11 @@ def frame_count(header: Dataset) -> int:
 def frames_of(path: Path, header: Dataset) -> list[Frame]:
     """Every frame of the file. Those of a multi-frame file that it does not place are left out."""
     own = header.get("PerFrameFunctionalGroupsSequence") or header.get("GridFrameOffsetVector")
-    placed = min(frame_count(header), len(own)) if own else 1
     try:
+        placed = min(frame_count(header), len(own)) if own else 1
         return [_frame(path, header, index) for index in range(placed)]
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{path} has a malformed position, spacing or rescale: {error}") from None
+        raise ValueError(f"{path} has a malformed header: {error}") from None
 
 
 def attribute(header: Dataset, index: int, group: str, keyword: str, default: Any = None) -> Any:

@@ -11,9 +11,11 @@ import SimpleITK as sitk
 from pydicom import Dataset
 from pydicom.tag import Tag
 from pydicom.uid import (
+    ExplicitVRBigEndian,
     ExplicitVRLittleEndian,
     ImplicitVRLittleEndian,
     MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+    RLELossless,
     generate_uid,
 )
 
@@ -33,7 +35,9 @@ def stored_values(path: Path, header: Dataset) -> np.ndarray:
     shape = frame_count(header), header.Rows, header.Columns
     keyword = str(pixel_keyword(header))
     syntax = header.file_meta.TransferSyntaxUID
-    if syntax not in (ExplicitVRLittleEndian, ImplicitVRLittleEndian):
+    if syntax == RLELossless and header.SamplesPerPixel == 3 and header.BitsAllocated > 8:
+        return header.pixel_array.reshape(*shape, 3)  # GDCM scrambles these
+    if syntax not in (ExplicitVRLittleEndian, ImplicitVRLittleEndian, ExplicitVRBigEndian):
         return _decode(path, header, shape)
 
     element: Any = dict(header.items())[Tag(keyword)]  # as it lies on disk, still unread
@@ -44,8 +48,10 @@ def stored_values(path: Path, header: Dataset) -> np.ndarray:
     if not is_grey(header) or header.BitsAllocated % 8:
         return _decode(path, header, shape)
     kind = "f" if keyword != "PixelData" else "i" if header.PixelRepresentation else "u"
-    dtype = f"<{kind}{header.BitsAllocated // 8}"
-    values = np.fromfile(path, dtype, math.prod(shape), offset=element.value_tell)
+    dtype = f"{kind}{header.BitsAllocated // 8}"
+    order = "<" if syntax.is_little_endian else ">"
+    values = np.fromfile(path, order + dtype, math.prod(shape), offset=element.value_tell)
+    values = values.astype(dtype, copy=False)
     if unused := header.BitsAllocated - header.get("BitsStored", header.BitsAllocated):
         values <<= unused  # the high bits may hold an overlay, or lack the sign
         values >>= unused

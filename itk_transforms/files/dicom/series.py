@@ -25,11 +25,10 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     `series` is a name from the list that the error gives, a description or a series UID.
     """
     path = Path(path)
-    by_uid, cut_short = _scan(path.parent if path.name.upper() == "DICOMDIR" else path)
+    by_uid, faults = _scan(path.parent if path.name.upper() == "DICOMDIR" else path)
     volumes = _name_volumes(by_uid)
     if not volumes:
-        found = f": {next(iter(cut_short.values()))} is truncated" if cut_short else ""
-        raise ValueError(f"{path} holds no DICOM image{found}")
+        raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image"))
     wanted = str(series).strip().casefold()
     matches = [name for name in volumes if series is None or name == wanted] or [
         name for name, frames in volumes.items() if wanted in _aliases(frames[0])
@@ -39,27 +38,32 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
         problem = f"{len(matches)} series" if matches else f"no series {series!r}"
         raise ValueError(f"{path} holds {problem}. Choose one with the series option: {listed}")
     frames = volumes[matches[0]]
-    if broken := cut_short.get(frames[0].header.get("SeriesInstanceUID")) or cut_short.get(None):
-        raise ValueError(f"{broken} is truncated: it ends before its pixels do")
+    if fault := faults.get(frames[0].header.get("SeriesInstanceUID")) or faults.get(None):
+        raise ValueError(fault)
     return frames
 
 
-def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, Path]]:
-    """The frames, and a truncated file if there is one, by series UID. Copies count once."""
-    by_uid, cut_short, seen = defaultdict(list), {}, set()
+def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, str]]:
+    """The frames, and what is wrong with any file, by series UID. Copies count once."""
+    by_uid, faults, seen = defaultdict(list), {}, set()
     for file in filter(is_dicom, _files(path)):
         header = read_header(file)
         uid = header.get("SeriesInstanceUID")
         if is_cut_short(header):
-            cut_short[uid if "Rows" in header else None] = file
+            # Unless the header goes on, the UID itself may be what was cut.
+            faults[uid if "Rows" in header else None] = f"{file} is truncated: it has no pixels"
         elif pixel_keyword(header) and "Rows" in header:
-            frames = frames_of(file, header)
+            try:
+                frames = frames_of(file, header)
+            except ValueError as error:  # it matters only if its series is chosen
+                faults[uid] = str(error)
+                continue
             # Some anonymisers give every slice the same UID, so that alone does not mark a copy.
             place = header.get("InstanceNumber"), str(header.get("ImagePositionPatient"))
             if (identity := (uid, header.get("SOPInstanceUID") or file, place)) not in seen:
                 seen.add(identity)
                 by_uid[uid] += frames
-    return by_uid, cut_short
+    return by_uid, faults
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -1,0 +1,118 @@
+"""DICOM files as a scanner would write them, for tests."""
+
+import numpy as np
+from pydicom import Dataset, uid
+
+from itk_transforms.files.dicom.objects import save
+
+AXIAL = (1, 0, 0, 0, 1, 0)
+CORONAL = (1, 0, 0, 0, 0, -1)
+SPACING = (0.8, 1.25)  # along x and y
+SHAPE = (24, 32)
+
+
+def dataset(**values):
+    item = Dataset()
+    for keyword, value in values.items():
+        setattr(item, keyword, value)
+    return item
+
+
+def ramp(points):
+    """The object that is scanned. It is linear, so interpolation is exact."""
+    return np.asarray(points) @ [3.0, 5, 7] + 100
+
+
+def pixel_positions(position, orientation=AXIAL):
+    y, x = np.indices(SHAPE)[..., None]
+    across, down = np.reshape(orientation, (2, 3))
+    return np.asarray(position) + x * SPACING[0] * across + y * SPACING[1] * down
+
+
+def header(**values):
+    """What a CT series' slices share."""
+    blank = "PatientBirthDate PatientSex ReferringPhysicianName AccessionNumber Manufacturer KVP"
+    usual = dict.fromkeys([*blank.split(), "PositionReferenceIndicator", "AcquisitionNumber"], "")
+    usual |= {f"{name}UID": uid.generate_uid() for name in ("StudyInstance", "SeriesInstance")}
+    return usual | {
+        "SOPClassUID": uid.CTImageStorage,
+        "FrameOfReferenceUID": uid.generate_uid(),
+        "PatientName": "Phantom^Water",
+        "PatientID": "phantom",
+        "StudyID": "1",
+        "StudyDate": "20200101",
+        "StudyTime": "120000",
+        "BodyPartExamined": "HEAD",
+        "PatientPosition": "HFS",
+        "Modality": "CT",
+        "ImageType": ["ORIGINAL", "PRIMARY", "AXIAL"],
+        "SeriesNumber": 2,
+        "SliceThickness": 2,
+        "Rows": SHAPE[0],
+        "Columns": SHAPE[1],
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "BitsAllocated": 16,
+        "BitsStored": 16,
+        "HighBit": 15,
+        "PixelRepresentation": 1,
+        **values,
+    }
+
+
+def slice_of(position, orientation, slope, intercept):
+    """One slice's own attributes, and its stored values."""
+    stored = (ramp(pixel_positions(position, orientation)) - intercept) / slope
+    return {
+        "ImagePositionPatient": np.round(position, 6).tolist(),
+        "ImageOrientationPatient": np.round(orientation, 8).tolist(),
+        "PixelSpacing": list(SPACING[::-1]),
+        "RescaleSlope": slope,
+        "RescaleIntercept": intercept,
+    }, stored.round().astype("<i2")
+
+
+def scan(folder, positions, orientation=AXIAL, slopes=None, intercept=-1024, **values):
+    """Write a classic series whose file names and instance numbers are in no useful order."""
+    folder.mkdir(parents=True, exist_ok=True)
+    shared, paths = header(**values), []
+    for z, number in enumerate(np.random.default_rng(0).permutation(len(positions)).tolist()):
+        own, stored = slice_of(positions[z], orientation, slopes[z] if slopes else 1, intercept)
+        file = dataset(**own | shared, InstanceNumber=number, SOPInstanceUID=uid.generate_uid())
+        file.add_new("PixelData", "OW", stored.tobytes())
+        paths.append(folder / f"S{shared['SeriesNumber']}I{number}")
+        save(file, paths[-1])
+    return paths
+
+
+def scan_enhanced(path, positions, orientation=AXIAL, slopes=None):
+    """Write the same as one enhanced multi-frame file."""
+    file = dataset(**header(SOPClassUID=uid.EnhancedCTImageStorage), NumberOfFrames=len(positions))
+    slices = [
+        slice_of(p, orientation, slopes[z] if slopes else 1, -1024) for z, p in enumerate(positions)
+    ]
+
+    def group(own, *keywords):
+        return [dataset(**{keyword: own[keyword] for keyword in keywords})]
+
+    file.SharedFunctionalGroupsSequence = [
+        dataset(
+            PlaneOrientationSequence=group(slices[0][0], "ImageOrientationPatient"),
+            PixelMeasuresSequence=group(slices[0][0], "PixelSpacing"),
+        )
+    ]
+    file.PerFrameFunctionalGroupsSequence = [
+        dataset(
+            PlanePositionSequence=group(own, "ImagePositionPatient"),
+            PixelValueTransformationSequence=group(own, "RescaleSlope", "RescaleIntercept"),
+        )
+        for own, _ in slices
+    ]
+    file.SOPInstanceUID = uid.generate_uid()
+    file.add_new("PixelData", "OW", b"".join(stored.tobytes() for _, stored in slices))
+    save(file, path)
+    return path
+
+
+def stack(heights, axis=(0, 0, 1)):
+    return np.outer(heights, axis) + np.array([-10, -15, 4])

@@ -1,0 +1,174 @@
+import shutil
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import map_coordinates
+from scipy.spatial.transform import Rotation
+
+from itk_transforms.files.images import read_image
+from itk_transforms.images.grid import Grid
+from tests.files.scanner import AXIAL, CORONAL, pixel_positions, ramp, scan, scan_enhanced, stack
+
+EVEN = stack(np.arange(6) * 2)
+SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
+
+
+def sample(image, points):
+    index = np.moveaxis(Grid.of(image).to_index(points)[..., ::-1], -1, 0)
+    return map_coordinates(sitk.GetArrayFromImage(image), index, float, order=1, mode="nearest")
+
+
+def error(image, positions, orientation=AXIAL):
+    """The worst difference from the scanned object, over each slice's own pixel positions."""
+    points = np.array(
+        [pixel_positions(position, orientation)[4:-4, 4:-4] for position in positions]
+    )
+    return abs(sample(image, points) - ramp(points)).max()
+
+
+@given(st.integers(0, 2**31))
+def test_a_regular_series_is_what_itk_reads(tmp_path_factory, seed):
+    folder, axes = tmp_path_factory.mktemp("ct"), Rotation.random(random_state=seed).as_matrix()
+    scan(folder, stack(np.arange(5) * 2.5, axes[2]), axes[:2].ravel())
+    ours = read_image(folder)
+    itk = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+    assert np.array_equal(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(itk))
+    assert np.allclose(Grid.of(ours).corners, Grid.of(itk).corners, atol=1e-4)
+    assert ours.GetMetaDataKeys() == ("0020|0052",)
+
+
+@pytest.mark.parametrize(
+    ("heights", "tilt", "message"),
+    [
+        (range(8), 20, "tilted by 20.0 degrees"),
+        ([0, 1, 2, 7, 12], 0, "1 to 5 mm apart"),
+        ([0, 2, 4, 8, 10], 0, "missing"),
+        ([0, 1.3, 2.1, 4.7, 6.05], -15, "tilted by 15.0 degrees and .* apart"),
+    ],
+)
+def test_tilted_uneven_and_missing_slices_keep_their_positions(tmp_path, heights, tilt, message):
+    orientation = (1, 0, 0, 0, np.cos(np.radians(tilt)), np.sin(np.radians(tilt)))
+    scan(tmp_path, stack(heights), orientation)
+    with pytest.warns(UserWarning, match=message):
+        assert error(read_image(tmp_path), stack(heights), orientation) < 1.5  # 0.2 mm
+
+
+def test_rounding_noise_is_not_unevenness(tmp_path):
+    scan(tmp_path, EVEN + np.random.default_rng(0).normal(0, 1e-5, EVEN.shape))
+    with warnings.catch_warnings(action="error"):
+        assert read_image(tmp_path).GetSize() == (32, 24, 6)
+
+
+def test_each_slice_has_its_own_rescale(tmp_path):
+    scan(tmp_path, EVEN, slopes=[1, 0.5, 0.25, 0.125, 0.1, 0.1])
+    image = read_image(tmp_path)
+    assert error(image, EVEN[:1]) <= 0.5
+    assert error(image, EVEN[3:]) < 0.07
+
+
+def test_the_real_tilted_ct_slice_by_slice(datasets):
+    folder = datasets / "dicom" / "ct_head_ge"
+    with pytest.warns(UserWarning, match=r"tilted by 18\.5 degrees"):
+        image = read_image(folder)
+    y, x = np.mgrid[60:450:3, 60:450:3]
+    for path in folder.iterdir():
+        file = pydicom.dcmread(path)
+        across, down = np.reshape(file.ImageOrientationPatient, (2, 3)) * file.PixelSpacing[0]
+        points = file.ImagePositionPatient + x[..., None] * across + y[..., None] * down
+        shifts = [0, *np.eye(3) * 0.3, *np.eye(3) * -0.3]  # mm
+        errors = [abs(sample(image, points + s) - file.pixel_array[y, x]).mean() for s in shifts]
+        assert errors[0] < 6  # HU
+        assert errors[0] <= min(errors)
+
+
+def test_an_enhanced_file_in_any_frame_order(tmp_path):
+    positions = stack([4, 0, 6, 2], (0, 1, 0))
+    path = scan_enhanced(tmp_path / "ct", positions, CORONAL, slopes=[0.1, 0.125, 0.1, 0.25])
+    for image in (read_image(path), read_image(tmp_path)):
+        assert image.GetSpacing() == (0.8, 1.25, 2)
+        assert error(image, positions, CORONAL) < 0.13
+
+
+@pytest.mark.parametrize(
+    "kind", ["RLE", "bigendian", "implicit", "jp2klossless", "jpeg_ls_lossless"]
+)
+def test_every_encoding_of_one_slice_reads_the_same(kind):
+    image = read_image(SAMPLES / f"MR_small_{kind}.dcm")
+    expected = pydicom.dcmread(SAMPLES / "MR_small.dcm").pixel_array
+    assert np.array_equal(sitk.GetArrayFromImage(image)[0], expected)
+
+
+@pytest.mark.parametrize("name", ["SC_rgb_rle", "SC_rgb_rle_16bit", "rtdose", "rtdose_expb"])
+def test_colour_and_dose_are_what_pydicom_reads(name):
+    file = pydicom.dcmread(SAMPLES / f"{name}.dcm")
+    voxels = sitk.GetArrayFromImage(read_image(SAMPLES / f"{name}.dcm")).squeeze()
+    assert np.allclose(voxels, file.pixel_array * float(file.get("DoseGridScaling", 1)))
+
+
+def test_compressed_frames_keep_their_own_rescale(tmp_path):
+    path = scan_enhanced(tmp_path / "ct", EVEN[:3], slopes=[0.1, 0.25, 0.125])
+    file = pydicom.dcmread(path)
+    file.compress(pydicom.uid.RLELossless)
+    file.save_as(path)
+    assert error(read_image(path), EVEN[:3]) < 0.13
+
+
+def test_nested_folders_copies_and_stray_files_change_nothing(tmp_path):
+    paths = scan(tmp_path / "patient" / "study", EVEN)
+    paths[0].rename(tmp_path / "moved.dcm")
+    shutil.copy(paths[1], tmp_path / "copy of a slice")
+    shutil.copy(SAMPLES / "rtplan.dcm", tmp_path)
+    scan(tmp_path / "screenshot", EVEN[:1], SeriesNumber=99, PixelSpacing=[0, 0])
+    for name in ("Thumbs.db", "README.txt", "._S2I0"):
+        (tmp_path / name).write_bytes(b"\0\5\x16\7" * 100)
+    image = read_image(tmp_path)
+    assert image.GetSize() == (32, 24, 6)
+    assert error(image, EVEN) <= 0.5
+
+
+def test_several_series_are_listed_and_one_is_chosen(tmp_path):
+    scan(tmp_path, EVEN[:1], CORONAL, SeriesNumber=1, SeriesDescription="Scout")
+    scan(tmp_path, EVEN, SeriesDescription="Head 2.0", SeriesInstanceUID="1.2.3")
+    listed = r"1 \(CT 'Scout', 32 x 24 x 1\); 2 \(CT 'Head 2.0', 32 x 24 x 6\)"
+    for choice in (None, 7):
+        with pytest.raises(ValueError, match=listed):
+            read_image(tmp_path, choice)
+    assert [read_image(tmp_path, s).GetDepth() for s in (1, "2", "head 2.0", "1.2.3")] == [
+        1,
+        6,
+        6,
+        6,
+    ]
+
+
+def test_repeated_positions_are_separate_volumes_or_an_error(tmp_path):
+    paths = scan(tmp_path, np.tile(EVEN, (2, 1)))
+    with pytest.raises(ValueError, match=r"2\.1 .*; 2\.2 "):
+        read_image(tmp_path)
+    assert read_image(tmp_path, "2.2").GetSpacing()[2] == 2
+    paths[0].unlink()
+    with pytest.raises(ValueError, match="same position"):
+        read_image(tmp_path)
+
+
+@given(st.floats(0, 1, exclude_max=True))
+def test_a_slice_cut_anywhere_is_reported(tmp_path_factory, kept):
+    folder = tmp_path_factory.mktemp("ct")
+    last = scan(folder, EVEN)[-1]  # the one whose absence leaves no gap
+    last.write_bytes(last.read_bytes()[: 132 + int(kept * (last.stat().st_size - 132))])
+    with pytest.raises(ValueError, match=f"{last.name} is truncated"):
+        read_image(folder)
+
+
+def test_an_oversized_or_empty_folder_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="no DICOM image"):
+        read_image(tmp_path)
+    scan(tmp_path, EVEN, Rows=60000, Columns=60000)
+    with pytest.raises(ValueError, match="too large"):
+        read_image(tmp_path)

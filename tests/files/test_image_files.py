@@ -1,0 +1,180 @@
+import gzip
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from itk_transforms.example import FOLDER
+from itk_transforms.files.images import read_image, write_image
+from itk_transforms.images.grid import Grid
+
+VOLUMES = [".nii", ".nii.gz", ".hdr", ".nrrd", ".nhdr", ".mha", ".mhd"]
+VOXELS = np.random.default_rng(0).integers(0, 255, (20, 30, 40), dtype=np.uint8)
+OBLIQUE = Rotation.from_rotvec([0.3, -0.2, 0.5]).as_matrix()
+GRID = Grid((40, 30, 20), np.array([5.0, -8, 30]), np.array([0.5, 1, 2]), OBLIQUE * [1, 1, -1])
+RAS = np.array([-1, -1, 1])
+
+
+def affine(linear, shift=(10, -20, 30)):
+    return nib.affines.from_matvec(np.asarray(linear, float), shift)
+
+
+def save_nifti(path, qform=None, sform=None, sform_code=2, voxels=VOXELS):
+    image = nib.Nifti1Image(voxels.T, None)
+    image.header.set_zooms(nib.affines.voxel_sizes(np.eye(4) if sform is None else sform))
+    image.set_qform(qform, 0 if qform is None else 1)
+    image.set_sform(sform, 0 if sform is None else sform_code)
+    nib.save(image, path)
+    return path
+
+
+def lies_at(image, ras_affine):
+    grid = Grid.of(image)
+    expected = nib.affines.apply_affine(ras_affine, grid.to_index(grid.corners)) * RAS
+    return np.allclose(grid.corners, expected, atol=0.02)
+
+
+@pytest.mark.parametrize("suffix", [*VOLUMES, ".NII.GZ", ".Nii.gz", ".MHA", ".NRRD"])
+def test_a_volume_comes_back_as_it_was_written(tmp_path, suffix):
+    write_image(GRID.image(VOXELS), tmp_path / f"Kopf ä{suffix}")
+    image = read_image(tmp_path / f"Kopf ä{suffix}")
+    assert np.array_equal(sitk.GetArrayFromImage(image), VOXELS)
+    assert np.allclose(Grid.of(image).corners, GRID.corners, atol=1e-4)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("suffix", [*VOLUMES, ".mnc", ".tif", ".png", ".jpg"])
+def test_a_truncated_file_is_refused(tmp_path, suffix, compressed):
+    image = sitk.GetImageFromArray(VOXELS[0] if suffix in (".png", ".jpg") else VOXELS)
+    sitk.WriteImage(image, tmp_path / f"a{suffix}", compressed)
+    data = max(tmp_path.iterdir(), key=lambda file: file.stat().st_size)
+    data.write_bytes(data.read_bytes()[: data.stat().st_size * 3 // 4])
+    with pytest.raises(ValueError, match="truncated"):
+        read_image(tmp_path / f"a{suffix}")
+
+
+def test_an_oversized_header_is_refused_before_anything_is_allocated(tmp_path):
+    header = nib.Nifti1Image(VOXELS, np.eye(4)).header
+    header.set_data_shape((30000, 30000, 30000))
+    (tmp_path / "a.nii.gz").write_bytes(gzip.compress(header.binaryblock + bytes(100)))
+    (tmp_path / "a.nrrd").write_text(
+        "NRRD0004\ntype: short\ndimension: 3\nsizes: 9000 9000 9000\nendian: little\n"
+        "encoding: raw\n\n0000"
+    )
+    for name in ("a.nii.gz", "a.nrrd"):
+        with pytest.raises(ValueError, match=r"too large.*limit is 8 GiB"):
+            read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [("a.nii", b"", "empty"), ("a.txt", b"1 2 3", "not an image"), ("a.nii.gz", b"hi", "NIfTI")],
+)
+def test_what_is_no_image_is_named(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_image(tmp_path / name)
+
+
+def test_a_compressed_nifti_is_not_mistaken_for_its_uncompressed_namesake(tmp_path):
+    save_nifti(tmp_path / "a.nii", np.eye(4), voxels=0 * VOXELS)
+    image = read_image(save_nifti(tmp_path / "a.nii.gz", np.eye(4)))
+    assert np.array_equal(sitk.GetArrayFromImage(image), VOXELS)
+
+
+@given(st.integers(0, 2**32), st.sampled_from(["qform", "sform", "both"]), st.sampled_from([1, -1]))
+def test_nifti_lies_where_nibabel_puts_it(tmp_path_factory, seed, forms, hand):
+    matrix = affine(Rotation.random(random_state=seed % 2**32).as_matrix() * [0.5, 1, 2 * hand])
+    qform, sform = (matrix if forms != other else None for other in ("sform", "qform"))
+    path = save_nifti(tmp_path_factory.mktemp("nifti") / "a.nii", qform, sform)
+    assert lies_at(read_image(path), nib.load(path).affine)
+
+
+@pytest.mark.parametrize("sform_code", [1, 2, 4])
+def test_a_qform_and_an_sform_that_disagree_need_a_choice(tmp_path, sform_code):
+    qform, sform = affine(np.diag([1, 1, 2])), affine(OBLIQUE * [-1, 1, 2], (0, 5, 0))
+    path = save_nifti(tmp_path / "a.nii.gz", qform, sform, sform_code)
+    with pytest.raises(ValueError, match=r"qform and an sform .* mm apart"):
+        read_image(path)
+    assert lies_at(read_image(path, "qform"), qform)
+    assert lies_at(read_image(path, "sform"), sform)
+
+
+def test_a_stale_voxel_size_does_not_rescale_the_sform(tmp_path):
+    image = nib.Nifti1Image(VOXELS.T, None)
+    image.set_sform(affine(OBLIQUE * [1, 2, 3]), 1)
+    nib.save(image, tmp_path / "a.nii")
+    with pytest.warns(UserWarning, match="pixdim"):
+        assert lies_at(read_image(tmp_path / "a.nii"), affine(OBLIQUE * [1, 2, 3]))
+
+
+def test_a_sheared_or_unplaced_nifti_does_not_pass_in_silence(tmp_path):
+    sheared = affine([[1, 0, 0], [0, 1, 0.3], [0, 0, 1]])
+    with pytest.raises(ValueError, match="sheared"):
+        read_image(save_nifti(tmp_path / "a.nii", sform=sheared))
+    with pytest.warns(UserWarning, match="no qform or sform"):
+        read_image(save_nifti(tmp_path / "b.nii"))
+
+
+def test_a_time_series_keeps_its_timing_when_it_is_placed(tmp_path):
+    series = nib.Nifti1Image(np.stack([VOXELS.T] * 3, -1), affine(OBLIQUE))
+    series.set_qform(np.eye(4), 1)
+    series.header["pixdim"][4] = 2.5
+    nib.save(series, tmp_path / "a.nii")
+    image = read_image(tmp_path / "a.nii", "sform")
+    assert (image.GetSize()[3], image.GetSpacing()[3]) == (3, 2.5)
+    assert lies_at(image, affine(OBLIQUE))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif"])
+def test_a_picture_lies_where_itk_puts_it(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    Image.fromarray(VOXELS[:3].T).save(path, dpi=(300, 300), subsampling=0)
+    image = read_image(path)
+    assert image.GetSpacing() == sitk.ReadImage(path).GetSpacing()
+    assert np.allclose(sitk.GetArrayFromImage(image), Image.open(path), atol=1)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("mode", ["P", "RGBA"])
+def test_palettes_and_idle_alpha_give_plain_colour(tmp_path, mode, suffix):
+    picture = Image.fromarray(VOXELS[:3].T).convert(mode)
+    picture.save(tmp_path / f"a{suffix}")
+    pixels = sitk.GetArrayFromImage(read_image(tmp_path / f"a{suffix}"))
+    assert np.array_equal(pixels, picture.convert("RGB"))
+
+
+def test_channels_of_a_hyperstack_are_not_taken_for_slices(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", VOXELS[:2], imagej=True, metadata={"axes": "CYX"})
+    with pytest.raises(ValueError, match="channels"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_writing_refuses_or_reports_what_the_format_would_lose(tmp_path):
+    with pytest.raises(ValueError, match="does not hold"):
+        write_image(GRID.image(VOXELS), tmp_path / "a.png")
+    with pytest.raises(ValueError, match="pattern"):
+        write_image(GRID.image(VOXELS), tmp_path / "50%stain.mhd")
+    assert not list(tmp_path.iterdir())
+    with pytest.warns(UserWarning, match="not their position"):
+        write_image(GRID.image(VOXELS), tmp_path / "a.tif")
+
+
+def test_a_name_in_the_header_is_not_passed_on(tmp_path):
+    image = GRID.image(VOXELS)
+    image.SetMetaData("PatientName", "Phantom^Water")
+    write_image(image, tmp_path / "a.nrrd")
+    assert b"Phantom" not in (tmp_path / "a.nrrd").read_bytes()
+    assert image.HasMetaDataKey("PatientName")
+
+
+def test_the_example_is_small_and_readable():
+    assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 3e6
+    for path in (FOLDER / "fixed.nii.gz", FOLDER / "moving.nii.gz"):
+        assert lies_at(read_image(path), nib.load(path).affine)
