@@ -1,6 +1,70 @@
 """gpwarp: landmark registration with a Gaussian process.
 
-Points are in ITK's physical space (LPS), and mappings run from fixed to moving, as ITK resamples.
+Points are in ITK's physical space (LPS), and a mapping goes from fixed to moving. Names load on
+first use, so that the command starts quickly and `fit` needs no SimpleITK.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from itk_transforms.files.images import read_image as read_image
+    from itk_transforms.files.images import write_image as write_image
+    from itk_transforms.files.landmarks import read_landmarks as read_landmarks
+    from itk_transforms.files.landmarks import read_pairs as read_pairs
+    from itk_transforms.files.landmarks import write_landmarks as write_landmarks
+    from itk_transforms.files.large.warp import warp_large as warp_large
+    from itk_transforms.files.transforms import write_field as write_field
+    from itk_transforms.files.transforms import write_transform as write_transform
+    from itk_transforms.images.field import displacement_field as displacement_field
+    from itk_transforms.images.refine import refine as refine
+    from itk_transforms.images.resample import resample as resample
+    from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
+    from itk_transforms.images.trust import find_folding as find_folding
+    from itk_transforms.images.trust import jacobian_image as jacobian_image
+    from itk_transforms.images.trust import suggest_landmarks as suggest_landmarks
+    from itk_transforms.images.trust import uncertainty_image as uncertainty_image
+    from itk_transforms.points.consensus import Consensus as Consensus
+    from itk_transforms.points.fit import fit as fit
+    from itk_transforms.points.landmarks import Landmarks as Landmarks
+    from itk_transforms.points.mapping import Mapping as Mapping
+    from itk_transforms.points.mean_shift import mean_shift as mean_shift
+    from itk_transforms.points.ransac import ransac as ransac
+
 __version__ = "0.1.0"
+
+_HOMES = {
+    "read_image": "files.images",
+    "write_image": "files.images",
+    "read_landmarks": "files.landmarks",
+    "read_pairs": "files.landmarks",
+    "write_landmarks": "files.landmarks",
+    "warp_large": "files.large.warp",
+    "write_field": "files.transforms",
+    "write_transform": "files.transforms",
+    "displacement_field": "images.field",
+    "refine": "images.refine",
+    "resample": "images.resample",
+    "GaussianProcessTransform": "images.transform",
+    "find_folding": "images.trust",
+    "jacobian_image": "images.trust",
+    "suggest_landmarks": "images.trust",
+    "uncertainty_image": "images.trust",
+    "Consensus": "points.consensus",
+    "fit": "points.fit",
+    "Landmarks": "points.landmarks",
+    "Mapping": "points.mapping",
+    "mean_shift": "points.mean_shift",
+    "ransac": "points.ransac",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

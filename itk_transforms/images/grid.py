@@ -9,7 +9,13 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Bools, Floats, Ints
+
+
+def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
+    """The slices, x first as SimpleITK takes them, of a block that begins at index `start`."""
+    bounds = np.array([start, np.add(start, size)]).T.tolist()
+    return tuple(slice(*ends) for ends in bounds)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +71,33 @@ class Grid:
         index: Floats = (np.asarray(points) - self.origin) @ np.linalg.inv(self.direction).T
         return index / self.spacing
 
-    def points(self) -> Floats:
-        """Every voxel centre, (voxels, D), in the order of a flattened array of voxels."""
-        return self.to_physical(np.indices(self.size[::-1]).reshape(self.dimension, -1)[::-1].T)
+    def contains(self, points: ArrayLike) -> Bools:
+        """Whether each point lies within the outermost voxel centres."""
+        index = self.to_index(points)
+        inside: Bools = ((index > -1e-6) & (index < np.array(self.size) - 1 + 1e-6)).all(axis=-1)
+        return inside
+
+    def points(self, flat: Ints | None = None) -> Floats:
+        """The voxel centres, (voxels, D), at these places in a flattened array, or at all."""
+        if flat is None:
+            return self.to_physical(np.indices(self.size[::-1]).reshape(self.dimension, -1)[::-1].T)
+        return self.to_physical(np.transpose(np.unravel_index(flat, self.size[::-1])[::-1]))
 
     def block(self, start: ArrayLike, size: ArrayLike) -> Grid:
         """The part of the grid that begins at index `start`. It may reach beyond the grid."""
         return replace(self, size=tuple(np.asarray(size).tolist()), origin=self.to_physical(start))
+
+    def tiles(self, size: ArrayLike) -> list[tuple[Ints, Grid]]:
+        """The grid cut into blocks of at most this size, each with the index where it begins."""
+        size = np.broadcast_to(size, self.dimension)
+        ranges = [range(0, n, step) for n, step in zip(self.size, size, strict=True)]
+        starts = np.array(list(itertools.product(*ranges[::-1])))[:, ::-1]
+        return [(start, self.block(start, np.minimum(size, self.size - start))) for start in starts]
+
+    def coarsened(self, stride: ArrayLike) -> Grid:
+        """Every `stride`-th voxel along each axis, reaching at least to the last."""
+        size = np.ceil((np.array(self.size) - 1) / stride).astype(int) + 1
+        return replace(self, size=tuple(size.tolist()), spacing=self.spacing * stride)
 
     def place(self, image: sitk.Image) -> sitk.Image:
         """Give `image` this grid's origin, spacing and direction, and return it."""
@@ -79,6 +105,11 @@ class Grid:
         image.SetSpacing(self.spacing.tolist())
         image.SetDirection(self.direction.ravel().tolist())
         return image
+
+    def blank(self, like: sitk.Image) -> sitk.Image:
+        """An image of zeros on this grid, with the pixel type of `like`."""
+        components = like.GetNumberOfComponentsPerPixel()
+        return self.place(sitk.Image(self.size, like.GetPixelID(), components))
 
     def image(self, voxels: np.ndarray) -> sitk.Image:
         """An image on this grid, from voxels ordered [z, y, x] or [z, y, x, component]."""

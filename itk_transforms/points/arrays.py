@@ -51,3 +51,9 @@ def frozen(array: _Array) -> _Array:
 def radius(points: Floats) -> float:
     """The root-mean-square distance of the points from their centre."""
     return float(np.sqrt(points.var(axis=0).sum()))
+
+
+def rank(points: Floats) -> int:
+    """The number of dimensions that the points span."""
+    spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    return int((spread > 1e-5 * spread[0]).sum())

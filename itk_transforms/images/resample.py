@@ -1,0 +1,161 @@
+"""Warping an image: blocks of the field, through SimpleITK's interpolators."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.content import background, choose_interpolator
+from itk_transforms.images.field import Field
+from itk_transforms.images.grid import Grid, window
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.mapping import Mapping
+
+__all__ = ["INTERPOLATORS", "background", "choose_interpolator", "resample"]
+
+INTERPOLATORS = {
+    "nearest": sitk.sitkNearestNeighbor,
+    "linear": sitk.sitkLinear,
+    "bspline": sitk.sitkBSpline,
+    "lanczos": sitk.sitkLanczosWindowedSinc,
+    "label": sitk.sitkLabelLinear,
+}
+MOST_BYTES = 2**35
+_SPLINE_MARGIN = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
+
+
+def resample(
+    moving: sitk.Image,
+    mapping: Mapping,
+    fixed: sitk.Image | Grid,
+    *,
+    interpolator: str | int = "auto",
+    fill: float | None = None,
+    inverse: bool = False,
+    progress: Callable[[float], object] | None = None,
+) -> sitk.Image:
+    """Warp `moving` onto the grid of `fixed`, keeping its pixel type. 4D goes frame by frame.
+
+    Args:
+        interpolator: A name in `INTERPOLATORS`, or a SimpleITK constant. "auto" is nearest
+            neighbour for label maps and linear for everything else.
+        fill: The value where `moving` does not reach. By default, its background.
+        inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
+        progress: Called with the fraction done, on the calling thread.
+    """
+    if not isinstance(moving, sitk.Image):
+        raise ValueError(f"expected a SimpleITK image to warp, not {type(moving).__name__}")
+    source, grid = Grid.of(moving), Grid.of(fixed)
+    _check(moving, mapping, source, grid)
+    method = _method(moving, interpolator)
+    value = background(moving) if fill is None else _checked_fill(moving, fill)
+    if moving.GetDimension() == 4:
+        frames = [moving[:, :, :, frame] for frame in range(moving.GetSize()[3])]
+    else:
+        frames = [moving]
+    working = grid
+    if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
+        working = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
+
+    def warp(block: Grid, vectors: Floats) -> list[sitk.Image]:
+        return [_warp_block(frame, block, vectors, method, value) for frame in frames]
+
+    warped, done = _blank(moving, grid), 0.0
+    for start, block, parts in Field(mapping, working, inverse=inverse).blocks(warp):
+        for frame, part in enumerate(parts):
+            warped[(*window(start, block.size), frame)[: moving.GetDimension()]] = part
+        done += np.prod(block.size, dtype=float)
+        if progress:
+            progress(float(done / np.prod(grid.size, dtype=float)))
+    return warped
+
+
+def _warp_block(
+    moving: sitk.Image, block: Grid, vectors: Floats, method: int, fill: float
+) -> sitk.Image:
+    field = block.image(vectors)
+    plain = moving.GetNumberOfComponentsPerPixel() == 1 and "vector" not in _type(moving)
+    if plain and method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
+        warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
+        warper.SetOutputParameteresFromImage(field)
+        warper.SetEdgePaddingValue(fill)
+        inputs = [moving, field]
+    else:
+        warper = sitk.ResampleImageFilter()
+        warper.SetReferenceImage(field)
+        warper.SetTransform(sitk.DisplacementFieldTransform(field))
+        warper.SetDefaultPixelValue(fill)
+        inputs = [_within_reach(moving, block, vectors) if method == sitk.sitkBSpline else moving]
+    warper.SetInterpolator(method)
+    warper.SetNumberOfThreads(1)
+    warper.SetNumberOfWorkUnits(1)
+    return warper.Execute(*inputs)
+
+
+def _within_reach(moving: sitk.Image, block: Grid, vectors: Floats) -> sitk.Image:
+    """The part of the image that a block reads, since ITK prefilters all that it is given."""
+    index = Grid.of(moving).to_index(block.points() + vectors.reshape(-1, block.dimension))
+    last = np.array(moving.GetSize()) - 1
+    low = np.clip(index.min(axis=0) - _SPLINE_MARGIN, 0, last).astype(int)
+    high = np.clip(index.max(axis=0) + _SPLINE_MARGIN, 0, last).astype(int)
+    return moving[window(low, high - low + 1)]
+
+
+def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
+    if moving.GetDimension() < 4:
+        return grid.blank(moving)
+    direction = np.eye(4)
+    direction[:3, :3] = grid.direction
+    series = Grid(
+        (*grid.size, moving.GetSize()[3]),
+        np.append(grid.origin, moving.GetOrigin()[3]),
+        np.append(grid.spacing, moving.GetSpacing()[3]),
+        direction,
+    )
+    return series.blank(moving)
+
+
+def _check(moving: sitk.Image, mapping: Mapping, source: Grid, grid: Grid) -> None:
+    if moving.GetDimension() > 4 or "label" in _type(moving):
+        raise ValueError(f"cannot warp a {moving.GetDimension()}D image of {_type(moving)}")
+    if source.dimension != grid.dimension:
+        raise ValueError(f"one image is {source.dimension}D and the other is {grid.dimension}D")
+    flat = isinstance(mapping, Mapping) and mapping.dimension == 2
+    if flat and max(*source.size[2:], *grid.size[2:], 1, 1) > 1:
+        raise ValueError("the mapping is 2D, but the images have several slices")
+    each = moving.GetSizeOfPixelComponent() * moving.GetNumberOfComponentsPerPixel()
+    needed = np.prod([*grid.size, *moving.GetSize()[3:], each], dtype=float)
+    if needed > MOST_BYTES:
+        raise ValueError(
+            f"the warped image would take {needed / 2**30:,.0f} GiB, and the limit in memory is "
+            f"{MOST_BYTES >> 30}: warp it to OME-Zarr, block by block"
+        )
+
+
+def _method(moving: sitk.Image, interpolator: str | int) -> int:
+    if not isinstance(interpolator, str):
+        return interpolator
+    if interpolator not in ("auto", *INTERPOLATORS):
+        choices = ", ".join(["auto", *INTERPOLATORS])
+        raise ValueError(f"interpolator must be one of {choices}, not {interpolator!r}")
+    if interpolator == "label" and moving.GetNumberOfComponentsPerPixel() > 1:
+        raise ValueError("the label interpolator takes one value per voxel: use nearest")
+    return int(
+        INTERPOLATORS[choose_interpolator(moving) if interpolator == "auto" else interpolator]
+    )
+
+
+def _checked_fill(moving: sitk.Image, fill: float) -> float:
+    kind = sitk.GetArrayViewFromImage(moving).dtype
+    if kind.kind in "iu" and not (
+        np.iinfo(kind).min <= fill <= np.iinfo(kind).max and fill % 1 == 0
+    ):
+        raise ValueError(
+            f"the fill value {fill:g} does not fit the image's pixels, which are {kind}"
+        )
+    return float(fill)
+
+
+def _type(image: sitk.Image) -> str:
+    return str(image.GetPixelIDTypeAsString())

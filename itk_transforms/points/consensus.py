@@ -1,0 +1,169 @@
+"""What RANSAC and mean shift share: minimal samples, a test of agreement, and the final refit."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import fdtri, gammaln
+
+from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, radius
+from itk_transforms.points.linear import Model, least_squares, transform
+
+_JURY = 1000  # The most pairs that score a candidate. The refit takes them all.
+
+
+class NoConsensusError(ValueError):
+    """No linear map agrees with more pairs than chance would give."""
+
+
+@dataclass(frozen=True, eq=False)
+class Consensus:
+    """A linear map from fixed to moving, and the pairs within `threshold` of it."""
+
+    matrix: Floats
+    inliers: Bools
+    threshold: float
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        return transform(self.matrix, as_points(points, dimension=len(self.matrix) - 1))
+
+
+class Search:
+    """The search for a linear map among pairs of which many may be wrong."""
+
+    def __init__(self, fixed: ArrayLike, moving: ArrayLike, model: Model, seed: int) -> None:
+        if model not in get_args(Model):
+            raise ValueError(f"model must be one of {get_args(Model)}, not {model!r}")
+        self.fixed, self.moving = as_pairs(fixed, moving)
+        self.model, self.rng = model, np.random.default_rng(seed)
+        count, self.dimension = self.fixed.shape
+        self.size = self.dimension + (model == "affine")
+        if count < self.size:
+            raise ValueError(f"the {model} model needs {self.size} pairs, but there are {count}")
+        # Sorting makes the order of the pairs irrelevant, and repeated pairs count once.
+        pairs = np.concatenate([self.fixed, self.moving], axis=1)
+        pairs = pairs[np.lexsort(pairs.T)]
+        pairs = pairs[np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))]
+        self.jury = pairs if len(pairs) <= _JURY else self.rng.permutation(pairs)[:_JURY]
+        self._radii = radius(self.fixed), radius(self.moving)
+
+    def candidates(self, first: int, most: int) -> Iterator[tuple[int, Floats]]:
+        """Growing batches of maps through minimal samples, each with the samples drawn so far.
+
+        If there are at most `first` samples to draw, each is drawn once.
+        """
+        count = len(self.jury)
+        if math.comb(count, self.size) <= first:
+            if count >= self.size:
+                everything = itertools.combinations(range(count), self.size)
+                yield most, self._through(np.array(list(everything)))
+            return
+        drawn, batch = 0, first
+        while drawn < most:
+            drawn += batch
+            yield drawn, self._through(self.rng.integers(count, size=(batch, self.size)))
+            batch = min(2 * batch, max(first, 2**17 // count))
+
+    def squared_distances(self, matrices: Floats) -> Floats:
+        """How far each map, (H, D + 1, D + 1), misses each pair of the jury, (H, N)."""
+        source, target = self._columns
+        offsets = (matrices[:, :-1].reshape(-1, len(source)) @ source).reshape(-1, *target.shape)
+        offsets -= target
+        squares: Floats = np.einsum("hdn,hdn->hn", offsets, offsets)
+        return squares
+
+    def false_alarms(self, matrices: Floats) -> tuple[Floats, Floats, Floats]:
+        """For each map: the log of how often chance gives as good a consensus, the share of the
+        pairs in that consensus, and its threshold (Moisan and Stival's a contrario test).
+        """
+        count = len(self.jury)
+        if count == self.size:
+            tight = np.sqrt(self.squared_distances(matrices).max(axis=1))
+            return np.where(tight < self._radii[1] / 10, -1.0, 1.0), np.ones(len(tight)), tight
+        squares = np.sort(self.squared_distances(matrices), axis=1)[:, self.size :]
+        # A map that shrinks space comes close to more points: measure against the smaller cloud.
+        volume = np.abs(np.linalg.det(matrices[:, :-1, :-1]))
+        shrink = volume ** (1 / self.dimension) * self._radii[0] / self._radii[1]
+        unit = self._radii[1] * np.clip(shrink, 1e-9, 1)[:, None]
+        log_distance = np.log(np.maximum(squares / unit**2, 1e-18)) / 2
+        log_chance = sum(np.minimum(log_distance - side, 0) for side in self._log_sides)
+        alarms = self._log_tests + np.arange(1, count - self.size + 1) * log_chance
+        each, best = np.arange(len(alarms)), alarms.argmin(axis=1)
+        return alarms[each, best], (best + 1 + self.size) / count, np.sqrt(squares[each, best])
+
+    def conclude(self, matrix: Floats | None, threshold: float | None) -> Consensus:
+        """Refit the best map on the pairs that agree with it, until those stay the same."""
+        if matrix is None:
+            raise NoConsensusError(
+                f"no consensus: the points are too few, collinear or coplanar for the {self.model} "
+                "model"
+            )
+        inliers = np.zeros(len(self.fixed), bool)
+        alarms, _, natural = self.false_alarms(matrix[None])
+        limit = threshold or natural[0]
+        for _ in range(8):
+            distances = np.linalg.norm(transform(matrix, self.fixed) - self.moving, axis=1)
+            if threshold is None and inliers.any():
+                alarms, _, natural = self.false_alarms(matrix[None])
+                limit = max(natural[0], self._tail(distances[distances <= natural[0] * 1.000001]))
+            limit = limit if threshold else limit + 1e-8 * self._radii[1]
+            if np.array_equal(distances <= limit, inliers):
+                break
+            inliers = distances <= limit
+            if inliers.sum() < self.size:
+                break
+            matrix = least_squares(self.fixed[inliers], self.moving[inliers], self.model)
+        supported = inliers.sum() > self.size and alarms[0] < 0
+        if not (supported or (inliers.all() and (threshold or alarms[0] < 0))):
+            raise NoConsensusError(
+                f"no consensus: no {self.model} map agrees with more of the {len(inliers)} pairs "
+                "than chance would give" + (f" within {threshold:g}" if threshold else "")
+            )
+        return Consensus(frozen(matrix), frozen(inliers), float(limit))
+
+    def _tail(self, distances: Floats) -> float:
+        """The distance that Gaussian noise of this size rarely exceeds among so many pairs."""
+        spare = (len(distances) - self.size) * self.dimension
+        if spare <= 0:
+            return 0.0
+        ratio = fdtri(self.dimension, spare, 1 - 0.05 / len(distances))
+        return float(np.sqrt(distances @ distances / spare * self.dimension * ratio))
+
+    def _through(self, samples: Ints) -> Floats:
+        """The maps through these samples, but for those that are degenerate on either side."""
+        pairs = self.jury[samples].reshape(*samples.shape, 2, self.dimension).swapaxes(1, 2)
+        edges = pairs[:, :, 1:] - pairs[:, :, :1]
+        gram = edges @ edges.mT
+        lengths = np.einsum("hsii->hsi", gram)
+        sound = np.linalg.det(gram) > 1e-6 * lengths.max(axis=-1) ** edges.shape[2]
+        pairs = pairs[sound.all(axis=1)]
+        return least_squares(pairs[:, 0], pairs[:, 1], self.model)
+
+    @cached_property
+    def _columns(self) -> tuple[Floats, Floats]:
+        source, target = self.jury.T[: self.dimension], self.jury.T[self.dimension :]
+        return np.vstack([source, np.ones(len(self.jury))]), np.ascontiguousarray(target)
+
+    @cached_property
+    def _log_sides(self) -> Floats:
+        """The box that a wrong point falls into, in half-widths, relative to the RMS radius."""
+        centred = self.moving - self.moving.mean(axis=0)
+        shares = np.linalg.eigvalsh(centred.T @ centred) / (centred**2).sum()
+        sides: Floats = np.log(np.maximum(4 * shares, 1e-20)) / 2
+        return sides
+
+    @cached_property
+    def _log_tests(self) -> Floats:
+        """log of (n - m) C(n, k) C(k, m): the ways to choose a consensus of k, and its sample."""
+        n, m = len(self.jury), self.size
+        k = np.arange(m + 1, n + 1)
+        ways = gammaln(n + 1) - gammaln(n - k + 1) - gammaln(k - m + 1) - gammaln(m + 1)
+        tests: Floats = np.log(n - m) + ways
+        return tests

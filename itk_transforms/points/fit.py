@@ -1,0 +1,183 @@
+"""From pairs of landmarks to a `Mapping`."""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, radius, rank
+from itk_transforms.points.landmarks import Landmarks, pair
+from itk_transforms.points.linear import is_mirrored
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.mean_shift import mean_shift
+from itk_transforms.points.multiscale import can_learn
+from itk_transforms.points.outliers import fewest_to_judge, find_swaps, held_out, judge
+from itk_transforms.points.posterior import KernelName, Posterior, Prior
+from itk_transforms.points.ransac import ransac
+
+Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
+
+MOST_PAIRS = 100_000
+
+
+def fit(
+    fixed: ArrayLike | Landmarks,
+    moving: ArrayLike | Landmarks,
+    *,
+    kernel: KernelName = "multiscale",
+    outliers: Outliers = "auto",
+    noise: ArrayLike | None = None,
+    trusted: ArrayLike | None = None,
+    automatic: ArrayLike | None = None,
+    labels: Sequence[str] | None = None,
+) -> Mapping:
+    """Fit the mapping that takes each fixed point to its moving point.
+
+    Args:
+        fixed, moving: Points in physical space, (N, 2) or (N, 3). Two `Landmarks` are paired
+            first, by label where their labels identify them.
+        kernel: "multiscale" needs no settings. "ard" is the model of Yu et al.
+        outliers: The estimator that starts the search for wrong pairs, or "none" to keep all.
+        noise: The standard deviation of the clicks: one number, (N,) or (N, D). 0 passes through
+            every point. By default it is learned.
+        trusted: The pairs that are never rejected: a mask, or row numbers.
+        automatic: The pairs that a program found. The others then set the size of `uncertainty`.
+        labels: A name for each pair. By default the fixed landmarks' labels, or 1, 2, 3...
+    """
+    for name, value, choices in ("kernel", kernel, KernelName), ("outliers", outliers, Outliers):
+        if value not in get_args(choices):
+            raise ValueError(f"{name} must be one of {get_args(choices)}, not {value!r}")
+    if isinstance(fixed, Landmarks) and isinstance(moving, Landmarks):
+        given, (fixed, moving) = (fixed, moving), pair(fixed, moving)
+        per_pair = np.ndim(noise) or trusted is not None or automatic is not None or labels  # type: ignore[arg-type]
+        if per_pair and len(fixed) != len(given[0]):
+            raise ValueError(
+                "some landmarks have no partner, so values per pair are ambiguous: "
+                "remove those landmarks first"
+            )
+    if labels is None and isinstance(fixed, Landmarks):
+        labels = fixed.names
+    fixed, moving = as_pairs(fixed, moving)
+    count = len(fixed)
+    if count > MOST_PAIRS:
+        raise ValueError(f"expected at most {MOST_PAIRS:,} pairs, but got {count:,}: thin them")
+    names = tuple(map(str, range(1, count + 1) if labels is None else labels))
+    if len(names) != count:
+        raise ValueError(f"expected {count} labels, one for each pair, but got {len(names)}")
+    pinned, found = _mask(trusted, count, "trusted"), _mask(automatic, count, "automatic")
+    known = _variances(noise, fixed.shape)
+
+    # The distinct pairs, sorted, so that neither repeats nor the order change the result.
+    rows, copies = _distinct(fixed, moving)
+    x, y, known = fixed[rows], moving[rows], None if known is None else known[rows]
+    notes = _geometry_notes(fixed, rows, copies, names)
+    inliers, posterior = np.ones(len(rows), bool), None
+    if outliers != "none" and len(rows) < fewest_to_judge(y):
+        notes.append(f"Too few pairs to judge (it takes {fewest_to_judge(y)}): none is rejected.")
+    elif outliers != "none" and radius(x) and radius(y):
+        loose = known if known is not None and known.all() else None  # Exact pairs can be wrong.
+        estimator = mean_shift if outliers == "mean-shift" else ransac
+        verdict = judge(x, y, loose, np.bincount(copies, pinned) > 0, estimator)
+        inliers = verdict.inliers
+        if kernel == "multiscale" and loose is known:
+            posterior = verdict.posterior
+        if not verdict.agreed:
+            notes.append("No linear map comes close to most pairs: check that they correspond.")
+    if is_mirrored(x[inliers], y[inliers]):
+        notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")
+
+    if kernel == "ard" and inliers.sum() <= 4 + x.shape[1]:
+        notes.append(
+            "The paper's kernel has more parameters than there are pairs: used the default."
+        )
+        kernel = "multiscale"
+
+    if posterior is None:
+        if known is not None:
+            known[inliers] = np.maximum(known[inliers], _conflicts(x[inliers], y[inliers]))
+        prior = Prior.learn(
+            kernel, x[inliers], y[inliers], None if known is None else known[inliers]
+        )
+        variances = prior.noise(known, x.shape)
+        posterior = Posterior(prior, x[inliers], y[inliers], variances[inliers])
+    variances = posterior.prior.noise(known, x.shape)
+    errors, spread = held_out(posterior, x, y, variances, inliers)
+    swaps = sorted(sorted(rows[list(two)].tolist()) for two in find_swaps(y, errors, inliers))
+    return Mapping.of(
+        posterior,
+        rows=rows[inliers],
+        fixed=fixed,
+        moving=moving,
+        labels=names,
+        noise=np.sqrt(variances)[copies],
+        inliers=inliers[copies],
+        trusted=pinned,
+        automatic=found,
+        leave_one_out=np.linalg.norm(errors, axis=1)[copies],
+        expected=np.sqrt(spread.mean(axis=1))[copies],
+        swaps=tuple((a, b) for a, b in swaps),
+        notes=tuple(notes),
+        kernel=kernel,
+    )
+
+
+def _mask(chosen: ArrayLike | None, count: int, name: str) -> Bools:
+    values, mask = np.asarray([] if chosen is None else chosen), np.zeros(count, bool)
+    if values.dtype == bool and values.shape == (count,):
+        return values.copy()
+    if values.size:
+        if values.dtype.kind not in "iu" or values.min() < 0 or values.max() >= count:
+            raise ValueError(f"{name} must be {count} booleans, or row numbers below {count}")
+        if len(np.unique(values)) < values.size:
+            raise ValueError(f"{name} repeats a row number: for a mask, pass booleans")
+        mask[values] = True
+    return mask
+
+
+def _variances(noise: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None:
+    if noise is None:
+        return None
+    deviations = np.asarray(noise, dtype=np.float64)
+    if deviations.shape not in ((), shape[:1], shape, (1, shape[1])):
+        raise ValueError(
+            f"noise must be one number or have shape {shape[:1]}, {shape} or {(1, shape[1])}, "
+            f"not {deviations.shape}"
+        )
+    if not (np.isfinite(deviations) & (deviations >= 0)).all():
+        raise ValueError("noise must be a standard deviation: finite, and zero or more")
+    return np.full(shape, deviations[:, None] if deviations.ndim == 1 else deviations) ** 2
+
+
+def _distinct(*sides: Floats) -> tuple[Ints, Ints]:
+    """The first row of each distinct value, in sorted order, and each row's place among those."""
+    values = np.concatenate(sides, axis=1)
+    order = np.lexsort(values.T[::-1])
+    new = np.append(True, np.diff(values[order], axis=0).any(axis=1))
+    places = np.empty_like(order)
+    places[order] = np.cumsum(new) - 1
+    return order[new], places
+
+
+def _conflicts(fixed: Floats, moving: Floats) -> Floats:
+    """A little noise for pairs that send one point to several places, to meet at their mean."""
+    shared = _distinct(fixed)[1]
+    return np.where(np.bincount(shared)[shared] > 1, (1e-4 * radius(moving)) ** 2, 0)[:, None]
+
+
+def _geometry_notes(fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]) -> list[str]:
+    def listed(chosen: Ints) -> str:
+        return ", ".join(names[row] for row in sorted(chosen)[:10]) + ", ..." * (len(chosen) > 10)
+
+    notes = []
+    if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(fixed)))):
+        notes.append(f"Pairs that repeat an earlier one count once: {listed(repeats)}.")
+    places = _distinct(fixed[rows])[1]
+    if len(shared := rows[np.bincount(places)[places] > 1]):
+        notes.append(f"Pairs that share a fixed point cannot all be met: {listed(shared)}.")
+    if not can_learn(fixed[rows]):
+        simpler = "similarity" if radius(fixed) else "translation"
+        notes.append(f"So few pairs give a {simpler}, and its uncertainty is only a guess.")
+    elif rank(fixed) == 1:
+        notes.append("The points lie on a line: away from it the warp is close to a similarity.")
+    return notes

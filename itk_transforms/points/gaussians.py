@@ -1,0 +1,130 @@
+"""Sums of Gaussians: the non-linear part of every mapping, whichever kernel produced it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from itk_transforms.points.arrays import Bools, Floats, Ints
+
+_CHUNK = 2**17  # Numbers handled at once, so that they stay in the processor's cache.
+_NEGLIGIBLE = -40.0  # An exponent below rounding error, and far above the slow subnormal numbers.
+
+
+def squared_offsets(a: Floats, b: Floats) -> Floats:
+    """(a - b)^2 along each axis: (D, ..., n, m) for points (..., n, D) and (..., m, D)."""
+    a, b = (np.ascontiguousarray(np.moveaxis(points, -1, 0)) for points in (a, b))
+    offsets = a[..., :, None] - b[..., None, :]
+    return np.square(offsets, out=offsets)
+
+
+def bells(offsets: Floats, widths: Floats) -> Floats:
+    """Unit Gaussians of widths (R, D) at squared offsets (D, ...), as (R, ...)."""
+    exponent = (-0.5 / widths**2) @ offsets.reshape(len(offsets), -1)
+    np.maximum(exponent, _NEGLIGIBLE, out=exponent)
+    return np.exp(exponent, out=exponent).reshape(len(widths), *offsets.shape[1:])
+
+
+def chunks(count: int, numbers_each: int) -> Iterator[slice]:
+    """Slices of `count` items, each few enough to work on in the cache."""
+    size = max(1, _CHUNK // max(1, numbers_each))
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussians:
+    """f(p) = sum of weights[r, n] exp(-|(p - centres[n]) / widths[r]|^2 / 2).
+
+    A rung r is one width along each axis, (R, D), shared by all centres, (N, D).
+    """
+
+    centres: Floats
+    widths: Floats
+    weights: Floats
+
+    def __call__(self, points: Floats) -> Floats:
+        values = np.zeros((len(points), self.weights.shape[-1]))
+        for rows, near in self._neighbourhoods(points):
+            heights = bells(squared_offsets(points[rows], self.centres[near]), self.widths)
+            values[rows] = (heights @ self.weights[:, near]).sum(axis=0)
+        return values
+
+    def gradient(self, points: Floats) -> Floats:
+        """The derivative of each component (row) along each axis (column), (M, D, D)."""
+        count, dimension = self.centres.shape
+        middle = self.centres.mean(axis=0)
+        levers = np.c_[self.centres - middle, np.ones(count)]
+        moments = (self.weights[..., None] * levers[:, None]).reshape(len(self.widths), count, -1)
+        gradient = np.zeros((len(points), dimension, dimension))
+        for rows, near in self._neighbourhoods(points):
+            heights = bells(squared_offsets(points[rows], self.centres[near]), self.widths)
+            sums = (heights @ moments[:, near]).reshape(*heights.shape[:2], dimension, -1)
+            pull = sums[..., :-1] - sums[..., -1:] * (points[rows] - middle)[:, None]
+            gradient[rows] = (pull / self.widths[:, None, None] ** 2).sum(axis=0)
+        return gradient
+
+    def rungs(self, chosen: Bools | slice) -> Gaussians:
+        return replace(self, widths=self.widths[chosen], weights=self.weights[chosen])
+
+    def sharpened(self, variance: Floats) -> Gaussians:
+        """The sum that gives this one when blurred by this variance along each axis."""
+        widths = np.sqrt(self.widths**2 - variance)
+        gain = (self.widths / widths).prod(axis=1)
+        return replace(self, widths=widths, weights=self.weights * gain[:, None, None])
+
+    def in_frame(self, frame: Floats) -> Gaussians | None:
+        """The same sum at `frame @ u` as a function of u, if it factorises along those axes."""
+        forms = np.einsum("ia,ri,ib->rab", frame, self.widths**-2.0, frame)
+        widths = np.einsum("raa->ra", forms) ** -0.5
+        coupling = forms * widths[:, :, None] * widths[:, None, :] - np.eye(len(frame))
+        if np.abs(coupling).max(initial=0) > 1e-5:
+            return None
+        return replace(self, centres=self.centres @ np.linalg.inv(frame).T, widths=widths)
+
+    @cached_property
+    def peaks(self) -> Floats:
+        """Each rung's largest 0th, 2nd and 4th derivative along each axis, (3, R, D).
+
+        Wide rungs have large weights that cancel, so the weights give no useful bound. This is
+        an estimate, from probes at the heaviest centres and a width away from others.
+        """
+        count, dimension = self.centres.shape
+        some = int(np.clip(2**16 // count, 16, 64))
+        rng = np.random.default_rng(0)
+        peaks = np.zeros((3, len(self.widths), dimension))
+        for rung, (width, weights) in enumerate(zip(self.widths, self.weights, strict=True)):
+            heaviest = np.argsort(-np.abs(weights).sum(axis=1))[:some]
+            beside = rng.choice(self.centres, some) + rng.normal(0, 0.7, (some, dimension)) * width
+            probes = np.r_[self.centres[heaviest], beside]
+            for rows in chunks(len(probes), count * dimension):
+                u = squared_offsets(probes[rows] / width, self.centres / width)
+                heights = bells(u, np.ones((1, dimension)))
+                u0 = heights @ weights
+                u2, u4 = (u * heights) @ weights, (u * u * heights) @ weights
+                hermite = np.broadcast_arrays(u0, u2 - u0, u4 - 6 * u2 + 3 * u0)
+                found = np.linalg.norm(hermite, axis=-1).max(axis=-1)
+                peaks[:, rung] = np.maximum(peaks[:, rung], found / width ** [[0], [2], [4]])
+        return peaks
+
+    def _neighbourhoods(self, points: Floats) -> Iterator[tuple[Ints, Ints | slice]]:
+        """Chunks of the points, each with the centres near enough to matter there."""
+        if not len(self.widths) or not len(points):
+            return
+        reach = np.sqrt(-2 * _NEGLIGIBLE) * self.widths.max(axis=0)
+        depth = len(self.widths) + len(reach)
+        pending = [(np.arange(len(points)), np.arange(len(self.centres)))]
+        while pending:
+            rows, near = pending.pop()
+            low, high = points[rows].min(axis=0), points[rows].max(axis=0)
+            centres = self.centres[near]
+            near = near[((centres > low - reach) & (centres < high + reach)).all(axis=1)]
+            axis = np.argmax((high - low) / reach)
+            if len(rows) * len(near) * depth > _CHUNK and (high - low)[axis] > reach[axis]:
+                left = points[rows, axis] < (low + high)[axis] / 2
+                pending += [(rows[left], near), (rows[~left], near)]
+            elif len(near):
+                chosen = slice(None) if len(near) == len(self.centres) else near
+                yield from ((rows[part], chosen) for part in chunks(len(rows), len(near) * depth))

@@ -1,0 +1,192 @@
+"""Sums of Gaussians on grids, through cubic B-splines.
+
+Two facts make a dense field nearly free. A Gaussian factorises along the axes of a grid, so one
+rung on a grid is a matrix product. And a cubic B-spline of step h blurs as a Gaussian of variance
+h^2 / 3 does, but for h^4 / 360 of the fourth derivative, so the spline's coefficients are samples
+of slightly narrower Gaussians. Each rung is therefore sampled no finer than it needs.
+
+Nodes lie at whole multiples of their step, so a part of a grid gets the values of the whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.gaussians import Gaussians
+from itk_transforms.points.threads import in_parallel
+
+_TILE = 32**3  # Nodes in one matrix product, where a rung is narrow enough to be local.
+_PREFILTER = np.array([1, -10, 54, -10, 1]) / 36  # Undoes a cubic B-spline's blur, to sixth order.
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Evenly spaced coordinates."""
+
+    start: float
+    step: float
+    count: int
+
+    @property
+    def coordinates(self) -> Floats:
+        return self.start + self.step * np.arange(self.count, dtype=np.float64)
+
+    def nodes(self, step: float, spare: int = 0) -> Axis:
+        """The nodes of a cubic B-spline of this step that covers the axis."""
+        end = self.start + self.step * (self.count - 1)
+        first, last = int(self.start // step) - 1 - spare, int(end // step) + 2 + spare
+        return Axis(first * step, step, last - first + 1)
+
+    def coarsened(self, step: float) -> Axis:
+        """Such nodes, or the axis itself where they would save little."""
+        return self.nodes(step) if step > 1.5 * self.step else self
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """A cubic B-spline with vector values. Along an axis that is not `smooth` it holds samples."""
+
+    axes: tuple[Axis, ...]
+    smooth: tuple[bool, ...]
+    coefficients: Floats
+
+    @classmethod
+    def of_gaussians(
+        cls, terms: Terms, axes: Sequence[Axis], smooth: Sequence[bool] | None = None
+    ) -> Lattice:
+        smooth = smooth or [True] * len(axes)
+        blur = np.array([axis.step**2 / 3 for axis in axes]) * smooth
+        return cls(tuple(axes), tuple(smooth), terms.sharpened(blur).on(axes))
+
+    @classmethod
+    def of_function(
+        cls,
+        function: Callable[[Floats], Floats],
+        axes: Sequence[Axis],
+        smooth: Sequence[bool] | None = None,
+    ) -> Lattice:
+        """The slower way, for what does not factorise."""
+        smooth = smooth or [True] * len(axes)
+        wider = [
+            Axis(axis.start - 2 * axis.step, axis.step, axis.count + 4) if filtered else axis
+            for axis, filtered in zip(axes, smooth, strict=True)
+        ]
+        points = np.stack(np.meshgrid(*[axis.coordinates for axis in wider], indexing="ij"), -1)
+        values = function(points.reshape(-1, len(axes))).reshape(*points.shape[:-1], -1)
+        for axis in np.flatnonzero(smooth):
+            values = ndimage.correlate1d(values, _PREFILTER, axis)
+            values = values.take(np.arange(2, values.shape[axis] - 2), axis)
+        return cls(tuple(axes), tuple(smooth), values)
+
+    def on(self, axes: Sequence[Axis]) -> Floats:
+        """The values on a grid that the lattice covers."""
+        window, matrices = [], []
+        for nodes, smooth, axis in zip(self.axes, self.smooth, axes, strict=True):
+            position = (axis.coordinates - nodes.start) / nodes.step
+            if smooth:
+                index, weights = basis(np.clip(position, 1, nodes.count - 2 - 1e-9))
+                first, count = index[0, 0], index[-1, -1] - index[0, 0] + 1
+                matrix = np.zeros((axis.count, count))
+                np.put_along_axis(matrix, index - first, weights, axis=1)
+            else:
+                first, count = round(position[0]), axis.count
+            window.append(slice(first, first + count))
+            matrices.append(matrix if smooth else None)
+        return along_axes(matrices, self.coefficients[tuple(window)])
+
+    def at(self, points: Floats) -> Floats:
+        """The values at scattered points that the lattice covers."""
+        start, step = np.array([(axis.start, axis.step) for axis in self.axes]).T
+        position = (points - start) / step
+        order = np.argsort(position[:, 0].astype(np.int16), kind="stable")  # Kind to the cache.
+        values = np.empty((len(points), self.coefficients.shape[-1]))
+
+        def interpolate(rows: Ints) -> None:
+            where = position[rows].T
+            for column, part in enumerate(np.moveaxis(self.coefficients, -1, 0)):
+                values[rows, column] = ndimage.map_coordinates(part, where, prefilter=False)
+
+        list(in_parallel(interpolate, np.array_split(order, len(order) // 2**14 + 1)))
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """An affine function plus Gaussians, narrowest rung first, with the step that each needs."""
+
+    affine: Floats
+    gaussians: Gaussians
+    steps: Floats
+    tolerance: float
+
+    def sharpened(self, variance: Floats) -> Terms:
+        return Terms(self.affine, self.gaussians.sharpened(variance), self.steps, self.tolerance)
+
+    def on(self, axes: Sequence[Axis]) -> Floats:
+        """The values on a grid: the narrowest rung directly, the others from a coarser grid."""
+        if not len(self.steps):
+            ramps = np.ix_(*[axis.coordinates for axis in axes])
+            slopes = zip(ramps, self.affine.T, strict=False)
+            return sum((ramp[..., None] * slope for ramp, slope in slopes), self.affine[:, -1])
+        steps = self.steps.min(axis=0)
+        nodes = [axis.coarsened(step) for axis, step in zip(axes, steps, strict=True)]
+        smooth = [new is not old for new, old in zip(nodes, axes, strict=True)]
+        if any(smooth):
+            return Lattice.of_gaussians(self, nodes, smooth).on(axes)
+        wider = self.gaussians.rungs(slice(1, None))
+        values = Terms(self.affine, wider, self.steps[1:], self.tolerance).on(axes)
+        width, weights = self.gaussians.widths[0], self.gaussians.weights[0]
+        reach = np.sqrt(2 * np.log(np.e + 30 * np.abs(weights).max() / self.tolerance))
+        coordinates = [axis.coordinates / w for axis, w in zip(axes, width, strict=True)]
+        _add_rung(values, coordinates, self.gaussians.centres / width, weights, reach)
+        return values
+
+
+def basis(position: Floats) -> tuple[Ints, Floats]:
+    """The four nodes, and their cubic B-spline weights, at positions counted in nodes."""
+    cell = np.floor(position)
+    t = (position - cell)[..., None]
+    cubics = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+    weights = cubics[0] + t * (cubics[1] + t * (cubics[2] + t * cubics[3]))
+    return cell.astype(np.intp)[..., None] + np.arange(-1, 3), weights
+
+
+def along_axes(matrices: Sequence[Floats | None], values: Floats) -> Floats:
+    """Multiply an array, [..., component], by a matrix along each axis that has one."""
+    for axis, matrix in reversed(list(enumerate(matrices))):
+        if matrix is not None:
+            before, after = values.shape[:axis], values.shape[axis + 1 :]
+            flat = values.reshape(*before, values.shape[axis], -1)
+            values = (matrix @ flat).reshape(*before, len(matrix), *after)
+    return values
+
+
+def _add_rung(
+    values: Floats, coordinates: list[Floats], centres: Floats, weights: Floats, reach: float
+) -> None:
+    """Add Gaussians of unit width to a grid of values, tile by tile."""
+    low, high = np.array([along[[0, -1]] for along in coordinates]).T
+    near = ((centres > low - reach) & (centres < high + reach)).all(axis=1)
+    centres, weights = centres[near], weights[near]
+    longest = int(np.argmax(high - low))
+    if len(centres) and values[..., 0].size > _TILE:
+        half = values.shape[longest] // 2
+        for part in slice(half), slice(half, None):
+            halved = [c[part] if axis == longest else c for axis, c in enumerate(coordinates)]
+            _add_rung(values[(slice(None),) * longest + (part,)], halved, centres, weights, reach)
+        return
+    for start in range(0, len(centres), 512):
+        some = slice(start, start + 512)
+        *slow, fast = (
+            np.exp(-0.5 * np.minimum((along[:, None] - centre) ** 2, 80))
+            for along, centre in zip(coordinates, centres[some].T, strict=True)
+        )
+        left = slow[0] if len(slow) == 1 else (slow[0][:, None] * slow[1])
+        right = fast[:, None] * weights[some].T
+        product = left.reshape(-1, fast.shape[1]) @ right.reshape(-1, fast.shape[1]).T
+        values += product.reshape(values.shape)

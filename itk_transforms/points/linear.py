@@ -1,0 +1,108 @@
+"""Least-squares rigid, similarity and affine maps, for whole stacks of point sets at once."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from itk_transforms.points.arrays import Floats
+
+Model: TypeAlias = Literal["rigid", "similarity", "affine"]
+
+
+def transform(matrix: Floats, points: Floats) -> Floats:
+    """Apply homogeneous matrices, (..., D + 1, D + 1), to points, (N, D)."""
+    return points @ matrix[..., :-1, :-1].mT + matrix[..., None, :-1, -1]
+
+
+def least_squares(fixed: Floats, moving: Floats, model: Model) -> Floats:
+    """The homogeneous matrices that best take each set of points, (..., N, D), to its partner."""
+    count = fixed.shape[-2]
+    source, target = fixed.sum(axis=-2) / count, moving.sum(axis=-2) / count
+    x, y = fixed - source[..., None, :], moving - target[..., None, :]
+    if model == "affine":
+        linear = np.linalg.solve(x.mT @ x, x.mT @ y).mT
+    else:
+        cross = y.mT @ x
+        linear = _rotation(cross)
+        if model == "similarity":
+            linear *= (_inner(linear, cross) / _inner(x, x))[..., None, None]
+    return _homogeneous(linear, source, target)
+
+
+def is_mirrored(fixed: Floats, moving: Floats) -> bool:
+    """Whether a similarity fits decisively better with a reflection than without."""
+    count, dimension = fixed.shape
+    x, y = fixed - fixed.mean(axis=0), moving - moving.mean(axis=0)
+    cross = y.T @ x
+    if count <= dimension or np.linalg.det(cross) >= 0:
+        return False
+    agreement = np.linalg.svd(cross, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
+    with_it = 1 + 1e-12 - agreement.sum() ** 2
+    without = 1 - (agreement.sum() - 2 * agreement[-1]) ** 2
+    return bool(without > with_it * max(1.5, 100 ** (2 / spare_numbers(count, dimension))))
+
+
+def spare_numbers(count: int, dimension: int) -> int:
+    """How many coordinates of so many pairs are left over once they have fixed a similarity."""
+    return max(0, count * dimension - (4 if dimension == 2 else 7))
+
+
+def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floats:
+    """The similarity that the Gaussian process deforms; or N of them, each without one pair.
+
+    It is defined for any pairs: one gives a translation, a line of them the smallest rotation
+    that fits, and mirrored ones a reflection.
+    """
+    count, dimension = fixed.shape
+    flip = np.ones(dimension)
+    flip[0] = -1 if is_mirrored(fixed, moving) else 1
+    source, target = fixed.mean(axis=0), moving.mean(axis=0)
+    x, y = (fixed - source) * flip, moving - target
+    cross, xx, yy = y.T @ x, _inner(x, x), _inner(y, y)
+    tiny = 1e-12 * np.sqrt(xx * yy) + 1e-24 * (source @ source + target @ target) + 1e-300
+    if leave_one_out:
+        count, share = count - 1, count / (count - 1)
+        source, target = source - x * flip / count, target - y / count
+        cross = cross - share * y[:, :, None] * x[:, None, :]
+        xx, yy = xx - share * (x * x).sum(axis=1), yy - share * (y * y).sum(axis=1)
+    strengths = np.linalg.svd(cross, compute_uv=False)
+    defined = strengths[..., 0] > tiny
+    xx = np.where(defined, xx, 1)
+    # Where the points hold the rotation no more firmly than their noise does, lean towards none.
+    scale = np.where(defined, strengths.sum(axis=-1) / xx, 1)
+    noise = (
+        np.abs(yy / scale - scale * xx) / count + 1e-9 * strengths[..., 0] + 1e9 * tiny * ~defined
+    )
+    lean = np.where(strengths[..., dimension - 2] < noise, noise, 0)
+    rotation = _rotation(cross + lean[..., None, None] * np.eye(dimension))
+    if dimension == 3 and lean.any():  # Leaning may only roll about the line: turn the line back.
+        rotation = _rotation(cross + 1e-3 * lean[..., None, None] * rotation)
+    scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
+    return _homogeneous(scale[..., None, None] * rotation * flip, source, target)
+
+
+def _rotation(cross: Floats) -> Floats:
+    """The proper rotations nearest to these matrices (Kabsch)."""
+    if cross.shape[-1] == 2:
+        angle = np.arctan2(cross[..., 1, 0] - cross[..., 0, 1], cross[..., 0, 0] + cross[..., 1, 1])
+        return np.cos(angle)[..., None, None] * np.eye(2) + np.sin(angle)[..., None, None] * _TURN
+    u, _, vt = np.linalg.svd(cross)
+    u[..., -1] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
+
+
+_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
+
+
+def _inner(a: Floats, b: Floats) -> Floats:
+    inner: Floats = np.einsum("...ij,...ij->...", a, b)
+    return inner
+
+
+def _homogeneous(linear: Floats, source: Floats, target: Floats) -> Floats:
+    size = linear.shape[-1] + 1
+    matrix = np.zeros((*linear.shape[:-2], size, size))
+    matrix[..., :-1, :-1] = linear
+    matrix[..., :-1, -1] = target - (linear @ source[..., None])[..., 0]
+    matrix[..., -1, -1] = 1
+    return matrix

@@ -1,0 +1,65 @@
+"""Mean shift: the linear map where the votes of minimal samples are densest."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.consensus import Consensus, Search
+from itk_transforms.points.linear import Model, least_squares, transform
+
+_ENOUGH_VOTES = 30  # From samples of right pairs, as far as the best mode so far tells.
+_MOST_SAMPLES = 20_000
+
+
+def mean_shift(
+    fixed: ArrayLike, moving: ArrayLike, model: Model = "similarity", *, seed: int = 0
+) -> Consensus:
+    """Fit a "rigid", "similarity" or "affine" map to pairs, (N, 2) or (N, 3), some of them wrong.
+
+    A map votes with the places to which it sends a few anchor points. All parameters are then
+    lengths, no angle wraps, and two votes are as far apart as their maps are over the landmarks.
+    Raises `ValueError` if there is no consensus.
+    """
+    search = Search(fixed, moving, model, seed)
+    anchors = _anchors(search.fixed)
+    votes, best, counted = np.empty((0, anchors.size)), None, 0
+    for drawn, matrices in search.candidates(256, _MOST_SAMPLES):
+        votes = np.r_[votes, transform(matrices, anchors).reshape(-1, anchors.size)]
+        if not len(votes) or drawn < min(4 * counted, _MOST_SAMPLES):
+            continue
+        modes, counted = _modes(votes, search.size).reshape(-1, *anchors.shape), drawn
+        maps = least_squares(np.broadcast_to(anchors, modes.shape), modes, model)
+        alarms, shares, _ = search.false_alarms(maps)
+        best = maps[winner := alarms.argmin()]
+        if alarms[winner] < 0 and shares[winner] ** search.size * drawn > _ENOUGH_VOTES:
+            break
+    return search.conclude(best, None)
+
+
+def _anchors(points: Floats) -> Floats:
+    """2 D points with the same centre and covariance as these."""
+    values, vectors = np.linalg.eigh(np.cov(points.T, bias=True))
+    arms = (vectors * np.sqrt(len(values) * np.maximum(values, 1e-12 * values[-1]))).T
+    anchors: Floats = points.mean(axis=0) + np.r_[arms, -arms]
+    return anchors
+
+
+def _modes(votes: Floats, sample_size: int) -> Floats:
+    """Modes of the votes' density, under a Gaussian kernel.
+
+    How many votes are right is unknown, so several counts k are tried. For each, the searches
+    start from the votes whose k-th neighbour is nearest, with that distance as the bandwidth.
+    """
+    ranks = np.unique(np.minimum([1, sample_size, 4 * sample_size, 32], len(votes) - 1))
+    reach = KDTree(votes).query(votes, ranks + 1, eps=1)[0]
+    starts = np.argsort(reach, axis=0, kind="stable")[:8]
+    bandwidths = np.take_along_axis(reach, starts, axis=0).reshape(-1, 1) + 1e-12 * np.ptp(votes)
+    modes: Floats = votes[starts.ravel()]
+    for _ in range(30):
+        weights = np.exp(-np.minimum((cdist(modes, votes) / bandwidths) ** 2 / 2, 600))
+        previous, modes = modes, weights @ votes / weights.sum(axis=1, keepdims=True)
+        if (np.abs(modes - previous) < bandwidths / 20).all():
+            break
+    return modes

@@ -1,0 +1,44 @@
+"""RANSAC: the linear map through a minimal sample that most pairs agree with."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.points.consensus import Consensus, Search
+from itk_transforms.points.linear import Model
+
+_MISS = 1e-3  # The accepted chance of never drawing a sample of right pairs.
+_MOST_SAMPLES = 20_000
+
+
+def ransac(
+    fixed: ArrayLike,
+    moving: ArrayLike,
+    model: Model = "similarity",
+    *,
+    threshold: float | None = None,
+    seed: int = 0,
+) -> Consensus:
+    """Fit a "rigid", "similarity" or "affine" map to pairs, (N, 2) or (N, 3), some of them wrong.
+
+    A pair agrees within `threshold`, a distance. Without one, each map is scored at the distance
+    where its consensus is least likely to be chance. Raises `ValueError` if there is no consensus.
+    """
+    if threshold is not None and not 0 < threshold < np.inf:
+        raise ValueError(f"threshold must be a positive distance, not {threshold}")
+    search = Search(fixed, moving, model, seed)
+    best, lowest, share = None, np.inf, 0.0
+    for drawn, matrices in search.candidates(128 if len(search.jury) <= 16 else 64, _MOST_SAMPLES):
+        if not len(matrices):
+            continue
+        if threshold is None:
+            costs, shares, _ = search.false_alarms(matrices)
+            shares = np.where(costs < 0, shares, 0)
+        else:
+            squares = search.squared_distances(matrices)
+            costs = np.minimum(squares, threshold**2).sum(axis=1)
+            shares = (squares <= threshold**2).mean(axis=1)
+        if costs[winner := costs.argmin()] < lowest:
+            best, lowest, share = matrices[winner], costs[winner], shares[winner]
+        if (1 - share**search.size) ** drawn < _MISS:
+            break
+    return search.conclude(best, threshold)

@@ -1,0 +1,64 @@
+"""Exact Gaussian process regression: equations 4 and 7 of Yu et al."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import blas, cho_solve, lapack
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.gaussians import chunks
+from itk_transforms.points.kernel import Kernel
+
+
+def cholesky(covariance: Floats) -> Floats:
+    """The lower triangular L with L L' = C."""
+    factor: Floats
+    factor, failed = lapack.dpotrf(covariance.T, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError("the landmarks' covariance is not positive definite")
+    return factor
+
+
+def log_evidence(factor: Floats, targets: Floats, coefficients: Floats) -> float:
+    """Equation 4: L = -log det C / 2 - t' C^-1 t / 2 - N log(2 pi) / 2."""
+    volume = np.log(factor.diagonal()).sum() + len(targets) * np.log(2 * np.pi) / 2
+    return float(-volume - targets @ coefficients / 2)
+
+
+class Regression:
+    """A Gaussian process observed at `points`, with these variances of noise.
+
+    Targets are (N, columns): regressions that share a covariance share its factorisation.
+    """
+
+    def __init__(self, kernel: Kernel, points: Floats, noise: Floats) -> None:
+        self.kernel, self.points = kernel, points
+        covariance = kernel(points, points)
+        covariance.flat[:: len(points) + 1] += noise
+        self._factor = cholesky(covariance)
+
+    def coefficients(self, targets: Floats) -> Floats:
+        """C^-1 t. The mean of equation 7 is k' times this."""
+        coefficients: Floats = cho_solve((self._factor, True), targets, check_finite=False)
+        return coefficients
+
+    def predict(self, points: Floats, targets: Floats) -> tuple[Floats, Floats]:
+        """Equation 7: the mean k' C^-1 t and the variance kappa - k' C^-1 k, noise apart."""
+        coefficients = self.coefficients(targets)
+        mean, variance = np.empty((len(points), targets.shape[1])), self.kernel.diagonal(points)
+        for rows in chunks(len(points), len(self.points) // 8):
+            k = self.kernel(points[rows], self.points)
+            mean[rows] = k @ coefficients
+            whitened = blas.dtrmm(1.0, self._inverse_factor, k.T, lower=True, overwrite_b=True)
+            variance[rows] -= np.einsum("nm,nm->m", whitened, whitened)
+        return mean, np.maximum(variance, 0)
+
+    def leave_one_out(self, targets: Floats) -> tuple[Floats, Floats]:
+        """Each target minus its prediction from the others, and the variance of that."""
+        variance = 1 / np.einsum("kn,kn->n", self._inverse_factor, self._inverse_factor)
+        return self.coefficients(targets) * variance[:, None], variance
+
+    @cached_property
+    def _inverse_factor(self) -> Floats:
+        inverse: Floats = lapack.dtrtri(self._factor, lower=True)[0]
+        return inverse
