@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from itk_transforms.files import nifti, pictures
 from itk_transforms.files.atomic import atomic
+from itk_transforms.files.large import formats
 from itk_transforms.files.limits import check_size
 
 if TYPE_CHECKING:  # pydicom is slow to import
@@ -37,6 +38,11 @@ def image_suffix(path: str | os.PathLike[str]) -> str | None:
     return suffix
 
 
+def is_picture(path: str | os.PathLike[str]) -> bool:
+    """Whether it is PNG, JPEG or TIFF, whose spacing is seldom more than a DPI tag."""
+    return _FORMAT_OF.get(image_suffix(path) or "") in _PICTURES
+
+
 def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
     """Read an image file, a DICOM file or a DICOM folder.
 
@@ -55,6 +61,9 @@ def read_with_frames(
     path = Path(path)
     if not path.stat().st_size and path.is_file():
         raise ValueError(f"{path} is empty")
+    in_levels = formats.is_tiff(path) and (series is not None or pictures.is_beyond_itk(path))
+    if in_levels or formats.is_large(path):
+        return formats.read_level(path, series), None
     if suffix := image_suffix(path):
         return _without_metadata(_read_file(path, _FORMAT_OF[suffix], series)), None
     if not (path.is_dir() or _is_dicom(path)):

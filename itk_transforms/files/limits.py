@@ -11,7 +11,7 @@ def check_size(name: object, size: Sequence[int], bytes_per_voxel: int) -> int:
     needed = math.prod(int(n) for n in size) * bytes_per_voxel
     if needed > MAX_BYTES:
         raise ValueError(
-            f"{name} is too large to read: {' x '.join(map(str, size))} voxels take "
+            f"{name} is too large to hold in memory: {' x '.join(map(str, size))} voxels take "
             f"{needed / 2**30:.1f} GiB and the limit is {MAX_BYTES / 2**30:.0f} GiB. Register a "
             "smaller copy, then warp the full image block by block, as OME-Zarr or tiled TIFF"
         )

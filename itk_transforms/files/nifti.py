@@ -97,7 +97,7 @@ def placement(path: Path, form: str | None) -> Floats | None:
             "show it at another scale.",
             stacklevel=3,
         )
-        return forms["sform"] * scale
+        return np.asarray(forms["sform"] * scale)
     qform, sform = forms["qform"] * scale, forms["sform"] * scale
     size = [n if axis < header["dim"][0] else 1 for axis, n in enumerate(header["dim"][1:4])]
     corners = Grid(tuple(size), np.zeros(3), np.ones(3), np.eye(3)).corners
@@ -107,13 +107,14 @@ def placement(path: Path, form: str | None) -> Floats | None:
     if apart <= _SAME * np.linalg.norm(sform[:, :3], axis=0).min() + slack:
         return None
     if form not in forms:
+        itk = "sform, unless it is sheared" if header["sform_code"] == 1 else "qform"
         raise ValueError(
             f"{path} has a qform and an sform that place it up to {apart:.3g} mm apart, and "
             "programs differ in which they use. Give 'qform' or 'sform' as the series option: the "
             "one that the landmarks were placed in (FSL, SPM and nibabel use the sform; Slicer "
-            f"and ITK the {'sform, unless it is sheared' if header['sform_code'] == 1 else 'qform'})"
+            f"and ITK the {itk})"
         )
-    matrix = sform if form == "sform" else qform
+    matrix: Floats = sform if form == "sform" else qform
     _refuse_shear(matrix, path)
     return matrix
 

@@ -5,6 +5,7 @@ import re
 import struct
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,29 @@ import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid
 
-_PHOTOMETRIC, _PALETTE = 262, 3  # a TIFF tag, and one of its values
+# TIFF tags
+_WIDTH, _HEIGHT, _PHOTOMETRIC, _SAMPLES, _PLANAR, _TILE_WIDTH = 256, 257, 262, 277, 284, 322
+_SHORT, _PALETTE = 3, 3  # a tag's type; a photometric interpretation
 
 
 def check_complete(path: Path) -> None:
     """Refuse a JPEG that lacks its end or a TIFF that lacks pages. ITK would read what is there."""
     with _bytes(path) as data:
-        try:
-            if data[:2] == b"\xff\xd8":
-                _walk_jpeg(data)
-            list(_tiff_pages(data))
-        except (EOFError, struct.error):
-            raise ValueError(f"{path} is truncated: it ends before its pixels do") from None
+        if data[:2] == b"\xff\xd8":
+            _walk_jpeg(data)
+        list(_tiff_pages(data))
+
+
+def count_tiff_pixels(path: Path) -> int:
+    with _bytes(path) as data:
+        return sum(page.get(_WIDTH, 0) * page.get(_HEIGHT, 0) for page in _tiff_pages(data))
+
+
+def is_beyond_itk(path: Path) -> bool:
+    """Whether it is a TIFF in tiles or planes of colour, which ITK would reduce to 8-bit RGBA."""
+    with _bytes(path) as data:
+        tags = next(_tiff_pages(data), {})
+    return _TILE_WIDTH in tags or (tags.get(_PLANAR) == 2 and tags.get(_SAMPLES, 1) > 1)
 
 
 def tidy(image: sitk.Image, path: Path) -> sitk.Image:
@@ -88,19 +100,27 @@ def _walk_jpeg(data: mmap.mmap) -> None:
 
 
 def _tiff_pages(data: mmap.mmap) -> Iterator[dict[int, int]]:
-    """Each page's tags, with their values read as 16-bit numbers. Other formats have no pages."""
+    """Each page's tags, with each value read as one integer. Other formats have no pages."""
     if not (order := {b"II": "<", b"MM": ">"}.get(data[:2])):
         return
     big = struct.unpack_from(f"{order}H", data, 2)[0] == 43
-    layout = ("Q", "H10xH6x", "Q") if big else ("H", "H6xH2x", "I")
+    layout = ("Q", "HH8x8s", "Q") if big else ("H", "HH4x4s", "I")
     count, entry, offset = (struct.Struct(order + fields) for fields in layout)
     at, seen = offset.size, set()
     while (page := offset.unpack_from(data, at)[0]) and page not in seen:
         seen.add(page)
         at = page + count.size + entry.size * count.unpack_from(data, page)[0]
-        yield dict(entry.iter_unpack(data[page + count.size : at]))
+        yield {
+            tag: struct.unpack_from(order + ("H" if kind == _SHORT else "I"), value)[0]
+            for tag, kind, value in entry.iter_unpack(data[page + count.size : at])
+        }
 
 
-def _bytes(path: Path) -> mmap.mmap:
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+@contextmanager
+def _bytes(path: Path) -> Iterator[mmap.mmap]:
+    """The file's contents. To read past their end is to find it truncated."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            yield data
+    except (EOFError, ValueError, struct.error):
+        raise ValueError(f"{path} is truncated: it ends before its pixels do") from None

@@ -1,21 +1,18 @@
 """DICOM files as a scanner would write them, for tests."""
 
-import numpy as np
-from pydicom import Dataset, uid
+from pathlib import Path
 
-from itk_transforms.files.dicom.objects import save
+import numpy as np
+import pydicom
+from pydicom import uid
+
+from itk_transforms.files.dicom.objects import item, save
 
 AXIAL = (1, 0, 0, 0, 1, 0)
 CORONAL = (1, 0, 0, 0, 0, -1)
 SPACING = (0.8, 1.25)  # along x and y
 SHAPE = (24, 32)
-
-
-def dataset(**values):
-    item = Dataset()
-    for keyword, value in values.items():
-        setattr(item, keyword, value)
-    return item
+SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 
 
 def ramp(points):
@@ -78,7 +75,7 @@ def scan(folder, positions, orientation=AXIAL, slopes=None, intercept=-1024, **v
     shared, paths = header(**values), []
     for z, number in enumerate(np.random.default_rng(0).permutation(len(positions)).tolist()):
         own, stored = slice_of(positions[z], orientation, slopes[z] if slopes else 1, intercept)
-        file = dataset(**own | shared, InstanceNumber=number, SOPInstanceUID=uid.generate_uid())
+        file = item(**own | shared, InstanceNumber=number, SOPInstanceUID=uid.generate_uid())
         file.add_new("PixelData", "OW", stored.tobytes())
         paths.append(folder / f"S{shared['SeriesNumber']}I{number}")
         save(file, paths[-1])
@@ -87,22 +84,22 @@ def scan(folder, positions, orientation=AXIAL, slopes=None, intercept=-1024, **v
 
 def scan_enhanced(path, positions, orientation=AXIAL, slopes=None):
     """Write the same as one enhanced multi-frame file."""
-    file = dataset(**header(SOPClassUID=uid.EnhancedCTImageStorage), NumberOfFrames=len(positions))
+    file = item(**header(SOPClassUID=uid.EnhancedCTImageStorage), NumberOfFrames=len(positions))
     slices = [
         slice_of(p, orientation, slopes[z] if slopes else 1, -1024) for z, p in enumerate(positions)
     ]
 
     def group(own, *keywords):
-        return [dataset(**{keyword: own[keyword] for keyword in keywords})]
+        return [item(**{keyword: own[keyword] for keyword in keywords})]
 
     file.SharedFunctionalGroupsSequence = [
-        dataset(
+        item(
             PlaneOrientationSequence=group(slices[0][0], "ImageOrientationPatient"),
             PixelMeasuresSequence=group(slices[0][0], "PixelSpacing"),
         )
     ]
     file.PerFrameFunctionalGroupsSequence = [
-        dataset(
+        item(
             PlanePositionSequence=group(own, "ImagePositionPatient"),
             PixelValueTransformationSequence=group(own, "RescaleSlope", "RescaleIntercept"),
         )

@@ -1,6 +1,5 @@
 import shutil
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -13,10 +12,18 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.files.images import read_image
 from itk_transforms.images.grid import Grid
-from tests.files.scanner import AXIAL, CORONAL, pixel_positions, ramp, scan, scan_enhanced, stack
+from tests.files.scanner import (
+    AXIAL,
+    CORONAL,
+    SAMPLES,
+    pixel_positions,
+    ramp,
+    scan,
+    scan_enhanced,
+    stack,
+)
 
 EVEN = stack(np.arange(6) * 2)
-SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"
 
 
 def sample(image, points):

@@ -78,4 +78,4 @@ def _decode(path: Path, header: Dataset, shape: tuple[int, int, int]) -> np.ndar
             image = sitk.ReadImage(Path(folder, "pixels.dcm"), imageIO="GDCMImageIO")
         except RuntimeError:
             raise ValueError(f"cannot decode the pixels of {path} ({syntax.name})") from None
-    return sitk.GetArrayFromImage(image).reshape(shape if is_grey(header) else (*shape, 3))
+    return np.reshape(sitk.GetArrayFromImage(image), shape if is_grey(header) else (*shape, 3))

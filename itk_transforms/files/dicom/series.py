@@ -45,7 +45,8 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
 
 def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, str]]:
     """The frames, and what is wrong with any file, by series UID. Copies count once."""
-    by_uid, faults, seen = defaultdict(list), {}, set()
+    by_uid: dict[str | None, list[Frame]] = defaultdict(list)
+    faults, seen = {}, set()
     for file in filter(is_dicom, _files(path)):
         header = read_header(file)
         uid = header.get("SeriesInstanceUID")
@@ -78,7 +79,7 @@ def _files(path: Path) -> Iterator[Path]:
 
 def _name_volumes(by_uid: dict[str | None, list[Frame]]) -> dict[str, list[Frame]]:
     """Name each volume by its series number; those that share one become 3.1, 3.2, ..."""
-    by_number = defaultdict(list)
+    by_number: dict[int, list[list[Frame]]] = defaultdict(list)
     for frames in by_uid.values():
         frames.sort(key=lambda frame: (frame.header.get("InstanceNumber") or 0, frame.index))
         for stack in _stacks(frames):

@@ -1,7 +1,6 @@
 """From DICOM frames to an image in which each lies where its own header says."""
 
 import warnings
-from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +12,7 @@ from itk_transforms.files.dicom.series import SAME_PLANE
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 
 _ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
 
@@ -75,7 +75,7 @@ def _refuse_unplaced(frames: list[Frame]) -> None:
 
 
 def _plane_spacing(heights: Floats, tolerance: float) -> float:
-    """The widest even spacing that has a plane at every slice, or else the one that comes nearest."""
+    """The widest even spacing with a plane at every slice, or else the one that comes nearest."""
     gaps = np.diff(heights)
     fewest = round(heights[-1] / max(gaps.min(), np.median(gaps) / 8))
     counts = [len(gaps), *np.linspace(0.9 * fewest, 2 * fewest, 512).round().clip(len(gaps))]
@@ -88,14 +88,10 @@ def _plane_spacing(heights: Floats, tolerance: float) -> float:
 
 def _values(frames: list[Frame]) -> np.ndarray:
     """The rescaled values, [frame, y, x], in the smallest usual type that holds them all."""
-    by_file = defaultdict(list)
-    for number, frame in enumerate(frames):
-        by_file[frame.path].append(number)
-    stored = [np.empty(0)] * len(frames)
-    for path, numbers in by_file.items():
-        pixels = stored_values(path, frames[numbers[0]].header)
-        for number in numbers:
-            stored[number] = pixels[frames[number].index]
+    headers = {frame.path: frame.header for frame in frames}
+    decoded = in_parallel(lambda path: stored_values(path, headers[path]), list(headers))
+    by_file = dict(zip(headers, decoded, strict=True))
+    stored = [by_file[frame.path][frame.index] for frame in frames]
 
     rescales = np.array([(frame.slope, frame.intercept) for frame in frames])
     if (rescales == (1, 0)).all():
@@ -106,10 +102,9 @@ def _values(frames: list[Frame]) -> np.ndarray:
     if (rescales == rescales.round()).all() and stored[0].dtype.kind != "f":
         fits = (t for t in (np.int16, np.int32) if abs(ends + 0.5).max() < np.iinfo(t).max + 1)
         dtype = next(fits, np.float64)
-    values = np.empty((len(frames), *stored[0].shape), dtype)
+    values: np.ndarray = np.empty((len(frames), *stored[0].shape), dtype)
     for number, (slope, intercept) in enumerate(rescales.astype(dtype)):
         values[number] = stored[number].astype(dtype) * slope + intercept
-        stored[number] = np.empty(0)
     return values
 
 
@@ -121,7 +116,8 @@ def _interpolate(values: np.ndarray, index: Floats, size: list[int]) -> np.ndarr
     def shifted(number: int) -> np.ndarray:
         plane = sitk.GetImageFromArray(values[number].astype(float), isVector=values.ndim > 3)
         plane.SetOrigin(index[number, :2].tolist())
-        return sitk.GetArrayFromImage(sitk.Resample(plane, size[:2], defaultPixelValue=fill))
+        plane = sitk.Resample(plane, size[:2], defaultPixelValue=fill)
+        return np.asarray(sitk.GetArrayFromImage(plane))
 
     above = shifted(0)
     for number, (low, high) in enumerate(pairwise(index[:, 2]), 1):

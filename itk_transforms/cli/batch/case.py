@@ -1,0 +1,109 @@
+"""One case of a cohort: doing it, and knowing whether it is done."""
+
+import hashlib
+import json
+import shutil
+import threading
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from itk_transforms import __version__
+from itk_transforms.cli.job import Job
+from itk_transforms.files.atomic import atomic
+
+RECORD = "case.json"
+_VERSION = 1
+_BESIDE = (".raw", ".zraw", ".raw.gz", ".img", ".img.gz", ".hdr")  # a header's voxels
+_ONE_AT_A_TIME = threading.Lock()  # Python collects warnings for the whole process
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    error: str = ""
+    pairs: int = 0
+    rejected: list[str] = field(default_factory=list)  # labels
+    median_error: float | None = None  # left one out, over the pairs that were kept
+    worst_error: float | None = None
+    unit: str = ""
+    folding: float = 0.0  # share of the image
+    warnings: list[str] = field(default_factory=list)
+    earlier: bool = False  # whether an earlier run did the work
+
+
+def finished(job: Job) -> Outcome | None:
+    """The outcome of an earlier run, if its inputs are unchanged and its results all there."""
+    record = _record(job.output)
+    if job.overwrite or record.get("fingerprint") != _fingerprint(job):
+        return None
+    if not all((job.output / name).exists() for name in record["files"]):
+        return None
+    return replace(Outcome(**record["outcome"]), earlier=True)
+
+
+def run(job: Job) -> Outcome:
+    """Register the case. Its folder appears whole, in one step, or stays as it was."""
+    try:
+        with _ONE_AT_A_TIME:
+            return _run(job)
+    except (ValueError, OSError, MemoryError) as error:
+        return Outcome(error=str(error) or "there is not enough memory")
+
+
+def _run(job: Job) -> Outcome:
+    import numpy as np  # only the workers need the numerical libraries
+
+    from itk_transforms.cli.register import register
+
+    fingerprint, earlier = _fingerprint(job), _record(job.output)
+    present = list(job.output.iterdir()) if job.output.exists() else []
+    if present and not earlier:
+        raise FileExistsError(f"{job.output} is not a result of gpwarp batch; move it away")
+    if any(path.resolve().is_relative_to(job.output.resolve()) for path in job.inputs):
+        raise FileExistsError(f"{job.output} holds an input; choose another output")
+    with atomic(job.output) as scratch:
+        result = register(replace(job, output=scratch))
+        mapping = result.mapping
+        errors = mapping.leave_one_out[mapping.inliers & ~mapping.automatic] / result.scale
+        errors = errors[np.isfinite(errors)]
+        rejected = np.flatnonzero(~mapping.inliers & ~mapping.automatic)
+        outcome = Outcome(
+            pairs=int((~mapping.automatic).sum()),
+            rejected=[mapping.labels[row] for row in rejected],
+            median_error=float(np.median(errors)) if len(errors) else None,
+            worst_error=float(errors.max()) if len(errors) else None,
+            unit=result.unit,
+            folding=float(result.folding.fraction),
+            warnings=[*result.warnings, *mapping.notes],
+        )
+        files = sorted(path.name for path in scratch.iterdir())
+        record = {"version": _VERSION, "fingerprint": fingerprint, "files": files}
+        text = json.dumps(record | {"outcome": asdict(outcome)}, indent=1)
+        (scratch / RECORD).write_text(text, encoding="utf-8")
+        for path in present:  # keep what the user put there
+            if path.name not in (RECORD, *earlier["files"], *files):
+                (shutil.copytree if path.is_dir() else shutil.copy2)(path, scratch / path.name)
+    return outcome
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    try:
+        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return {}
+    return record if isinstance(record, dict) and record.get("version") == _VERSION else {}
+
+
+def _fingerprint(job: Job) -> str:
+    """Changes with the settings, gpwarp's version, and any input file's name, size or date."""
+    state: list[object] = [__version__]
+    for name, value in asdict(job).items():
+        if name in ("output", "overwrite"):
+            continue
+        if isinstance(value, Path):
+            beside = value.suffix.lower() in (".mhd", ".nhdr", ".hdr", ".img")
+            files = [value, *(map(value.with_suffix, _BESIDE) if beside else value.rglob("*"))]
+            found = sorted(file for file in files if file.is_file())
+            value = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in found]
+        state.append((name, value))
+    return hashlib.sha256(repr(state).encode()).hexdigest()

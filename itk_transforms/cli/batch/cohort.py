@@ -1,0 +1,116 @@
+"""The job of `gpwarp batch`: do the cases that are not done, on Dask."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from itk_transforms.cli.batch import case, summary
+from itk_transforms.cli.batch.case import Outcome
+from itk_transforms.cli.batch.manifest import Case, read_manifest
+from itk_transforms.cli.job import Job, Progress
+from itk_transforms.files.atomic import atomic
+from itk_transforms.files.cluster import connect, extra, local_cluster, submit
+
+_LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
+_WORKER_BYTES = 2 * 2**30
+
+
+def register_cohort(
+    manifest: Path,
+    output: Path,
+    settings: dict[str, Any],
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> dict[str, Outcome]:
+    """Bring `output` up to date with the manifest. `settings` are the fields of every `Job`."""
+    cases, output = read_manifest(manifest), output.resolve()
+    outcomes, waiting = {}, {}
+    with _claimed(output, manifest, settings["overwrite"]):
+        for name, cells in cases.items():
+            try:
+                job = _job(cells, settings, output / name)
+                if earlier := case.finished(job):
+                    outcomes[name] = earlier
+                else:
+                    waiting[name] = job
+            except (ValueError, OSError) as error:
+                outcomes[name] = Outcome(error=str(error))
+        for name, outcome in _run(waiting, workers, scheduler):
+            outcomes[name] = outcome
+            progress("Cases", len(outcomes) / len(cases))
+        outcomes = {name: _noting_leftovers(outcomes[name], output / name) for name in cases}
+        _write_summary(outcomes, output / "summary.csv")
+    return outcomes
+
+
+def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
+    if missing := [side for side in ("fixed", "moving") if side not in cells]:
+        raise ValueError(f"the row has no {missing[0]} image")
+    fields: dict[str, Any] = {
+        key: value.resolve(strict=True) if isinstance(value, Path) else value
+        for key, value in (settings | cells).items()
+    }
+    return Job(**fields, output=output)
+
+
+@contextmanager
+def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other batches out of the folder, and at the end remove what killed ones left there."""
+    locket, table = extra("locket"), output / "summary.csv"
+    if table.exists() and (
+        table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())
+    ):
+        raise FileExistsError(f"{table} is not a result of gpwarp batch; choose another output")
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        with locket.lock_file(str(output / _LOCK), timeout=0):
+            try:
+                yield
+            finally:
+                for scratch in output.glob(".gpwarp-*"):
+                    shutil.rmtree(scratch, ignore_errors=True)
+    except locket.LockError:
+        raise OSError(f"another gpwarp batch is at work in {output}") from None
+
+
+def _run(
+    jobs: dict[str, Job], workers: int | None, scheduler: str | None
+) -> Iterator[tuple[str, Outcome]]:
+    if not jobs:
+        return
+    names = list(jobs)
+    with ExitStack() as stack:
+        cluster = scheduler or stack.enter_context(_local_cluster(workers, len(jobs)))
+        client = stack.enter_context(connect(cluster))
+        for number, future in submit(client, [partial(case.run, job) for job in jobs.values()]):
+            if future.status == "cancelled":
+                raise OSError("the Dask scheduler was lost; run the batch again to finish it")
+            error = future.exception()  # the case crashed its worker, or met a fault of ours
+            yield names[number], Outcome(error=repr(error)) if error else future.result()
+
+
+def _local_cluster(workers: int | None, cases: int) -> Any:
+    """As many workers as cores, cases and memory allow, with the cores shared out among them."""
+    cores, memory = extra("dask.system").CPU_COUNT, extra("distributed.system").MEMORY_LIMIT
+    workers = min(cases, workers or max(min(cores, memory // _WORKER_BYTES), 1))
+    threads = os.environ.get("OMP_NUM_THREADS") or max(cores // workers, 1)
+    return local_cluster(workers, int(threads))
+
+
+def _noting_leftovers(outcome: Outcome, folder: Path) -> Outcome:
+    if outcome.error and (folder / case.RECORD).exists():
+        return replace(outcome, error=f"{outcome.error} (its folder holds an earlier result)")
+    return outcome
+
+
+def _write_summary(outcomes: dict[str, Outcome], path: Path) -> None:
+    from itk_transforms.files.landmarks.write import csv_text  # slow to import; workers come first
+
+    with atomic(path) as scratch:
+        scratch.write_text(csv_text(summary.table(outcomes)), encoding="utf-8", newline="")

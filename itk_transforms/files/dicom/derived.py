@@ -1,0 +1,143 @@
+"""A warped image as a DICOM series."""
+
+import copy
+import os
+
+import numpy as np
+import SimpleITK as sitk
+from pydicom import Dataset, uid
+from pydicom.datadict import keyword_for_tag
+
+from itk_transforms import __version__
+from itk_transforms.files.atomic import atomic
+from itk_transforms.files.dicom.frames import Frame, attribute
+from itk_transforms.files.dicom.objects import decimals, item, new_series, save
+from itk_transforms.files.dicom.pixels import is_grey
+from itk_transforms.images.grid import Grid
+
+_CT, _MR, _PET = uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage
+_OTHER = uid.SecondaryCaptureImageStorage
+_REQUIRED = {  # by each class, and missing from enhanced files
+    _CT: {"KVP": "", "AcquisitionNumber": ""},
+    _MR: {"ScanningSequence": "RM", "SequenceVariant": "NONE"}
+    | dict.fromkeys(["ScanOptions", "MRAcquisitionType", "EchoTrainLength"], "")
+    | dict.fromkeys(["EchoTime", "RepetitionTime"], ""),
+    _PET: {},
+    _OTHER: {"ConversionType": "WSD", "PatientOrientation": ""},
+}
+# What stays true of the warped image: the patient, and how and when the values were acquired.
+_KEPT_GROUPS = (0x0010, 0x0012, 0x0018, 0x0054)
+_KEPT = {
+    *("Modality", "Manufacturer", "ManufacturerModelName", "SeriesDate", "SeriesTime"),
+    *("AcquisitionDate", "AcquisitionTime", "AcquisitionNumber", "CorrectedImage"),
+    *("BurnedInAnnotation", "LossyImageCompression", "DoseUnits", "DoseType"),
+}
+_OLD_GEOMETRY = {
+    *("GantryDetectorTilt", "SpacingBetweenSlices", "ImagerPixelSpacing", "TableHeight"),
+    *("ReconstructionDiameter", "ReconstructionTargetCenterPatient", "DataCollectionCenterPatient"),
+    *("AcquisitionMatrix", "InPlanePhaseEncodingDirection", "DiffusionGradientOrientation"),
+    *("SequenceOfUltrasoundRegions", "ShutterShape", "NominalScannedPixelSpacing"),
+}
+
+
+def write_series(
+    image: sitk.Image,
+    folder: str | os.PathLike[str],
+    moving: list[Frame],
+    fixed: list[Frame] | None = None,
+) -> None:
+    """Write the warped image as a derived series, one file a slice.
+
+    It belongs to the moving image's patient and study, and to the fixed image's frame of reference
+    (a new one if that is not DICOM). Private attributes are dropped.
+    """
+    if image.GetDimension() == 2:
+        image = sitk.JoinSeries(image)
+    grid, values = Grid.of(image), sitk.GetArrayViewFromImage(image)
+    file = _inherited(moving[0])
+    file.update(new_series(moving[0].header, fixed[0].header if fixed else None))
+    dtype, slope, intercept = _encoding(values, moving)
+    file.update(_layout(grid, dtype, moving[0].header))
+    if (slope, intercept) != (1, 0) or file.SOPClassUID in (_CT, _PET):
+        file.RescaleSlope, file.RescaleIntercept = f"{slope:.9g}", f"{intercept:.9g}"
+        if file.SOPClassUID != _PET:
+            unit = "HU" if file.SOPClassUID == _CT else "US"
+            file.RescaleType = _own(moving[0], "PixelValueTransformation", "RescaleType") or unit
+    with atomic(folder) as scratch:
+        scratch.mkdir()
+        for z, plane in enumerate(values):
+            file.SOPInstanceUID, file.InstanceNumber = uid.generate_uid(), z + 1
+            if file.SOPClassUID == _PET:
+                file.NumberOfSlices, file.ImageIndex = len(values), z + 1
+            file.ImagePositionPatient = decimals(grid.to_physical([0, 0, z]))
+            stored = np.rint((plane - float(intercept)) / slope).astype(dtype)
+            file.add_new("PixelData", "OW" if dtype.itemsize > 1 else "OB", stored.tobytes())
+            save(file, scratch / f"{z + 1:05}.dcm")
+
+
+def _inherited(frame: Frame) -> Dataset:
+    """The attributes that the series takes from its source, as a single-frame class."""
+    source = frame.header
+    kind = {"CT": _CT, "MR": _MR}.get(source.get("Modality"), _OTHER) if is_grey(source) else _OTHER
+    kind = _PET if source.get("SOPClassUID") == _PET else kind
+    file = item(SOPClassUID=kind, Modality="OT", Manufacturer="", **_REQUIRED[kind])
+    for tag in source.keys():  # noqa: SIM118 (iterating over a data set reads its pixels)
+        keyword = keyword_for_tag(tag)
+        if keyword in _KEPT or (tag.group in _KEPT_GROUPS and keyword not in {"", *_OLD_GEOMETRY}):
+            file.add(copy.deepcopy(source[tag]))
+    file.remove_private_tags()  # which also decodes the text in sequences
+    if file.Modality == "RTDOSE":  # a planning system would look for a dose object
+        file.Modality = "OT"
+    file.ImageType = ["DERIVED", "PRIMARY"] if kind == _PET else ["DERIVED", "SECONDARY", "AXIAL"]
+    file.DerivationDescription = f"Deformed to another image's anatomy by gpwarp {__version__}"
+    file.SeriesDescription = f"Warped {source.get('SeriesDescription') or ''}"[:64].strip()
+    for keyword in ("WindowCenter", "WindowWidth"):
+        if (value := _own(frame, "FrameVOILUT", keyword)) is not None:
+            setattr(file, keyword, value)
+    return file
+
+
+def _own(frame: Frame, group: str, keyword: str) -> object:
+    return attribute(frame.header, frame.index, f"{group}Sequence", keyword)
+
+
+def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float, float]:
+    """The stored type, slope and intercept: the source's own, if one set holds every value."""
+    if values.ndim == 4:
+        return values.dtype, 1, 0
+    ends = np.array([values.min(), values.max()], float)
+    if not np.isfinite(ends).all():
+        raise ValueError("DICOM cannot hold NaN or infinite values: write NIfTI or NRRD instead")
+    signed = moving[0].header.get("PixelRepresentation")
+    own = {(frame.slope, frame.intercept) for frame in moving}
+    options = [*own] if len(own) == 1 and "PixelData" in moving[0].header else []
+    options += [(1, 0)] if values.dtype.kind != "f" else []
+    options += [(abs(ends).max() / (32767 if ends[0] < 0 else 65535) or 1, 0)]
+    return next(
+        (np.dtype(dtype), slope, intercept)
+        for slope, intercept in options
+        for dtype in (("<i2", "<u2") if signed else ("<u2", "<i2"))
+        if np.iinfo(dtype).min <= (stored := np.rint((ends - intercept) / slope)).min()
+        and stored.max() <= np.iinfo(dtype).max
+    )
+
+
+def _layout(grid: Grid, dtype: np.dtype, source: Dataset) -> Dataset:
+    layout = item(
+        Columns=grid.size[0],
+        Rows=grid.size[1],
+        PixelSpacing=decimals(grid.spacing[1::-1]),
+        SliceThickness=decimals(grid.spacing[2]),
+        ImageOrientationPatient=decimals(grid.direction.T[:2]),
+        SamplesPerPixel=1,
+        PhotometricInterpretation=source.get("PhotometricInterpretation", "MONOCHROME2"),
+        BitsAllocated=8 * dtype.itemsize,
+        BitsStored=8 * dtype.itemsize,
+        HighBit=8 * dtype.itemsize - 1,
+        PixelRepresentation=int(dtype.kind == "i"),
+    )
+    if not is_grey(source):
+        layout.update(
+            item(SamplesPerPixel=3, PhotometricInterpretation="RGB", PlanarConfiguration=0)
+        )
+    return layout

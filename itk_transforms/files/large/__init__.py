@@ -1,0 +1,1 @@
+"""Images larger than memory: OME-Zarr and tiled TIFF, read in parts and warped block by block."""

@@ -1,0 +1,209 @@
+"""Warping an image on disk into another, on Dask."""
+
+import os
+import tempfile
+import warnings
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from itertools import count, pairwise
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files import cluster
+from itk_transforms.files.atomic import atomic
+from itk_transforms.files.images import image_suffix, is_picture, read_image, write_image
+from itk_transforms.files.large import ome_zarr
+from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrink
+from itk_transforms.files.large.formats import is_large, is_zarr, open_level
+from itk_transforms.files.large.level import Level, covering
+from itk_transforms.files.limits import check_size
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.resample import background, choose_interpolator
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.mapping import Mapping
+
+_File = str | os.PathLike[str]
+_Thumbnail: TypeAlias = _File | sitk.Image | Grid
+
+
+def warp_large(
+    source: _File,
+    mapping: Mapping,
+    reference: _File,
+    output: _File,
+    *,
+    thumbnails: tuple[_Thumbnail, _Thumbnail] | None = None,
+    series: str | int | None = None,
+    reference_series: str | int | None = None,
+    interpolator: str = "auto",
+    fill: float | None = None,
+    inverse: bool = False,
+    scheduler: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> None:
+    """Like `resample`, from file to file and block by block. Either image may exceed memory.
+
+    `output` is OME-Zarr (name.ome.zarr), or any image file if the reference is small.
+    `thumbnails` are the fixed and the moving image that the mapping was fitted on, where those are
+    whole, smaller copies in coordinates of their own. The workers of a Dask `scheduler` must see
+    the same paths.
+    """
+    output = Path(output).resolve()
+    if output.suffix.lower() != ".zarr" and not image_suffix(output):
+        raise ValueError(f"cannot write {output}: expected a name such as warped.ome.zarr")
+    if any(Path(path).resolve().is_relative_to(output) for path in (source, reference)):
+        raise FileExistsError(f"{output} is an input; choose another output")
+    if output.is_dir() and not (output / ".zgroup").exists() and any(output.iterdir()):
+        raise FileExistsError(f"{output} is a folder that gpwarp did not write")
+    grid, unit = _grid(Path(reference), reference_series)
+    with (
+        cluster.connect(scheduler) if scheduler else nullcontext() as client,
+        atomic(output) as scratch,
+        tempfile.TemporaryDirectory(dir=scratch.parent) as spare,
+    ):
+        level = _level(Path(source), series, Path(spare, "source.zarr"))
+        placed = _place(mapping, level.grid, grid, thumbnails, inverse)
+        if is_zarr(output):
+            _warn_if_turned(grid, output)
+            pyramid = ome_zarr.create(scratch, level, _halvings(grid), unit)
+        else:
+            if level.count("t") > 1:
+                raise ValueError(f"cannot write {output}: time points need OME-Zarr")
+            check_size(output, grid.size, level.voxel_bytes)
+            pyramid = ome_zarr.create(Path(spare, "target.zarr"), level, [grid], unit)
+        interpolator, fill = _defaults(level, interpolator, fill)
+        ends = replace(level, grid=placed[0]), replace(pyramid[0], grid=placed[1])
+        labels = interpolator in ("nearest", "label")
+        stages: list[Callable[..., None]] = [BlockWarp(*ends, mapping, interpolator, fill, inverse)]
+        stages += [partial(shrink, *pair, labels) for pair in pairwise(pyramid)]
+        _run(stages, pyramid, client, progress)
+        for half_written in scratch.rglob("*.partial"):  # by a worker that was lost
+            half_written.unlink()
+        if not is_zarr(output):
+            write_image(pyramid[0].read([0] * grid.dimension, grid.size), scratch)
+
+
+def _grid(path: Path, series: str | int | None) -> tuple[Grid, str | None]:
+    if is_large(path):
+        level = open_level(path, series)
+        return level.grid, level.unit
+    grid = Grid.of(read_image(path, series))
+    return grid, None if is_picture(path) else "millimeter"
+
+
+def _level(path: Path, series: str | int | None, spare: Path) -> Level:
+    """The source, from which workers can read parts. An ordinary image is copied to `spare`."""
+    if is_large(path):
+        return open_level(path, series)
+    image = read_image(path, series)
+    if image.GetDimension() > 3:
+        raise ValueError(f"{path} has time points: convert it to OME-Zarr, or warp each of them")
+    dtype, channels = sitk.GetArrayViewFromImage(image).dtype, image.GetNumberOfComponentsPerPixel()
+    like = Level(path, nullcontext, "c", (channels,), dtype, Grid.of(image))
+    level = ome_zarr.create(spare, like, [like.grid], None)[0]
+    level.write(image, [0] * image.GetDimension())
+    return level
+
+
+def _place(
+    mapping: Mapping,
+    source: Grid,
+    target: Grid,
+    thumbnails: tuple[_Thumbnail, _Thumbnail] | None,
+    inverse: bool,
+) -> list[Grid]:
+    """The grids of the source and the target, in the mapping's coordinates."""
+    if not source.dimension == target.dimension == mapping.dimension:
+        raise ValueError(
+            f"the image is {source.dimension}D, the reference {target.dimension}D and the mapping "
+            f"{mapping.dimension}D; they must agree"
+        )
+    order = 1 if inverse else -1  # between (fixed, moving) and (source, target)
+    grids = [source, target][::order]
+    if thumbnails:
+        grids = [_under(small, grid) for small, grid in zip(thumbnails, grids, strict=True)]
+    for grid, points in zip(grids, (mapping.fixed, mapping.moving), strict=True):
+        where: Floats = (grid.to_index(points[mapping.inliers]) + 0.5) / grid.size
+        outside = ((where < 0) | (where > 1)).any(axis=1).all()
+        if outside or (not thumbnails and len(where) > 2 and where.max() < 0.5):
+            raise ValueError(
+                f"the mapping's landmarks lie {'outside' if outside else 'in one corner of'} the "
+                "image. Give the two images that it was fitted on as the thumbnails option"
+            )
+    return grids[::order]
+
+
+def _under(thumbnail: _Thumbnail, grid: Grid) -> Grid:
+    """The grid of a full image in the coordinates of its thumbnail."""
+    if isinstance(thumbnail, str | os.PathLike):
+        thumbnail = _grid(Path(thumbnail), None)[0]
+    small = Grid.of(thumbnail)
+    if small.dimension == grid.dimension:
+        scales = np.divide(small.size, grid.size)
+        if grid.dimension == 3 or np.ptp(scales) * min(grid.size) <= 2:  # pixels
+            return covering(small, grid.size)
+    sizes = [" x ".join(map(str, each.size)) for each in (small, grid)]
+    raise ValueError(f"a thumbnail of {sizes[0]} is not a whole copy of an image of {sizes[1]}")
+
+
+def _warn_if_turned(grid: Grid, output: Path) -> None:
+    if not np.allclose(grid.direction, np.eye(grid.dimension), atol=1e-6):
+        warnings.warn(
+            f"{output.name} matches the reference voxel for voxel, but OME-Zarr cannot say that "
+            "its axes are flipped or turned: only gpwarp reads that back.",
+            stacklevel=3,
+        )
+
+
+def _halvings(grid: Grid) -> list[Grid]:
+    """A pyramid's grids, down to one chunk."""
+    chunk = ome_zarr.CHUNK[grid.dimension]
+    if max(grid.size) <= chunk:
+        return [grid]
+    factor = np.where(np.array(grid.size) > chunk // 2, 2, 1)
+    size = grid.size // factor
+    return [grid, *_halvings(covering(grid.block(0 * size, size * factor), tuple(size.tolist())))]
+
+
+def _defaults(level: Level, interpolator: str, fill: float | None) -> tuple[str, float]:
+    """Chosen once for the whole image: left to themselves, the blocks would differ."""
+    if interpolator == "auto" and "image-label" in level.display:
+        interpolator = "nearest"
+    if interpolator != "auto" and fill is not None:
+        return interpolator, fill
+    sample = overview(level)
+    return (
+        choose_interpolator(sample) if interpolator == "auto" else interpolator,
+        background(sample) if fill is None else fill,
+    )
+
+
+def _run(
+    stages: list[Callable[..., None]],
+    pyramid: list[Level],
+    client: object,
+    progress: Callable[[float], None] | None,
+) -> None:
+    """Fill each level in turn, one task a block and time point."""
+    rounds = [
+        [partial(stage, box, time) for time in range(level.count("t")) for box in blocks(level)]
+        for stage, level in zip(stages, pyramid, strict=True)
+    ]
+    total, finished = sum(map(len, rounds)), count(1)
+
+    def done() -> None:
+        if progress:
+            progress(next(finished) / total)
+
+    for tasks in rounds:
+        if client is None:
+            cluster.run_in_threads(tasks, done)
+            continue
+        for _, future in cluster.submit(client, tasks):
+            future.result()
+            done()

@@ -1,0 +1,65 @@
+"""A mapping as files that other programs read. They hold LPS, and run as ITK resamples."""
+
+import os
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from itk_transforms.files.atomic import atomic
+from itk_transforms.files.images import image_suffix, itk_reason, write_image
+from itk_transforms.files.limits import check_size
+from itk_transforms.images.field import displacement_field
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.spline import Spline
+from itk_transforms.points.mapping import Mapping
+
+_FIELD_METADATA = {
+    ".nii": {},  # intent 1007 with LPS vectors, as ANTs writes
+    ".nii.gz": {},
+    ".mha": {},
+    ".nrrd": {"intent_code": "1006"},  # makes Slicer load it as a transform
+}
+_SLAB = 2**22  # voxels
+
+
+def write_transform(
+    mapping: Mapping,
+    domain: sitk.Image | Grid,
+    path: str | os.PathLike[str],
+    *,
+    inverse: bool = False,
+) -> None:
+    """Write an ITK transform (.h5 or .tfm): an affine and a B-spline as fine as the warp needs.
+
+    It holds over `domain`: the fixed image, or the moving one for the inverse.
+    """
+    if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
+        raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
+    transform = Spline.of(mapping, Grid.of(domain), inverse=inverse).to_sitk()
+    with atomic(path) as scratch:
+        try:
+            sitk.WriteTransform(transform, str(scratch))
+        except RuntimeError as error:
+            raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
+
+
+def write_field(
+    mapping: Mapping,
+    domain: sitk.Image | Grid,
+    path: str | os.PathLike[str],
+    *,
+    inverse: bool = False,
+) -> None:
+    """Write each voxel's displacement: NIfTI for ANTs, NRRD for Slicer, .mha for plastimatch."""
+    if (suffix := image_suffix(path)) not in _FIELD_METADATA:
+        raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
+    grid = Grid.of(domain)
+    check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
+    field = grid.place(sitk.Image(grid.size, sitk.sitkVectorFloat32))
+    *plane, depth = grid.size
+    step = max(_SLAB * depth // field.GetNumberOfPixels(), 1)
+    for z in range(0, depth, step):  # in double precision the whole would take twice the memory
+        slab = grid.block([0] * len(plane) + [z], [*plane, min(step, depth - z)])
+        vectors = displacement_field(mapping, slab, inverse=inverse)
+        field[..., z : z + step] = sitk.Cast(vectors, sitk.sitkVectorFloat32)
+    write_image(field, path, _FIELD_METADATA[suffix])

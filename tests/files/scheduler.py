@@ -1,0 +1,24 @@
+"""A real Dask scheduler with two worker processes, on loopback, for tests."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+from distributed import Client
+
+from itk_transforms.files.cluster import local_cluster
+
+
+@contextmanager
+def two_workers():
+    """Yield the scheduler's address, and a function that kills one worker, the first time only."""
+    with (
+        local_cluster(workers=2, threads=1) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        victims = [next(iter(client.run(os.getpid).values()))]
+        yield (
+            cluster.scheduler_address,
+            lambda *_: victims and os.kill(victims.pop(), signal.SIGKILL),
+        )
+        assert not victims

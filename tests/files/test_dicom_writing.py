@@ -1,0 +1,158 @@
+import shutil
+import subprocess
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from scipy.interpolate import RegularGridInterpolator
+
+from itk_transforms.files.dicom.derived import write_series
+from itk_transforms.files.dicom.registration import write_registration
+from itk_transforms.files.images import read_image, read_with_frames
+from itk_transforms.images.grid import Grid
+from tests.files.scanner import AXIAL, CORONAL, SAMPLES, scan, scan_enhanced, stack
+from tests.files.warps import bent, inside
+
+EVEN = stack(np.arange(12) * 2)
+SOURCES = {
+    "ct": lambda path: scan(path, EVEN),
+    "slopes": lambda path: scan(path, EVEN, slopes=[0.1, 0.25] * 6),
+    "enhanced": lambda path: scan_enhanced(path, EVEN),
+    "GE ct": lambda path: shutil.copy(SAMPLES / "CT_small.dcm", path),
+    "mr": lambda path: shutil.copy(SAMPLES / "MR_small.dcm", path),
+    "colour": lambda path: shutil.copy(SAMPLES / "SC_rgb_rle.dcm", path),
+    "dose": lambda path: shutil.copy(SAMPLES / "rtdose.dcm", path),
+}
+needs_dciodvfy = pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dicom3tools")
+
+
+def faults(path):
+    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
+    assert "Abort" not in report
+    return {line for line in report.splitlines() if line.startswith("Error")}
+
+
+def scanned(folder, orientation=AXIAL, **values):
+    scan(
+        folder,
+        stack(np.arange(12) * 2, np.cross(orientation[:3], orientation[3:])),
+        orientation,
+        **values,
+    )
+    return read_with_frames(folder)
+
+
+@pytest.fixture(params=SOURCES)
+def written(request, tmp_path):
+    SOURCES[request.param](tmp_path / "source")
+    image, frames = read_with_frames(tmp_path / "source")
+    write_series(image, tmp_path / "out", frames)
+    return image, tmp_path / "out"
+
+
+def test_the_values_mean_what_they_meant(written):
+    image, folder = written
+    values = sitk.GetArrayFromImage(image)
+    files = [pydicom.dcmread(path) for path in sorted(folder.iterdir())]
+    found = [pydicom.pixels.apply_modality_lut(file.pixel_array, file) for file in files]
+    step = 0 if values.dtype.kind in "iu" else abs(values).max() / 30000
+    assert abs(np.array(found, float) - values).max() <= step
+    assert np.allclose(Grid.of(read_image(folder)).corners, Grid.of(image).corners)
+
+
+@needs_dciodvfy
+def test_dciodvfy_accepts_the_series(written):
+    assert not faults(written[1] / "00001.dcm")
+
+
+@pytest.mark.parametrize("hand", [1, -1])
+def test_itk_and_plastimatch_place_the_series(tmp_path, hand):
+    image, frames = scanned(tmp_path / "source")
+    image.SetDirection([0.6, 0.8, 0, 0, 0, -hand, -0.8, 0.6, 0])
+    write_series(image, tmp_path / "out", frames)
+    found = [sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path / "out")))]
+    if shutil.which("plastimatch"):
+        command = "plastimatch convert --input out --output-img out.mha"
+        subprocess.run(command.split(), cwd=tmp_path, check=True)
+        found.append(sitk.ReadImage(tmp_path / "out.mha"))
+    for theirs in found:
+        back = sitk.Resample(theirs, image, interpolator=sitk.sitkNearestNeighbor)
+        assert np.array_equal(sitk.GetArrayFromImage(back), sitk.GetArrayFromImage(image))
+
+
+def test_the_series_is_new_derived_and_in_the_fixed_frame(tmp_path):
+    _, fixed = scanned(tmp_path / "fixed", PatientName="Phantom^Fixed")
+    image, moving = scanned(
+        tmp_path / "moving",
+        SpecificCharacterSet="ISO_IR 100",
+        PatientName="Phantom^Öl",
+        ProtocolName="Schädel",
+        GantryDetectorTilt=10,
+    )
+    moving[0].header.private_block(0x0009, "vendor", create=True).add_new(1, "LO", "secret")
+    write_series(image, tmp_path / "out", moving, fixed)
+    files, source = (
+        [pydicom.dcmread(path) for path in (tmp_path / "out").iterdir()],
+        moving[0].header,
+    )
+    old = {frame.header.SOPInstanceUID for frame in moving}
+    assert len({file.SOPInstanceUID for file in files} - old) == 12
+    assert len({file.SeriesInstanceUID for file in files} - {source.SeriesInstanceUID}) == 1
+    for file in files:
+        assert file.FrameOfReferenceUID == fixed[0].header.FrameOfReferenceUID
+        assert (file.ImageType[0], file.StudyInstanceUID) == ("DERIVED", source.StudyInstanceUID)
+        assert (file.PatientName, file.ProtocolName) == ("Phantom^Öl", "Schädel")
+        assert (file.RescaleSlope, file.RescaleIntercept, file.RescaleType) == (1, -1024, "HU")
+        assert not any(word in str(file) for word in ("secret", "Fixed", "Tilt"))
+
+
+def test_a_fill_beyond_the_stored_range_does_not_wrap(tmp_path):
+    image, frames = scanned(tmp_path / "source", PixelRepresentation=0)
+    image[0, 0, 0] = -3000
+    write_series(image, tmp_path / "out", frames)
+    assert read_image(tmp_path / "out")[0, 0, 0] == -3000
+
+
+def by_the_standard(file, points):
+    """PS3.3 C.20.3.1.1: source = Post(Pre(x) + d(x))."""
+    (item,) = file.DeformableRegistrationSequence
+    (grid,) = item.DeformableRegistrationGridSequence
+    pre, post = (
+        np.reshape(sequence[0].FrameOfReferenceTransformationMatrix, (4, 4))
+        for sequence in (
+            item.PreDeformationMatrixRegistrationSequence,
+            item.PostDeformationMatrixRegistrationSequence,
+        )
+    )
+    row, column = np.reshape(grid.ImageOrientationPatient, (2, 3))
+    along = (points - grid.ImagePositionPatient) @ np.array([row, column, np.cross(row, column)]).T
+    vectors = np.frombuffer(grid.VectorGridData, "<f4").reshape(*grid.GridDimensions[::-1], 3)
+    nodes = [
+        np.arange(n) * d for n, d in zip(grid.GridDimensions, grid.GridResolution, strict=True)
+    ]
+    shift = RegularGridInterpolator(nodes, vectors.transpose(2, 1, 0, 3).astype(float))(along)
+    return (points @ pre[:3, :3].T + pre[:3, 3] + shift) @ post[:3, :3].T + post[:3, 3]
+
+
+@pytest.mark.parametrize("orientation", [AXIAL, CORONAL, (0.6, 0.8, 0, 0, 0, 1)])
+def test_the_registration_maps_the_fixed_frame_to_the_moving_one(tmp_path, orientation):
+    image, fixed = scanned(tmp_path / "fixed", orientation)
+    _, moving = scanned(tmp_path / "moving")
+    grid = Grid.of(image)
+    mapping, points = bent(grid), np.r_[inside(grid, 300, 1), grid.corners]
+    write_registration(mapping, image, tmp_path / "reg.dcm", fixed, moving)
+    file = pydicom.dcmread(tmp_path / "reg.dcm")
+    assert np.linalg.norm(by_the_standard(file, points) - mapping(points), axis=1).max() < 0.04
+    assert file.FrameOfReferenceUID == fixed[0].header.FrameOfReferenceUID
+    source = file.DeformableRegistrationSequence[0].SourceFrameOfReferenceUID
+    assert source == moving[0].header.FrameOfReferenceUID
+
+
+@needs_dciodvfy
+@pytest.mark.parametrize("study", ["1.2.3.4", "1.2.3.5"])
+def test_dciodvfy_accepts_the_registration(tmp_path, study):
+    image, fixed = scanned(tmp_path / "fixed", StudyInstanceUID="1.2.3.4")
+    _, moving = scanned(tmp_path / "moving", StudyInstanceUID=study)
+    write_registration(bent(Grid.of(image)), image, tmp_path / "reg.dcm", fixed, moving)
+    assert not faults(tmp_path / "reg.dcm")
