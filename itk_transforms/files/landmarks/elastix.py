@@ -1,8 +1,9 @@
 """elastix's point and index files, and the outputpoints.txt of transformix."""
 
-import math
 import re
 from collections import Counter
+
+import numpy as np
 
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates
@@ -13,19 +14,22 @@ OUTPUT = re.compile(r"; OutputPoint = \[([^\][]*)\]")
 
 def read(text: str, header: re.Match[str]) -> list[Listing]:
     count = int(header[2] or header[3])
-    lines = enumerate(text[header.end() :].splitlines(), len(header[0].splitlines()) + 1)
-    cells = [Row(line, [word]) for line, words in lines for word in words.split()]
-    per_line = set(Counter(cell.line for cell in cells).values())
-    numbers = [x for (x,) in coordinates(cells, [0])]
+    if not count:
+        return []
+    words: list[str] = []
+    lines: list[int] = []
+    for line, content in enumerate(text[header.end() :].splitlines(), header[0].count("\n") + 1):
+        words += content.split()
+        lines += [line] * (len(words) - len(lines))
+    per_line, width = set(Counter(lines).values()), len(words) // count
     widths = per_line if per_line in ({2}, {3}) else (2, 3)  # Three 2D points, or two in 3D?
-    if len(numbers) not in (width * count for width in widths):
-        raise ValueError(f"it announces {count} points, but {len(numbers)} numbers follow")
-    physical = (header[1] or "index").lower() == "point"
-    if not physical:  # As elastix does.
-        numbers = [x if math.isnan(x) else math.floor(x + 0.5) for x in numbers]
-    width = len(numbers) // count if count else 1
-    values = [numbers[i : i + width] for i in range(0, len(numbers), width)]
-    return [Listing(values, (), ("lps" if physical else "index",))]
+    if width not in widths or len(words) % count:
+        raise ValueError(f"it announces {count} points, but {len(words)} numbers follow")
+    table = [Row(lines[i], words[i : i + width]) for i in range(0, len(words), width)]
+    values = coordinates(table, range(width))
+    if (header[1] or "index").lower() == "point":
+        return [Listing(values, (), ("lps",))]
+    return [Listing(np.floor(np.add(values, 0.5)).tolist(), (), ("index",))]  # as elastix rounds
 
 
 def read_output(text: str) -> list[Listing]:

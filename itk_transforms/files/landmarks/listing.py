@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.landmarks.specimen import Specimen, inside
+from itk_transforms.files.landmarks.probe import in_tissue, inside
+from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
@@ -73,8 +74,8 @@ class Listing:
             return self.usual  # No reading fits, which the diagnosis will say.
         left = [space for space in readings if shares[space] >= 0.8 * max(shares.values())]
         if len(left) > 1 and isinstance(image, sitk.Image):
-            specimen = Specimen(image)
-            shares = {space: specimen.holds(readings[space]).sum() for space in left}
+            mask = tissue(image)
+            shares = {space: in_tissue(readings[space], mask).sum() for space in left}
             if max(shares.values()) >= max(4, 0.9 * len(values)):
                 left = [space for space in left if shares[space] > 0.5 * len(values)]
         if len(left) > 1:

@@ -1,0 +1,52 @@
+"""What a registration is asked to do."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+Progress = Callable[[str, float], None]  # A stage's name, and how much of it is done.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """The arguments of `gpwarp register`, under the names of its options."""
+
+    fixed: Path
+    moving: Path
+    output: Path
+    fixed_points: Path | None = None
+    moving_points: Path | None = None
+    points: Path | None = None
+    space: str | None = None
+    fixed_space: str | None = None
+    moving_space: str | None = None
+    fixed_series: str | None = None
+    moving_series: str | None = None
+    check: bool = True
+    kernel: Literal["multiscale", "ard"] = "multiscale"
+    outliers: Literal["auto", "ransac", "mean-shift", "none"] = "auto"
+    noise: float | None = None
+    trust: tuple[str, ...] = ()
+    refine: bool = False
+    mask: Path | None = None
+    interpolator: str = "auto"
+    fill: float | None = None
+    format: str | None = None
+    field: tuple[str, ...] = ()
+    registration_object: bool = False
+    report: bool = True
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        given = (self.points, self.fixed_points, self.moving_points)
+        if not any(given) or (self.points and any(given[1:])):
+            raise ValueError(
+                "give the landmarks either as --fixed-points and --moving-points, or as --points "
+                "if one file holds both sides"
+            )
+
+    @property
+    def inputs(self) -> list[Path]:
+        paths = (self.fixed, self.moving, self.points, self.fixed_points, self.moving_points)
+        return [path for path in (*paths, self.mask) if path]

@@ -1,0 +1,178 @@
+"""The `gpwarp` command. Each command imports its job when it runs, so that --help is instant."""
+
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import click
+
+from itk_transforms import __version__
+from itk_transforms.cli import options
+from itk_transforms.cli.batch import batch
+from itk_transforms.cli.console import progress_bar, say, warn
+from itk_transforms.cli.job import Job
+from itk_transforms.cli.options import FILE, INPUT, OUTPUT
+
+
+@click.group(
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="gpwarp")
+def gpwarp() -> None:
+    """Warp one medical image onto another, from pairs of matching landmarks.
+
+    \b
+    Examples:
+      gpwarp demo
+      gpwarp register fixed.nii.gz moving.nii.gz --fixed-points fixed.mrk.json \\
+          --moving-points moving.mrk.json -o result
+    """
+    context = click.get_current_context()
+    if context.invoked_subcommand is None:
+        click.echo(context.get_help())
+
+
+@gpwarp.command()
+@click.argument("fixed", type=INPUT)
+@click.argument("moving", type=INPUT)
+@click.option("--fixed-points", type=FILE, help="The landmarks in the fixed image.")
+@click.option("--moving-points", type=FILE, help="The landmarks in the moving image.")
+@click.option("--points", type=FILE, help="Or one file that holds both sides.")
+@click.option("-o", "--output", type=OUTPUT, metavar="DIR", required=True, help="For the results.")
+@options.settings
+def register(**arguments: Any) -> None:
+    """Warp MOVING onto FIXED, each an image file or a DICOM folder.
+
+    Writes the warped image, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
+    gpwarp apply), landmarks.csv and report.html. Landmarks may come from Slicer, elastix, MNI
+    register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet.
+
+    \b
+    Examples:
+      gpwarp register fixed.nii.gz moving.nii.gz --fixed-points fixed.mrk.json \\
+          --moving-points moving.mrk.json -o result
+      gpwarp register he.tif ihc.tif --points bigwarp.csv --refine -o result
+      gpwarp register ct/ mr/ --points pairs.tag --fixed-series 3 --registration-object -o result
+    """
+    _register(Job(**arguments))
+
+
+@gpwarp.command()
+@click.argument("mapping", type=FILE)
+@click.argument("inputs", type=INPUT, nargs=-1, required=True)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
+@click.option(
+    "--to",
+    type=options.choice("fixed", "moving"),
+    default="fixed",
+    help="The side that images and points are carried to.  [default: fixed]",
+)
+@click.option(
+    "--reference",
+    type=INPUT,
+    help="An image on that side, whose grid the results get.  [default: the registered one's]",
+)
+@click.option(
+    "--source",
+    type=INPUT,
+    help="The image that points in pixels or voxels belong to.  [default: the registered one]",
+)
+@options.space
+@click.option("--series", help="Which image, where an input or the source holds several.")
+@click.option("--reference-series", metavar="SERIES", help="The same for the reference.")
+@options.warping
+@click.option(
+    "--thumbnails",
+    type=INPUT,
+    nargs=2,
+    metavar="FIXED MOVING",
+    help="For a large image: the small copies that were registered.  [default: the saved grids]",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
+@options.overwrite
+def apply(**arguments: Any) -> None:
+    """Carry more images, label maps and points across with a saved MAPPING.
+
+    Images and points travel the same way: from the moving side to the fixed one, or back with
+    --to moving. OME-Zarr and slide-sized TIFF are warped block by block, into OME-Zarr.
+
+    \b
+    Examples:
+      gpwarp apply result/mapping.json labels.nii.gz -o labels_on_fixed.nii.gz
+      gpwarp apply result/mapping.json pet/ t2.nrrd --reference ct/ -o more
+      gpwarp apply result/mapping.json targets.mrk.json --to moving -o in_moving.mrk.json
+      gpwarp apply result/mapping.json ihc.svs --reference he.svs -o ihc.ome.zarr
+    """
+    from itk_transforms.cli.apply import Application
+
+    with progress_bar() as progress:
+        summary = Application(**arguments).run(progress)
+    for line in summary:
+        say(line)
+
+
+@gpwarp.command()
+@click.option(
+    "-o", "--output", type=OUTPUT, metavar="DIR", default="gpwarp-demo", show_default=True
+)
+@options.overwrite
+def demo(output: Path, overwrite: bool) -> None:
+    """Register the two brains that come with gpwarp.
+
+    \b
+    Example:
+      gpwarp demo -o first-try
+    """
+    from itk_transforms.example import FOLDER
+
+    say(f"Registering the example in {FOLDER}")
+    job = Job(
+        fixed=FOLDER / "fixed.nii.gz",
+        moving=FOLDER / "moving.nii.gz",
+        fixed_points=FOLDER / "fixed.mrk.json",
+        moving_points=FOLDER / "moving.mrk.json",
+        output=output,
+        overwrite=overwrite,
+    )
+    _register(job)
+
+
+gpwarp.add_command(batch)
+
+
+def _register(job: Job) -> None:
+    from itk_transforms.cli.register import register
+
+    with progress_bar() as progress:
+        result = register(job, progress)
+    for message in result.warnings:
+        warn(message)
+    for line in result.summary:
+        say(line)
+    say(f"Wrote {', '.join(path.name for path in result.files)} in {job.output}")
+    if job.report:
+        say(f"Open {job.output / 'report.html'} to judge the result.")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Whatever stops it is one line on standard error, and a non-zero status."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    status, problem = 1, ""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: warn(message)
+            status = gpwarp.main(arguments, "gpwarp", standalone_mode=False) or 0
+    except click.ClickException as error:
+        status, problem = error.exit_code, error.format_message()
+    except click.Abort:
+        status, problem = 130, "interrupted"
+    except MemoryError:
+        problem = "there is not enough memory for these images"
+    except (ValueError, OSError, ImportError) as error:
+        problem = str(error)
+    if problem:
+        say(f"Error: {problem}", err=True)
+    sys.exit(status)

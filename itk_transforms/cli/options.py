@@ -1,0 +1,124 @@
+"""The options that commands share. Their names are those of `Job`'s fields."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+INPUT = click.Path(exists=True, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT = click.Path(path_type=Path)
+
+
+def choice(*words: str) -> "click.Choice[str]":
+    return click.Choice(words, case_sensitive=False)
+
+
+SPACE = choice("lps", "ras", "index", "index1", "scaled")
+
+overwrite = click.option(
+    "--overwrite", is_flag=True, help="Replace earlier results. Inputs are never replaced."
+)
+space = click.option(
+    "--space",
+    type=SPACE,
+    help="What the coordinates are, where a file does not say: physical LPS or RAS, voxel index "
+    "from 0 or from 1, or index times spacing.",
+)
+_LANDMARKS = [
+    space,
+    click.option("--fixed-space", type=SPACE, metavar="SPACE", help="The same for one side only,"),
+    click.option("--moving-space", type=SPACE, metavar="SPACE", help="whatever its file says."),
+    click.option(
+        "--fixed-series",
+        metavar="SERIES",
+        help="Which image, where a path holds several: a DICOM series number, description or UID, "
+        "qform or sform, or a pyramid level.",
+    ),
+    click.option("--moving-series", metavar="SERIES", help="The same for the moving image."),
+    click.option(
+        "--no-check",
+        "check",
+        flag_value=False,
+        default=True,
+        help="Go on although points lie outside their image, or look flipped or exchanged.",
+    ),
+]
+_FITTING = [
+    click.option(
+        "--kernel",
+        type=choice("multiscale", "ard"),
+        default="multiscale",
+        help="The model of the warp. ard is that of Yu et al.  [default: multiscale]",
+    ),
+    click.option(
+        "--outliers",
+        type=choice("auto", "ransac", "mean-shift", "none"),
+        default="auto",
+        help="How wrong pairs are found; none keeps them all.  [default: auto]",
+    ),
+    click.option(
+        "--noise",
+        type=click.FloatRange(min=0),
+        metavar="SD",
+        help="A click's standard deviation in mm (px in a picture); 0 passes through every pair.  "
+        "[default: learned]",
+    ),
+    click.option(
+        "--trust", multiple=True, metavar="LABEL", help="Never reject this pair. Repeatable."
+    ),
+    click.option("--refine", is_flag=True, help="Add pairs found by matching the images."),
+    click.option(
+        "--mask", type=INPUT, help="The part of the fixed image to refine, and to suggest pairs in."
+    ),
+]
+_WARPING = [
+    click.option(
+        "--interpolator",
+        type=choice("auto", "nearest", "linear", "bspline", "lanczos", "label"),
+        default="auto",
+        help="auto gives a label map no new values, and is otherwise linear.  [default: auto]",
+    ),
+    click.option(
+        "--fill", type=float, help="The value beyond the image's edge.  [default: its background]"
+    ),
+    click.option(
+        "--format",
+        metavar="FORMAT",
+        help="Such as nii.gz, nrrd, mha, png or dicom.  [default: that of the input]",
+    ),
+]
+_EXTRAS = [
+    click.option(
+        "--field",
+        type=choice("nifti", "nrrd"),
+        multiple=True,
+        help="Also write the displacement field: nifti for ANTs, nrrd for Slicer. Repeatable.",
+    ),
+    click.option(
+        "--registration-object",
+        is_flag=True,
+        help="Also write a DICOM Deformable Spatial Registration.",
+    ),
+    click.option("--no-report", "report", flag_value=False, default=True, help="Skip report.html."),
+    overwrite,
+]
+
+
+def warping(command: _Command) -> _Command:
+    """Add the options that say how an image is resampled and saved."""
+    return _add(_WARPING, command)
+
+
+def settings(command: _Command) -> _Command:
+    """Add every option of a registration but its files."""
+    return _add([*_LANDMARKS, *_FITTING, *_WARPING, *_EXTRAS], command)
+
+
+def _add(options: list[Callable[[Any], Any]], command: _Command) -> _Command:
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -1,0 +1,156 @@
+"""The job of `gpwarp register`: two images and their landmarks in, a folder of results out."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from itk_transforms.cli import diagnosis, saved
+from itk_transforms.cli.findings import Findings, examine
+from itk_transforms.cli.job import Job, Progress
+from itk_transforms.cli.outputs import all_or_nothing
+from itk_transforms.cli.pairs import read_sides, trusted_rows, write_table
+from itk_transforms.cli.scan import Scan, check_writable, output_suffix, write_warped
+from itk_transforms.files.transforms import write_field, write_transform
+from itk_transforms.images.resample import resample
+from itk_transforms.images.trust import Folding
+from itk_transforms.points.fit import fit
+from itk_transforms.points.mapping import Mapping
+
+__all__ = ["Job", "Result", "register"]
+
+_FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
+
+
+@dataclass(frozen=True)
+class Result:
+    mapping: Mapping
+    folding: Folding
+    unit: str
+    scale: float  # Divide the mapping's distances by this to have them in `unit`.
+    summary: list[str]
+    warnings: list[str]
+    files: list[Path]
+
+
+def register(job: Job, progress: Progress | None = None) -> Result:
+    """Do the job, and write all of its files or none. Warnings are returned, not shown."""
+    progress = progress or (lambda stage, fraction: None)
+    names = list(_names(job))
+    with (
+        all_or_nothing(job.output, names, job.inputs, job.overwrite) as scratch,
+        warnings.catch_warnings(record=True) as caught,
+    ):
+        warnings.simplefilter("always", UserWarning)
+        progress("Reading", 0)
+        fixed, moving, mask = _read_images(job)
+        check_writable(names[0], moving)
+        private = len(caught)  # Those so far name files, and a file's name may be a patient's.
+
+        progress("Fitting", 0)
+        mapping = _fit(job, fixed, moving)
+        if job.refine:
+            mapping = _refine(fixed, moving, mapping, mask, progress)
+        warped = resample(
+            moving.image,
+            mapping,
+            fixed.image,
+            interpolator=job.interpolator,
+            fill=job.fill,
+            progress=lambda fraction: progress("Warping", fraction),
+        )
+        findings = examine(mapping, fixed, moving, mask)
+        cautions = _messages(caught[private:])
+
+        progress("Writing", 0)
+        write_warped(warped, scratch / names[0], moving, fixed)
+        progress("Writing", 0.5)
+        _write_mapping(job, mapping, fixed, moving, scratch)
+        if job.report:
+            _write_report(findings, cautions, fixed, moving, warped, scratch / "report.html")
+    files = [job.output / name for name in names]
+    summary, messages = findings.summary(), _messages(caught)
+    unit, scale = moving.canvas.unit, moving.canvas.scale
+    return Result(mapping, findings.folding, unit, scale, summary, messages, files)
+
+
+def _names(job: Job) -> Iterator[str]:
+    yield "warped" + output_suffix(job.moving, job.format)
+    yield from ("transform.h5", "inverse.h5", "mapping.json", "landmarks.csv")
+    yield from dict.fromkeys(_FIELDS[kind] for kind in job.field)
+    if job.registration_object:
+        yield "registration.dcm"
+    if job.report:
+        yield "report.html"
+
+
+def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
+    return list(dict.fromkeys(str(warning.message) for warning in caught))
+
+
+def _read_images(job: Job) -> tuple[Scan, Scan, sitk.Image | None]:
+    fixed, moving = Scan.read(job.fixed, job.fixed_series), Scan.read(job.moving, job.moving_series)
+    if fixed.grid.dimension != moving.grid.dimension:
+        fixed, moving = fixed.raised_to(3), moving.raised_to(3)
+        if fixed.grid.size[2] != moving.grid.size[2]:
+            raise ValueError("one image is 2D and the other is a volume; both must be of one kind")
+    if job.registration_object and (fixed.frames is None or moving.frames is None):
+        raise ValueError("a DICOM registration object needs both images to be DICOM")
+    mask = Scan.read(job.mask).raised_to(fixed.grid.dimension).image if job.mask else None
+    return fixed, moving, mask
+
+
+def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
+    first, second = read_sides(job, fixed, moving)
+    if job.check:
+        diagnosis.check_inside(first, second, fixed.grid, moving.grid)
+    mapping = fit(
+        first.points,
+        second.points,
+        kernel=job.kernel,
+        outliers=job.outliers,
+        noise=None if job.noise is None else job.noise * moving.canvas.scale,
+        trusted=trusted_rows(first, second, job.trust),
+        labels=first.labels,
+    )
+    if job.check:
+        diagnosis.check_agreement(mapping, fixed.image, moving.image)
+    return mapping
+
+
+def _refine(
+    fixed: Scan, moving: Scan, mapping: Mapping, mask: sitk.Image | None, progress: Progress
+) -> Mapping:
+    from itk_transforms.images.refine import refine_steps
+
+    steps = refine_steps(fixed.image, moving.image, mapping, mask=mask)
+    while True:
+        try:
+            progress("Refining", next(steps))
+        except StopIteration as stop:
+            refined: Mapping = stop.value
+            return refined
+
+
+def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:
+    saved.save(folder / "mapping.json", mapping, fixed.canvas, moving.canvas)
+    write_table(mapping, fixed.canvas, moving.canvas, folder / "landmarks.csv")
+    write_transform(mapping, fixed.grid, folder / "transform.h5")
+    write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
+    for kind in set(job.field):
+        write_field(mapping, fixed.grid, folder / _FIELDS[kind])
+    if job.registration_object and fixed.frames and moving.frames:
+        from itk_transforms.files.dicom.registration import write_registration
+
+        path = folder / "registration.dcm"
+        write_registration(mapping, fixed.image, path, fixed.frames, moving.frames)
+
+
+def _write_report(
+    findings: Findings, cautions: list[str], fixed: Scan, moving: Scan, warped: sitk.Image, to: Path
+) -> None:
+    from itk_transforms.cli.report import page
+
+    to.write_text(page(findings, cautions, fixed.image, moving.image, warped), encoding="utf-8")

@@ -1,0 +1,102 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from itk_transforms.files.landmarks import read_landmarks, write_landmarks
+from itk_transforms.points.fit import fit
+
+APPLY = "apply out/mapping.json "
+
+
+def voxels(path):
+    return sitk.GetArrayFromImage(sitk.ReadImage(path))
+
+
+@pytest.fixture
+def registered(gpwarp, phantom):
+    assert gpwarp(phantom.line, "--no-report").status == 0
+    return phantom
+
+
+@pytest.mark.parametrize("to", ["fixed", "moving"])
+def test_a_label_and_its_point_arrive_together(gpwarp, registered, to):
+    start = np.array([9.0, -11.0, 5.0])
+    labels = sitk.Cast(sitk.ReadImage("fixed.nii.gz") * 0, sitk.sitkUInt32)
+    x, y, z = labels.TransformPhysicalPointToIndex(start)
+    labels[x - 2 : x + 3, y - 2 : y + 3, z - 2 : z + 3] = 614454277
+    sitk.WriteImage(labels, "labels.nii.gz")
+    write_landmarks("point.fcsv", [[np.nan] * 3, start])
+    assert gpwarp(APPLY + "labels.nii.gz point.fcsv -o more --to", to).status == 0
+
+    transform = registered.transform if to == "moving" else registered.transform.GetInverse()
+    truth = transform.TransformPoint(start)
+    np.testing.assert_allclose(read_landmarks("more/point.fcsv"), [[np.nan] * 3, truth], atol=0.15)
+    warped = voxels("more/labels.nii.gz")
+    assert np.unique(warped).tolist() == [0, 614454277]
+    centre = labels.TransformContinuousIndexToPhysicalPoint(np.argwhere(warped).mean(axis=0)[::-1])
+    np.testing.assert_allclose(centre, truth, atol=0.5)
+
+
+def test_apply_repeats_register(gpwarp, registered):
+    gpwarp(APPLY + "moving.nrrd -o again.mha")
+    np.testing.assert_array_equal(voxels("again.mha"), voxels("out/warped.nrrd"))
+
+
+def test_a_mapping_from_python_needs_its_images(gpwarp, phantom):
+    fit(phantom.fixed, phantom.moving).save("own.json")
+    Path("voxels.txt").write_text("index\n1\n20 21 22\n")
+    assert gpwarp("apply own.json moving.nrrd -o a.nrrd").refused("--reference")
+    assert gpwarp("apply own.json voxels.txt -o a.csv").refused("--source")
+    gpwarp(
+        "apply own.json moving.nrrd voxels.txt --reference fixed.nii.gz --source moving.nrrd -o a"
+    )
+    assert voxels("a/moving.nrrd").shape == (48, 48, 48)
+    np.testing.assert_allclose(
+        phantom.truth(read_landmarks("a/voxels.csv").points), [[-7, -5, -3]], atol=0.15
+    )
+
+
+def test_pictures_and_pixels_keep_their_place_without_the_dpi_tag(gpwarp):
+    slide = sitk.Image([80, 60], sitk.sitkUInt8)
+    slide.SetSpacing([0.25, 0.25])
+    sitk.WriteImage(slide, "slide.tif")
+    Path("pairs.csv").write_text("fixed_x_px,fixed_y_px,moving_x_px,moving_y_px\n10,10,30,15\n")
+    assert gpwarp("register slide.tif slide.tif --points pairs.csv -o out").status == 0
+    mask = np.zeros((60, 80), np.uint8)
+    mask[25, 50] = 255
+    sitk.WriteImage(sitk.GetImageFromArray(mask), "mask.png")
+    sitk.WriteImage(sitk.GetImageFromArray(mask.repeat(3, 0).repeat(3, 1)), "large.png")
+    Path("cell.csv").write_text(" ,X,Y\n1,50,25\n")
+    assert gpwarp(APPLY + "mask.png large.png cell.csv -o more").status == 0
+    for name in "mask.png", "large.png":
+        assert np.argwhere(voxels(f"more/{name}")).tolist() == [[20, 30]]
+    assert np.loadtxt("more/cell.csv", delimiter=",", skiprows=1) == pytest.approx([1, 30, 20, 1])
+
+
+def test_a_large_image_is_warped_in_blocks(gpwarp, registered):
+    zarr = pytest.importorskip("zarr")
+    assert gpwarp(APPLY + "moving.nrrd --reference fixed.nii.gz -o big.ome.zarr").status == 0
+    blocks = zarr.open_group("big.ome.zarr", mode="r")["0"][...]
+    np.testing.assert_allclose(blocks.squeeze(), voxels("out/warped.nrrd"), atol=2)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("moving.nrrd -o moving.nrrd --overwrite", "is an input"),
+        ("moving.nrrd m.fcsv -o . --overwrite", "is an input"),
+        ("moving.nrrd -o out/warped.nrrd", "--overwrite"),
+        ("moving.nrrd m.fcsv -o a.nrrd", "must be a folder"),
+        ("moving.nrrd moving.nrrd -o a", "both be called"),
+        ("moving.nrrd -o a.csv", "do not mix"),
+        ("m.fcsv -o a.txt", "expected a folder"),
+        ("moving.nrrd -o a.nrrd --format mha", "contradicts"),
+        ("moving.nrrd out/transform.h5 -o a", "transform.h5"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, registered, line, cause):
+    before = {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")}
+    assert gpwarp(APPLY + line).refused(cause)
+    assert {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")} == before

@@ -1,0 +1,203 @@
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from itk_transforms.cli import register as job
+from itk_transforms.points.mapping import Mapping
+
+RESULTS = {"transform.h5", "inverse.h5", "mapping.json", "landmarks.csv", "report.html"}
+
+
+def voxels(path):
+    return sitk.GetArrayFromImage(sitk.ReadImage(path)).astype(float)
+
+
+def table(path="out/landmarks.csv"):
+    with Path(path).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder="."):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
+def test_every_result_agrees_with_the_true_transform(gpwarp, phantom):
+    outcome = gpwarp(phantom.line, "--field", "nrrd")
+    assert (outcome.status, outcome.err) == (0, "")
+    assert "Leave-one-out" in outcome.out and "does not fold" in outcome.out
+    assert {path.name for path in Path("out").iterdir()} == {*RESULTS, "warped.nrrd", "field.nrrd"}
+    middle = (slice(16, 32),) * 3
+    fixed, warped = voxels("fixed.nii.gz")[middle], voxels("out/warped.nrrd")[middle]
+    assert np.corrcoef(fixed.ravel(), warped.ravel())[0, 1] > 0.98
+    point = [3.0, -7.0, 11.0]
+    truth = phantom.transform.TransformPoint(point)
+    field = sitk.DisplacementFieldTransform(
+        sitk.ReadImage("out/field.nrrd", sitk.sitkVectorFloat64)
+    )
+    for carry in (
+        Mapping.load("out/mapping.json"),
+        sitk.ReadTransform("out/transform.h5").TransformPoint,
+        field.TransformPoint,
+    ):
+        np.testing.assert_allclose(carry(point), truth, atol=0.15)
+    back = sitk.ReadTransform("out/inverse.h5").TransformPoint(truth)
+    np.testing.assert_allclose(back, point, atol=0.15)
+
+
+def test_wrong_pairs_are_named_and_can_be_trusted(gpwarp, phantom):
+    phantom.save(moving=phantom.moving[[0, 5, 2, 3, 4, 1, *range(6, 20)]])
+    outcome = gpwarp(phantom.line)
+    assert "Rejected b: " in outcome.out and "b and f look swapped" in outcome.out
+    rejected = [row for row in table() if row["inlier"] == "0"]
+    assert [row["label"] for row in rejected] == ["b", "f"]
+    distance = np.linalg.norm(phantom.moving[1] - phantom.moving[5])
+    assert float(rejected[0]["leave_one_out_mm"]) == pytest.approx(distance, abs=0.3)
+    gpwarp(phantom.line, "--overwrite", "--trust", "B")
+    assert table()[1]["inlier"] == table()[1]["trusted"] == "1"
+    assert gpwarp(phantom.line, "--overwrite", "--trust", "nose").refused("--trust nose")
+
+
+def test_folding_is_reported(gpwarp, phantom):
+    phantom.save(moving=phantom.moving[[0, 5, 2, 3, 4, 1, *range(6, 20)]])
+    outcome = gpwarp(phantom.line, "--outliers", "none", "--noise", "0")
+    assert outcome.status == 0 and "folds" in outcome.out
+    assert "The warp folds" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_the_table_can_be_registered_again(gpwarp, phantom):
+    phantom.save(labels=("=cmd()", *phantom.labels[1:]))
+    gpwarp(phantom.line)
+    assert table()[0]["label"] == "'=cmd()"
+    gpwarp("register fixed.nii.gz moving.nrrd --points out/landmarks.csv -o again")
+    first, second = Mapping.load("out/mapping.json"), Mapping.load("again/mapping.json")
+    assert second.labels == first.labels
+    np.testing.assert_allclose(second(phantom.fixed), first(phantom.fixed), atol=1e-4)
+
+
+def test_space_serves_the_silent_file_only(gpwarp, phantom):
+    np.savetxt("m.txt", phantom.moving * [-1, -1, 1])
+    line = phantom.line.replace("m.fcsv", "m.txt")
+    assert gpwarp(line).refused("give its space")
+    assert gpwarp(line, "--space", "ras").err == ""
+    np.testing.assert_allclose(Mapping.load("out/mapping.json").moving, phantom.moving)
+
+
+def test_nothing_is_overwritten_unasked_and_inputs_never(gpwarp, phantom):
+    gpwarp(phantom.line)
+    before = contents()
+    assert gpwarp(phantom.line).refused("--overwrite")
+    again = phantom.line.replace("moving.nrrd", "out/warped.nrrd")
+    assert gpwarp(again, "--overwrite").refused("is an input")
+    assert contents() == before
+    assert gpwarp(phantom.line, "--overwrite", "--fill", "7").status == 0
+    assert voxels("out/warped.nrrd")[0, 0, 0] == 7
+
+
+def test_a_late_failure_changes_nothing(gpwarp, phantom, monkeypatch):
+    def full(*_):
+        raise OSError("No space left on device")
+
+    gpwarp(phantom.line)
+    before = contents()
+    monkeypatch.setattr(job, "_write_report", full)
+    assert gpwarp(phantom.line, "--overwrite", "--fill", "7").refused("No space")
+    assert gpwarp(phantom.line + "/deep/er").refused("No space")
+    assert contents() == before
+
+
+def test_a_failed_move_is_undone(gpwarp, phantom, monkeypatch):
+    def rename(path, target):
+        if path.match("new/report.html"):
+            raise PermissionError("in use")
+        os.replace(path, target)  # noqa: PTH105
+        return target
+
+    gpwarp(phantom.line)
+    before = contents()
+    monkeypatch.setattr(Path, "rename", rename)
+    assert gpwarp(phantom.line, "--overwrite", "--noise", "1").refused("in use")
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("moving.nrrd", "absent.nrrd", "does not exist"),
+        ("moving.nrrd", "m.fcsv", "not an image"),
+        ("m.fcsv", "moving.nrrd", "moving.nrrd: "),
+        ("--moving-points m.fcsv", "", "Give each side its own file"),
+        ("--fixed-points", "--points", "either"),
+        ("-o out", "-o m.fcsv", "is a file"),
+        ("-o out", "-o out --format doc", "expected a format"),
+        ("-o out", "-o out --format dicom", "only DICOM"),
+        ("-o out", "-o out --format png", "does not hold"),
+        ("-o out", "-o out --registration-object", "DICOM"),
+        ("-o out", "-o out --kernel cubic", "cubic"),
+        ("-o out", "-o out --noise nan", "noise"),
+    ],
+)
+def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, phantom, old, new, cause):
+    before = contents()
+    assert gpwarp(phantom.line.replace(old, new)).refused(cause)
+    assert contents() == before
+
+
+def test_demo(gpwarp):
+    outcome = gpwarp("demo")
+    assert (outcome.status, outcome.err) == (0, "")
+    assert {path.name for path in Path("gpwarp-demo").iterdir()} == {*RESULTS, "warped.nii.gz"}
+
+
+def test_help_has_examples_and_imports_nothing_heavy():
+    script = (
+        "import sys\nfrom itk_transforms.cli.main import gpwarp\n"
+        "for name in ['', *gpwarp.commands]:\n"
+        "    gpwarp.main([*name.split(), '--help'], standalone_mode=False)\n"
+        "assert not {'numpy', 'SimpleITK'} & set(sys.modules)"
+    )
+    text = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert text.count("Example") == text.count("Usage:") >= 4
+
+
+def test_real_brains(gpwarp, datasets):
+    Path("b").symlink_to(datasets / "brain")
+    outcome = gpwarp(
+        "register b/fixed.nii.gz b/moving.nii.gz --fixed-points b/fixed.fcsv "
+        "--moving-points b/moving.fcsv -o out"
+    )
+    assert outcome.status == 0
+    assert [row["label"] for row in table() if row["inlier"] == "0"] == ["29", "30"]
+
+
+def test_real_kidney_with_two_surplus_points(gpwarp, datasets):
+    fixed, moving = (datasets / f"histology/Rat-Kidney_{s}" for s in ("HE", "PanCytokeratin"))
+    images = f"{fixed}.jpg", f"{moving}.jpg"
+    points = "--fixed-points", f"{fixed}.csv", "--moving-points", f"{moving}.csv"
+    outcome = gpwarp("register -o out", *images, *points)
+    assert outcome.status == 0 and "without a partner: 70, 71" in outcome.err
+    assert " px" in outcome.out and " mm" not in outcome.out
+    assert (len(table()), table()[0]["fixed_x_px"], table()[0]["moving_y_px"]) == (
+        69,
+        "63.0",
+        "290.0",
+    )
+    assert voxels("out/warped.jpg").shape == voxels(images[0]).shape
+
+
+def test_real_dicom_in_and_out(gpwarp, datasets):
+    head = datasets / "dicom/ct_head_ge"
+    points = np.random.default_rng(0).uniform([-50, -50, 20], [50, 50, 60], (8, 3))
+    header = "fixed_x,fixed_y,fixed_z,moving_x,moving_y,moving_z"
+    np.savetxt("p.csv", np.hstack([points, points]), delimiter=",", header=header, comments="")
+    outcome = gpwarp("register --points p.csv --registration-object -o out", head, head)
+    assert outcome.status == 0 and "tilted" in outcome.err
+    assert Path("out/registration.dcm").exists()
+    files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames("out/warped.dicom")
+    assert voxels(files).max() > 1000  # bone, in Hounsfield units
+    assert "ct_head_ge" not in Path("out/report.html").read_text(encoding="utf-8")
