@@ -1,0 +1,152 @@
+"""Placing pairs by clicking, one side after the other."""
+
+from GPWarpLib.interface.hints import Hint
+from GPWarpLib.interface.navigation import world_position
+from GPWarpLib.registration import assessment, editing
+from GPWarpLib.registration.pairs import SIDES
+from GPWarpLib.scene import frames, markups, nodes
+
+
+class Placing:
+    def __init__(self, session, navigation):
+        self._session, self._navigation = session, navigation
+        self.proposal = Hint(session.scene, "GPWarp prediction")
+        self.suggestion = Hint(session.scene, "GPWarp suggestion")
+        self._target = None  # the list that takes the next click, while placing
+        self._persistent = False
+        self._proposed_for = self._suggested_for = None
+
+    @property
+    def active(self):
+        return self._target is not None
+
+    @property
+    def due(self):
+        """The first pair that lacks one point, or None."""
+        return next((p for p in self._session.pairs if p.waiting and not p.automatic), None)
+
+    @property
+    def instruction(self):
+        due = self.due
+        if self.proposal.position:
+            return (
+                f"The pink cross predicts pair {due.label}. Press Confirm if it is right, or "
+                + ("click the right place." if self.active else "drag it to the right place.")
+            )
+        if self.active and due:
+            return f"Click the same place in the {SIDES[due.unplaced[0]]} image."
+        if self.suggestion.position:
+            return "A pair near the pink cross would help most. Pick a feature close to it."
+        if self.active:
+            return "Click a feature in the fixed image. Right-click to stop."
+        return assessment.next_step(self._session)
+
+    def start(self):
+        session = self._session
+        interaction = nodes.interaction_node(session.scene)
+        if not self.active:
+            self._persistent = interaction.GetPlaceModePersistence()
+        session.create(session.points)
+        session.update()
+        self._aim()
+        interaction.SetPlaceModePersistence(True)
+        interaction.SetCurrentInteractionMode(interaction.Place)
+
+    def stop(self):
+        if self.active:
+            self._target = None
+            interaction = nodes.interaction_node(self._session.scene)
+            interaction.SetCurrentInteractionMode(interaction.ViewTransform)
+            interaction.SetPlaceModePersistence(self._persistent)
+
+    def name_new_points(self):
+        """Give clicked partners one label, so that the saved lists pair by it anywhere."""
+        lists = self._session.points
+        if not (self.active and all(lists.nodes)):
+            return
+        known = [{row[side] for row in lists.rows} for side in (0, 1)]
+        pairs = lists.read()
+        new = [[p[side] and p[side].id not in known[side] for side in (0, 1)] for p in pairs]
+        whole = [p for p, fresh in zip(pairs, new, strict=True) if all(p[:2]) and not any(fresh)]
+        if any(pair.fixed.label != pair.moving.label for pair in whole):
+            return  # These lists have their own ways, and pair by order.
+        for pair, fresh in zip(pairs, new, strict=True):
+            for side in (side for side in (0, 1) if fresh[side]):
+                older = pair[1 - side] if not fresh[1 - side] else None
+                label = older.label if older else _next_label(pairs, pair)
+                lists.nodes[side].SetNthControlPointLabel(pair[side].index, label)
+
+    def update(self):
+        """Follow the pairs: offer a partner, and send the next click to the right list."""
+        session = self._session
+        if self.active:
+            interaction, lists = nodes.interaction_node(session.scene), session.points.nodes
+            chosen = nodes.selection_node(session.scene).GetActivePlaceNodeID()
+            placing = interaction.GetCurrentInteractionMode() == interaction.Place
+            if not (placing and all(lists) and self._target in lists):
+                self.stop()
+            elif chosen != self._target.GetID():
+                self._target = None  # The user is now placing something else.
+                interaction.SetPlaceModePersistence(self._persistent)
+            else:
+                self._aim()
+        if self._suggested_for != (session.mapping, self.due):
+            self.suggestion.hide()
+        self._propose()
+
+    def confirm(self):
+        """Make the proposal, wherever it is now, the moving point."""
+        session, position = self._session, self.proposal.position
+        if position and self.due:
+            local = session.frame.from_node(self.proposal.node, position)
+            self.proposal.hide()
+            editing.set_moving_point(session, self.due, local)
+
+    def suggest(self):
+        session = self._session
+        point = assessment.suggestion(session)
+        self.suggestion.show(frames.flip(point), session.frame.parent, "next?")
+        self.suggestion.node.SetLocked(True)
+        self._suggested_for = session.mapping, self.due
+        self._navigation.jump(session.frame.to_world(point)[0], None)
+
+    def remove(self):
+        self.stop()
+        self.proposal.remove()
+        self.suggestion.remove()
+
+    def _aim(self):
+        due = self.due
+        side = due.unplaced[0] if due else 0
+        self._target = self._session.points.nodes[side]
+        self._target.SetDisplayVisibility(True)
+        self._target.SetControlPointPlacementStartIndex(
+            due[side].index if due and due[side] else -1
+        )
+        selection = nodes.selection_node(self._session.scene)
+        selection.SetReferenceActivePlaceNodeClassName(markups.LIST)
+        selection.SetActivePlaceNodeID(self._target.GetID())
+
+    def _propose(self):
+        session, due = self._session, self.due
+        if not (due and due.unplaced == [1] and len(session.fitted) >= assessment.ENOUGH):
+            return self.proposal.hide()
+        fixed_list, moving_list = session.points.nodes
+        predicted = session.mapping(session.frame.from_node(fixed_list, due.fixed.position))
+        position = session.frame.to_node(moving_list, predicted)[0]
+        if self._proposed_for != due.fixed.id:
+            self.proposal.hide()
+        self._proposed_for = due.fixed.id
+        new = self.proposal.show(position, moving_list.GetParentTransformNode(), f"{due.label}?")
+        if new and self.active:
+            fixed = world_position(fixed_list, due.fixed.position)
+            self._navigation.reveal(fixed, world_position(moving_list, position))
+
+
+def _next_label(pairs, new):
+    """One more than the highest number in use, after the last label's stem: P8 after P7."""
+    labels = [pair.label for pair in pairs if pair is not new]
+    stems = [label.rstrip("0123456789") for label in labels]
+    numbered = [(stem, label[len(stem) :]) for stem, label in zip(stems, labels, strict=True)]
+    stem = stems[-1] if labels and numbered[-1][1] else ""
+    return f"{stem}{1 + max((int(n) for s, n in numbered if s == stem and n), default=0)}"

@@ -1,0 +1,91 @@
+"""Turning the scene's many events into one call for each turn of the event loop."""
+
+import qt
+import slicer
+import vtk
+
+from GPWarpLib.interface import layout
+from GPWarpLib.registration.output import warpable_nodes
+from GPWarpLib.registration.parameters import find_node
+from GPWarpLib.scene import nodes
+
+_List, _Scene = slicer.vtkMRMLMarkupsNode, slicer.vtkMRMLScene
+_MODIFIED = vtk.vtkCommand.ModifiedEvent
+_MOVED = slicer.vtkMRMLTransformableNode.TransformModifiedEvent
+_LIST_EVENTS = (
+    _List.PointAddedEvent,
+    _List.PointModifiedEvent,
+    _List.PointRemovedEvent,
+    _List.PointStartInteractionEvent,
+    _List.PointEndInteractionEvent,
+)
+_VOLUME_EVENTS = (
+    _MODIFIED,
+    slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
+    slicer.vtkMRMLDisplayableNode.DisplayModifiedEvent,
+)
+_SCENE_EVENTS = (_Scene.NodeAddedEvent, _Scene.NodeRemovedEvent, _Scene.EndBatchProcessEvent)
+
+# A drag that rests this long gets the full fit. Slicer's "snap to slice" key starts a drag that it
+# never ends, so a release cannot be waited for.
+REST_MS = 1500
+
+
+def timer(slot, milliseconds=0):
+    """A timer that calls `slot` once after each start. The caller must keep it."""
+    result = qt.QTimer()
+    result.setSingleShot(True)
+    result.setInterval(milliseconds)
+    result.connect("timeout()", slot)
+    return result
+
+
+class Watcher:
+    """Calls `changed(dragging)` soon after anything that the session depends on changes."""
+
+    def __init__(self, session, changed):
+        self._session, self._changed = session, changed
+        self._observers = nodes.Observers(self._on_event)
+        self._soon, self._rest = timer(self._notify), timer(self._on_rest, REST_MS)
+        self.held = None  # the list whose point the mouse holds
+
+    def watch(self, extra_lists=()):
+        session, scene = self._session, self._session.scene
+        lists = [*session.points.nodes, *session.matches.nodes, *extra_lists]
+        volumes = session.parameters.fixed_volume, session.parameters.moving_volume
+        settings = find_node(scene), layout.layout_node(scene), nodes.interaction_node(scene)
+        self._observers.watch(
+            [(scene, event) for event in _SCENE_EVENTS]
+            + [(node, event) for node in lists for event in _LIST_EVENTS]
+            + [(node, event) for node in volumes for event in _VOLUME_EVENTS]
+            + [(node, _MOVED) for node in [*warpable_nodes(scene), session.parameters.transform]]
+            + [(node, _MODIFIED) for node in (*settings, nodes.selection_node(scene))]
+        )
+
+    def settle(self):
+        """Forget the events so far, because the session has just caught up with them."""
+        self._soon.stop()
+
+    def stop(self):
+        self._observers.watch([])
+        self._soon.stop()
+        self._rest.stop()
+
+    def _on_event(self, caller, event):
+        if event == _List.PointStartInteractionEvent:
+            self.held = caller
+        elif event == _List.PointEndInteractionEvent:
+            self.held = None
+        self._soon.start()
+
+    def _notify(self):
+        if self._session.scene.IsBatchProcessing():
+            return  # The end of the batch is an event too.
+        self._rest.stop()
+        if nodes.in_scene(self.held):
+            self._rest.start()
+        self._changed(nodes.in_scene(self.held))
+
+    def _on_rest(self):
+        if not self._session.scene.IsBatchProcessing():
+            self._changed(False)

@@ -1,0 +1,1 @@
+"""The pairs, the fit and its results. Nothing here needs Qt or a view."""

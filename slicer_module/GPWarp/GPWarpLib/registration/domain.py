@@ -1,0 +1,47 @@
+"""The region of fixed space that the transform must cover. The library adds a margin."""
+
+import itertools
+import warnings
+
+import numpy as np
+
+from GPWarpLib.scene import volumes
+from itk_transforms.images.grid import Grid
+
+NOMINAL_SIZE = 256  # voxels along the longest side, if there is no fixed image
+
+
+def extent(node, frame):
+    """The corners, edge centres and face centres of a node's box, in the frame of the fit."""
+    if node.IsA("vtkMRMLVolumeNode"):
+        if node.GetImageData() is None:
+            return np.empty((0, 3))
+        grid = volumes.grid_of(node, frame)
+        return grid.to_physical(_box(np.zeros(3), np.array(grid.size) - 1))
+    bounds = np.zeros(6)
+    node.GetBounds(bounds)
+    if (bounds[::2] > bounds[1::2]).any():
+        return np.empty((0, 3))
+    return frame.from_node(node, _box(bounds[::2], bounds[1::2]))
+
+
+def covering(mapping, fixed_volume, moving_extent, frame):
+    """A grid that holds the landmarks, the fixed volume, and where the moving data will land."""
+    with warnings.catch_warnings(action="ignore"):
+        landed = mapping.inverse(moving_extent) if len(moving_extent) else moving_extent
+    points = np.concatenate([mapping.fixed, landed[np.isfinite(landed).all(axis=1)]])
+    if fixed_volume:
+        grid = volumes.grid_of(fixed_volume, frame)
+        points = np.concatenate([points, grid.corners])
+    else:
+        size = np.ptp(points, axis=0).max() or 1.0
+        grid = Grid.around(points, size / NOMINAL_SIZE)
+    axes = np.linalg.qr(grid.direction)[0]  # A parent transform may have sheared the volume.
+    axes *= np.linalg.det(axes)
+    along = points @ axes
+    size = np.rint(np.ptp(along, axis=0) / grid.spacing).astype(int) + 1
+    return Grid(tuple(size.tolist()), axes @ along.min(axis=0), grid.spacing, axes)
+
+
+def _box(low, high):
+    return np.array(list(itertools.product(*np.linspace(low, high, 3).T)))

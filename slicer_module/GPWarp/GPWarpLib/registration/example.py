@@ -1,0 +1,23 @@
+"""Loading the example that ships with the library."""
+
+from GPWarpLib.registration.pairs import SIDES
+from GPWarpLib.scene import frames, markups, volumes
+from itk_transforms.example import FOLDER
+from itk_transforms.files.images import read_image
+from itk_transforms.files.landmarks import read_landmarks
+
+
+def load_example(session):
+    session.parameters.check_version()
+    scene, chosen = session.scene, {"mask": None}
+    for side in SIDES:
+        name = scene.GetUniqueNameByString(f"Example {side}")
+        volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
+        volumes.set_image(volume, read_image(FOLDER / f"{side}.nii.gz"))
+        volume.CreateDefaultDisplayNodes()
+        landmarks = read_landmarks(FOLDER / f"{side}.mrk.json")
+        points = markups.add_list(scene, f"{name} points")
+        markups.fill(points, frames.flip(landmarks.points), landmarks.labels)
+        chosen |= {f"{side}_volume": volume, f"{side}_points": points}
+    session.choose(**chosen)
+    session.update()

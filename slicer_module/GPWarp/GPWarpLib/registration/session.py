@@ -1,0 +1,170 @@
+"""One registration: its inputs in the scene, and the fit that follows them."""
+
+import slicer
+
+from GPWarpLib.registration.fitting import FitInput
+from GPWarpLib.registration.hardening import Hardening
+from GPWarpLib.registration.history import History
+from GPWarpLib.registration.output import Output
+from GPWarpLib.registration.pairs import PairedLists
+from GPWarpLib.registration.parameters import Parameters
+from GPWarpLib.scene import frames, markups, volumes
+from itk_transforms.points.mapping import Mapping
+
+USED, MATCHED, UNUSED = (0.1, 0.9, 0.9), (0.55, 0.65, 1.0), (1.0, 0.2, 0.2)
+
+
+class Session:
+    """Call `update` after any change to the scene. The panel does so by itself."""
+
+    def __init__(self, scene):
+        self.scene = scene
+        self.parameters = Parameters(scene)
+        self.points = PairedLists(self.parameters, "points")
+        self.matches = PairedLists(self.parameters, "matches")
+        self.output = Output(scene, self.parameters)
+        self.history = History()
+        self.pairs = []  # the user's, then the matches
+        self.fitted = []  # the usable pairs, one for each row of the mapping
+        self.input = self.mapping = None
+        self.notice = ""  # something that `update` did, of which the user should be told
+        self._hardening = Hardening()
+        self._history_of = self._digest = None
+        self._earlier_rows = {}
+
+    @property
+    def frame(self):
+        return frames.Frame(self.parameters.transform)
+
+    @property
+    def volumes(self):
+        """The fixed and moving volumes. One that is not chosen or has no voxels is None."""
+        chosen = self.parameters.fixed_volume, self.parameters.moving_volume
+        return tuple(node if node and node.GetImageData() else None for node in chosen)
+
+    def mask_image(self):
+        mask = self.parameters.mask
+        return volumes.image_of(mask, self.frame) if mask and mask.GetImageData() else None
+
+    def choose(self, **nodes):
+        """Set inputs: fixed_volume, moving_volume, fixed_points, moving_points or mask."""
+        before, rows = self.points.nodes, self.points.rows
+        for role, node in nodes.items():
+            setattr(self.parameters, role, node)
+        if self.points.nodes != before:
+            self._earlier_rows[before] = rows
+            self.points.rows = self._earlier_rows.get(self.points.nodes, [])
+            self.output.release_if_used()
+            for role, node in zip(self.matches.roles, self.matches.nodes, strict=True):
+                setattr(self.parameters, role, None)
+                if node:
+                    node.SetDisplayVisibility(False)
+
+    def create(self, lists):
+        """The nodes of `self.points` or `self.matches`, made if they are missing."""
+        if lists is self.points:
+            if not all(lists.nodes):
+                self.output.release_if_used()
+            return lists.create(self.scene)
+        for node, partner in zip(lists.create(self.scene), self.points.nodes, strict=True):
+            frames.put_under(node, partner.GetParentTransformNode())
+            node.SetLocked(True)  # They would get in the way of dragging the user's points.
+            node.GetDisplayNode().SetGlyphScale(1.2)
+            node.GetDisplayNode().SetPointLabelsVisibility(False)
+        return lists.nodes
+
+    def update(self):
+        """Bring the pairs, the mapping and the transform node up to date with the scene."""
+        try:
+            self._read()
+            self._fit()
+        except Exception:
+            self.input, self.mapping, self.fitted = None, None, []
+            raise
+        finally:
+            self._colour_points()
+
+    def drag(self):
+        """Follow a dragged point with a draft. False if more changed, so that `update` is due."""
+        if not (self.mapping and self.parameters.transform):
+            return False
+        usable = [pair for pair in self.points.read() + self.matches.read() if pair.usable]
+        now = FitInput.of(usable, self.parameters, self.frame) if usable else None
+        if now is None or now.options != self.input.options:
+            return False
+        # A point under the transform would run away from the cursor as the warp followed it.
+        if now.digest != self._digest and not self.frame.warps(self.parameters.moving_points):
+            self.output.write_draft(self.mapping.moved(now.fixed, now.moving))
+        return True
+
+    def _read(self):
+        self.pairs = []
+        self.parameters.check_version()
+        self._follow_parents()
+        nodes = self.points.nodes
+        if nodes[0] and nodes[0] is nodes[1]:
+            raise ValueError("The fixed and moving points are the same list. Choose two lists.")
+        contents = {self.points: self.points.read()}
+        contents[self.matches] = self.matches.read() if all(nodes) else []
+        self.pairs = contents[self.points] + contents[self.matches]
+        if self._history_of != nodes:
+            self._history_of, self.history = nodes, History()
+        self.history.record(contents)
+
+    def _follow_parents(self):
+        """Keep the matches with the user's lists, and never warp what is already hardened."""
+        parameters, transform = self.parameters, self.parameters.transform
+        volume, lists = self.volumes[1], self.points.nodes
+        hardened = self._hardening.notice([volume, *lists])
+        for node, matches in zip(lists, self.matches.nodes, strict=True):
+            if node in hardened:
+                self._history_of = None
+                if matches:
+                    matches.HardenTransform()
+            elif node and matches:
+                frames.put_under(matches, node.GetParentTransformNode())
+        if transform in hardened.get(lists[1], ()):
+            parameters.transform = None
+            self.notice = f"The moving points were hardened. {transform.GetName()} stays as it was."
+        elif transform in hardened.get(volume, ()):
+            parameters.moving_volume = None
+            self.notice = (
+                f"{volume.GetName()} was hardened, so the moving points no longer lie on it. "
+                "To go on, load the original as the moving image."
+            )
+
+    def _fit(self):
+        parameters, frame = self.parameters, self.frame
+        for node in (parameters.fixed_points, parameters.fixed_volume):
+            if frame.warps(node):
+                raise ValueError(
+                    f"{node.GetName()} is fixed, but it is under {frame.output.GetName()}. "
+                    "Take it out in the Data module."
+                )
+        self.fitted = [pair for pair in self.pairs if pair.usable]
+        if not self.fitted:
+            self.input = self.mapping = None
+            if all(self.points.nodes):
+                self.output.clear()
+            return
+        self.input = FitInput.of(self.fitted, parameters, frame)
+        digest = self.input.digest
+        if self.mapping is None or digest != self._digest:
+            saved_digest, saved = parameters.last_fit
+            self.mapping = Mapping.from_json(saved) if saved_digest == digest else self.input.fit()
+            self._digest = digest
+            parameters.last_fit = [digest, self.mapping.to_json()]
+        self.output.write(self.mapping, *self.volumes)
+
+    def _colour_points(self):
+        """A list has two colours, for selected points and the rest. The rest are the unused."""
+        inliers = self.mapping.inliers if self.mapping else []
+        rejected = {pair for pair, inlier in zip(self.fitted, inliers, strict=True) if not inlier}
+        for lists in (self.points, self.matches):
+            pairs = [pair for pair in self.pairs if pair.automatic == (lists is self.matches)]
+            for side, node in enumerate(lists.nodes if pairs else ()):
+                markups.set_colours(node, MATCHED if lists is self.matches else USED, UNUSED)
+                with slicer.util.NodeModify(node):
+                    for pair in filter(lambda pair: pair[side], pairs):
+                        used = pair not in rejected and not pair.set_aside
+                        node.SetNthControlPointSelected(pair[side].index, used)

@@ -1,0 +1,1 @@
+"""MRML nodes, which are in RAS, as the library's objects, which are in LPS, and back."""

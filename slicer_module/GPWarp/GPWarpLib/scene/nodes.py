@@ -1,0 +1,61 @@
+"""Observing nodes, and nodes that serve only the display."""
+
+import slicer
+
+
+class Observers:
+    """Calls `callback(caller, event)` for a set of events that may change."""
+
+    def __init__(self, callback):
+        self._callback = callback
+        self._tags = {}
+
+    def watch(self, wanted):
+        """Observe these (object, event) pairs and no others. An object may be None."""
+        wanted = {(subject, event) for subject, event in wanted if subject is not None}
+        for subject, event in self._tags.keys() - wanted:
+            subject.RemoveObserver(self._tags.pop((subject, event)))
+        for subject, event in wanted - self._tags.keys():
+            self._tags[subject, event] = subject.AddObserver(
+                event, lambda caller, _, event=event: self._callback(caller, event)
+            )
+
+
+def add_scratch(scene, class_name, name):
+    """Add a node that is hidden from selectors and never saved."""
+    selection = selection_node(scene)
+    active = selection.GetActivePlaceNodeClassName(), selection.GetActivePlaceNodeID()
+    node = getattr(slicer, class_name)()
+    node.SetName(name)
+    node.HideFromEditorsOn()
+    node.SaveWithSceneOff()
+    scene.AddNode(node)
+    if node.IsA("vtkMRMLVolumeNode") or node.IsA("vtkMRMLMarkupsNode"):
+        node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SaveWithSceneOff()
+    selection.SetReferenceActivePlaceNodeClassName(active[0])  # A new point list takes over.
+    selection.SetReferenceActivePlaceNodeID(active[1])
+    return node
+
+
+def remove(node):
+    """Remove a node, if there is one and it is in a scene, with its display and storage nodes."""
+    if in_scene(node):
+        scene = node.GetScene()
+        count = node.GetNumberOfNodeReferences("display")
+        owned = [node.GetNthNodeReference("display", n) for n in range(count)]
+        for each in [node, node.GetStorageNode(), *owned]:
+            if in_scene(each):
+                scene.RemoveNode(each)
+
+
+def in_scene(node):
+    return node is not None and node.GetScene() is not None
+
+
+def selection_node(scene):
+    return scene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
+
+
+def interaction_node(scene):
+    return scene.GetNodeByID("vtkMRMLInteractionNodeSingleton")

@@ -1,0 +1,47 @@
+"""A mapping as a VTK transform from fixed to moving, which Slicer calls "from parent"."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+
+from GPWarpLib.scene import frames, volumes
+from itk_transforms.images.field import displacement_field
+from itk_transforms.images.spline import Spline
+
+DRAFT_NODES = 30_000
+
+
+def exact(mapping, domain):
+    """A cubic B-spline, then an affine: the form that Slicer and ITK both save and read alike."""
+    spline = Spline.of(mapping, domain)
+    warp = slicer.vtkOrientedBSplineTransform()
+    warp.SetCoefficientData(_vectors(warp, spline.coefficients, spline.lattice))
+    warp.SetBorderModeToZero()
+    affine = vtk.vtkTransform()
+    affine.SetMatrix((frames.FLIP @ spline.matrix @ frames.FLIP).ravel())
+    transform = vtk.vtkGeneralTransform()
+    transform.PostMultiply()
+    transform.Concatenate(warp)
+    transform.Concatenate(affine)
+    return transform
+
+
+def draft(mapping, domain):
+    """A coarse, linearly interpolated field, which is quick to make and to draw."""
+    grid = volumes.coarser(domain, DRAFT_NODES)
+    field = displacement_field(mapping, grid)
+    warp = slicer.vtkOrientedGridTransform()
+    warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))
+    return warp
+
+
+def _vectors(warp, vectors, grid):
+    """Vectors on a grid as the data for a warp, which keeps the grid's direction itself."""
+    direction = np.eye(4)
+    direction[:3, :3] = grid.direction
+    warp.SetGridDirectionMatrix(slicer.util.vtkMatrixFromArray(frames.FLIP @ direction))
+    data = volumes.image_data(frames.flip(vectors), grid.size)
+    data.SetOrigin(frames.flip(grid.origin))
+    data.SetSpacing(grid.spacing)
+    return data

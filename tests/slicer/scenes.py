@@ -1,0 +1,124 @@
+"""Small scenes whose true warp is known. All is in RAS, and made without the module's code."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+LPS = np.array([-1, -1, 1])
+
+
+def truth(points):
+    """Fixed to moving: a turn, a shift and a bend of a few millimetres."""
+    points = np.asarray(points, dtype=float)
+    bend = 2.5 * np.sin(points[..., [1, 2, 0]] / 22)
+    return (points + bend) @ Rotation.from_rotvec([0.05, -0.04, 0.15]).as_matrix().T + (6, -4, 3)
+
+
+def spread(count, seed=0):
+    return np.random.default_rng(seed).uniform(-30, 30, (count, 3))
+
+
+def placed(rotation=(0, 0, 0), spacing=(1, 1, 1), shift=(0, 0, 0)):
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = Rotation.from_rotvec(rotation).as_matrix() * spacing, shift
+    return matrix
+
+
+def through(matrix, points):
+    return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def ijk_to_ras(volume):
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    return slicer.util.arrayFromVTKMatrix(matrix)
+
+
+def voxel_centres(volume):
+    """[k, j, i, RAS]"""
+    index = np.indices(volume.GetImageData().GetDimensions()[::-1])[::-1]
+    return through(ijk_to_ras(volume), np.moveaxis(index, 0, -1))
+
+
+def add_volume(name, values, size, rotation=(0, 0, 0), spacing=(2, 2, 2), kind="Scalar"):
+    """A volume centred on the origin, whose voxels are `values(RAS points)`."""
+    matrix = placed(rotation, spacing)
+    matrix[:3, 3] = -matrix[:3, :3] @ (np.array(size) - 1) / 2
+    volume = slicer.mrmlScene.AddNewNodeByClass(f"vtkMRML{kind}VolumeNode", name)
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(matrix))
+    slicer.util.updateVolumeFromArray(volume, np.zeros(size[::-1], np.float32))
+    slicer.util.updateVolumeFromArray(volume, values(voxel_centres(volume)))
+    volume.CreateDefaultDisplayNodes()
+    return volume
+
+
+def add_points(name, points, labels=None):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+    for point, label in zip(points, labels or [""] * len(points), strict=True):
+        node.AddControlPoint(*point, label)
+    return node
+
+
+def add_transform(matrix, *children):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLLinearTransformNode")
+    node.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(matrix))
+    for child in children:
+        child.SetAndObserveTransformNodeID(node.GetID())
+    return node
+
+
+_NOISE = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(64, 64, 64)), 1.5)
+
+
+def tissue(points):
+    """A texture with enough in it to match."""
+    index = np.moveaxis(points / 2 + 32, -1, 0)
+    values = ndimage.map_coordinates(_NOISE, index, order=3, mode="mirror") / _NOISE.std()
+    return (500 + 100 * values).astype(np.float32)
+
+
+def add_images(oblique=True, moving_values=tissue):
+    turns = ((0.2, 0.1, -0.3), (-0.1, 0.3, 0.2)) if oblique else ((0, 0, 0),) * 2
+    fixed = add_volume("F", lambda p: tissue(truth(p)), (44, 40, 36), turns[0], (2, 2.2, 2.4))
+    moving = add_volume("M", moving_values, (52, 56, 48), turns[1], (2.2, 2, 2.4))
+    return {"fixed_volume": fixed, "moving_volume": moving}
+
+
+def add_pairs(count=16, wrong=()):
+    fixed = spread(count)
+    moving = truth(fixed)
+    moving[list(wrong)] += (22, -18, 0)
+    return {"fixed_points": add_points("f", fixed), "moving_points": add_points("m", moving)}
+
+
+def register(session, **nodes):
+    session.choose(**nodes)
+    session.update()
+    return session.parameters.transform
+
+
+def positions(node):
+    return slicer.util.arrayFromMarkupsControlPoints(node, world=True)
+
+
+def library(session, points):
+    """The library's mapping of RAS points."""
+    points = np.asarray(points)
+    return (session.mapping(points.reshape(-1, 3) * LPS) * LPS).reshape(points.shape)
+
+
+def to_moving(transform, points):
+    warp = vtk.vtkGeneralTransform()
+    transform.GetTransformFromWorld(warp)
+    return np.array([warp.TransformDoublePoint(point) for point in points])
+
+
+def as_file(volume, folder):
+    """A volume as SimpleITK reads it after Slicer saved it."""
+    storage = slicer.vtkMRMLVolumeArchetypeStorageNode()
+    storage.SetFileName(str(folder / f"{volume.GetName()}.nrrd"))
+    assert storage.WriteData(volume)
+    return sitk.ReadImage(storage.GetFileName())

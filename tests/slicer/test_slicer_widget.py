@@ -1,0 +1,365 @@
+"""The whole workflow, by clicks on the panel and in the slice views."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from PySide6 import QtCore, QtWidgets
+
+from itk_transforms.points.fit import fit
+from itk_transforms.points.mapping import Mapping
+from tests.slicer import scenes
+from tests.slicer.desktop.widgets import ctkCollapsibleButton
+from tests.slicer.scenes import LPS, library, positions, spread, to_moving, truth
+
+PIXEL = 0.6  # mm, at most, in these views
+RED, PINK = (255, 50, 50), (255, 77, 230)
+CLICKS = spread(8, seed=2) * 0.9
+
+
+def choose(user, **nodes):
+    for role, node in nodes.items():
+        user.pick(role, node.GetName())
+    return nodes
+
+
+@pytest.fixture
+def nodes(user):
+    return choose(user, **scenes.add_images(oblique=False), **scenes.add_pairs(wrong=[3]))
+
+
+def place(user, points):
+    for point in points:
+        user.click("Fixed", point)
+        user.click("Moving", truth(point))
+
+
+def coloured(view, colour):
+    """How many of a view's pixels are close to a colour."""
+    return int((np.abs(view.picture() - np.array(colour)).max(axis=-1) < 45).sum())
+
+
+def agreement(user):
+    """The correlation between the fixed image and the warped one, as the Result view draws them."""
+    pictures = []
+    for key in (QtCore.Qt.Key.Key_Home, QtCore.Qt.Key.Key_End):
+        user.key("blend", key)
+        pictures.append(user.view("Result").picture()[110:250, 90:230, 0].ravel())
+    return np.corrcoef(pictures)[0, 1]
+
+
+def test_the_example_loads_with_one_button(user):
+    assert "load the example" in user.reads("instruction")
+    user.press("example")
+    assert len(user.rows) >= 20
+    assert set(user.statuses) == {"Good"}
+    assert "mm" in user.reads("summary")
+    assert not user.reads("folding")
+    assert all(user.view(name).picture().mean() > 20 for name in ("Fixed", "Moving", "Result"))
+
+
+def test_every_control_has_a_tooltip_and_advanced_is_folded(user):
+    kinds = QtWidgets.QPushButton, QtWidgets.QCheckBox, QtWidgets.QComboBox, QtWidgets.QSlider
+    controls = [each for kind in kinds for each in user.desktop.panel.findChildren(kind)]
+    assert len(controls) > 25
+    assert all(control.toolTip() for control in [*controls, user.table])
+    sections = user.desktop.panel.findChildren(ctkCollapsibleButton)
+    assert [section.text for section in sections if section.collapsed] == ["Advanced"]
+
+
+def test_clicks_alternate_between_the_images(user):
+    choose(user, **scenes.add_images(oblique=False))
+    user.press("place")
+    user.click("Moving", CLICKS[0])  # not its turn
+    assert user.rows == []
+    user.click("Fixed", CLICKS[0])
+    assert "same place in the moving image" in user.reads("instruction")
+    user.click("Fixed", CLICKS[1])  # not its turn
+    user.view("Moving").hover(CLICKS[1])  # The point under the cursor is no partner.
+    user.desktop.idle()
+    assert user.statuses == ["No moving point"]
+    user.click("Moving", truth(CLICKS[0]))
+    place(user, CLICKS[1:])
+    user.view("Fixed").right_click(CLICKS[0] + 9)
+    user.desktop.idle()
+
+    assert not user.control("place").isChecked()
+    assert [row[0] for row in user.rows] == list("12345678")
+    for node, expected in zip(user.session.points.nodes, (CLICKS, truth(CLICKS)), strict=True):
+        np.testing.assert_allclose(positions(node), expected, atol=PIXEL)
+        assert [node.GetNthControlPointLabel(n) for n in range(8)] == list("12345678")
+    assert agreement(user) > 0.7
+
+
+@pytest.mark.parametrize("how", ["confirm", "click", "drag", "drag while placing"])
+def test_a_predicted_partner_counts_once_it_is_accepted(user, nodes, how):
+    user.press("place")
+    mapping = user.session.mapping
+    user.click("Fixed", CLICKS[0])
+    predicted = library(user.session, positions(nodes["fixed_points"])[-1])
+    assert "Confirm" in user.reads("instruction")
+    assert user.session.mapping is mapping
+    assert nodes["moving_points"].GetNumberOfControlPoints() == 16
+    assert coloured(user.view("Moving"), PINK) > 10
+
+    target = predicted if how == "confirm" else np.add(predicted, (2, -2, 0))
+    if how == "confirm":
+        user.press("confirm")
+    elif how == "click":
+        user.click("Moving", target)
+    else:
+        if how == "drag":
+            user.press("place")
+        user.drag("Moving", predicted, target)
+    np.testing.assert_allclose(user.session.mapping.moving[16] * LPS, target, atol=PIXEL)
+    assert len(user.rows) == 17
+    assert coloured(user.view("Moving"), PINK) == 0
+    user.press("undo")
+    assert user.statuses[-1] == "No moving point"
+
+
+def test_a_click_fills_the_empty_slot_of_a_template(user, nodes):
+    nodes["moving_points"].UnsetNthControlPointPosition(6)
+    user.desktop.idle()
+    user.press("place")
+    user.click("Moving", truth(spread(16)[6]))
+    assert user.statuses[6] == "Good"
+    assert nodes["moving_points"].GetNumberOfControlPoints() == 16
+
+
+@pytest.mark.parametrize("side", ["Fixed", "Moving"])
+def test_the_warp_follows_a_drag_and_ends_as_a_fresh_fit(user, nodes, side):
+    session, lists = user.session, (nodes["fixed_points"], nodes["moving_points"])
+    user.unfold()
+    user.press("exact")
+    user.select(0)
+    user.press("pin")
+    start = positions(lists[side == "Moving"])[0]
+    before = user.view("Result").picture()
+    user.drag(side, start, np.add(start, (5, 3, 0)), release=False)
+    fixed, moving = map(positions, lists)
+    assert np.linalg.norm(moving[0] - truth(fixed[0])) > 4
+    assert np.linalg.norm(to_moving(session.parameters.transform, fixed[:1]) - moving[0]) < 1.5
+    assert np.abs(user.view("Result").picture().astype(int) - before).mean() > 1
+
+    user.let_go(side)
+    fresh = fit(fixed * LPS, moving * LPS, noise=0, trusted=np.arange(16) == 0)
+    shown = to_moving(session.parameters.transform, CLICKS)
+    np.testing.assert_allclose(shown, fresh(CLICKS * LPS) * LPS, atol=0.1)
+    user.press("undo")  # The whole drag is one step.
+    np.testing.assert_allclose(positions(lists[side == "Moving"])[0], start)
+
+
+def test_an_outlier_is_red_and_its_row_leads_to_it(user, nodes):
+    assert [row for row, status in enumerate(user.statuses) if status != "Good"] == [3]
+    assert float(user.rows[3][1]) == pytest.approx(user.session.mapping.leave_one_out[3], rel=0.01)
+    assert user.table.item(3, 0).background().color().red() > 200
+    user.select(3)
+    for view, role in (("Fixed", "fixed"), ("Result", "fixed"), ("Moving", "moving")):
+        point = positions(nodes[f"{role}_points"])[3]
+        np.testing.assert_allclose(user.view(view).centre, point, atol=1e-6)
+        assert coloured(user.view(view), RED) > 10
+    user.press("pin")
+    assert (user.statuses[3], user.control("pin").text()) == ("Pinned", "Unpin")
+    assert coloured(user.view("Moving"), RED) == 0
+
+
+def test_pairs_are_excluded_deleted_and_brought_back(user, nodes):
+    rows = user.rows
+    user.select(5)
+    user.select(6, QtCore.Qt.KeyboardModifier.ShiftModifier)
+    user.press("exclude")
+    assert user.statuses[5:7] == ["Excluded"] * 2
+    assert len(user.session.mapping.fixed) == 14
+    user.press("delete")
+    assert len(user.rows) == nodes["moving_points"].GetNumberOfControlPoints() == 14
+    assert not user.control("delete").isEnabled()
+    user.press("undo")
+    user.press("undo")
+    assert user.rows == rows
+    user.press("redo")
+    assert user.statuses[5] == "Excluded"
+
+
+def test_advanced_settings_reach_the_fit(user, nodes):
+    user.pick("outliers", "Off")
+    assert "Outlier" not in user.statuses
+    user.pick("outliers", "RANSAC")
+    user.pick("kernel", "Squared exponential")
+    points = (positions(nodes[role]) * LPS for role in ("fixed_points", "moving_points"))
+    expected = fit(*points, outliers="ransac", kernel="ard")
+    np.testing.assert_allclose(user.session.mapping(CLICKS), expected(CLICKS), atol=1e-6)
+
+
+def test_the_views_are_linked_through_the_mapping(user, nodes):
+    fixed, moving, result = map(user.view, ("Fixed", "Moving", "Result"))
+    for leader in (fixed, moving, result):
+        before = fixed.centre
+        leader.scroll()
+        assert np.linalg.norm(fixed.centre - before) > 1
+        np.testing.assert_allclose(moving.centre, library(user.session, fixed.centre), atol=0.01)
+        np.testing.assert_allclose(result.centre, fixed.centre, atol=0.01)
+    fixed.node.SetOrientationToSagittal()
+    assert moving.node.GetOrientation() == "Sagittal"
+
+    user.press("place")
+    user.click("Fixed", CLICKS[0])
+    before = fixed.centre
+    moving.scroll()  # looking for the partner
+    np.testing.assert_allclose(fixed.centre, before)
+    user.press("link_views")
+    fixed.scroll()
+    np.testing.assert_allclose(result.centre, before)
+
+
+def test_the_moving_view_can_be_turned_to_show_the_same_plane(user, nodes):
+    def likeness():
+        pictures = [
+            user.view(n).picture()[130:230, 110:210, 0].ravel() for n in ("Fixed", "Moving")
+        ]
+        return np.corrcoef(pictures)[0, 1]
+
+    turn = scenes.placed((0.7, 0, 1.5))
+    scenes.add_transform(turn, nodes["moving_volume"], nodes["moving_points"])
+    user.desktop.idle()
+    assert likeness() < 0.3
+    user.press("turn_view")
+    assert likeness() > 0.6
+    user.press("turn_view")
+    assert user.view("Moving").node.GetOrientation() == "Axial"
+
+
+def test_uncertainty_suggestion_and_folding_are_shown(user, nodes):
+    def colourful():
+        return np.ptp(user.view("Fixed").picture(), axis=-1).mean()
+
+    assert colourful() < 2
+    user.press("show_uncertainty")
+    assert colourful() > 20
+    user.press("show_uncertainty")
+    assert colourful() < 2
+
+    user.press("suggest")
+    assert coloured(user.view("Fixed"), PINK) > 10
+    uncertainty = user.session.mapping.uncertainty
+    assert uncertainty([user.view("Fixed").centre * LPS]) > np.median(uncertainty(CLICKS))
+
+    assert not user.reads("folding")
+    user.unfold()
+    user.pick("outliers", "Off")
+    user.press("exact")
+    nodes["moving_points"].SetNthControlPointPosition(3, *-truth(spread(16)[3]))
+    user.desktop.idle()
+    assert "fold" in user.reads("folding")
+
+
+def test_results_are_made_and_saved(user, nodes, tmp_path):
+    user.press("resample")
+    assert user.reads("message") == "Made M warped."
+    user.save("save_transform", tmp_path / "transform.h5")
+    user.save("export_mapping", tmp_path / "mapping.json")
+    mapping = Mapping.load(tmp_path / "mapping.json")
+    moved = sitk.ReadTransform(str(tmp_path / "transform.h5")).TransformPoint(CLICKS[0])
+    np.testing.assert_allclose(moved, mapping(CLICKS[:1])[0], atol=0.1)
+    user.save("export_mapping", tmp_path / "missing" / "mapping.json")
+    assert "missing" in user.reads("message")
+    user.pick("data", "m")
+    user.press("resample")
+    assert "Apply transform instead" in user.reads("message")
+
+
+def test_clicks_stay_right_after_the_transform_is_applied(user, nodes):
+    unwarped, aligned = user.view("Moving").picture(), agreement(user)
+    user.press("apply")
+    assert nodes["moving_volume"].GetParentTransformNode() is user.session.parameters.transform
+    np.testing.assert_array_equal(user.view("Moving").picture(), unwarped)
+    assert agreement(user) == pytest.approx(aligned, abs=0.01)
+
+    user.pick("data", "m")
+    user.press("apply")  # Now the moving view shows points and image warped.
+    user.press("place")
+    user.click("Fixed", CLICKS[0])
+    user.click("Moving", CLICKS[0])
+    np.testing.assert_allclose(user.session.mapping.moving[16] * LPS, truth(CLICKS[0]), atol=1.5)
+
+
+def test_the_preview_follows_a_parent_transform(user, nodes):
+    aligned = agreement(user)
+    matrix = scenes.placed((0, 0, 0.8), shift=(30, 0, 9))
+    scenes.add_transform(matrix, nodes["moving_volume"], nodes["moving_points"])
+    user.desktop.idle()
+    assert agreement(user) == pytest.approx(aligned, abs=0.03)
+    assert aligned > 0.8
+
+
+def test_a_saved_scene_looks_the_same_in_a_new_slicer(user, nodes, restart, tmp_path):
+    user.pick("outliers", "Mean shift")
+    user.press("two_colours")
+    user.press("show_uncertainty")
+    user.select(3)
+    user.press("pin")
+    rows = user.rows
+    pictures = {name: user.view(name).picture() for name in ("Fixed", "Moving", "Result")}
+    user.desktop.save(tmp_path / "scene.mrb")
+
+    desktop = restart()
+    desktop.load(tmp_path / "scene.mrb")
+    desktop.idle()
+    for name, picture in pictures.items():  # before the module is opened
+        assert np.abs(desktop.views[f"GPWarp{name}"].picture().astype(int) - picture).mean() < 1
+    volumes = desktop.scene.GetNodesByClass("vtkMRMLVolumeNode")
+    assert [node.GetName() for node in volumes if node.GetSaveWithScene()] == ["F", "M"]
+    user = type(user)(desktop)
+    assert user.rows == rows
+    assert user.control("outliers").currentText() == "Mean shift"
+    assert user.control("moving_points").currentText() == "m"
+
+
+@pytest.mark.parametrize(
+    "lost", ["fixed_volume", "moving_volume", "fixed_points", "moving_points", "transform", "scene"]
+)
+@pytest.mark.parametrize("during", ["placing", "dragging"])
+def test_losing_a_node_midway_breaks_nothing(user, nodes, lost, during):
+    user.press("show_uncertainty")
+    if during == "placing":
+        user.press("place")
+        user.click("Fixed", CLICKS[0])
+    else:
+        start = positions(nodes["moving_points"])[0]
+        user.drag("Moving", start, np.add(start, (2, 0, 0)), release=False)
+    if lost == "scene":
+        user.desktop.scene.Clear()
+    else:
+        user.desktop.scene.RemoveNode(getattr(user.session.parameters, lost))
+    user.desktop.idle()
+    user.let_go("Moving")
+    if lost in nodes:
+        assert user.control(lost).currentNode() is None
+    assert (user.session.mapping is None) == (lost in ("fixed_points", "moving_points", "scene"))
+    user.press("example")
+    assert set(user.statuses) == {"Good"}
+
+
+def test_points_alone_can_be_registered(user):
+    choose(user, **scenes.add_pairs(5))
+    user.select(1)
+    for name, advice in (
+        ("resample", "Choose the data"),
+        ("suggest", "Choose the fixed image"),
+        ("snap", "Choose the fixed and moving images"),
+        ("refine", "Choose the fixed and moving images"),
+    ):
+        user.press(name)
+        assert advice in user.reads("message")
+
+
+def test_leaving_the_module_stops_placing(user, nodes):
+    interaction = user.desktop.logic.GetInteractionNode()
+    user.press("place")
+    user.desktop.widget.exit()
+    assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
+    assert not interaction.GetPlaceModePersistence()
+
+
+def test_the_self_test_passes(desktop):
+    desktop.module.GPWarpTest().runTest()
+    assert desktop.scene.GetFirstNodeByName("Example moving warped")
