@@ -45,7 +45,7 @@ def background(image: sitk.Image) -> float:
         return 0.0
     strides = [slice(None, None, n // 48 + 1) for n in voxels.shape[:-1]]
     faces = [
-        voxels[(*strides[:axis], [0, -1], *strides[axis + 1 :])]
+        voxels[(*strides[:axis], slice(None, None, voxels.shape[axis] - 1), *strides[axis + 1 :])]
         for axis in range(voxels.ndim - 1)[-3:]
         if voxels.shape[axis] > 1
     ]

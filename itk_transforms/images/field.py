@@ -13,7 +13,7 @@ from itk_transforms.images.grid import Grid, window
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.lattice import Axis, Lattice
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.threads import in_parallel, serial_blas
 from itk_transforms.points.warp import Warp
 
 _Result = TypeVar("_Result")
@@ -36,6 +36,7 @@ def displacement_field(
 class Field:
     """The displacements on a grid, made block by block, to `tolerance` voxels."""
 
+    @serial_blas
     def __init__(
         self, mapping: Mapping, grid: Grid, *, inverse: bool = False, tolerance: float = TOLERANCE
     ) -> None:
@@ -62,7 +63,7 @@ class Field:
     def blocks(
         self, work: Callable[[Grid, Floats], _Result]
     ) -> Iterator[tuple[Ints, Grid, _Result]]:
-        """Call `work(block, vectors[z, y, x, axis])` on all cores; yield start, block and result."""
+        """Call `work(block, vectors[z, y, x, axis])` on all cores: (start, block, result)."""
         shape = np.array(_BLOCK[self.grid.dimension])
         stride = np.maximum(1, self.steps[::-1] / self.grid.spacing / 1.5)
         region = shape * -(-np.array(self.grid.size) // shape)
@@ -98,6 +99,7 @@ class Field:
             Axis(*axis) for axis in zip(starts, grid.spacing[::-1], grid.size[::-1], strict=True)
         ]
 
+    @serial_blas
     def lattice(self, nodes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
         """The displacements as a cubic B-spline on these nodes."""
         fine = all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True))

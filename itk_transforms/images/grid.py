@@ -94,7 +94,7 @@ class Grid:
         starts = np.array(list(itertools.product(*ranges[::-1])))[:, ::-1]
         return [(start, self.block(start, np.minimum(size, self.size - start))) for start in starts]
 
-    def coarsened(self, stride: ArrayLike) -> Grid:
+    def coarsened(self, stride: Floats | int) -> Grid:
         """Every `stride`-th voxel along each axis, reaching at least to the last."""
         size = np.ceil((np.array(self.size) - 1) / stride).astype(int) + 1
         return replace(self, size=tuple(size.tolist()), spacing=self.spacing * stride)

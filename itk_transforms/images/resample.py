@@ -54,12 +54,19 @@ def resample(
         frames = [moving[:, :, :, frame] for frame in range(moving.GetSize()[3])]
     else:
         frames = [moving]
+    coloured = "vector" in _type(moving)
+    channels = range(moving.GetNumberOfComponentsPerPixel())
+    layers = [  # ITK interpolates channels far faster one by one.
+        [sitk.VectorIndexSelectionCast(frame, c) for c in channels] if coloured else [frame]
+        for frame in frames
+    ]
     working = grid
     if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
         working = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
 
     def warp(block: Grid, vectors: Floats) -> list[sitk.Image]:
-        return [_warp_block(frame, block, vectors, method, value) for frame in frames]
+        parts = [[_warp_block(c, block, vectors, method, value) for c in frame] for frame in layers]
+        return [sitk.Compose(part) if coloured else part[0] for part in parts]
 
     warped, done = _blank(moving, grid), 0.0
     for start, block, parts in Field(mapping, working, inverse=inverse).blocks(warp):
@@ -75,8 +82,7 @@ def _warp_block(
     moving: sitk.Image, block: Grid, vectors: Floats, method: int, fill: float
 ) -> sitk.Image:
     field = block.image(vectors)
-    plain = moving.GetNumberOfComponentsPerPixel() == 1 and "vector" not in _type(moving)
-    if plain and method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
+    if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor) and "complex" not in _type(moving):
         warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
         warper.SetOutputParameteresFromImage(field)
         warper.SetEdgePaddingValue(fill)
@@ -139,7 +145,7 @@ def _method(moving: sitk.Image, interpolator: str | int) -> int:
     if interpolator not in ("auto", *INTERPOLATORS):
         choices = ", ".join(["auto", *INTERPOLATORS])
         raise ValueError(f"interpolator must be one of {choices}, not {interpolator!r}")
-    if interpolator == "label" and moving.GetNumberOfComponentsPerPixel() > 1:
+    if interpolator == "label" and "vector" in _type(moving):
         raise ValueError("the label interpolator takes one value per voxel: use nearest")
     return int(
         INTERPOLATORS[choose_interpolator(moving) if interpolator == "auto" else interpolator]

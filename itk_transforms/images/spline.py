@@ -87,7 +87,8 @@ def before_affine(matrix: Floats, grid: Grid, vectors: Floats) -> Floats:
     """The displacements that, followed by the matrix, amount to these."""
     points = grid.points()
     images = points + vectors.reshape(points.shape)
-    return (transform(np.linalg.inv(matrix), images) - points).reshape(vectors.shape)
+    undo = np.asarray(np.linalg.inv(matrix), np.float64)
+    return (transform(undo, images) - points).reshape(vectors.shape)
 
 
 def affine_transform(matrix: Floats) -> sitk.AffineTransform:

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.optimize import minimize
 
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.gaussians import bells, squared_offsets
@@ -51,10 +50,11 @@ class Evidence:
 
     def maximise(self) -> Floats:
         """The best of 12 local maxima, from seeded starts."""
+        from scipy.optimize import minimize  # Slow to import, and only this kernel needs it.
+
         rows = [0, 1, 2, 3] + [4] * self.points.shape[1]
-        starts = np.random.default_rng(0).uniform(
-            *np.log(START_RANGES[rows]).T, (STARTS, len(rows))
-        )
+        low, high = np.log(START_RANGES[rows]).T
+        starts = np.random.default_rng(0).uniform(low, high, (STARTS, len(rows)))
 
         def loss(theta: Floats) -> tuple[float, Floats]:
             evidence, gradient = self(theta)

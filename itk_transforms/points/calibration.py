@@ -1,18 +1,19 @@
-"""From the posterior's variance to a radius that holds real landmarks as often as it claims."""
+"""Heavy tails: the noise of each click, and a radius that holds as often as it claims."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import fdtr, gammaln
 
 from itk_transforms.points.arrays import Floats
 
 _SCALES = np.logspace(-3, 3, 121)[:, None]
 _SCALE_SPREAD = 1.0  # Of the log of the scale, about 1, before any pair is seen.
-_TAILS = np.array([3.0, 4.5, 7.0, 12.0, 30.0])  # Degrees of freedom, equally likely at first.
+_TAILS = np.array([3.0, 4.5, 7.0])  # Degrees of freedom, equally likely at first.
+_CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]
+_CLICK_TAIL = 3.0
 
 
 def log_student(squares: Floats, dimension: int, tail: Floats | float) -> Floats:
@@ -21,6 +22,21 @@ def log_student(squares: Floats, dimension: int, tail: Floats | float) -> Floats
     constant = gammaln(half) - gammaln(tail / 2) - dimension / 2 * np.log(np.pi * tail)
     density: Floats = constant - half * np.log1p(squares / tail)
     return density
+
+
+def click_variances(errors: Floats, variances: Floats, noise: float, dimension: int) -> Floats:
+    """Each pair's own variance of noise, (N,), given its leave-one-out error and variance.
+
+    Some clicks are much worse than most, so each has a variance about `noise` that is drawn as a
+    Student-t's is. The result weights the pair as that mixture does on average.
+    """
+    others = np.maximum(variances.mean(axis=1) - noise, 0)
+    total = others + noise * _CLICK_SCALES
+    logs = -_CLICK_TAIL / 2 * (np.log(_CLICK_SCALES) + 1 / _CLICK_SCALES)
+    logs = logs - dimension / 2 * np.log(total) - (errors**2).sum(axis=1) / (2 * total)
+    chances = np.exp(logs - logs.max(axis=0))
+    own: Floats = chances.sum(axis=0) / (chances / total).sum(axis=0) - others
+    return np.maximum(own, noise * _CLICK_SCALES[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +57,15 @@ class Calibration:
         scores = np.sort(self.scores)[:: len(self.scores) // 500 + 1, None, None]
         fits = log_student(scores / _SCALES, self.dimension, _TAILS)
         likelihood = (fits - self.dimension / 2 * np.log(_SCALES)).sum(axis=0)
+        likelihood /= 2  # Two neighbours that disagree both miss: each such fact appears twice.
         likelihood -= (np.log(_SCALES) / _SCALE_SPREAD) ** 2 / 2
         weights = np.exp(likelihood - likelihood.max())
         weights /= weights.sum()
-
-        def excess(log_factor: float) -> float:
-            ratio = np.exp(2 * log_factor) / (self.dimension * _SCALES)
-            return float((weights * fdtr(self.dimension, _TAILS, ratio)).sum()) - level
-
-        return float(np.exp(brentq(excess, -50, 50, xtol=1e-9)))
+        likely = weights > 1e-9
+        weights, scales, tails = (a[likely] for a in np.broadcast_arrays(weights, _SCALES, _TAILS))
+        low, high = 1e-15, 1e15
+        while high > low * (1 + 1e-7):
+            middle = (low * high) ** 0.5
+            held = weights @ fdtr(self.dimension, tails, middle**2 / (self.dimension * scales))
+            low, high = (middle, high) if held < level else (low, middle)
+        return high

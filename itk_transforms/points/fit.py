@@ -1,26 +1,36 @@
 """From pairs of landmarks to a `Mapping`."""
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias, get_args
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, radius, rank
+from itk_transforms.points.calibration import click_variances
 from itk_transforms.points.landmarks import Landmarks, pair
 from itk_transforms.points.linear import is_mirrored
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.matches import FEWEST_MATCHES, judge_with_matches
 from itk_transforms.points.mean_shift import mean_shift
 from itk_transforms.points.multiscale import can_learn
-from itk_transforms.points.outliers import fewest_to_judge, find_swaps, held_out, judge
+from itk_transforms.points.outliers import (
+    Outliers,
+    Verdict,
+    fewest_to_judge,
+    find_swaps,
+    held_out,
+    judge,
+)
 from itk_transforms.points.posterior import KernelName, Posterior, Prior
 from itk_transforms.points.ransac import ransac
-
-Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
+from itk_transforms.points.threads import serial_blas
 
 MOST_PAIRS = 100_000
 
 
+@serial_blas
 def fit(
     fixed: ArrayLike | Landmarks,
     moving: ArrayLike | Landmarks,
@@ -42,7 +52,8 @@ def fit(
         noise: The standard deviation of the clicks: one number, (N,) or (N, D). 0 passes through
             every point. By default it is learned.
         trusted: The pairs that are never rejected: a mask, or row numbers.
-        automatic: The pairs that a program found. The others then set the size of `uncertainty`.
+        automatic: The pairs that a program found. The others have their own noise, which sets the
+            size of `uncertainty`, and matches alone never reject them.
         labels: A name for each pair. By default the fixed landmarks' labels, or 1, 2, 3...
     """
     for name, value, choices in ("kernel", kernel, KernelName), ("outliers", outliers, Outliers):
@@ -70,56 +81,90 @@ def fit(
 
     # The distinct pairs, sorted, so that neither repeats nor the order change the result.
     rows, copies = _distinct(fixed, moving)
-    x, y, known = fixed[rows], moving[rows], None if known is None else known[rows]
+    x, y = fixed[rows], moving[rows]
+    sure, matches = np.bincount(copies, pinned) > 0, np.bincount(copies, ~found) == 0
     notes = _geometry_notes(fixed, rows, copies, names)
-    inliers, posterior = np.ones(len(rows), bool), None
-    if outliers != "none" and len(rows) < fewest_to_judge(y):
-        notes.append(f"Too few pairs to judge (it takes {fewest_to_judge(y)}): none is rejected.")
-    elif outliers != "none" and radius(x) and radius(y):
-        loose = known if known is not None and known.all() else None  # Exact pairs can be wrong.
-        estimator = mean_shift if outliers == "mean-shift" else ransac
-        verdict = judge(x, y, loose, np.bincount(copies, pinned) > 0, estimator)
-        inliers = verdict.inliers
-        if kernel == "multiscale" and loose is known:
-            posterior = verdict.posterior
-        if not verdict.agreed:
-            notes.append("No linear map comes close to most pairs: check that they correspond.")
-    if is_mirrored(x[inliers], y[inliers]):
-        notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")
-
+    verdict, known = _select(x, y, None if known is None else known[rows], sure, matches, outliers)
+    inliers = verdict.inliers
+    notes += _verdict_notes(verdict, x, y, outliers)
     if kernel == "ard" and inliers.sum() <= 4 + x.shape[1]:
         notes.append(
             "The paper's kernel has more parameters than there are pairs: used the default."
         )
         kernel = "multiscale"
 
-    if posterior is None:
-        if known is not None:
-            known[inliers] = np.maximum(known[inliers], _conflicts(x[inliers], y[inliers]))
-        prior = Prior.learn(
+    posterior = verdict.posterior
+    if posterior is None or kernel != "multiscale":
+        posterior = _learn(
             kernel, x[inliers], y[inliers], None if known is None else known[inliers]
         )
-        variances = prior.noise(known, x.shape)
-        posterior = Posterior(prior, x[inliers], y[inliers], variances[inliers])
-    variances = posterior.prior.noise(known, x.shape)
+    typical = posterior.prior.noise(known, x.shape)
+    if known is None and kernel == "multiscale" and can_learn(x[inliers]):
+        posterior = _reweighted(posterior, sure[inliers])
+    variances = typical.copy()
+    variances[inliers] = posterior.noise
     errors, spread = held_out(posterior, x, y, variances, inliers)
     swaps = sorted(sorted(rows[list(two)].tolist()) for two in find_swaps(y, errors, inliers))
-    return Mapping.of(
-        posterior,
-        rows=rows[inliers],
+    return Mapping(
         fixed=fixed,
         moving=moving,
         labels=names,
-        noise=np.sqrt(variances)[copies],
         inliers=inliers[copies],
         trusted=pinned,
         automatic=found,
+        noise=np.sqrt(variances)[copies],
         leave_one_out=np.linalg.norm(errors, axis=1)[copies],
-        expected=np.sqrt(spread.mean(axis=1))[copies],
+        expected=np.sqrt((spread - variances + typical).mean(axis=1))[copies],
         swaps=tuple((a, b) for a, b in swaps),
         notes=tuple(notes),
         kernel=kernel,
+        outliers=outliers,
+        noise_given=noise is not None,
+        prior=posterior.prior,
+        rows=rows[inliers],
+        warp=posterior.warp(),
     )
+
+
+def _select(
+    fixed: Floats,
+    moving: Floats,
+    noise: Floats | None,
+    trusted: Bools,
+    matches: Bools,
+    outliers: Outliers,
+) -> tuple[Verdict, Floats | None]:
+    """The pairs to use, and the variances of their noise if those are known by now."""
+    estimator = None if outliers == "none" else mean_shift if outliers == "mean-shift" else ransac
+    if FEWEST_MATCHES <= matches.sum() < len(fixed):
+        verdict, learned = judge_with_matches(fixed, moving, matches, trusted, estimator)
+        return (verdict, learned) if noise is None else (replace(verdict, posterior=None), noise)
+    if not (
+        estimator and len(fixed) >= fewest_to_judge(moving) and radius(fixed) and radius(moving)
+    ):
+        return Verdict(np.ones(len(fixed), bool), None, True), noise
+    if noise is None:
+        return judge(fixed, moving, None, trusted, estimator), None
+    loose = noise if noise.all() else None  # A pair to be met exactly can still be wrong.
+    return replace(judge(fixed, moving, loose, trusted, estimator), posterior=None), noise
+
+
+def _learn(kernel: KernelName, fixed: Floats, moving: Floats, noise: Floats | None) -> Posterior:
+    prior = Prior.learn(kernel, fixed, moving, noise)
+    # Pairs that send one point to several places get a little noise, to meet at their mean.
+    places = _distinct(fixed)[1]
+    shared = np.bincount(places)[places, None] > 1
+    variances = np.maximum(prior.noise(noise, fixed.shape), shared * (1e-5 * radius(moving)) ** 2)
+    return Posterior(prior, fixed, moving, variances)
+
+
+def _reweighted(posterior: Posterior, trusted: Bools) -> Posterior:
+    """The same fit with a noise for each pair, so that a poor click bends it less."""
+    typical, dimension = posterior.prior.kernels[0].noise, max(rank(posterior.moving), 1)
+    own = click_variances(*posterior.leave_one_out, typical, dimension)
+    own = np.where(trusted, np.minimum(own, typical), own)
+    variances = np.full(posterior.fixed.shape, own[:, None])
+    return Posterior(posterior.prior, posterior.fixed, posterior.moving, variances)
 
 
 def _mask(chosen: ArrayLike | None, count: int, name: str) -> Bools:
@@ -146,7 +191,7 @@ def _variances(noise: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None
         )
     if not (np.isfinite(deviations) & (deviations >= 0)).all():
         raise ValueError("noise must be a standard deviation: finite, and zero or more")
-    return np.full(shape, deviations[:, None] if deviations.ndim == 1 else deviations) ** 2
+    return np.full(shape, (deviations[:, None] if deviations.ndim == 1 else deviations) ** 2)
 
 
 def _distinct(*sides: Floats) -> tuple[Ints, Ints]:
@@ -157,12 +202,6 @@ def _distinct(*sides: Floats) -> tuple[Ints, Ints]:
     places = np.empty_like(order)
     places[order] = np.cumsum(new) - 1
     return order[new], places
-
-
-def _conflicts(fixed: Floats, moving: Floats) -> Floats:
-    """A little noise for pairs that send one point to several places, to meet at their mean."""
-    shared = _distinct(fixed)[1]
-    return np.where(np.bincount(shared)[shared] > 1, (1e-4 * radius(moving)) ** 2, 0)[:, None]
 
 
 def _geometry_notes(fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]) -> list[str]:
@@ -180,4 +219,17 @@ def _geometry_notes(fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str
         notes.append(f"So few pairs give a {simpler}, and its uncertainty is only a guess.")
     elif rank(fixed) == 1:
         notes.append("The points lie on a line: away from it the warp is close to a similarity.")
+    return notes
+
+
+def _verdict_notes(
+    verdict: Verdict, fixed: Floats, moving: Floats, outliers: Outliers
+) -> list[str]:
+    notes = []
+    if outliers != "none" and len(fixed) < (fewest := fewest_to_judge(moving)):
+        notes.append(f"Too few pairs to judge (it takes {fewest}): none is rejected.")
+    if not verdict.agreed:
+        notes.append("No linear map comes close to most pairs: check that they correspond.")
+    if is_mirrored(fixed[verdict.inliers], moving[verdict.inliers]):
+        notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")
     return notes

@@ -162,7 +162,12 @@ def along_axes(matrices: Sequence[Floats | None], values: Floats) -> Floats:
         if matrix is not None:
             before, after = values.shape[:axis], values.shape[axis + 1 :]
             flat = values.reshape(*before, values.shape[axis], -1)
-            values = (matrix @ flat).reshape(*before, len(matrix), *after)
+            product = np.empty((*before, len(matrix), flat.shape[-1]))
+            width = max(128, 2**18 // matrix.size)  # Too little for BLAS to start threads on.
+            for start in range(0, flat.shape[-1], width):
+                columns = slice(start, start + width)
+                np.matmul(matrix, flat[..., columns], out=product[..., columns])
+            values = product.reshape(*before, len(matrix), *after)
     return values
 
 

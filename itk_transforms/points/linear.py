@@ -85,13 +85,12 @@ def _rotation(cross: Floats) -> Floats:
     """The proper rotations nearest to these matrices (Kabsch)."""
     if cross.shape[-1] == 2:
         angle = np.arctan2(cross[..., 1, 0] - cross[..., 0, 1], cross[..., 0, 0] + cross[..., 1, 1])
-        return np.cos(angle)[..., None, None] * np.eye(2) + np.sin(angle)[..., None, None] * _TURN
+        cos, sin = np.cos(angle), np.sin(angle)
+        return np.stack([cos, -sin, sin, cos], axis=-1).reshape(cross.shape)
     u, _, vt = np.linalg.svd(cross)
     u[..., -1] *= np.sign(np.linalg.det(u @ vt))[..., None]
-    return u @ vt
-
-
-_TURN = np.array([[0.0, -1.0], [1.0, 0.0]])
+    rotation: Floats = u @ vt
+    return rotation
 
 
 def _inner(a: Floats, b: Floats) -> Floats:

@@ -17,8 +17,9 @@ from itk_transforms.points import storage
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, rank
 from itk_transforms.points.calibration import Calibration
 from itk_transforms.points.multiscale import can_learn
-from itk_transforms.points.outliers import held_out
+from itk_transforms.points.outliers import Outliers, held_out
 from itk_transforms.points.posterior import KernelName, Posterior, Prior
+from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.warp import Warp
 
 
@@ -37,6 +38,7 @@ class Mapping:
         expected: The standard deviation, per axis, that the model expects of that distance.
         swaps: Rows (i, j) whose moving points seem to be exchanged.
         notes: Sentences for the user about this fit.
+        kernel, outliers, noise_given: The settings of the fit.
     """
 
     fixed: Floats
@@ -51,6 +53,8 @@ class Mapping:
     swaps: tuple[tuple[int, int], ...]
     notes: tuple[str, ...]
     kernel: KernelName
+    outliers: Outliers
+    noise_given: bool
     prior: Prior
     rows: Ints  # The distinct inliers, in the order of the warp's centres.
     warp: Warp
@@ -61,18 +65,16 @@ class Mapping:
             if isinstance(value, np.ndarray):
                 frozen(value)
 
-    @classmethod
-    def of(cls, posterior: Posterior, **pairs: Any) -> Mapping:
-        return cls(prior=posterior.prior, warp=posterior.warp(), **pairs)
-
     @property
     def dimension(self) -> int:
         return int(self.fixed.shape[1])
 
+    @serial_blas
     def __call__(self, points: ArrayLike) -> Floats:
         """Fixed points in the moving space."""
         return _like(points, self.warp(self._points(points)))
 
+    @serial_blas
     def inverse(self, points: ArrayLike) -> Floats:
         """Moving points in the fixed space. One that cannot be found is NaN, with a warning."""
         found, converged = self.warp.inverse(self._points(points))
@@ -86,14 +88,17 @@ class Mapping:
             )
         return _like(points, found)
 
+    @serial_blas
     def jacobian(self, points: ArrayLike) -> Floats:
         """The derivative of each moving coordinate (row) by each fixed one (column), (M, D, D)."""
         return _like(points, self.warp.jacobian(self._points(points)))
 
+    @serial_blas
     def std(self, points: ArrayLike) -> Floats:
         """The posterior's standard deviation along each axis, (M, D), click noise apart."""
         return _like(points, np.sqrt(self.posterior.predict(self._points(points))[1]))
 
+    @serial_blas
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
         """The radius, (M,), about the mapped point that holds the matching landmark at `level`.
 
@@ -109,6 +114,7 @@ class Mapping:
         variance += np.median((self.noise[clicks] ** 2).mean(axis=1))
         return _like(points, calibration.factor(level) * np.sqrt(variance))
 
+    @serial_blas
     def moved(self, fixed: ArrayLike, moving: ArrayLike) -> Mapping:
         """A quick refit after points have moved a little, with the kernel and the inliers held."""
         fixed, moving = as_pairs(fixed, moving)

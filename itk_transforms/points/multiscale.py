@@ -15,9 +15,9 @@ from itk_transforms.points.gaussians import bells, squared_offsets
 from itk_transforms.points.kernel import Kernel
 from itk_transforms.points.linear import spare_numbers
 
-WIDEST = 4.0
-ROUGHNESS = np.array([0.35, 0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.
-SINGLE_RUNG = 0.005  # The prior odds of a squared exponential, which few pairs cannot rule out.
+WIDEST = 2.0
+ROUGHNESS = np.array([0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.
+SINGLE_RUNG = 0.002  # The prior odds of a squared exponential, which few pairs cannot rule out.
 NOISE = np.logspace(-7, -0.5, 14)  # Variances, like the next two, relative to the deformation's.
 LINEAR = 0.3
 BIAS = 10.0
@@ -82,7 +82,7 @@ def vague_kernel(points: Floats, size: float) -> Kernel:
     return Kernel(
         points.mean(axis=0),
         np.outer(widths * size, np.ones(points.shape[1])),
-        amplitude * candidates[1],
+        amplitude * candidates[0],
         BIAS * amplitude,
         LINEAR * amplitude / size**2,
         amplitude / 100,
@@ -104,7 +104,7 @@ def _ladder(spacing: float) -> tuple[Floats, Floats, Floats]:
     """The widths, narrowest first; each candidate's weights on them; the candidates' priors."""
     count = int(np.clip(np.log2(WIDEST / (spacing / 4)) + 1, 3, _MOST_RUNGS))
     widths = WIDEST / 2.0 ** np.arange(count)[::-1]
-    single = np.eye(count)[(widths > 0.7 * spacing) & (widths < WIDEST)][-6:]
+    single = np.eye(count)[widths > 0.7 * spacing][-6:]
     candidates = np.r_[widths ** (2 * ROUGHNESS[:, None]), single]
     candidates /= candidates @ (1 - np.exp(-0.5 / widths[:, None] ** 2))  # Unit variogram at 1.
     prior = np.r_[np.full(len(ROUGHNESS), 1 / len(ROUGHNESS)), np.full(len(single), SINGLE_RUNG)]

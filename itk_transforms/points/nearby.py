@@ -27,7 +27,7 @@ class NearbyRegression:
 
     def coefficients(self, targets: Floats) -> Floats:
         product, whiten = CovarianceProduct(self.kernel, self.points, self.noise), self._whitener()
-        solution, direction = np.zeros((2, *targets.shape))
+        solution, direction = np.zeros(targets.shape), np.zeros(targets.shape)
         residual, previous = targets.copy(), np.ones(targets.shape[1])
         goal = _RESIDUAL**2 * ((whiten @ targets) ** 2).sum()
         for _ in range(500):

@@ -4,8 +4,11 @@ so that real local deformation is kept.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Bools, Floats, radius, rank
@@ -14,12 +17,14 @@ from itk_transforms.points.consensus import Consensus, NoConsensusError
 from itk_transforms.points.linear import Model, is_mirrored
 from itk_transforms.points.posterior import Posterior, Prior
 
-Estimator = Callable[[Floats, Floats, Model], Consensus]
+Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
+Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
 
-_TAIL = 6.0  # Degrees of freedom of a right pair's error, when there are many pairs.
+_TAIL = 8.0  # Degrees of freedom of a right pair's error, when there are many pairs.
 _MISTAKES = np.array([0.4, 1.4])  # The RMS lengths of a slip and of a mix-up, in RMS radii.
 _EXPECTED = np.array([9.0, 0.5, 0.5])  # Right pairs, slips and mix-ups: the prior, as counts.
 _ROUNDS = 6
+_PIECE = 8  # The fewest pairs that show a separately moving piece.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ def judge(
     consensus = _start(fixed, moving, estimator)
     inliers = np.ones(len(fixed), bool) if consensus is None else consensus | trusted
     dimension, size, fewest = max(rank(moving), 1), radius(moving), fewest_to_judge(moving) - 2
-    seen = set()
+    seen, settled = set(), None
     for _ in range(_ROUNDS):
         known = None if noise is None else noise[inliers]
         prior = Prior.learn("multiscale", fixed[inliers], moving[inliers], known)
@@ -50,17 +55,17 @@ def judge(
         for step in range(3):
             posterior = Posterior(prior, fixed[inliers], moving[inliers], variances[inliers])
             errors, spread = held_out(posterior, fixed, moving, variances, inliers)
-            odds = _log_odds(errors, spread, inliers, dimension, size)
+            odds = log_odds(errors, spread, inliers, dimension, size)
             seen.add(inliers.tobytes())
             believed = _update(fixed, inliers, np.where(trusted, np.inf, odds), fewest)
-            if believed.tobytes() in seen and step == 0:
-                return Verdict(inliers, posterior, consensus is not None)
             if believed.tobytes() in seen:
+                settled = None if step else posterior
                 break
             inliers = believed
         if (inliers != learned_on).mean() < 0.01:
             break
-    return Verdict(inliers, None, consensus is not None)
+    pieces = _separate_pieces(fixed, moving, errors, inliers)
+    return Verdict(inliers | pieces, None if pieces.any() else settled, consensus is not None)
 
 
 def held_out(
@@ -109,7 +114,7 @@ def _in_plane(fixed: Floats, moving: Floats) -> tuple[Floats, Floats]:
     return fixed @ first[:, 1:], moving @ second[:, 1:]
 
 
-def _log_odds(
+def log_odds(
     errors: Floats, variances: Floats, inliers: Bools, dimension: int, size: float
 ) -> Floats:
     """How much likelier each pair is to be right than a slip or a mix-up."""
@@ -127,6 +132,32 @@ def _log_odds(
     logs += np.log(shares)[:, None]
     odds: Floats = logs[0] - np.logaddexp(logs[1], logs[2])
     return odds
+
+
+def _separate_pieces(fixed: Floats, moving: Floats, errors: Floats, inliers: Bools) -> Bools:
+    """Rejected pairs that move together, where no right pair is: a jaw, or a torn piece of tissue.
+
+    No smooth warp through the others predicts them, but chance does not make them agree either.
+    """
+    pieces, rows = np.zeros(len(fixed), bool), np.flatnonzero(~inliers)
+    if len(rows) < _PIECE:
+        return pieces
+    distances, near = KDTree(fixed[rows]).query(fixed[rows], _PIECE)
+    differences = np.linalg.norm(errors[rows[near]] - errors[rows, None], axis=-1)
+    limit = np.minimum(distances, np.linalg.norm(errors[rows], axis=1, keepdims=True)) / 3
+    first, place = np.nonzero(differences < limit)
+    links = coo_array((np.ones(len(first)), (first, near[first, place])), shape=(len(rows),) * 2)
+    groups = connected_components(links, directed=False)[1]
+    if not len(large := np.flatnonzero(np.bincount(groups) >= _PIECE)):
+        return pieces
+    members = np.isin(groups, large)
+    rows, groups = rows[members], groups[members]
+    apart = np.ones(len(rows), bool)
+    for side in fixed, moving:
+        to_own = KDTree(side[rows]).query(side[rows], [3])[0][:, 0]
+        apart &= to_own < KDTree(side[inliers]).query(side[rows])[0]
+    pieces[rows] = np.bincount(groups, apart)[groups] > 0.6 * np.bincount(groups)[groups]
+    return pieces
 
 
 def _update(fixed: Floats, inliers: Bools, odds: Floats, fewest: int) -> Bools:

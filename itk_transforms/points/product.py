@@ -28,11 +28,11 @@ class CovarianceProduct:
         self._narrow = _sparse_covariance(points, kernel.widths[~wide], kernel.variances[~wide])
 
         index, weights = np.zeros((len(points), 1), np.intp), np.ones((len(points), 1))
-        nodes = []
+        nodes: list[Floats] = []
         for along in self._points.T:
             near, shares = basis(along / step)
             used, near = np.unique(near.ravel(), return_inverse=True)
-            nodes.append(used * step)
+            nodes.append(step * used.astype(np.float64))
             index = (index[:, :, None] * len(used) + near.reshape(-1, 1, 4)).reshape(len(along), -1)
             weights = (weights[:, :, None] * shares[:, None]).reshape(len(along), -1)
         self._shape = [len(along) for along in nodes]
@@ -53,7 +53,8 @@ class CovarianceProduct:
         product: Floats = self._read @ blurred.reshape(-1, vectors.shape[1])
         product += self._narrow @ vectors + self._narrow.T @ vectors + self._noise * vectors
         product += self._kernel.linear * self._points @ (self._points.T @ vectors)
-        return product + self._kernel.bias * vectors.sum(axis=0)
+        product += self._kernel.bias * vectors.sum(axis=0)
+        return product
 
 
 def _lattice_step(kernel: Kernel, points: Floats) -> float:

@@ -85,7 +85,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
         "labels": tuple(str(document["labels"][row]) for row in range(count)),
         "swaps": tuple((int(a), int(b)) for a, b in document["swaps"]),
         "notes": tuple(map(str, document["notes"])),
-        "kernel": document["kernel"],
+        **{name: document[name] for name in ("kernel", "outliers", "noise_given")},
         "prior": Prior(kernels, bool(document["similarity"])),
         "rows": rows,
         "warp": Warp(

@@ -1,9 +1,13 @@
 """Work spread over the processor's cores. numpy, scipy and SimpleITK release the GIL."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import ContextDecorator, ExitStack
+from functools import cache
+from importlib.util import find_spec
+from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -15,5 +19,41 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
     if threads < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with serial_blas, ThreadPoolExecutor(threads) as pool:
         yield from pool.map(work, items)
+
+
+class _SerialBlas(ContextDecorator):
+    """Keeps BLAS to one thread while any caller is inside.
+
+    numpy and scipy each bring a pool of threads that spin between calls. On matrices as small as
+    ours, they take the cores from each other and from our own threads.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._limits = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside and (controller := _controller()):
+                self._limits.enter_context(controller.limit(limits=1, user_api="blas"))
+            self._inside += 1
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._limits.close()
+
+
+@cache
+def _controller() -> Any:
+    if not find_spec("threadpoolctl"):  # Slicer does not bundle it.
+        return None
+    import scipy.linalg  # noqa: F401  (Its BLAS must be loaded to be found.)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+serial_blas = _SerialBlas()

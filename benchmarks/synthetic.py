@@ -1,0 +1,36 @@
+"""Made-up inputs of any size, for timing."""
+
+import numpy as np
+import SimpleITK as sitk
+
+
+def deformation(points, extent, rng):
+    """Waves of all lengths, weaker as they get shorter, as real deformations are."""
+    waves = 2 * np.pi / extent * np.geomspace(0.4, 12, 40)[:, None]
+    directions = rng.normal(size=(40, points.shape[1]))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    heights = rng.normal(size=directions.shape) * 0.01 * extent * (waves[0] / waves)
+    return np.sin(points @ (waves * directions).T + rng.uniform(0, 7, 40)) @ heights
+
+
+def pairs(count, extent=256.0, dimension=3, wrong=0.0, seed=0):
+    """Landmarks in a cube, under a turn, a deformation and clicks half a unit off."""
+    rng = np.random.default_rng(seed)
+    fixed = rng.uniform(0.05, 0.95, (count, dimension)) * extent
+    turn = np.eye(dimension)
+    turn[:2, :2] = [[np.cos(0.1), -np.sin(0.1)], [np.sin(0.1), np.cos(0.1)]]
+    moving = (fixed - extent / 2) @ turn.T + extent / 2 + deformation(fixed, extent, rng)
+    moving += rng.normal(0, 0.5, moving.shape)
+    swapped = round(wrong * count)
+    moving[:swapped] = np.roll(moving[:swapped], 1, axis=0)
+    return fixed, moving
+
+
+def volume(size):
+    """Noise of this size (x, y, z) in 16 bits, made without a second copy."""
+    image = sitk.Image(size, sitk.sitkInt16)
+    rng = np.random.default_rng(0)
+    for z in range(size[2]):
+        noise = rng.integers(0, 1000, (1, size[1], size[0]), dtype=np.int16)
+        image[:, :, z : z + 1] = sitk.GetImageFromArray(noise)
+    return image
