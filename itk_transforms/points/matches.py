@@ -8,13 +8,12 @@ import numpy as np
 from scipy.special import chdtri
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
-from itk_transforms.points.outliers import Estimator, Verdict, log_odds, judge
+from itk_transforms.points.outliers import Estimator, Verdict, judge, log_odds
 from itk_transforms.points.posterior import Posterior, Prior
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
 _WITNESSES = 128  # The most matches, and the most clicks, that settle one dispute.
 _HOLES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # The shares of the matches that a false cluster may be.
-FLOOR = 0.0
 
 
 def judge_with_matches(
@@ -32,7 +31,6 @@ def judge_with_matches(
         alone = Posterior(prior, fixed[used], moving[used], prior.noise(None, fixed[used].shape))
     prior = alone.prior
     noise = prior.noise(None, fixed.shape)
-    noise = np.maximum(noise, FLOOR * np.median(alone.leave_one_out[1]))
 
     predicted, spread = alone.predict(fixed[clicks])
     errors, dimension = moving[clicks] - predicted, max(rank(moving), 1)

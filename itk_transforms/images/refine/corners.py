@@ -17,8 +17,8 @@ def corners(voxels: Voxels, inside: Bools, count: int) -> Ints:
     dimension = inside.ndim
     half = HALF[dimension]
     stride = int(np.ceil((inside.size / _MOST_VOXELS) ** (1 / dimension)))
-    some = (..., *[slice(None, None, stride)] * dimension)
-    padded = np.pad(voxels[some], [(0, 0)] + [(1, 1)] * dimension, constant_values=np.nan)
+    some = (slice(None, None, stride),) * dimension
+    padded = np.pad(voxels[:, *some], [(0, 0)] + [(1, 1)] * dimension, constant_values=np.nan)
     strength = _strength(gradients(padded, dimension), max(1, half / 3 / stride))
     usable = inside[some] & (strength > 0)
     side = max((usable.sum() / count) ** (1 / dimension), half / 2 / stride)
@@ -33,7 +33,8 @@ def corners(voxels: Voxels, inside: Bools, count: int) -> Ints:
     winners = winners[np.unique(names[winners], return_index=True)[1]]
     fullest = np.argsort(-np.bincount(names)[names[winners]], kind="stable")[:count]
     # In no order, so that the neighbours in the list are strangers in the image.
-    return stride * places[np.random.default_rng(0).permutation(winners[fullest])]
+    chosen: Ints = stride * places[np.random.default_rng(0).permutation(winners[fullest])]
+    return chosen
 
 
 def _strength(slopes: list[Voxels], sigma: float) -> Voxels:

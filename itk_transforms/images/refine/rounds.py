@@ -1,7 +1,8 @@
 """Matching, screening and refitting, from coarse to fine."""
 
 from collections.abc import Generator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -9,22 +10,39 @@ from scipy.spatial import KDTree
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.refine.clicks import fits_worse, with_matches
 from itk_transforms.images.refine.corners import corners
-from itk_transforms.images.refine.levels import Level, Scene, check, sampled
-from itk_transforms.images.refine.search import search
+from itk_transforms.images.refine.geometry import box_around, check, finest_spacing, wide
+from itk_transforms.images.refine.levels import Level, Scene
+from itk_transforms.images.refine.matches import Matches, find_matches
 from itk_transforms.images.refine.similarity import HALF
-from itk_transforms.points.arrays import Floats
-from itk_transforms.points.fit import fit
+from itk_transforms.images.refine.starts import best_start
+from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.matches import FEWEST_MATCHES
 
-_MOST_VOXELS = 2**23
-_MOST_MATCHES = 800
+_Result = TypeVar("_Result")
+
+_MOST_VOXELS = 2**23  # Of the finest level.
+_PATCHES = 1000  # On the finest level. The others have half as many.
+_ACROSS = 4  # Patches across the anatomy, on the coarsest level.
+_ROUNDS = 3  # The most on one level.
+_SETTLED = 0.3  # Voxels that the mapping moves in a level's last round.
+_HELPFUL = 0.25  # The least share of a level's patches that must match.
+_LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
 
 def refine(
     fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
 ) -> Mapping:
-    """The mapping with matches from the images added to its pairs."""
+    """Add matches from the images to the mapping's pairs, in place of any earlier ones.
+
+    The user's pairs come first, and the matches are flagged in `automatic`. If the images do not
+    help, the mapping comes back unchanged but for the reason, which is the last of its `notes`.
+
+    Args:
+        mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+    """
     steps = refine_steps(fixed, moving, mapping, mask=mask)
     while True:
         try:
@@ -37,57 +55,122 @@ def refine(
 def refine_steps(
     fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
 ) -> Generator[float, None, Mapping]:
-    check(fixed, moving, mapping)
+    """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
+    check(fixed, moving, mapping, mask)
+    clicks, none = mapping, mapping.fixed[:0]
+    if mapping.automatic.any() and not mapping.automatic.all():
+        clicks = with_matches(mapping, none, none, final=True)
     region = tissue(fixed) if mask is None else mask
-    points = Grid.of(region).points(np.flatnonzero(sitk.GetArrayViewFromImage(region)))
-    low, high = points.min(axis=0), points.max(axis=0)
-    scene = Scene.around(
-        np.r_[points, [1.05 * low - 0.05 * high, 1.05 * high - 0.05 * low]],
-        fixed,
-        moving,
-        mapping,
-        _MOST_VOXELS,
-    )
-    sizes = [n for n in scene.box.size if n > 1]
-    half = HALF[len(sizes)]
-    top = max(0, round(np.log2(np.exp(np.log(sizes).mean()) / (8 * half))))
-    own = ~mapping.automatic
-    current, x, y = mapping, mapping.fixed[:0], mapping.fixed[:0]
-    for depth in range(top, -1, -1):
-        level = scene.level(2**depth, mask)
-        yield (top - depth) / (top + 1)
-        places = corners(
-            level.fixed,
-            level.inside & sampled(region, level.grid),
-            _MOST_MATCHES if depth == 0 else 400,
+    box = _box(region, Grid.of(fixed), Grid.of(moving), clicks)
+    yield 0.0
+    scene, sizes = Scene.of(box, fixed, moving, clicks), np.array(box.size)[wide(box)]
+    depth = max(0, round(np.log2(sizes).mean() - np.log2(2 * _ACROSS * HALF[len(sizes)])))
+    state = None
+    for step, stride in enumerate(2 ** np.arange(depth, -1, -1)):
+        work = _on_level(scene, int(stride), region, mask, clicks, state)
+        state = yield from _counted(
+            work, step / (depth + 2), (step + 1 + (stride == 1)) / (depth + 2)
         )
-        if len(places) < 8:
-            continue
-        at = level.to_physical(places, mapping.dimension)
-        for turn in range(3 if depth == top else 2):
-            reach = current.uncertainty(at) / level.stretch / level.spacing
-            reach = np.clip(
-                reach,
-                *((0.8 * half, 1.5 * half) if current is mapping else (3, max(3, 0.6 * half))),
-            )
-            peaks = search(level.fixed, level.warped(current), places, reach)
-            yield (top - depth + (turn + 1) / 4) / (top + 1)
-            good = peaks.scores > np.quantile(peaks.chance, 0.9)
-            if good.mean() < 0.25:
-                break
-            found = current(level.to_physical(places + peaks.shifts, mapping.dimension)[good])
-            kept = KDTree(at[good]).query(x)[0] > 2 * half * level.spacing
-            x, y = np.r_[at[good], x[kept]], np.r_[found, y[kept]]
-            current = fit(
-                np.r_[mapping.fixed[own], x],
-                np.r_[mapping.moving[own], y],
-                trusted=np.flatnonzero(mapping.trusted[own]),
-                automatic=np.arange(own.sum() + len(x)) >= own.sum(),
-                labels=[*np.array(mapping.labels)[own], *(f"match {n + 1}" for n in range(len(x)))],
-            )
-            x, y = x[current.inliers[own.sum() :]], y[current.inliers[own.sum() :]]
-    if current is mapping:
-        return replace(
-            mapping, notes=(*mapping.notes, "Not refined: the images show nothing alike.")
-        )
-    return current
+    if state is None:
+        return _unchanged(mapping, "the images show too little that looks alike")
+    matches = state.matches
+    refined = with_matches(clicks, matches.fixed, matches.reconciled(state.alone, 1), final=True)
+    if fits_worse(clicks, refined, box.spacing[0] * scene.stretch):
+        return _unchanged(mapping, "your own pairs would fit worse with the images' matches")
+    yield 1.0
+    return refined
+
+
+@dataclass(frozen=True, eq=False)
+class _State:
+    """The matches so far, their own fit, and their fit together with the clicks."""
+
+    matches: Matches
+    alone: Mapping
+    together: Mapping
+
+
+def _on_level(
+    scene: Scene,
+    stride: int,
+    region: sitk.Image,
+    mask: sitk.Image | None,
+    clicks: Mapping,
+    coarser: _State | None,
+) -> Generator[None, None, _State | None]:
+    """Match and refit until the mapping settles. A level that shows too little changes nothing."""
+    yield
+    level = scene.level(stride, mask)
+    yield
+    places = corners(level.fixed, level.within(region), _PATCHES // min(stride, 2))
+    if len(places) < FEWEST_MATCHES:
+        return coarser
+    points, state = level.to_physical(places, clicks.dimension), coarser
+    gap = float(np.median(KDTree(points).query(points, [2])[0]))
+    current = state.together if state else (yield from best_start(level, clicks, places))
+    for _ in range(_ROUNDS):
+        yield
+        reach = _reach(level, places, current, state)
+        matches = yield from find_matches(level, current, places, reach)
+        if len(matches) < max(FEWEST_MATCHES, _HELPFUL * len(places)):
+            break
+        if coarser:
+            matches = matches.completed(coarser.matches, gap)
+        yield
+        alone = matches.screened()
+        matches = matches[alone.inliers]
+        yield
+        moving = matches.reconciled(alone)
+        yield
+        state = _State(matches, alone, with_matches(clicks, matches.fixed, moving, final=False))
+        moved = np.linalg.norm(state.together(points) - current(points), axis=1)
+        current = state.together
+        if np.quantile(moved, 0.9) < _SETTLED * level.voxel:
+            break
+    return state
+
+
+def _reach(level: Level, places: Ints, current: Mapping, state: _State | None) -> Floats:
+    """How far to search, in voxels: as far as the mapping may be off, within reason."""
+    points, half = level.to_physical(places, current.dimension), HALF[places.shape[1]]
+    if state is None:  # A few clicks can agree with each other by luck.
+        return np.clip(current.uncertainty(points) / level.voxel, half, 2 * half)
+    spread: Floats = state.alone.std(points).max(axis=1) / level.voxel
+    return np.clip(4 * spread, _LEAST_REACH[places.shape[1]], half)
+
+
+def _box(region: sitk.Image, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
+    """The grid of the finest level: the region, and around it room to search."""
+    grid = Grid.of(region)
+    inside = sitk.GetArrayViewFromImage(region).reshape(*grid.size[::-1], -1)[..., 0] != 0
+    if not inside.any():
+        raise ValueError("there is nowhere to match: the mask is empty")
+    ends = [
+        np.flatnonzero(np.moveaxis(inside, a, 0).any(axis=tuple(range(1, inside.ndim))))[[0, -1]]
+        for a in range(inside.ndim)
+    ]
+    low, high = np.transpose(ends[::-1])
+    points = grid.block(low, high - low + 1).corners
+    spacing = finest_spacing(fixed, moving, clicks)
+    margin = 0.05 * np.ptp(points, axis=0).max() + 2 * HALF[wide(fixed).sum()] * spacing
+    box = box_around(points, margin, spacing, fixed, clicks.fixed)
+    excess = (np.prod(box.size, dtype=float) / _MOST_VOXELS) ** (1 / wide(box).sum())
+    return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)
+
+
+def _counted(
+    work: Generator[None, None, _Result], start: float, end: float
+) -> Generator[float, None, _Result]:
+    """Turn the pauses in some work into fractions that rise from `start` towards `end`."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as stop:
+            result: _Result = stop.value
+            return result
+        start += (end - start) / 12
+        yield float(start)
+
+
+def _unchanged(mapping: Mapping, reason: str) -> Mapping:
+    return replace(mapping, notes=tuple(dict.fromkeys([*mapping.notes, f"Not refined: {reason}."])))

@@ -13,12 +13,17 @@ from itk_transforms.points.threads import in_parallel
 
 _BATCH = 2**17  # Voxels of the windows that are compared at once.
 _DOUBT = 0.1  # The share of its score that a shift loses at the edge of the range.
+_SAMPLES = 40  # A patch weighs as much as so many independent samples would.
+_FLATTEST = 1 / 400  # The least curvature of a peak, as a share of its greatest.
 
 
 class Peaks(NamedTuple):
-    """Each patch's shift in voxels; its score, 0 if it has no peak; a wrong window's score."""
+    """Each patch's shift and the covariance of that, in voxels; its score, which is 0 where there
+    is no peak; and the score that it gets in a wrong place.
+    """
 
     shifts: Floats
+    covariances: Floats
     scores: Floats
     chance: Floats
 
@@ -31,14 +36,16 @@ def search(fixed: Voxels, warped: Voxels, places: Ints, reach: Floats) -> Peaks:
     voxels = (2 * (half + np.ceil(reach.max())) + 3) ** dimension
     batches = np.array_split(order, len(order) // max(2, int(_BATCH / voxels)) or 1)
 
-    def compare(rows: Ints) -> Floats:
+    def compare(rows: Ints) -> Peaks:
         windows = _cut(warped, places[rows], half + int(np.ceil(reach[rows].max())) + 1)
         own, other = similarities(_cut(fixed, places[rows], half), windows)
-        return np.c_[*_peaks(own, reach[rows]), _peaks(other, reach[rows])[1]]
+        best, near = _summits(own, reach[rows])
+        fraction, covariances = _quadratic(near)
+        chance = _heights(_summits(other, reach[rows])[1])
+        return Peaks(best + fraction, covariances, _heights(near), chance)
 
-    found = np.empty((len(places), dimension + 2))
-    found[order] = np.concatenate(list(in_parallel(compare, batches)))
-    return Peaks(found[:, :-2], found[:, -2], found[:, -1])
+    columns = zip(*in_parallel(compare, batches), strict=True)
+    return Peaks(*(np.concatenate(column)[np.argsort(order)] for column in columns))
 
 
 def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:
@@ -51,18 +58,30 @@ def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:
     return cubes
 
 
-def _peaks(scores: Voxels, reach: Floats) -> tuple[Floats, Floats]:
-    """The highest point of each map within reach, and its height.
+def _summits(scores: Voxels, reach: Floats) -> tuple[Ints, Floats]:
+    """The best shift of each map within reach, and the logs of the scores next to it.
 
-    A slight preference for no shift settles what the image leaves open, such as along an edge.
+    Of two that are about as good, the shorter shift wins.
     """
     count, side, dimension = len(scores), scores.shape[-1], scores.ndim - 1
     offsets = np.indices(scores.shape[1:]).reshape(dimension, -1).T - side // 2
     far = (offsets**2).sum(axis=1) / reach[:, None] ** 2
-    logs = np.log(np.maximum(scores.reshape(count, -1), 1e-3)) - _DOUBT * far
-    best = np.where(far <= 1, logs, -np.inf).argmax(axis=1)
-    cubes = sliding_window_view(logs.reshape(scores.shape), [3] * dimension, range(1, scores.ndim))
-    near = cubes[np.arange(count), *(offsets[best] + side // 2 - 1).T]
+    logs = np.log(np.maximum(scores, 1e-3))
+    best = offsets[np.where(far <= 1, logs.reshape(count, -1) - _DOUBT * far, -np.inf).argmax(1)]
+    cubes = sliding_window_view(logs, [3] * dimension, tuple(range(1, scores.ndim)))
+    return best, cubes[np.arange(count), *(best + side // 2 - 1).T].astype(np.float64)
+
+
+def _heights(near: Floats) -> Floats:
+    """The scores at the summits, or 0 where they go on rising beyond reach."""
+    near = near.reshape(len(near), -1)
+    top = near[:, near.shape[1] // 2]
+    return np.where((top > near.max(axis=1) - _DOUBT) & (top > np.log(2e-3)), np.exp(top), 0)
+
+
+def _quadratic(near: Floats) -> tuple[Floats, Floats]:
+    """Where a Gaussian through the scores peaks, and the covariance that its width implies."""
+    dimension = near.ndim - 1
 
     def at(step: Ints) -> Floats:
         values: Floats = near[:, *(step + 1)]
@@ -71,14 +90,15 @@ def _peaks(scores: Voxels, reach: Floats) -> tuple[Floats, Floats]:
     steps = np.eye(dimension, dtype=np.intp)
     top = at(0 * steps[0])
     slope = np.transpose([(at(a) - at(-a)) / 2 for a in steps])
-    bend = np.empty((count, dimension, dimension))
+    bend = np.empty((len(near), dimension, dimension))
     for (i, a), (j, b) in itertools.product(enumerate(steps), repeat=2):
         if i == j:
             bend[:, i, j] = 2 * top - at(a) - at(-a)
         else:
             bend[:, i, j] = (at(a - b) + at(b - a) - at(a + b) - at(-a - b)) / 4
     values, vectors = np.linalg.eigh(bend)
-    along = (slope[:, None] @ vectors)[:, 0] / np.maximum(values, 1e-6)
-    fraction = (vectors @ np.clip(along, -0.7, 0.7)[..., None])[..., 0]
-    peaked = (top >= near.reshape(count, -1).max(axis=1)) & (top > np.log(2e-3))
-    return offsets[best] + fraction, np.where(peaked, np.exp(top), 0)
+    values = np.maximum(values, _FLATTEST * values[:, -1:].clip(1e-3))
+    along = np.clip((slope[:, None] @ vectors)[:, 0] / values, -1, 1)
+    explained = np.minimum(np.exp(2 * top), 0.9)[:, None]
+    variances = (1 - explained) / (_SAMPLES * explained * values)
+    return (vectors @ along[..., None])[..., 0], (vectors * variances[:, None]) @ vectors.mT

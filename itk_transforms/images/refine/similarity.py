@@ -12,7 +12,8 @@ from scipy import fft
 from itk_transforms.images.refine.levels import Voxels
 
 HALF = {2: 18, 3: 5}  # A patch's voxels on each side of its centre: about 1,350 in all.
-_SOFT = 0.5  # An edge counts half at this share of the patch's mean squared gradient.
+_SOFT = 0.3  # An edge counts half at this share of the patch's mean squared gradient.
+_FAINTEST = 1e-5  # Of the image's range: any fainter edge is rounding error.
 
 
 def gradients(voxels: Voxels, dimension: int) -> list[Voxels]:
@@ -62,7 +63,7 @@ def similarities(patches: Voxels, windows: Voxels) -> tuple[Voxels, Voxels]:
 def _taper(side: int, dimension: int) -> Voxels:
     """The weight of each voxel of a patch."""
     offsets = np.indices([side] * dimension, np.float32) - side // 2
-    taper: Voxels = np.exp(-2 * (offsets**2).sum(axis=0) / side**2 * 1.5)
+    taper: Voxels = np.exp(-3 * (offsets**2).sum(axis=0) / side**2)
     return taper
 
 
@@ -70,7 +71,7 @@ def _orientations(voxels: Voxels, taper: Voxels) -> Voxels:
     """The components of each voxel's orientation, then whether it is known, then its square."""
     dimension = taper.ndim
     slopes = gradients(voxels, dimension)
-    known = np.isfinite(sum(slopes)).all(axis=1)
+    known = np.isfinite(sum(slopes[1:], slopes[0])[:, 0])
     if not known.all():
         slopes = [np.where(known[:, None], slope, 0) for slope in slopes]
 
@@ -88,7 +89,7 @@ def _orientations(voxels: Voxels, taper: Voxels) -> Voxels:
     margin = (trace.shape[-1] - len(taper)) // 2
     middle = (slice(None), *[slice(margin, margin + len(taper))] * dimension)
     typical = np.tensordot(trace[middle], taper / taper.sum(), dimension)
-    scale = 1 / (trace + (_SOFT * typical + 1e-30).reshape(-1, *[1] * dimension))
+    scale = 1 / (trace + (_SOFT * typical + _FAINTEST**2).reshape(-1, *[1] * dimension))
     features = np.empty((len(voxels), len(parts) + 2, *trace.shape[1:]), np.float32)
     for row, part in enumerate(parts):
         np.multiply(part, scale, out=features[:, row])

@@ -4,24 +4,60 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.refine.levels import Scene, check, finest_spacing, lifted, stretch_of
+from itk_transforms.images.refine.clicks import fit_of
+from itk_transforms.images.refine.corners import corners
+from itk_transforms.images.refine.geometry import (
+    box_around,
+    check,
+    finest_spacing,
+    lifted,
+    stretch_of,
+    wide,
+)
+from itk_transforms.images.refine.levels import Scene
+from itk_transforms.images.refine.matches import beats_chance
 from itk_transforms.images.refine.search import search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 
+_BYSTANDERS = 48  # Other patches, which show what score chance gives.
+
 
 def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) -> Floats:
-    """The point near pair `index`'s moving point that looks most like its fixed point."""
+    """The point near pair `index`'s moving point that looks most like its fixed point.
+
+    The search reaches past where the other pairs put the point. It raises ValueError if nothing
+    there matches better than chance.
+    """
     check(fixed, moving, mapping)
-    grid, point = Grid.of(fixed), mapping.fixed[[index]]
-    half = HALF[sum(n > 1 for n in grid.size)]
-    spacing = finest_spacing(fixed, moving, mapping)
-    span = 4 * half * spacing * np.r_[grid.direction.T, -grid.direction.T]
-    level = Scene.around(lifted(point, grid) + span, fixed, moving, mapping, 2**22).level(1)
-    place = level.to_places(point)
-    reach = np.clip(mapping.uncertainty(point) / stretch_of(fixed, mapping) / spacing, 3, 2 * half)
-    peaks = search(level.fixed, level.warped(mapping), place.round().astype(np.intp), reach)
-    if not peaks.scores[0]:
-        raise ValueError(f"Nothing near pair {mapping.labels[index]} looks like its fixed point.")
-    return mapping(level.to_physical(place + peaks.shifts, mapping.dimension)[0])
+    count, grid = len(mapping.fixed), Grid.of(fixed)
+    if not -count <= index < count:
+        raise ValueError(f"expected the row of one of the {count} pairs, not {index}")
+    point, best, name = mapping.fixed[[index]], mapping.moving[index], mapping.labels[index]
+    if not grid.contains(grid.to_physical(grid.to_index(lifted(point, grid)) * wide(grid))):
+        raise ValueError(f"pair {name} lies outside the fixed image")
+
+    # The others give the patch its shape, which a wrong click would distort.
+    rows = mapping.inliers & (np.arange(count) != index % count)
+    others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
+    half, finest = HALF[wide(grid).sum()], finest_spacing(grid, Grid.of(moving), others)
+    voxel = finest * stretch_of(grid, others)
+    reach = max(1.25 * float(np.linalg.norm(others(point) - best)) / voxel, 0) + half / 2
+    doubt = np.inf
+    for stride in 2 ** np.arange(max(1, int(np.ceil(np.log2(reach / half)))), -1, -1):
+        guess = others.moved(others.fixed, others.moving + best - others(point))
+        box = box_around(point, 4 * half * stride * finest, stride * finest, grid, mapping.fixed)
+        level = Scene.of(box, fixed, moving, guess).level()
+        place = level.to_places(point)
+        around = corners(level.fixed, np.isfinite(level.fixed[0]), _BYSTANDERS)
+        places = np.r_[place.round().astype(np.intp), around]
+        reaches = np.full(len(places), np.clip(reach / stride, 3, half))
+        peaks = search(level.fixed, level.warped(guess), places, reaches)
+        spread = stride * np.sqrt(peaks.covariances[0].trace())
+        if beats_chance(peaks)[0] and spread < doubt:
+            best = guess(level.to_physical(place + peaks.shifts[0], mapping.dimension)[0])
+            doubt, reach = spread, min(reach, 3 * spread)
+    if np.isinf(doubt):
+        raise ValueError(f"nothing near pair {name} looks like its fixed point")
+    return best
