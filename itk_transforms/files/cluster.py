@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 Task = Callable[[], Any]
 
+_LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # to the parent
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
@@ -45,6 +46,7 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
             scheduler_kwargs={
                 "dashboard_address": "127.0.0.1:0"
             },  # its health check is served anyway
+            preload=[_LEAVE_INTERRUPTS],
             memory_limit=0,
             silence_logs=logging.CRITICAL,
         ) as cluster,
@@ -52,17 +54,36 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
         yield cluster
 
 
-def connect(scheduler: Any) -> Any:
-    """A client of a scheduler, given its address or its cluster. Use it in a `with`."""
+@contextmanager
+def connect(scheduler: Any) -> Iterator[Any]:
+    """A client of a scheduler, given its address or its cluster."""
     try:
-        return extra("distributed").Client(scheduler, timeout=10, set_as_default=False)
+        if isinstance(scheduler, str):
+            extra("distributed.comm").get_address_host_port(scheduler)
+        client = extra("distributed").Client(scheduler, timeout=10, set_as_default=False)
+    except ValueError:
+        raise ValueError(f"expected a scheduler as tcp://host:port, not {scheduler!r}") from None
     except OSError:
         raise OSError(f"no Dask scheduler answers at {scheduler}") from None
+    with extra("distributed.utils").silence_logging_cmgr(logging.CRITICAL), client:
+        yield client
 
 
 def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
-    """Each task's number and future, as it ends. What a lost worker held is run again."""
+    """Each task's number and its result or exception, as it ends.
+
+    What a lost worker held is run again, unless it has cost several workers their lives.
+    """
+    distributed = extra("distributed")
     futures = [client.submit(task, pure=False) for task in tasks]
     numbers = {future.key: number for number, future in enumerate(futures)}
-    for future in extra("distributed").as_completed(futures, loop=client.loop):
-        yield numbers[future.key], future
+    for future in distributed.as_completed(futures, loop=client.loop):
+        try:
+            result = future.result()
+        except CancelledError:
+            raise OSError("the Dask scheduler was lost") from None
+        except distributed.KilledWorker:
+            result = OSError("the Dask workers kept dying; is there enough memory?")
+        except Exception as error:
+            result = error
+        yield numbers[future.key], result

@@ -108,6 +108,8 @@ def write_image(
             raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
         if kind == "Nifti":  # its writer can miss a full disk
             nifti.check_complete(lower_case)
+        if kind == "JPEG":
+            pictures.tag_jpeg(lower_case, image.GetSpacing())
         lower_case.replace(scratch)
     if kind in _PICTURES:
         pictures.check_placed(image, path)

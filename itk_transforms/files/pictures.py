@@ -75,6 +75,17 @@ def check_fits(image: sitk.Image, path: Path, kind: str) -> None:
         )
 
 
+def tag_jpeg(path: Path, spacing: tuple[float, ...]) -> None:
+    """Put the spacing in the JFIF header that ITK wrote without it, as dots per inch or cm."""
+    dots = np.outer([25.4, 10], 1 / np.array(spacing[:2]))
+    whole = dots.round().clip(1, 2**16 - 1).astype(int)
+    unit = int(abs(whole / dots - 1).max(axis=1).argmin())
+    if spacing[:2] != (1, 1):
+        with path.open("r+b") as file:
+            file.seek(13)
+            file.write(struct.pack(">BHH", unit + 1, *whole[unit]))
+
+
 def check_placed(image: sitk.Image, path: Path) -> None:
     """Warn if the picture that was written does not lie where the image does."""
     reader = sitk.ImageFileReader()

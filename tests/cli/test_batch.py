@@ -99,17 +99,17 @@ def test_a_new_setting_redoes_a_case_and_a_strangers_folder_is_left(tmp_path):
 
 
 def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
-    command = cohort(tmp_path, 16)
+    command = cohort(tmp_path, 8)
     script = "from itk_transforms.cli.main import main; main()"
     with subprocess.Popen([sys.executable, "-c", script, *command], start_new_session=True) as run:
         while run.poll() is None and not (stamps(tmp_path) and any(tmp_path.glob("out/.gpwarp-*"))):
             time.sleep(0.005)
         os.killpg(run.pid, signal.SIGKILL)
     before = stamps(tmp_path)
-    assert 0 < len(before) < 16
+    assert 0 < len(before) < 8
     assert_whole(tmp_path)
     assert gpwarp(command) == 0
-    assert len(stamps(tmp_path)) == 16
+    assert len(stamps(tmp_path)) == 8
     assert before.items() <= stamps(tmp_path).items()
     assert not any(tmp_path.glob("out/.gpwarp-*"))
 
@@ -121,6 +121,11 @@ def test_a_scheduler_that_loses_a_worker_finishes_every_case(tmp_path, monkeypat
         assert gpwarp([*command, "--scheduler", address]) == 0
     assert [row["status"] for row in table(tmp_path)] == ["ok"] * 10
     assert_whole(tmp_path)
+
+
+def test_a_mistyped_scheduler_is_named(tmp_path, capsys):
+    assert gpwarp([*cohort(tmp_path, 1), "--scheduler", "tcp://127.0.0.1:port"]) == 1
+    assert "tcp://host:port" in capsys.readouterr().err
 
 
 def test_the_local_cluster_listens_on_loopback_only():

@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy.interpolate import RegularGridInterpolator
 
 from itk_transforms.files.dicom.derived import write_series
+from itk_transforms.files.dicom.objects import item
 from itk_transforms.files.dicom.registration import write_registration
 from itk_transforms.files.images import read_image, read_with_frames
 from itk_transforms.images.grid import Grid
@@ -55,7 +56,10 @@ def test_the_values_mean_what_they_meant(written):
     image, folder = written
     values = sitk.GetArrayFromImage(image)
     files = [pydicom.dcmread(path) for path in sorted(folder.iterdir())]
-    found = [pydicom.pixels.apply_modality_lut(file.pixel_array, file) for file in files]
+    found = [
+        f.pixel_array * float(f.get("RescaleSlope", 1)) + f.get("RescaleIntercept", 0)
+        for f in files
+    ]
     step = 0 if values.dtype.kind in "iu" else abs(values).max() / 30000
     assert abs(np.array(found, float) - values).max() <= step
     assert np.allclose(Grid.of(read_image(folder)).corners, Grid.of(image).corners)
@@ -105,6 +109,29 @@ def test_the_series_is_new_derived_and_in_the_fixed_frame(tmp_path):
         assert (file.PatientName, file.ProtocolName) == ("Phantom^Öl", "Schädel")
         assert (file.RescaleSlope, file.RescaleIntercept, file.RescaleType) == (1, -1024, "HU")
         assert not any(word in str(file) for word in ("secret", "Fixed", "Tilt"))
+
+
+@needs_dciodvfy
+def test_pet_keeps_its_units_and_what_an_uptake_value_needs(tmp_path):
+    dose = [item(RadionuclideTotalDose=3.7e8, RadionuclideCodeSequence=[])]
+    pet = {"Modality": "PT", "Units": "BQML", "SeriesTime": "120000", "PatientWeight": 70}
+    image, frames = scanned(
+        tmp_path / "source",
+        slopes=[0.1, 0.25] * 6,
+        intercept=0,
+        SOPClassUID=pydicom.uid.PositronEmissionTomographyImageStorage,
+        RadiopharmaceuticalInformationSequence=dose,
+        **pet,
+    )
+    write_series(image, tmp_path / "out", frames)
+    file = pydicom.dcmread(tmp_path / "out" / "00003.dcm")
+    assert {keyword: file.get(keyword) for keyword in pet} == pet
+    assert file.RadiopharmaceuticalInformationSequence[0].RadionuclideTotalDose == 3.7e8
+    assert (file.ImageIndex, file.NumberOfSlices, file.RescaleIntercept) == (3, 12, 0)
+    assert np.allclose(
+        file.pixel_array * file.RescaleSlope, sitk.GetArrayFromImage(image)[2], atol=0.01
+    )
+    assert faults(tmp_path / "out" / "00003.dcm") <= faults(frames[0].path)
 
 
 def test_a_fill_beyond_the_stored_range_does_not_wrap(tmp_path):

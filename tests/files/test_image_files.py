@@ -139,6 +139,8 @@ def test_a_picture_lies_where_itk_puts_it(tmp_path, suffix):
     image = read_image(path)
     assert image.GetSpacing() == sitk.ReadImage(path).GetSpacing()
     assert np.allclose(sitk.GetArrayFromImage(image), Image.open(path), atol=1)
+    write_image(image, path)
+    assert np.allclose(sitk.ReadImage(path).GetSpacing(), image.GetSpacing())
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -58,6 +58,15 @@ def test_itk_reads_both_directions_out_to_the_corners(case, tmp_path, suffix):
         assert farthest([transform.TransformPoint(p) for p in points], expected) < CLOSE
 
 
+def test_a_2d_mapping_written_for_one_slice_is_3d_and_stays_in_its_plane(tmp_path):
+    grid = GRIDS["2D"]
+    mapping, points = bent(grid), inside(grid, 50, 1)
+    write_transform(mapping, sitk.JoinSeries(grid.image(np.zeros((60, 80)))), tmp_path / "t.h5")
+    transform = sitk.ReadTransform(str(tmp_path / "t.h5"))
+    found = [transform.TransformPoint([*point, 0]) for point in points]
+    assert farthest(found, np.c_[mapping(points), np.zeros(50)]) < CLOSE
+
+
 def test_the_size_follows_the_warp_and_not_the_image(tmp_path):
     small = GRIDS["oblique"]
     large = Grid(tuple(10 * n for n in small.size), small.origin, small.spacing / 10, TURNED)

@@ -43,11 +43,8 @@ def finished(job: Job) -> Outcome | None:
 
 def run(job: Job) -> Outcome:
     """Register the case. Its folder appears whole, in one step, or stays as it was."""
-    try:
-        with _ONE_AT_A_TIME:
-            return _run(job)
-    except (ValueError, OSError, MemoryError) as error:
-        return Outcome(error=str(error) or "there is not enough memory")
+    with _ONE_AT_A_TIME:
+        return _run(job)
 
 
 def _run(job: Job) -> Outcome:

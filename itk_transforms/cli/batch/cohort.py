@@ -40,7 +40,7 @@ def register_cohort(
                 else:
                     waiting[name] = job
             except (ValueError, OSError) as error:
-                outcomes[name] = Outcome(error=str(error))
+                outcomes[name] = _failure(error)
         for name, outcome in _run(waiting, workers, scheduler):
             outcomes[name] = outcome
             progress("Cases", len(outcomes) / len(cases))
@@ -88,11 +88,14 @@ def _run(
     with ExitStack() as stack:
         cluster = scheduler or stack.enter_context(_local_cluster(workers, len(jobs)))
         client = stack.enter_context(connect(cluster))
-        for number, future in submit(client, [partial(case.run, job) for job in jobs.values()]):
-            if future.status == "cancelled":
-                raise OSError("the Dask scheduler was lost; run the batch again to finish it")
-            error = future.exception()  # the case crashed its worker, or met a fault of ours
-            yield names[number], Outcome(error=repr(error)) if error else future.result()
+        for number, result in submit(client, [partial(case.run, job) for job in jobs.values()]):
+            yield names[number], result if isinstance(result, Outcome) else _failure(result)
+
+
+def _failure(error: Exception) -> Outcome:
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return Outcome(error=f"{error.filename} does not exist")
+    return Outcome(error=str(error) if isinstance(error, ValueError | OSError) else repr(error))
 
 
 def _local_cluster(workers: int | None, cases: int) -> Any:

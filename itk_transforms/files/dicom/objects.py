@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+import pydicom
 from numpy.typing import ArrayLike
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
@@ -61,5 +62,8 @@ def save(dataset: Dataset, path: Path, syntax: UID = ExplicitVRLittleEndian) -> 
     meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
     meta.TransferSyntaxUID = syntax
     meta.ImplementationClassUID = PYDICOM_IMPLEMENTATION_UID
+    if pydicom.__version__.startswith("2."):
+        dataset.is_little_endian = syntax.is_little_endian
+        dataset.is_implicit_VR = syntax.is_implicit_VR
     dataset.preamble = bytes(128)
     dataset.save_as(str(path))

@@ -204,6 +204,7 @@ def _run(
         if client is None:
             cluster.run_in_threads(tasks, done)
             continue
-        for _, future in cluster.submit(client, tasks):
-            future.result()
+        for _, result in cluster.submit(client, tasks):
+            if isinstance(result, Exception):
+                raise result
             done()
