@@ -17,7 +17,6 @@ from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.landmarks.read import load, only
 from itk_transforms.files.landmarks.write import SUFFIXES, write_landmarks
 from itk_transforms.files.large.formats import is_large
-from itk_transforms.files.large.level import covering
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
@@ -90,7 +89,7 @@ class Application:
         scan = Scan.read(path, series).raised_to(mapping.dimension)
         if scan.grid.size[mapping.dimension :] not in ((), (1,)):
             raise ValueError(f"{path} is a volume, but the mapping is 2D")
-        scan = _as_registered(scan, canvases.get(side))
+        scan = scan.laid_over(canvases[side]) if side in canvases else scan
         landmarks = _padded(getattr(mapping, side), scan.grid.origin)
         if not inside(landmarks, scan.grid).any():
             warnings.warn(
@@ -170,23 +169,6 @@ class Application:
         if pixels_of:
             points = points[:, : pixels_of.dimension]
         write_landmarks(output, Landmarks(points, landmarks.labels), pixels_of=pixels_of)
-
-
-def _as_registered(scan: Scan, registered: Canvas | None) -> Scan:
-    """Lay a picture over the registered one. A mask or an export rarely keeps the DPI tag."""
-    if registered is None or registered.unit != "px" or scan.canvas.unit != "px":
-        return scan
-    grid = registered.grid
-    shrink = np.divide(grid.size, scan.grid.size)
-    if abs(shrink[0] / shrink[1] - 1) > 2 / min(*grid.size[:2], *scan.grid.size[:2]):
-        if np.allclose(scan.grid.spacing, grid.spacing):
-            return scan
-        raise ValueError(f"{scan.path} has neither the shape nor the DPI of the registered picture")
-    if shrink[0] != 1:
-        message = f"Took {scan.path} for the registered picture at {1 / shrink[0]:.3g}x its size."
-        warnings.warn(message, stacklevel=2)
-    covering(grid, scan.grid.size).place(scan.image)
-    return scan
 
 
 def _padded(points: Floats, origin: Floats) -> Floats:

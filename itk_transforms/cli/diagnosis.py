@@ -37,10 +37,11 @@ def check_inside(fixed: Landmarks, moving: Landmarks, fixed_grid: Grid, moving_g
         cures.append(_Reading(tuple(wrong)).cure)
     if inside(fixed.points, moving_grid).all() and inside(moving.points, fixed_grid).all():
         cures.append(_EXCHANGED.cure)
-    if all(inside(grid.to_physical(marks.points), grid).all() for marks, grid in wrong.values()):
+    many = all(outside[side].mean() > 0.25 for side in wrong)
+    if many and all(inside(grid.to_physical(m.points), grid).all() for m, grid in wrong.values()):
         cures.append("their numbers as pixels or voxels: give --space index")
-    cure = f" They fit with {'; or with '.join(cures)}." if cures else ""
-    raise ValueError(f"{problem}.{cure} {_OVERRIDE}")
+    cure = f" All would be inside with {'; or with '.join(cures)}." if cures else ""
+    raise ValueError(f"{problem}.{cure or ' Correct or remove them.'} {_OVERRIDE}")
 
 
 def check_agreement(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> None:

@@ -25,7 +25,7 @@ class Findings:
 
     @property
     def advice(self) -> str:
-        place = ", ".join(f"{round(x)}" for x in self.fixed.shown(self.suggestion))
+        place = ", ".join(self.fixed.spelled(self.suggestion))
         place = f"({place}) mm, LPS" if self.fixed.unit == "mm" else f"pixel ({place})"
         return f"Another landmark would help most in the fixed image at {place}."
 

@@ -60,7 +60,7 @@ def register(**arguments: Any) -> None:
     _register(Job(**arguments))
 
 
-@gpwarp.command()
+@gpwarp.command(short_help="Carry more images and points across with a saved mapping.")
 @click.argument("mapping", type=FILE)
 @click.argument("inputs", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
@@ -171,7 +171,7 @@ def main(arguments: list[str] | None = None) -> None:
         status, problem = 130, "interrupted"
     except MemoryError:
         problem = "there is not enough memory for these images"
-    except (ValueError, OSError, ImportError) as error:
+    except (ValueError, OSError, ImportError, RuntimeError) as error:  # The last is SimpleITK's.
         problem = str(error)
     if problem:
         say(f"Error: {problem}", err=True)

@@ -2,9 +2,11 @@
 
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.cli import diagnosis, saved
@@ -47,7 +49,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         progress("Reading", 0)
         fixed, moving, mask = _read_images(job)
         check_writable(names[0], moving)
-        private = len(caught)  # Those so far name files, and a file's name may be a patient's.
+        private = len(caught)  # The report omits those about files, which may name a patient.
 
         progress("Fitting", 0)
         mapping = _fit(job, fixed, moving)
@@ -61,15 +63,20 @@ def register(job: Job, progress: Progress | None = None) -> Result:
             fill=job.fill,
             progress=lambda fraction: progress("Warping", fraction),
         )
-        findings = examine(mapping, fixed, moving, mask)
-        cautions = _messages(caught[private:])
 
         progress("Writing", 0)
-        write_warped(warped, scratch / names[0], moving, fixed)
-        progress("Writing", 0.5)
         _write_mapping(job, mapping, fixed, moving, scratch)
-        if job.report:
-            _write_report(findings, cautions, fixed, moving, warped, scratch / "report.html")
+        cautions = _messages(caught[private:])
+        if job.registration_object:
+            _write_registration(mapping, fixed, moving, scratch / "registration.dcm")
+        progress("Writing", 0.5)
+        with ThreadPoolExecutor(1) as aside:  # Only now: HDF5, in .h5 and .mnc, takes one thread.
+            writing = aside.submit(write_warped, warped, scratch / names[0], moving, fixed)
+            findings = examine(mapping, fixed, moving, mask)
+            if job.report:
+                _write_report(findings, cautions, fixed, moving, warped, scratch / "report.html")
+            writing.result()
+        _warn_of_leftovers(job, scratch)
     files = [job.output / name for name in names]
     summary, messages = findings.summary(), _messages(caught)
     unit, scale = moving.canvas.unit, moving.canvas.scale
@@ -86,6 +93,13 @@ def _names(job: Job) -> Iterator[str]:
         yield "report.html"
 
 
+def _warn_of_leftovers(job: Job, scratch: Path) -> None:
+    patterns = ("warped.*", "field.*", "registration.dcm", "report.html")
+    found = [path for pattern in patterns for path in job.output.glob(pattern)]
+    if old := [p.name for p in found if not (scratch / p.name).exists() and p not in job.inputs]:
+        warnings.warn(f"Left from an earlier run: {', '.join(sorted(old))}.", stacklevel=2)
+
+
 def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(warning.message) for warning in caught))
 
@@ -98,8 +112,14 @@ def _read_images(job: Job) -> tuple[Scan, Scan, sitk.Image | None]:
             raise ValueError("one image is 2D and the other is a volume; both must be of one kind")
     if job.registration_object and (fixed.frames is None or moving.frames is None):
         raise ValueError("a DICOM registration object needs both images to be DICOM")
-    mask = Scan.read(job.mask).raised_to(fixed.grid.dimension).image if job.mask else None
-    return fixed, moving, mask
+    if job.mask is None:
+        return fixed, moving, None
+    mask = Scan.read(job.mask).raised_to(fixed.grid.dimension).laid_over(fixed.canvas)
+    if mask.grid.dimension != fixed.grid.dimension:
+        raise ValueError(f"the mask {job.mask} is 3D, but the fixed image is 2D")
+    voxels = sitk.GetArrayViewFromImage(mask.image).reshape(*mask.grid.size[::-1], -1)
+    marked = voxels[..., :3].any(axis=-1)  # It may be in colour, from a paint program.
+    return fixed, moving, mask.grid.image(marked.view(np.uint8))
 
 
 def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
@@ -141,11 +161,12 @@ def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder
     write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
     for kind in set(job.field):
         write_field(mapping, fixed.grid, folder / _FIELDS[kind])
-    if job.registration_object and fixed.frames and moving.frames:
-        from itk_transforms.files.dicom.registration import write_registration
 
-        path = folder / "registration.dcm"
-        write_registration(mapping, fixed.image, path, fixed.frames, moving.frames)
+
+def _write_registration(mapping: Mapping, fixed: Scan, moving: Scan, path: Path) -> None:
+    from itk_transforms.files.dicom.registration import write_registration
+
+    write_registration(mapping, fixed.image, path, fixed.frames or [], moving.frames or [])
 
 
 def _write_report(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
+from itk_transforms.files.large.level import covering
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
@@ -30,6 +32,11 @@ class Canvas:
     def scale(self) -> float:
         """The physical length of one `unit`."""
         return float(self.grid.spacing[0]) if self.unit == "px" else 1.0
+
+    def spelled(self, point: Floats) -> list[str]:
+        """A physical point's coordinates for a reader, to a voxel or better."""
+        decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self.scale)))
+        return [f"{x:z.{decimals}f}" for x in self.shown(point)]
 
     def shown(self, points: Floats) -> Floats:
         """Physical points as people know them."""
@@ -61,6 +68,21 @@ class Scan:
         if self.grid.dimension >= dimension:
             return self
         return replace(self, image=sitk.JoinSeries([self.image]))
+
+    def laid_over(self, registered: Canvas) -> Scan:
+        """A picture in the place of the registered one: a mask or an export loses the DPI tag."""
+        grid, size = registered.grid, self.grid.size
+        if (registered.unit, self.canvas.unit) != ("px", "px") or len(size) != grid.dimension:
+            return self
+        zoom = np.divide(size, grid.size)
+        if abs(zoom[0] / zoom[1] - 1) > 2 / min(*grid.size[:2], *size[:2]):
+            if np.allclose(self.grid.spacing, grid.spacing):
+                return self
+            raise ValueError(f"{self.path} has neither the registered picture's shape nor its DPI")
+        if zoom[0] != 1:
+            message = f"Took {self.path} for the registered picture at {zoom[0]:.3g}x its size."
+            warnings.warn(message, stacklevel=2)
+        return replace(self, image=covering(grid, size).place(sitk.Image(self.image)))
 
 
 def output_suffix(source: Path, wanted: str | None) -> str:

@@ -9,6 +9,7 @@ import pytest
 import SimpleITK as sitk
 
 from itk_transforms.cli import register as job
+from itk_transforms.files.landmarks import write_landmarks
 from itk_transforms.points.mapping import Mapping
 
 RESULTS = {"transform.h5", "inverse.h5", "mapping.json", "landmarks.csv", "report.html"}
@@ -50,7 +51,7 @@ def test_every_result_agrees_with_the_true_transform(gpwarp, phantom):
     np.testing.assert_allclose(back, point, atol=0.15)
 
 
-def test_wrong_pairs_are_named_and_can_be_trusted(gpwarp, phantom):
+def test_wrong_pairs_are_named(gpwarp, phantom):
     phantom.save(moving=phantom.moving[[0, 5, 2, 3, 4, 1, *range(6, 20)]])
     outcome = gpwarp(phantom.line)
     assert "Rejected b: " in outcome.out and "b and f look swapped" in outcome.out
@@ -58,14 +59,25 @@ def test_wrong_pairs_are_named_and_can_be_trusted(gpwarp, phantom):
     assert [row["label"] for row in rejected] == ["b", "f"]
     distance = np.linalg.norm(phantom.moving[1] - phantom.moving[5])
     assert float(rejected[0]["leave_one_out_mm"]) == pytest.approx(distance, abs=0.3)
+
+
+def test_a_trusted_pair_is_kept(gpwarp, phantom):
+    phantom.moving[1, 0] += 1.5
+    phantom.save()
+    assert "Rejected b: " in gpwarp(phantom.line).out
     gpwarp(phantom.line, "--overwrite", "--trust", "B")
     assert table()[1]["inlier"] == table()[1]["trusted"] == "1"
     assert gpwarp(phantom.line, "--overwrite", "--trust", "nose").refused("--trust nose")
 
 
-def test_folding_is_reported(gpwarp, phantom):
-    phantom.save(moving=phantom.moving[[0, 5, 2, 3, 4, 1, *range(6, 20)]])
-    outcome = gpwarp(phantom.line, "--outliers", "none", "--noise", "0")
+def test_folding_is_reported_wherever_a_warp_is_made(gpwarp):
+    sitk.WriteImage(sitk.Image([50, 50], sitk.sitkUInt8), "a.png")
+    lattice = 10 + 10 * np.argwhere(np.ones((4, 4)))
+    write_landmarks("f.csv", lattice)
+    write_landmarks("m.csv", lattice[[*range(5), 6, 5, *range(7, 16)]])
+    line = "register a.png a.png --fixed-points f.csv --moving-points m.csv -o out"
+    outcome = gpwarp(line, "--outliers", "none", "--noise", "0")
+    assert "folds" in gpwarp("apply out/mapping.json a.png -o b.png").err
     assert outcome.status == 0 and "folds" in outcome.out
     assert "The warp folds" in Path("out/report.html").read_text(encoding="utf-8")
 
@@ -97,6 +109,8 @@ def test_nothing_is_overwritten_unasked_and_inputs_never(gpwarp, phantom):
     assert contents() == before
     assert gpwarp(phantom.line, "--overwrite", "--fill", "7").status == 0
     assert voxels("out/warped.nrrd")[0, 0, 0] == 7
+    outcome = gpwarp(phantom.line, "--overwrite", "--no-report", "--format", "mha")
+    assert "earlier run: report.html, warped.nrrd" in outcome.err
 
 
 def test_a_late_failure_changes_nothing(gpwarp, phantom, monkeypatch):
@@ -146,6 +160,25 @@ def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, phantom, old, new, cau
     before = contents()
     assert gpwarp(phantom.line.replace(old, new)).refused(cause)
     assert contents() == before
+
+
+def test_refine_adds_marked_pairs_within_the_mask(gpwarp, phantom):
+    phantom.save(phantom.fixed[:6], phantom.moving[:6] + np.eye(6, 3), phantom.labels[:6])
+    mask = sitk.ReadImage("fixed.nii.gz") > 0
+    mask[24:, :, :] = 0
+    sitk.WriteImage(mask, "mask.nrrd")
+    assert "image matches" in gpwarp(phantom.line, "--refine", "--mask", "mask.nrrd").out
+    assert [row["automatic"] for row in table()[:7]] == ["0"] * 6 + ["1"]
+    assert max(float(row["fixed_x_mm"]) for row in table()[6:]) < 2
+
+
+def test_a_picture_registers_to_a_volume_of_one_slice(gpwarp, phantom):
+    plane = sitk.Cast(sitk.ReadImage("fixed.nii.gz")[:, :, 24:25], sitk.sitkUInt16)
+    sitk.WriteImage(plane, "plane.nii.gz")
+    sitk.WriteImage(sitk.GetImageFromArray(sitk.GetArrayFromImage(plane)[0]), "plane.png")
+    Path("p.csv").write_text(" ,X,Y\n1,12,14\n2,35,15\n3,30,36\n4,13,30\n")
+    gpwarp("register plane.png plane.nii.gz --fixed-points p.csv --moving-points p.csv -o out")
+    np.testing.assert_allclose(voxels("out/warped.nii.gz"), voxels("plane.nii.gz"), atol=1)
 
 
 def test_demo(gpwarp):

@@ -12,14 +12,13 @@ from itk_transforms.cli.findings import Findings
 from itk_transforms.cli.report.paint import RAMP
 from itk_transforms.cli.report.views import draw
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.mapping import Mapping
 
 
 @dataclass(frozen=True)
 class Pair:
     label: str
     fixed: Floats  # physical
-    coordinates: list[float]  # fixed and moving, as people know them
+    coordinates: list[str]  # fixed and moving
     distance: float | None
     rejected: bool
     remarks: list[str]
@@ -61,13 +60,13 @@ def page(
 def _pairs(findings: Findings) -> list[Pair]:
     """The user's own pairs: the rejected ones, and then the others in their order."""
     mapping = findings.mapping
-    shown = np.hstack([findings.fixed.shown(mapping.fixed), findings.moving.shown(mapping.moving)])
-    distances, remarks = mapping.leave_one_out / findings.moving.scale, _remarks(mapping, findings)
+    distances, remarks = mapping.leave_one_out / findings.moving.scale, _remarks(findings)
     return [
         Pair(
             mapping.labels[row],
             mapping.fixed[row],
-            shown[row].tolist(),
+            findings.fixed.spelled(mapping.fixed[row])
+            + findings.moving.spelled(mapping.moving[row]),
             float(distances[row]) if np.isfinite(distances[row]) else None,
             not mapping.inliers[row],
             remarks[row],
@@ -77,7 +76,8 @@ def _pairs(findings: Findings) -> list[Pair]:
     ]
 
 
-def _remarks(mapping: Mapping, findings: Findings) -> list[list[str]]:
+def _remarks(findings: Findings) -> list[list[str]]:
+    mapping = findings.mapping
     remarks = [["trusted"] if trusted else [] for trusted in mapping.trusted]
     for first, second in mapping.swaps:
         remarks[first].append(f"swapped with {mapping.labels[second]}?")
@@ -89,6 +89,6 @@ def _remarks(mapping: Mapping, findings: Findings) -> list[list[str]]:
 
 def _figure(value: float) -> str:
     """Two significant digits, or all the whole ones."""
-    if value < 1e-4:
+    if value < 1e-6:
         return "0"
     return f"{value:.{max(0, 1 - int(np.floor(np.log10(value))))}f}"

@@ -77,8 +77,10 @@ def heat(grey: Floats, level: Floats, tissue: Floats) -> Floats:
 
 
 def enlarged(values: Floats, size: tuple[int, int]) -> Floats:
-    image = Image.fromarray(values.astype(np.float32))
-    return np.asarray(image.resize(size, Image.Resampling.BILINEAR))
+    """Interpolate linearly, right up to the edges."""
+    image = Image.fromarray(np.pad(values, 1, "reflect", reflect_type="odd").astype(np.float32))
+    within = 1, 1, image.width - 1, image.height - 1
+    return np.asarray(image.resize(size, Image.Resampling.BILINEAR, within))
 
 
 def data_url(picture: Floats) -> str:

@@ -43,11 +43,9 @@ class Plane:
 
 
 def planes(grid: Grid, centre: Floats) -> list[Plane]:
-    """A flat image as it is stored; of a volume, three slices as radiologists view them."""
-    thick = [axis for axis, n in enumerate(grid.size) if n > 1]
-    if grid.dimension == 2 or len(thick) < 3:
-        right, down = thick if len(thick) == 2 else (0, 1)
-        return [Plane(_slice(grid, centre, (right, 1), (down, 1)))]
+    """A 2D image as it is stored; of a volume, the slices it has, as radiologists view them."""
+    if grid.dimension == 2:
+        return [Plane(_slice(grid, centre, (0, 1), (1, 1)))]
     own = max(itertools.permutations(range(3)), key=lambda p: abs(grid.direction[:, p]).trace())
 
     def along(axis: int, sign: int) -> tuple[int, int]:
@@ -56,6 +54,7 @@ def planes(grid: Grid, centre: Floats) -> list[Plane]:
     return [
         Plane(_slice(grid, centre, along(*right), along(*down)), name, ends)
         for name, (right, down, ends) in _VIEWS.items()
+        if min(grid.size) == grid.size[3 - own[right[0]] - own[down[0]]] or min(grid.size) > 1
     ]
 
 
