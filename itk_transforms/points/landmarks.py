@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -117,6 +118,7 @@ def corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
 
 def _key(label: str) -> str:
     """A label without what typing or a spreadsheet changes: case, padding, 7 turned into 7.0."""
+    label = unicodedata.normalize("NFKC", label)
     return re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(label.casefold().split()))
 
 

@@ -109,6 +109,7 @@ def test_pixels_go_through_the_geometry(saved):
 
 
 UNPLACED = {
+    "a.txt": "1 2\nNaN NaN\nNA NA\n3 4\n",
     "a.fcsv": VERSION + "5.2\n" + "".join(f"1,1,2,3,0,0,0,1,1,0,0,a,,,{s},0\n" for s in "2032"),
     "a.csv": "label,l,p,s,defined\na,1,2,3,1\nb,1,2,3,0\nc,,,,\nd,1,2,3,TRUE\n",
     "a.mrk.json": """{"markups": [{"type": "Fiducial", "controlPoints": [
@@ -182,6 +183,9 @@ def test_dicom_fiducial_sets_go_to_their_own_frames_of_reference(tmp_path):
     fixed, moving = read_pairs(tmp_path / "fiducials.dcm", image, IMAGE)
     np.testing.assert_allclose([fixed.points, moving.points], [LPS, LPS + 5], atol=1e-4)
     assert fixed.labels == ("P0", "P1", "P2", "P3")
+    (tmp_path / "cut.dcm").write_bytes((tmp_path / "fiducials.dcm").read_bytes()[:-3])
+    with pytest.raises(ValueError, match="truncated"):
+        read_pairs(tmp_path / "cut.dcm")
 
 
 CLEAN = "label,x,y,z\nAC,1.5,-2.25,30\nleft eye,4,1204.5,6.125\n"
@@ -223,6 +227,8 @@ def test_three_decimals_are_not_thousands(saved):
         ("x,y,z\n1,2,3\n#DIV/0!,5,6\n", "line 3: .*#DIV/0!"),
         ("x,y,z\n1,2,3\n4,,6\n", "line 3: expected a coordinate"),
         ('label,x,y\n"a,1,2\nb,3,4\n', "quote"),
+        ("n/a 2 3\n4 5 6\n7 8 9\n", "line 1: .*n/a"),
+        ("1 2\n4 5 6\n7 8\n9 10\n", "line 2 has more numbers"),
         ("a,b,c\n1,2,3\n", "columns a, b, c are unknown"),
         ("point\n3\n1 2 3\n4 5 6\n", "announces 3 points"),
         ("index\n1\n1 2 3\n", "with its image"),

@@ -1,5 +1,7 @@
 """Columns of numbers without a header: plastimatch, DIR-Lab, and what people type."""
 
+from collections import Counter
+
 from itk_transforms.files.landmarks.columns import are_whole
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank, is_number
@@ -9,27 +11,33 @@ _EXPECTED = "expected two or three coordinates a line, or a header such as label
 
 def read(table: list[Row]) -> list[Listing]:
     table = [row for row in table if not row.is_comment]
-    start = next((i for i, row in enumerate(table) if sum(map(is_number, row.cells)) > 1), None)
+    start = next((i for i, row in enumerate(table) if _is_point(row)), None)
     if start is None:
         raise ValueError(f"it holds no points; {_EXPECTED}")
     titles, body = table[:start], table[start:]
-    first = body[0].cells
-    if titles and len(titles[-1].cells) == len(first):
+    width = max(len(row.cells) for row in body)
+    if titles and len(titles[-1].cells) == width:
         raise ValueError(f"its columns {', '.join(titles[-1].cells)} are unknown; {_EXPECTED}")
-    columns = [i for i, cell in enumerate(first) if is_number(cell)]
-    label = next((i for i, cell in enumerate(first) if not is_number(cell)), None)
+    numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if is_number(cell))
+    columns = [i for i in sorted(numbers) if 2 * numbers[i] >= max(numbers.values())]
+    label = next((i for i in range(width) if i not in columns), None)
     if len(columns) == 4 and all(row.cells[0].isdigit() for row in body):
-        numbers = [int(row.cells[0]) for row in body]
-        if numbers[0] <= 1 and numbers == sorted(set(numbers)):
+        counter = [int(row.cells[0]) for row in body]
+        if counter[0] <= 1 and counter == sorted(set(counter)):
             label = columns.pop(0)
-    if len(columns) > 3:
-        raise ValueError(f"line {body[0].line} has {len(columns)} numbers; {_EXPECTED}")
+    if len(columns) not in (2, 3):
+        raise ValueError(f"it has {len(columns)} columns of numbers; {_EXPECTED}")
     for row in body:
-        if any(is_number(cell) for i, cell in enumerate(row.cells) if i not in (*columns, label)):
-            raise ValueError(f"line {row.line} has more numbers than line {body[0].line}")
+        if any(is_number(cell) for cell in row.cells[columns[-1] + 1 :]):
+            raise ValueError(f"line {row.line} has more numbers than the other lines")
     values = coordinates(body, columns)
     labels = ["" if is_blank(row.cell(label)) else row.label(label) for row in body]
     if len(columns) == 2:
         return [Listing(values, labels, ("lps", "index"), "lps")]
     indices = ("index", "index1") if are_whole(values) else ("index",)
     return [Listing(values, labels, ("lps", "ras", *indices))]
+
+
+def _is_point(row: Row) -> bool:
+    """Whether a row is a point, placed or not, rather than a title."""
+    return sum(is_number(cell) or (is_blank(cell) and cell != "") for cell in row.cells) > 1

@@ -36,6 +36,8 @@ def _listing(header: list[str], names: list[str], side: dict[str, int], body: li
     unit = _UNIT.search(header[columns[0]])
     if body and (below := _UNIT.match(body[0].cell(columns[0]).lower())):  # a row of units
         unit, body = below, body[1:]
+    elif body and label is not None and set(body[0].cells) <= {"", "-"}:  # and one that has none
+        del body[0]
     while len(body) > 1 and _is_total(body[-1], body[0]):
         del body[-1]
     values = coordinates(body, columns)

@@ -3,16 +3,24 @@
 from pathlib import Path
 
 import pydicom
+from pydicom.dataelem import RawDataElement
+from pydicom.errors import BytesLengthException
 
 from itk_transforms.files.landmarks.listing import Listing
 
 
 def read(path: Path) -> list[Listing]:
     """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
-    dataset = pydicom.dcmread(path, stop_before_pixels=True)
-    if "FiducialSetSequence" not in dataset:
-        raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
-    return [_listing(fiducial_set) for fiducial_set in dataset.FiducialSetSequence]
+    try:
+        dataset = pydicom.dcmread(path, stop_before_pixels=True)
+        if "FiducialSetSequence" not in dataset:
+            raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
+        sets = dataset.get_item("FiducialSetSequence")
+        if isinstance(sets, RawDataElement) and len(sets.value or b"") < sets.length:
+            raise EOFError("it ends before its points do")
+        return [_listing(fiducial_set) for fiducial_set in dataset.FiducialSetSequence]
+    except (BytesLengthException, EOFError, NotImplementedError) as error:
+        raise ValueError(f"it is truncated or damaged: {error}") from None
 
 
 def _listing(fiducial_set: pydicom.Dataset) -> Listing:
