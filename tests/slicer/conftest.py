@@ -8,8 +8,6 @@ DEBIAN_PACKAGES = {
     "GL": "libgl1",
     "EGL": "libegl1",
     "EGL_mesa": "libegl-mesa0",
-    "Xt": "libxt6",
-    "Xrender": "libxrender1",
     "xkbcommon": "libxkbcommon0",
     "dbus-1": "libdbus-1-3",
     "fontconfig": "libfontconfig1",

@@ -186,7 +186,7 @@ def test_version_1_of_the_stored_parameters_is_read(desktop, session):
     node.SetNodeReferenceID("fixed_points", nodes["fixed_points"].GetID())
     node.SetNodeReferenceID("moving_points", nodes["moving_points"].GetID())
     session.update()
-    assert statuses(session) == ["Pinned", "Excluded", "Good", "Good", "Good"]
+    assert statuses(session) == ["Pinned", "Excluded", "Used", "Used", "Used"]
     np.testing.assert_allclose(session.mapping.moving * LPS, truth(spread(5)[[0, 3, 2, 4]]))
     assert (session.input.options["kernel"], session.input.options["noise"]) == ("ard", 0)
 

@@ -146,3 +146,14 @@ def test_the_next_case_does_not_change_a_transform_in_use(session, nodes):
     warp = transform.GetTransformFromParent()
     assert register(session, **scenes.add_pairs(5)) is not transform
     assert transform.GetTransformFromParent() is warp
+
+
+def test_an_inverted_transform_is_not_overwritten(session, nodes):
+    transform = register(session, **nodes)
+    transform.Inverse()
+    session.update()
+    points = scenes.spread(5)
+    np.testing.assert_allclose(
+        scenes.to_moving(transform, scenes.library(session, points)), points, atol=0.1
+    )
+    assert "edited" in session.notice

@@ -1,5 +1,7 @@
 """The whole workflow, by clicks on the panel and in the slice views."""
 
+import gc
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -51,7 +53,7 @@ def test_the_example_loads_with_one_button(user):
     assert "load the example" in user.reads("instruction")
     user.press("example")
     assert len(user.rows) >= 20
-    assert set(user.statuses) == {"Good"}
+    assert set(user.statuses) == {"Used"}
     assert "mm" in user.reads("summary")
     assert not user.reads("folding")
     assert all(user.view(name).picture().mean() > 20 for name in ("Fixed", "Moving", "Result"))
@@ -122,7 +124,7 @@ def test_a_click_fills_the_empty_slot_of_a_template(user, nodes):
     user.desktop.idle()
     user.press("place")
     user.click("Moving", truth(spread(16)[6]))
-    assert user.statuses[6] == "Good"
+    assert user.statuses[6] == "Used"
     assert nodes["moving_points"].GetNumberOfControlPoints() == 16
 
 
@@ -150,7 +152,7 @@ def test_the_warp_follows_a_drag_and_ends_as_a_fresh_fit(user, nodes, side):
 
 
 def test_an_outlier_is_red_and_its_row_leads_to_it(user, nodes):
-    assert [row for row, status in enumerate(user.statuses) if status != "Good"] == [3]
+    assert [row for row, status in enumerate(user.statuses) if status != "Used"] == [3]
     assert float(user.rows[3][1]) == pytest.approx(user.session.mapping.leave_one_out[3], rel=0.01)
     assert user.table.item(3, 0).background().color().red() > 200
     user.select(3)
@@ -306,7 +308,7 @@ def test_a_saved_scene_looks_the_same_in_a_new_slicer(user, nodes, restart, tmp_
     desktop.idle()
     for name, picture in pictures.items():  # before the module is opened
         assert np.abs(desktop.views[f"GPWarp{name}"].picture().astype(int) - picture).mean() < 1
-    volumes = desktop.scene.GetNodesByClass("vtkMRMLVolumeNode")
+    volumes = [node for node in desktop.scene.GetNodes() if node.IsA("vtkMRMLVolumeNode")]
     assert [node.GetName() for node in volumes if node.GetSaveWithScene()] == ["F", "M"]
     user = type(user)(desktop)
     assert user.rows == rows
@@ -336,7 +338,22 @@ def test_losing_a_node_midway_breaks_nothing(user, nodes, lost, during):
         assert user.control(lost).currentNode() is None
     assert (user.session.mapping is None) == (lost in ("fixed_points", "moving_points", "scene"))
     user.press("example")
-    assert set(user.statuses) == {"Good"}
+    assert set(user.statuses) == {"Used"}
+
+
+def test_a_deleted_image_leaves_memory(user):
+    nodes = choose(user, **scenes.add_images(), **scenes.add_pairs())
+    user.press("two_colours")
+    freed = set()
+    for role in ("fixed_volume", "moving_volume"):
+        nodes[role].GetImageData().AddObserver("DeleteEvent", lambda *_, key=role: freed.add(key))
+        display = nodes[role].GetDisplayNodeID()
+        user.desktop.scene.RemoveNode(nodes.pop(role))
+        user.desktop.scene.RemoveNode(user.desktop.scene.GetNodeByID(display))
+    choose(user, **scenes.add_images())  # A view holds its last image until it gets another.
+    agreement(user)
+    gc.collect()
+    assert len(freed) == 2
 
 
 def test_points_alone_can_be_registered(user):

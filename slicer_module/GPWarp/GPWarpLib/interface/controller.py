@@ -2,7 +2,7 @@
 
 import contextlib
 
-from GPWarpLib.interface import layers
+from GPWarpLib.interface import layers, layout
 from GPWarpLib.interface.navigation import Navigation
 from GPWarpLib.interface.panel import CHOICES
 from GPWarpLib.interface.placing import Placing
@@ -56,10 +56,7 @@ class Controller:
         with self._explaining() as later, self.navigation.unlinked():
             self._layers.update()
         placing.update()
-        fixed, moving = zip(session.points.nodes, session.matches.nodes, strict=True)
-        layers.confine_points(
-            session.scene, [*fixed, placing.suggestion.node], [*moving, placing.proposal.node]
-        )
+        self._confine_points()
         self._problem = " ".join(reasons + later)
         self._show_parameters()
         self._show_state()
@@ -86,8 +83,7 @@ class Controller:
             finally:
                 if not self._step_timer.active:
                     self._refinement = None
-        self.session.notice = said[0]
-        self.refresh()
+        self.run(said.pop)
 
     def _on_scene_changed(self, dragging):
         with self._explaining():
@@ -104,8 +100,18 @@ class Controller:
             yield reasons
         except (ValueError, OSError) as error:
             reasons.append(str(error)[:1].upper() + str(error)[1:])
+        except RuntimeError as error:  # SimpleITK's, whose last line is the reason
+            reasons.append(str(error).strip().rpartition("\n")[2])
         except MemoryError:
             reasons.append("There is not enough memory. Close other data, or crop the images.")
+
+    def _confine_points(self):
+        parameters, placing = self.session.parameters, self.placing
+        for node in (parameters.fixed_points, placing.suggestion.node):
+            layers.keep_out(node, layout.MOVING)
+        layers.keep_out(parameters.fixed_matches, layout.MOVING, layout.RESULT)
+        for node in (parameters.moving_points, parameters.moving_matches, placing.proposal.node):
+            layers.keep_out(node, layout.FIXED, layout.RESULT)
 
     def _show_parameters(self):
         panel, parameters = self.panel, self.session.parameters

@@ -5,9 +5,10 @@ import slicer
 from GPWarpLib.interface import layout
 from GPWarpLib.interface.alias import Alias
 from GPWarpLib.interface.uncertainty import UncertaintyMap
-from GPWarpLib.scene import volumes
+from GPWarpLib.scene import nodes, volumes
 
 GREEN, MAGENTA = "vtkMRMLColorTableNodeGreen", "vtkMRMLColorTableNodeMagenta"
+_FRAMED = "GPWarp.framed"  # the volume that a view was zoomed to, saved with the scene
 
 
 class Layers:
@@ -42,26 +43,26 @@ class Layers:
     def remove(self):
         for layer in (self._tinted, self._unwarped, self._warped, self._uncertainty):
             layer.remove()
+        self._assigned.clear()
 
     def _assign(self, view, source, background, foreground=None, opacity=0.0, added=False):
         logic = slicer.app.applicationLogic().GetSliceLogic(view)
         wanted = source, background, foreground, opacity, added
-        before = self._assigned.get(view)
-        if logic is None or wanted == before:
+        if logic is None or wanted == self._assigned.get(view):
             return
         self._assigned[view] = wanted
         composite = logic.GetSliceCompositeNode()
-        # A scene that was just opened has its own views of the source, which are to be kept.
-        opened = not composite.GetDoPropagateVolumeSelection() and not (before and before[0])
+        framed = composite.GetNodeReference(_FRAMED)
         with slicer.util.NodeModify(composite):
             composite.SetDoPropagateVolumeSelection(source is None)  # Loading must not replace it.
+            composite.SetNodeReferenceID(_FRAMED, source and source.GetID())
             composite.SetBackgroundVolumeID(background and background.GetID())
             composite.SetForegroundVolumeID(foreground and foreground.GetID())
             composite.SetForegroundOpacity(opacity)
             composite.SetCompositing(composite.Add if added else composite.Alpha)
         if foreground and foreground.GetNumberOfDisplayNodes() > 1:
             foreground.GetNthDisplayNode(1).Modified()  # A legend does not notice a new layer.
-        if source and not opened and not (before and before[0] is source):
+        if source and source is not framed:
             if volumes.is_flat(source):
                 logic.RotateSliceToLowestVolumeAxes()
             logic.FitSliceToVolume(background, *view.GetDimensions()[:2])
@@ -72,15 +73,11 @@ def _is_grey(volume):
     return volume is not None and volume.GetImageData().GetNumberOfScalarComponents() == 1
 
 
-def confine_points(scene, fixed_lists, moving_lists):
-    """Keep each side's points out of the other side's views, where they would mislead."""
-    views = layout.slice_nodes(scene)
-    others = [
-        view for view in scene.GetNodesByClass("vtkMRMLAbstractViewNode") if view not in views
-    ]
-    sides = (fixed_lists, views[::2]), (moving_lists, views[1:2])
-    for lists, own in sides:
-        for display in (node.GetDisplayNode() for node in lists if node and views):
-            wanted = [view.GetID() for view in own + others]
-            if display and list(display.GetViewNodeIDs()) != wanted:
-                display.SetViewNodeIDs(wanted)
+def keep_out(node, *names):
+    """Show a point list in every view but these, where it would mislead."""
+    if nodes.in_scene(node) and (display := node.GetDisplayNode()):
+        barred = [layout.slice_node(node.GetScene(), name) for name in names]
+        views = nodes.of_class(node.GetScene(), "vtkMRMLAbstractViewNode")
+        wanted = [view.GetID() for view in views if view not in barred]
+        if all(barred) and list(display.GetViewNodeIDs()) != wanted:
+            display.SetViewNodeIDs(wanted)

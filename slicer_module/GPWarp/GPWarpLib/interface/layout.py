@@ -37,8 +37,12 @@ def show(scene):
         node.SetViewArrangement(LAYOUT)
 
 
+def slice_node(scene, name):
+    return scene.GetSingletonNode(name, "vtkMRMLSliceNode")
+
+
 def slice_nodes(scene):
     """The fixed, moving and result views, or none if another layout is shown."""
     node = layout_node(scene)
-    views = [scene.GetSingletonNode(name, "vtkMRMLSliceNode") for name in (FIXED, MOVING, RESULT)]
+    views = [slice_node(scene, name) for name in (FIXED, MOVING, RESULT)]
     return views if node and node.GetViewArrangement() == LAYOUT and all(views) else []

@@ -58,7 +58,7 @@ class Navigation:
         moving = self._across(fixed, to_moving=True) if moving is None else moving
         fixed = self._across(moving, to_moving=False) if fixed is None else fixed
         if not views:
-            views = list(self._session.scene.GetNodesByClass("vtkMRMLSliceNode"))
+            views = nodes.of_class(self._session.scene, "vtkMRMLSliceNode")
             targets = [moving if fixed is None else fixed] * len(views)
         else:
             targets = fixed, moving, fixed

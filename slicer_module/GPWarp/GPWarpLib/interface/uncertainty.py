@@ -30,8 +30,9 @@ class UncertaintyMap:
         if wanted != self._shown:
             image = uncertainty_image(session.mapping, volumes.coarser(region, NODES))
             volumes.set_image(self._node, image)
-            radii = np.quantile(sitk.GetArrayViewFromImage(image), [0, 0.9])
-            self._node.GetDisplayNode().SetWindowLevelMinMax(*radii)
+            low, high = np.quantile(sitk.GetArrayViewFromImage(image), [0, 0.9])
+            # A map that is nearly even must look it.
+            self._node.GetDisplayNode().SetWindowLevelMinMax(low, max(high, 2 * low))
             self._shown = wanted
         frames.put_under(self._node, session.frame.parent)
         return self._node

@@ -40,7 +40,7 @@ def _status(pair, rejected):
         return "Outlier"
     if pair.mark == PINNED:
         return "Pinned"
-    return "Match" if pair.automatic else "Good"
+    return "Match" if pair.automatic else "Used"
 
 
 def next_step(session):
@@ -71,11 +71,11 @@ def summary(session):
 
 
 def folding(session):
-    """A warning if the warp folds, or an empty string."""
+    """A warning if the warp folds or is too fine for the transform node, or an empty string."""
     if session.mapping is None:
         return ""
     found = find_folding(session.mapping, region(session))
-    return found.message if found.fraction else ""
+    return found.message if found.fraction else session.output.warning
 
 
 def region(session):

@@ -9,6 +9,7 @@ from GPWarpLib.scene import volumes
 from itk_transforms.images.grid import Grid
 
 NOMINAL_SIZE = 256  # voxels along the longest side, if there is no fixed image
+_REACH = 4  # times the size of the data
 
 
 def extent(node, frame):
@@ -27,15 +28,16 @@ def extent(node, frame):
 
 def covering(mapping, fixed_volume, moving_extent, frame):
     """A grid that holds the landmarks, the fixed volume, and where the moving data will land."""
-    with warnings.catch_warnings(action="ignore"):
-        landed = mapping.inverse(moving_extent) if len(moving_extent) else moving_extent
-    points = np.concatenate([mapping.fixed, landed[np.isfinite(landed).all(axis=1)]])
-    if fixed_volume:
-        grid = volumes.grid_of(fixed_volume, frame)
-        points = np.concatenate([points, grid.corners])
-    else:
-        size = np.ptp(points, axis=0).max() or 1.0
-        grid = Grid.around(points, size / NOMINAL_SIZE)
+    grid = fixed_volume and volumes.grid_of(fixed_volume, frame)
+    points = np.concatenate([mapping.fixed, grid.corners]) if grid else mapping.fixed
+    if len(moving_extent):
+        with warnings.catch_warnings(action="ignore"):
+            landed = mapping.inverse(moving_extent)
+        # A warp that collapses has an inverse that flies off, or none.
+        reach = _REACH * max(np.ptp(points, axis=0).max(), np.ptp(moving_extent, axis=0).max())
+        near = np.linalg.norm(landed - points.mean(axis=0), axis=1) < reach
+        points = np.concatenate([points, landed[near]])
+    grid = grid or Grid.around(points, (np.ptp(points, axis=0).max() or 1.0) / NOMINAL_SIZE)
     axes = np.linalg.qr(grid.direction)[0]  # A parent transform may have sheared the volume.
     axes *= np.linalg.det(axes)
     along = points @ axes

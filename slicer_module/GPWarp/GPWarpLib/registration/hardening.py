@@ -1,13 +1,14 @@
-"""Noticing that the user hardened a transform into a node, for which Slicer has no event."""
+"""Noticing that a node changed its parent, or was hardened, for which Slicer has no event."""
 
 from typing import NamedTuple
 
 from GPWarpLib.scene import frames, markups, volumes
 
 
-class _Sight(NamedTuple):
-    ancestors: list
-    content: object
+class Change(NamedTuple):
+    was_under: list  # transform nodes, nearest first
+    moved: bool  # to another parent, or to none
+    hardened: bool
 
 
 class Hardening:
@@ -15,22 +16,28 @@ class Hardening:
         self._seen = {}
 
     def notice(self, nodes):
-        """For each node that was hardened since the last call, the transforms that it was under."""
-        before, self._seen = self._seen, {node: _look(node) for node in nodes if node}
-        return {
-            node: before[node].ancestors
-            for node, now in self._seen.items()
-            if node in before
-            and before[node].ancestors
-            and not now.ancestors
-            and before[node].content != now.content
-        }
+        """What happened to each node since the last call. Nothing happens to None."""
+        before, self._seen, changes = self._seen, {}, {}
+        for node in nodes:
+            under = frames.ancestors(node)
+            was_under, was = before.get(node, (under, None))
+            content = _content(node) if under or was_under else None
+            self._seen[node] = under, content
+            moved = under[:1] != was_under[:1]
+            changes[node] = Change(was_under, moved, moved and not under and content != was)
+        return changes
 
 
-def _look(node):
+def carry_along(follower, leader, changes):
+    """Do to a list of matches what was done to the user's list on its side."""
+    if follower and changes[leader].moved and not changes[follower].hardened:
+        frames.put_under(follower, leader.GetParentTransformNode())
+        for transform in changes[follower].was_under if changes[leader].hardened else ():
+            follower.ApplyTransform(transform.GetTransformToParent())
+
+
+def _content(node):
     if node.IsA(markups.LIST):
         count = node.GetNumberOfControlPoints()
-        content = [tuple(node.GetNthControlPointPosition(index)) for index in range(count)]
-    else:
-        content = volumes.stamp(node)
-    return _Sight(frames.ancestors(node), content)
+        return [tuple(node.GetNthControlPointPosition(index)) for index in range(count)]
+    return volumes.stamp(node)

@@ -19,12 +19,15 @@ def refine(session):
     if len(own) < len(session.fitted):
         start = FitInput.of(own, session.parameters, frame).fit()
     steps = refine_steps(*images, start, mask=session.mask_image())
+    refined = None
     while session.mapping is mapping and _stamp(session) == started:
+        if refined:
+            return _keep(session, start, refined)
         try:
-            fraction = next(steps)
+            yield next(steps)
         except StopIteration as stop:
-            return _keep(session, start, stop.value)
-        yield fraction
+            refined = stop.value
+            session.update()  # The scene may have changed since the caller last looked.
     return "Refining stopped, because the points or images changed. Press Refine again."
 
 

@@ -3,6 +3,7 @@
 import dataclasses
 
 import numpy as np
+import slicer
 
 from GPWarpLib.scene import frames, volumes
 from itk_transforms.files.atomic import atomic
@@ -48,9 +49,9 @@ def resample_volume(session, volume):
     )
     name = session.scene.GetUniqueNameByString(f"{volume.GetName()} warped")
     result = session.scene.AddNewNodeByClass(volume.GetClassName(), name)
-    volumes.set_image(result, warped)
+    volumes.copy_display(volume, result)  # First, so that Slicer computes no histogram.
     result.SetVoxelVectorType(volume.GetVoxelVectorType())
-    volumes.copy_display(volume, result)
+    volumes.set_image(result, warped)
     frames.put_under(result, frame.parent)
     return result
 
@@ -58,8 +59,7 @@ def resample_volume(session, volume):
 def save_transform(session, path):
     """Write the transform node as Slicer's Save does, for ITK and SimpleITK."""
     transform = _transform(session)
-    storage = transform.CreateDefaultStorageNode()
-    storage.UnRegister(None)
+    storage = slicer.vtkMRMLTransformStorageNode()
     with atomic(path) as scratch:
         storage.SetFileName(str(scratch))
         if not storage.WriteData(transform):

@@ -3,7 +3,7 @@
 import slicer
 
 from GPWarpLib.registration.fitting import FitInput
-from GPWarpLib.registration.hardening import Hardening
+from GPWarpLib.registration.hardening import Hardening, carry_along
 from GPWarpLib.registration.history import History
 from GPWarpLib.registration.output import Output
 from GPWarpLib.registration.pairs import PairedLists
@@ -112,20 +112,21 @@ class Session:
         self.history.record(contents)
 
     def _follow_parents(self):
-        """Keep the matches with the user's lists, and never warp what is already hardened."""
+        """Keep the matches with the user's lists, and undo no hardening or editing."""
         parameters, transform = self.parameters, self.parameters.transform
         volume, lists = self.volumes[1], self.points.nodes
-        hardened = self._hardening.notice([volume, *lists])
-        for node, matches in zip(lists, self.matches.nodes, strict=True):
-            if node in hardened:
-                self._history_of = None
-                if matches:
-                    matches.HardenTransform()
-            elif node and matches:
-                frames.put_under(matches, node.GetParentTransformNode())
-        if transform in hardened.get(lists[1], ()):
+        nodes = [volume, *lists, *self.matches.nodes]
+        changes = self._hardening.notice(nodes)
+        for leader, follower in zip(lists, self.matches.nodes, strict=True):
+            carry_along(follower, leader, changes)
+        self._hardening.notice(nodes)  # That was not the user's doing.
+        hardened = {node: change.was_under for node, change in changes.items() if change.hardened}
+        if hardened.keys() - {volume}:
+            self._history_of = None  # Undo would bring back coordinates without their transform.
+        if self.output.edited or transform in hardened.get(lists[1], ()):
+            why = "it was edited" if self.output.edited else "the moving points were hardened"
+            self.notice = f"{transform.GetName()} no longer follows the pairs, because {why}."
             parameters.transform = None
-            self.notice = f"The moving points were hardened. {transform.GetName()} stays as it was."
         elif transform in hardened.get(volume, ()):
             parameters.moving_volume = None
             self.notice = (

@@ -49,6 +49,11 @@ def remove(node):
                 scene.RemoveNode(each)
 
 
+def of_class(scene, *names):
+    """The scene's own GetNodesByClass leaks, and would keep deleted volumes in memory."""
+    return [node for node in scene.GetNodes() if any(map(node.IsA, names))]
+
+
 def in_scene(node):
     return node is not None and node.GetScene() is not None
 
