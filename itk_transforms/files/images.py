@@ -101,16 +101,20 @@ def write_image(
     for key, value in (metadata or {}).items():
         image.SetMetaData(key, value)
     with atomic(path) as scratch:
-        lower_case = scratch.with_name(scratch.name[: -len(suffix)] + suffix)
+        ending = ".nii" if suffix == ".nii.gz" else suffix  # ITK knows lower case only
+        written = scratch.with_name(scratch.name[: -len(suffix)] + ending)
         try:
-            sitk.WriteImage(image, lower_case, imageIO=f"{kind}ImageIO")
+            sitk.WriteImage(image, written, imageIO=f"{kind}ImageIO")
         except RuntimeError as error:
             raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
         if kind == "Nifti":  # its writer can miss a full disk
-            nifti.check_complete(lower_case)
+            nifti.check_complete(written)
         if kind == "JPEG":
-            pictures.tag_jpeg(lower_case, image.GetSpacing())
-        lower_case.replace(scratch)
+            pictures.tag_jpeg(written, image.GetSpacing())
+        if ending == suffix:
+            written.replace(scratch)
+        else:
+            nifti.compress(written, scratch)
     if kind in _PICTURES:
         pictures.check_placed(image, path)
 

@@ -68,6 +68,13 @@ def check_complete(path: Path) -> None:
         raise ValueError(f"{data} is truncated: it ends before its voxels do")
 
 
+def compress(plain: Path, packed: Path) -> None:
+    """Replace a .nii by a .nii.gz, at gzip's fastest level. ITK's own level is fixed, and slow."""
+    with plain.open("rb") as source, gzip.GzipFile(packed, "wb", 1, mtime=0) as target:
+        shutil.copyfileobj(source, target, 2**20)
+    plain.unlink()
+
+
 def placement(path: Path, form: str | None) -> Floats | None:
     """The index-to-LPS matrix, (3, 4), or None if ITK's reading is beyond doubt.
 
