@@ -33,13 +33,6 @@ def test_matches_improve_the_fit_and_can_be_inspected_and_removed(user, nodes, t
     assert len(user.rows) == 6 + count
     assert nodes["fixed_points"].GetNumberOfControlPoints() == 6
 
-    user.unfold()
-    user.press("exact")
-    mapping = user.session.mapping
-    np.testing.assert_allclose(mapping(mapping.fixed[:6]), mapping.moving[:6], atol=1e-3)
-    assert error(user) < before / 2
-    user.press("exact")
-
     user.select(8)
     np.testing.assert_allclose(user.view("Moving").centre, positions(moving)[2], atol=1e-6)
     user.press("delete")

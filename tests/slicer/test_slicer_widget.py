@@ -5,6 +5,7 @@ import gc
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import slicer
 from PySide6 import QtCore, QtWidgets
 
 from itk_transforms.points.fit import fit
@@ -287,7 +288,11 @@ def test_clicks_stay_right_after_the_transform_is_applied(user, nodes):
 def test_the_preview_follows_a_parent_transform(user, nodes):
     aligned = agreement(user)
     matrix = scenes.placed((0, 0, 0.8), shift=(30, 0, 9))
-    scenes.add_transform(matrix, nodes["moving_volume"], nodes["moving_points"])
+    parent = user.desktop.scene.AddNewNodeByClass("vtkMRMLTransformNode")
+    for role in ("moving_volume", "moving_points"):
+        nodes[role].SetAndObserveTransformNodeID(parent.GetID())
+    user.desktop.idle()
+    parent.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(matrix))
     user.desktop.idle()
     assert agreement(user) == pytest.approx(aligned, abs=0.03)
     assert aligned > 0.8
@@ -337,8 +342,9 @@ def test_losing_a_node_midway_breaks_nothing(user, nodes, lost, during):
     if lost in nodes:
         assert user.control(lost).currentNode() is None
     assert (user.session.mapping is None) == (lost in ("fixed_points", "moving_points", "scene"))
-    user.press("example")
-    assert set(user.statuses) == {"Used"}
+    user.session.choose(**scenes.add_pairs(7))
+    user.desktop.idle()
+    assert user.statuses == ["Used"] * 7
 
 
 def test_a_deleted_image_leaves_memory(user):

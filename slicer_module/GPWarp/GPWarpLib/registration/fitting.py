@@ -47,8 +47,4 @@ class FitInput:
         return hashlib.sha256(points.tobytes() + json.dumps(self.options).encode()).hexdigest()
 
     def fit(self):
-        options, automatic = self.options, self.options["automatic"]
-        if options["noise"] == 0 and any(automatic):  # Only the user's points are to be exact.
-            learned = fit(self.fixed, self.moving, **options | {"noise": None}).noise
-            options = options | {"noise": learned * np.c_[automatic]}
-        return fit(self.fixed, self.moving, **options)
+        return fit(self.fixed, self.moving, **self.options)

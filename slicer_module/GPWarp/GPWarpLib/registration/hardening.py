@@ -32,8 +32,9 @@ def carry_along(follower, leader, changes):
     """Do to a list of matches what was done to the user's list on its side."""
     if follower and changes[leader].moved and not changes[follower].hardened:
         frames.put_under(follower, leader.GetParentTransformNode())
-        for transform in changes[follower].was_under if changes[leader].hardened else ():
-            follower.ApplyTransform(transform.GetTransformToParent())
+        if changes[leader].hardened:
+            for transform in frames.transforms_of(changes[follower].was_under):
+                follower.ApplyTransform(transform)
 
 
 def _content(node):

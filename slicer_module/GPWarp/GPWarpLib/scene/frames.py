@@ -47,6 +47,11 @@ def ancestors(node):
     return [parent, *ancestors(parent)] if parent else []
 
 
+def transforms_of(nodes):
+    """The transforms to their parents. A node that was just created has none."""
+    return list(filter(None, (node.GetTransformToParent() for node in nodes)))
+
+
 def put_under(node, parent):
     node.SetAndObserveTransformNodeID(parent and parent.GetID())
 
@@ -68,11 +73,10 @@ class Frame:
 
     def stamp(self, node):
         """A value that changes whenever `placement(node)` does."""
-        return self.warps(node), [
-            (transform, transform.GetTransformToParent().GetMTime())
-            for transform in ancestors(node) + ancestors(self.output)
-            if transform is not self.output
+        above = [
+            each for each in ancestors(node) + ancestors(self.output) if each is not self.output
         ]
+        return self.warps(node), above, [transform.GetMTime() for transform in transforms_of(above)]
 
     def from_node(self, node, points):
         return flip(apply(self.placement(node), points))
