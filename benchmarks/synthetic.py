@@ -2,6 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.spatial.transform import Rotation
 
 
 def deformation(points, extent, rng):
@@ -17,8 +18,8 @@ def pairs(count, extent=256.0, dimension=3, wrong=0.0, seed=0):
     """Landmarks in a cube, under a turn, a deformation and clicks half a unit off."""
     rng = np.random.default_rng(seed)
     fixed = rng.uniform(0.05, 0.95, (count, dimension)) * extent
-    turn = np.eye(dimension)
-    turn[:2, :2] = [[np.cos(0.1), -np.sin(0.1)], [np.sin(0.1), np.cos(0.1)]]
+    turn = Rotation.from_rotvec([0.1, 0.1, 0.1] if dimension == 3 else [0, 0, 0.1]).as_matrix()
+    turn = turn[:dimension, :dimension]
     moving = (fixed - extent / 2) @ turn.T + extent / 2 + deformation(fixed, extent, rng)
     moving += rng.normal(0, 0.5, moving.shape)
     swapped = round(wrong * count)

@@ -6,6 +6,8 @@ import itk
 import SimpleITK as sitk
 
 import itk_transforms as gpw
+from itk_transforms.images.spline import affine_transform
+from itk_transforms.points.linear import least_squares
 from measure import best_time, peak_memory, report
 from synthetic import pairs, volume
 
@@ -37,7 +39,7 @@ def compare(count, image, repeats):
 
 if __name__ == "__main__":
     image = volume((256, 256, 256))
-    turn = sitk.Euler3DTransform((128, 128, 128), 0, 0, 0.1)
+    turn = affine_transform(least_squares(*pairs(100), "affine"))
     for count, target, repeats in (100, 12, 3), (1000, 60, 1):
         fit, warp, peer = compare(count, image, repeats)
         affine = best_time(lambda: sitk.Resample(image, image, turn))

@@ -19,7 +19,7 @@ from itk_transforms.points.warp import Warp
 _Result = TypeVar("_Result")
 
 TOLERANCE = 0.01  # Voxels.
-_BLOCK = {2: (512, 256), 3: (128, 64, 32)}  # Voxels: one block's field stays in the cache.
+_BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
 _MOST_NODES = 2**20  # Of one lattice. A larger grid is covered by several.
 
 _inverse_step = lru_cache(maxsize=2)(Warp.inverse_step)
@@ -64,6 +64,9 @@ class Field:
         self, work: Callable[[Grid, Floats], _Result]
     ) -> Iterator[tuple[Ints, Grid, _Result]]:
         """Call `work(block, vectors[z, y, x, axis])` on all cores: (start, block, result)."""
+        # Having freed this much at once, glibc keeps each block's memory for the next instead of
+        # returning it to the system, which would take as long as the warp itself.
+        np.empty(2**24, np.uint8)
         shape = np.array(_BLOCK[self.grid.dimension])
         stride = np.maximum(1, self.steps[::-1] / self.grid.spacing / 1.5)
         region = shape * -(-np.array(self.grid.size) // shape)
@@ -102,11 +105,13 @@ class Field:
     @serial_blas
     def lattice(self, nodes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
         """The displacements as a cubic B-spline on these nodes."""
-        fine = all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True))
-        if self._terms is None or not fine:
-            return Lattice.of_function(lambda u: self.at(u @ self.frame.T), nodes, smooth)
+        if self._terms is None:
+            return Lattice.of_samples(self._point_by_point, nodes, smooth)
         affine = self._terms.affine - np.c_[self.frame, np.zeros(len(nodes))]
-        return Lattice.of_gaussians(replace(self._terms, affine=affine), nodes, smooth)
+        terms = replace(self._terms, affine=affine)
+        if all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True)):
+            return Lattice.of_gaussians(terms, nodes, smooth)
+        return Lattice.of_samples(terms.on, nodes, smooth)
 
     def at(self, points: Floats) -> Floats:
         """The displacements at scattered points."""
@@ -120,6 +125,11 @@ class Field:
                 stacklevel=2,
             )
         return found - points
+
+    def _point_by_point(self, axes: Sequence[Axis]) -> Floats:
+        """The slow way, for an inverse or for Gaussians that lie askew to the grid."""
+        points = np.stack(np.meshgrid(*[axis.coordinates for axis in axes], indexing="ij"), -1)
+        return self.at(points.reshape(-1, len(axes)) @ self.frame.T).reshape(points.shape)
 
     def _covering(self, part: Grid) -> Lattice:
         axes = self.axes(part)

@@ -64,20 +64,18 @@ class Lattice:
         return cls(tuple(axes), tuple(smooth), terms.sharpened(blur).on(axes))
 
     @classmethod
-    def of_function(
+    def of_samples(
         cls,
-        function: Callable[[Floats], Floats],
+        sample: Callable[[Sequence[Axis]], Floats],
         axes: Sequence[Axis],
-        smooth: Sequence[bool] | None = None,
+        smooth: Sequence[bool],
     ) -> Lattice:
-        """The slower way, for what does not factorise."""
-        smooth = smooth or [True] * len(axes)
+        """The spline through the values of any function that can be sampled on a grid."""
         wider = [
             Axis(axis.start - 2 * axis.step, axis.step, axis.count + 4) if filtered else axis
             for axis, filtered in zip(axes, smooth, strict=True)
         ]
-        points = np.stack(np.meshgrid(*[axis.coordinates for axis in wider], indexing="ij"), -1)
-        values = function(points.reshape(-1, len(axes))).reshape(*points.shape[:-1], -1)
+        values = sample(wider)
         for axis in np.flatnonzero(smooth):
             values = ndimage.correlate1d(values, _PREFILTER, axis)
             values = values.take(np.arange(2, values.shape[axis] - 2), axis)
@@ -158,7 +156,9 @@ def basis(position: Floats) -> tuple[Ints, Floats]:
 
 def along_axes(matrices: Sequence[Floats | None], values: Floats) -> Floats:
     """Multiply an array, [..., component], by a matrix along each axis that has one."""
-    for axis, matrix in reversed(list(enumerate(matrices))):
+    # The last axis is the slow one to multiply along, so it is done while the array is small.
+    shrinking = all(m is not None and m.shape[0] < m.shape[1] for m in matrices)
+    for axis, matrix in list(enumerate(matrices))[:: 1 if shrinking else -1]:
         if matrix is not None:
             before, after = values.shape[:axis], values.shape[axis + 1 :]
             flat = values.reshape(*before, values.shape[axis], -1)

@@ -21,6 +21,9 @@ SINGLE_RUNG = 0.002  # The prior odds of a squared exponential, which few pairs 
 NOISE = np.logspace(-7, -0.5, 14)  # Variances, like the next two, relative to the deformation's.
 LINEAR = 0.3
 BIAS = 10.0
+# No candidate is the truth, so many pairs count as this many coordinates, and the rivals of the
+# best candidate keep a say.
+MOST_EVIDENCE = 30
 _BLOCK = 256  # The most pairs whose evidence is computed together.
 _MOST_RUNGS = 14
 
@@ -57,7 +60,8 @@ def learn_multiscale(points: Floats, residuals: Floats, noise: Floats | None) ->
     else:  # The best amplitude gives the same evidence, up to a constant, as integrating it out.
         amplitude = np.maximum(misfit / numbers, (1e-12 * size) ** 2)
     evidence = -(volume + numbers * np.log(amplitude) + misfit / amplitude) / 2
-    posterior = prior[:, None] * np.exp(evidence - evidence.max())
+    evidence = (evidence - evidence.max()) * min(1, MOST_EVIDENCE / numbers)
+    posterior = prior[:, None] * np.exp(evidence)
     weights = amplitude * posterior / posterior.sum()
     total = weights.sum()
     kernel = Kernel(

@@ -15,7 +15,7 @@ from itk_transforms.points.product import CovarianceProduct
 from itk_transforms.points.threads import in_parallel
 
 _NEIGHBOURS = 24
-_RESIDUAL = 1e-3  # Where the solver stops, relative to what the neighbours cannot predict.
+_RESIDUAL = 1e-5  # Where the solver stops, relative to what the neighbours cannot predict.
 
 
 class NearbyRegression:

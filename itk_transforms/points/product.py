@@ -8,6 +8,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.gaussians import bells
 from itk_transforms.points.kernel import Kernel
 from itk_transforms.points.lattice import along_axes, basis
+from itk_transforms.points.threads import in_parallel
 
 _STEPS_PER_WIDTH = 1.6  # Narrower rungs do not go on the lattice.
 _REACH = 5.0  # Widths beyond which a narrow rung is cut off.
@@ -47,9 +48,14 @@ class CovarianceProduct:
 
     def __call__(self, vectors: Floats) -> Floats:
         spread = (self._read.T @ vectors).reshape(*self._shape, -1)
+
+        def blur(rung: tuple[float, list[Floats]]) -> Floats:
+            variance, factors = rung
+            return along_axes(factors, variance * along_axes([f.T for f in factors], spread))
+
         blurred = np.zeros_like(spread)
-        for variance, factors in self._rungs:
-            blurred += along_axes(factors, variance * along_axes([f.T for f in factors], spread))
+        for part in in_parallel(blur, self._rungs):
+            blurred += part
         product: Floats = self._read @ blurred.reshape(-1, vectors.shape[1])
         product += self._narrow @ vectors + self._narrow.T @ vectors + self._noise * vectors
         product += self._kernel.linear * self._points @ (self._points.T @ vectors)
