@@ -44,6 +44,10 @@ def test_matches_improve_the_fit_and_can_be_inspected_and_removed(user, nodes, t
     assert error(user) == pytest.approx(refined)
 
     rows = user.rows
+    user.pick("moving_points", "New list")  # by mistake
+    assert user.rows == []
+    user.pick("moving_points", "m")
+    assert user.rows == rows
     user.desktop.save(tmp_path / "scene.mrb")
     user.desktop.load(tmp_path / "scene.mrb")
     user.desktop.idle()

@@ -145,8 +145,10 @@ def test_colour_pictures_are_registered_in_their_plane(session, turn):
     )
     centres = scenes.voxel_centres(fixed)
     expected = library(session, centres)
-    error = to_moving(transform, centres[0, ::7, ::7].reshape(-1, 3))
-    assert np.abs(error - expected[0, ::7, ::7].reshape(-1, 3)).max() < 0.1
+    some = centres[0, ::7, ::7].reshape(-1, 3)
+    assert np.abs(to_moving(transform, some) - library(session, some)).max() < 0.1
+    session.output.write_draft(session.mapping)
+    assert np.abs(to_moving(transform, some) - library(session, some)).max() < 0.1
     assert np.abs(expected - bend(centres)).mean() < 0.2
     warped = slicer.util.arrayFromVolume(results.resample_volume(session, moving))
     assert warped.dtype == np.uint8

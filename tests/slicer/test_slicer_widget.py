@@ -298,6 +298,19 @@ def test_the_preview_follows_a_parent_transform(user, nodes):
     assert aligned > 0.8
 
 
+def test_new_lists_stay_on_an_image_that_has_a_parent(user):
+    images = choose(user, **scenes.add_images(oblique=False))
+    parent = scenes.add_transform(scenes.placed(shift=(5, 0, 0)), images["moving_volume"])
+    user.press("place")
+    user.click("Fixed", CLICKS[0])
+    user.click("Moving", CLICKS[1])
+    parent.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(np.eye(4)))
+    user.desktop.idle()
+    np.testing.assert_allclose(
+        user.session.mapping.moving[0] * LPS, CLICKS[1] - (5, 0, 0), atol=PIXEL
+    )
+
+
 def test_a_saved_scene_looks_the_same_in_a_new_slicer(user, nodes, restart, tmp_path):
     user.pick("outliers", "Mean shift")
     user.press("two_colours")

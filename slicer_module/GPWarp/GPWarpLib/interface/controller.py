@@ -87,7 +87,7 @@ class Controller:
 
     def _on_scene_changed(self, dragging):
         with self._explaining():
-            if dragging and self.session.drag():
+            if dragging and self.session.drag(self._watcher.held):
                 return self._watcher.settle()
         self.refresh()
 

@@ -144,9 +144,9 @@ class Placing:
 
 
 def _next_label(pairs, new):
-    """One more than the highest number in use, after the last label's stem: P8 after P7."""
+    """One more than the highest number in use, with the labels' common stem: P8 after P7."""
     labels = [pair.label for pair in pairs if pair is not new]
-    stems = [label.rstrip("0123456789") for label in labels]
-    numbered = [(stem, label[len(stem) :]) for stem, label in zip(stems, labels, strict=True)]
-    stem = stems[-1] if labels and numbered[-1][1] else ""
-    return f"{stem}{1 + max((int(n) for s, n in numbered if s == stem and n), default=0)}"
+    stems = {label.rstrip("0123456789") for label in labels}
+    stem = stems.pop() if len(stems) == 1 and stems.isdisjoint(labels) else ""
+    numbers = [label.removeprefix(stem) for label in labels]
+    return f"{stem}{1 + max(map(int, filter(str.isdecimal, numbers)), default=0)}"

@@ -70,15 +70,6 @@ class PairedLists:
     def rows(self, rows):
         setattr(self._parameters, f"{self.kind}_rows", rows)
 
-    def create(self, scene):
-        """Make whichever list is missing, and return both."""
-        for role, node in zip(self.roles, self.nodes, strict=True):
-            if node is None:
-                name = role.replace("_", " ").capitalize()
-                setattr(self._parameters, role, markups.add_list(scene, name))
-                self.rows = []
-        return self.nodes
-
     def read(self):
         """The pairs, after finding partners for any new points."""
         nodes, rows = self.nodes, self.rows

@@ -9,6 +9,7 @@ from GPWarpLib.registration.output import Output
 from GPWarpLib.registration.pairs import PairedLists
 from GPWarpLib.registration.parameters import Parameters
 from GPWarpLib.scene import frames, markups, volumes
+from GPWarpLib.scene.nodes import in_scene
 from itk_transforms.points.mapping import Mapping
 
 USED, MATCHED, UNUSED = (0.1, 0.9, 0.9), (0.55, 0.65, 1.0), (1.0, 0.2, 0.2)
@@ -30,7 +31,7 @@ class Session:
         self.notice = ""  # something that `update` did, of which the user should be told
         self._hardening = Hardening()
         self._history_of = self._digest = None
-        self._earlier_rows = {}
+        self._set_aside = {}  # the marks and matches of lists that were chosen earlier
 
     @property
     def frame(self):
@@ -48,29 +49,35 @@ class Session:
 
     def choose(self, **nodes):
         """Set inputs: fixed_volume, moving_volume, fixed_points, moving_points or mask."""
-        before, rows = self.points.nodes, self.points.rows
+        points, matches = self.points, self.matches
+        before, work = points.nodes, (points.rows, matches.rows, matches.nodes)
         for role, node in nodes.items():
             setattr(self.parameters, role, node)
-        if self.points.nodes != before:
-            self._earlier_rows[before] = rows
-            self.points.rows = self._earlier_rows.get(self.points.nodes, [])
-            self.output.release_if_used()
-            for role, node in zip(self.matches.roles, self.matches.nodes, strict=True):
-                setattr(self.parameters, role, None)
-                if node:
-                    node.SetDisplayVisibility(False)
+        if points.nodes == before:
+            return
+        self.output.release_if_used()
+        self._set_aside[before] = work
+        points.rows, matches.rows, found = self._set_aside.get(points.nodes, ([], [], (None, None)))
+        for role, old, new in zip(matches.roles, matches.nodes, found, strict=True):
+            setattr(self.parameters, role, new if in_scene(new) else None)
+            for node in filter(in_scene, (old, new)):
+                node.SetDisplayVisibility(node is new)
+        for node in filter(None, points.nodes):
+            markups.set_colours(node, USED, UNUSED)
 
     def create(self, lists):
         """The nodes of `self.points` or `self.matches`, made if they are missing."""
-        if lists is self.points:
-            if not all(lists.nodes):
-                self.output.release_if_used()
-            return lists.create(self.scene)
-        for node, partner in zip(lists.create(self.scene), self.points.nodes, strict=True):
-            frames.put_under(node, partner.GetParentTransformNode())
-            node.SetLocked(True)  # They would get in the way of dragging the user's points.
-            node.GetDisplayNode().SetGlyphScale(1.2)
-            node.GetDisplayNode().SetPointLabelsVisibility(False)
+        automatic = lists is self.matches
+        carriers = self.points.nodes if automatic else self.volumes
+        for role, node, carrier in zip(lists.roles, lists.nodes, carriers, strict=True):
+            if node is None:
+                node = markups.add_list(self.scene, role.replace("_", " ").capitalize())
+                if automatic:
+                    _style_matches(node)
+                    setattr(self.parameters, role, node)
+                else:
+                    self.choose(**{role: node})
+                frames.put_under(node, carrier and carrier.GetParentTransformNode())
         return lists.nodes
 
     def update(self):
@@ -84,8 +91,8 @@ class Session:
         finally:
             self._colour_points()
 
-    def drag(self):
-        """Follow a dragged point with a draft. False if more changed, so that `update` is due."""
+    def drag(self, node):
+        """Follow a list's dragged point with a draft. False if more changed: `update` is due."""
         if not (self.mapping and self.parameters.transform):
             return False
         usable = [pair for pair in self.points.read() + self.matches.read() if pair.usable]
@@ -93,7 +100,7 @@ class Session:
         if now is None or now.options != self.input.options:
             return False
         # A point under the transform would run away from the cursor as the warp followed it.
-        if now.digest != self._digest and not self.frame.warps(self.parameters.moving_points):
+        if now.digest != self._digest and not self.frame.warps(node):
             self.output.write_draft(self.mapping.moved(now.fixed, now.moving))
         return True
 
@@ -164,8 +171,14 @@ class Session:
         for lists in (self.points, self.matches):
             pairs = [pair for pair in self.pairs if pair.automatic == (lists is self.matches)]
             for side, node in enumerate(lists.nodes if pairs else ()):
-                markups.set_colours(node, MATCHED if lists is self.matches else USED, UNUSED)
                 with slicer.util.NodeModify(node):
                     for pair in filter(lambda pair: pair[side], pairs):
                         used = pair not in rejected and not pair.set_aside
                         node.SetNthControlPointSelected(pair[side].index, used)
+
+
+def _style_matches(node):
+    markups.set_colours(node, MATCHED, UNUSED)
+    node.SetLocked(True)  # They would get in the way of dragging the user's points.
+    node.GetDisplayNode().SetGlyphScale(1.2)
+    node.GetDisplayNode().SetPointLabelsVisibility(False)
