@@ -76,9 +76,8 @@ def figure_3(path):
     for noise in None, 0:
         mapping = gpw.fit(x, y, kernel="ard", outliers="none", noise=noise)
         residual = np.linalg.norm(mapping(x) - y, axis=1).mean()
-        print(
-            f"noise={noise}: {residual:.2g} px at the landmarks, {mapping.leave_one_out.mean():.2g} px left out"
-        )
+        left_out = mapping.leave_one_out.mean()
+        print(f"noise={noise}: {residual:.2g} px at the landmarks, {left_out:.2g} px left out")
     warped = gpw.resample(moving, gpw.fit(x, y, kernel="ard", outliers="none"), fixed)
     _, axes = plt.subplots(1, 3, figsize=(10, 3.1), layout="constrained")
     panels = {"sensed": (moving, y), "reference": (fixed, x), "registered": (warped, x)}

@@ -14,3 +14,10 @@ def datasets():
     if "GPWARP_DATASETS" not in os.environ:
         pytest.skip("set GPWARP_DATASETS to the folder of public data sets")
     return Path(os.environ["GPWARP_DATASETS"])
+
+
+def pytest_sessionfinish(session):
+    """Where everything is installed, a skipped test is a fault."""
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("GPWARP_NO_SKIPS"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -41,8 +41,6 @@ def is_label_map(image: sitk.Image) -> bool:
 def background(image: sitk.Image) -> float:
     """The value around the subject: air in CT, white on a slide, 0 in most other images."""
     voxels = _voxels(image)[..., :3]
-    if voxels.dtype.kind == "c":
-        return 0.0
     strides = [slice(None, None, n // 48 + 1) for n in voxels.shape[:-1]]
     faces = [
         voxels[(*strides[:axis], slice(None, None, voxels.shape[axis] - 1), *strides[axis + 1 :])]
@@ -51,14 +49,15 @@ def background(image: sitk.Image) -> float:
     ]
     border = np.concatenate([face.ravel() for face in faces or [voxels]]).astype(np.float64)
     sample = np.concatenate([voxels[tuple(strides)].ravel(), border])
-    border, sample = border[np.isfinite(border)], sample[np.isfinite(sample)]
-    if not len(border):
-        return float("nan")
+    border, sample = np.nan_to_num(border), np.nan_to_num(sample)
     low, high = np.quantile(sample, [0.001, 0.999], method="nearest")
     air = sample[(sample >= _AIR[0]) & (sample <= _AIR[1])]
     if len(air) > len(sample) / 50 and np.median(border) != 0:
         return _middle(air)
-    bright = np.median(border) > low + 0.6 * (high - low) and len(faces) < 3
+    if voxels.shape[-1] == 3:  # Stained tissue is never as dark as an unlit background.
+        bright = np.mean(border.reshape(-1, 3).max(axis=1) < high / 6) < 0.1
+    else:
+        bright = np.median(border) > low + 0.6 * (high - low) and len(faces) < 3
     if not bright and np.mean(border == _middle(border)) > 0.5 and _middle(border) <= 0:
         return _middle(border)
     if not (bright and high >= 255) and is_label_map(image):
@@ -76,7 +75,7 @@ def tissue(image: sitk.Image) -> sitk.Image:
     stride = np.array(grid.size) // (64 if min(grid.size[2:], default=1) > 1 else 256) + 1
     voxels = _voxels(image)[(0,) * (image.GetDimension() - grid.dimension)]
     voxels = voxels[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
-    contrast = np.nan_to_num(voxels.real.astype(np.float32) - background(image)).mean(axis=-1)
+    contrast = np.nan_to_num(voxels.astype(np.float32) - background(image)).mean(axis=-1)
     contrast *= np.sign(np.quantile(contrast, 0.99) + np.quantile(contrast, 0.01)) or 1
     mask = contrast > np.quantile(np.maximum(contrast, 0), 0.99) / 8
     mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape) | ~mask.any()

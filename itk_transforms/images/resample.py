@@ -82,7 +82,7 @@ def _warp_block(
     moving: sitk.Image, block: Grid, vectors: Floats, method: int, fill: float
 ) -> sitk.Image:
     field = block.image(vectors)
-    if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor) and "complex" not in _type(moving):
+    if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
         warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
         warper.SetOutputParameteresFromImage(field)
         warper.SetEdgePaddingValue(fill)
@@ -123,12 +123,13 @@ def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
 
 
 def _check(moving: sitk.Image, mapping: Mapping, source: Grid, grid: Grid) -> None:
-    if moving.GetDimension() > 4 or "label" in _type(moving):
+    if not isinstance(mapping, Mapping):
+        raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
+    if moving.GetDimension() > 4 or "label" in _type(moving) or "complex" in _type(moving):
         raise ValueError(f"cannot warp a {moving.GetDimension()}D image of {_type(moving)}")
     if source.dimension != grid.dimension:
         raise ValueError(f"one image is {source.dimension}D and the other is {grid.dimension}D")
-    flat = isinstance(mapping, Mapping) and mapping.dimension == 2
-    if flat and max(*source.size[2:], *grid.size[2:], 1, 1) > 1:
+    if mapping.dimension == 2 and max(source.size[2:] + grid.size[2:], default=1) > 1:
         raise ValueError("the mapping is 2D, but the images have several slices")
     each = moving.GetSizeOfPixelComponent() * moving.GetNumberOfComponentsPerPixel()
     needed = np.prod([*grid.size, *moving.GetSize()[3:], each], dtype=float)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Sequence
 from typing import Any
 
@@ -99,6 +100,11 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
         if self.GetNumberOfTransforms() != 2:
             return tuple(sitk.CompositeTransform(self).__reduce_ex__(protocol))
         return _rebuilt, (self.mapping, self._grid, self._inverse)
+
+    def __deepcopy__(self, memo: object = None) -> Any:
+        return pickle.loads(pickle.dumps(self))
+
+    __copy__ = __deepcopy__
 
     def _composed(self, point: Sequence[float]) -> tuple[float, ...]:
         inner = point

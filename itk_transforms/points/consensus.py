@@ -116,7 +116,9 @@ class Search:
             limit = limit if threshold else limit + 1e-8 * self._radii[1]
             if np.array_equal(distances <= limit, inliers):
                 break
-            inliers = distances <= limit
+            # A minimal sample's own noise can hide a consensus that a refit would reveal.
+            bare = not inliers.any() and (distances <= limit).sum() <= self.size
+            inliers = distances <= limit * (3 if bare else 1)
             if inliers.sum() < self.size:
                 break
             matrix = least_squares(self.fixed[inliers], self.moving[inliers], self.model)
@@ -133,7 +135,7 @@ class Search:
         spare = (len(distances) - self.size) * self.dimension
         if spare <= 0:
             return 0.0
-        ratio = fdtri(self.dimension, spare, 1 - 0.05 / len(distances))
+        ratio = fdtri(self.dimension, spare, 1 - 0.01 / len(distances))
         return float(np.sqrt(distances @ distances / spare * self.dimension * ratio))
 
     def _through(self, samples: Ints) -> Floats:

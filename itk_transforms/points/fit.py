@@ -161,8 +161,11 @@ def _learn(kernel: KernelName, fixed: Floats, moving: Floats, noise: Floats | No
 def _reweighted(posterior: Posterior, trusted: Bools) -> Posterior:
     """The same fit with a noise for each pair, so that a poor click bends it less."""
     typical, dimension = posterior.prior.kernels[0].noise, max(rank(posterior.moving), 1)
-    own = click_variances(*posterior.leave_one_out, typical, dimension)
-    own = np.where(trusted, np.minimum(own, typical), own)
+    errors, spread = posterior.leave_one_out
+    own = click_variances(errors, spread, typical, dimension)
+    # A trusted pair is met to within a typical click, however much the others disagree.
+    firm = (spread[:, 0] - typical) * np.sqrt(typical / ((errors**2).sum(axis=1) + typical))
+    own = np.where(trusted, np.clip(firm, typical / 100, typical), own)
     variances = np.full(posterior.fixed.shape, own[:, None])
     return Posterior(posterior.prior, posterior.fixed, posterior.moving, variances)
 

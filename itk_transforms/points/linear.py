@@ -65,20 +65,30 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
         source, target = source - x * flip / count, target - y / count
         cross = cross - share * y[:, :, None] * x[:, None, :]
         xx, yy = xx - share * (x * x).sum(axis=1), yy - share * (y * y).sum(axis=1)
-    strengths = np.linalg.svd(cross, compute_uv=False)
+    u, strengths, vt = np.linalg.svd(cross)
     defined = strengths[..., 0] > tiny
     xx = np.where(defined, xx, 1)
-    # Where the points hold the rotation no more firmly than their noise does, lean towards none.
     scale = np.where(defined, strengths.sum(axis=-1) / xx, 1)
-    noise = (
-        np.abs(yy / scale - scale * xx) / count + 1e-9 * strengths[..., 0] + 1e9 * tiny * ~defined
-    )
-    lean = np.where(strengths[..., dimension - 2] < noise, noise, 0)
-    rotation = _rotation(cross + lean[..., None, None] * np.eye(dimension))
-    if dimension == 3 and lean.any():  # Leaning may only roll about the line: turn the line back.
-        rotation = _rotation(cross + 1e-3 * lean[..., None, None] * rotation)
+    rotation = _rotation(cross)
+    if dimension == 3:  # Along a line, it is noise that would choose the roll.
+        noise = np.abs(yy / scale - scale * xx) * 10 / np.sqrt(count)
+        limit = np.clip(noise, 1e-9 * strengths[..., 0], 0.01 * strengths[..., 0])
+        on_a_line = (strengths[..., 1] < limit)[..., None, None]
+        rotation = np.where(on_a_line, _shortest_turn(vt.mT, u[..., 0]), rotation)
+    rotation = np.where(defined[..., None, None], rotation, np.eye(dimension))
     scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
     return _homogeneous(scale[..., None, None] * rotation * flip, source, target)
+
+
+def _shortest_turn(frame: Floats, target: Floats) -> Floats:
+    """The smallest rotation from a frame's first axis to a unit vector, as two reflections."""
+    start = frame[..., 0]
+    between = start + target
+    length = np.linalg.norm(between, axis=-1, keepdims=True)
+    between = np.where(length > 1e-6, between / np.maximum(length, 1e-6), frame[..., 1])
+    second, first = (np.eye(3) - 2 * n[..., None] * n[..., None, :] for n in (between, start))
+    turn: Floats = second @ first
+    return turn
 
 
 def _rotation(cross: Floats) -> Floats:

@@ -35,7 +35,7 @@ def ransac(
             shares = np.where(costs < 0, shares, 0)
         else:
             squares = search.squared_distances(matrices)
-            costs = np.minimum(squares, threshold**2).sum(axis=1)
+            costs = (squares / (squares + threshold**2)).sum(axis=1)  # Near misses break ties.
             shares = (squares <= threshold**2).mean(axis=1)
         if costs[winner := costs.argmin()] < lowest:
             best, lowest, share = matrices[winner], costs[winner], shares[winner]
