@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.posterior import KernelName
 
 
 def fit_of(mapping: Mapping, rows: Bools) -> Mapping:
@@ -14,37 +15,49 @@ def fit_of(mapping: Mapping, rows: Bools) -> Mapping:
     return fit(fixed, moving, outliers="none", automatic=automatic)
 
 
-def with_matches(mapping: Mapping, fixed: Floats, moving: Floats, *, final: bool) -> Mapping:
-    """The user's pairs and then these matches. Only a final fit takes the user's kernel and noise."""
-    own = ~mapping.automatic
-    clicks = int(own.sum())
+def with_matches(
+    mapping: Mapping,
+    fixed: Floats,
+    moving: Floats,
+    kernel: KernelName = "multiscale",
+    noise: Floats | None = None,
+) -> Mapping:
+    """The fit of the user's pairs and then these matches."""
+    own = np.flatnonzero(~mapping.automatic)
+    return fit(
+        np.r_[mapping.fixed[own], fixed],
+        np.r_[mapping.moving[own], moving],
+        kernel=kernel,
+        outliers=mapping.outliers,
+        noise=noise,
+        trusted=np.flatnonzero(mapping.trusted[own]),
+        automatic=np.arange(len(own) + len(fixed)) >= len(own),
+        labels=[mapping.labels[row] for row in own] + [f"match {n + 1}" for n in range(len(fixed))],
+    )
 
-    def fitted(fixed: Floats, moving: Floats, noise: Floats | None, final: bool) -> Mapping:
-        names = [label for label, mine in zip(mapping.labels, own, strict=True) if mine]
-        return fit(
-            np.r_[mapping.fixed[own], fixed],
-            np.r_[mapping.moving[own], moving],
-            kernel=mapping.kernel if final else "multiscale",
-            outliers=mapping.outliers,
-            noise=noise,
-            trusted=np.flatnonzero(mapping.trusted[own]),
-            automatic=np.arange(clicks + len(fixed)) >= clicks,
-            labels=names + [f"match {number + 1}" for number in range(len(fixed))],
-        )
 
-    if not (final and mapping.noise_given):
-        return fitted(fixed, moving, None, final)
-    given = mapping.noise[own]
-    if not len(fixed):
-        return fitted(fixed, moving, given, True)
-    # To meet a click more closely than the matches do, the warp needs room to bend.
-    learned = fitted(fixed, moving, None, False)
-    kept, met = learned.inliers[clicks:].copy(), learned.inliers[:clicks]
-    room = 4 * learned.leave_one_out[:clicks][met]
-    for near in KDTree(fixed).query_ball_point(mapping.fixed[own][met], room):
-        kept[near] = False
-    noise = np.r_[given, learned.noise[clicks:][kept] * given.any()]
-    return fitted(fixed[kept], moving[kept], noise, True)
+def without_matches(mapping: Mapping) -> Mapping:
+    """The fit of the user's pairs alone, if there are any."""
+    if mapping.automatic.all() or not mapping.automatic.any():
+        return mapping
+    none = mapping.fixed[:0]
+    noise = mapping.noise[~mapping.automatic] if mapping.noise_given else None
+    return with_matches(mapping, none, none, mapping.kernel, noise)
+
+
+def with_options(clicks: Mapping, refined: Mapping) -> Mapping:
+    """The refined mapping with the kernel and the noise that the user chose for the clicks."""
+    if clicks.kernel == refined.kernel and not clicks.noise_given:
+        return refined
+    kept, noise = refined.automatic & refined.inliers, None
+    if clicks.noise_given:
+        # To meet a click more closely than the matches do, the warp needs room to bend.
+        met = refined.inliers & ~refined.automatic
+        room = 4 * refined.leave_one_out[met]
+        for near in KDTree(refined.fixed).query_ball_point(refined.fixed[met], room):
+            kept[near] = False
+        noise = np.r_[clicks.noise[~clicks.automatic], refined.noise[kept] * clicks.noise.any()]
+    return with_matches(clicks, refined.fixed[kept], refined.moving[kept], clicks.kernel, noise)
 
 
 def fits_worse(clicks: Mapping, refined: Mapping, voxel: float) -> bool:

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from itk_transforms.images.content import background
 from itk_transforms.images.grid import Grid, window
-from itk_transforms.images.refine.geometry import lifted, stretch_of, wide
+from itk_transforms.images.refine.geometry import lifted, onto_slice, stretch_of, wide
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.mapping import Mapping
@@ -76,6 +76,11 @@ class Level:
     def warped(self, mapping: Mapping) -> Voxels:
         image = resample(self.moving, mapping, self.grid, interpolator="linear", fill=np.nan)
         return _array(image)
+
+    def shows(self, points: Floats) -> Bools:
+        """Which moving points lie in the moving image."""
+        grid = Grid.of(self.moving)
+        return grid.contains(onto_slice(points, grid))
 
     def within(self, mask: sitk.Image) -> Bools:
         inside: Bools = _sampled(_thick(mask), self.grid, sitk.sitkNearestNeighbor, 0)[0] != 0

@@ -6,7 +6,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse.linalg import LinearOperator, gmres
 from scipy.spatial import KDTree
 
 from itk_transforms.images.refine.levels import Level
@@ -16,6 +16,7 @@ from itk_transforms.points.fit import fit
 from itk_transforms.points.linear import transform
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.regression import Regression
+from itk_transforms.points.threads import serial_blas
 
 _CHANCE = 0.1  # The share of the patches that pass in a wrong place.
 _COMPANY = 12  # Of so many patches around a match,
@@ -39,52 +40,57 @@ class Matches:
         return Matches(self.fixed[rows], self.moving[rows], self.covariances[rows])
 
     def completed(self, coarser: Matches, gap: float) -> Matches:
-        """These, and the coarser matches that have none of these within `gap`."""
-        others = coarser[KDTree(self.fixed).query(coarser.fixed)[0] > gap]
+        """These, and the coarser matches that are more precise or have none within `gap`."""
+        distances, nearest = KDTree(self.fixed).query(coarser.fixed)
+        better = (coarser.variances < self.variances[nearest]) & (distances > gap / 100)
+        others = coarser[better | (distances > gap)]
         columns = zip(vars(self).values(), vars(others).values(), strict=True)
         return Matches(*map(np.concatenate, columns))
 
+    @property
+    def variances(self) -> Floats:
+        """The mean over the axes, (N,)."""
+        variances: Floats = np.einsum("nii->n", self.covariances) / self.fixed.shape[1]
+        return variances
+
     def screened(self) -> Mapping:
         """The fit of the matches alone, each with its own noise."""
-        variances = np.einsum("nii->n", self.covariances) / self.fixed.shape[1]
-        return fit(self.fixed, self.moving, noise=np.sqrt(variances))
+        return fit(self.fixed, self.moving, noise=np.sqrt(self.variances))
 
-    def reconciled(self, screened: Mapping, raw: float = 0) -> Floats:
-        """Where these matches together put each moving point, under the kernel of `screened`.
+    @serial_blas
+    def reconciled(self, screened: Mapping) -> Floats:
+        """The moving points, corrected by each other under the kernel of `screened`.
 
         A patch on an edge or a shell can slide along it. Given the whole covariances, the Gaussian
         process takes from its neighbours what such a patch leaves open. That couples the axes, so
-        conjugate gradients solve it, starting from the regression that treats them alike.
+        it is solved by iteration, about the regression that treats them alike.
         """
-        kernel, shape = screened.prior.kernels[0], self.fixed.shape
-        variances = np.einsum("nii->n", self.covariances) / shape[1]
-        prior, alike = kernel(self.fixed, self.fixed), Regression(kernel, self.fixed, variances)
+        count, dimension = self.fixed.shape
+        alike = Regression(screened.prior.kernels[0], self.fixed, self.variances)
+        inverse = alike.coefficients(np.eye(count))
+        excess = self.covariances - self.variances[:, None, None] * np.eye(dimension)
 
-        def covariance(flat: Floats) -> Floats:
-            weights = flat.reshape(shape)
-            return prior @ weights + (self.covariances @ weights[..., None])[..., 0]
+        def coupled(flat: Floats) -> Floats:
+            unmet = np.einsum("nij,nj->in", excess, flat.reshape(count, dimension))
+            return flat + (unmet @ inverse).T.ravel()
 
-        exact, nearly = (
-            LinearOperator((self.fixed.size,) * 2, function, dtype=float)
-            for function in (covariance, lambda flat: alike.coefficients(flat.reshape(shape)))
-        )
-        trend = transform(screened.posterior.trend, self.fixed)
-        weights = cg(exact, (self.moving - trend).ravel(), M=nearly, rtol=1e-4, maxiter=100)[0]
-        weights = weights.reshape(shape)
-        points: Floats = trend + prior @ weights + raw * np.quantile(variances, 0.25) * weights
-        return points
+        start = inverse @ (self.moving - transform(screened.posterior.trend, self.fixed))
+        system = LinearOperator((start.size, start.size), coupled, dtype=float)
+        weights = gmres(system, start.ravel(), rtol=1e-4, restart=80, maxiter=1)[0]
+        shifts: Floats = np.einsum("nij,nj->ni", self.covariances, weights.reshape(count, -1))
+        return self.moving - shifts
 
 
 def find_matches(
     level: Level, mapping: Mapping, places: Ints, reach: Floats
-) -> Generator[None, None, Matches]:
-    """Search around the mapping's prediction for each place, pausing now and then."""
+) -> Generator[None, None, tuple[Matches, float]]:
+    """The matches near the mapping's predictions, and the patches' mean score. It takes pauses."""
     warped, parts = level.warped(mapping), []
     for rows in np.array_split(np.arange(len(places)), len(places) // _STEP + 1):
         yield
         parts.append(search(level.fixed, warped, places[rows], reach[rows]))
     peaks = Peaks(*map(np.concatenate, zip(*parts, strict=True)))
-    passed = beats_chance(peaks)
+    passed = peaks.scores > (chance := chance_score(peaks))
     company = KDTree(places).query(places, np.arange(min(_COMPANY, len(places))) + 1)[1]
     good = passed & (passed[company].mean(axis=1) >= _AGREEING)
 
@@ -93,11 +99,12 @@ def find_matches(
     steps = mapping.jacobian(there) @ level.axes(dimension)
     least = (_PRECISION * level.voxel) ** 2 * np.eye(dimension)
     covariances = steps @ peaks.covariances[good] @ steps.mT + least
-    return Matches(level.to_physical(places[good], dimension), mapping(there), covariances)
+    covariances /= 1 - 0.8 * (chance / peaks.scores[good, None, None]) ** 2  # Near chance: weak.
+    matches = Matches(level.to_physical(places[good], dimension), mapping(there), covariances)
+    return matches, float(peaks.scores.mean())
 
 
-def beats_chance(peaks: Peaks) -> Bools:
-    """Which patches score higher than most do in a wrong place. Blank places show nothing."""
+def chance_score(peaks: Peaks) -> float:
+    """The score that few patches reach in a wrong place, of those that find any peak there."""
     chance = peaks.chance[peaks.chance > 0]
-    passed: Bools = peaks.scores > (np.quantile(chance, 1 - _CHANCE) if len(chance) else 0)
-    return passed
+    return float(np.quantile(chance, 1 - _CHANCE)) if len(chance) else 0.0

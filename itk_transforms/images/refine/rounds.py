@@ -10,9 +10,14 @@ from scipy.spatial import KDTree
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.refine.clicks import fits_worse, with_matches
+from itk_transforms.images.refine.clicks import (
+    fits_worse,
+    with_matches,
+    with_options,
+    without_matches,
+)
 from itk_transforms.images.refine.corners import corners
-from itk_transforms.images.refine.geometry import box_around, check, finest_spacing, wide
+from itk_transforms.images.refine.geometry import box_around, check, extent, finest_spacing, wide
 from itk_transforms.images.refine.levels import Level, Scene
 from itk_transforms.images.refine.matches import Matches, find_matches
 from itk_transforms.images.refine.similarity import HALF
@@ -24,11 +29,12 @@ from itk_transforms.points.matches import FEWEST_MATCHES
 _Result = TypeVar("_Result")
 
 _MOST_VOXELS = 2**23  # Of the finest level.
-_PATCHES = 1000  # On the finest level. The others have half as many.
+_PATCHES = 1000  # On the finest level. The next has half as many, and the others a quarter.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
-_ROUNDS = 3  # The most on one level.
-_SETTLED = 0.3  # Voxels that the mapping moves in a level's last round.
-_HELPFUL = 0.25  # The least share of a level's patches that must match.
+_ROUNDS = 4  # The most on one level.
+_SETTLED = 0.2  # Voxels. A level ends once the mapping moves less than this in a round,
+_GAIN = 0.1  # or once a round raises the odds of the patches' mean score by less than this.
+_HELPFUL = 0.3  # The least share of a level's patches that must match.
 _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
 
@@ -57,28 +63,23 @@ def refine_steps(
 ) -> Generator[float, None, Mapping]:
     """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
     check(fixed, moving, mapping, mask)
-    clicks, none = mapping, mapping.fixed[:0]
-    if mapping.automatic.any() and not mapping.automatic.all():
-        clicks = with_matches(mapping, none, none, final=True)
+    clicks = without_matches(mapping)
     region = tissue(fixed) if mask is None else mask
-    box = _box(region, Grid.of(fixed), Grid.of(moving), clicks)
+    box = _box(extent(region), Grid.of(fixed), Grid.of(moving), clicks)
     yield 0.0
     scene, sizes = Scene.of(box, fixed, moving, clicks), np.array(box.size)[wide(box)]
     depth = max(0, round(np.log2(sizes).mean() - np.log2(2 * _ACROSS * HALF[len(sizes)])))
     state = None
-    for step, stride in enumerate(2 ** np.arange(depth, -1, -1)):
-        work = _on_level(scene, int(stride), region, mask, clicks, state)
-        state = yield from _counted(
-            work, step / (depth + 2), (step + 1 + (stride == 1)) / (depth + 2)
-        )
+    for step in range(depth + 1):
+        work = _on_level(scene, 2 ** (depth - step), region, mask, clicks, state)
+        start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
+        state = yield from _counted(work, start, end)
     if state is None:
         return _unchanged(mapping, "the images show too little that looks alike")
-    matches = state.matches
-    refined = with_matches(clicks, matches.fixed, matches.reconciled(state.alone, 1), final=True)
-    if fits_worse(clicks, refined, box.spacing[0] * scene.stretch):
+    if fits_worse(clicks, state.together, box.spacing[0] * scene.stretch):
         return _unchanged(mapping, "your own pairs would fit worse with the images' matches")
     yield 1.0
-    return refined
+    return with_options(clicks, state.together)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,16 +103,20 @@ def _on_level(
     yield
     level = scene.level(stride, mask)
     yield
-    places = corners(level.fixed, level.within(region), _PATCHES // min(stride, 2))
+    places = corners(level.fixed, level.within(region), _PATCHES // min(stride, 4))
+    guide = coarser.together if coarser else clicks
+    places = places[level.shows(guide(level.to_physical(places, clicks.dimension)))]
     if len(places) < FEWEST_MATCHES:
         return coarser
     points, state = level.to_physical(places, clicks.dimension), coarser
     gap = float(np.median(KDTree(points).query(points, [2])[0]))
-    current = state.together if state else (yield from best_start(level, clicks, places))
+    current = guide if coarser else (yield from best_start(level, clicks, places))
+    score = -np.inf
     for _ in range(_ROUNDS):
         yield
         reach = _reach(level, places, current, state)
-        matches = yield from find_matches(level, current, places, reach)
+        before = score
+        matches, score = yield from find_matches(level, current, places, reach)
         if len(matches) < max(FEWEST_MATCHES, _HELPFUL * len(places)):
             break
         if coarser:
@@ -122,10 +127,12 @@ def _on_level(
         yield
         moving = matches.reconciled(alone)
         yield
-        state = _State(matches, alone, with_matches(clicks, matches.fixed, moving, final=False))
+        state = _State(matches, alone, with_matches(clicks, matches.fixed, moving))
         moved = np.linalg.norm(state.together(points) - current(points), axis=1)
         current = state.together
-        if np.quantile(moved, 0.9) < _SETTLED * level.voxel:
+        if np.quantile(moved, 0.9) < _SETTLED * level.voxel or score - before < _GAIN * score * (
+            1 - score
+        ):
             break
     return state
 
@@ -139,20 +146,10 @@ def _reach(level: Level, places: Ints, current: Mapping, state: _State | None) -
     return np.clip(4 * spread, _LEAST_REACH[places.shape[1]], half)
 
 
-def _box(region: sitk.Image, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
-    """The grid of the finest level: the region, and around it room to search."""
-    grid = Grid.of(region)
-    inside = sitk.GetArrayViewFromImage(region).reshape(*grid.size[::-1], -1)[..., 0] != 0
-    if not inside.any():
-        raise ValueError("there is nowhere to match: the mask is empty")
-    ends = [
-        np.flatnonzero(np.moveaxis(inside, a, 0).any(axis=tuple(range(1, inside.ndim))))[[0, -1]]
-        for a in range(inside.ndim)
-    ]
-    low, high = np.transpose(ends[::-1])
-    points = grid.block(low, high - low + 1).corners
+def _box(points: Floats, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
+    """The grid of the finest level: it holds these points, and around them room to search."""
     spacing = finest_spacing(fixed, moving, clicks)
-    margin = 0.05 * np.ptp(points, axis=0).max() + 2 * HALF[wide(fixed).sum()] * spacing
+    margin = max(0.05 * np.ptp(points, axis=0).max(), 2 * HALF[wide(fixed).sum()] * spacing)
     box = box_around(points, margin, spacing, fixed, clicks.fixed)
     excess = (np.prod(box.size, dtype=float) / _MOST_VOXELS) ** (1 / wide(box).sum())
     return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from itk_transforms.images.refine.levels import Voxels
 from itk_transforms.images.refine.similarity import HALF, similarities
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.threads import in_parallel, serial_blas
 
 _BATCH = 2**17  # Voxels of the windows that are compared at once.
 _DOUBT = 0.1  # The share of its score that a shift loses at the edge of the range.
@@ -28,16 +28,17 @@ class Peaks(NamedTuple):
     chance: Floats
 
 
+@serial_blas
 def search(fixed: Voxels, warped: Voxels, places: Ints, reach: Floats) -> Peaks:
     """Look for the patch of `fixed` at each place in `warped`, as far as its reach in voxels."""
     dimension = places.shape[1]
     half = HALF[dimension] + 1
-    order = np.argsort(np.ceil(reach), kind="stable")
-    voxels = (2 * (half + np.ceil(reach.max())) + 3) ** dimension
+    order = np.argsort(reach, kind="stable")
+    voxels = (2 * (half + int(reach.max())) + 3) ** dimension
     batches = np.array_split(order, len(order) // max(2, int(_BATCH / voxels)) or 1)
 
     def compare(rows: Ints) -> Peaks:
-        windows = _cut(warped, places[rows], half + int(np.ceil(reach[rows].max())) + 1)
+        windows = _cut(warped, places[rows], half + int(reach[rows].max()) + 1)
         own, other = similarities(_cut(fixed, places[rows], half), windows)
         best, near = _summits(own, reach[rows])
         fraction, covariances = _quadratic(near)

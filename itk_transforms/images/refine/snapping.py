@@ -10,12 +10,12 @@ from itk_transforms.images.refine.geometry import (
     box_around,
     check,
     finest_spacing,
-    lifted,
+    onto_slice,
     stretch_of,
     wide,
 )
 from itk_transforms.images.refine.levels import Scene
-from itk_transforms.images.refine.matches import beats_chance
+from itk_transforms.images.refine.matches import chance_score
 from itk_transforms.images.refine.search import search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Floats
@@ -34,8 +34,9 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
     count, grid = len(mapping.fixed), Grid.of(fixed)
     if not -count <= index < count:
         raise ValueError(f"expected the row of one of the {count} pairs, not {index}")
-    point, best, name = mapping.fixed[[index]], mapping.moving[index], mapping.labels[index]
-    if not grid.contains(grid.to_physical(grid.to_index(lifted(point, grid)) * wide(grid))):
+    point, name = mapping.fixed[[index]], mapping.labels[index]
+    best: Floats = mapping.moving[index]
+    if not grid.contains(onto_slice(point, grid)):
         raise ValueError(f"pair {name} lies outside the fixed image")
 
     # The others give the patch its shape, which a wrong click would distort.
@@ -43,7 +44,7 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
     half, finest = HALF[wide(grid).sum()], finest_spacing(grid, Grid.of(moving), others)
     voxel = finest * stretch_of(grid, others)
-    reach = max(1.25 * float(np.linalg.norm(others(point) - best)) / voxel, 0) + half / 2
+    reach = 1.25 * float(np.linalg.norm(others(point) - best)) / voxel + half / 2
     doubt = np.inf
     for stride in 2 ** np.arange(max(1, int(np.ceil(np.log2(reach / half)))), -1, -1):
         guess = others.moved(others.fixed, others.moving + best - others(point))
@@ -55,7 +56,7 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
         reaches = np.full(len(places), np.clip(reach / stride, 3, half))
         peaks = search(level.fixed, level.warped(guess), places, reaches)
         spread = stride * np.sqrt(peaks.covariances[0].trace())
-        if beats_chance(peaks)[0] and spread < doubt:
+        if peaks.scores[0] > chance_score(peaks) and spread < doubt:
             best = guess(level.to_physical(place + peaks.shifts[0], mapping.dimension)[0])
             doubt, reach = spread, min(reach, 3 * spread)
     if np.isinf(doubt):
