@@ -113,6 +113,7 @@ def resampling():
 
 
 if __name__ == "__main__":
+    sys.modules["threadpoolctl"] = None  # Slicer does not bundle it.
     install()
     parts = {
         "30": lambda: dragging(30, 20),

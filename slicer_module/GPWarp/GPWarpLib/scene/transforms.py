@@ -9,13 +9,12 @@ from GPWarpLib.scene import frames, volumes
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.spline import Spline
 
-TOLERANCE = 0.05  # voxels
 DRAFT_NODES = 30_000
 
 
 def exact(mapping, domain):
     """A cubic B-spline, then an affine: the form that Slicer and ITK both save and read alike."""
-    spline = Spline.of(mapping, domain, tolerance=TOLERANCE)
+    spline = Spline.of(mapping, domain)
     warp = slicer.vtkOrientedBSplineTransform()
     warp.SetCoefficientData(_vectors(warp, spline.coefficients, spline.lattice))
     warp.SetBorderModeToZero()
