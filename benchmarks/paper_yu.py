@@ -53,21 +53,23 @@ def figure_2(path):
 
 
 def mid_sagittal():
-    """The example's two brains, cut at the template's midline, with 1 mm pixels."""
+    """The example's two brains, cut at the template's midline, and the six pairs nearest to it."""
     fixed, moving = (gpw.read_image(FOLDER / f"{side}.nii.gz") for side in ("fixed", "moving"))
     points = [gpw.read_landmarks(FOLDER / f"{side}.mrk.json") for side in ("fixed", "moving")]
     pose = gpw.ransac(*points, model="rigid").matrix
     rigid = sitk.AffineTransform(pose[:3, :3].ravel().tolist(), pose[:3, 3].tolist())
     middle = round(Grid.of(fixed).to_index([0, 0, 0])[0])
     volumes = fixed, sitk.Resample(moving, fixed, rigid)
-    return [sitk.GetImageFromArray(sitk.GetArrayFromImage(v)[:, :, middle]) for v in volumes]
+    slices = [sitk.GetImageFromArray(sitk.GetArrayFromImage(v)[:, :, middle]) for v in volumes]
+    posed = points[0].points, (points[1].points - pose[:3, 3]) @ pose[:3, :3]
+    nearest = np.argsort(np.abs(posed[0][:, 0]))[:6]
+    return *slices, [Grid.of(fixed).to_index(side[nearest])[:, 1:] for side in posed]
 
 
 def figure_3(path):
     """35 well-spread pairs, found automatically as the paper allows."""
-    fixed, moving = mid_sagittal()
-    rough = np.array([[60.0, 60], [140, 60], [140, 110], [60, 110]])
-    found = gpw.refine(fixed, moving, gpw.fit(rough, rough, noise=3))
+    fixed, moving, rough = mid_sagittal()
+    found = gpw.refine(fixed, moving, gpw.fit(*rough))
     x, y = (side[found.inliers & found.automatic] for side in (found.fixed, found.moving))
     chosen = [0]
     while len(chosen) < 35:

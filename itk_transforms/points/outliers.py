@@ -10,12 +10,13 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.special import betaln
 
 from itk_transforms.points.arrays import Bools, Floats, radius, rank
 from itk_transforms.points.calibration import log_student
 from itk_transforms.points.consensus import Consensus, NoConsensusError
 from itk_transforms.points.linear import Model, is_mirrored
-from itk_transforms.points.posterior import Posterior, Prior
+from itk_transforms.points.posterior import EXACT_UP_TO, Posterior, Prior
 
 Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
 Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
@@ -23,6 +24,7 @@ Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
 _TAIL = 8.0  # Degrees of freedom of a right pair's error, when there are many pairs.
 _MISTAKES = np.array([0.4, 1.4])  # The RMS lengths of a slip and of a mix-up, in RMS radii.
 _EXPECTED = np.array([9.0, 0.5, 0.5])  # Right pairs, slips and mix-ups: the prior, as counts.
+_BENEFIT_OF_DOUBT = 3.0  # Log odds. To lose real deformation costs more than to keep a small slip.
 _ROUNDS = 6
 _PIECE = 8  # The fewest pairs that show a separately moving piece.
 
@@ -64,6 +66,14 @@ def judge(
             inliers = believed
         if (inliers != learned_on).mean() < 0.01:
             break
+    near = ~inliers & (np.linalg.norm(errors, axis=1) < 1.5 * _MISTAKES[0] * size)
+    if settled and near.any() and len(fixed) <= EXACT_UP_TO:
+        both = inliers | near
+        known = None if noise is None else noise[both]
+        prior = Prior.learn("multiscale", fixed[both], moving[both], known)
+        lenient = Posterior(prior, fixed[both], moving[both], prior.noise(known, fixed[both].shape))
+        if _appeal(settled, lenient, errors[near], size):
+            inliers, settled = both, lenient
     pieces = _separate_pieces(fixed, moving, errors, inliers)
     return Verdict(inliers | pieces, None if pieces.any() else settled, consensus is not None)
 
@@ -122,16 +132,32 @@ def log_odds(
     variance = np.maximum(variances.mean(axis=1), (1e-6 * size) ** 2)
     tail = 1 / (1 / _TAIL + 1 / inliers.sum())  # Few pairs leave the variance itself uncertain.
     right = log_student(squares / variance, dimension, tail) - dimension / 2 * np.log(variance)
-    spread = (size * _MISTAKES[:, None]) ** 2 / dimension
-    wrong = log_student(squares / spread, dimension, 10.0) - dimension / 2 * np.log(spread)
-    logs = np.vstack([right, wrong])
-    densities, shares = np.exp(logs - logs.max(axis=0)), _EXPECTED
-    for _ in range(5):
-        chances = shares[:, None] * densities
-        shares = _EXPECTED + (chances / chances.sum(axis=0)).sum(axis=1)
-    logs += np.log(shares)[:, None]
+    logs = np.vstack([right, _log_wrong(squares, dimension, size)])
+    densities, shares = np.exp(logs - logs.max(axis=0)), _EXPECTED[:, None]
+    for _ in range(5):  # How common each account is among the other pairs.
+        chances = shares * densities
+        chances /= chances.sum(axis=0)
+        shares = (_EXPECTED + chances.sum(axis=1))[:, None] - chances
+    logs += np.log(shares)
     odds: Floats = logs[0] - np.logaddexp(logs[1], logs[2])
     return odds
+
+
+def _log_wrong(squares: Floats, dimension: int, size: float) -> Floats:
+    """The log densities, (2, N), of these squared errors as slips and as mix-ups."""
+    spread = (size * _MISTAKES[:, None]) ** 2 / dimension
+    logs: Floats = log_student(squares / spread, dimension, 10.0) - dimension / 2 * np.log(spread)
+    return logs
+
+
+def _appeal(strict: Posterior, lenient: Posterior, errors: Floats, size: float) -> bool:
+    """Whether some rejected pairs are better explained by a kernel that has learned from them."""
+    dimension, right, wrong = max(rank(lenient.moving), 1), len(strict.fixed), len(errors)
+    slips = _log_wrong((errors**2).sum(axis=1), dimension, size)[0].sum()
+    a, b = _EXPECTED[:2]
+    rarity = betaln(a + right, b + wrong) - betaln(a + right + wrong, b)
+    against = strict.log_evidence(dimension) + slips + rarity
+    return bool(lenient.log_evidence(dimension) + _BENEFIT_OF_DOUBT > against)
 
 
 def _separate_pieces(fixed: Floats, moving: Floats, errors: Floats, inliers: Bools) -> Bools:

@@ -98,6 +98,15 @@ class Posterior:
             variance[:, axes] = spread[:, None]
         return mean, variance
 
+    def log_evidence(self, dimension: int) -> float:
+        """Equation 4, summed over the axes. Exact regressions only."""
+        total = flat = 0.0
+        for axes, regression in self._regressions:
+            assert isinstance(regression, Regression)
+            total += sum(map(regression.log_evidence, self._targets[:, axes].T))
+            flat = regression.log_evidence(np.zeros(len(self.fixed)))
+        return total - (self.fixed.shape[1] - dimension) * flat
+
     @cached_property
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each moving point minus its prediction from the other pairs, and the variance of that.

@@ -42,6 +42,9 @@ class Regression:
         coefficients: Floats = cho_solve((self._factor, True), targets, check_finite=False)
         return coefficients
 
+    def log_evidence(self, targets: Floats) -> float:
+        return log_evidence(self._factor, targets, self.coefficients(targets))
+
     def predict(self, points: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """Equation 7: the mean k' C^-1 t and the variance kappa - k' C^-1 k, noise apart."""
         coefficients = self.coefficients(targets)
