@@ -95,20 +95,21 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
 
 def _decimal_mark(table: Sequence[Row], columns: Sequence[int]) -> str:
     """Point or comma. In 1,234 the comma may also group thousands; the other cells must tell."""
-    cells = [(row, row.cell(c)) for row in table for c in columns if is_number(row.cell(c))]
-    marked = [(row, cell) for row, cell in cells if "." in cell or "," in cell]
+    cells = list(filter(is_number, (row.cell(column) for row in table for column in columns)))
+    marked = [cell for cell in cells if "." in cell or "," in cell]
     if not marked:
         return "."
-    sure = [cell for _, cell in marked if not _THOUSANDS.fullmatch(cell)]
-    mark = _last_mark(sure[0] if sure else marked[0][1])
-    doubtful = [(row, cell) for row, cell in marked if _last_mark(cell) != mark]
+    sure = [cell for cell in marked if not _THOUSANDS.fullmatch(cell)]
+    mark = _last_mark(sure[0] if sure else marked[0])
+    doubtful = [cell for cell in marked if _last_mark(cell) != mark]
     if not doubtful and not sure and (mark, table[0].delimiter) not in _NEVER_THOUSANDS:
         # A format with three decimals gives them to every cell; a thousands separator does not.
-        whole = [cell for _, cell in cells if re.fullmatch(r"\D?\d{1,3}", cell)]
+        whole = [cell for cell in cells if re.fullmatch(r"\D?\d{1,3}", cell)]
         if len(whole) + len(marked) == len(cells) and (whole or table[0].delimiter == mark):
             doubtful = marked
     if doubtful:
-        row, cell = doubtful[0]
+        cell = doubtful[0]
+        row = next(row for row in table if cell in row.cells)
         raise ValueError(
             f"line {row.line}: cannot tell whether {cell!r} has decimals or thousands; save the "
             "table with one decimal mark and no thousands separator"
