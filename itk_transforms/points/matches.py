@@ -57,7 +57,8 @@ def judge_with_matches(
             noise[click] = precise
         else:
             inliers[click] = ordinary[row] = likely[row]
-    unexplained = squares[ordinary].mean() / dimension - np.median(spread[ordinary])
+    expected = squares[ordinary].sum() / max(ordinary.sum() - 2, 1)  # Of the next click, from few.
+    unexplained = expected / dimension - np.median(spread[ordinary])
     noise[clicks[ordinary]] = np.maximum(precise, unexplained)
     posterior = Posterior(prior, fixed[inliers], moving[inliers], noise[inliers])
     return Verdict(inliers, posterior, True), noise

@@ -72,7 +72,8 @@ class Matches:
 
         def coupled(flat: Floats) -> Floats:
             unmet = np.einsum("nij,nj->in", excess, flat.reshape(count, dimension))
-            return flat + (unmet @ inverse).T.ravel()
+            product: Floats = flat + (unmet @ inverse).T.ravel()
+            return product
 
         start = inverse @ (self.moving - transform(screened.posterior.trend, self.fixed))
         system = LinearOperator((start.size, start.size), coupled, dtype=float)
