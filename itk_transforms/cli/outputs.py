@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from itk_transforms.files.atomic import staged
+from itk_transforms.atomic import staged
 
 
 @contextmanager

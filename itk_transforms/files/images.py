@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
+from itk_transforms.atomic import atomic
 from itk_transforms.files import nifti, pictures
-from itk_transforms.files.atomic import atomic
 from itk_transforms.files.large import formats
 from itk_transforms.files.limits import check_size
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from itk_transforms.files.atomic import atomic
+from itk_transforms.atomic import atomic
 from itk_transforms.files.images import image_suffix, itk_reason, write_image
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.field import displacement_field

@@ -1,25 +1,23 @@
 """A mapping's displacements on the voxels of a grid."""
 
+import math
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import TypeVar
+from functools import lru_cache, partial
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, window
+from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.lattice import Axis, Lattice
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel, serial_blas
 from itk_transforms.points.warp import Warp
 
-_Result = TypeVar("_Result")
-
 TOLERANCE = 0.01  # Voxels.
-_BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
+_BLOCK = {2: (512, 256), 3: (256, 64, 16)}  # Voxels: one block's field stays in the cache.
 _MOST_NODES = 2**20  # Of one lattice. A larger grid is covered by several.
 
 _inverse_step = lru_cache(maxsize=2)(Warp.inverse_step)
@@ -29,8 +27,7 @@ def displacement_field(
     mapping: Mapping, grid: sitk.Image | Grid, *, inverse: bool = False
 ) -> sitk.Image:
     """mapping(p) - p at each voxel, as ITK's vector image. For `inverse`, pass the moving grid."""
-    field = Field(mapping, Grid.of(grid), inverse=inverse)
-    return field.image(lambda block, vectors: vectors)
+    return Field(mapping, Grid.of(grid), inverse=inverse).image()
 
 
 class Field:
@@ -60,36 +57,32 @@ class Field:
         extent = (np.array(self.grid.size) - 1) * self.grid.spacing
         return float(np.prod(extent / self.steps[::-1] + 1))
 
-    def blocks(
-        self, work: Callable[[Grid, Floats], _Result]
-    ) -> Iterator[tuple[Ints, Grid, _Result]]:
-        """Call `work(block, vectors[z, y, x, axis])` on all cores: (start, block, result)."""
+    def visit(
+        self,
+        work: Callable[[Ints, Grid, Floats], None],
+        progress: Callable[[float], object] | None = None,
+    ) -> None:
+        """Call `work(first index, block, vectors[z, y, x, axis])` for each block, on all cores."""
         # Having freed this much at once, glibc keeps each block's memory for the next instead of
         # returning it to the system, which would take as long as the warp itself.
         np.empty(2**24, np.uint8)
-        shape = np.array(_BLOCK[self.grid.dimension])
-        stride = np.maximum(1, self.steps[::-1] / self.grid.spacing / 1.5)
-        region = shape * -(-np.array(self.grid.size) // shape)
-        while np.prod(region / stride / 1.5) > _MOST_NODES and (region > shape).any():
-            longest = np.argmax(np.where(region > shape, region / stride, 0))
-            region[longest] = shape[longest] * -(-region[longest] // (2 * shape[longest]))
-        for corner, part in self.grid.tiles(region):
-            lattice = self._covering(part)
+        shape, done = np.array(_BLOCK[self.grid.dimension]), 0
+        for corner, part in self.grid.tiles(self._region(shape)):
+            task = partial(self._visit_block, work, corner, self._covering(part))
+            for voxels in in_parallel(task, part.tiles(shape)):
+                done += voxels
+                if progress:
+                    progress(done / math.prod(self.grid.size))
 
-            def task(tile: tuple[Ints, Grid], lattice: Lattice = lattice) -> _Result:
-                return work(tile[1], lattice.on(self.axes(tile[1])))
+    def image(self, change: Callable[[Grid, Floats], Floats] | None = None) -> sitk.Image:
+        """The vector image of the displacements, or of `change(block, displacements)`."""
+        whole = self.grid.blank(sitk.sitkVectorFloat64, self.grid.dimension)
+        voxels = writable(whole)
 
-            tiles = part.tiles(shape)
-            for (start, block), result in zip(tiles, in_parallel(task, tiles), strict=True):
-                yield corner + start, block, result
+        def fill(start: Ints, block: Grid, vectors: Floats) -> None:
+            voxels[window(start, block.size)[::-1]] = change(block, vectors) if change else vectors
 
-    def image(self, work: Callable[[Grid, Floats], np.ndarray]) -> sitk.Image:
-        """The image whose voxels, in each block, are `work(block, vectors)`."""
-        whole = None
-        for start, block, part in self.blocks(lambda block, u: block.image(work(block, u))):
-            if whole is None:
-                whole = self.grid.blank(part)
-            whole[window(start, block.size)] = part
+        self.visit(fill)
         return whole
 
     def on(self, block: Grid) -> Floats:
@@ -125,6 +118,26 @@ class Field:
                 stacklevel=2,
             )
         return found - points
+
+    def _region(self, shape: Ints) -> Ints:
+        """The size, in whole blocks, of the parts of the grid that one lattice can cover."""
+        stride = np.maximum(1, self.steps[::-1] / self.grid.spacing)
+        blocks: Ints = -(-np.array(self.grid.size) // shape)
+        while np.prod(blocks * shape / stride) > _MOST_NODES and blocks.max() > 1:
+            longest = np.argmax((blocks > 1) * blocks * shape / stride)
+            blocks[longest] = -(-blocks[longest] // 2)
+        return blocks * shape
+
+    def _visit_block(
+        self,
+        work: Callable[[Ints, Grid, Floats], None],
+        corner: Ints,
+        lattice: Lattice,
+        tile: tuple[Ints, Grid],
+    ) -> int:
+        start, block = tile
+        work(corner + start, block, lattice.on(self.axes(block)))
+        return math.prod(block.size)
 
     def _point_by_point(self, axes: Sequence[Axis]) -> Floats:
         """The slow way, for an inverse or for Gaussians that lie askew to the grid."""

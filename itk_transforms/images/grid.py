@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,16 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Bools, Floats, Ints
+
+
+def writable(image: sitk.Image) -> np.ndarray:
+    """The voxels of a new image, to fill in place. The image must outlive the array.
+
+    SimpleITK's own ways in are a copy of the whole image, or a paste that is several times slower.
+    """
+    view = sitk.GetArrayViewFromImage(image)
+    memory = (ctypes.c_byte * view.nbytes).from_address(view.ctypes.data)
+    return np.frombuffer(memory, view.dtype).reshape(view.shape)
 
 
 def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
@@ -106,10 +117,9 @@ class Grid:
         image.SetDirection(self.direction.ravel().tolist())
         return image
 
-    def blank(self, like: sitk.Image) -> sitk.Image:
-        """An image of zeros on this grid, with the pixel type of `like`."""
-        components = like.GetNumberOfComponentsPerPixel()
-        return self.place(sitk.Image(self.size, like.GetPixelID(), components))
+    def blank(self, pixel_type: int, components: int) -> sitk.Image:
+        """An image of zeros on this grid."""
+        return self.place(sitk.Image(self.size, pixel_type, components))
 
     def image(self, voxels: np.ndarray) -> sitk.Image:
         """An image on this grid, from voxels ordered [z, y, x] or [z, y, x, component]."""

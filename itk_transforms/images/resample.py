@@ -8,8 +8,8 @@ import SimpleITK as sitk
 
 from itk_transforms.images.content import background, choose_interpolator
 from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid, window
-from itk_transforms.points.arrays import Floats
+from itk_transforms.images.grid import Grid, window, writable
+from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.mapping import Mapping
 
 __all__ = ["INTERPOLATORS", "background", "choose_interpolator", "resample"]
@@ -50,53 +50,51 @@ def resample(
     _check(moving, mapping, source, grid)
     method = _method(moving, interpolator)
     value = background(moving) if fill is None else _checked_fill(moving, fill)
-    if moving.GetDimension() == 4:
-        frames = [moving[:, :, :, frame] for frame in range(moving.GetSize()[3])]
-    else:
-        frames = [moving]
-    coloured = "vector" in _type(moving)
-    channels = range(moving.GetNumberOfComponentsPerPixel())
-    layers = [  # ITK interpolates channels far faster one by one.
-        [sitk.VectorIndexSelectionCast(frame, c) for c in channels] if coloured else [frame]
-        for frame in frames
-    ]
-    working = grid
+    layers, warped = _layers(moving), _blank(moving, grid)
+    voxels = writable(warped).reshape(len(layers), *grid.size[::-1], -1)
     if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
-        working = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
+        grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
 
-    def warp(block: Grid, vectors: Floats) -> list[sitk.Image]:
-        parts = [[_warp_block(c, block, vectors, method, value) for c in frame] for frame in layers]
-        return [sitk.Compose(part) if coloured else part[0] for part in parts]
+    def warp(start: Ints, block: Grid, vectors: Floats) -> None:
+        for frame, channels in zip(voxels, layers, strict=True):
+            target = frame[window(start, block.size)[::-1]]
+            for index, part in enumerate(_warp_block(channels, block, vectors, method, value)):
+                target[..., index] = sitk.GetArrayViewFromImage(part)
 
-    warped, done = _blank(moving, grid), 0.0
-    for start, block, parts in Field(mapping, working, inverse=inverse).blocks(warp):
-        for frame, part in enumerate(parts):
-            warped[(*window(start, block.size), frame)[: moving.GetDimension()]] = part
-        done += np.prod(block.size, dtype=float)
-        if progress:
-            progress(float(done / np.prod(grid.size, dtype=float)))
+    Field(mapping, grid, inverse=inverse).visit(warp, progress)
     return warped
 
 
+def _layers(image: sitk.Image) -> list[list[sitk.Image]]:
+    """Scalar images, [frame][channel]. ITK interpolates channels far faster one by one."""
+    frames = [image[:, :, :, t] for count in image.GetSize()[3:] for t in range(count)] or [image]
+    if "vector" not in _type(image):
+        return [[frame] for frame in frames]
+    channels = range(image.GetNumberOfComponentsPerPixel())
+    return [[sitk.VectorIndexSelectionCast(frame, c) for c in channels] for frame in frames]
+
+
 def _warp_block(
-    moving: sitk.Image, block: Grid, vectors: Floats, method: int, fill: float
-) -> sitk.Image:
+    channels: list[sitk.Image], block: Grid, vectors: Floats, method: int, fill: float
+) -> list[sitk.Image]:
     field = block.image(vectors)
     if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
         warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
         warper.SetOutputParameteresFromImage(field)
         warper.SetEdgePaddingValue(fill)
-        inputs = [moving, field]
+        arguments = [field]
     else:
         warper = sitk.ResampleImageFilter()
         warper.SetReferenceImage(field)
         warper.SetTransform(sitk.DisplacementFieldTransform(field))
         warper.SetDefaultPixelValue(fill)
-        inputs = [_within_reach(moving, block, vectors) if method == sitk.sitkBSpline else moving]
+        arguments = []
+    if method == sitk.sitkBSpline:
+        channels = [_within_reach(channel, block, vectors) for channel in channels]
     warper.SetInterpolator(method)
     warper.SetNumberOfThreads(1)
     warper.SetNumberOfWorkUnits(1)
-    return warper.Execute(*inputs)
+    return [warper.Execute(channel, *arguments) for channel in channels]
 
 
 def _within_reach(moving: sitk.Image, block: Grid, vectors: Floats) -> sitk.Image:
@@ -109,8 +107,9 @@ def _within_reach(moving: sitk.Image, block: Grid, vectors: Floats) -> sitk.Imag
 
 
 def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
+    pixels = moving.GetPixelID(), moving.GetNumberOfComponentsPerPixel()
     if moving.GetDimension() < 4:
-        return grid.blank(moving)
+        return grid.blank(*pixels)
     direction = np.eye(4)
     direction[:3, :3] = grid.direction
     series = Grid(
@@ -119,7 +118,7 @@ def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
         np.append(grid.spacing, moving.GetSpacing()[3]),
         direction,
     )
-    return series.blank(moving)
+    return series.blank(*pixels)
 
 
 def _check(moving: sitk.Image, mapping: Mapping, source: Grid, grid: Grid) -> None:

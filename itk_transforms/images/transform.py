@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
             )
         field = Field(mapping, self.domain, inverse=inverse, tolerance=0.005 / stride.max())
         self._matrix = matrix = nearest_affine(field, padded_domain(self._grid))
-        vectors = field.image(lambda block, vectors: before_affine(matrix, block, vectors))
+        vectors = field.image(partial(before_affine, matrix))
         super().__init__([affine_transform(matrix), sitk.DisplacementFieldTransform(vectors)])
 
     def TransformPoint(self, point: Sequence[float]) -> tuple[float, ...]:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.atomic import atomic
+from itk_transforms.atomic import atomic
 from itk_transforms.points import storage
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, rank
 from itk_transforms.points.calibration import Calibration

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from itk_transforms import __version__
+from itk_transforms.atomic import atomic
 from itk_transforms.cli.job import Job
-from itk_transforms.files.atomic import atomic
 
 RECORD = "case.json"
 _VERSION = 1

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from itk_transforms.atomic import atomic
 from itk_transforms.cli.batch import case, summary
 from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.cli.batch.manifest import Case, read_manifest
 from itk_transforms.cli.job import Job, Progress
-from itk_transforms.files.atomic import atomic
 from itk_transforms.files.cluster import connect, extra, local_cluster, submit
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's

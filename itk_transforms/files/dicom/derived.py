@@ -9,8 +9,8 @@ from pydicom import Dataset, uid
 from pydicom.datadict import keyword_for_tag
 
 from itk_transforms import __version__
-from itk_transforms.files.atomic import atomic
-from itk_transforms.files.dicom.frames import Frame, attribute
+from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.frames import Frame, attributes
 from itk_transforms.files.dicom.objects import decimals, item, new_series, save
 from itk_transforms.files.dicom.pixels import is_grey
 from itk_transforms.images.grid import Grid
@@ -98,7 +98,7 @@ def _inherited(frame: Frame) -> Dataset:
 
 
 def _own(frame: Frame, group: str, keyword: str) -> object:
-    return attribute(frame.header, frame.index, f"{group}Sequence", keyword)
+    return attributes(frame.header, frame.index)(f"{group}Sequence", keyword)
 
 
 def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float, float]:

@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from scipy.ndimage import map_coordinates
 
 from itk_transforms import __version__
-from itk_transforms.files.atomic import atomic
+from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import decimals, item, new_series, save
 from itk_transforms.images.field import displacement_field

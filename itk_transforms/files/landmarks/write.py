@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.atomic import atomic
+from itk_transforms.atomic import atomic
 from itk_transforms.files.landmarks import fcsv, markups
 from itk_transforms.files.landmarks.table import as_text
 from itk_transforms.images.grid import Grid

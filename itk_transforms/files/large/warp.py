@@ -14,8 +14,8 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.atomic import atomic
 from itk_transforms.files import cluster
-from itk_transforms.files.atomic import atomic
 from itk_transforms.files.images import image_suffix, is_picture, read_image, write_image
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrink

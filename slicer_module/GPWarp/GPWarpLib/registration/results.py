@@ -6,7 +6,7 @@ import numpy as np
 import slicer
 
 from GPWarpLib.scene import frames, volumes
-from itk_transforms.files.atomic import atomic
+from itk_transforms.atomic import atomic
 from itk_transforms.images.resample import resample
 
 
