@@ -12,7 +12,8 @@ from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
 
 _BATCH = 2**17  # Voxels of the windows that are compared at once.
-_DOUBT = 0.1  # The share of its score that a shift loses at the edge of the range.
+_DOUBT = 0.15  # The share of its score that the longest shift loses; less, if the match is close.
+_RISE = 0.1  # A summit is no peak if the score next to it is higher by this share.
 _SAMPLES = 40  # A patch weighs as much as so many independent samples would.
 _FLATTEST = 1 / 400  # The least curvature of a peak, as a share of its greatest.
 
@@ -68,7 +69,9 @@ def _summits(scores: Voxels, reach: Floats) -> tuple[Ints, Floats]:
     offsets = np.indices(scores.shape[1:]).reshape(dimension, -1).T - side // 2
     far = (offsets**2).sum(axis=1) / reach[:, None] ** 2
     logs = np.log(np.maximum(scores, 1e-3))
-    best = offsets[np.where(far <= 1, logs.reshape(count, -1) - _DOUBT * far, -np.inf).argmax(1)]
+    within = np.where(far <= 1, logs.reshape(count, -1), -np.inf)
+    doubt = _DOUBT * -np.expm1(within.max(axis=1, keepdims=True))
+    best = offsets[(within - doubt * far).argmax(axis=1)]
     cubes = sliding_window_view(logs, [3] * dimension, tuple(range(1, scores.ndim)))
     return best, cubes[np.arange(count), *(best + side // 2 - 1).T].astype(np.float64)
 
@@ -77,7 +80,7 @@ def _heights(near: Floats) -> Floats:
     """The scores at the summits, or 0 where they go on rising beyond reach."""
     near = near.reshape(len(near), -1)
     top = near[:, near.shape[1] // 2]
-    return np.where((top > near.max(axis=1) - _DOUBT) & (top > np.log(2e-3)), np.exp(top), 0)
+    return np.where((top > near.max(axis=1) - _RISE) & (top > np.log(2e-3)), np.exp(top), 0)
 
 
 def _quadratic(near: Floats) -> tuple[Floats, Floats]:
