@@ -47,4 +47,6 @@ if __name__ == "__main__":
     loop, batch = seconds(cases, LOOP), seconds(cases, BATCH)
     report(f"batch of {cases} / a loop", batch / loop, "<=", 1, f"{batch:.1f} s, loop {loop:.1f} s")
     one, two = (seconds(cases, BATCH, "--workers", n, OMP_NUM_THREADS="1") for n in "12")
-    report("one single-threaded worker / two", one / two, ">=", 1.6, f"{one:.1f} s, {two:.1f} s")
+    start_up = (cases * seconds(1, BATCH, OMP_NUM_THREADS="1") - one) / (cases - 1)
+    detail = f"{one:.1f} s, {two:.1f} s, of which some {start_up:.1f} s start the cluster"
+    report("one single-threaded worker / two", one / two, ">=", 1.6, detail)

@@ -55,16 +55,17 @@ def growth(folder: Path) -> None:
     writers = {"DICOM": write_series, "tilted DICOM": lambda path, n: write_series(path, n, 0.05)}
     writers |= dict.fromkeys([".nii.gz", ".nrrd", ".mha", ".tif", ".png", ".jpg"], write_file)
     for name, write in writers.items():
-        times = []
+        times, floors = [], []
         for slices in (100, 1000):
             folder.mkdir()
             path = write(folder / f"image{name}", slices)
             times.append(best_time(lambda: read_image(path), 2))  # noqa: B023
+            floors.append(best_time(lambda: np.ones((slices, 512, 512), np.int16), 2))  # noqa: B023
             shutil.rmtree(folder)
-        detail = f"{times[0]:.2f} s, {times[1]:.2f} s"
-        report(
-            f"{name}: 1,000 slices of 512 x 512 / 100", times[1] / times[0], "<=", LINEAR, detail
-        )
+        detail = f"{times[0]:.3f} s, {times[1]:.2f} s; "
+        detail += f"filling as much new memory grows {floors[1] / floors[0]:.0f} times"
+        what = f"{name}: 1,000 slices of 512 x 512 / 100"
+        report(what, times[1] / times[0], "<=", LINEAR, detail)
 
 
 if __name__ == "__main__":

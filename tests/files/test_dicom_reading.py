@@ -79,6 +79,14 @@ def test_each_slice_has_its_own_rescale(tmp_path):
     assert error(image, EVEN[3:]) < 0.07
 
 
+def test_a_fraction_late_in_a_long_series_is_kept(tmp_path):
+    positions = stack(np.arange(40))
+    scan(tmp_path, positions, slopes=[1] * 39 + [0.125])
+    image = read_image(tmp_path)
+    assert error(image, positions) <= 0.5
+    assert error(image, positions[-1:]) < 0.07
+
+
 def test_the_real_tilted_ct_slice_by_slice(datasets):
     folder = datasets / "dicom" / "ct_head_ge"
     with pytest.warns(UserWarning, match=r"tilted by 18\.5 degrees"):

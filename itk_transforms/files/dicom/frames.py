@@ -2,6 +2,7 @@
 
 import struct
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import pydicom
 from pydicom import Dataset
 from pydicom.errors import BytesLengthException
+from pydicom.multival import MultiValue
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from itk_transforms.points.arrays import Floats
@@ -88,23 +90,30 @@ def frames_of(path: Path, header: Dataset) -> list[Frame]:
         raise ValueError(f"{path} has a malformed header: {error}") from None
 
 
-def attribute(header: Dataset, index: int, group: str, keyword: str, default: Any = None) -> Any:
-    """A frame's attribute: from its functional group, the shared one, or the file's top level."""
+def attributes(header: Dataset, index: int) -> Callable[..., Any]:
+    """A look-up of a frame's attributes: in its functional group, the shared one, or the file."""
     own = header.get("PerFrameFunctionalGroupsSequence")
     holders = [*([own[index]] if own else []), *header.get("SharedFunctionalGroupsSequence", [])]
-    for item in [*(item for holder in holders for item in holder.get(group, [])), header]:
-        if (value := item.get(keyword)) not in (None, ""):
-            return value
-    return default
+
+    def attribute(group: str, keyword: str, default: Any = None) -> Any:
+        for item in [*(item for holder in holders for item in holder.get(group, [])), header]:
+            if (value := item.get(keyword)) not in (None, ""):
+                return value
+        return default
+
+    return attribute
 
 
 def _frame(path: Path, header: Dataset, index: int) -> Frame:
+    attribute = attributes(header, index)
+
     def numbers(group: str, keyword: str, default: Any = None) -> Floats:
-        return np.array(attribute(header, index, group, keyword, default), dtype=float)
+        value = attribute(group, keyword, default)
+        return np.array(list(value) if isinstance(value, MultiValue) else value, dtype=float)
 
     orientation = numbers("PlaneOrientationSequence", "ImageOrientationPatient", AXIAL)
     x, y = orientation.reshape(2, 3)
-    if not np.allclose([x @ x, y @ y, x @ y], [1, 1, 0], atol=0.02):
+    if not max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) <= 0.02:
         raise ValueError(f"{orientation.tolist()} is not two perpendicular directions")
     x = x / np.sqrt(x @ x)
     y = y - x * (x @ y)

@@ -60,7 +60,7 @@ def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, s
                 faults[uid] = str(error)
                 continue
             # Some anonymisers give every slice the same UID, so that alone does not mark a copy.
-            place = header.get("InstanceNumber"), str(header.get("ImagePositionPatient"))
+            place = header.get("InstanceNumber"), np.array(frames[0].position, float).tobytes()
             if (identity := (uid, header.get("SOPInstanceUID") or file, place)) not in seen:
                 seen.add(identity)
                 by_uid[uid] += frames

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import SimpleITK as sitk
+from pydicom.uid import UncompressedTransferSyntaxes
 
 from itk_transforms.files.dicom.frames import Frame, frame_count
 from itk_transforms.files.dicom.pixels import is_grey, stored_values
@@ -14,6 +15,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
 
+_BATCH = 16  # files
 _ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
 
 
@@ -39,9 +41,9 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     grid = Grid(tuple(size), positions[0] + direction @ (start * spacing), spacing, direction)
     check_size(name, size, first.header.BitsAllocated // 8 * (1 if is_grey(first.header) else 3))
 
-    values = _values(frames)
+    stack = _stack(frames)
     if tuple(size) == (*first.size, len(frames)) and (index == index.round()).all():
-        return grid.image(values)
+        return grid.place(stack)
     faults = []
     if index[:, :2].any():
         tilt = np.degrees(np.arctan2(np.hypot(*offsets[-1, :2]), offsets[-1, 2]))
@@ -53,7 +55,7 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
         f"own position, onto {size[2]} planes {step:.3g} mm apart.",
         stacklevel=3,
     )
-    return grid.image(_interpolate(values, index - start, size))
+    return grid.image(_interpolate(sitk.GetArrayViewFromImage(stack), index - start, size))
 
 
 def _refuse_unplaced(frames: list[Frame]) -> None:
@@ -86,10 +88,31 @@ def _plane_spacing(heights: Floats, tolerance: float) -> float:
     return float(steps[np.argmin(np.maximum(misfit, tolerance))])
 
 
+def _stack(frames: list[Frame]) -> sitk.Image:
+    """The frames one after another. Reading a few files at a time saves a copy of the whole."""
+    step = _BATCH if frame_count(frames[0].header) == 1 else len(frames)
+    types = set()
+    for start in range(0, len(frames), step):
+        values = _values(frames[start : start + step])
+        types.add(values.dtype)
+        part = sitk.GetImageFromArray(
+            values.astype(np.result_type(*types), copy=False), values.ndim == 4
+        )
+        if start == 0:
+            size, channels = (*frames[0].size, len(frames)), part.GetNumberOfComponentsPerPixel()
+            stack = sitk.Image(size, part.GetPixelID(), channels)
+        elif stack.GetPixelID() != part.GetPixelID():
+            stack = sitk.Cast(stack, part.GetPixelID())
+        stack[:, :, start : start + len(values)] = part
+    return stack
+
+
 def _values(frames: list[Frame]) -> np.ndarray:
     """The rescaled values, [frame, y, x], in the smallest usual type that holds them all."""
     headers = {frame.path: frame.header for frame in frames}
-    decoded = in_parallel(lambda path: stored_values(path, headers[path]), list(headers))
+    compressed = frames[0].header.file_meta.TransferSyntaxUID not in UncompressedTransferSyntaxes
+    each = in_parallel if compressed else map  # threads slow down plain reading
+    decoded = each(lambda path: stored_values(path, headers[path]), list(headers))
     by_file = dict(zip(headers, decoded, strict=True))
     stored = [by_file[frame.path][frame.index] for frame in frames]
 
