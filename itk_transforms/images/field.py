@@ -11,7 +11,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.lattice import Axis, Lattice
+from itk_transforms.points.lattice import Axis, Lattice, affine_on
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel, serial_blas
 from itk_transforms.points.warp import Warp
@@ -31,13 +31,18 @@ def displacement_field(
 
 
 class Field:
-    """The displacements on a grid, made block by block, to `tolerance` voxels."""
+    """The displacements on a grid, made block by block, to `tolerance` voxels.
+
+    With a matrix in `before`, they are the displacements that give the mapping when that matrix
+    follows them.
+    """
 
     @serial_blas
     def __init__(
         self, mapping: Mapping, grid: Grid, *, inverse: bool = False, tolerance: float = TOLERANCE
     ) -> None:
         self.grid, self.inverse, self.warp = grid, inverse, _warp_for(mapping, grid)
+        self.before: Floats = np.eye(grid.dimension + 1)
         self.frame = grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
         stretch = self.warp.stretch
         self.voxel = _finest_spacing(grid) * (1 / stretch if inverse else stretch)  # Once mapped.
@@ -74,13 +79,12 @@ class Field:
                 if progress:
                     progress(done / math.prod(self.grid.size))
 
-    def image(self, change: Callable[[Grid, Floats], Floats] | None = None) -> sitk.Image:
-        """The vector image of the displacements, or of `change(block, displacements)`."""
+    def image(self) -> sitk.Image:
         whole = self.grid.blank(sitk.sitkVectorFloat64, self.grid.dimension)
         voxels = writable(whole)
 
         def fill(start: Ints, block: Grid, vectors: Floats) -> None:
-            voxels[window(start, block.size)[::-1]] = change(block, vectors) if change else vectors
+            voxels[window(start, block.size)[::-1]] = vectors
 
         self.visit(fill)
         return whole
@@ -98,26 +102,31 @@ class Field:
     @serial_blas
     def lattice(self, nodes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
         """The displacements as a cubic B-spline on these nodes."""
+        fine = all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True))
         if self._terms is None:
-            return Lattice.of_samples(self._point_by_point, nodes, smooth)
-        affine = self._terms.affine - np.c_[self.frame, np.zeros(len(nodes))]
-        terms = replace(self._terms, affine=affine)
-        if all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True)):
-            return Lattice.of_gaussians(terms, nodes, smooth)
-        return Lattice.of_samples(terms.on, nodes, smooth)
+            mapped = Lattice.of_samples(self._point_by_point, nodes, smooth)
+        elif fine:
+            mapped = Lattice.of_gaussians(self._terms, nodes, smooth)
+        else:
+            mapped = Lattice.of_samples(self._terms.on, nodes, smooth)
+        undo = np.linalg.inv(self.before)
+        vectors = mapped.coefficients.reshape(-1, len(nodes)) @ undo[:-1, :-1].T
+        vectors = vectors.reshape(mapped.coefficients.shape)
+        vectors += affine_on(np.c_[-self.frame, undo[:-1, -1]], nodes)
+        return replace(mapped, coefficients=vectors)
 
-    def at(self, points: Floats) -> Floats:
-        """The displacements at scattered points."""
+    def mapped(self, points: Floats, start: Floats | None = None) -> Floats:
+        """Where scattered points go. A `start` near the answer speeds up the inverse."""
         if not self.inverse:
-            return self.warp(points, self.tolerance / 2) - points
-        found, converged = self.warp.inverse(points, self.tolerance * self.warp.stretch / 2)
+            return self.warp(points, self.tolerance / 2)
+        found, converged = self.warp.inverse(points, self.tolerance * self.warp.stretch / 2, start)
         if not converged.all():
             warnings.warn(
                 "The inverse is only approximate in places, where the warp folds or collapses.",
                 RuntimeWarning,
                 stacklevel=2,
             )
-        return found - points
+        return found
 
     def _region(self, shape: Ints) -> Ints:
         """The size, in whole blocks, of the parts of the grid that one lattice can cover."""
@@ -141,8 +150,12 @@ class Field:
 
     def _point_by_point(self, axes: Sequence[Axis]) -> Floats:
         """The slow way, for an inverse or for Gaussians that lie askew to the grid."""
-        points = np.stack(np.meshgrid(*[axis.coordinates for axis in axes], indexing="ij"), -1)
-        return self.at(points.reshape(-1, len(axes)) @ self.frame.T).reshape(points.shape)
+        points, start = affine_on(np.c_[self.frame, np.zeros(len(axes))], axes), None
+        rough = [axis.nodes(3 * axis.step) for axis in axes]
+        if self.inverse and points.size > 10 * math.prod(axis.count + 4 for axis in rough):
+            guess = Lattice.of_samples(self._point_by_point, rough, [True] * len(axes))
+            start = guess.on(axes).reshape(-1, len(axes))
+        return self.mapped(points.reshape(-1, len(axes)), start).reshape(points.shape)
 
     def _covering(self, part: Grid) -> Lattice:
         axes = self.axes(part)

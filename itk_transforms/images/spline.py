@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import least_squares
 from itk_transforms.points.mapping import Mapping
 
 
@@ -56,9 +56,8 @@ class Spline:
             steps[::-1],
             padded.direction,
         )
-        matrix = nearest_affine(field, padded)
-        vectors = field.lattice(nodes, [True] * len(nodes)).coefficients
-        return cls(matrix, lattice, before_affine(matrix, lattice, vectors))
+        field.before = nearest_affine(field, padded)
+        return cls(field.before, lattice, field.lattice(nodes, [True] * len(nodes)).coefficients)
 
     def to_sitk(self) -> sitk.CompositeTransform:
         components = np.moveaxis(self.coefficients, -1, 0)
@@ -76,19 +75,11 @@ def padded_domain(domain: sitk.Image | Grid) -> Grid:
 def nearest_affine(field: Field, grid: Grid) -> Floats:
     """The invertible affine closest to the field on the grid: all that ITK applies outside it."""
     points = grid.coarsened((np.array(grid.size) - 1) / 3).points()
-    images = points + field.at(points)
+    images = field.mapped(points)
     matrix = least_squares(points, images, "affine")
     if np.linalg.cond(matrix[:-1, :-1]) < 1e3:
         return matrix
     return least_squares(points, images, "rigid")
-
-
-def before_affine(matrix: Floats, grid: Grid, vectors: Floats) -> Floats:
-    """The displacements that, followed by the matrix, amount to these."""
-    points = grid.points()
-    images = points + vectors.reshape(points.shape)
-    undo = np.asarray(np.linalg.inv(matrix), np.float64)
-    return (transform(undo, images) - points).reshape(vectors.shape)
 
 
 def affine_transform(matrix: Floats) -> sitk.AffineTransform:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,6 @@ from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import (
     affine_transform,
-    before_affine,
     nearest_affine,
     padded_domain,
 )
@@ -48,9 +46,9 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
                 "use resample, which needs no whole field"
             )
         field = Field(mapping, self.domain, inverse=inverse, tolerance=0.005 / stride.max())
-        self._matrix = matrix = nearest_affine(field, padded_domain(self._grid))
-        vectors = field.image(partial(before_affine, matrix))
-        super().__init__([affine_transform(matrix), sitk.DisplacementFieldTransform(vectors)])
+        self._matrix = field.before = nearest_affine(field, padded_domain(self._grid))
+        sampled = sitk.DisplacementFieldTransform(field.image())
+        super().__init__([affine_transform(self._matrix), sampled])
 
     def TransformPoint(self, point: Sequence[float]) -> tuple[float, ...]:
         """The mapping itself at this point, inside the domain or not."""
@@ -70,7 +68,7 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
         field = Field(self.mapping, self._grid, inverse=self._inverse)
         stretch = field.warp.stretch ** (-1 if self._inverse else 1)
         spacing = np.exp(np.log(self._grid.spacing).mean()) * stretch
-        grid = Grid.around(sample + field.at(sample), spacing)
+        grid = Grid.around(field.mapped(sample), spacing)
         return GaussianProcessTransform(self.mapping, grid, inverse=not self._inverse)
 
     def to_itk(self) -> Any:

@@ -36,7 +36,7 @@ def click_variances(errors: Floats, variances: Floats, noise: float, dimension: 
     logs = logs - dimension / 2 * np.log(total) - (errors**2).sum(axis=1) / (2 * total)
     chances = np.exp(logs - logs.max(axis=0))
     own: Floats = chances.sum(axis=0) / (chances / total).sum(axis=0) - others
-    return np.maximum(own, noise * _CLICK_SCALES[0])
+    return own.clip(min=noise * _CLICK_SCALES[0, 0])
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,15 +115,17 @@ class Gaussians:
             return
         reach = np.sqrt(-2 * _NEGLIGIBLE) * self.widths.max(axis=0)
         depth = len(self.widths) + len(reach)
+        columns = np.ascontiguousarray(points.T)
         pending = [(np.arange(len(points)), np.arange(len(self.centres)))]
         while pending:
             rows, near = pending.pop()
-            low, high = points[rows].min(axis=0), points[rows].max(axis=0)
+            coordinates = columns.take(rows, axis=1)
+            low, high = coordinates.min(axis=1), coordinates.max(axis=1)
             centres = self.centres[near]
             near = near[((centres > low - reach) & (centres < high + reach)).all(axis=1)]
             axis = np.argmax((high - low) / reach)
             if len(rows) * len(near) * depth > _CHUNK and (high - low)[axis] > reach[axis]:
-                left = points[rows, axis] < (low + high)[axis] / 2
+                left = coordinates[axis] < (low + high)[axis] / 2
                 pending += [(rows[left], near), (rows[~left], near)]
             elif len(near):
                 chosen = slice(None) if len(near) == len(self.centres) else near

@@ -128,9 +128,7 @@ class Terms:
     def on(self, axes: Sequence[Axis]) -> Floats:
         """The values on a grid: the narrowest rung directly, the others from a coarser grid."""
         if not len(self.steps):
-            ramps = np.ix_(*[axis.coordinates for axis in axes])
-            slopes = zip(ramps, self.affine.T, strict=False)
-            return sum((ramp[..., None] * slope for ramp, slope in slopes), self.affine[:, -1])
+            return affine_on(self.affine, axes)
         steps = self.steps.min(axis=0)
         nodes = [axis.coarsened(step) for axis, step in zip(axes, steps, strict=True)]
         smooth = [new is not old for new, old in zip(nodes, axes, strict=True)]
@@ -143,6 +141,12 @@ class Terms:
         coordinates = [axis.coordinates / w for axis, w in zip(axes, width, strict=True)]
         _add_rung(values, coordinates, self.gaussians.centres / width, weights, reach)
         return values
+
+
+def affine_on(affine: Floats, axes: Sequence[Axis]) -> Floats:
+    """An affine function, (D, D + 1), on a grid."""
+    slopes = zip(np.ix_(*[axis.coordinates for axis in axes]), affine.T, strict=False)
+    return sum((ramp[..., None] * slope for ramp, slope in slopes), affine[:, -1])
 
 
 def basis(position: Floats) -> tuple[Ints, Floats]:

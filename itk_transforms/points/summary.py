@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from itk_transforms.points.arrays import radius
 from itk_transforms.points.mapping import Mapping
 
 _MOST_NAMED = 50
@@ -10,6 +11,7 @@ _MOST_NAMED = 50
 def describe(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[str]:
     """The accuracy, the rejected pairs and the fit's notes. Distances are divided by `scale`."""
     labels, distances = mapping.labels, mapping.leave_one_out / scale
+    distances = np.where(mapping.leave_one_out < 1e-8 * radius(mapping.moving), 0, distances)
     own = ~mapping.automatic if not mapping.automatic.all() else mapping.automatic
     used, matches = mapping.inliers & own, (mapping.inliers & ~own).sum()
 

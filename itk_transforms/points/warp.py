@@ -32,12 +32,15 @@ class Warp:
     def jacobian(self, points: Floats) -> Floats:
         return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
 
-    def inverse(self, targets: Floats, tolerance: float | None = None) -> tuple[Floats, Bools]:
+    def inverse(
+        self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
+    ) -> tuple[Floats, Bools]:
         """The points that map nearest to the targets, and whether each one reaches its target."""
         centres, images, slope = self._outline
-        start = centres.mean(axis=0) + (targets - images.mean(axis=0)) @ np.linalg.pinv(slope).T
-        function = self._near(start, tolerance, calls=8, margin=0.1)
-        goal = tolerance / 4 if tolerance else 1e-8 * self._size
+        if start is None:
+            start = centres.mean(axis=0) + (targets - images.mean(axis=0)) @ np.linalg.pinv(slope).T
+        function = self._near(start, tolerance, calls=8, margin=0.05)
+        goal = tolerance / 2 if tolerance else 1e-8 * self._size
         points, missed = find_roots(function, targets, start, slope, goal)
         rng = np.random.default_rng(0)
         for spread in 0.05, 0.1, 0.2, 0.4:  # A fold stalls the search: start again beside it.
@@ -47,7 +50,7 @@ class Warp:
             again, left = find_roots(function, targets[rows], points[rows] + jump, slope, goal)
             better = left < missed[rows]
             points[rows[better]], missed[rows[better]] = again[better], left[better]
-        return points, missed <= 100 * goal
+        return points, missed <= (10 if tolerance else 100) * goal
 
     def steps(self, tolerance: float) -> Floats:
         """The B-spline step, (R, D), that keeps each rung within tolerance. It is infinite for a
