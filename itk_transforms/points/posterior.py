@@ -105,7 +105,7 @@ class Posterior:
             assert isinstance(regression, Regression)
             total += sum(map(regression.log_evidence, self._targets[:, axes].T))
             flat = regression.log_evidence(np.zeros(len(self.fixed)))
-        return total - (self.fixed.shape[1] - dimension) * flat
+        return total - (int(self.fixed.shape[1]) - dimension) * flat
 
     @cached_property
     def leave_one_out(self) -> tuple[Floats, Floats]:
