@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import nullcontext
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -22,6 +23,12 @@ from tests.files.scheduler import two_workers
 
 HEADER = "name,fixed,moving,fixed_points,moving_points"
 POINTS = np.random.default_rng(0).uniform(6, 34, (25, 3))
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    with patch.dict(os.environ):  # Dask sets the workers' thread limits here too
+        yield
 
 
 def save_points(path, points):

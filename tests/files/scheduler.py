@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from distributed import Client
 
@@ -13,6 +14,7 @@ from itk_transforms.files.cluster import local_cluster
 def two_workers():
     """Yield the scheduler's address, and a function that kills one worker, the first time only."""
     with (
+        patch.dict(os.environ),  # Dask sets the workers' thread limits here too
         local_cluster(workers=2, threads=1) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

@@ -24,7 +24,7 @@ def read_manifest(path: Path) -> dict[str, Case]:
     if not rows:
         raise ValueError(f"{path} lists no cases")
     cases: list[Case] = [
-        {key: row[key] for key in _WORDS if row.get(key)}
+        {key: row[key].lower() for key in _WORDS if row.get(key)}
         | {key: _path(row[key], path.resolve().parent) for key in _PATHS if row.get(key)}
         for row in rows
     ]
