@@ -67,4 +67,4 @@ def fits_worse(clicks: Mapping, refined: Mapping, voxel: float) -> bool:
         return False
     before = np.median(clicks.leave_one_out[judged])
     after = np.median(refined.leave_one_out[: len(judged)][judged])
-    return bool(after > max(before * (1 + 1 / np.sqrt(judged.sum())), voxel / 2))
+    return bool(after > max(before * (1 + 1 / np.sqrt(judged.sum())), voxel / 4))

@@ -29,11 +29,11 @@ from itk_transforms.points.matches import FEWEST_MATCHES
 _Result = TypeVar("_Result")
 
 _MOST_VOXELS = 2**23  # Of the finest level.
-_PATCHES = 1000  # On the finest level. The next has half as many, and the others a quarter.
+_PATCHES = 800  # On the finest level. The next has half as many, and the others a quarter.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _ROUNDS = 4  # The most on one level.
 _SETTLED = 0.2  # Voxels. A level ends once the mapping moves less than this in a round,
-_GAIN = 0.1  # or once a round raises the odds of the patches' mean score by less than this.
+_GAIN = {2: 0.1, 3: 0.2}  # or raises the odds of the mean score less. Rounds cost more in 3D.
 _HELPFUL = 0.3  # The least share of a level's patches that must match.
 _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
@@ -130,9 +130,8 @@ def _on_level(
         state = _State(matches, alone, with_matches(clicks, matches.fixed, moving))
         moved = np.linalg.norm(state.together(points) - current(points), axis=1)
         current = state.together
-        if np.quantile(moved, 0.9) < _SETTLED * level.voxel or score - before < _GAIN * score * (
-            1 - score
-        ):
+        stalled = score - before < _GAIN[places.shape[1]] * score * (1 - score)
+        if stalled or np.quantile(moved, 0.9) < _SETTLED * level.voxel:
             break
     return state
 
