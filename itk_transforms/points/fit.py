@@ -231,7 +231,7 @@ def _verdict_notes(
     notes = []
     if outliers != "none" and len(fixed) < (fewest := fewest_to_judge(moving)):
         notes.append(f"Too few pairs to judge (it takes {fewest}): none is rejected.")
-    if not verdict.agreed:
+    if not verdict.agreed and rank(fixed) > 1:
         notes.append("No linear map comes close to most pairs: check that they correspond.")
     if is_mirrored(fixed[verdict.inliers], moving[verdict.inliers]):
         notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")

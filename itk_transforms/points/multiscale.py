@@ -14,6 +14,7 @@ from itk_transforms.points.arrays import Floats, Ints, radius, rank
 from itk_transforms.points.gaussians import bells, squared_offsets
 from itk_transforms.points.kernel import Kernel
 from itk_transforms.points.linear import spare_numbers
+from itk_transforms.points.regression import EXACT_UP_TO
 
 WIDEST = 2.0
 ROUGHNESS = np.array([0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.
@@ -23,7 +24,7 @@ LINEAR = 0.3
 BIAS = 10.0
 # No candidate is the truth, so many pairs count as this many coordinates, and the rivals of the
 # best candidate keep a say.
-MOST_EVIDENCE = 30
+MOST_EVIDENCE = 60
 _BLOCK = 256  # The most pairs whose evidence is computed together.
 _MOST_RUNGS = 14
 
@@ -34,11 +35,15 @@ def learn_multiscale(points: Floats, residuals: Floats, noise: Floats | None) ->
     x = (points - centre) / size
     gaps = _gaps(x)
     widths, candidates, prior = _ladder(float(np.median(gaps)))
+    if (
+        len(points) > EXACT_UP_TO
+    ):  # The iterative solver needs a kernel that is rough at all scales.
+        candidates, prior = candidates[: len(ROUGHNESS)], prior[: len(ROUGHNESS)]
     known = noise is not None and bool(noise.any())
     if noise is not None and known:  # The evidence treats the axes alike, and no pair as exact.
         unit = noise.mean()
         relative = np.maximum(noise.mean(axis=1) / unit, 1e-3)
-        ratios = np.logspace(-9, 3, 37)
+        ratios = unit / (np.mean(residuals**2) + 1e-3 * unit) * np.logspace(-3, 4, 22)
     else:
         relative, ratios = np.ones(len(x)), NOISE
 
@@ -49,7 +54,7 @@ def learn_multiscale(points: Floats, residuals: Floats, noise: Floats | None) ->
         covariances = np.tensordot(candidates, heights, 1) + (BIAS + LINEAR * x[rows] @ x[rows].T)
         whiten = relative[rows, None] ** -0.5
         values, vectors = np.linalg.eigh(covariances * (whiten * whiten.T))
-        spectrum = np.maximum(values, 0)[:, None] + ratios[:, None]
+        spectrum = np.maximum(values, 1e-14 * values[:, -1:])[:, None] + ratios[:, None]
         energy = ((vectors.mT @ (residuals[rows] * whiten)) ** 2).sum(axis=-1)
         volume += axes * np.log(spectrum).sum(axis=-1)
         misfit += (energy[:, None] / spectrum).sum(axis=-1)

@@ -15,6 +15,7 @@ from itk_transforms.points.product import CovarianceProduct
 from itk_transforms.points.threads import in_parallel
 
 _NEIGHBOURS = 24
+_LEAST_NOISE = 1e-4  # Of the narrowest rung's variance. With less, the solver would crawl.
 _RESIDUAL = 1e-5  # Where the solver stops, relative to what the neighbours cannot predict.
 
 
@@ -22,7 +23,8 @@ class NearbyRegression:
     """The methods of `Regression`, approximated."""
 
     def __init__(self, kernel: Kernel, points: Floats, noise: Floats) -> None:
-        self.kernel, self.points, self.noise = kernel, points, noise
+        self.kernel, self.points = kernel, points
+        self.noise = np.maximum(noise, _LEAST_NOISE * kernel.variances[0])
         self._tree = KDTree(points)
 
     def coefficients(self, targets: Floats) -> Floats:

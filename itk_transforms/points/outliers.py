@@ -16,7 +16,8 @@ from itk_transforms.points.arrays import Bools, Floats, radius, rank
 from itk_transforms.points.calibration import log_student
 from itk_transforms.points.consensus import Consensus, NoConsensusError
 from itk_transforms.points.linear import Model, is_mirrored
-from itk_transforms.points.posterior import EXACT_UP_TO, Posterior, Prior
+from itk_transforms.points.posterior import Posterior, Prior
+from itk_transforms.points.regression import EXACT_UP_TO
 
 Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
 Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
@@ -25,6 +26,7 @@ _TAIL = 8.0  # Degrees of freedom of a right pair's error, when there are many p
 _MISTAKES = np.array([0.4, 1.4])  # The RMS lengths of a slip and of a mix-up, in RMS radii.
 _EXPECTED = np.array([9.0, 0.5, 0.5])  # Right pairs, slips and mix-ups: the prior, as counts.
 _BENEFIT_OF_DOUBT = 3.0  # Log odds. To lose real deformation costs more than to keep a small slip.
+_STRAIN = 0.02  # Of the gap to the next pair: no error, even if all the others fit exactly.
 _ROUNDS = 6
 _PIECE = 8  # The fewest pairs that show a separately moving piece.
 
@@ -49,6 +51,7 @@ def judge(
     consensus = _start(fixed, moving, estimator)
     inliers = np.ones(len(fixed), bool) if consensus is None else consensus | trusted
     dimension, size, fewest = max(rank(moving), 1), radius(moving), fewest_to_judge(moving) - 2
+    slack = (_STRAIN * KDTree(fixed).query(fixed, [2])[0] * size / radius(fixed)) ** 2
     seen, settled = set(), None
     for _ in range(_ROUNDS):
         known = None if noise is None else noise[inliers]
@@ -57,7 +60,7 @@ def judge(
         for step in range(3):
             posterior = Posterior(prior, fixed[inliers], moving[inliers], variances[inliers])
             errors, spread = held_out(posterior, fixed, moving, variances, inliers)
-            odds = log_odds(errors, spread, inliers, dimension, size)
+            odds = log_odds(errors, spread + slack, inliers, dimension, size)
             seen.add(inliers.tobytes())
             believed = _update(fixed, inliers, np.where(trusted, np.inf, odds), fewest)
             if believed.tobytes() in seen:
@@ -132,7 +135,7 @@ def log_odds(
     variance = np.maximum(variances.mean(axis=1), (1e-6 * size) ** 2)
     tail = 1 / (1 / _TAIL + 1 / inliers.sum())  # Few pairs leave the variance itself uncertain.
     right = log_student(squares / variance, dimension, tail) - dimension / 2 * np.log(variance)
-    logs = np.vstack([right, _log_wrong(squares, dimension, size)])
+    logs = np.vstack([right, _log_wrong(squares, variance, dimension, size)])
     densities, shares = np.exp(logs - logs.max(axis=0)), _EXPECTED[:, None]
     for _ in range(5):  # How common each account is among the other pairs.
         chances = shares * densities
@@ -143,9 +146,9 @@ def log_odds(
     return odds
 
 
-def _log_wrong(squares: Floats, dimension: int, size: float) -> Floats:
+def _log_wrong(squares: Floats, variance: Floats | float, dimension: int, size: float) -> Floats:
     """The log densities, (2, N), of these squared errors as slips and as mix-ups."""
-    spread = (size * _MISTAKES[:, None]) ** 2 / dimension
+    spread = (size * _MISTAKES[:, None]) ** 2 / dimension + variance
     logs: Floats = log_student(squares / spread, dimension, 10.0) - dimension / 2 * np.log(spread)
     return logs
 
@@ -153,7 +156,7 @@ def _log_wrong(squares: Floats, dimension: int, size: float) -> Floats:
 def _appeal(strict: Posterior, lenient: Posterior, errors: Floats, size: float) -> bool:
     """Whether some rejected pairs are better explained by a kernel that has learned from them."""
     dimension, right, wrong = max(rank(lenient.moving), 1), len(strict.fixed), len(errors)
-    slips = _log_wrong((errors**2).sum(axis=1), dimension, size)[0].sum()
+    slips = _log_wrong((errors**2).sum(axis=1), 0, dimension, size)[0].sum()
     a, b = _EXPECTED[:2]
     rarity = betaln(a + right, b + wrong) - betaln(a + right + wrong, b)
     against = strict.log_evidence(dimension) + slips + rarity

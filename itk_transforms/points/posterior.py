@@ -15,12 +15,11 @@ from itk_transforms.points.kernel import Kernel
 from itk_transforms.points.linear import transform, trend
 from itk_transforms.points.multiscale import can_learn, learn_multiscale, vague_kernel
 from itk_transforms.points.nearby import NearbyRegression
-from itk_transforms.points.regression import Regression
+from itk_transforms.points.regression import EXACT_UP_TO, Regression
 from itk_transforms.points.warp import Warp
 
 KernelName: TypeAlias = Literal["multiscale", "ard"]
 
-EXACT_UP_TO = 2000
 _JITTER = 1e-13  # The least noise, as a share of the prior variance: float64 can do no better.
 
 

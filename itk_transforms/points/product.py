@@ -71,7 +71,10 @@ def _lattice_step(kernel: Kernel, points: Floats) -> float:
         narrow = kernel.widths[kernel.widths.min(axis=1) < _STEPS_PER_WIDTH * step]
         found = tree.query_ball_point(sample, _REACH * narrow.max(initial=0), return_length=True)
         entries = found.mean() * len(points) / 2
-        nodes = np.prod([len(np.unique(along // step)) + 3.0 for along in points.T])
+        cells = [np.unique(along // step) for along in points.T]
+        nodes = np.prod([np.diff(along).clip(max=4).sum() + 4 for along in cells])
+        if step < kernel.widths.min() / 8:
+            return step
         if nodes >= max(entries / 8, min(4 * len(points), _MOST_NODES)):
             return step
         if nodes > _MOST_NODES:

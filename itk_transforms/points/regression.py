@@ -9,6 +9,8 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.gaussians import chunks
 from itk_transforms.points.kernel import Kernel
 
+EXACT_UP_TO = 2000  # Points. More go to `NearbyRegression`.
+
 
 def cholesky(covariance: Floats) -> Floats:
     """The lower triangular L with L L' = C."""

@@ -13,12 +13,14 @@ def layout(kind):
     noise = moving - bend(fixed)
     if kind == "clusters":
         fixed[:800] = fixed[:800] / 8 + 80 * (np.arange(800)[:, None] % 2)
+    if kind == "grid":
+        fixed = np.indices((10, 10, 9)).reshape(3, -1).T * 10.0
     if kind == "plane":
         fixed[:, 2] = 3
     return fixed, bend(fixed) + noise
 
 
-@pytest.mark.parametrize("kind", ["2D", "3D", "clusters", "plane"])
+@pytest.mark.parametrize("kind", ["2D", "3D", "clusters", "grid", "plane"])
 @pytest.mark.parametrize("noise", [None, 0])
 def test_it_agrees_with_the_exact_fit(kind, noise, monkeypatch):
     fixed, moving = layout(kind)
@@ -40,3 +42,8 @@ def test_thousands_of_pairs_with_wrong_ones_through_the_same_calls():
     assert np.linalg.norm(mapping(points) - bend(points), axis=1).mean() < 0.25
     assert np.median(mapping.uncertainty(points)) == pytest.approx(0.3 * 2.8, rel=0.3)
     assert np.array_equal(gpw.Mapping.from_json(mapping.to_json())(points), mapping(points))
+
+
+def test_a_smooth_warp_without_noise_converges():
+    fixed = pairs(2500)[0]
+    assert np.allclose(gpw.fit(fixed, bend(fixed))(probes(3)), bend(probes(3)), atol=0.1)

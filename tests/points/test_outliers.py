@@ -70,3 +70,14 @@ def test_unrelated_lists_are_called_out():
 def test_the_two_real_outliers_between_the_brains(datasets):
     sides = (gpw.read_landmarks(datasets / "brain" / f"{s}.fcsv") for s in ("fixed", "moving"))
     assert (np.flatnonzero(~gpw.fit(*sides).inliers) + 1).tolist() == [29, 30]
+
+
+@pytest.mark.parametrize("noise", [1e-9, 1e4])
+def test_an_unrealistic_noise_rejects_nothing(noise):
+    assert gpw.fit(*pairs(40), noise=noise).inliers.all()
+
+
+def test_a_voxel_of_difference_is_no_error_among_exact_pairs():
+    fixed = (2 * pairs(40)[0]).round()
+    moving = fixed + (np.random.default_rng(0).random(fixed.shape) < 0.15)
+    assert gpw.fit(fixed, moving).inliers.all()
