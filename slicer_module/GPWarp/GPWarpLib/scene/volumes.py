@@ -73,15 +73,21 @@ def image_data(voxels, size):
 
 
 def copy_display(source, target):
-    """Give one volume another's colours, window and level."""
+    """Give one volume another's look. CopyContent would also connect the other's voxels."""
     target.CreateDefaultDisplayNodes()
-    if display := source.GetDisplayNode():
-        target.GetDisplayNode().CopyContent(display)
-        if colours := display.GetColorNodeID():
-            target.GetDisplayNode().SetAndObserveColorNodeID(colours)
-        if display.IsA("vtkMRMLScalarVolumeDisplayNode"):
-            target.GetDisplayNode().AutoWindowLevelOff()
-            target.GetDisplayNode().SetWindowLevel(display.GetWindow(), display.GetLevel())
+    original, copy = source.GetDisplayNode(), target.GetDisplayNode()
+    if original is None:
+        return
+    with slicer.util.NodeModify(copy):
+        if colours := original.GetColorNodeID():
+            copy.SetAndObserveColorNodeID(colours)
+        if original.IsA("vtkMRMLScalarVolumeDisplayNode"):
+            copy.AutoWindowLevelOff()
+            copy.SetWindowLevel(original.GetWindow(), original.GetLevel())
+            copy.SetThreshold(original.GetLowerThreshold(), original.GetUpperThreshold())
+            copy.SetApplyThreshold(original.GetApplyThreshold())
+            copy.SetInterpolate(original.GetInterpolate())
+            copy.SetInvertDisplayScalarRange(original.GetInvertDisplayScalarRange())
 
 
 def _grid(data, ijk_to_ras):
