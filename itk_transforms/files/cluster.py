@@ -21,7 +21,9 @@ def extra(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise ImportError(f"this needs {error.name}: pip install 'gpwarp[scale]'") from None
+        raise ImportError(
+            f"this needs {error.name}: install gpwarp with its extra [scale]"
+        ) from None
 
 
 def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
@@ -34,18 +36,26 @@ def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
 
 @contextmanager
 def local_cluster(workers: int, threads: int) -> Iterator[Any]:
-    """Worker processes on loopback, each doing one task at a time on this many threads."""
-    distributed, limits = extra("distributed"), dict.fromkeys(_THREAD_LIMITS, threads)
+    """Worker processes on loopback, each doing one task at a time on this many threads.
+
+    Other users of the machine can reach loopback, so connections need a key made for this run, and
+    Dask's web server has no pages.
+    """
+    distributed = extra("distributed")
+    settings = {
+        "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_LIMITS, threads),
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+    }
     with (
-        extra("dask.config").set({"distributed.nanny.pre-spawn-environ": limits}),
+        extra("dask.config").set(settings),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={
-                "dashboard_address": "127.0.0.1:0"
-            },  # its health check is served anyway
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # or it listens everywhere
+            security=True,
             preload=[_LEAVE_INTERRUPTS],
             memory_limit=0,
             silence_logs=logging.CRITICAL,

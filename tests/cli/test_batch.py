@@ -7,7 +7,10 @@ import sys
 import time
 from contextlib import nullcontext
 from unittest.mock import patch
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
 
+import distributed
 import numpy as np
 import psutil
 import pytest
@@ -17,7 +20,7 @@ from itk_transforms.cli.batch import case, summary
 from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.cli.batch.manifest import read_manifest
 from itk_transforms.cli.main import main
-from itk_transforms.files.cluster import local_cluster
+from itk_transforms.files.cluster import connect, local_cluster
 from itk_transforms.points.mapping import Mapping
 from tests.files.scheduler import two_workers
 
@@ -185,3 +188,15 @@ def test_a_manifest_that_cannot_be_followed(tmp_path, text, message):
     (tmp_path / "m.csv").write_text(text)
     with pytest.raises(ValueError, match=message):
         read_manifest(tmp_path / "m.csv")
+
+
+def test_the_local_cluster_serves_nobody_without_its_key():
+    with local_cluster(1, 1) as cluster, connect(cluster) as client:
+        assert client.submit(abs, -1).result() == 1
+        with pytest.raises((OSError, RuntimeError)):
+            distributed.Client(cluster.scheduler_address.replace("tls:", "tcp:"), timeout=1)
+        with pytest.raises(HTTPError, match="404"):
+            address = (
+                f"http://127.0.0.1:{cluster.scheduler.http_server.port}/info/main/workers.html"
+            )
+            build_opener(ProxyHandler({})).open(address)

@@ -5,9 +5,9 @@ import signal
 from contextlib import contextmanager
 from unittest.mock import patch
 
-from distributed import Client
+from distributed import Client, LocalCluster
 
-from itk_transforms.files.cluster import local_cluster
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 @contextmanager
@@ -15,7 +15,7 @@ def two_workers():
     """Yield the scheduler's address, and a function that kills one worker, the first time only."""
     with (
         patch.dict(os.environ),  # Dask sets the workers' thread limits here too
-        local_cluster(workers=2, threads=1) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         victims = [next(iter(client.run(os.getpid).values()))]
