@@ -64,10 +64,10 @@ class Field:
 
     def visit(
         self,
-        work: Callable[[Ints, Grid, Floats], None],
+        work: Callable[[Ints, sitk.Image], None],
         progress: Callable[[float], object] | None = None,
     ) -> None:
-        """Call `work(first index, block, vectors[z, y, x, axis])` for each block, on all cores."""
+        """Call `work(first index, vector image)` for each block, on all cores."""
         # Having freed this much at once, glibc keeps each block's memory for the next instead of
         # returning it to the system, which would take as long as the warp itself.
         np.empty(2**24, np.uint8)
@@ -83,8 +83,8 @@ class Field:
         whole = self.grid.blank(sitk.sitkVectorFloat64, self.grid.dimension)
         voxels = writable(whole)
 
-        def fill(start: Ints, block: Grid, vectors: Floats) -> None:
-            voxels[window(start, block.size)[::-1]] = vectors
+        def fill(start: Ints, block: sitk.Image) -> None:
+            voxels[window(start, block.GetSize())[::-1]] = sitk.GetArrayViewFromImage(block)
 
         self.visit(fill)
         return whole
@@ -139,13 +139,15 @@ class Field:
 
     def _visit_block(
         self,
-        work: Callable[[Ints, Grid, Floats], None],
+        work: Callable[[Ints, sitk.Image], None],
         corner: Ints,
         lattice: Lattice,
         tile: tuple[Ints, Grid],
     ) -> int:
         start, block = tile
-        work(corner + start, block, lattice.on(self.axes(block)))
+        vectors = block.blank(sitk.sitkVectorFloat64, block.dimension)
+        lattice.on(self.axes(block), out=writable(vectors))
+        work(corner + start, vectors)
         return math.prod(block.size)
 
     def _point_by_point(self, axes: Sequence[Axis]) -> Floats:

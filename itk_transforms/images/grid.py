@@ -110,6 +110,16 @@ class Grid:
         size = np.ceil((np.array(self.size) - 1) / stride).astype(int) + 1
         return replace(self, size=tuple(size.tolist()), spacing=self.spacing * stride)
 
+    def at_most(self, voxels: int) -> Grid:
+        """The grid, or a coarser one between the same corners that has about so many voxels."""
+        size, step = np.array(self.size), self.spacing.min()
+        extent = (size - 1) * self.spacing
+        while np.prod(size, dtype=float) > voxels:
+            step *= 1.05
+            size = np.minimum(size, np.ceil(extent / step).astype(int) + 1)
+        spacing = np.where(size > 1, extent / np.maximum(size - 1, 1), self.spacing)
+        return replace(self, size=tuple(size.tolist()), spacing=spacing)
+
     def place(self, image: sitk.Image) -> sitk.Image:
         """Give `image` this grid's origin, spacing and direction, and return it."""
         image.SetOrigin(self.origin.tolist())

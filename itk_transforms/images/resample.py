@@ -9,7 +9,7 @@ import SimpleITK as sitk
 from itk_transforms.images.content import background, choose_interpolator
 from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid, window, writable
-from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.arrays import Ints
 from itk_transforms.points.mapping import Mapping
 
 __all__ = ["INTERPOLATORS", "background", "choose_interpolator", "resample"]
@@ -55,10 +55,10 @@ def resample(
     if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
         grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
 
-    def warp(start: Ints, block: Grid, vectors: Floats) -> None:
+    def warp(start: Ints, field: sitk.Image) -> None:
         for frame, channels in zip(voxels, layers, strict=True):
-            target = frame[window(start, block.size)[::-1]]
-            for index, part in enumerate(_warp_block(channels, block, vectors, method, value)):
+            target = frame[window(start, field.GetSize())[::-1]]
+            for index, part in enumerate(_warp_block(channels, field, method, value)):
                 target[..., index] = sitk.GetArrayViewFromImage(part)
 
     Field(mapping, grid, inverse=inverse).visit(warp, progress)
@@ -75,9 +75,8 @@ def _layers(image: sitk.Image) -> list[list[sitk.Image]]:
 
 
 def _warp_block(
-    channels: list[sitk.Image], block: Grid, vectors: Floats, method: int, fill: float
+    channels: list[sitk.Image], field: sitk.Image, method: int, fill: float
 ) -> list[sitk.Image]:
-    field = block.image(vectors)
     if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
         warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
         warper.SetOutputParameteresFromImage(field)
@@ -86,20 +85,23 @@ def _warp_block(
     else:
         warper = sitk.ResampleImageFilter()
         warper.SetReferenceImage(field)
-        warper.SetTransform(sitk.DisplacementFieldTransform(field))
+        warper.SetTransform(
+            sitk.DisplacementFieldTransform(sitk.Image(field))
+        )  # It takes its image.
         warper.SetDefaultPixelValue(fill)
         arguments = []
     if method == sitk.sitkBSpline:
-        channels = [_within_reach(channel, block, vectors) for channel in channels]
+        channels = [_within_reach(channel, field) for channel in channels]
     warper.SetInterpolator(method)
     warper.SetNumberOfThreads(1)
     warper.SetNumberOfWorkUnits(1)
     return [warper.Execute(channel, *arguments) for channel in channels]
 
 
-def _within_reach(moving: sitk.Image, block: Grid, vectors: Floats) -> sitk.Image:
+def _within_reach(moving: sitk.Image, field: sitk.Image) -> sitk.Image:
     """The part of the image that a block reads, since ITK prefilters all that it is given."""
-    index = Grid.of(moving).to_index(block.points() + vectors.reshape(-1, block.dimension))
+    vectors = sitk.GetArrayViewFromImage(field).reshape(-1, field.GetDimension())
+    index = Grid.of(moving).to_index(Grid.of(field).points() + vectors)
     last = np.array(moving.GetSize()) - 1
     low = np.clip(index.min(axis=0) - _SPLINE_MARGIN, 0, last).astype(int)
     high = np.clip(index.max(axis=0) + _SPLINE_MARGIN, 0, last).astype(int)

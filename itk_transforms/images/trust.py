@@ -33,7 +33,7 @@ class Folding:
 def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 0.95) -> sitk.Image:
     """`mapping.uncertainty` on a grid. A large grid is interpolated from about 33,000 samples."""
     grid = Grid.of(grid)
-    coarse = _at_most(grid, _UNCERTAINTY_NODES)
+    coarse = grid.at_most(_UNCERTAINTY_NODES)
     radii = mapping.uncertainty(coarse.points()[:, : mapping.dimension], level)
     image = coarse.image(radii.reshape(coarse.size[::-1]).astype(np.float32))
     geometry = grid.origin.tolist(), grid.spacing.tolist(), grid.direction.ravel().tolist()
@@ -54,7 +54,7 @@ def find_folding(mapping: Mapping, grid: sitk.Image | Grid) -> Folding:
     """Look for folds on the grid, at the warp's own finest scale."""
     grid = Grid.of(grid)
     field = Field(mapping, grid)
-    coarse = _at_most(grid, int(np.clip(field.nodes * 2**grid.dimension, 2**12, 2**21)))
+    coarse = grid.at_most(int(np.clip(field.nodes * 2**grid.dimension, 2**12, 2**21)))
     determinants = sitk.GetArrayFromImage(jacobian_image(mapping, coarse)).ravel()
     centres = mapping.warp.gaussians.centres
     sample = centres[:: len(centres) // 200 + 1]
@@ -112,14 +112,3 @@ def _culprits(mapping: Mapping, folds: Floats) -> tuple[int, ...]:
     votes = np.bincount(near[pull >= 0.7 * pull.max(axis=1, keepdims=True)])
     worst = np.argsort(-votes, kind="stable")[:8]
     return tuple(worst[votes[worst] >= max(1, votes.max() / 10)].tolist())
-
-
-def _at_most(grid: Grid, voxels: int) -> Grid:
-    """The grid, or a coarser one between the same corners that has about so many voxels."""
-    size, step = np.array(grid.size), grid.spacing.min()
-    extent = (size - 1) * grid.spacing
-    while np.prod(size, dtype=float) > voxels:
-        step *= 1.05
-        size = np.minimum(size, np.ceil(extent / step).astype(int) + 1)
-    spacing = np.where(size > 1, extent / np.maximum(size - 1, 1), grid.spacing)
-    return replace(grid, size=tuple(size.tolist()), spacing=spacing)

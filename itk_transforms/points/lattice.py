@@ -81,7 +81,7 @@ class Lattice:
             values = values.take(np.arange(2, values.shape[axis] - 2), axis)
         return cls(tuple(axes), tuple(smooth), values)
 
-    def on(self, axes: Sequence[Axis]) -> Floats:
+    def on(self, axes: Sequence[Axis], out: Floats | None = None) -> Floats:
         """The values on a grid that the lattice covers."""
         window, matrices = [], []
         for nodes, smooth, axis in zip(self.axes, self.smooth, axes, strict=True):
@@ -95,7 +95,7 @@ class Lattice:
                 first, count = round(position[0]), axis.count
             window.append(slice(first, first + count))
             matrices.append(matrix if smooth else None)
-        return along_axes(matrices, self.coefficients[tuple(window)])
+        return along_axes(matrices, self.coefficients[tuple(window)], out)
 
     def at(self, points: Floats) -> Floats:
         """The values at scattered points that the lattice covers."""
@@ -158,20 +158,26 @@ def basis(position: Floats) -> tuple[Ints, Floats]:
     return cell.astype(np.intp)[..., None] + np.arange(-1, 3), weights
 
 
-def along_axes(matrices: Sequence[Floats | None], values: Floats) -> Floats:
+def along_axes(
+    matrices: Sequence[Floats | None], values: Floats, out: Floats | None = None
+) -> Floats:
     """Multiply an array, [..., component], by a matrix along each axis that has one."""
+    products = [(axis, matrix) for axis, matrix in enumerate(matrices) if matrix is not None]
+    if out is not None and not products:
+        out[:] = values
     # The last axis is the slow one to multiply along, so it is done while the array is small.
-    shrinking = all(m is not None and m.shape[0] < m.shape[1] for m in matrices)
-    for axis, matrix in list(enumerate(matrices))[:: 1 if shrinking else -1]:
-        if matrix is not None:
-            before, after = values.shape[:axis], values.shape[axis + 1 :]
-            flat = values.reshape(*before, values.shape[axis], -1)
-            product = np.empty((*before, len(matrix), flat.shape[-1]))
-            width = max(128, 2**18 // matrix.size)  # Too little for BLAS to start threads on.
-            for start in range(0, flat.shape[-1], width):
-                columns = slice(start, start + width)
-                np.matmul(matrix, flat[..., columns], out=product[..., columns])
-            values = product.reshape(*before, len(matrix), *after)
+    if not all(matrix.shape[0] < matrix.shape[1] for _, matrix in products):
+        products.reverse()
+    for axis, matrix in products:
+        before, after = values.shape[:axis], values.shape[axis + 1 :]
+        source = values.reshape(*before, values.shape[axis], -1)
+        last = axis == products[-1][0]
+        values = out if last and out is not None else np.empty((*before, len(matrix), *after))
+        target = values.reshape(*before, len(matrix), -1)
+        width = max(128, 2**18 // matrix.size)  # Too little for BLAS to start threads on.
+        for start in range(0, source.shape[-1], width):
+            columns = slice(start, start + width)
+            np.matmul(matrix, source[..., columns], out=target[..., columns])
     return values
 
 

@@ -124,7 +124,7 @@ class Controller:
         was_blocked = panel.blend.blockSignals(True)
         panel.blend.value = parameters.blend
         panel.blend.blockSignals(was_blocked)
-        panel.blend.enabled = not parameters.two_colours
+        panel.blend.enabled = not layers.in_two_colours(self.session)
 
     def _show_state(self):
         panel, session = self.panel, self.session

@@ -27,7 +27,7 @@ class Layers:
             return self.remove()
         parameters, frame = self._session.parameters, self._session.frame
         fixed, moving = self._session.volumes
-        two = parameters.two_colours and all(map(_is_grey, (fixed, moving)))
+        two = in_two_colours(self._session)
         tinted = self._tinted.show(fixed if two else None, frame, frame.parent, GREEN)
         warped = self._warped.show(moving, frame, frame.output, MAGENTA if two else None)
         # Clicks land right only if the moving view's image is as warped as its points are.
@@ -67,6 +67,10 @@ class Layers:
                 logic.RotateSliceToLowestVolumeAxes()
             logic.FitSliceToVolume(background, *view.GetDimensions()[:2])
             logic.SnapSliceOffsetToIJK()
+
+
+def in_two_colours(session):
+    return session.parameters.two_colours and all(map(_is_grey, session.volumes))
 
 
 def _is_grey(volume):

@@ -28,7 +28,7 @@ class UncertaintyMap:
         region = assessment.region(session)
         wanted = session.mapping, region.corners.tolist()
         if wanted != self._shown:
-            image = uncertainty_image(session.mapping, volumes.coarser(region, NODES))
+            image = uncertainty_image(session.mapping, region.at_most(NODES))
             volumes.set_image(self._node, image)
             low, high = np.quantile(sitk.GetArrayViewFromImage(image), [0, 0.9])
             # A map that is nearly even must look it.

@@ -29,7 +29,7 @@ def exact(mapping, domain):
 
 def draft(mapping, domain):
     """A coarse, linearly interpolated field, which is quick to make and to draw."""
-    grid = volumes.coarser(domain, DRAFT_NODES)
+    grid = domain.at_most(DRAFT_NODES)
     field = displacement_field(mapping, grid)
     warp = slicer.vtkOrientedGridTransform()
     warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))

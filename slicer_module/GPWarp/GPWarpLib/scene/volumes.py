@@ -49,15 +49,6 @@ def image_of(volume, frame):
     return grid.image(voxels.reshape(grid.size[::-1] + voxels.shape[1:]))
 
 
-def coarser(grid, count):
-    """A grid of about `count` evenly spaced nodes with the same corners."""
-    extent = (np.array(grid.size) - 1) * grid.spacing
-    sides = extent[extent > 0]
-    size = np.ceil(extent / (sides.prod() / count) ** (1 / len(sides))).astype(int) + 1
-    spacing = np.where(size > 1, extent / np.maximum(size - 1, 1), grid.spacing)
-    return Grid(tuple(size.tolist()), grid.origin, spacing, grid.direction)
-
-
 def set_image(volume, image):
     grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(_ijk_to_ras(grid)))
