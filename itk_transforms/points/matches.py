@@ -16,8 +16,9 @@ from itk_transforms.points.posterior import Posterior, Prior
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
 _WITNESSES = 128  # The most matches, and the most clicks, that settle one dispute.
-_CLUSTERS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)  # Shares of the matches that may be false.
-_CONVINCING = 2.0  # The log odds that the witnesses must give a click.
+_CLUSTERS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # Shares of the matches that may be false.
+_CONVINCING = 2.0  # The log odds that the witnesses must give a click,
+_LARGE = 10.0  # and how much more for each share of the matches that they blame.
 
 
 def judge_with_matches(
@@ -115,6 +116,7 @@ class _Witnesses:
             expected, variance = rest.predict(fixed[[click]])
             to_click, to_matches = ((moving[click] + [0 * dispute, dispute] - expected) ** 2).sum(1)
             odds = (to_matches - to_click) / (2 * np.mean(variance + noise[click]))
+            odds -= _LARGE * count / len(matches)
             if odds > best and to_click < to_matches / 2:
                 near = matches[: 2 * count]
                 offsets = moving[near] - rest.predict(fixed[near])[0]
