@@ -10,8 +10,8 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 
 import itk_transforms as gpw
-from itk_transforms.points.ard import BOUNDS, STARTS
 from itk_transforms.points.arrays import radius
+from itk_transforms.points.process.ard import BOUNDS, STARTS
 from measure import best_time, report
 from protocol import cases, spoil
 

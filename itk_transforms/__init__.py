@@ -24,12 +24,12 @@ if TYPE_CHECKING:
     from itk_transforms.images.trust import jacobian_image as jacobian_image
     from itk_transforms.images.trust import suggest_landmarks as suggest_landmarks
     from itk_transforms.images.trust import uncertainty_image as uncertainty_image
-    from itk_transforms.points.consensus import Consensus as Consensus
     from itk_transforms.points.fit import fit as fit
     from itk_transforms.points.landmarks import Landmarks as Landmarks
     from itk_transforms.points.mapping import Mapping as Mapping
-    from itk_transforms.points.mean_shift import mean_shift as mean_shift
-    from itk_transforms.points.ransac import ransac as ransac
+    from itk_transforms.points.robust.consensus import Consensus as Consensus
+    from itk_transforms.points.robust.mean_shift import mean_shift as mean_shift
+    from itk_transforms.points.robust.ransac import ransac as ransac
 
 __version__ = "0.1.0"
 
@@ -50,12 +50,12 @@ _HOMES = {
     "jacobian_image": "images.trust",
     "suggest_landmarks": "images.trust",
     "uncertainty_image": "images.trust",
-    "Consensus": "points.consensus",
+    "Consensus": "points.robust.consensus",
     "fit": "points.fit",
     "Landmarks": "points.landmarks",
     "Mapping": "points.mapping",
-    "mean_shift": "points.mean_shift",
-    "ransac": "points.ransac",
+    "mean_shift": "points.robust.mean_shift",
+    "ransac": "points.robust.ransac",
 }
 __all__ = sorted(_HOMES)
 

@@ -11,10 +11,10 @@ import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.lattice import Axis, Lattice, affine_on
+from itk_transforms.points.function.lattice import Axis, Lattice, affine_on
+from itk_transforms.points.function.warp import Warp
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel, serial_blas
-from itk_transforms.points.warp import Warp
 
 TOLERANCE = 0.01  # Voxels.
 _BLOCK = {2: (512, 256), 3: (256, 64, 16)}  # Voxels: one block's field stays in the cache.

@@ -57,3 +57,13 @@ def rank(points: Floats) -> int:
     """The number of dimensions that the points span."""
     spread = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     return int((spread > 1e-5 * spread[0]).sum())
+
+
+def distinct(*sides: Floats) -> tuple[Ints, Ints]:
+    """The first row of each distinct value, in sorted order, and each row's place among those."""
+    values = np.concatenate(sides, axis=1)
+    order = np.lexsort(values.T[::-1])
+    new = np.append(True, np.diff(values[order], axis=0).any(axis=1))
+    places = np.empty_like(order)
+    places[order] = np.cumsum(new) - 1
+    return order[new], places

@@ -7,24 +7,18 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, radius, rank
-from itk_transforms.points.calibration import click_variances
+from itk_transforms.points.arrays import Bools, Floats, as_pairs, distinct, radius, rank
 from itk_transforms.points.landmarks import Landmarks, pair
-from itk_transforms.points.linear import is_mirrored
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.matches import FEWEST_MATCHES, judge_with_matches
-from itk_transforms.points.mean_shift import mean_shift
-from itk_transforms.points.multiscale import can_learn
-from itk_transforms.points.outliers import (
-    Outliers,
-    Verdict,
-    fewest_to_judge,
-    find_swaps,
-    held_out,
-    judge,
-)
-from itk_transforms.points.posterior import KernelName, Posterior, Prior
-from itk_transforms.points.ransac import ransac
+from itk_transforms.points.notes import geometry_notes, verdict_notes
+from itk_transforms.points.process.calibration import click_variances
+from itk_transforms.points.process.multiscale import can_learn
+from itk_transforms.points.process.posterior import KernelName, Posterior, Prior, held_out
+from itk_transforms.points.robust.matches import FEWEST_MATCHES, judge_with_matches
+from itk_transforms.points.robust.mean_shift import mean_shift
+from itk_transforms.points.robust.mistakes import find_swaps
+from itk_transforms.points.robust.outliers import Outliers, Verdict, fewest_to_judge, judge
+from itk_transforms.points.robust.ransac import ransac
 from itk_transforms.points.threads import serial_blas
 
 MOST_PAIRS = 100_000
@@ -61,8 +55,8 @@ def fit(
             raise ValueError(f"{name} must be one of {get_args(choices)}, not {value!r}")
     if isinstance(fixed, Landmarks) and isinstance(moving, Landmarks):
         given, (fixed, moving) = (fixed, moving), pair(fixed, moving)
-        per_pair = np.ndim(noise) or trusted is not None or automatic is not None or labels  # type: ignore[arg-type]
-        if per_pair and len(fixed) != len(given[0]):
+        per_pair = [trusted, automatic, labels, None if np.isscalar(noise) else noise]
+        if any(values is not None for values in per_pair) and len(fixed) != len(given[0]):
             raise ValueError(
                 "some landmarks have no partner, so values per pair are ambiguous: "
                 "remove those landmarks first"
@@ -80,24 +74,21 @@ def fit(
     known = _variances(noise, fixed.shape)
 
     # The distinct pairs, sorted, so that neither repeats nor the order change the result.
-    rows, copies = _distinct(fixed, moving)
+    rows, copies = distinct(fixed, moving)
     x, y = fixed[rows], moving[rows]
     sure, matches = np.bincount(copies, pinned) > 0, np.bincount(copies, ~found) == 0
-    notes = _geometry_notes(fixed, rows, copies, names)
+    notes = geometry_notes(fixed, rows, copies, names)
     verdict, known = _select(x, y, None if known is None else known[rows], sure, matches, outliers)
     inliers = verdict.inliers
-    notes += _verdict_notes(verdict, x, y, outliers)
+    notes += verdict_notes(verdict, x, y, outliers)
     if kernel == "ard" and inliers.sum() <= 4 + x.shape[1]:
-        notes.append(
-            "The paper's kernel has more parameters than there are pairs: used the default."
-        )
+        notes.append("Too few pairs for the parameters of the ard kernel: used the default.")
         kernel = "multiscale"
 
     posterior = verdict.posterior
     if posterior is None or kernel != "multiscale":
-        posterior = _learn(
-            kernel, x[inliers], y[inliers], None if known is None else known[inliers]
-        )
+        given_noise = None if known is None else known[inliers]
+        posterior = _learn(kernel, x[inliers], y[inliers], given_noise)
     typical = posterior.prior.noise(known, x.shape)
     if known is None and kernel == "multiscale" and can_learn(x[inliers]):
         posterior = _reweighted(posterior, sure[inliers])
@@ -152,7 +143,7 @@ def _select(
 def _learn(kernel: KernelName, fixed: Floats, moving: Floats, noise: Floats | None) -> Posterior:
     prior = Prior.learn(kernel, fixed, moving, noise)
     # Pairs that send one point to several places get a little noise, to meet at their mean.
-    places = _distinct(fixed)[1]
+    places = distinct(fixed)[1]
     shared = np.bincount(places)[places, None] > 1
     variances = np.maximum(prior.noise(noise, fixed.shape), shared * (1e-5 * radius(moving)) ** 2)
     return Posterior(prior, fixed, moving, variances)
@@ -195,44 +186,3 @@ def _variances(noise: ArrayLike | None, shape: tuple[int, ...]) -> Floats | None
     if not (np.isfinite(deviations) & (deviations >= 0)).all():
         raise ValueError("noise must be a standard deviation: finite, and zero or more")
     return np.full(shape, (deviations[:, None] if deviations.ndim == 1 else deviations) ** 2)
-
-
-def _distinct(*sides: Floats) -> tuple[Ints, Ints]:
-    """The first row of each distinct value, in sorted order, and each row's place among those."""
-    values = np.concatenate(sides, axis=1)
-    order = np.lexsort(values.T[::-1])
-    new = np.append(True, np.diff(values[order], axis=0).any(axis=1))
-    places = np.empty_like(order)
-    places[order] = np.cumsum(new) - 1
-    return order[new], places
-
-
-def _geometry_notes(fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]) -> list[str]:
-    def listed(chosen: Ints) -> str:
-        return ", ".join(names[row] for row in sorted(chosen)[:10]) + ", ..." * (len(chosen) > 10)
-
-    notes = []
-    if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(fixed)))):
-        notes.append(f"Pairs that repeat an earlier one count once: {listed(repeats)}.")
-    places = _distinct(fixed[rows])[1]
-    if len(shared := rows[np.bincount(places)[places] > 1]):
-        notes.append(f"Pairs that share a fixed point cannot all be met: {listed(shared)}.")
-    if not can_learn(fixed[rows]):
-        simpler = "similarity" if radius(fixed) else "translation"
-        notes.append(f"So few pairs give a {simpler}, and its uncertainty is only a guess.")
-    elif rank(fixed) == 1:
-        notes.append("The points lie on a line: away from it the warp is close to a similarity.")
-    return notes
-
-
-def _verdict_notes(
-    verdict: Verdict, fixed: Floats, moving: Floats, outliers: Outliers
-) -> list[str]:
-    notes = []
-    if outliers != "none" and len(fixed) < (fewest := fewest_to_judge(moving)):
-        notes.append(f"Too few pairs to judge (it takes {fewest}): none is rejected.")
-    if not verdict.agreed and rank(fixed) > 1:
-        notes.append("No linear map comes close to most pairs: check that they correspond.")
-    if is_mirrored(fixed[verdict.inliers], moving[verdict.inliers]):
-        notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")
-    return notes

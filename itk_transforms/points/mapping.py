@@ -15,12 +15,12 @@ from numpy.typing import ArrayLike
 from itk_transforms.atomic import atomic
 from itk_transforms.points import storage
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, rank
-from itk_transforms.points.calibration import Calibration
-from itk_transforms.points.multiscale import can_learn
-from itk_transforms.points.outliers import Outliers, held_out
-from itk_transforms.points.posterior import KernelName, Posterior, Prior
+from itk_transforms.points.function.warp import Warp
+from itk_transforms.points.process.calibration import Calibration
+from itk_transforms.points.process.multiscale import can_learn
+from itk_transforms.points.process.posterior import KernelName, Posterior, Prior, held_out
+from itk_transforms.points.robust.outliers import Outliers
 from itk_transforms.points.threads import serial_blas
-from itk_transforms.points.warp import Warp
 
 
 @dataclass(frozen=True, eq=False, repr=False)

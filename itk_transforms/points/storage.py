@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.gaussians import Gaussians
-from itk_transforms.points.kernel import Kernel
-from itk_transforms.points.posterior import Prior
-from itk_transforms.points.warp import Warp
+from itk_transforms.points.function.gaussians import Gaussians
+from itk_transforms.points.function.warp import Warp
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.posterior import Prior
 
 FORMAT = "gpwarp mapping"
 VERSION = 1

@@ -5,7 +5,7 @@ from scipy.linalg import solve_triangular
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.regression import cholesky
+from itk_transforms.points.process.regression import cholesky
 
 _MOST_PAIRS = 1500
 

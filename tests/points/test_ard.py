@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 
 import itk_transforms as gpw
-from itk_transforms.points.ard import Evidence
+from itk_transforms.points.process.ard import Evidence
 from tests.made_up import pairs, probes
 
 

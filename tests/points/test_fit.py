@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct
 
 import itk_transforms as gpw
-from itk_transforms.points.posterior import Posterior
+from itk_transforms.points.process.posterior import Posterior
 from tests.made_up import bend, pairs, probes, turn
 
 both_dimensions = pytest.mark.parametrize("dimension", [2, 3])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
-from itk_transforms.points import posterior
+from itk_transforms.points.process import posterior
 from tests.made_up import bend, pairs, probes
 
 

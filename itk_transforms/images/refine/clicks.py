@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.posterior import KernelName
+from itk_transforms.points.process.posterior import KernelName
 
 
 def fit_of(mapping: Mapping, rows: Bools) -> Mapping:

@@ -15,7 +15,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit
 from itk_transforms.points.linear import transform
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.regression import Regression
+from itk_transforms.points.process.regression import Regression
 from itk_transforms.points.threads import serial_blas
 
 _CHANCE = 0.1  # The share of the patches that pass in a wrong place.

@@ -24,7 +24,7 @@ from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.images.refine.starts import best_start
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.matches import FEWEST_MATCHES
+from itk_transforms.points.robust.matches import FEWEST_MATCHES
 
 _Result = TypeVar("_Result")
 

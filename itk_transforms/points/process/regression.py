@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.gaussians import chunks
-from itk_transforms.points.kernel import Kernel
+from itk_transforms.points.function.gaussians import chunks
+from itk_transforms.points.process.kernel import Kernel
 
 EXACT_UP_TO = 2000  # Points. More go to `NearbyRegression`.
 

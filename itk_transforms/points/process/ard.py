@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from itk_transforms.points.arrays import Floats, radius
-from itk_transforms.points.gaussians import bells, squared_offsets
-from itk_transforms.points.kernel import Kernel
-from itk_transforms.points.regression import cholesky, log_evidence
+from itk_transforms.points.function.gaussians import bells, squared_offsets
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.regression import cholesky, log_evidence
 
 STARTS = 12
 MOST_PAIRS = 1000  # Beyond this, a sample of the pairs chooses the hyperparameters.

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.points.consensus import Consensus, Search
 from itk_transforms.points.linear import Model
+from itk_transforms.points.robust.consensus import Consensus, Search
 
 _MISS = 1e-3  # The accepted chance of never drawing a sample of right pairs.
 _MOST_SAMPLES = 20_000

@@ -5,9 +5,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.gaussians import bells
-from itk_transforms.points.kernel import Kernel
-from itk_transforms.points.lattice import along_axes, basis
+from itk_transforms.points.function.gaussians import bells
+from itk_transforms.points.function.lattice import along_axes, basis
+from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.threads import in_parallel
 
 _STEPS_PER_WIDTH = 1.6  # Narrower rungs do not go on the lattice.

@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.gaussians import chunks
-from itk_transforms.points.kernel import Kernel
-from itk_transforms.points.product import CovarianceProduct
+from itk_transforms.points.function.gaussians import chunks
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.product import CovarianceProduct
 from itk_transforms.points.threads import in_parallel
 
 _NEIGHBOURS = 24

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats, Ints, radius, rank
-from itk_transforms.points.gaussians import bells, squared_offsets
-from itk_transforms.points.kernel import Kernel
+from itk_transforms.points.function.gaussians import bells, squared_offsets
 from itk_transforms.points.linear import spare_numbers
-from itk_transforms.points.regression import EXACT_UP_TO
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.regression import EXACT_UP_TO
 
 WIDEST = 2.0
 ROUGHNESS = np.array([0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
-from itk_transforms.points.outliers import Estimator, Verdict, judge, log_odds
-from itk_transforms.points.posterior import Posterior, Prior
+from itk_transforms.points.process.posterior import Posterior, Prior
+from itk_transforms.points.robust.mistakes import log_odds
+from itk_transforms.points.robust.outliers import Estimator, Verdict, judge
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
 _WITNESSES = 128  # The most matches, and the most clicks, that settle one dispute.

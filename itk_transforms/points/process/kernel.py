@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.gaussians import bells, chunks, squared_offsets
+from itk_transforms.points.function.gaussians import bells, chunks, squared_offsets
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.consensus import Consensus, Search
 from itk_transforms.points.linear import Model, least_squares, transform
+from itk_transforms.points.robust.consensus import Consensus, Search
 
 _ENOUGH_VOTES = 30  # From samples of right pairs, as far as the best mode so far tells.
 _MOST_SAMPLES = 20_000

@@ -17,7 +17,7 @@ import numpy as np
 from scipy import ndimage
 
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.gaussians import Gaussians
+from itk_transforms.points.function.gaussians import Gaussians
 from itk_transforms.points.threads import in_parallel
 
 _TILE = 32**3  # Nodes in one matrix product, where a rung is narrow enough to be local.

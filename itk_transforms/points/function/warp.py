@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, radius
-from itk_transforms.points.gaussians import Gaussians
-from itk_transforms.points.lattice import Axis, Lattice, Terms
+from itk_transforms.points.function.gaussians import Gaussians
+from itk_transforms.points.function.lattice import Axis, Lattice, Terms
+from itk_transforms.points.function.roots import find_roots
 from itk_transforms.points.linear import transform
-from itk_transforms.points.roots import find_roots
 
 _MOST_NODES = 2**22
 _EXACT_UP_TO = 2**25  # Gaussians evaluated one by one: about a tenth of a second.

@@ -8,15 +8,15 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from itk_transforms.points.ard import learn_ard
-from itk_transforms.points.arrays import Floats, radius
-from itk_transforms.points.gaussians import Gaussians
-from itk_transforms.points.kernel import Kernel
+from itk_transforms.points.arrays import Bools, Floats, radius
+from itk_transforms.points.function.gaussians import Gaussians
+from itk_transforms.points.function.warp import Warp
 from itk_transforms.points.linear import transform, trend
-from itk_transforms.points.multiscale import can_learn, learn_multiscale, vague_kernel
-from itk_transforms.points.nearby import NearbyRegression
-from itk_transforms.points.regression import EXACT_UP_TO, Regression
-from itk_transforms.points.warp import Warp
+from itk_transforms.points.process.ard import learn_ard
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.multiscale import can_learn, learn_multiscale, vague_kernel
+from itk_transforms.points.process.nearby import NearbyRegression
+from itk_transforms.points.process.regression import EXACT_UP_TO, Regression
 
 KernelName: TypeAlias = Literal["multiscale", "ard"]
 
@@ -128,3 +128,15 @@ class Posterior:
             residuals[:, axes] = (missed[:, :dimension] - refit)[:, axes]
             variances[:, axes] = variance[:, None]
         return residuals, variances
+
+
+def held_out(
+    posterior: Posterior, fixed: Floats, moving: Floats, noise: Floats, used: Bools
+) -> tuple[Floats, Floats]:
+    """Each pair's error against the fit without it, and its variance; `used` are in the fit."""
+    errors, variances = np.empty((2, *fixed.shape))
+    errors[used], variances[used] = posterior.leave_one_out
+    if not used.all():
+        mean, variance = posterior.predict(fixed[~used])
+        errors[~used], variances[~used] = moving[~used] - mean, variance + noise[~used]
+    return errors, variances

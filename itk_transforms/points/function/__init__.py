@@ -1,0 +1,1 @@
+"""The function that a fit produces, at points and on lattices."""

@@ -1,0 +1,1 @@
+"""The Gaussian process: kernels, regression and calibration."""

@@ -1,0 +1,1 @@
+"""Telling right pairs from wrong ones."""
