@@ -62,7 +62,7 @@ def test_wrong_pairs_are_named(gpwarp, phantom):
 
 
 def test_a_trusted_pair_is_kept(gpwarp, phantom):
-    phantom.moving[1, 0] += 1.5
+    phantom.moving[1, 0] += 5
     phantom.save()
     assert "Rejected b: " in gpwarp(phantom.line).out
     gpwarp(phantom.line, "--overwrite", "--trust", "B")

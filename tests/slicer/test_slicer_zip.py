@@ -12,7 +12,7 @@ SCRIPT = """
 import importlib.metadata, sys
 from pathlib import Path
 
-sys.path = [p for p in sys.path if not Path(p, "itk_transforms").is_dir()]
+sys.path = [p for p in sys.path if not Path(p, "itk_transforms", "__init__.py").exists()]
 bundled = {"numpy", "scipy", "simpleitk", "pydicom", "vtk", "slicer_core", "slicer-core"}
 harness = {"pyside6_essentials", "pyside6", "shiboken6"}
 for module, owners in importlib.metadata.packages_distributions().items():
