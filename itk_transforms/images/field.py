@@ -110,7 +110,7 @@ class Field:
         else:
             mapped = Lattice.of_samples(self._terms.on, nodes, smooth)
         undo = np.linalg.inv(self.before)
-        vectors = mapped.coefficients.reshape(-1, len(nodes)) @ undo[:-1, :-1].T
+        vectors = mapped.coefficients.reshape(nodes[0].count, -1, len(nodes)) @ undo[:-1, :-1].T
         vectors = vectors.reshape(mapped.coefficients.shape)
         vectors += affine_on(np.c_[-self.frame, undo[:-1, -1]], nodes)
         return replace(mapped, coefficients=vectors)

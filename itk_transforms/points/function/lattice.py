@@ -174,6 +174,9 @@ def along_axes(
         last = axis == products[-1][0]
         values = out if last and out is not None else np.empty((*before, len(matrix), *after))
         target = values.reshape(*before, len(matrix), -1)
+        if source.shape[-1] == 1:  # One component: the last axis is a plain product too.
+            np.matmul(source[..., 0], matrix.T, out=target[..., 0])
+            continue
         width = max(128, 2**18 // matrix.size)  # Too little for BLAS to start threads on.
         for start in range(0, source.shape[-1], width):
             columns = slice(start, start + width)
@@ -203,5 +206,4 @@ def _add_rung(
         )
         left = slow[0] if len(slow) == 1 else (slow[0][:, None] * slow[1])
         right = fast[:, None] * weights[some].T
-        product = left.reshape(-1, fast.shape[1]) @ right.reshape(-1, fast.shape[1]).T
-        values += product.reshape(values.shape)
+        values += (left @ right.reshape(-1, fast.shape[1]).T).reshape(values.shape)

@@ -16,7 +16,7 @@ from itk_transforms.points.threads import in_parallel
 
 _NEIGHBOURS = 24
 _LEAST_NOISE = 1e-4  # Of the narrowest rung's variance. With less, the solver would crawl.
-_RESIDUAL = 1e-5  # Where the solver stops, relative to what the neighbours cannot predict.
+_RESIDUAL = 3e-5  # Where the solver stops, relative to what the neighbours cannot predict.
 
 
 class NearbyRegression:

@@ -118,7 +118,7 @@ class Posterior:
         middle = np.eye(dimension + 1)
         middle[:-1, -1] = self.fixed.mean(axis=0)
         change = np.zeros((count, dimension + 1, dimension + 1))
-        if self.prior.similarity:
+        if self.prior.similarity and count <= EXACT_UP_TO:  # One of very many cannot move it.
             change = (trend(self.fixed, self.moving, leave_one_out=True) - self.trend) @ middle
         columns = np.c_[self._targets, self.fixed - middle[:-1, -1], np.ones(count)]
         residuals, variances = np.empty((2, count, dimension))

@@ -1,5 +1,8 @@
 """The covariance of very many points times a vector, without the matrix."""
 
+from collections.abc import Iterator
+from typing import TypeAlias
+
 import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -10,10 +13,13 @@ from itk_transforms.points.function.lattice import along_axes, basis
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.threads import in_parallel
 
+_Blur: TypeAlias = tuple[list[Floats], Floats]
+
 _STEPS_PER_WIDTH = 1.6  # Narrower rungs do not go on the lattice.
 _REACH = 5.0  # Widths beyond which a narrow rung is cut off.
 _MOST_NODES = 2**23
 _MOST_ENTRIES = 2**25
+_NODE_COST = 16  # A node is as much work as this many entries of the sparse matrix.
 
 
 class CovarianceProduct:
@@ -41,47 +47,46 @@ class CovarianceProduct:
             (weights.ravel(), index.ravel(), np.arange(0, index.size + 1, index.shape[1])),
             shape=(len(points), np.prod(self._shape)),
         )
-        self._rungs = [
-            (variance, [_blur_factor(*axis, step) for axis in zip(nodes, width, strict=True)])
-            for width, variance in zip(kernel.widths[wide], kernel.variances[wide], strict=True)
-        ]
+        self._rungs = list(_nested_blurs(nodes, kernel.widths[wide], kernel.variances[wide], step))
 
     def __call__(self, vectors: Floats) -> Floats:
-        spread = (self._read.T @ vectors).reshape(*self._shape, -1)
+        def column(vector: Floats) -> Floats:
+            spread = (self._read.T @ vector).reshape(*self._shape, 1)
+            wide = self._read @ _blur(spread, self._rungs).ravel()
+            total: Floats = wide + self._narrow @ vector + self._narrow.T @ vector
+            return total
 
-        def blur(rung: tuple[float, list[Floats]]) -> Floats:
-            variance, factors = rung
-            return along_axes(factors, variance * along_axes([f.T for f in factors], spread))
-
-        blurred = np.zeros_like(spread)
-        for part in in_parallel(blur, self._rungs):
-            blurred += part
-        product: Floats = self._read @ blurred.reshape(-1, vectors.shape[1])
-        product += self._narrow @ vectors + self._narrow.T @ vectors + self._noise * vectors
+        product = np.transpose(list(in_parallel(column, list(vectors.T.copy()))))
+        product += self._noise * vectors
         product += self._kernel.linear * self._points @ (self._points.T @ vectors)
         product += self._kernel.bias * vectors.sum(axis=0)
         return product
 
 
 def _lattice_step(kernel: Kernel, points: Floats) -> float:
-    """The step at which the lattice and the sparse matrix are about as much work."""
+    """The step that makes the lattice and the sparse matrix least work together."""
     tree, sample = KDTree(points), points[:: len(points) // 200]
-    step = float(np.ptp(points, axis=0).max()) / 16
+    step, costs = float(np.ptp(points, axis=0).max()) / 16, {}
     while True:
-        narrow = kernel.widths[kernel.widths.min(axis=1) < _STEPS_PER_WIDTH * step]
-        found = tree.query_ball_point(sample, _REACH * narrow.max(initial=0), return_length=True)
-        entries = found.mean() * len(points) / 2
         cells = [np.unique(along // step) for along in points.T]
         nodes = np.prod([np.diff(along).clip(max=4).sum() + 4 for along in cells])
-        if step < kernel.widths.min() / 8:
-            return step
-        if nodes >= max(entries / 8, min(4 * len(points), _MOST_NODES)):
-            return step
-        if nodes > _MOST_NODES:
-            if entries > _MOST_ENTRIES:
-                raise ValueError("the points are too tightly clustered to fit so many: thin them")
-            return step
+        if nodes > _MOST_NODES or _NODE_COST * nodes > min(costs.values(), default=np.inf):
+            break
+        ample = step < kernel.widths.min() / 8
+        if nodes >= 2 * len(points) or ample:  # Fewer would save little and cost precision.
+            narrow = kernel.widths[kernel.widths.min(axis=1) < _STEPS_PER_WIDTH * step]
+            reach = _REACH * narrow.max(initial=0)
+            entries = (
+                tree.query_ball_point(sample, reach, return_length=True).mean() * len(points) / 2
+            )
+            if entries <= _MOST_ENTRIES:
+                costs[step] = _NODE_COST * nodes + entries
+        if ample:
+            break
         step /= 2**0.25
+    if not costs:
+        raise ValueError("the points are too tightly clustered to fit so many: thin them")
+    return min(costs, key=costs.__getitem__)
 
 
 def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> sparse.csr_array:
@@ -101,11 +106,29 @@ def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> spa
     return upper + sparse.eye_array(count) * variances.sum() / 2
 
 
-def _blur_factor(nodes: Floats, width: float, step: float) -> Floats:
-    """A thin F whose F F' is the Gaussian between nodes, less the blur of two B-splines."""
-    narrower = np.sqrt(width**2 - 2 * step**2 / 3)
-    gaussian = bells((nodes[None, :, None] - nodes) ** 2, np.array([[narrower]]))[0]
-    values, vectors = np.linalg.eigh(gaussian * width / narrower)
-    kept = values > 1e-14 * values[-1]
-    factor: Floats = vectors[:, kept] * np.sqrt(values[kept])
-    return factor
+def _nested_blurs(
+    nodes: list[Floats], widths: Floats, variances: Floats, step: float
+) -> Iterator[_Blur]:
+    """Each rung's eigenvectors along each axis, and its eigenvalues. A wider Gaussian needs fewer
+    vectors, which are expressed in those of the rung before.
+    """
+    bases = [np.eye(len(along)) for along in nodes]
+    for width, variance in zip(widths, variances, strict=True):
+        narrower = np.sqrt(width**2 - 2 * step**2 / 3)  # Spreading and reading blur too.
+        vectors, gains = [], np.array(variance * (width / narrower).prod())
+        for along, base, w in zip(nodes, bases, narrower, strict=True):
+            gaussian = bells((along[None, :, None] - along) ** 2, np.array([[w]]))[0]
+            values, all_vectors = np.linalg.eigh(base.T @ gaussian @ base)
+            kept = values > 1e-14 * values[-1]
+            vectors.append(all_vectors[:, kept])
+            gains = gains[..., None] * values[kept]
+        bases = [base @ some for base, some in zip(bases, vectors, strict=True)]
+        yield vectors, gains[..., None]
+
+
+def _blur(values: Floats, rungs: list[_Blur]) -> Floats:
+    if not rungs:
+        return np.zeros_like(values)
+    (vectors, gains), *wider = rungs
+    spectrum = along_axes([some.T for some in vectors], values)
+    return along_axes(vectors, gains * spectrum + _blur(spectrum, wider))
