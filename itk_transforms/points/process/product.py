@@ -66,7 +66,8 @@ class CovarianceProduct:
 def _lattice_step(kernel: Kernel, points: Floats) -> float:
     """The step that makes the lattice and the sparse matrix least work together."""
     tree, sample = KDTree(points), points[:: len(points) // 200]
-    step, costs = float(np.ptp(points, axis=0).max()) / 16, {}
+    step = float(np.ptp(points, axis=0).max()) / 16
+    costs: dict[float, float] = {}
     while True:
         cells = [np.unique(along // step) for along in points.T]
         nodes = np.prod([np.diff(along).clip(max=4).sum() + 4 for along in cells])
