@@ -1,6 +1,7 @@
 """A mapping's displacements on the voxels of a grid."""
 
 import math
+import threading
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +18,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel, serial_blas
 
 TOLERANCE = 0.01  # Voxels.
-_BLOCK = {2: (512, 256), 3: (256, 64, 16)}  # Voxels: one block's field stays in the cache.
+_BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
 _MOST_NODES = 2**20  # Of one lattice. A larger grid is covered by several.
 
 _inverse_step = lru_cache(maxsize=2)(Warp.inverse_step)
@@ -67,13 +68,13 @@ class Field:
         work: Callable[[Ints, sitk.Image], None],
         progress: Callable[[float], object] | None = None,
     ) -> None:
-        """Call `work(first index, vector image)` for each block, on all cores."""
-        # Having freed this much at once, glibc keeps each block's memory for the next instead of
-        # returning it to the system, which would take as long as the warp itself.
-        np.empty(2**24, np.uint8)
+        """Call `work(first index, vector image)` for each block, on all cores.
+
+        The image is reused once `work` returns.
+        """
         shape, done = np.array(_BLOCK[self.grid.dimension]), 0
         for corner, part in self.grid.tiles(self._region(shape)):
-            task = partial(self._visit_block, work, corner, self._covering(part))
+            task = partial(self._visit_block, work, {}, corner, self._covering(part))
             for voxels in in_parallel(task, part.tiles(shape)):
                 done += voxels
                 if progress:
@@ -140,12 +141,16 @@ class Field:
     def _visit_block(
         self,
         work: Callable[[Ints, sitk.Image], None],
+        buffers: dict[object, sitk.Image],
         corner: Ints,
         lattice: Lattice,
         tile: tuple[Ints, Grid],
     ) -> int:
         start, block = tile
-        vectors = block.blank(sitk.sitkVectorFloat64, block.dimension)
+        key = threading.get_ident(), block.size  # Fresh memory would cost as much as the warp.
+        if key not in buffers:
+            buffers[key] = block.blank(sitk.sitkVectorFloat64, block.dimension)
+        vectors = block.place(buffers[key])
         lattice.on(self.axes(block), out=writable(vectors))
         work(corner + start, vectors)
         return math.prod(block.size)
