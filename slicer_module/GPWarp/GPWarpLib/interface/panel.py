@@ -109,8 +109,8 @@ class Panel:
     def _add_advanced(self, form):
         self.outliers = _choice(
             "outliers",
-            "How wrong pairs are found. Automatic allows for the deformation; "
-            "RANSAC and mean shift judge by a linear fit.",
+            "The linear estimator that starts the search for wrong pairs. Each pair is then "
+            "judged with the deformation allowed for. Off keeps all pairs.",
         )
         self.kernel = _choice(
             "kernel", "Multiscale suits anatomy. One squared exponential suits very smooth warps."
