@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.cli import saved
@@ -17,10 +16,9 @@ from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.landmarks.read import load, only
 from itk_transforms.files.landmarks.write import SUFFIXES, write_landmarks
 from itk_transforms.files.large.formats import is_large
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
-from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
 from itk_transforms.points.mapping import Mapping
 
@@ -90,7 +88,7 @@ class Application:
         if scan.grid.size[mapping.dimension :] not in ((), (1,)):
             raise ValueError(f"{path} is a volume, but the mapping is 2D")
         scan = scan.laid_over(canvases[side]) if side in canvases else scan
-        landmarks = _padded(getattr(mapping, side), scan.grid.origin)
+        landmarks = lifted(getattr(mapping, side), scan.grid)
         if not inside(landmarks, scan.grid).any():
             warnings.warn(
                 f"{path} holds none of the {side} landmarks; is --to right?", stacklevel=2
@@ -169,8 +167,3 @@ class Application:
         if pixels_of:
             points = points[:, : pixels_of.dimension]
         write_landmarks(output, Landmarks(points, landmarks.labels), pixels_of=pixels_of)
-
-
-def _padded(points: Floats, origin: Floats) -> Floats:
-    """2D points in the plane of a one-slice volume; others as they are."""
-    return np.column_stack([points, np.tile(origin[points.shape[1] :], (len(points), 1))])

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,10 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         progress("Fitting", 0)
         mapping = _fit(job, fixed, moving)
         if job.refine:
-            mapping = _refine(fixed, moving, mapping, mask, progress)
+            from itk_transforms.images.refine import refine  # Slow to import.
+
+            refining = partial(progress, "Refining")
+            mapping = refine(fixed.image, moving.image, mapping, mask=mask, progress=refining)
         warped = resample(
             moving.image,
             mapping,
@@ -138,20 +142,6 @@ def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
     if job.check:
         diagnosis.check_agreement(mapping, fixed.image, moving.image)
     return mapping
-
-
-def _refine(
-    fixed: Scan, moving: Scan, mapping: Mapping, mask: sitk.Image | None, progress: Progress
-) -> Mapping:
-    from itk_transforms.images.refine import refine_steps
-
-    steps = refine_steps(fixed.image, moving.image, mapping, mask=mask)
-    while True:
-        try:
-            progress("Refining", next(steps))
-        except StopIteration as stop:
-            refined: Mapping = stop.value
-            return refined
 
 
 def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:

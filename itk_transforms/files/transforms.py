@@ -8,7 +8,7 @@ import SimpleITK as sitk
 from itk_transforms.atomic import atomic
 from itk_transforms.files.images import image_suffix, itk_reason, write_image
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.field import displacement_field
+from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import Spline
 from itk_transforms.points.mapping import Mapping
@@ -19,7 +19,6 @@ _FIELD_METADATA = {
     ".mha": {},
     ".nrrd": {"intent_code": "1006"},  # makes Slicer load it as a transform
 }
-_SLAB = 2**22  # voxels
 
 
 def write_transform(
@@ -55,11 +54,5 @@ def write_field(
         raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
     grid = Grid.of(domain)
     check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
-    field = grid.place(sitk.Image(grid.size, sitk.sitkVectorFloat32))
-    *plane, depth = grid.size
-    step = max(_SLAB * depth // field.GetNumberOfPixels(), 1)
-    for z in range(0, depth, step):  # in double precision the whole would take twice the memory
-        slab = grid.block([0] * len(plane) + [z], [*plane, min(step, depth - z)])
-        vectors = displacement_field(mapping, slab, inverse=inverse)
-        field[..., z : z + step] = sitk.Cast(vectors, sitk.sitkVectorFloat32)
+    field = Field(mapping, grid, inverse=inverse).image(sitk.sitkVectorFloat32)
     write_image(field, path, _FIELD_METADATA[suffix])

@@ -58,12 +58,14 @@ def background(image: sitk.Image) -> float:
         bright = np.mean(border.reshape(-1, 3).max(axis=1) < high / 6) < 0.1
     else:
         bright = np.median(border) > low + 0.6 * (high - low) and len(faces) < 3
-    if not bright and np.mean(border == _middle(border)) > 0.5 and _middle(border) <= 0:
-        return _middle(border)
+    usual = _middle(border)
+    plain = np.mean(border == usual) > 0.5
+    if plain and not bright and usual <= 0:
+        return usual
     if not (bright and high >= 255) and is_label_map(image):
         return 0.0 if (voxels == 0).any() else float(sample.min())
-    if np.mean(border == _middle(border)) > 0.5:
-        return _middle(border)
+    if plain:
+        return usual
     end = high if bright else low
     near = border[np.abs(border - end) <= 0.15 * (high - low)]
     return _middle(near) if len(near) > len(border) / 10 else float(end)

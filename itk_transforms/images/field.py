@@ -80,8 +80,8 @@ class Field:
                 if progress:
                     progress(done / math.prod(self.grid.size))
 
-    def image(self) -> sitk.Image:
-        whole = self.grid.blank(sitk.sitkVectorFloat64, self.grid.dimension)
+    def image(self, pixel_type: int = sitk.sitkVectorFloat64) -> sitk.Image:
+        whole = self.grid.blank(pixel_type, self.grid.dimension)
         voxels = writable(whole)
 
         def fill(start: Ints, block: sitk.Image) -> None:

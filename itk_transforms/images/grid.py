@@ -13,6 +13,11 @@ from numpy.typing import ArrayLike
 from itk_transforms.points.arrays import Bools, Floats, Ints
 
 
+def lifted(points: Floats, grid: Grid) -> Floats:
+    """Points with as many coordinates as the grid: 2D points lie in its one axial slice."""
+    return np.hstack([points, np.tile(grid.origin[points.shape[1] :], (len(points), 1))])
+
+
 def writable(image: sitk.Image) -> np.ndarray:
     """The voxels of a new image, to fill in place. The image must outlive the array.
 
@@ -126,6 +131,13 @@ class Grid:
         image.SetSpacing(self.spacing.tolist())
         image.SetDirection(self.direction.ravel().tolist())
         return image
+
+    def sample(
+        self, image: sitk.Image, method: int = sitk.sitkLinear, fill: float = 0
+    ) -> sitk.Image:
+        """An image's values at this grid's voxels, unwarped."""
+        geometry = self.origin.tolist(), self.spacing.tolist(), self.direction.ravel().tolist()
+        return sitk.Resample(image, self.size, sitk.Transform(), method, *geometry, fill)
 
     def blank(self, pixel_type: int, components: int) -> sitk.Image:
         """An image of zeros on this grid."""

@@ -12,8 +12,6 @@ from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.mapping import Mapping
 
-__all__ = ["INTERPOLATORS", "background", "choose_interpolator", "resample"]
-
 INTERPOLATORS = {
     "nearest": sitk.sitkNearestNeighbor,
     "linear": sitk.sitkLinear,

@@ -35,9 +35,7 @@ def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 
     grid = Grid.of(grid)
     coarse = grid.at_most(_UNCERTAINTY_NODES)
     radii = mapping.uncertainty(coarse.points()[:, : mapping.dimension], level)
-    image = coarse.image(radii.reshape(coarse.size[::-1]).astype(np.float32))
-    geometry = grid.origin.tolist(), grid.spacing.tolist(), grid.direction.ravel().tolist()
-    return sitk.Resample(image, grid.size, sitk.Transform(), sitk.sitkLinear, *geometry)
+    return grid.sample(coarse.image(radii.reshape(coarse.size[::-1]).astype(np.float32)))
 
 
 def jacobian_image(mapping: Mapping, grid: sitk.Image | Grid) -> sitk.Image:

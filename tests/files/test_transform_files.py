@@ -10,7 +10,6 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.files import transforms
 from itk_transforms.files.transforms import write_field, write_transform
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.resample import resample
@@ -95,7 +94,7 @@ def test_ants_moves_points_and_images_as_we_do(case, tmp_path, name):
 
 def test_nibabel_sees_a_vector_image_in_lps(case, tmp_path, monkeypatch):
     grid, mapping = case
-    monkeypatch.setattr(transforms, "_SLAB", 3500)
+    monkeypatch.setattr("itk_transforms.images.field._BLOCK", {2: (25, 20), 3: (15, 15, 15)})
     write_field(mapping, grid, tmp_path / "field.nii.gz")
     field, axes = nib.load(tmp_path / "field.nii.gz"), grid.dimension
     assert field.shape == (*(*grid.size, 1)[:3], 1, axes)

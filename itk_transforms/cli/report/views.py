@@ -81,7 +81,7 @@ def _uncertainty(mapping: Mapping, plane: Plane, mask: sitk.Image) -> tuple[Floa
     """Each pixel's radius, and how far it is tissue, from 0 to 1."""
     coarse = plane.resized(_UNCERTAINTY_SAMPLES)
     radii = _values(uncertainty_image(mapping, coarse.grid), coarse)[..., 0]
-    share = sitk.Resample(sitk.Cast(mask, sitk.sitkFloat32), plane.grid.blank(sitk.sitkUInt8, 1))
+    share = plane.grid.sample(sitk.Cast(mask, sitk.sitkFloat32))
     return paint.enlarged(radii, plane.size), (2 * _values(share, plane)[..., 0]).clip(0, 1)
 
 

@@ -22,8 +22,8 @@ from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrin
 from itk_transforms.files.large.formats import is_large, is_zarr, open_level
 from itk_transforms.files.large.level import Level, covering
 from itk_transforms.files.limits import check_size
+from itk_transforms.images.content import background, choose_interpolator
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.resample import background, choose_interpolator
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.mapping import Mapping
 
@@ -30,11 +30,6 @@ def check(
 def wide(grid: Grid) -> Bools:
     """Which axes have more than one voxel."""
     return np.array(grid.size) > 1
-
-
-def lifted(points: Floats, grid: Grid) -> Floats:
-    """Points with as many coordinates as the grid: 2D points lie in its one axial slice."""
-    return np.hstack([points, np.tile(grid.origin[points.shape[1] :], (len(points), 1))])
 
 
 def onto_slice(points: Floats, grid: Grid) -> Floats:

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from itk_transforms.images.content import background
-from itk_transforms.images.grid import Grid, window
-from itk_transforms.images.refine.geometry import lifted, onto_slice, stretch_of, wide
+from itk_transforms.images.grid import Grid, lifted, window
+from itk_transforms.images.refine.geometry import onto_slice, stretch_of, wide
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.mapping import Mapping
@@ -49,7 +49,7 @@ class Scene:
         grid = self.box.coarsened(stride)
         blurs = (self.fixed, grid.spacing[0]), (self.moving, grid.spacing[0] * self.stretch)
         first, second = in_parallel(lambda blur: _blurred(*blur), blurs)
-        fixed = _sampled(first, grid, sitk.sitkLinear, np.nan)
+        fixed = _array(grid.sample(first, fill=np.nan))
         level = Level(grid, fixed, second, self.stretch)
         if mask is not None:  # Its outline stays in sight.
             fixed[:, ~ndimage.maximum_filter(level.within(mask), 5)] = np.nan
@@ -83,7 +83,7 @@ class Level:
         return grid.contains(onto_slice(points, grid))
 
     def within(self, mask: sitk.Image) -> Bools:
-        inside: Bools = _sampled(_thick(mask), self.grid, sitk.sitkNearestNeighbor, 0)[0] != 0
+        inside: Bools = _array(self.grid.sample(_thick(mask), sitk.sitkNearestNeighbor))[0] != 0
         return inside
 
     def axes(self, dimension: int) -> Floats:
@@ -142,11 +142,6 @@ def _thick(image: sitk.Image) -> sitk.Image:
         return image
     spacing = np.where(wide(grid), grid.spacing, (grid.spacing * grid.size).max())
     return replace(grid, spacing=spacing).place(sitk.Image(image))
-
-
-def _sampled(image: sitk.Image, grid: Grid, interpolator: int, fill: float) -> Voxels:
-    geometry = grid.origin.tolist(), grid.spacing.tolist(), grid.direction.ravel().tolist()
-    return _array(sitk.Resample(image, grid.size, sitk.Transform(), interpolator, *geometry, fill))
 
 
 def _array(image: sitk.Image) -> Voxels:

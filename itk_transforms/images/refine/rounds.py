@@ -1,6 +1,6 @@
 """Matching, screening and refitting, from coarse to fine."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -39,7 +39,12 @@ _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
 
 def refine(
-    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mapping: Mapping,
+    *,
+    mask: sitk.Image | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Mapping:
     """Add matches from the images to the mapping's pairs, in place of any earlier ones.
 
@@ -48,14 +53,17 @@ def refine(
 
     Args:
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+        progress: Called with the fraction done.
     """
     steps = refine_steps(fixed, moving, mapping, mask=mask)
     while True:
         try:
-            next(steps)
+            done = next(steps)
         except StopIteration as stop:
             refined: Mapping = stop.value
             return refined
+        if progress:
+            progress(done)
 
 
 def refine_steps(

@@ -36,10 +36,10 @@ class Axis:
     def coordinates(self) -> Floats:
         return self.start + self.step * np.arange(self.count, dtype=np.float64)
 
-    def nodes(self, step: float, spare: int = 0) -> Axis:
+    def nodes(self, step: float) -> Axis:
         """The nodes of a cubic B-spline of this step that covers the axis."""
         end = self.start + self.step * (self.count - 1)
-        first, last = int(self.start // step) - 1 - spare, int(end // step) + 2 + spare
+        first, last = int(self.start // step) - 1, int(end // step) + 2
         return Axis(first * step, step, last - first + 1)
 
     def coarsened(self, step: float) -> Axis:

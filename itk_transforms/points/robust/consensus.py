@@ -13,7 +13,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import fdtri, gammaln
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, radius
+from itk_transforms.points.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    as_pairs,
+    as_points,
+    distinct,
+    frozen,
+    radius,
+)
 from itk_transforms.points.linear import Model, least_squares, transform
 
 _JURY = 1000  # The most pairs that score a candidate. The refit takes them all.
@@ -49,8 +58,7 @@ class Search:
             raise ValueError(f"the {model} model needs {self.size} pairs, but there are {count}")
         # Sorting makes the order of the pairs irrelevant, and repeated pairs count once.
         pairs = np.concatenate([self.fixed, self.moving], axis=1)
-        pairs = pairs[np.lexsort(pairs.T)]
-        pairs = pairs[np.append(True, (pairs[1:] != pairs[:-1]).any(axis=1))]
+        pairs = pairs[distinct(pairs[:, ::-1])[0]]
         self.jury = pairs if len(pairs) <= _JURY else self.rng.permutation(pairs)[:_JURY]
         self._radii = radius(self.fixed), radius(self.moving)
 
