@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from itk_transforms.images.trust import jacobian_image as jacobian_image
     from itk_transforms.images.trust import suggest_landmarks as suggest_landmarks
     from itk_transforms.images.trust import uncertainty_image as uncertainty_image
+    from itk_transforms.points.findings import Finding as Finding
     from itk_transforms.points.fit import fit as fit
     from itk_transforms.points.landmarks import Landmarks as Landmarks
     from itk_transforms.points.mapping import Mapping as Mapping
@@ -51,6 +52,7 @@ _HOMES = {
     "suggest_landmarks": "images.trust",
     "uncertainty_image": "images.trust",
     "Consensus": "points.robust.consensus",
+    "Finding": "points.findings",
     "fit": "points.fit",
     "Landmarks": "points.landmarks",
     "Mapping": "points.mapping",

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Bools, Floats, as_pairs, distinct, radius, rank
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.landmarks import Landmarks, pair
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.notes import geometry_notes, verdict_notes
@@ -77,12 +78,13 @@ def fit(
     rows, copies = distinct(fixed, moving)
     x, y = fixed[rows], moving[rows]
     sure, matches = np.bincount(copies, pinned) > 0, np.bincount(copies, ~found) == 0
-    notes = geometry_notes(fixed, rows, copies, names)
+    notes = list(geometry_notes(fixed, rows, copies, names))
     verdict, known = _select(x, y, None if known is None else known[rows], sure, matches, outliers)
     inliers = verdict.inliers
-    notes += verdict_notes(verdict, x, y, outliers)
+    notes += verdict_notes(verdict, x, y, matches, outliers)
     if kernel == "ard" and inliers.sum() <= 4 + x.shape[1]:
-        notes.append("Too few pairs for the parameters of the ard kernel: used the default.")
+        text = "Too few pairs for the parameters of the ard kernel: used the default."
+        notes.append(Finding("note", text))
         kernel = "multiscale"
 
     posterior = verdict.posterior
@@ -107,7 +109,7 @@ def fit(
         leave_one_out=np.linalg.norm(errors, axis=1)[copies],
         expected=np.sqrt((spread - variances + typical).mean(axis=1))[copies],
         swaps=tuple((a, b) for a, b in swaps),
-        notes=tuple(notes),
+        findings=tuple(notes),
         kernel=kernel,
         outliers=outliers,
         noise_given=noise is not None,

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from itk_transforms.atomic import atomic
 from itk_transforms.points import storage
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, rank
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.function.warp import Warp
 from itk_transforms.points.process.calibration import Calibration
 from itk_transforms.points.process.multiscale import can_learn
@@ -37,7 +38,7 @@ class Mapping:
         leave_one_out: Each pair's distance from the fit without it.
         expected: The standard deviation, per axis, that the model expects of that distance.
         swaps: Rows (i, j) whose moving points seem to be exchanged.
-        notes: Sentences for the user about this fit.
+        findings: What the user should know about this fit. `notes` are their sentences.
         kernel, outliers, noise_given: The settings of the fit.
     """
 
@@ -51,7 +52,7 @@ class Mapping:
     leave_one_out: Floats
     expected: Floats
     swaps: tuple[tuple[int, int], ...]
-    notes: tuple[str, ...]
+    findings: tuple[Finding, ...]
     kernel: KernelName
     outliers: Outliers
     noise_given: bool
@@ -68,6 +69,10 @@ class Mapping:
     @property
     def dimension(self) -> int:
         return int(self.fixed.shape[1])
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(finding.text for finding in self.findings)
 
     @serial_blas
     def __call__(self, points: ArrayLike) -> Floats:

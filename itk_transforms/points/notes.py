@@ -1,39 +1,53 @@
-"""What the user should know about the pairs that a fit was given."""
+"""The findings of a fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from itk_transforms.points.arrays import Floats, Ints, distinct, radius, rank
+from itk_transforms.points.arrays import Bools, Floats, Ints, distinct, radius, rank
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.linear import is_mirrored
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.robust.outliers import Outliers, Verdict, fewest_to_judge
+from itk_transforms.wording import listed
+
+_MANY = 0.25  # With this share of the user's pairs rejected, the rest may be the wrong ones.
 
 
-def geometry_notes(fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]) -> list[str]:
-    def listed(chosen: Ints) -> str:
-        return ", ".join(names[row] for row in sorted(chosen)[:10]) + ", ..." * (len(chosen) > 10)
+def geometry_notes(
+    fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]
+) -> Iterator[Finding]:
+    def about(chosen: Ints, text: str) -> Finding:
+        chosen = np.sort(chosen)
+        return Finding("note", f"{text}: {listed(names[r] for r in chosen)}.", (*chosen.tolist(),))
 
-    notes = []
     if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(fixed)))):
-        notes.append(f"Pairs that repeat an earlier one count once: {listed(repeats)}.")
+        yield about(repeats, "Pairs that repeat an earlier one count once")
     places = distinct(fixed[rows])[1]
     if len(shared := rows[np.bincount(places)[places] > 1]):
-        notes.append(f"Pairs that share a fixed point cannot all be met: {listed(shared)}.")
+        yield about(shared, "Pairs that share a fixed point cannot all be met")
     if not can_learn(fixed[rows]):
         simpler = "similarity" if radius(fixed) else "translation"
-        notes.append(f"So few pairs give a {simpler}, and its uncertainty is only a guess.")
+        yield Finding(
+            "note", f"So few pairs give a {simpler}, and its uncertainty is only a guess."
+        )
     elif rank(fixed) == 1:
-        notes.append("The points lie on a line: away from it the warp is close to a similarity.")
-    return notes
+        text = "The points lie on a line: away from it the warp is close to a similarity."
+        yield Finding("note", text)
 
 
-def verdict_notes(verdict: Verdict, fixed: Floats, moving: Floats, outliers: Outliers) -> list[str]:
-    notes = []
+def verdict_notes(
+    verdict: Verdict, fixed: Floats, moving: Floats, automatic: Bools, outliers: Outliers
+) -> Iterator[Finding]:
     if outliers != "none" and len(fixed) < (fewest := fewest_to_judge(moving)):
-        notes.append(f"Too few pairs to judge (it takes {fewest}): none is rejected.")
+        yield Finding("note", f"Too few pairs to judge (it takes {fewest}): none is rejected.")
     if not verdict.agreed and rank(fixed) > 1:
-        notes.append("No linear map comes close to most pairs: check that they correspond.")
+        text = "No linear map comes close to most pairs: check that they correspond."
+        yield Finding("no consensus", text)
     if is_mirrored(fixed[verdict.inliers], moving[verdict.inliers]):
-        notes.append("The moving points are a mirror image of the fixed ones, and so is the warp.")
-    return notes
+        text = "The moving points are a mirror image of the fixed ones, and so is the warp."
+        yield Finding("mirrored", text)
+    own = verdict.inliers[~automatic]
+    if (~own).sum() > _MANY * len(own):
+        text = f"{(~own).sum()} of the {len(own)} pairs were rejected: check that they correspond."
+        yield Finding("many rejected", text)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.findings import Finding, Kind
 from itk_transforms.points.function.gaussians import Gaussians
 from itk_transforms.points.function.warp import Warp
 from itk_transforms.points.process.kernel import Kernel
@@ -20,6 +21,7 @@ def dumps(mapping: dict[str, Any]) -> str:
     """A mapping's fields as text, one field to a line."""
     mapping = dict(mapping)
     warp, prior = mapping.pop("warp"), mapping.pop("prior")
+    mapping["notes"] = [finding.text for finding in mapping.pop("findings")]
     for name in "leave_one_out", "expected":  # A lone pair has neither, and JSON has no NaN.
         mapping[name] = np.where(np.isnan(mapping[name]), np.array(None), mapping[name])
     document = {
@@ -84,7 +86,7 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
     return fields | {
         "labels": tuple(str(document["labels"][row]) for row in range(count)),
         "swaps": tuple((int(a), int(b)) for a, b in document["swaps"]),
-        "notes": tuple(map(str, document["notes"])),
+        "findings": tuple(map(_finding, document["notes"])),
         **{name: document[name] for name in ("kernel", "outliers", "noise_given")},
         "prior": Prior(kernels, bool(document["similarity"])),
         "rows": rows,
@@ -93,3 +95,12 @@ def _fields(document: dict[str, Any]) -> dict[str, Any]:
             Gaussians(fields["fixed"][rows], widths, weights),
         ),
     }
+
+
+def _finding(note: str) -> Finding:
+    kinds: dict[str, Kind] = {
+        "The moving points are a mirror": "mirrored",
+        "No linear map": "no consensus",
+        "Not refined": "not refined",
+    }
+    return Finding(next((kinds[start] for start in kinds if note.startswith(start)), "note"), note)

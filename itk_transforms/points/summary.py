@@ -35,4 +35,5 @@ def describe(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[str
         lines.append(f"Rejected {len(rejected) - _MOST_NAMED} more pairs.")
     swaps = [(a, b) for a, b in mapping.swaps if own[a] and own[b]][:_MOST_NAMED]
     lines += [f"{labels[a]} and {labels[b]} look swapped." for a, b in swaps]
-    return lines + list(mapping.notes)
+    serious = [finding.text for finding in mapping.findings if finding.serious]
+    return serious + lines + [note for note in mapping.notes if note not in serious]

@@ -23,6 +23,7 @@ from itk_transforms.images.refine.matches import Matches, find_matches
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.images.refine.starts import best_start
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.robust.matches import FEWEST_MATCHES
 
@@ -177,4 +178,5 @@ def _counted(
 
 
 def _unchanged(mapping: Mapping, reason: str) -> Mapping:
-    return replace(mapping, notes=tuple(dict.fromkeys([*mapping.notes, f"Not refined: {reason}."])))
+    finding = Finding("not refined", f"Not refined: {reason}.")
+    return replace(mapping, findings=tuple(dict.fromkeys([*mapping.findings, finding])))

@@ -1,0 +1,32 @@
+"""What the user should know about a registration, as data that each front end can sort."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal[
+    "mirrored",
+    "many rejected",
+    "no consensus",
+    "not refined",
+    "crossing",
+    "used",
+    "accuracy",
+    "rejected",
+    "swapped",
+    "note",
+]
+_SERIOUS = ("mirrored", "many rejected", "no consensus", "not refined", "crossing")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One fact: its kind, a sentence that states it, and the rows of the pairs concerned."""
+
+    kind: Kind
+    text: str
+    rows: tuple[int, ...] = ()
+
+    @property
+    def serious(self) -> bool:
+        """Whether the result should not be taken for a success until someone has looked."""
+        return self.kind in _SERIOUS
