@@ -1,0 +1,58 @@
+"""What the first release saved gives the same results in every later one.
+
+That release wrote the files in tests/released. They are never made anew.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from numpy.testing import assert_allclose
+
+from itk_transforms import Mapping
+
+RELEASED = Path(__file__).parents[1] / "released"
+ROUTES = [("moving", "fixed"), ("fixed", "moving")]
+
+
+@pytest.fixture(params=["volume", "picture", "calibrated"])
+def folder(request):
+    """An oblique NIfTI pair, PNGs with DPI tags, or ImageJ TIFFs in micrometres."""
+    return RELEASED / request.param
+
+
+@pytest.fixture
+def expected(folder):
+    return json.loads((folder / "expected.json").read_text())
+
+
+def test_the_library_gives_the_same_mapping(folder, expected):
+    mapping = Mapping.load(folder / "mapping.json")
+    assert mapping.inliers.tolist() == expected["inliers"]
+    assert_allclose(mapping(expected["probes"]), expected["mapped"], atol=1e-6)
+    assert_allclose(mapping.inverse(expected["moving_probes"]), expected["mapped_back"], atol=1e-4)
+    assert_allclose(mapping.uncertainty(expected["probes"]), expected["uncertainty"], rtol=1e-4)
+
+
+@pytest.mark.parametrize(("source", "to"), ROUTES)
+@pytest.mark.parametrize("name_the_images", [False, True])
+def test_points_land_in_the_same_place(gpwarp, folder, expected, source, to, name_the_images):
+    images = ["--source", *folder.glob(f"{source}.*"), "--reference", *folder.glob(f"{to}.*")]
+    files = folder / "mapping.json", folder / "points.csv", *images * name_the_images
+    assert gpwarp(f"apply --to {to} -o out.csv", *files).status == 0
+    table = np.genfromtxt("out.csv", delimiter=",", names=True)
+    axes = [name for name in table.dtype.names if name in ("l", "p", "s", "x_px", "y_px")]
+    assert_allclose(np.transpose([table[a] for a in axes]), expected[f"points_to_{to}"], atol=1e-3)
+
+
+@pytest.mark.parametrize(("source", "to"), ROUTES)
+def test_images_land_in_the_same_place(gpwarp, folder, source, to):
+    files = folder / "mapping.json", *folder.glob(f"{source}.*")
+    line = f"apply --to {to} --interpolator linear --fill 0 -o out.nii.gz"
+    assert gpwarp(line, *files).status == 0
+    now, then = sitk.ReadImage("out.nii.gz"), sitk.ReadImage(folder / f"to_{to}.nii.gz")
+    assert now.IsSameImageGeometryAs(then, 1e-4, 1e-4)
+    change = abs(sitk.GetArrayFromImage(now).astype(int) - sitk.GetArrayFromImage(then))
+    assert (change > 1).mean() < 0.005  # It truncated to integers, and an edge voxel may tip.
