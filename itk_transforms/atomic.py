@@ -1,10 +1,22 @@
 """Writing that leaves either the whole result or nothing."""
 
+import errno
 import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import IO
+
+_PREFIX = ".gpwarp-"
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_BLOCK = 2**20  # bytes
+
+
+class NoSpaceError(OSError):
+    """The disk, or the user's share of it, is full."""
 
 
 @contextmanager
@@ -23,11 +35,15 @@ def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, and move everything written there into `folder`, or else nothing."""
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder} to write in")
-    with tempfile.TemporaryDirectory(prefix=".gpwarp-", dir=folder) as name:
-        new, old = Path(name, "new"), Path(name, "old")
-        new.mkdir()
-        old.mkdir()
-        yield new
+    remove_abandoned(folder)
+    with _naming_a_full_disk(folder), _scratch(folder) as (new, old):
+        try:
+            yield new
+        except (OSError, RuntimeError, ValueError):
+            _try_to_grow(new)  # Libraries report a full disk in many ways, most of them untrue.
+            raise
+        if not old.is_dir():  # Possible where the machines that share a disk share no locks.
+            raise OSError(f"another program removed the scratch files in {folder}")
         with ExitStack() as undo:
             for written in sorted(new.iterdir()):
                 target = folder / written.name
@@ -37,3 +53,77 @@ def staged(folder: Path) -> Iterator[Path]:
                     undo.callback(target.rename(old / target.name).rename, target)
                 undo.callback(written.rename(target).rename, written)
             undo.pop_all()
+
+
+def require_room(scratch: Path, size: int) -> None:
+    """Raise unless `size` bytes fit beside `scratch`: HDF5 and libjpeg crash on a full disk."""
+    with tempfile.TemporaryFile(dir=scratch.parent) as file:
+        for _ in range(0, size, _BLOCK):
+            file.write(bytes(min(size, _BLOCK)))
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove the scratch folders of programs that were killed. A living one holds its lock."""
+    for scratch in folder.glob(f"{_PREFIX}*"):
+        with suppress(OSError):
+            if not (scratch / "old").is_dir():  # Its owner may be about to lock it.
+                continue
+            if sys.platform == "win32":  # where an open file cannot be removed
+                (scratch / "lock").unlink(missing_ok=True)
+            else:
+                with (scratch / "lock").open("ab") as file:
+                    _lock(file)
+            for earlier in (scratch / "old").iterdir():  # put aside, and then never replaced
+                if (scratch / "new" / earlier.name).exists() > (folder / earlier.name).exists():
+                    earlier.rename(folder / earlier.name)
+            _remove(scratch)
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[tuple[Path, Path]]:
+    """Two empty folders: for the new files, and for those that they replace."""
+    scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+    try:
+        with (scratch / "lock").open("ab") as file:
+            with suppress(OSError):  # Without locks, nobody can take it for abandoned either.
+                _lock(file)
+            (scratch / "old").mkdir()
+            (scratch / "new").mkdir()
+            yield scratch / "new", scratch / "old"
+    finally:
+        _remove(scratch)
+
+
+def _remove(scratch: Path) -> None:
+    shutil.rmtree(scratch / "new", ignore_errors=True)  # first, as "old" marks it for removal
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _lock(file: IO[bytes]) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _try_to_grow(new: Path) -> None:
+    """Raise the system's own error if the largest file written has no room to go on."""
+    try:
+        if files := [path for path in new.iterdir() if path.is_file()]:
+            with max(files, key=os.path.getsize).open("ab") as file:
+                file.write(bytes(_BLOCK // 16))
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise
+
+
+@contextmanager
+def _naming_a_full_disk(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _NO_ROOM:
+            raise
+        while _PREFIX in str(folder):  # Name the user's folder, not our scratch inside it.
+            folder = folder.parent
+        raise NoSpaceError(f"there is no space left to write in {folder}") from None

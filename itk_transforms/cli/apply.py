@@ -16,6 +16,7 @@ from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.landmarks.read import load, only
 from itk_transforms.files.landmarks.write import SUFFIXES, write_landmarks
 from itk_transforms.files.large.formats import is_large
+from itk_transforms.files.sources import Source
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
@@ -46,8 +47,9 @@ class Application:
     def run(self, progress: Progress) -> list[str]:
         """Write every result or none, and say what was done."""
         folder, names = destinations(self.inputs, self.output, self.format, self._large_reference)
-        others = (self.mapping, self.reference, self.source, *(self.thumbnails or ()))
-        inputs = [*self.inputs, *filter(None, others)]
+        inputs: list[Source] = [(path, self.series) for path in (*self.inputs, self.source) if path]
+        inputs += [(path, None) for path in (self.mapping, *(self.thumbnails or ()))]
+        inputs += [(self.reference, self.reference_series)] if self.reference else []
         summary = []
         with all_or_nothing(folder, names, inputs, self.overwrite) as scratch:
             for path, name in zip(self.inputs, names, strict=True):

@@ -50,3 +50,9 @@ class Job:
     def inputs(self) -> list[Path]:
         paths = (self.fixed, self.moving, self.points, self.fixed_points, self.moving_points)
         return [path for path in (*paths, self.mask) if path]
+
+    @property
+    def sources(self) -> list[tuple[Path, str | None]]:
+        """Each input, and the series that is read from it."""
+        images = [(self.fixed, self.fixed_series), (self.moving, self.moving_series)]
+        return images + [(path, None) for path in self.inputs[2:]]

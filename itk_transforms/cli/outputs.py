@@ -5,20 +5,21 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from itk_transforms.atomic import staged
+from itk_transforms.files.sources import Source, refuse_to_replace
 
 
 @contextmanager
 def all_or_nothing(
-    folder: Path, names: Iterable[str], inputs: Iterable[Path], overwrite: bool
+    folder: Path, names: Iterable[str], inputs: list[Source], overwrite: bool
 ) -> Iterator[Path]:
     """Yield a scratch folder, and move what was written there into `folder` if all goes well.
 
     `names` are checked first, so that no work is wasted on files that cannot be written.
     """
-    inputs = [path.resolve() for path in inputs if path.exists()]
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file, but the results need a folder")
-    _refuse_existing([folder / name for name in names], inputs, overwrite)
+    planned = [folder / name for name in names]
+    _refuse_existing(planned, inputs, overwrite)
     with ExitStack() as stack:
         for new in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
             new.mkdir(exist_ok=True)
@@ -26,13 +27,13 @@ def all_or_nothing(
         scratch = stack.enter_context(staged(folder))
         yield scratch
         written = [folder / path.name for path in scratch.iterdir()]  # with the .raw of a .mhd
-        _refuse_existing(written, inputs, overwrite)
+        refuse_to_replace(set(written).difference(planned), inputs)
+        _refuse_existing(written, [], overwrite)
 
 
-def _refuse_existing(targets: list[Path], inputs: list[Path], overwrite: bool) -> None:
+def _refuse_existing(targets: list[Path], inputs: list[Source], overwrite: bool) -> None:
+    refuse_to_replace(targets, inputs)
     for target in filter(Path.exists, targets):
-        if any(target.samefile(part) for path in inputs for part in (path, *path.parents)):
-            raise FileExistsError(f"{target} is an input, or holds one; choose another output")
         if target.is_dir() and target.suffix.lower() not in (".dicom", ".zarr"):
             raise IsADirectoryError(f"{target} is a folder; choose another output")
         if not overwrite:

@@ -43,7 +43,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
     progress = progress or (lambda stage, fraction: None)
     names = list(_names(job))
     with (
-        all_or_nothing(job.output, names, job.inputs, job.overwrite) as scratch,
+        all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch,
         warnings.catch_warnings(record=True) as caught,
     ):
         warnings.simplefilter("always", UserWarning)

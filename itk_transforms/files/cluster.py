@@ -1,15 +1,20 @@
 """Running many independent tasks on Dask."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from queue import Empty, SimpleQueue
 from typing import Any
 
 Task = Callable[[], Any]
 
 _LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # to the parent
+_RESTART = 5  # seconds in which a nanny replaces its worker, which needs no word
+_PATIENCE = 30  # seconds without any worker, unless Dask's no-workers-timeout is set
+_LOST = "the Dask scheduler was lost"
 _THREAD_LIMITS = (
     *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
     "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
@@ -84,16 +89,36 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
 
     What a lost worker held is run again, unless it has cost several workers their lives.
     """
-    distributed = extra("distributed")
     futures = [client.submit(task, pure=False) for task in tasks]
     numbers = {future.key: number for number, future in enumerate(futures)}
-    for future in distributed.as_completed(futures, loop=client.loop):
+    ended: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(ended.put)
+    for _ in futures:
+        future = _next_to_end(ended, client)
         try:
             result = future.result()
         except CancelledError:
-            raise OSError("the Dask scheduler was lost") from None
-        except distributed.KilledWorker:
+            raise OSError(_LOST) from None
+        except extra("distributed").KilledWorker:
             result = OSError("the Dask workers kept dying; is there enough memory?")
         except Exception as error:
             result = error
         yield numbers[future.key], result
+
+
+def _next_to_end(ended: SimpleQueue[Any], client: Any) -> Any:
+    """Wait as long as the cluster has workers, and a little longer. Dask would wait for ever."""
+    setting = extra("dask.config").get("distributed.scheduler.no-workers-timeout", None)
+    patience, idle = extra("dask.utils").parse_timedelta(setting or _PATIENCE), 0
+    while idle < patience:
+        with suppress(Empty):
+            return ended.get(timeout=1)
+        try:
+            idle = 0 if client.nthreads() else idle + 1
+        except (OSError, RuntimeError, AttributeError):  # by how far the client has closed
+            raise OSError(_LOST) from None
+        if idle == min(_RESTART, patience):
+            message = f"The Dask cluster has no workers: waiting up to {patience:g} s for one."
+            warnings.warn(message, stacklevel=2)
+    raise OSError(f"the Dask cluster has had no workers for {patience:g} s")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
-from itk_transforms.atomic import atomic
+from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files import nifti, pictures
 from itk_transforms.files.large import formats
 from itk_transforms.files.limits import check_size
@@ -103,6 +103,8 @@ def write_image(
     with atomic(path) as scratch:
         ending = ".nii" if suffix == ".nii.gz" else suffix  # ITK knows lower case only
         written = scratch.with_name(scratch.name[: -len(suffix)] + ending)
+        if kind in ("MINC", "JPEG"):  # twice the voxels, and a header, is more than either takes
+            require_room(scratch, 2 * sitk.GetArrayViewFromImage(image).nbytes + 2**16)
         try:
             sitk.WriteImage(image, written, imageIO=f"{kind}ImageIO")
         except RuntimeError as error:

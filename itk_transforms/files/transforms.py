@@ -5,7 +5,7 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from itk_transforms.atomic import atomic
+from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files.images import image_suffix, itk_reason, write_image
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.field import Field
@@ -36,6 +36,8 @@ def write_transform(
         raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
     transform = Spline.of(mapping, Grid.of(domain), inverse=inverse).to_sitk()
     with atomic(path) as scratch:
+        # A number takes 8 bytes in HDF5, and up to 25 as text.
+        require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)
         try:
             sitk.WriteTransform(transform, str(scratch))
         except RuntimeError as error:

@@ -29,6 +29,8 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     volumes = _name_volumes(by_uid)
     if not volumes:
         raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image"))
+    if series is None:  # Results that were written into the input's folder are not the input.
+        volumes = {n: v for n, v in volumes.items() if not _is_result(v[0], path)} or volumes
     wanted = str(series).strip().casefold()
     matches = [name for name in volumes if series is None or name == wanted] or [
         name for name, frames in volumes.items() if wanted in _aliases(frames[0])
@@ -41,6 +43,13 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     if fault := faults.get(frames[0].header.get("SeriesInstanceUID")) or faults.get(None):
         raise ValueError(fault)
     return frames
+
+
+def _is_result(frame: Frame, folder: Path) -> bool:
+    """Whether a frame is a derived one in a subfolder of the kind that `write_series` fills."""
+    home = frame.path.parent
+    derived = "DERIVED" in frame.header.get("ImageType", ())
+    return derived and home != folder and home.suffix.lower() == ".dicom"
 
 
 def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, str]]:

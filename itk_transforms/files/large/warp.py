@@ -22,6 +22,7 @@ from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrin
 from itk_transforms.files.large.formats import is_large, is_zarr, open_level
 from itk_transforms.files.large.level import Level, covering
 from itk_transforms.files.limits import check_size
+from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.content import background, choose_interpolator
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -56,8 +57,8 @@ def warp_large(
     output = Path(output).resolve()
     if output.suffix.lower() != ".zarr" and not image_suffix(output):
         raise ValueError(f"cannot write {output}: expected a name such as warped.ome.zarr")
-    if any(Path(path).resolve().is_relative_to(output) for path in (source, reference)):
-        raise FileExistsError(f"{output} is an input; choose another output")
+    inputs = [(Path(source), series), (Path(reference), reference_series)]
+    refuse_to_replace([output], inputs)
     if output.is_dir() and not (output / ".zgroup").exists() and any(output.iterdir()):
         raise FileExistsError(f"{output} is a folder that gpwarp did not write")
     grid, unit = _grid(Path(reference), reference_series)
@@ -86,6 +87,7 @@ def warp_large(
             half_written.unlink()
         if not is_zarr(output):
             write_image(pyramid[0].read([0] * grid.dimension, grid.size), scratch)
+            refuse_to_replace([output.with_name(p.name) for p in scratch.parent.iterdir()], inputs)
 
 
 def _grid(path: Path, series: str | int | None) -> tuple[Grid, str | None]:

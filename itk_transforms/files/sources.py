@@ -1,0 +1,68 @@
+"""The files that an input consists of, so that no output takes their place."""
+
+import re
+from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import Path
+
+from itk_transforms.files.large.formats import is_zarr
+
+Source = tuple[Path, str | int | None]  # a path, and which of its series is read
+
+_DATA_FILE = re.compile(r"(?:ElementDataFile\s*=|data ?file:)\s*(.*\S)", re.IGNORECASE)
+_NUMBERED = re.compile(r"(.*%\d*d\S*)(?:\s+-?\d+)*")  # slice%03d.raw 1 40 1
+_HEADER_BYTES = 2**22
+_PAIR = (".hdr", ".img", ".hdr.gz", ".img.gz")
+
+
+def refuse_to_replace(targets: Iterable[Path], sources: Iterable[Source]) -> None:
+    """Raise FileExistsError if a target is, holds or is part of something that is read."""
+    if not (existing := [target for target in targets if target.exists()]):
+        return
+    for path, series in sources:
+        files = [file.resolve() for file in files_read(path, series)]
+        needed = set(map(_identity, {part for file in files for part in (file, *file.parents)}))
+        for target in existing:
+            if _identity(target) in needed or any(f in files for f in target.resolve().parents):
+                raise FileExistsError(f"{target} is an input, or holds one; choose another output")
+
+
+def files_read(path: Path, series: str | int | None = None) -> list[Path]:
+    """A file with its detached voxels, the files of a DICOM series, or an OME-Zarr folder."""
+    if not path.exists():
+        return []
+    if holds_series(path):
+        from itk_transforms.files.dicom.series import find_series  # pydicom is slow to import.
+
+        return list({frame.path for frame in find_series(path, series)})
+    return [path, *filter(Path.exists, _detached(path))]
+
+
+def holds_series(path: Path) -> bool:
+    return path.name.upper() == "DICOMDIR" or (path.is_dir() and not is_zarr(path))
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for every name of a file: links, and other cases of its letters."""
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _detached(path: Path) -> list[Path]:
+    name = path.name.lower()
+    if ending := next((ending for ending in _PAIR if name.endswith(ending)), None):
+        stem = path.name[: -len(ending)]
+        return [path.with_name(stem + case(e)) for e in _PAIR for case in (str.lower, str.upper)]
+    if not name.endswith((".mhd", ".mha", ".nhdr", ".nrrd")) or path.is_dir():
+        return []
+    with path.open(encoding="utf-8", errors="surrogateescape") as file:
+        header = file.read(_HEADER_BYTES if name.endswith((".mhd", ".nhdr")) else 2**14)
+    if not (field := _DATA_FILE.search(header)) or field[1].upper() == "LOCAL":
+        return []
+    if field[1].split()[0] == "LIST":
+        lines = map(str.strip, header[field.end() :].splitlines()[1:])
+        return [path.parent / line for line in takewhile(str.isprintable, lines) if line]
+    if numbered := _NUMBERED.fullmatch(field[1]):
+        pattern = path.parent / re.sub(r"%\d*d", "*", numbered[1])
+        return list(pattern.parent.glob(pattern.name))
+    return [path.parent / field[1]]
