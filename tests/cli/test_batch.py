@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -200,3 +201,35 @@ def test_the_local_cluster_serves_nobody_without_its_key():
                 f"http://127.0.0.1:{cluster.scheduler.http_server.port}/info/main/workers.html"
             )
             build_opener(ProxyHandler({})).open(address)
+
+
+@pytest.mark.parametrize("how", ["another row", "copied over"])
+def test_a_namesake_of_the_same_size_and_date_is_another_input(tmp_path, how):
+    command = [*cohort(tmp_path, 1), "--workers", "1"]
+    for subject, value in ("sub1", 1), ("sub2", 2):
+        (tmp_path / subject).mkdir()
+        sitk.WriteImage(sitk.Image([40] * 3, sitk.sitkUInt8) + value, tmp_path / subject / "t1.nii")
+        os.utime(tmp_path / subject / "t1.nii", (1.7e9, 1.7e9))
+    manifest = f"{HEADER}\ns0,head.nrrd,sub1/t1.nii,fixed.csv,s0.csv"
+    (tmp_path / "cohort.csv").write_text(manifest)
+    assert gpwarp(command) == 0
+    if how == "another row":
+        (tmp_path / "cohort.csv").write_text(manifest.replace("sub1", "sub2"))
+    else:
+        shutil.copy2(tmp_path / "sub2/t1.nii", tmp_path / "sub1/t1.nii")
+    assert gpwarp(command) == 0
+    assert sitk.ReadImage(tmp_path / "out/s0/warped.nii")[20, 20, 20] == 2
+
+
+def test_serious_findings_come_first_and_are_doubtful(tmp_path, capsys):
+    command = cohort(tmp_path, 2)
+    sitk.WriteImage(sitk.Image([40] * 3, sitk.sitkFloat32), tmp_path / "head.nrrd")
+    clicks = np.loadtxt(tmp_path / "s0.csv", delimiter=",", skiprows=1)
+    save_points(tmp_path / "s1.csv", clicks * [-1, 1, 1] + [40, 0, 0])
+    assert gpwarp([*command, "--workers", "1", "--no-check"]) == 0
+    first, second = table(tmp_path)
+    assert (first["name"], first["status"], second["status"]) == ("s1", "doubtful", "ok")
+    assert "mirror" in first["why"].split(";")[0]
+    assert "mirror" in capsys.readouterr().out.splitlines()[0]
+    assert gpwarp([*command, "--workers", "1", "--no-check", "--refine"]) == 0
+    assert [row["status"] for row in table(tmp_path)] == ["doubtful"] * 2

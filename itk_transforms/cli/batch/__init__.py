@@ -42,7 +42,8 @@ def batch(
         raise click.UsageError("give --workers or --scheduler, not both")
     with progress_bar() as progress:
         outcomes = register_cohort(manifest, output, settings, workers, scheduler, progress)
-    say(tally(outcomes))
+    for line in tally(outcomes):
+        say(line)
     say(f"Open {output / 'summary.csv'}: the doubtful cases come first.")
     if failed := [(name, outcome) for name, outcome in outcomes.items() if outcome.error]:
         name, outcome = failed[0]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import shutil
 import threading
 from dataclasses import asdict, dataclass, field, replace
@@ -11,10 +12,10 @@ from typing import Any
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
 from itk_transforms.cli.job import Job
+from itk_transforms.files.sources import files_read, refuse_to_replace
 
 RECORD = "case.json"
 _VERSION = 1
-_BESIDE = (".raw", ".zraw", ".raw.gz", ".img", ".img.gz", ".hdr")  # a header's voxels
 _ONE_AT_A_TIME = threading.Lock()  # Python collects warnings for the whole process
 
 
@@ -26,6 +27,7 @@ class Outcome:
     median_error: float | None = None  # left one out, over the pairs that were kept
     worst_error: float | None = None
     unit: str = ""
+    serious: list[str] = field(default_factory=list)  # why it is not to be taken for a success
     folding: float = 0.0  # share of the image
     warnings: list[str] = field(default_factory=list)
     earlier: bool = False  # whether an earlier run did the work
@@ -56,8 +58,7 @@ def _run(job: Job) -> Outcome:
     present = list(job.output.iterdir()) if job.output.exists() else []
     if present and not earlier:
         raise FileExistsError(f"{job.output} is not a result of gpwarp batch; move it away")
-    if any(path.resolve().is_relative_to(job.output.resolve()) for path in job.inputs):
-        raise FileExistsError(f"{job.output} holds an input; choose another output")
+    refuse_to_replace([job.output], job.sources)
     with atomic(job.output) as scratch:
         result = register(replace(job, output=scratch))
         mapping = result.mapping
@@ -71,7 +72,8 @@ def _run(job: Job) -> Outcome:
             worst_error=float(errors.max()) if len(errors) else None,
             unit=result.unit,
             folding=float(result.folding.fraction),
-            warnings=[*result.warnings, *mapping.notes],
+            serious=[finding.text for finding in mapping.findings if finding.serious],
+            warnings=[*result.warnings, *(f.text for f in mapping.findings if not f.serious)],
         )
         files = sorted(path.name for path in scratch.iterdir())
         record = {"version": _VERSION, "fingerprint": fingerprint, "files": files}
@@ -92,15 +94,28 @@ def _record(folder: Path) -> dict[str, Any]:
 
 
 def _fingerprint(job: Job) -> str:
-    """Changes with the settings, gpwarp's version, and any input file's name, size or date."""
+    """Changes with the settings, gpwarp's version, and any input file's path, size or dates."""
     state: list[object] = [__version__]
     for name, value in asdict(job).items():
-        if name in ("output", "overwrite"):
-            continue
-        if isinstance(value, Path):
-            beside = value.suffix.lower() in (".mhd", ".nhdr", ".hdr", ".img")
-            files = [value, *(map(value.with_suffix, _BESIDE) if beside else value.rglob("*"))]
-            found = sorted(file for file in files if file.is_file())
-            value = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in found]
-        state.append((name, value))
+        if name not in ("output", "overwrite"):
+            files = _files(value, job.output.parent) if isinstance(value, Path) else []
+            state.append((name, str(value), sorted(map(_stamp, files))))
     return hashlib.sha256(repr(state).encode()).hexdigest()
+
+
+def _files(path: Path, results: Path) -> list[Path]:
+    """An input's files. Of a folder all count, but for the cohort's own results."""
+    folder = path.parent if path.name.upper() == "DICOMDIR" else path
+    if not folder.is_dir():
+        return files_read(path)
+    found = []
+    for parent, children, names in os.walk(folder, followlinks=True):
+        children[:] = [child for child in children if Path(parent, child) != results]
+        found += [Path(parent, name) for name in names]
+    return list(filter(Path.is_file, found))
+
+
+def _stamp(file: Path) -> tuple[str, int, int, int]:
+    """Unpacking or copying can set the time of modification, but not the time of change."""
+    status = file.stat()
+    return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,7 +1,6 @@
 """The job of `gpwarp batch`: do the cases that are not done, on Dask."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -9,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from itk_transforms.atomic import atomic
+from itk_transforms.atomic import atomic, remove_abandoned
 from itk_transforms.cli.batch import case, summary
 from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.cli.batch.manifest import Case, read_manifest
@@ -18,6 +17,7 @@ from itk_transforms.files.cluster import connect, extra, local_cluster, submit
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
 _WORKER_BYTES = 2 * 2**30
+_NOT_DONE = Outcome(error="the run has not done this case")
 
 
 def register_cohort(
@@ -30,23 +30,30 @@ def register_cohort(
 ) -> dict[str, Outcome]:
     """Bring `output` up to date with the manifest. `settings` are the fields of every `Job`."""
     cases, output = read_manifest(manifest), output.resolve()
-    outcomes, waiting = {}, {}
+    outcomes, jobs = dict.fromkeys(cases, _NOT_DONE), {}
     with _claimed(output, manifest, settings["overwrite"]):
         for name, cells in cases.items():
             try:
-                job = _job(cells, settings, output / name)
-                if earlier := case.finished(job):
-                    outcomes[name] = earlier
-                else:
-                    waiting[name] = job
+                jobs[name] = _job(cells, settings, output / name)
+                outcomes[name] = case.finished(jobs[name]) or _NOT_DONE
             except (ValueError, OSError) as error:
                 outcomes[name] = _failure(error)
-        for name, outcome in _run(waiting, workers, scheduler):
-            outcomes[name] = outcome
-            progress("Cases", len(outcomes) / len(cases))
-        outcomes = {name: _noting_leftovers(outcomes[name], output / name) for name in cases}
-        _write_summary(outcomes, output / "summary.csv")
-    return outcomes
+        needed = {part for job in jobs.values() for path in job.inputs for part in path.parents}
+        for name, job in jobs.items():
+            if outcomes[name] is _NOT_DONE and job.output in needed:
+                outcomes[name] = Outcome(
+                    error=f"{job.output} holds an input; choose another output"
+                )
+        waiting = {name: job for name, job in jobs.items() if outcomes[name] is _NOT_DONE}
+        _write_summary(outcomes, output)  # After a kill, an earlier one would pass for this run's.
+        try:
+            ends = _run(waiting, workers, scheduler)
+            for done, (name, outcome) in enumerate(ends, len(cases) - len(waiting) + 1):
+                outcomes[name] = outcome
+                progress("Cases", done / len(cases))
+        finally:
+            _write_summary(outcomes, output)
+    return _noting_leftovers(outcomes, output)
 
 
 def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
@@ -61,7 +68,7 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
 
 @contextmanager
 def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
-    """Keep other batches out of the folder, and at the end remove what killed ones left there."""
+    """Keep other batches out of the folder, and remove what killed workers left there."""
     locket, table = extra("locket"), output / "summary.csv"
     if table.exists() and (
         table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())
@@ -70,11 +77,11 @@ def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
     output.mkdir(parents=True, exist_ok=True)
     try:
         with locket.lock_file(str(output / _LOCK), timeout=0):
+            remove_abandoned(output)
             try:
                 yield
             finally:
-                for scratch in output.glob(".gpwarp-*"):
-                    shutil.rmtree(scratch, ignore_errors=True)
+                remove_abandoned(output)
     except locket.LockError:
         raise OSError(f"another gpwarp batch is at work in {output}") from None
 
@@ -106,14 +113,17 @@ def _local_cluster(workers: int | None, cases: int) -> Any:
     return local_cluster(workers, int(threads))
 
 
-def _noting_leftovers(outcome: Outcome, folder: Path) -> Outcome:
-    if outcome.error and (folder / case.RECORD).exists():
-        return replace(outcome, error=f"{outcome.error} (its folder holds an earlier result)")
-    return outcome
+def _noting_leftovers(outcomes: dict[str, Outcome], output: Path) -> dict[str, Outcome]:
+    return outcomes | {
+        name: replace(outcome, error=f"{outcome.error} (its folder holds an earlier result)")
+        for name, outcome in outcomes.items()
+        if outcome.error and (output / name / case.RECORD).exists()
+    }
 
 
-def _write_summary(outcomes: dict[str, Outcome], path: Path) -> None:
-    from itk_transforms.files.landmarks.write import csv_text  # slow to import; workers come first
+def _write_summary(outcomes: dict[str, Outcome], output: Path) -> None:
+    from itk_transforms.files.landmarks.write import csv_text  # slow to import
 
-    with atomic(path) as scratch:
-        scratch.write_text(csv_text(summary.table(outcomes)), encoding="utf-8", newline="")
+    text = csv_text(summary.table(_noting_leftovers(outcomes, output)))
+    with atomic(output / "summary.csv") as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -4,6 +4,7 @@ import statistics
 from collections import defaultdict
 
 from itk_transforms.cli.batch.case import Outcome
+from itk_transforms.wording import listed
 
 _UNUSUAL = 2  # times the cohort's median error
 _COLUMNS = (
@@ -13,14 +14,15 @@ _COLUMNS = (
 
 
 def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
-    """Failures, then folded or inexact warps, then by the share of pairs rejected and by error."""
+    """Failures, serious findings, folded or inexact warps, then by pairs rejected and by error."""
     usual, ranked = _usual_errors(outcomes), []
     for name, outcome in outcomes.items():
         relative = (outcome.median_error or 0) / (usual.get(outcome.unit) or float("inf"))
-        grave = [f"the warp folds over {outcome.folding:.2%} of the image"] * (outcome.folding > 0)
+        grave = [text.removesuffix(".") for text in outcome.serious]
+        grave += [f"the warp folds over {outcome.folding:.2%} of the image"] * (outcome.folding > 0)
         grave += [f"its error is {relative:.1f} times the cohort's"] * (relative > _UNUSUAL)
         grave += ["too few pairs to estimate its error"] * (outcome.median_error is None)
-        why = grave + [f"rejected {_some(outcome.rejected)}"] * bool(outcome.rejected)
+        why = grave + [f"rejected {listed(outcome.rejected, 5)}"] * bool(outcome.rejected)
         row: list[object] = [name, "failed", outcome.error, *[None] * (len(_COLUMNS) - 3)]
         if not outcome.error:
             errors = [e and round(e, 3) for e in (outcome.median_error, outcome.worst_error)]
@@ -28,16 +30,24 @@ def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
             row += [len(outcome.rejected), *errors, outcome.unit, round(outcome.folding, 6)]
             row += [" ".join(outcome.warnings)]
         rejected = len(outcome.rejected) / max(outcome.pairs, 1)
-        ranked.append(((bool(outcome.error), len(grave), rejected, relative), row))
+        ranked.append(
+            ((bool(outcome.error), bool(outcome.serious), len(grave), rejected, relative), row)
+        )
     ranked.sort(key=lambda entry: entry[0], reverse=True)
     return [list(_COLUMNS), *(row for _, row in ranked)]
 
 
-def tally(outcomes: dict[str, Outcome]) -> str:
+def tally(outcomes: dict[str, Outcome]) -> list[str]:
+    """The serious findings, with the cases that have each, and then the count of each status."""
+    cases = defaultdict(list)
+    for name, outcome in outcomes.items():
+        for text in outcome.serious:
+            cases[text].append(name)
     statuses = [row[1] for row in table(outcomes)[1:]]
     counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("ok", "doubtful", "failed"))
     earlier = sum(outcome.earlier for outcome in outcomes.values())
-    return f"Cases: {counts}." + (f" Already done: {earlier}." if earlier else "")
+    lines = [f"{listed(names)}: {text}" for text, names in cases.items()]
+    return [*lines, f"Cases: {counts}." + (f" Already done: {earlier}." if earlier else "")]
 
 
 def _usual_errors(outcomes: dict[str, Outcome]) -> dict[str, float]:
@@ -46,7 +56,3 @@ def _usual_errors(outcomes: dict[str, Outcome]) -> dict[str, float]:
         if outcome.median_error is not None:
             by_unit[outcome.unit].append(outcome.median_error)
     return {unit: statistics.median_low(errors) for unit, errors in by_unit.items()}
-
-
-def _some(labels: list[str]) -> str:
-    return ", ".join(labels[:5]) + (f" and {len(labels) - 5} more" if len(labels) > 5 else "")
