@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from itk_transforms.files.transforms import write_field as write_field
     from itk_transforms.files.transforms import write_transform as write_transform
     from itk_transforms.images.field import displacement_field as displacement_field
+    from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
     from itk_transforms.images.resample import resample as resample
     from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
@@ -44,6 +45,7 @@ _HOMES = {
     "write_field": "files.transforms",
     "write_transform": "files.transforms",
     "displacement_field": "images.field",
+    "declare": "images.kinds",
     "refine": "images.refine",
     "resample": "images.resample",
     "GaussianProcessTransform": "images.transform",

@@ -1,16 +1,18 @@
 """Reading and writing images."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic, require_room
-from itk_transforms.files import nifti, pictures
+from itk_transforms.files import nifti, nifti_values, nrrd, pictures
 from itk_transforms.files.large import formats
 from itk_transforms.files.limits import check_size
+from itk_transforms.images.kinds import declare, declared
 
 if TYPE_CHECKING:  # pydicom is slow to import
     from itk_transforms.files.dicom.frames import Frame
@@ -46,7 +48,8 @@ def is_picture(path: str | os.PathLike[str]) -> bool:
 def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
     """Read an image file, a DICOM file or a DICOM folder.
 
-    Of the header, only the geometry and DICOM's frame of reference (key "0020|0052") are kept.
+    Of the header, only the geometry, the kind of values (see `declare`) and DICOM's frame of
+    reference (key "0020|0052") are kept.
     Where the path holds several images, the error lists them and `series` picks one: a DICOM
     series by number, description or UID, or "qform" or "sform" of a NIfTI file whose two differ.
     In OME-Zarr and pyramidal TIFF it picks the level, 0 being the finest.
@@ -65,15 +68,17 @@ def read_with_frames(
     if in_levels or formats.is_large(path):
         return formats.read_level(path, series), None
     if suffix := image_suffix(path):
-        return _without_metadata(_read_file(path, _FORMAT_OF[suffix], series)), None
+        image = _read_file(path, _FORMAT_OF[suffix], series)
+        content = declared(image)
+        return declare(_without_metadata(image), content), None
     if not (path.is_dir() or _is_dicom(path)):
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
 
     from itk_transforms.files.dicom.series import find_series
-    from itk_transforms.files.dicom.volume import read_volume
+    from itk_transforms.files.dicom.volume import kind_of, read_volume
 
     frames = find_series(path, series)
-    image = read_volume(frames)
+    image = declare(read_volume(frames), kind_of(frames[0]))
     if uid := frames[0].header.get("FrameOfReferenceUID"):
         image.SetMetaData("0020|0052", uid)
     return image, frames
@@ -94,6 +99,9 @@ def write_image(
     kind = _FORMAT_OF[suffix]
     if kind in _PICTURES:
         pictures.check_fits(image, path, kind)
+    content = declared(image)
+    if kind == "Nifti":
+        image = nifti_values.stored(image)
     if image.GetMetaDataKeys() or metadata:
         image = sitk.Image(image)
         image.MakeUnique()  # or the caller's image would lose its metadata too
@@ -111,6 +119,9 @@ def write_image(
             raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
         if kind == "Nifti":  # its writer can miss a full disk
             nifti.check_complete(written)
+            nifti_values.record(written, image, content)
+        if kind == "Nrrd":
+            nrrd.record(written, image, content)
         if kind == "JPEG":
             pictures.tag_jpeg(written, image.GetSpacing())
         if ending == suffix:
@@ -124,30 +135,47 @@ def write_image(
 def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
     if kind in _PICTURES:
         pictures.check_complete(path)
-        return pictures.tidy(_read_with_itk(path), path)  # its contents count, not its name
+        image = pictures.tidy(_read_with_itk(path), path)  # its contents count, not its name
+        return declare(image, "labels" if pictures.has_colour_table(path, image) else None)
+    if kind == "Nrrd":
+        return nrrd.read(path, lambda file: _read_with_itk(file, "NrrdImageIO"))
     if kind != "Nifti":
         return _read_with_itk(path, f"{kind}ImageIO")
     placement = nifti.placement(path, str(series).lower())
     nifti.check_complete(path)
     with nifti.unmistakable(path) as file:
-        image = _read_with_itk(file, "NiftiImageIO")
+        floats = nifti_values.read_floats(file, lambda each: _describe(each, "NiftiImageIO"))
+        image = _read_with_itk(file, "NiftiImageIO") if floats is None else floats
     if placement is not None:
         nifti.place(image, placement)
-    return image
+    return nifti_values.interpret(image, path)
 
 
 def _read_with_itk(path: Path, io: str = "") -> sitk.Image:
+    reader = _describe(path, io)
+    with _as_damage(path):
+        image: sitk.Image = reader.Execute()
+    return image
+
+
+def _describe(path: Path, io: str) -> sitk.ImageFileReader:
+    """A reader that has read the header, and found the size acceptable."""
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetImageIO(io)
-    try:
+    with _as_damage(path):
         reader.ReadImageInformation()
         voxel = sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents())
         check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
-        image: sitk.Image = reader.Execute()
+    return reader
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
     except RuntimeError as error:
         raise ValueError(f"{path} is truncated or damaged: {itk_reason(error)}") from None
-    return image
 
 
 def _is_dicom(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """What ITK's NIfTI reader lets pass: a file that ends early, a namesake, two placements."""
 
 import gzip
+import io
 import math
 import os
 import shutil
@@ -21,6 +22,9 @@ from itk_transforms.points.arrays import Floats
 _FIELDS = {  # of the NIfTI-1 header: type and offset
     "sizeof_hdr": ("i4", 0),
     "dim": ("8i2", 40),
+    "intent_p1": ("f4", 56),
+    "intent_code": ("i2", 68),
+    "datatype": ("i2", 70),
     "bitpix": ("i2", 72),
     "pixdim": ("8f4", 76),
     "vox_offset": ("f4", 108),
@@ -32,6 +36,7 @@ _FIELDS = {  # of the NIfTI-1 header: type and offset
     "srow": ("(3,4)f4", 280),
     "magic": ("S4", 344),
 }
+MAGIC = (b"n+1", b"ni1")  # Analyze has neither
 _MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code
 _SAME = 0.05  # voxels
 
@@ -54,7 +59,7 @@ def unmistakable(path: Path) -> Iterator[Path]:
 
 def check_complete(path: Path) -> None:
     """Refuse a file that holds fewer voxels than its header says. ITK would make up the rest."""
-    header = _header(path)
+    header = read_header(path)
     size = header["dim"][1 : header["dim"][0] + 1].tolist()
     needed = int(header["vox_offset"]) + check_size(path, size, int(header["bitpix"]) // 8)
     data = _part(path, ".img")
@@ -80,8 +85,8 @@ def placement(path: Path, form: str | None) -> Floats | None:
 
     `form` chooses "qform" or "sform" where the file has both.
     """
-    header = _header(path)
-    is_nifti = header["magic"] in (b"n+1", b"ni1")
+    header = read_header(path)
+    is_nifti = header["magic"] in MAGIC
     forms = {"qform": _qform(header), "sform": header["srow"].astype(float)}
     forms = {name: forms[name] for name in forms if is_nifti and header[f"{name}_code"] > 0}
     if not forms:
@@ -145,7 +150,7 @@ def _refuse_shear(matrix: Floats, path: Path) -> None:
         raise ValueError(f"the sform of {path} is sheared: resample it to an orthogonal grid first")
 
 
-def _header(path: Path) -> np.void:
+def read_header(path: Path) -> np.void:
     path = _part(path, ".hdr")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -159,6 +164,20 @@ def _header(path: Path) -> np.void:
         if header["sizeof_hdr"] == 348:
             return header
     raise ValueError(f"{path} is not a NIfTI-1 file (NIfTI-2 is not supported)")
+
+
+def update_header(path: Path, **fields: float) -> None:
+    """Change fields in a file that ITK has just written, in this machine's byte order."""
+    path = _part(path, ".hdr")
+    packed = path.suffix == ".gz"  # only the header of a pair, which is small
+    with io.BytesIO(gzip.decompress(path.read_bytes())) if packed else path.open("r+b") as file:
+        for name, value in fields.items():
+            dtype, offset = _FIELDS[name]
+            file.seek(offset)
+            file.write(np.array(value, dtype).tobytes())
+        if packed:
+            file.seek(0)
+            path.write_bytes(gzip.compress(file.read()))
 
 
 def _part(path: Path, suffix: str) -> Path:

@@ -15,7 +15,8 @@ from itk_transforms.images.grid import Grid
 
 # TIFF tags
 _WIDTH, _HEIGHT, _PHOTOMETRIC, _SAMPLES, _PLANAR, _TILE_WIDTH = 256, 257, 262, 277, 284, 322
-_SHORT, _PALETTE = 3, 3  # a tag's type; a photometric interpretation
+_SHORT, _PALETTE = 3, 3  # a tag's type; a photometric interpretation or a PNG colour type
+_PNG_COLOUR_TYPE = 25  # its offset
 
 
 def check_complete(path: Path) -> None:
@@ -36,6 +37,16 @@ def is_beyond_itk(path: Path) -> bool:
     with _bytes(path) as data:
         tags = next(_tiff_pages(data), {})
     return _TILE_WIDTH in tags or (tags.get(_PLANAR) == 2 and tags.get(_SAMPLES, 1) > 1)
+
+
+def has_colour_table(path: Path, image: sitk.Image) -> bool:
+    """Whether the file indexes a table of colours. A table of greys is only a display curve."""
+    with _bytes(path) as data:
+        is_indexed_png = data[:4] == b"\x89PNG" and data[_PNG_COLOUR_TYPE] == _PALETTE
+        is_indexed = is_indexed_png or next(_tiff_pages(data), {}).get(_PHOTOMETRIC) == _PALETTE
+    if not is_indexed or image.GetNumberOfComponentsPerPixel() < 3:
+        return False
+    return bool(np.ptp(sitk.GetArrayViewFromImage(image)[..., :3], axis=-1).any())
 
 
 def tidy(image: sitk.Image, path: Path) -> sitk.Image:

@@ -1,4 +1,4 @@
-"""What an image's values say about how to resample it: labels or intensities, and background."""
+"""What lies around an image's subject, and what to put where the image has no data."""
 
 from dataclasses import replace
 
@@ -7,68 +7,56 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import declared
+from itk_transforms.images.labels import is_label_map
 
-_FEW_VALUES = 32
-_SAMPLE = 2**16
-_AIR = (-1100, -900)  # Hounsfield units.
-
-
-def choose_interpolator(image: sitk.Image) -> str:
-    """Nearest neighbour for a label map, which must gain no new values, and otherwise linear."""
-    return "nearest" if is_label_map(image) else "linear"
+_AIR, _AIR_SPREAD = -1000, 100  # Hounsfield units.
+_BRIGHT = 0.6  # Of a picture's white. Glass is near 1, densely stained tissue near 0.7.
+_SAMPLES = 48  # Along each axis.
 
 
-def is_label_map(image: sitk.Image) -> bool:
-    """Whether the image has only a few values, or is whole numbers in patches with sharp edges."""
+def default_fill(image: sitk.Image) -> float:
+    """The value beyond the image's edge: 0, but NaN if it uses NaN, air in CT, white on a slide.
+
+    >>> default_fill(sitk.GetImageFromArray(np.array([[14.9, 60.0]])))
+    0.0
+    >>> default_fill(sitk.GetImageFromArray(np.array([[np.nan, 60.0]])))
+    nan
+    """
     voxels = _voxels(image)
-    lines = [_lines(voxels, axis) for axis in range(voxels.ndim - 1)[-3:]]
-    values = np.unique(np.concatenate([line.ravel() for line in lines]))
-    if len(values) <= _FEW_VALUES:
-        return True
-    if voxels.dtype.kind not in "iu" and (values != values.round())[np.isfinite(values)].any():
+    if voxels.dtype.kind == "f" and np.isnan(voxels.min()):
+        return np.nan
+    if _is_ct(image):
+        return float(_AIR)
+    if has_bright_background(image):
+        # In one channel, a mask or a map of doses can have a bright border too.
+        is_grey_picture = voxels.dtype.kind == "u" and not declared(image)
+        if voxels.shape[-1] > 1 or (is_grey_picture and not is_label_map(image)):
+            return float(_sample(voxels).max())
+    return 0.0
+
+
+def has_bright_background(image: sitk.Image) -> bool:
+    """Whether it is a picture, in colour or of one slice, whose border is mostly bright."""
+    voxels = _voxels(image)
+    is_picture = voxels.shape[-1] in (3, 4) or (voxels.shape[-1] == 1 and _is_flat(image))
+    if not is_picture or declared(image) not in (None, "intensities"):
         return False
-    changes = lasting = gentle = 0
-    for line in lines:
-        jumps = np.abs(np.diff(line.astype(np.float64), axis=1)).max(axis=-1)
-        changed = jumps > 0
-        changes += changed[:, :-1].sum()
-        lasting += (changed[:, :-1] & ~changed[:, 1:]).sum()
-        gentle += (jumps[:, :-1] == 1).sum()
-    # Smooth intensities have plateaus too, but those differ from their neighbours by one.
-    return bool(lasting > 0.6 * changes and gentle < 0.8 * changes)
+    sample = _sample(voxels)
+    return bool(sample.min() >= 0 and np.median(_border(voxels)) > _BRIGHT * sample.max())
 
 
 def background(image: sitk.Image) -> float:
-    """The value around the subject: air in CT, white on a slide, 0 in most other images."""
-    voxels = _voxels(image)[..., :3]
-    strides = [slice(None, None, n // 48 + 1) for n in voxels.shape[:-1]]
-    faces = [
-        voxels[(*strides[:axis], slice(None, None, voxels.shape[axis] - 1), *strides[axis + 1 :])]
-        for axis in range(voxels.ndim - 1)[-3:]
-        if voxels.shape[axis] > 1
-    ]
-    border = np.concatenate([face.ravel() for face in faces or [voxels]]).astype(np.float64)
-    sample = np.concatenate([voxels[tuple(strides)].ravel(), border])
-    border, sample = np.nan_to_num(border), np.nan_to_num(sample)
-    low, high = np.quantile(sample, [0.001, 0.999], method="nearest")
-    air = sample[(sample >= _AIR[0]) & (sample <= _AIR[1])]
-    if len(air) > len(sample) / 50 and np.median(border) != 0:
-        return _middle(air)
-    if voxels.shape[-1] == 3:  # Stained tissue is never as dark as an unlit background.
-        bright = np.mean(border.reshape(-1, 3).max(axis=1) < high / 6) < 0.1
-    else:
-        bright = np.median(border) > low + 0.6 * (high - low) and len(faces) < 3
-    usual = _middle(border)
-    plain = np.mean(border == usual) > 0.5
-    if plain and not bright and usual <= 0:
-        return usual
-    if not (bright and high >= 255) and is_label_map(image):
-        return 0.0 if (voxels == 0).any() else float(sample.min())
-    if plain:
-        return usual
-    end = high if bright else low
-    near = border[np.abs(border - end) <= 0.15 * (high - low)]
-    return _middle(near) if len(near) > len(border) / 10 else float(end)
+    """The value around the subject, inside the image: air, glass, or the level of the noise."""
+    voxels = _voxels(image)
+    if _is_ct(image):
+        return float(max(_AIR, _sample(voxels).min()))
+    border = _border(voxels)
+    median = np.quantile(border, 0.5, method="lower")
+    if np.mean(border == median) > 0.5:
+        return float(median)
+    # The subject may cover nearly all of the border.
+    return float(np.quantile(border, 0.9 if has_bright_background(image) else 0.01))
 
 
 def tissue(image: sitk.Image) -> sitk.Image:
@@ -85,27 +73,36 @@ def tissue(image: sitk.Image) -> sitk.Image:
     return coarse.image(mask.astype(np.uint8))
 
 
-def _middle(values: np.ndarray) -> float:
-    """A median that is one of the values."""
-    return float(np.quantile(values, 0.5, method="lower"))
+def _is_ct(image: sitk.Image) -> bool:
+    """Whether it is in Hounsfield units: declared so, or with values that stop short at air."""
+    voxels, kind = _voxels(image), declared(image)
+    if voxels.dtype.kind == "u" or voxels.dtype.itemsize == 1 or voxels.shape[-1] > 1:
+        return False
+    sample = _sample(voxels)
+    if kind:
+        return kind == "ct" and bool(sample.min() < 0)
+    air, below = (np.mean(abs(sample - _AIR + n * _AIR_SPREAD) < _AIR_SPREAD) for n in (0, 2))
+    return bool(air > max(0.01, 10 * below) and (_AIR in sample or not is_label_map(image)))
+
+
+def _is_flat(image: sitk.Image) -> bool:
+    return sum(n > 1 for n in image.GetSize()[:3]) < 3
+
+
+def _sample(voxels: np.ndarray) -> np.ndarray:
+    """Evenly spread voxels, the outermost among them, in up to three channels. NaN becomes 0."""
+    spread = [np.linspace(0, n - 1, min(n, _SAMPLES), dtype=int) for n in voxels.shape[:-1]]
+    return np.nan_to_num(voxels[np.ix_(*spread)][..., :3].astype(float), posinf=0, neginf=0)
+
+
+def _border(voxels: np.ndarray) -> np.ndarray:
+    """Grey values from the image's faces."""
+    grey = _sample(voxels).mean(axis=-1)
+    axes = [axis for axis in range(grey.ndim)[-3:] if grey.shape[axis] > 1] or [0]
+    return np.concatenate([grey.take([0, -1], axis).ravel() for axis in axes])
 
 
 def _voxels(image: sitk.Image) -> np.ndarray:
     """A view of the voxels, with an axis of components last."""
     voxels: np.ndarray = sitk.GetArrayViewFromImage(image)
     return voxels.reshape(*image.GetSize()[::-1], -1)
-
-
-def _lines(voxels: np.ndarray, axis: int) -> np.ndarray:
-    """A sample of the lines of voxels along an axis, (lines, length, components)."""
-    lines = np.moveaxis(voxels, axis, -2)
-    others, wanted = lines.shape[:-2], _SAMPLE // lines.shape[-2] + 8
-    total = int(np.prod(others))
-    chosen = np.random.default_rng(0).choice(total, min(wanted, total), replace=False)
-    sample: np.ndarray = lines[np.unravel_index(chosen, others)]
-    if total > wanted and (sample[:, 1:] != sample[:, :-1]).sum() < 500:  # Little in much space.
-        busy = np.flatnonzero((voxels.max(axis=axis) != voxels.min(axis=axis)).any(axis=-1))
-        sample = lines[
-            np.unravel_index(np.r_[chosen[:1], busy[:: len(busy) // wanted + 1]], others)
-        ]
-    return sample

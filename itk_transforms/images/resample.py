@@ -6,9 +6,13 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.content import background, choose_interpolator
+from itk_transforms.images.content import default_fill
 from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid, window, writable
+from itk_transforms.images.kinds import ORIENTED, declare, declared
+from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.reorient import reorient
+from itk_transforms.images.sampler import Sampler
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.mapping import Mapping
 
@@ -20,7 +24,6 @@ INTERPOLATORS = {
     "label": sitk.sitkLabelLinear,
 }
 MOST_BYTES = 2**35
-_SPLINE_MARGIN = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
 
 
 def resample(
@@ -35,10 +38,13 @@ def resample(
 ) -> sitk.Image:
     """Warp `moving` onto the grid of `fixed`, keeping its pixel type. 4D goes frame by frame.
 
+    Integers are rounded. Declared vectors and tensors turn with the anatomy.
+
     Args:
         interpolator: A name in `INTERPOLATORS`, or a SimpleITK constant. "auto" is nearest
             neighbour for label maps and linear for everything else.
-        fill: The value where `moving` does not reach. By default, its background.
+        fill: The value where `moving` does not reach. By default 0; but NaN in an image that holds
+            NaN, air in CT and white in a bright-field picture.
         inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
         progress: Called with the fraction done, on the calling thread.
     """
@@ -47,63 +53,22 @@ def resample(
     source, grid = Grid.of(moving), Grid.of(fixed)
     _check(moving, mapping, source, grid)
     method = _method(moving, interpolator)
-    value = background(moving) if fill is None else _checked_fill(moving, fill)
-    layers, warped = _layers(moving), _blank(moving, grid)
-    voxels = writable(warped).reshape(len(layers), *grid.size[::-1], -1)
+    value = default_fill(moving) if fill is None else _checked_fill(moving, fill)
+    kind, warped = declared(moving), _blank(moving, grid)
+    channels = moving.GetNumberOfComponentsPerPixel()
+    given = sitk.GetArrayViewFromImage(moving).reshape(-1, *source.size[::-1], channels)
+    voxels = writable(warped).reshape(-1, *grid.size[::-1], channels)
     if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
         grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
 
     def warp(start: Ints, field: sitk.Image) -> None:
-        for frame, channels in zip(voxels, layers, strict=True):
-            target = frame[window(start, field.GetSize())[::-1]]
-            for index, part in enumerate(_warp_block(channels, field, method, value)):
-                target[..., index] = sitk.GetArrayViewFromImage(part)
+        block = voxels[:, *window(start, field.GetSize())[::-1]]
+        Sampler(source, field, method, value).read(given, out=block)
+        if kind in ORIENTED:
+            reorient(block, field, mapping, inverse)
 
     Field(mapping, grid, inverse=inverse).visit(warp, progress)
-    return warped
-
-
-def _layers(image: sitk.Image) -> list[list[sitk.Image]]:
-    """Scalar images, [frame][channel]. ITK interpolates channels far faster one by one."""
-    frames = [image[:, :, :, t] for count in image.GetSize()[3:] for t in range(count)] or [image]
-    if "vector" not in _type(image):
-        return [[frame] for frame in frames]
-    channels = range(image.GetNumberOfComponentsPerPixel())
-    return [[sitk.VectorIndexSelectionCast(frame, c) for c in channels] for frame in frames]
-
-
-def _warp_block(
-    channels: list[sitk.Image], field: sitk.Image, method: int, fill: float
-) -> list[sitk.Image]:
-    if method in (sitk.sitkLinear, sitk.sitkNearestNeighbor):
-        warper = sitk.WarpImageFilter()  # Twice as fast, but it cannot clamp an overshoot.
-        warper.SetOutputParameteresFromImage(field)
-        warper.SetEdgePaddingValue(fill)
-        arguments = [field]
-    else:
-        warper = sitk.ResampleImageFilter()
-        warper.SetReferenceImage(field)
-        warper.SetTransform(
-            sitk.DisplacementFieldTransform(sitk.Image(field))
-        )  # It takes its image.
-        warper.SetDefaultPixelValue(fill)
-        arguments = []
-    if method == sitk.sitkBSpline:
-        channels = [_within_reach(channel, field) for channel in channels]
-    warper.SetInterpolator(method)
-    warper.SetNumberOfThreads(1)
-    warper.SetNumberOfWorkUnits(1)
-    return [warper.Execute(channel, *arguments) for channel in channels]
-
-
-def _within_reach(moving: sitk.Image, field: sitk.Image) -> sitk.Image:
-    """The part of the image that a block reads, since ITK prefilters all that it is given."""
-    vectors = sitk.GetArrayViewFromImage(field).reshape(-1, field.GetDimension())
-    index = Grid.of(moving).to_index(Grid.of(field).points() + vectors)
-    last = np.array(moving.GetSize()) - 1
-    low = np.clip(index.min(axis=0) - _SPLINE_MARGIN, 0, last).astype(int)
-    high = np.clip(index.max(axis=0) + _SPLINE_MARGIN, 0, last).astype(int)
-    return moving[window(low, high - low + 1)]
+    return declare(warped, kind)
 
 
 def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:

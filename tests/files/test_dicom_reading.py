@@ -47,7 +47,7 @@ def test_a_regular_series_is_what_itk_reads(tmp_path_factory, seed):
     itk = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
     assert np.array_equal(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(itk))
     assert np.allclose(Grid.of(ours).corners, Grid.of(itk).corners, atol=1e-4)
-    assert ours.GetMetaDataKeys() == ("0020|0052",)
+    assert ours.GetMetaDataKeys() == ("0020|0052", "gpwarp_kind")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,6 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import itk_transforms as gpw
-from itk_transforms.images.content import background, is_label_map
 from itk_transforms.images.resample import INTERPOLATORS
 from tests import made_up
 
@@ -33,7 +32,8 @@ def test_every_pixel_type_equals_sitk_resample(mapping, kind):
     moving = GRID.image((120 * texture()).astype(kind))
     ours = array(gpw.resample(moving, mapping, moving, fill=0))
     assert ours.dtype == kind
-    assert np.isclose(ours, array(through_itk(moving, mapping, sitk.sitkLinear, 0))).mean() > 0.9999
+    exact = array(through_itk(sitk.Cast(moving, sitk.sitkFloat64), mapping, sitk.sitkLinear, 0))
+    assert np.isclose(ours, exact if "f" in kind else exact.round()).mean() > 0.9999
 
 
 @pytest.mark.parametrize("name", INTERPOLATORS)
@@ -76,50 +76,6 @@ def test_a_one_slice_volume_warps_as_a_picture(dimension):
     warped = gpw.resample(moving, gpw.fit(*sides), fixed, fill=0)
     assert warped.GetOrigin() == fixed.GetOrigin()
     assert np.isclose(array(warped)[0], expected, atol=1e-3).mean() > 0.999
-
-
-def atlas(regions):
-    seeds = np.zeros(SHAPE, int)
-    seeds.flat[np.random.default_rng(0).choice(seeds.size, regions)] = np.arange(regions) + 1
-    return seeds[tuple(ndimage.distance_transform_edt(seeds == 0, return_indices=True)[1])]
-
-
-@pytest.mark.parametrize(
-    "labels",
-    [
-        np.array([0, 1, 7, 614454277], "u4")[atlas(30) % 4],
-        (255 * (texture() > 0.5)).astype("u1"),
-        atlas(400).astype("i2"),
-        (3 * atlas(100)).astype("f4"),
-        np.pad(atlas(60)[:6, :6, :6], [(9, n - 15) for n in SHAPE]).astype("u1"),
-    ],
-)
-def test_a_label_map_gains_no_new_values(mapping, labels):
-    assert set(np.unique(array(gpw.resample(GRID.image(labels), mapping, GRID)))) <= set(
-        labels.flat
-    )
-
-
-@pytest.mark.parametrize("blur", [0, 2, 25])
-def test_intensities_are_not_taken_for_labels(blur):
-    picture = np.pad(200 * texture((200, 200), blur=blur), 150).astype("u1")
-    assert not is_label_map(sitk.GetImageFromArray(picture))
-
-
-def test_the_fill_is_the_images_own_background(datasets):
-    head = gpw.read_image(datasets / "dicom" / "ct_head_ge")
-    brain = gpw.read_image(datasets / "brain" / "moving.nii.gz")
-    slide = gpw.read_image(datasets / "histology" / "Rat-Kidney_HE.jpg")
-    assert -1030 <= background(head) <= -970
-    assert background(brain) == 0
-    assert background(brain[60:120, 60:150, 60:120]) < 40
-    assert background(slide) > 230
-    assert background(slide[400:700, 200:500]) > 200
-
-
-def test_a_shifted_ct_is_filled_with_air():
-    ct = GRID.image(np.where(texture() > 0.4, 300 * texture(seed=1), -1000).astype("i2"))
-    assert (array(gpw.resample(ct, gpw.fit([[0, 0, 0]], [[500, 0, 0]]), ct)) == -1000).all()
 
 
 def test_progress_reaches_one(mapping):

@@ -18,14 +18,12 @@ _SQUARES = 8  # of the checkerboard
 class Window:
     """An image's grey values as ink: 0 for its background, dark or bright, and 1 for the most."""
 
-    def __init__(self, slices: list[Floats]) -> None:
+    def __init__(self, slices: list[Floats], bright: bool) -> None:
         values = np.concatenate([grey[np.isfinite(grey)] for grey in slices])
-        rims = np.concatenate([np.r_[g[0], g[-1], g[:, 0], g[:, -1]] for g in slices])
-        rims = rims[np.isfinite(rims)]
         low, high = np.percentile(values, [0.5, 99.5]) if len(values) else (0, 0)
         if low == high and len(values):
             low, high = values.min(), values.max()
-        self.bright = bool(len(rims) and np.median(rims) > low + 0.6 * (high - low))
+        self.bright = bright
         self.start, self.width = (high, low - high) if self.bright else (low, high - low)
 
     def ink(self, grey: Floats) -> Floats:

@@ -9,7 +9,7 @@ from itk_transforms.cli.findings import Findings
 from itk_transforms.cli.report import paint
 from itk_transforms.cli.report.planes import Plane, planes
 from itk_transforms.files.landmarks.probe import grey_at
-from itk_transforms.images.content import tissue
+from itk_transforms.images.content import has_bright_background, tissue
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.trust import jacobian_image, uncertainty_image
 from itk_transforms.points.arrays import Floats, radius
@@ -43,7 +43,8 @@ def draw(findings: Findings, fixed: sitk.Image, moving: sitk.Image, warped: sitk
     greys = [grey_at(fixed, at) for at in points]
     befores = [grey_at(moving, at + shift * shifted) for at in points]
     afters = [grey_at(warped, at) for at in points]
-    window, other = paint.Window(greys), paint.Window(afters)
+    window = paint.Window(greys, has_bright_background(fixed))
+    other = paint.Window(afters, has_bright_background(moving))
     inks = [window.ink(grey) for grey in greys]
     match = paint.matched([other.ink(after) for after in afters], inks)
 

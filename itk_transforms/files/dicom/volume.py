@@ -12,9 +12,14 @@ from itk_transforms.files.dicom.pixels import is_grey, stored_values
 from itk_transforms.files.dicom.series import SAME_PLANE
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import Kind
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
 
+_MEASURING = {
+    *("MR", "PT", "NM", "US", "IVUS", "CR", "DX", "MG", "XA", "RF", "RTDOSE", "RTIMAGE"),
+    *("OCT", "OP", "OPT", "SM", "GM", "XC", "ES"),
+}
 _BATCH = 16  # files
 _ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
 
@@ -56,6 +61,12 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
         stacklevel=3,
     )
     return grid.image(_interpolate(sitk.GetArrayViewFromImage(stack), index - start, size))
+
+
+def kind_of(frame: Frame) -> Kind | None:
+    """What the modality says of the values. Secondary captures and the like may be anything."""
+    modality = frame.header.get("Modality")
+    return "ct" if modality == "CT" else "intensities" if modality in _MEASURING else None
 
 
 def _refuse_unplaced(frames: list[Frame]) -> None:

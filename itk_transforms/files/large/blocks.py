@@ -11,6 +11,7 @@ from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import Kind, declare
 from itk_transforms.images.resample import resample
 from itk_transforms.points.mapping import Mapping
 
@@ -45,6 +46,7 @@ class BlockWarp:
     interpolator: str
     fill: float
     inverse: bool
+    kind: Kind | None
 
     def __call__(self, box: Box, time: int) -> None:
         self.target.write(self._warp(self.target.grid.block(*box), time), box[0], time)
@@ -54,7 +56,7 @@ class BlockWarp:
         if math.prod(size.tolist()) > 4 * _budget(self.source) and max(grid.size) > 1:
             return self._warp_halves(grid, time)  # the source is much finer than the target
         return resample(
-            self.source.read(start, size, time),
+            declare(self.source.read(start, size, time), self.kind),
             self.mapping,
             grid,
             interpolator=self.interpolator,

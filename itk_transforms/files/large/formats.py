@@ -9,6 +9,7 @@ from itk_transforms.files import pictures
 from itk_transforms.files.large import ome_zarr, tiff
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.limits import check_size
+from itk_transforms.images.kinds import Kind, declare
 
 _SLIDES = (".svs", ".ndpi", ".scn", ".qptiff", ".btf")
 _LARGE = 2**28  # pixels
@@ -51,7 +52,11 @@ def read_level(path: Path, series: str | int | None = None) -> sitk.Image:
         check_size(path, level.grid.size, level.voxel_bytes)
     except ValueError as error:
         raise ValueError(f"{error}. {_list(_levels(path))}") from None
-    return level.read([0] * level.grid.dimension, level.grid.size)
+    return declare(level.read([0] * level.grid.dimension, level.grid.size), kind_of(level))
+
+
+def kind_of(level: Level) -> Kind | None:
+    return "labels" if "image-label" in level.display else None
 
 
 def _levels(path: Path) -> list[Level]:

@@ -14,6 +14,7 @@ from itk_transforms.files.large.level import Level, covering, voxel_type
 from itk_transforms.images.grid import Grid
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
+_PALETTE = 3  # a photometric interpretation
 _MILLIMETRES = {2: 25.4, 3: 10.0}  # by resolution unit
 
 
@@ -47,7 +48,9 @@ def levels(path: Path) -> list[Level]:
 
 
 def _display(page: Any) -> dict[str, Any]:
-    """What makes a viewer show three channels as one colour picture."""
+    """What makes a viewer show a table of colours as labels, and three channels as a picture."""
+    if page.photometric == _PALETTE and np.ptp(page.colormap, axis=0).any():
+        return {"image-label": {}}
     if page.samplesperpixel != 3 or page.dtype != np.uint8:
         return {}
     window = {"min": 0, "max": 255, "start": 0, "end": 255}

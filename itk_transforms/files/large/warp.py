@@ -19,12 +19,14 @@ from itk_transforms.files import cluster
 from itk_transforms.files.images import image_suffix, is_picture, read_image, write_image
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrink
-from itk_transforms.files.large.formats import is_large, is_zarr, open_level
+from itk_transforms.files.large.formats import is_large, is_zarr, kind_of, open_level
 from itk_transforms.files.large.level import Level, covering
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
-from itk_transforms.images.content import background, choose_interpolator
+from itk_transforms.images.content import default_fill
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import Kind, declare, declared
+from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 
@@ -46,13 +48,13 @@ def warp_large(
     inverse: bool = False,
     scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,
-) -> None:
+) -> str:
     """Like `resample`, from file to file and block by block. Either image may exceed memory.
 
     `output` is OME-Zarr (name.ome.zarr), or any image file if the reference is small.
     `thumbnails` are the fixed and the moving image that the mapping was fitted on, where those are
     whole, smaller copies in coordinates of their own. The workers of a Dask `scheduler` must see
-    the same paths.
+    the same paths. Returns the name of the interpolator that was used.
     """
     output = Path(output).resolve()
     if output.suffix.lower() != ".zarr" and not image_suffix(output):
@@ -67,7 +69,7 @@ def warp_large(
         atomic(output) as scratch,
         tempfile.TemporaryDirectory(dir=scratch.parent) as spare,
     ):
-        level = _level(Path(source), series, Path(spare, "source.zarr"))
+        level, kind = _level(Path(source), series, Path(spare, "source.zarr"))
         placed = _place(mapping, level.grid, grid, thumbnails, inverse)
         if is_zarr(output):
             _warn_if_turned(grid, output)
@@ -77,17 +79,20 @@ def warp_large(
                 raise ValueError(f"cannot write {output}: time points need OME-Zarr")
             check_size(output, grid.size, level.voxel_bytes)
             pyramid = ome_zarr.create(Path(spare, "target.zarr"), level, [grid], unit)
-        interpolator, fill = _defaults(level, interpolator, fill)
+        interpolator, fill = _defaults(level, kind, interpolator, fill)
         ends = replace(level, grid=placed[0]), replace(pyramid[0], grid=placed[1])
         labels = interpolator in ("nearest", "label")
-        stages: list[Callable[..., None]] = [BlockWarp(*ends, mapping, interpolator, fill, inverse)]
+        stages: list[Callable[..., None]] = [
+            BlockWarp(*ends, mapping, interpolator, fill, inverse, kind)
+        ]
         stages += [partial(shrink, *pair, labels) for pair in pairwise(pyramid)]
         _run(stages, pyramid, client, progress)
         for half_written in scratch.rglob("*.partial"):  # by a worker that was lost
             half_written.unlink()
         if not is_zarr(output):
-            write_image(pyramid[0].read([0] * grid.dimension, grid.size), scratch)
+            write_image(declare(pyramid[0].read([0] * grid.dimension, grid.size), kind), scratch)
             refuse_to_replace([output.with_name(p.name) for p in scratch.parent.iterdir()], inputs)
+    return interpolator
 
 
 def _grid(path: Path, series: str | int | None) -> tuple[Grid, str | None]:
@@ -98,18 +103,20 @@ def _grid(path: Path, series: str | int | None) -> tuple[Grid, str | None]:
     return grid, None if is_picture(path) else "millimeter"
 
 
-def _level(path: Path, series: str | int | None, spare: Path) -> Level:
+def _level(path: Path, series: str | int | None, spare: Path) -> tuple[Level, Kind | None]:
     """The source, from which workers can read parts. An ordinary image is copied to `spare`."""
     if is_large(path):
-        return open_level(path, series)
+        level = open_level(path, series)
+        return level, kind_of(level)
     image = read_image(path, series)
     if image.GetDimension() > 3:
         raise ValueError(f"{path} has time points: convert it to OME-Zarr, or warp each of them")
     dtype, channels = sitk.GetArrayViewFromImage(image).dtype, image.GetNumberOfComponentsPerPixel()
-    like = Level(path, nullcontext, "c", (channels,), dtype, Grid.of(image))
+    display: dict[str, object] = {"image-label": {}} if declared(image) == "labels" else {}
+    like = Level(path, nullcontext, "c", (channels,), dtype, Grid.of(image), display=display)
     level = ome_zarr.create(spare, like, [like.grid], None)[0]
     level.write(image, [0] * image.GetDimension())
-    return level
+    return level, declared(image)
 
 
 def _place(
@@ -172,16 +179,16 @@ def _halvings(grid: Grid) -> list[Grid]:
     return [grid, *_halvings(covering(grid.block(0 * size, size * factor), tuple(size.tolist())))]
 
 
-def _defaults(level: Level, interpolator: str, fill: float | None) -> tuple[str, float]:
+def _defaults(
+    level: Level, kind: Kind | None, interpolator: str, fill: float | None
+) -> tuple[str, float]:
     """Chosen once for the whole image: left to themselves, the blocks would differ."""
-    if interpolator == "auto" and "image-label" in level.display:
-        interpolator = "nearest"
     if interpolator != "auto" and fill is not None:
         return interpolator, fill
-    sample = overview(level)
+    sample = declare(overview(level), kind)
     return (
         choose_interpolator(sample) if interpolator == "auto" else interpolator,
-        background(sample) if fill is None else fill,
+        default_fill(sample) if fill is None else fill,
     )
 
 

@@ -37,15 +37,14 @@ def resample_volume(session, volume):
     frame, fixed = session.frame, session.volumes[0]
     if not volume.IsA("vtkMRMLVolumeNode") or volume.GetImageData() is None:
         raise ValueError(f"{volume.GetName()} is not an image. Press Apply transform instead.")
-    if volume.IsA("vtkMRMLTensorVolumeNode") and not volume.IsA("vtkMRMLVectorVolumeNode"):
-        raise ValueError("Tensors need reorienting. Use Resample Scalar/Vector/DWI Volume.")
+    if volume.IsA("vtkMRMLDiffusionWeightedVolumeNode"):
+        raise ValueError(
+            "Diffusion gradients cannot follow a warp. Estimate tensors, and warp those."
+        )
     if fixed is None:
         raise ValueError("Choose the fixed image first: the result is made on its grid.")
     warped = resample(
-        volumes.image_of(volume, frame),
-        session.mapping,
-        volumes.grid_of(fixed, frame),
-        interpolator="label" if volume.IsA("vtkMRMLLabelMapVolumeNode") else "auto",
+        volumes.image_of(volume, frame), session.mapping, volumes.grid_of(fixed, frame)
     )
     name = session.scene.GetUniqueNameByString(f"{volume.GetName()} warped")
     result = session.scene.AddNewNodeByClass(volume.GetClassName(), name)

@@ -9,7 +9,11 @@ import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
 from GPWarpLib.scene import frames
+from itk_transforms.images.content import default_fill
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import ORIENTED, can_hold, declare, declared
+from itk_transforms.images.labels import is_label_map
+from itk_transforms.images.reorient import FULL, UPPER, in_other_axes, polar_rotation
 
 
 def ijk_to_ras(volume):
@@ -41,18 +45,34 @@ def grid_of(volume, frame):
 
 def image_of(volume, frame):
     """A volume in the frame of the fit. Only under a warp are its voxels resampled."""
-    data, grid = volume.GetImageData(), grid_of(volume, frame)
-    placement = frame.placement(volume)
-    if frames.matrix_of(placement) is None:
-        data = _straighten(volume, placement, grid)
-    voxels = vtk_to_numpy(data.GetPointData().GetScalars())
-    return grid.image(voxels.reshape(grid.size[::-1] + voxels.shape[1:]))
+    image, grid, placement = _own_image(volume), grid_of(volume, frame), frame.placement(volume)
+    matrix, is_oriented = frames.matrix_of(placement), declared(image) in ORIENTED
+    if matrix is None:
+        if is_oriented:
+            raise ValueError(
+                f"{volume.GetName()} holds {declared(image)}. Take it out of its own warp first."
+            )
+        return declare(_image(_straighten(volume, image, placement, grid), grid), declared(image))
+    if is_oriented:
+        measured = vtk.vtkMatrix4x4()
+        volume.GetMeasurementFrameMatrix(measured)
+        to_lps = frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured)
+        image = in_other_axes(image, polar_rotation(to_lps[:3, :3]))
+    return grid.place(image)
 
 
 def set_image(volume, image):
+    if declared(image) in ORIENTED:
+        image = in_other_axes(image, frames.FLIP[:3, :3])
     grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
     volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(_ijk_to_ras(grid)))
-    volume.SetAndObserveImageData(image_data(voxels, grid.size))
+    is_tensors = declared(image) == "tensors"
+    data = image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
+    if is_tensors:
+        tensors = data.GetPointData().GetScalars()
+        data.GetPointData().SetScalars(None)
+        data.GetPointData().SetTensors(tensors)
+    volume.SetAndObserveImageData(data)
 
 
 def image_data(voxels, size):
@@ -81,6 +101,29 @@ def copy_display(source, target):
             copy.SetInvertDisplayScalarRange(original.GetInvertDisplayScalarRange())
 
 
+def _own_image(volume):
+    """The voxels where the node itself has them, declared as the node declares them."""
+    data = volume.GetImageData()
+    grid = _grid(data, ijk_to_ras(volume))
+    if volume.IsA("vtkMRMLDiffusionTensorVolumeNode"):
+        tensors = vtk_to_numpy(data.GetPointData().GetTensors())[:, UPPER]
+        return declare(grid.image(tensors.reshape(*grid.size[::-1], -1)), "tensors")
+    image = _image(data, grid)
+    if volume.IsA("vtkMRMLLabelMapVolumeNode"):
+        return declare(image, "labels")
+    spatial = volume.VoxelVectorTypeSpatial, volume.VoxelVectorTypeSpatialCovariant
+    is_spatial = volume.IsA("vtkMRMLVectorVolumeNode") and volume.GetVoxelVectorType() in spatial
+    if is_spatial and can_hold(image, "vectors"):
+        return declare(image, "vectors")
+    units = volume.GetVoxelValueUnits()  # The DICOM module sets them.
+    return declare(image, "ct" if units and units.GetCodeValue() == "[hnsf'U]" else None)
+
+
+def _image(data, grid):
+    voxels = vtk_to_numpy(data.GetPointData().GetScalars())
+    return grid.image(voxels.reshape(grid.size[::-1] + voxels.shape[1:]))
+
+
 def _grid(data, ijk_to_ras):
     matrix = frames.FLIP @ ijk_to_ras
     spacing = np.linalg.norm(matrix[:3, :3], axis=0)
@@ -94,7 +137,7 @@ def _ijk_to_ras(grid):
     return frames.FLIP @ matrix
 
 
-def _straighten(volume, placement, grid):
+def _straighten(volume, image, placement, grid):
     to_voxels = vtk.vtkGeneralTransform()
     to_voxels.PostMultiply()
     to_voxels.Concatenate(_ijk_to_ras(grid).ravel())
@@ -103,9 +146,9 @@ def _straighten(volume, placement, grid):
     reslice = vtk.vtkImageReslice()
     reslice.SetInputData(volume.GetImageData())
     reslice.SetResliceTransform(to_voxels)
-    if not volume.IsA("vtkMRMLLabelMapVolumeNode"):
+    if not is_label_map(image):
         reslice.SetInterpolationModeToLinear()
-    reslice.SetBackgroundColor(*map(volume.GetImageBackgroundScalarComponentAsDouble, range(4)))
+    reslice.SetBackgroundLevel(default_fill(image))
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
     reslice.SetOutputExtent([end for n in grid.size for end in (0, n - 1)])
