@@ -18,6 +18,7 @@ from itk_transforms.files.landmarks.write import SUFFIXES, write_landmarks
 from itk_transforms.files.large.formats import is_large
 from itk_transforms.files.sources import Source
 from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
 from itk_transforms.points.landmarks import Landmarks, is_flat
@@ -55,11 +56,12 @@ class Application:
             for path, name in zip(self.inputs, names, strict=True):
                 if name.lower().endswith(SUFFIXES):
                     self._carry_points(path, scratch / name)
+                    how = ""
                 elif name.lower().endswith(ZARR) or self._large_reference or is_large(path):
-                    self._warp_large(path, scratch / name, progress)
+                    how = f", {self._warp_large(path, scratch / name, progress)} interpolation"
                 else:
-                    self._warp(path, scratch / name, progress)
-                summary.append(f"Wrote {folder / name} ({self._from} to {self.to})")
+                    how = f", {self._warp(path, scratch / name, progress)} interpolation"
+                summary.append(f"Wrote {folder / name} ({self._from} to {self.to}{how})")
         return summary
 
     @property
@@ -97,7 +99,7 @@ class Application:
             )
         return scan
 
-    def _warp(self, path: Path, output: Path, progress: Progress) -> None:
+    def _warp(self, path: Path, output: Path, progress: Progress) -> str:
         if self._target is None:
             raise ValueError(f"give --reference, the {self.to} image: the mapping has no grids")
         if self.thumbnails or self.scheduler:
@@ -124,8 +126,9 @@ class Application:
             warnings.warn(folding.message, stacklevel=2)
         progress("Writing", 0)
         write_warped(warped, output, scan, self._reference)
+        return choose_interpolator(scan.image, self.interpolator)
 
-    def _warp_large(self, path: Path, output: Path, progress: Progress) -> None:
+    def _warp_large(self, path: Path, output: Path, progress: Progress) -> str:
         from itk_transforms.files.large.warp import warp_large  # Dask is an extra.
 
         if self.reference is None:
@@ -133,7 +136,7 @@ class Application:
         mapping, canvases = self._saved
         pictures = [canvas.grid for canvas in canvases.values() if canvas.unit == "px"]
         registered = (pictures[0], pictures[1]) if len(pictures) == 2 else None
-        warp_large(
+        return warp_large(
             path,
             mapping,
             self.reference,

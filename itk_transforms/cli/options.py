@@ -83,7 +83,9 @@ _WARPING = [
         help="auto gives a label map no new values, and is otherwise linear.  [default: auto]",
     ),
     click.option(
-        "--fill", type=float, help="The value beyond the image's edge.  [default: its background]"
+        "--fill",
+        type=float,
+        help="The value beyond the image's edge.  [default: 0, NaN, air or white]",
     ),
     click.option(
         "--format",

@@ -17,6 +17,7 @@ from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import read_sides, trusted_rows, write_table
 from itk_transforms.cli.scan import Scan, check_writable, output_suffix, write_warped
 from itk_transforms.files.transforms import write_field, write_transform
+from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import Folding
 from itk_transforms.points.fit import fit
@@ -83,6 +84,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         _warn_of_leftovers(job, scratch)
     files = [job.output / name for name in names]
     summary, messages = findings.summary(), _messages(caught)
+    summary += [f"Warped with {choose_interpolator(moving.image, job.interpolator)} interpolation."]
     unit, scale = moving.canvas.unit, moving.canvas.scale
     return Result(mapping, findings.folding, unit, scale, summary, messages, files)
 

@@ -40,7 +40,7 @@ def read_floats(path: Path, describe: Callable[[Path], sitk.ImageFileReader]) ->
         raise ValueError(f"{path} is truncated or damaged: {error}") from None
     if is_tensor:  # SimpleITK has no such pixels, and will not even read their header.
         with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
-            plain = nibabel.Nifti1Header.from_header(file.header)
+            plain = file.header.copy()
             plain.set_intent(_VECTOR)
             Path(folder, "header.nii").write_bytes(plain.binaryblock + bytes(4))
             info = describe(Path(folder, "header.nii"))

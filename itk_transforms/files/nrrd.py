@@ -87,7 +87,7 @@ def _to_lps(header: str) -> Floats:
     """From the axes of the components: the measurement frame, or else the file's space."""
     columns = re.findall(r"[^\s(),]+", _field(header, "measurement frame"))
     frame = np.array(columns, float).reshape(3, 3).T if len(columns) == 9 else np.eye(3)
-    return np.diag(_TO_LPS.get(_field(header, "space"), (1, 1, 1))) @ frame
+    return np.asarray(np.diag(_TO_LPS.get(_field(header, "space"), (1, 1, 1))) @ frame)
 
 
 def _field(header: str, name: str) -> str:

@@ -92,7 +92,8 @@ def _is_flat(image: sitk.Image) -> bool:
 def _sample(voxels: np.ndarray) -> np.ndarray:
     """Evenly spread voxels, the outermost among them, in up to three channels. NaN becomes 0."""
     spread = [np.linspace(0, n - 1, min(n, _SAMPLES), dtype=int) for n in voxels.shape[:-1]]
-    return np.nan_to_num(voxels[np.ix_(*spread)][..., :3].astype(float), posinf=0, neginf=0)
+    sample: np.ndarray = voxels[np.ix_(*spread)][..., :3].astype(float)
+    return np.nan_to_num(sample, posinf=0, neginf=0)
 
 
 def _border(voxels: np.ndarray) -> np.ndarray:

@@ -14,14 +14,16 @@ _ALIKE = 0.75  # Of the difference by chance. Scans have under 0.4, busy slides 
 _SCATTERED = 0.5  # Of the distance by chance. A compact label has nearly 0.
 
 
-def choose_interpolator(image: sitk.Image) -> str:
-    """Nearest neighbour for a label map, which must gain no new values, and otherwise linear.
+def choose_interpolator(image: sitk.Image, wanted: str = "auto") -> str:
+    """The one `wanted`. For "auto", nearest neighbour for a label map and otherwise linear.
 
     >>> choose_interpolator(sitk.GetImageFromArray(np.array([[0, 3, 7]], np.uint8)))
     'nearest'
     >>> choose_interpolator(sitk.GetImageFromArray(np.array([[0, 0.5, 1]])))
     'linear'
     """
+    if wanted != "auto":
+        return wanted
     return "nearest" if is_label_map(image) else "linear"
 
 

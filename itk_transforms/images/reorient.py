@@ -18,13 +18,12 @@ def turned(values: np.ndarray, rotation: Floats) -> np.ndarray:
     >>> turned(np.array([3.0, 0, 0, 2, 0, 1]), np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]]))
     array([2., 0., 0., 3., 0., 1.])
     """
-    result: np.ndarray
     if values.shape[-1] == rotation.shape[-1]:
         result = (rotation @ values[..., None])[..., 0]
     else:
         tensors = rotation @ values[..., FULL].reshape(*values.shape[:-1], 3, 3) @ rotation.mT
         result = tensors.reshape(*values.shape[:-1], 9)[..., UPPER]
-    return result.astype(values.dtype)
+    return np.asarray(result, values.dtype)
 
 
 def in_other_axes(image: sitk.Image, matrix: Floats) -> sitk.Image:

@@ -112,9 +112,7 @@ def _method(moving: sitk.Image, interpolator: str | int) -> int:
         raise ValueError(f"interpolator must be one of {choices}, not {interpolator!r}")
     if interpolator == "label" and "vector" in _type(moving):
         raise ValueError("the label interpolator takes one value per voxel: use nearest")
-    return int(
-        INTERPOLATORS[choose_interpolator(moving) if interpolator == "auto" else interpolator]
-    )
+    return int(INTERPOLATORS[choose_interpolator(moving, interpolator)])
 
 
 def _checked_fill(moving: sitk.Image, fill: float) -> float:

@@ -152,7 +152,8 @@ def test_colour_pictures_are_registered_in_their_plane(session, turn):
     assert np.abs(expected - bend(centres)).mean() < 0.2
     warped = slicer.util.arrayFromVolume(results.resample_volume(session, moving))
     assert warped.dtype == np.uint8
-    assert np.abs(warped - (128 + 2 * expected)).max() < 2
+    # A bare ramp of whole numbers may be labels: the nearest pixel is up to 0.71 away, at slope 2.
+    assert np.abs(warped - (128 + 2 * expected)).max() < 1 + 2 * 0.71
 
 
 def test_the_moving_points_land_on_the_fixed_ones_when_the_fit_is_exact(session):

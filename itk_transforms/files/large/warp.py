@@ -186,10 +186,7 @@ def _defaults(
     if interpolator != "auto" and fill is not None:
         return interpolator, fill
     sample = declare(overview(level), kind)
-    return (
-        choose_interpolator(sample) if interpolator == "auto" else interpolator,
-        default_fill(sample) if fill is None else fill,
-    )
+    return choose_interpolator(sample, interpolator), default_fill(sample) if fill is None else fill
 
 
 def _run(
