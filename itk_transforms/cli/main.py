@@ -149,7 +149,8 @@ def _register(job: Job) -> None:
     with progress_bar() as progress:
         result = register(job, progress)
     for message in result.warnings:
-        warn(message)
+        if message not in result.summary:
+            warn(message)
     for line in result.summary:
         say(line)
     say(f"Wrote {', '.join(path.name for path in result.files)} in {job.output}")

@@ -1,6 +1,7 @@
 """A job's landmark pairs: read from its files, and written to landmarks.csv."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,24 @@ from itk_transforms.cli.scan import Canvas, Scan
 from itk_transforms.files.landmarks.read import both, load, only, owners
 from itk_transforms.files.landmarks.write import csv_text
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.landmarks import Landmarks, pair
+from itk_transforms.points.landmarks import Landmarks, match, select, went_by_order
 from itk_transforms.points.mapping import Mapping
 
 
-def read_sides(job: Job, fixed: Scan, moving: Scan) -> tuple[Landmarks, Landmarks]:
-    """The fixed and the moving landmarks, paired and in LPS."""
+@dataclass(frozen=True)
+class Sides:
+    """The pairs to fit, in LPS, and what their files say of them."""
+
+    fixed: Landmarks
+    moving: Landmarks
+    trusted: list[int]  # rows
+    automatic: list[int]
+    excluded: dict[int, tuple[str, Floats, Floats]]  # label and points, by row in the file
+    by_order: bool
+
+
+def read_sides(job: Job, fixed: Scan, moving: Scan) -> Sides:
+    """The fixed and the moving landmarks, paired."""
     paths = [path for path in (job.points, job.fixed_points, job.moving_points) if path]
     lists = load(paths[0])
     if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
@@ -30,10 +43,26 @@ def read_sides(job: Job, fixed: Scan, moving: Scan) -> tuple[Landmarks, Landmark
             (job.moving_space, second, first),
         )
     )
-    return pair(first.place(fixed.image, fixed_space), second.place(moving.image, moving_space))
+    given = first.place(fixed.image, fixed_space), second.place(moving.image, moving_space)
+    side_by_side = first.source == second.source and first.labels == second.labels
+    rows, partners = match(*given)
+    marks = np.array(first.marks or [""] * len(given[0]))[rows]
+    if not (kept := marks != "excluded").any():
+        raise ValueError(f"{first.source}: every pair has inlier 0")
+    used, every = select(*given, rows[kept], partners[kept]), select(*given, rows, partners)
+    return Sides(
+        *used,
+        trusted=[*np.flatnonzero(marks[kept] == "trusted"), *_trusted_rows(*used, job.trust)],
+        automatic=np.flatnonzero(marks[kept] == "automatic").tolist(),
+        excluded={
+            row: (every[0].labels[row], every[0].points[row], every[1].points[row])
+            for row in np.flatnonzero(~kept).tolist()
+        },
+        by_order=not side_by_side and went_by_order(*given, rows, partners),
+    )
 
 
-def trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:
+def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:
     """The pairs that have these labels, in the fixed list or else in the moving one."""
     rows = []
     for label in labels:
@@ -46,18 +75,28 @@ def trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> 
     return sorted(set(rows))
 
 
-def write_table(mapping: Mapping, fixed: Canvas, moving: Canvas, path: Path) -> None:
+def write_table(mapping: Mapping, sides: Sides, fixed: Canvas, moving: Canvas, path: Path) -> None:
     """Every pair and the verdict on it. The file can be edited, and read again with --points."""
-    columns: dict[str, Sequence[object]] = {"label": mapping.labels}
-    for side, on, points in (("fixed", fixed, mapping.fixed), ("moving", moving, mapping.moving)):
-        for axis, values in zip("xyz", on.shown(points).T, strict=False):
-            columns[f"{side}_{axis}_{on.unit}"] = _cells(values, 6)
-    columns["inlier"] = mapping.inliers.astype(int).tolist()
-    columns[f"leave_one_out_{moving.unit}"] = _cells(mapping.leave_one_out / moving.scale, 4)
-    columns["trusted"] = mapping.trusted.astype(int).tolist()
-    columns["automatic"] = mapping.automatic.astype(int).tolist()
-    text = csv_text([columns, *zip(*columns.values(), strict=True)])
-    path.write_text(text, encoding="utf-8", newline="")
+
+    def place(label: str, first: Floats, second: Floats) -> list[object]:
+        return [label, *_cells(fixed.shown(first), 6), *_cells(moving.shown(second), 6)]
+
+    axes = "xyz"[: mapping.dimension]
+    header = ["label", *(f"fixed_{axis}_{fixed.unit}" for axis in axes)]
+    header += [*(f"moving_{axis}_{moving.unit}" for axis in axes), "inlier"]
+    header += [f"leave_one_out_{moving.unit}", "trusted", "automatic", "verdict"]
+    distances = _cells(mapping.leave_one_out / moving.scale, 4)
+    rows = [
+        [
+            *place(mapping.labels[row], mapping.fixed[row], mapping.moving[row]),
+            *(int(inlier), distances[row], int(mapping.trusted[row]), int(mapping.automatic[row])),
+            "used" if inlier else "rejected",
+        ]
+        for row, inlier in enumerate(mapping.inliers)
+    ]
+    for row, excluded in sides.excluded.items():
+        rows.insert(row, [*place(*excluded), 0, None, 0, 0, "excluded"])
+    path.write_text(csv_text([header, *rows]), encoding="utf-8", newline="")
 
 
 def _cells(values: Floats, decimals: int) -> list[float | None]:

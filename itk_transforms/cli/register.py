@@ -14,7 +14,7 @@ from itk_transforms.cli import diagnosis, saved
 from itk_transforms.cli.findings import Findings, examine
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.outputs import all_or_nothing
-from itk_transforms.cli.pairs import read_sides, trusted_rows, write_table
+from itk_transforms.cli.pairs import Sides, read_sides, write_table
 from itk_transforms.cli.scan import Scan, check_writable, output_suffix, write_warped
 from itk_transforms.files.transforms import write_field, write_transform
 from itk_transforms.images.labels import choose_interpolator
@@ -54,7 +54,8 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         private = len(caught)  # The report omits those about files, which may name a patient.
 
         progress("Fitting", 0)
-        mapping = _fit(job, fixed, moving)
+        sides = read_sides(job, fixed, moving)
+        mapping = _fit(job, sides, fixed, moving)
         if job.refine:
             from itk_transforms.images.refine import refine  # Slow to import.
 
@@ -71,13 +72,14 @@ def register(job: Job, progress: Progress | None = None) -> Result:
 
         progress("Writing", 0)
         _write_mapping(job, mapping, fixed, moving, scratch)
+        write_table(mapping, sides, fixed.canvas, moving.canvas, scratch / "landmarks.csv")
         cautions = _messages(caught[private:])
         if job.registration_object:
             _write_registration(mapping, fixed, moving, scratch / "registration.dcm")
         progress("Writing", 0.5)
         with ThreadPoolExecutor(1) as aside:  # Only now: HDF5, in .h5 and .mnc, takes one thread.
             writing = aside.submit(write_warped, warped, scratch / names[0], moving, fixed)
-            findings = examine(mapping, fixed, moving, mask)
+            findings = examine(mapping, sides, fixed, moving, mask)
             if job.report:
                 _write_report(findings, cautions, fixed, moving, warped, scratch / "report.html")
             writing.result()
@@ -128,8 +130,8 @@ def _read_images(job: Job) -> tuple[Scan, Scan, sitk.Image | None]:
     return fixed, moving, mask.grid.image(marked.view(np.uint8))
 
 
-def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
-    first, second = read_sides(job, fixed, moving)
+def _fit(job: Job, sides: Sides, fixed: Scan, moving: Scan) -> Mapping:
+    first, second = sides.fixed, sides.moving
     if job.check:
         diagnosis.check_inside(first, second, fixed.grid, moving.grid)
     mapping = fit(
@@ -138,7 +140,8 @@ def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
         kernel=job.kernel,
         outliers=job.outliers,
         noise=None if job.noise is None else job.noise * moving.canvas.scale,
-        trusted=trusted_rows(first, second, job.trust),
+        trusted=sides.trusted,
+        automatic=sides.automatic,
         labels=first.labels,
     )
     if job.check:
@@ -148,7 +151,6 @@ def _fit(job: Job, fixed: Scan, moving: Scan) -> Mapping:
 
 def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:
     saved.save(folder / "mapping.json", mapping, fixed.canvas, moving.canvas)
-    write_table(mapping, fixed.canvas, moving.canvas, folder / "landmarks.csv")
     write_transform(mapping, fixed.grid, folder / "transform.h5")
     write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
     for kind in set(job.field):

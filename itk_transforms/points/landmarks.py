@@ -13,6 +13,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_points, frozen
+from itk_transforms.wording import listed
+
+BY_ORDER = "Paired the landmarks by their order in the lists, as their labels do not match."
+_SIDE = re.compile(r"^(fixed|moving)[-_. ]+|[-_. ]+(fixed|moving)$")
+_AUTOMATIC = re.compile(r"-\d+$")  # Slicer's F-1, where F is the name of the list
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +57,20 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
     """Return the two lists in corresponding order, without the pairs that lack a point.
 
     Points pair by label where labels identify them, and otherwise by order. A warning names
-    whatever is left out.
+    whatever is left out, and says if lists of names had to be paired by order.
+
+    >>> fixed = Landmarks([[0, 0], [9, 0]], ("left eye", "right eye"))
+    >>> moving = Landmarks([[8, 1], [1, 1]], ("Right_eye_moving", "Left_eye_moving"))
+    >>> pair(fixed, moving)[1].labels
+    ('Left_eye_moving', 'Right_eye_moving')
     """
-    rows, partners = match(fixed, moving)
+    return select(fixed, moving, *match(fixed, moving))
+
+
+def select(
+    fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Ints
+) -> tuple[Landmarks, Landmarks]:
+    """These rows of `fixed` and of `moving`, named, and with equally many coordinates."""
     sides = [fixed.points[rows], moving.points[partners]]
     if sides[0].shape != sides[1].shape:  # Slicer gives 2D points a constant third coordinate.
         if not all(is_flat(side) for side in sides):
@@ -74,6 +90,9 @@ def match(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
         if len(alone := np.setdiff1d(np.arange(len(landmarks)), used)):
             names = name_rows(landmarks, alone)
             warnings.warn(f"Left out {side} landmarks without a partner: {names}.", stacklevel=3)
+    named = all(any(keys) and not _counter(keys) for keys in _keys(fixed, moving))
+    if named and went_by_order(fixed, moving, *rows):
+        warnings.warn(BY_ORDER, stacklevel=3)
     placed = fixed.placed[rows[0]] & moving.placed[rows[1]]
     if not placed.any():
         raise ValueError("expected at least one pair with both of its points placed, but got none")
@@ -81,6 +100,16 @@ def match(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
         names = name_rows(fixed, rows[0, ~placed])
         warnings.warn(f"Left out pairs with a point that is not placed: {names}.", stacklevel=3)
     return rows[0, placed], rows[1, placed]
+
+
+def went_by_order(fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Ints) -> bool:
+    """Whether some of these pairs have nothing but their place in the lists to join them."""
+    by_label = set(map(tuple, _shared(*_keys(fixed, moving)).T))
+    return (
+        len(rows) > 1
+        and np.array_equal(rows, partners)
+        and any((row, row) not in by_label for row in rows)
+    )
 
 
 def is_flat(points: Floats) -> bool:
@@ -92,14 +121,12 @@ def is_flat(points: Floats) -> bool:
 def name_rows(landmarks: Landmarks, rows: Iterable[int], most: int = 20) -> str:
     """Some landmarks by name, for a message."""
     names = landmarks.names
-    chosen = [names[row] for row in rows]
-    more = f" and {len(chosen) - most} more" if len(chosen) > most else ""
-    return ", ".join(chosen[:most]) + more
+    return listed((names[row] for row in rows), most)
 
 
 def corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
     """Row numbers, (2, pairs), of the points that belong together, placed or not."""
-    keys = [list(map(_key, side.labels)) for side in (fixed, moving)]
+    keys = _keys(fixed, moving)
     counters = _counter(keys[0]), _counter(keys[1])
     if counters[0] and counters[1]:
         return _by_counter(fixed, moving, counters[0], counters[1])
@@ -114,6 +141,23 @@ def corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
             + (f"the label {repeated[0]!r} is repeated" if repeated[0] else "some have no label")
         )
     return shared
+
+
+def _keys(fixed: Landmarks, moving: Landmarks) -> list[list[str]]:
+    """What identifies each point: its bare name, unless that would make two of a list alike."""
+    keys = [list(map(_key, side.labels)) for side in (fixed, moving)]
+    bare = [list(map(_bare, side)) for side in keys]
+    return (
+        bare if all(len(set(a)) == len(set(b)) for a, b in zip(keys, bare, strict=True)) else keys
+    )
+
+
+def _bare(key: str) -> str:
+    """A name without the word for its side, and without what separates its words."""
+    if _AUTOMATIC.search(key):
+        return key
+    words = re.sub(r"(?<=\d)[-_ ]+(?=\d)", "/", _SIDE.sub("", key))  # 1_2 is not 12
+    return re.sub(r"(?<=[^-_ ])[-_ ]+(?=[^-_ ])", "", words)
 
 
 def _key(label: str) -> str:

@@ -228,7 +228,7 @@ def test_real_dicom_in_and_out(gpwarp, datasets):
     points = np.random.default_rng(0).uniform([-50, -50, 20], [50, 50, 60], (8, 3))
     header = "fixed_x,fixed_y,fixed_z,moving_x,moving_y,moving_z"
     np.savetxt("p.csv", np.hstack([points, points]), delimiter=",", header=header, comments="")
-    outcome = gpwarp("register --points p.csv --registration-object -o out", head, head)
+    outcome = gpwarp("register --points p.csv --space lps --registration-object -o out", head, head)
     assert outcome.status == 0 and "tilted" in outcome.err
     assert Path("out/registration.dcm").exists()
     files = sitk.ImageSeriesReader.GetGDCMSeriesFileNames("out/warped.dicom")

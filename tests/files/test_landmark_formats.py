@@ -110,11 +110,12 @@ def test_pixels_go_through_the_geometry(saved):
 
 UNPLACED = {
     "a.txt": "1 2\nNaN NaN\nNA NA\n3 4\n",
-    "a.fcsv": VERSION + "5.2\n" + "".join(f"1,1,2,3,0,0,0,1,1,0,0,a,,,{s},0\n" for s in "2032"),
+    "a.fcsv": VERSION + "5.2\n" + "".join(f"1,1,2,3,0,0,0,1,1,0,0,a,,,{s},0\n" for s in "2031"),
     "a.csv": "label,l,p,s,defined\na,1,2,3,1\nb,1,2,3,0\nc,,,,\nd,1,2,3,TRUE\n",
     "a.mrk.json": """{"markups": [{"type": "Fiducial", "controlPoints": [
         {"position": [1, 2, 3], "selected": false}, {"position": "", "positionStatus": "missing"},
-        {"position": [1, 2, 3], "positionStatus": "preview"}, {"position": [1, 2, 3]}]}]}""",
+        {"position": [1, 2, 3], "positionStatus": "undefined"},
+        {"position": [1, 2, 3], "positionStatus": "preview"}]}]}""",
 }
 
 
@@ -207,7 +208,7 @@ SPREADSHEETS = {
 
 @pytest.mark.parametrize("name", SPREADSHEETS)
 def test_spreadsheets_read_like_clean_tables(saved, name):
-    landmarks = read_landmarks(saved(SPREADSHEETS[name], "points.csv"))
+    landmarks = read_landmarks(saved(SPREADSHEETS[name], "points.csv"), space="lps")
     assert landmarks.points.tolist() == [[1.5, -2.25, 30], [4, 1204.5, 6.125]]
     assert landmarks.labels == ("AC", "left eye")
 
@@ -280,3 +281,22 @@ def test_real_files_that_need_more_than_a_name(datasets):
         read_landmarks(folder / "plastimatch_rect2.txt", space="lps"),
         read_landmarks(folder / "plastimatch_rect2.fcsv"),
     )
+
+
+@pytest.mark.parametrize(
+    ("header", "origin", "choices"),
+    [
+        ("x,y,z", -40, "lps .* ras"),
+        ("x_mm,y_mm,z_mm", -40, "lps .* ras"),
+        ("x,y,z", 0, "lps .* index"),
+    ],
+)
+def test_bare_axes_are_asked_for_where_two_readings_fit(saved, header, origin, choices):
+    path = saved(header + "\n11.5,12.5,13.5\n24,5.1,6\n")
+    image = sitk.Image([40] * 3, sitk.sitkUInt8)
+    image.SetSpacing([2] * 3)
+    image.SetOrigin([origin] * 3)
+    with pytest.raises(ValueError, match=f"give its space: {choices}"):
+        read_landmarks(path, image)
+    with pytest.warns(UserWarning, match="as LPS"):
+        assert read_landmarks(path).points[0].tolist() == [11.5, 12.5, 13.5]

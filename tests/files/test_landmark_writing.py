@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
+from itk_transforms.files.landmarks.table import as_text
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
 
@@ -30,6 +31,12 @@ def test_a_spreadsheet_runs_no_label(tmp_path):
     write_landmarks(tmp_path / "a.csv", Landmarks(POINTS, ("=1", "+1", "-1", "@a", "\t=1")))
     with (tmp_path / "a.csv").open(newline="") as file:
         assert [row["label"][0] for row in csv.DictReader(file)] == ["'"] * 5
+
+
+def test_nor_does_it_run_a_label_of_an_fcsv(tmp_path):
+    write_landmarks(tmp_path / "a.fcsv", Landmarks(POINTS, ("=1", "+1", "-1", "@a", "\t=1")))
+    rows = list(csv.reader((tmp_path / "a.fcsv").read_text().splitlines()[3:]))
+    assert [row[11][0] for row in rows] == ["'"] * 5
 
 
 def test_pixels_come_back_through_their_grid(tmp_path):
@@ -61,7 +68,8 @@ def test_slicer_reads_what_we_write_and_we_what_it_writes(slicer, tmp_path, suff
     write_landmarks(path, Landmarks(POINTS, LABELS))
     _scene, node, store = storage(slicer, path)
     assert store.ReadData(node)
-    assert tuple(node.GetNthControlPointLabel(i) for i in range(5)) == LABELS
+    shown = tuple(map(as_text, LABELS)) if suffix == ".fcsv" else LABELS
+    assert tuple(node.GetNthControlPointLabel(i) for i in range(5)) == shown
     assert node.GetNthControlPointPositionStatus(1) == node.PositionUndefined
     assert tuple(node.GetNthControlPointPosition(2)) == (-40.125, -5, -6)
     for system in (store.CoordinateSystemRAS, store.CoordinateSystemLPS):

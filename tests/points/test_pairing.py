@@ -37,6 +37,7 @@ def test_names_pair_in_any_order_case_and_padding(order):
         ("123456", [f"{i}.0" for i in range(1, 7)]),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Paired the landmarks by their order")
 def test_labels_that_identify_nothing_pair_by_order(first, second):
     assert_partners(side(range(6), first), side(range(6), second, 5), 6)
 
@@ -93,3 +94,25 @@ def test_flat_3d_points_pair_with_2d_ones():
     assert_partners(flat, Landmarks(POINTS[:4, :2] + 5), 4)
     with pytest.raises(ValueError, match="2D and the other is 3D"):
         pair(side(range(4)), Landmarks(POINTS[:4, :2]))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (NAMES, [name.replace(" ", "_") for name in NAMES]),
+        (NAMES, [name.title().replace(" ", "") for name in NAMES]),
+        ([f"{name}_fixed" for name in NAMES], [f"{name}_moving" for name in NAMES]),
+        ([f"Fixed-{name}" for name in NAMES], [f"moving {name}" for name in NAMES]),
+        ([f"fixed_{n}" for n in range(6)], [f"moving_{n}" for n in range(6)]),
+        (["a b", "ab", "1_2", "12", "-1", "1"],) * 2,
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_separators_and_the_sides_names_do_not_hide_a_partner(first, second):
+    order = [0, 2, 1, 3, 4, 5]
+    assert_partners(side(range(6), first), side(order, [second[i] for i in order], 5), 6)
+
+
+def test_names_that_had_to_pair_by_order_say_so():
+    with pytest.warns(UserWarning, match="by their order"):
+        assert_partners(side(range(6), NAMES), side(range(6), "uvwxyz", 5), 6)

@@ -50,7 +50,7 @@ def page(
         longest=max((pair.distance or 0 for pair in pairs), default=0) or 1,
         matches=int((mapping.automatic & mapping.inliers).sum()),
         swaps=[(mapping.labels[i], mapping.labels[j]) for i, j in mapping.swaps],
-        notes=[*cautions, *mapping.notes],
+        notes=[note for note in (*cautions, *mapping.notes) if note not in findings.serious],
         views=draw(findings, fixed, moving, warped),
         ramp=RAMP,
         version=__version__,

@@ -1,8 +1,8 @@
 """Columns of numbers without a header: plastimatch, DIR-Lab, and what people type."""
 
+import math
 from collections import Counter
 
-from itk_transforms.files.landmarks.columns import are_whole
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank, is_number
 
@@ -34,7 +34,8 @@ def read(table: list[Row]) -> list[Listing]:
     labels = ["" if is_blank(row.cell(label)) else row.label(label) for row in body]
     if len(columns) == 2:
         return [Listing(values, labels, ("lps", "index"), "lps")]
-    indices = ("index", "index1") if are_whole(values) else ("index",)
+    whole = all(math.isnan(x) or (x >= 0 and x.is_integer()) for point in values for x in point)
+    indices = ("index", "index1") if whole else ("index",)
     return [Listing(values, labels, ("lps", "ras", *indices))]
 
 

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Sequence
 
-from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.files.landmarks.listing import Listing, Mark
 from itk_transforms.files.landmarks.table import Row, coordinates, is_number
 
 _LABELS = ("label", "name", "landmark", "id", "point", "", "index", "no", "nr", "number")
@@ -48,8 +47,28 @@ def _listing(header: list[str], names: list[str], side: dict[str, int], body: li
         point if row.flag(defined) else [math.nan] * len(point)
         for row, point in zip(body, values, strict=True)
     ]
-    spaces, usual = _spaces(axes, names, unit[1] if unit else "", values)
-    return Listing(values, [row.label(label) for row in body], spaces, usual)
+    spaces, usual = _spaces(axes, names, unit[1] if unit else "")
+    verdicts = list(map(column, ("inlier", "trusted", "automatic", "verdict")))
+    marks = [_mark(row, *verdicts) for row in body] if "fixed_" + axes[0] in names else []
+    return Listing(values, [row.label(label) for row in body], spaces, usual, marks=marks)
+
+
+def _mark(
+    row: Row, inlier: int | None, trusted: int | None, automatic: int | None, verdict: int | None
+) -> Mark:
+    """What a row of our own landmarks.csv asks for. `inlier` is an order where it was edited."""
+
+    def says_yes(column: int | None) -> bool:
+        return bool(row.cell(column)) and row.flag(column)
+
+    earlier = row.cell(verdict).lower()
+    if earlier in ("rejected", "excluded") and says_yes(inlier):
+        return "trusted"
+    if says_yes(trusted) and (row.flag(inlier) or earlier != "used"):
+        return "trusted"
+    if not row.flag(inlier) and earlier != "rejected":
+        return "excluded"
+    return "automatic" if says_yes(automatic) else ""
 
 
 def _is_comment(row: Row, label: int | None) -> bool:
@@ -65,7 +84,7 @@ def _is_total(row: Row, first: Row) -> bool:
 
 def _columns(names: list[str], prefix: str) -> dict[str, int]:
     """The column of each axis."""
-    for axes in ("ras", "lps", "xyz", "ijk", "lp", "xy"):
+    for axes in ("ras", "lps", "xyz", "ijk", "lp", "xy", "ra"):
         if all(prefix + axis in names for axis in axes):
             if any(names.count(prefix + axis) > 1 for axis in axes):
                 raise ValueError(f"it has more than one set of columns {', '.join(axes)}")
@@ -73,25 +92,18 @@ def _columns(names: list[str], prefix: str) -> dict[str, int]:
     return {}
 
 
-def _spaces(
-    axes: str, names: list[str], unit: str, values: Sequence[Sequence[float]]
-) -> tuple[tuple[str, ...], str | None]:
+def _spaces(axes: str, names: list[str], unit: str) -> tuple[tuple[str, ...], str | None]:
     """What the coordinates can mean, and what they usually do."""
-    if axes in ("ras", "lps"):
-        return (axes,), None
+    if axes in ("ras", "ra", "lps"):
+        return (axes[:2] + "s",), None
     if axes == "ijk":
         return ("index", "index1"), None
     if unit not in ("", "mm"):
         return ("index",), "index"
-    if unit or axes == "lp" or "t" in names:  # ANTs' columns, or our own.
-        return ("lps",), "lps"
+    if axes == "lp" or "t" in names or (unit and (axes == "xy" or "fixed_x" in names)):
+        return ("lps",), "lps"  # ANTs' columns, or our own.
+    if unit:
+        return ("lps", "ras"), "lps"
     if axes == "xy" and "" in names:  # ImageJ's own measurements are in calibrated units.
         return (("index",), None) if len(names) == 3 else (("index", "scaled"), "index")
-    if axes == "xy" or are_whole(values):
-        return ("lps", "index"), "lps"
-    return ("lps",), "lps"
-
-
-def are_whole(values: Sequence[Sequence[float]]) -> bool:
-    """Whether the coordinates could be voxel indices."""
-    return all(math.isnan(x) or (x >= 0 and x.is_integer()) for point in values for x in point)
+    return ("lps", "index") if axes == "xy" else ("lps", "ras", "index"), "lps"

@@ -6,13 +6,14 @@ import math
 import re
 
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.table import coordinates, rows
+from itk_transforms.files.landmarks.table import as_text, coordinates, rows
 from itk_transforms.points.landmarks import Landmarks
 
 VERSION = re.compile(r"fiducial\sfile\sversion\s*=\s*(\d*)[.,]?(\d*)", re.IGNORECASE)
 _SYSTEM = re.compile(r"#\s*CoordinateSystem\s*=\s*(\w*)", re.IGNORECASE)
 _SYSTEMS = {"0": ("ras",), "ras": ("ras",), "1": ("lps",), "lps": ("lps",)}
 _LABEL, _STATUS, _DEFINED = 11, 14, "2"  # The header does not name the status column.
+_UNPLACED = ("0", "3")  # undefined and missing; 1, a preview, has a position
 _HEADER = """\
 # Markups fiducial file version = 5.0
 # CoordinateSystem = LPS
@@ -34,10 +35,10 @@ def read(text: str) -> list[Listing]:
         name = "lps" if (int(version[1]), int(version[2] or 0)) >= (4, 11) else "ras"
     spaces = _SYSTEMS.get(name, ("lps", "ras", "index"))
     values = [
-        [math.nan] * 3 if row.cell(_STATUS) in ("0", "1", "3") else point
+        [math.nan] * 3 if row.cell(_STATUS) in _UNPLACED else point
         for row, point in zip(body, coordinates(body, (1, 2, 3)), strict=True)
     ]
-    return [Listing(values, [row.cell(_LABEL) for row in body], spaces)]
+    return [Listing(values, [row.label(_LABEL) for row in body], spaces)]
 
 
 def write(landmarks: Landmarks) -> str:
@@ -47,5 +48,7 @@ def write(landmarks: Landmarks) -> str:
         position = [*landmarks.points[row].tolist(), 0][:3] if placed else [0, 0, 0]
         label = " ".join(landmarks.labels[row].splitlines())  # To Slicer, a line is a point.
         status = _DEFINED if placed else "0"
-        writer.writerow([row + 1, *position, 0, 0, 0, 1, 1, 1, 0, label, "", "", status, 0])
+        writer.writerow(
+            [row + 1, *position, 0, 0, 0, 1, 1, 1, 0, as_text(label), "", "", status, 0]
+        )
     return _HEADER + text.getvalue()

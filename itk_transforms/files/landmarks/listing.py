@@ -1,8 +1,10 @@
 """Points as a file lists them, and their conversion to LPS."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,6 +15,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
 
+Mark: TypeAlias = Literal["", "trusted", "excluded", "automatic"]
 SPACES = {
     "lps": "physical, as in ITK, DICOM, ANTs and plastimatch",
     "ras": "physical, as in NIfTI viewers",
@@ -33,6 +36,7 @@ class Listing:
     usual: str | None = None  # What they mean if there are several and no image to try them on.
     owner: str = ""  # The file name or DICOM frame of reference of their image.
     source: str = ""  # Their file, for messages.
+    marks: Sequence[Mark] = ()  # What the file says of each point's pair, if anything.
 
     @property
     def stated(self) -> bool:
@@ -40,18 +44,32 @@ class Listing:
 
     def place(self, image: sitk.Image | Grid | None, space: str | None) -> Landmarks:
         """The points in LPS, in as many dimensions as the image has."""
-        if space is not None:
-            space = _SYNONYMS.get(space.lower(), space.lower())
-            if space not in SPACES:
-                raise ValueError(f"space must be one of {', '.join(SPACES)}, not {space!r}")
-            if self.stated and space != self.spaces[0]:
-                message = f"Read landmarks as {space}, although their file says {self.spaces[0]}."
-                warnings.warn(message, stacklevel=3)
+        return self.read_as(self.space_in(image, space), image)
+
+    def space_in(self, image: sitk.Image | Grid | None, wanted: str | None) -> str:
+        """Which of `SPACES` the numbers are in: the user's word, the file's, or the image's."""
+        if wanted is None:
+            with self._naming_the_file():
+                return self._settle(Landmarks(np.array(self.values)).points, image)
+        space = _SYNONYMS.get(wanted.lower(), wanted.lower())
+        if space not in SPACES:
+            raise ValueError(f"space must be one of {', '.join(SPACES)}, not {space!r}")
+        if self.stated and space != self.spaces[0]:
+            message = f"Read landmarks as {space}, although their file says {self.spaces[0]}."
+            warnings.warn(message, stacklevel=4)
+        return space
+
+    def read_as(self, space: str, image: sitk.Image | Grid | None) -> Landmarks:
+        """The points in LPS, given which of `SPACES` they are in."""
         grid = None if image is None else Grid.of(image)
-        try:
+        with self._naming_the_file():
             values = Landmarks(np.array(self.values)).points
-            points = to_lps(values, space or self._settle(values, image), grid)
-            return Landmarks(points, tuple(self.labels))
+            return Landmarks(to_lps(values, space, grid), tuple(self.labels))
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
         except ValueError as error:
             raise ValueError(f"{self.source}: {error}") from None
 
@@ -62,6 +80,9 @@ class Listing:
         if image is None:
             if self.usual is None:
                 raise _ask(self.spaces)
+            if "ras" in self.spaces:
+                message = f"Read {self.source} as LPS. If it is RAS, as MNI is, give its space."
+                warnings.warn(message, stacklevel=5)
             return self.usual
         grid, values = Grid.of(image), values[~np.isnan(values[:, 0])]
         readings: dict[str, Floats] = {}

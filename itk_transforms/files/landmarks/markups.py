@@ -33,7 +33,7 @@ def _position(point: dict[str, Any]) -> list[float]:
     status = point.get("positionStatus", "defined").strip().lower()
     if status not in ("defined", "undefined", "preview", "missing"):
         raise ValueError(f"the positionStatus {status!r} is unknown")
-    if status != "defined" or not point.get("position"):
+    if status in ("undefined", "missing") or not point.get("position"):
         return [math.nan] * 3
     if not isinstance(point["position"], list) or len(point["position"]) != 3:
         raise ValueError(f"expected a position of three numbers, not {point['position']!r}")

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.atomic import atomic
 from itk_transforms.files.landmarks import fcsv, markups
+from itk_transforms.files.landmarks.listing import flip
 from itk_transforms.files.landmarks.table import as_text
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
@@ -23,10 +24,12 @@ def write_landmarks(
     landmarks: Landmarks | ArrayLike,
     *,
     pixels_of: Grid | None = None,
+    ras: bool = False,
 ) -> None:
     """Write LPS points as .mrk.json, .fcsv or .csv (Slicer's table), by the name's ending.
 
     With `pixels_of`, a .csv holds that grid's pixel coordinates instead, and its header says so.
+    With `ras`, it holds RAS coordinates.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:
@@ -34,7 +37,7 @@ def write_landmarks(
     if not isinstance(landmarks, Landmarks):
         landmarks = Landmarks(np.asarray(landmarks))
     if suffix == ".csv":
-        text = _table(landmarks, pixels_of)
+        text = _table(landmarks, pixels_of, ras)
     else:
         text = (fcsv if suffix == ".fcsv" else markups).write(landmarks)
     with atomic(path) as scratch:
@@ -48,9 +51,13 @@ def csv_text(table: Iterable[Iterable[object]]) -> str:
     return text.getvalue()
 
 
-def _table(landmarks: Landmarks, grid: Grid | None) -> str:
-    points = landmarks.points if grid is None else grid.to_index(landmarks.points)
-    axes = (["l", "p", "s"] if grid is None else ["x_px", "y_px", "z_px"])[: points.shape[1]]
+def _table(landmarks: Landmarks, grid: Grid | None, ras: bool) -> str:
+    if grid is not None:
+        points, axes = grid.to_index(landmarks.points), ["x_px", "y_px", "z_px"]
+    elif ras:
+        points, axes = flip(landmarks.points), ["r", "a", "s"]
+    else:
+        points, axes = landmarks.points, ["l", "p", "s"]
     rows = zip(landmarks.labels, points.tolist(), landmarks.placed, strict=True)
     body = [[label, *(p if placed else [""] * len(p)), int(placed)] for label, p, placed in rows]
-    return csv_text([["label", *axes, "defined"], *body])
+    return csv_text([["label", *axes[: points.shape[1]], "defined"], *body])
