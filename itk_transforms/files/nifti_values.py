@@ -32,11 +32,13 @@ def read_floats(path: Path, describe: Callable[[Path], sitk.ImageFileReader]) ->
     if not is_tensor and not (header["magic"] in nifti.MAGIC and header["datatype"] in _FLOATS):
         return None
     import nibabel  # Slow to import.
+    from nibabel.filebasedimages import ImageFileError
+    from nibabel.spatialimages import HeaderDataError
 
     try:
         file: Any = nibabel.load(path, mmap=False)
         values = np.asarray(file.dataobj, _FLOATS.get(int(header["datatype"]), np.float32)).T
-    except (EOFError, zlib.error, nibabel.spatialimages.HeaderDataError) as error:
+    except (EOFError, zlib.error, HeaderDataError, ImageFileError) as error:
         raise ValueError(f"{path} is truncated or damaged: {error}") from None
     if is_tensor:  # SimpleITK has no such pixels, and will not even read their header.
         with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
@@ -60,6 +62,8 @@ def read_floats(path: Path, describe: Callable[[Path], sitk.ImageFileReader]) ->
 def interpret(image: sitk.Image, path: Path) -> sitk.Image:
     """The image, declared by its intent. Tensors are stored in the voxels' axes, as for ANTs."""
     kind = _KINDS.get(int(nifti.read_header(path)["intent_code"]))
+    if kind == "tensors" and not can_hold(image, kind):
+        raise ValueError(f"{path} holds matrices, but not the symmetric 3 x 3 tensors of a volume")
     if kind is None or not can_hold(image, kind):  # ITK calls any channels a vector.
         return image
     if kind == "tensors":

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.kinds import ORIENTED, Kind, can_hold, declare
-from itk_transforms.images.reorient import in_other_axes
+from itk_transforms.images.reorient import FULL, UPPER, in_other_axes
 from itk_transforms.points.arrays import Floats
 
 _VECTORS = {
@@ -23,7 +23,7 @@ _VECTORS = {
     "3-gradient",
     "3-normal",
 }
-_TENSORS = r"(?i)3D-(masked-)?symmetric-matrix"
+_TENSORS = r"(?i)[23]D-(masked-)?(symmetric-)?matrix"
 _LPS_FRAME = "\nmeasurement frame: (1,0,0) (0,1,0) (0,0,1)"
 _TO_LPS = {
     **dict.fromkeys(["right-anterior-superior", "ras"], (-1, -1, 1)),
@@ -76,8 +76,14 @@ def _read_tensors(path: Path, read_with_itk: Callable[[Path], sitk.Image]) -> si
         _copy(path, Path(folder, path.name), edit)
         image = read_with_itk(Path(folder, path.name))
     values = sitk.GetArrayViewFromImage(image)
-    if values.shape[-1] == 7:  # The first is a confidence, and under one half means no tensor.
+    if values.shape[-1] in (7, 10):  # The first is a confidence: under one half, no tensor.
         values = values[..., 1:] * (values[..., :1] >= 0.5)
+    if values.shape[-1] == 9:  # As Slicer saves them.
+        upper, slack = values[..., UPPER], 1e-4 * np.nanmax(abs(values))
+        if np.allclose(upper[..., FULL], values, atol=slack, equal_nan=True):
+            values = upper
+    if values.shape[-1] != 6 or image.GetDimension() < 3:
+        raise ValueError(f"{path} holds matrices, but not the symmetric 3 x 3 tensors of a volume")
     tensors = sitk.GetImageFromArray(values.astype(np.result_type(values, np.float32)), True)
     tensors.CopyInformation(image)
     return tensors

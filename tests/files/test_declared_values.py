@@ -154,3 +154,13 @@ def test_nrrd_vectors_and_tensors_turn(warp, tmp_path, name, pixel, kind, more, 
     warped = warp(save_nrrd(tmp_path / name, pixel, kind, more))
     assert np.allclose(gpw.read_image(warped)[8, 8, 8], expected, atol=1e-4)
     assert f"kinds: {kind.replace('masked-', '')} ".encode() in warped.read_bytes()
+
+
+def test_other_matrices_are_named_and_not_left_unturned(tmp_path):
+    for path in (
+        save_nrrd(tmp_path / "a.nrrd", range(9), "3D-matrix"),
+        save_nrrd(tmp_path / "b.nrrd", range(3), "2D-symmetric-matrix"),
+        save_nifti(tmp_path / "c.nii", uniform(1, 0, 1), "symmetric matrix"),
+    ):
+        with pytest.raises(ValueError, match="holds matrices"):
+            gpw.read_image(path)

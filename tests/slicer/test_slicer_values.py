@@ -80,3 +80,13 @@ def test_tensors_turn(turned, tmp_path):
     tensors = vtk_to_numpy(warped.GetImageData().GetPointData().GetTensors())
     expected = TURN[:3, :3].T @ TENSOR @ TURN[:3, :3]
     assert np.allclose(tensors[len(tensors) // 2].reshape(3, 3), expected, atol=1e-3)
+
+
+def test_tensors_that_slicer_saved_are_read(desktop, tmp_path):
+    nodes = "vtkMRMLDiffusionTensorVolumeNode", "vtkMRMLNRRDStorageNode"
+    volume = loaded(tmp_path / "ours.nrrd", TENSOR[np.triu_indices(3)], "tensors", *nodes)
+    writer = slicer.mrmlScene.AddNewNodeByClass(nodes[1])
+    writer.SetFileName(str(tmp_path / "theirs.nrrd"))
+    assert writer.WriteData(volume)
+    read = gpw.read_image(tmp_path / "theirs.nrrd")
+    assert np.allclose(read[0, 0, 0], TENSOR[np.triu_indices(3)])
