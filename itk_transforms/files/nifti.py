@@ -61,8 +61,10 @@ def check_complete(path: Path) -> None:
     """Refuse a file that holds fewer voxels than its header says. ITK would make up the rest."""
     header = read_header(path)
     size = header["dim"][1 : header["dim"][0] + 1].tolist()
+    if min(size, default=0) < 1 or not np.isfinite(header["vox_offset"]):
+        raise ValueError(f"{path} is damaged: its header does not locate any voxels")
     needed = int(header["vox_offset"]) + check_size(path, size, int(header["bitpix"]) // 8)
-    data = _part(path, ".img")
+    data = part_of(path, ".img")
     with data.open("rb") as file:
         length = file.seek(0, os.SEEK_END)
         if data.suffix.lower() == ".gz":
@@ -151,7 +153,7 @@ def _refuse_shear(matrix: Floats, path: Path) -> None:
 
 
 def read_header(path: Path) -> np.void:
-    path = _part(path, ".hdr")
+    path = part_of(path, ".hdr")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             raw = file.read(348)
@@ -168,7 +170,7 @@ def read_header(path: Path) -> np.void:
 
 def update_header(path: Path, **fields: float) -> None:
     """Change fields in a file that ITK has just written, in this machine's byte order."""
-    path = _part(path, ".hdr")
+    path = part_of(path, ".hdr")
     packed = path.suffix == ".gz"  # only the header of a pair, which is small
     with io.BytesIO(gzip.decompress(path.read_bytes())) if packed else path.open("r+b") as file:
         for name, value in fields.items():
@@ -180,7 +182,7 @@ def update_header(path: Path, **fields: float) -> None:
             path.write_bytes(gzip.compress(file.read()))
 
 
-def _part(path: Path, suffix: str) -> Path:
+def part_of(path: Path, suffix: str) -> Path:
     """The header or the voxels of a .hdr/.img pair; a .nii file is both."""
     stem = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     if stem.suffix.lower() in (".nii", suffix):

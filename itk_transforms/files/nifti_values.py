@@ -4,7 +4,6 @@ import tempfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -31,23 +30,24 @@ def read_floats(path: Path, describe: Callable[[Path], sitk.ImageFileReader]) ->
     is_tensor = header["intent_code"] == _SYMMETRIC_MATRIX
     if not is_tensor and not (header["magic"] in nifti.MAGIC and header["datatype"] in _FLOATS):
         return None
-    import nibabel  # Slow to import.
-    from nibabel.filebasedimages import ImageFileError
-    from nibabel.spatialimages import HeaderDataError
+    from nibabel import arrayproxy, nifti1, openers, spatialimages  # Slow to import.
 
-    try:
-        file: Any = nibabel.load(path, mmap=False)
-        values = np.asarray(file.dataobj, _FLOATS.get(int(header["datatype"]), np.float32)).T
-    except (EOFError, zlib.error, HeaderDataError, ImageFileError) as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from None
+    with openers.ImageOpener(str(nifti.part_of(path, ".hdr"))) as file:
+        whole = nifti1.Nifti1Header(file.read(header.itemsize), check=False)
+    if whole["magic"] == b"n+1":  # Some programs leave the offset at 0.
+        whole["vox_offset"] = max(whole["vox_offset"], whole.single_vox_offset)
     if is_tensor:  # SimpleITK has no such pixels, and will not even read their header.
         with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
-            plain = file.header.copy()
-            plain.set_intent(_VECTOR)
-            Path(folder, "header.nii").write_bytes(plain.binaryblock + bytes(4))
+            whole["intent_code"], whole["magic"] = _VECTOR, b"n+1"
+            Path(folder, "header.nii").write_bytes(whole.binaryblock + bytes(4))
             info = describe(Path(folder, "header.nii"))
     else:
         info = describe(path)
+    try:
+        voxels = arrayproxy.ArrayProxy(nifti.part_of(path, ".img"), whole, mmap=False)
+        values = np.asarray(voxels, _FLOATS.get(int(header["datatype"]), np.float32)).T
+    except (EOFError, zlib.error, spatialimages.HeaderDataError) as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}") from None
     values = np.moveaxis(values.reshape(-1, *info.GetSize()[::-1]), 0, -1)
     is_vector = values.shape[-1] > 1
     if header["intent_code"] == _DISPLACEMENT and values.shape[-1] == 3:

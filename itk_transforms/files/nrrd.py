@@ -74,7 +74,10 @@ def _read_tensors(path: Path, read_with_itk: Callable[[Path], sitk.Image]) -> si
 
     with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
         _copy(path, Path(folder, path.name), edit)
-        image = read_with_itk(Path(folder, path.name))
+        try:
+            image = read_with_itk(Path(folder, path.name))
+        except ValueError as error:
+            raise ValueError(str(error).replace(folder, str(path.parent))) from None
     values = sitk.GetArrayViewFromImage(image)
     if values.shape[-1] in (7, 10):  # The first is a confidence: under one half, no tensor.
         values = values[..., 1:] * (values[..., :1] >= 0.5)

@@ -93,7 +93,7 @@ def _sample(voxels: np.ndarray) -> np.ndarray:
     """Evenly spread voxels, the outermost among them, in up to three channels. NaN becomes 0."""
     spread = [np.linspace(0, n - 1, min(n, _SAMPLES), dtype=int) for n in voxels.shape[:-1]]
     sample: np.ndarray = voxels[np.ix_(*spread)][..., :3].astype(float)
-    return np.nan_to_num(sample, posinf=0, neginf=0)
+    return np.where(np.isfinite(sample), sample, 0)
 
 
 def _border(voxels: np.ndarray) -> np.ndarray:

@@ -164,3 +164,10 @@ def test_other_matrices_are_named_and_not_left_unturned(tmp_path):
     ):
         with pytest.raises(ValueError, match="holds matrices"):
             gpw.read_image(path)
+
+
+def test_a_plain_header_with_packed_voxels_is_read(tmp_path):
+    save_nifti(tmp_path / "a.hdr", SCAN / 2)
+    save_nifti(tmp_path / "b.img.gz", SCAN / 2).replace(tmp_path / "a.img.gz")
+    (tmp_path / "a.img").unlink()
+    assert np.array_equal(array(gpw.read_image(tmp_path / "a.hdr")).T, SCAN / 2)
