@@ -14,7 +14,7 @@ from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.landmarks import Landmarks, name_rows
 from itk_transforms.points.mapping import Mapping
 
-_OVERRIDE = "If they are right as they are, add --no-check"
+OVERRIDE = "If that is as it should be, add --no-check"
 _SIDES = ("fixed", "moving")
 _PATCHES = 120
 _WIDE, _NARROW = 0.12, 0.07  # A patch's radius, as a share of the specimen's.
@@ -41,7 +41,7 @@ def check_inside(fixed: Landmarks, moving: Landmarks, fixed_grid: Grid, moving_g
     if many and all(inside(grid.to_physical(m.points), grid).all() for m, grid in wrong.values()):
         cures.append("their numbers as pixels or voxels: give --space index")
     cure = f" All would be inside with {'; or with '.join(cures)}." if cures else ""
-    raise ValueError(f"{problem}.{cure or ' Correct or remove them.'} {_OVERRIDE}")
+    raise ValueError(f"{problem}.{cure or ' Correct or remove them.'} {OVERRIDE}")
 
 
 def check_agreement(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> None:
@@ -70,7 +70,7 @@ def check_agreement(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> 
             evidence[reading] = max(overall, _evidence(*locally))
     if evidence and max(evidence.values()) > 1:
         cure = max(evidence, key=evidence.__getitem__).cure
-        raise ValueError(f"the landmarks align the images far better with {cure}. {_OVERRIDE}")
+        raise ValueError(f"the landmarks align the images far better with {cure}. {OVERRIDE}")
 
 
 @dataclass(frozen=True)

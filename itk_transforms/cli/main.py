@@ -78,7 +78,7 @@ def register(**arguments: Any) -> None:
 @click.option(
     "--source",
     type=INPUT,
-    help="The image that points in pixels or voxels belong to.  [default: the registered one]",
+    help="The image that the points belong to.  [default: the registered one]",
 )
 @options.space
 @click.option("--series", help="Which image, where an input or the source holds several.")
@@ -89,8 +89,15 @@ def register(**arguments: Any) -> None:
     type=INPUT,
     nargs=2,
     metavar="FIXED MOVING",
-    help="For a large image: the small copies that were registered.  [default: the saved grids]",
+    help="The whole, smaller copies that were registered, if the mapping has no grids.",
 )
+@click.option(
+    "--same",
+    type=options.choice("area", "pixels"),
+    help="What a picture of another size shares with the registered one: the area that it shows, "
+    "or its pixels from the top left corner.",
+)
+@options.no_check("Go on although points lie outside their image, or an input looks misplaced.")
 @click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
 @options.overwrite
 def apply(**arguments: Any) -> None:
@@ -104,7 +111,7 @@ def apply(**arguments: Any) -> None:
       gpwarp apply result/mapping.json labels.nii.gz -o labels_on_fixed.nii.gz
       gpwarp apply result/mapping.json pet/ t2.nrrd --reference ct/ -o more
       gpwarp apply result/mapping.json targets.mrk.json --to moving -o in_moving.mrk.json
-      gpwarp apply result/mapping.json ihc.svs --reference he.svs -o ihc.ome.zarr
+      gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
     """
     from itk_transforms.cli.apply import Application
 

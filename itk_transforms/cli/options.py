@@ -17,6 +17,10 @@ def choice(*words: str) -> "click.Choice[str]":
     return click.Choice(words, case_sensitive=False)
 
 
+def no_check(text: str) -> Callable[[Any], Any]:
+    return click.option("--no-check", "check", flag_value=False, default=True, help=text)
+
+
 SPACE = choice("lps", "ras", "index", "index1", "scaled")
 
 overwrite = click.option(
@@ -39,13 +43,7 @@ _LANDMARKS = [
         "qform or sform, or a pyramid level.",
     ),
     click.option("--moving-series", metavar="SERIES", help="The same for the moving image."),
-    click.option(
-        "--no-check",
-        "check",
-        flag_value=False,
-        default=True,
-        help="Go on although points lie outside their image, or look flipped or exchanged.",
-    ),
+    no_check("Go on although points lie outside their image, or look flipped or exchanged."),
 ]
 _FITTING = [
     click.option(

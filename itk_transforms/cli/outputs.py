@@ -1,6 +1,6 @@
 """A command's output files: all of them or none, and never over something the user needs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from itk_transforms.files.sources import Source, refuse_to_replace
 
 @contextmanager
 def all_or_nothing(
-    folder: Path, names: Iterable[str], inputs: list[Source], overwrite: bool
+    folder: Path, names: Iterable[str], inputs: Sequence[Source], overwrite: bool
 ) -> Iterator[Path]:
     """Yield a scratch folder, and move what was written there into `folder` if all goes well.
 
@@ -31,7 +31,7 @@ def all_or_nothing(
         _refuse_existing(written, [], overwrite)
 
 
-def _refuse_existing(targets: list[Path], inputs: list[Source], overwrite: bool) -> None:
+def _refuse_existing(targets: list[Path], inputs: Sequence[Source], overwrite: bool) -> None:
     refuse_to_replace(targets, inputs)
     for target in filter(Path.exists, targets):
         if target.is_dir() and target.suffix.lower() not in (".dicom", ".zarr"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
-from itk_transforms.files.large.level import covering
+from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
@@ -27,6 +28,7 @@ class Canvas:
 
     grid: Grid
     unit: str  # "mm" or "px"
+    frame: str = ""  # a digest of its DICOM frame of reference, whose UID may trace a patient
 
     @property
     def scale(self) -> float:
@@ -61,7 +63,9 @@ class Scan:
     def canvas(self) -> Canvas:
         grid = self.grid
         square = np.allclose(grid.spacing[:2], grid.spacing[0]) and grid.size[2:] in ((), (1,))
-        return Canvas(grid, "px" if square and is_picture(self.path) else "mm")
+        uid = self.frames[0].header.get("FrameOfReferenceUID") if self.frames else None
+        frame = hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
+        return Canvas(grid, "px" if square and is_picture(self.path) else "mm", frame)
 
     def raised_to(self, dimension: int) -> Scan:
         """A 2D image as a volume of one slice, if the job is in 3D."""
@@ -70,17 +74,16 @@ class Scan:
         return replace(self, image=sitk.JoinSeries([self.image]))
 
     def laid_over(self, registered: Canvas) -> Scan:
-        """A picture in the place of the registered one: a mask or an export loses the DPI tag."""
+        """A mask in the place of its picture, whose DPI tag a paint program may have lost."""
         grid, size = registered.grid, self.grid.size
         if (registered.unit, self.canvas.unit) != ("px", "px") or len(size) != grid.dimension:
             return self
-        zoom = np.divide(size, grid.size)
-        if abs(zoom[0] / zoom[1] - 1) > 2 / min(*grid.size[:2], *size[:2]):
+        if not is_proportional(size, grid.size):
             if np.allclose(self.grid.spacing, grid.spacing):
                 return self
             raise ValueError(f"{self.path} has neither the registered picture's shape nor its DPI")
-        if zoom[0] != 1:
-            message = f"Took {self.path} for the registered picture at {zoom[0]:.3g}x its size."
+        if (zoom := size[0] / grid.size[0]) != 1:
+            message = f"Took {self.path} for the registered picture at {zoom:.3g}x its size."
             warnings.warn(message, stacklevel=2)
         return replace(self, image=covering(grid, size).place(sitk.Image(self.image)))
 

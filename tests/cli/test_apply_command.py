@@ -69,7 +69,7 @@ def test_pictures_and_pixels_keep_their_place_without_the_dpi_tag(gpwarp):
     sitk.WriteImage(sitk.GetImageFromArray(mask), "mask.png")
     sitk.WriteImage(sitk.GetImageFromArray(mask.repeat(3, 0).repeat(3, 1)), "large.png")
     Path("cell.csv").write_text(" ,X,Y\n1,50,25\n")
-    assert gpwarp(APPLY + "mask.png large.png cell.csv -o more").status == 0
+    assert gpwarp(APPLY + "mask.png large.png cell.csv --same area -o more").status == 0
     for name in "mask.png", "large.png":
         assert np.argwhere(voxels(f"more/{name}")).tolist() == [[20, 30]]
     assert np.loadtxt("more/cell.csv", delimiter=",", skiprows=1) == pytest.approx([1, 30, 20, 1])

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,3 +70,14 @@ def covering(extent: Grid, size: tuple[int, ...]) -> Grid:
     ratio = np.divide(extent.size, size)
     origin = extent.to_physical((ratio - 1) / 2)
     return replace(extent, size=size, origin=origin, spacing=extent.spacing * ratio)
+
+
+def is_proportional(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
+    """Whether two sizes have one ratio of width to height, but for rounding to whole pixels."""
+    zoom = np.divide(first[:2], second[:2])
+    return bool(abs(zoom[0] / zoom[1] - 1) <= 2 / min(*first[:2], *second[:2]))
+
+
+def in_one_corner(points: Floats, grid: Grid) -> bool:
+    """Whether the points lie as they would if they had been clicked on a copy of half the size."""
+    return len(points) > 2 and bool(((grid.to_index(points) + 0.5) / grid.size).max() < 0.5)

@@ -17,17 +17,17 @@ import SimpleITK as sitk
 from itk_transforms.atomic import atomic
 from itk_transforms.files import cluster
 from itk_transforms.files.images import image_suffix, is_picture, read_image, write_image
+from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrink
 from itk_transforms.files.large.formats import is_large, is_zarr, kind_of, open_level
-from itk_transforms.files.large.level import Level, covering
+from itk_transforms.files.large.level import Level, covering, in_one_corner, is_proportional
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.content import default_fill
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind, declare, declared
 from itk_transforms.images.labels import choose_interpolator
-from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 
 _File = str | os.PathLike[str]
@@ -71,6 +71,8 @@ def warp_large(
     ):
         level, kind = _level(Path(source), series, Path(spare, "source.zarr"))
         placed = _place(mapping, level.grid, grid, thumbnails, inverse)
+        if not thumbnails:
+            _refuse_other_scale(mapping, [source, reference], placed, inverse)
         if is_zarr(output):
             _warn_if_turned(grid, output)
             pyramid = ome_zarr.create(scratch, level, _halvings(grid), unit)
@@ -136,15 +138,22 @@ def _place(
     grids = [source, target][::order]
     if thumbnails:
         grids = [_under(small, grid) for small, grid in zip(thumbnails, grids, strict=True)]
-    for grid, points in zip(grids, (mapping.fixed, mapping.moving), strict=True):
-        where: Floats = (grid.to_index(points[mapping.inliers]) + 0.5) / grid.size
-        outside = ((where < 0) | (where > 1)).any(axis=1).all()
-        if outside or (not thumbnails and len(where) > 2 and where.max() < 0.5):
+    return grids[::order]
+
+
+def _refuse_other_scale(
+    mapping: Mapping, paths: list[_File], grids: list[Grid], inverse: bool
+) -> None:
+    """Refuse a source or reference without a position of its own, if a copy was registered."""
+    sides = (mapping.fixed, mapping.moving)[:: 1 if inverse else -1]
+    for path, grid, side in zip(paths, grids, sides, strict=True):
+        points = side[mapping.inliers]
+        outside = not inside(points, grid).any()
+        if (is_large(path) or is_picture(path)) and (outside or in_one_corner(points, grid)):
             raise ValueError(
                 f"the mapping's landmarks lie {'outside' if outside else 'in one corner of'} the "
                 "image. Give the two images that it was fitted on as the thumbnails option"
             )
-    return grids[::order]
 
 
 def _under(thumbnail: _Thumbnail, grid: Grid) -> Grid:
@@ -152,10 +161,10 @@ def _under(thumbnail: _Thumbnail, grid: Grid) -> Grid:
     if isinstance(thumbnail, str | os.PathLike):
         thumbnail = _grid(Path(thumbnail), None)[0]
     small = Grid.of(thumbnail)
-    if small.dimension == grid.dimension:
-        scales = np.divide(small.size, grid.size)
-        if grid.dimension == 3 or np.ptp(scales) * min(grid.size) <= 2:  # pixels
-            return covering(small, grid.size)
+    if small.dimension == grid.dimension and (
+        grid.dimension == 3 or is_proportional(small.size, grid.size)
+    ):
+        return covering(small, grid.size)
     sizes = [" x ".join(map(str, each.size)) for each in (small, grid)]
     raise ValueError(f"a thumbnail of {sizes[0]} is not a whole copy of an image of {sizes[1]}")
 

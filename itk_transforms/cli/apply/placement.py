@@ -1,0 +1,99 @@
+"""Where an image lies in a mapping's coordinates. Its pixels and its points both go by this."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from itk_transforms.cli.scan import Canvas, Scan
+from itk_transforms.files.large.formats import is_large, open_level
+from itk_transforms.files.large.level import covering, is_proportional
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Given:
+    """An image that the command was given. A large one stays on disk, and has no `scan`."""
+
+    path: Path
+    own: Canvas  # as its file places it
+    scan: Scan | None
+    grid: Grid  # in the mapping's coordinates
+
+    @classmethod
+    def open(cls, path: Path, series: str | None, dimension: int) -> Given:
+        if is_large(path):
+            scan, own = None, Canvas(open_level(path, series).grid, "mm")
+        else:
+            scan = Scan.read(path, series).raised_to(dimension)
+            own = scan.canvas
+        if own.grid.size[dimension:] not in ((), (1,)):
+            raise ValueError(f"{path} is a volume, but the mapping is 2D")
+        if own.grid.dimension < dimension:
+            raise ValueError(f"{path} is 2D, but the mapping is 3D")
+        return cls(path, own, scan, own.grid)
+
+    def laid_over(self, registered: Canvas | None, same: str | None) -> Given | None:
+        """This image in the registered one's place, or None if it could lie in several.
+
+        Only pictures move, as their files hold no position. `same` says what one of another size
+        shares with the registered picture: its "area", or its "pixels" from the top left corner.
+        """
+        grid, size = self.own.grid, self.own.grid.size
+        if registered is None or registered.grid.dimension != grid.dimension:
+            return self
+        if self.own.unit == "px" and size == registered.grid.size:
+            return replace(self, grid=registered.grid)
+        if registered.unit != "px" or not (self.own.unit == "px" or self.scan is None):
+            return self
+        if size == registered.grid.size or same == "pixels":
+            return self._on(replace(registered.grid, size=size), registered)
+        if same == "area" or has_same_extent(grid, registered.grid):
+            return self.covering(registered)
+        return None
+
+    def covering(self, registered: Canvas) -> Given:
+        """This image as a whole copy of the registered one, at its own resolution."""
+        size, other = self.own.grid.size, registered.grid.size
+        if len(size) != len(other) or (len(size) == 2 and not is_proportional(size, other)):
+            raise ValueError(
+                f"{self.path} is {_spelled(size)}, so it is not a whole copy of the registered "
+                f"image of {_spelled(other)}"
+            )
+        return self._on(covering(registered.grid, size), registered)
+
+    def _on(self, grid: Grid, registered: Canvas) -> Given:
+        """A slide is measured as its registered picture was: in pixels."""
+        own = self.own if self.scan else replace(self.own, unit=registered.unit)
+        return replace(self, own=own, grid=grid)
+
+    def question(self, registered: Grid) -> ValueError:
+        return ValueError(
+            f"{self.path} has {_spelled(self.own.grid.size)} pixels, but the registered picture "
+            f"had {_spelled(registered.size)}. Add --same area if one is a whole, smaller copy of "
+            "the other, or --same pixels if one was cut from the other's top left corner"
+        )
+
+    def to_mapping(self, points: Floats) -> Floats:
+        """Points in the file's coordinates, as the mapping knows them."""
+        return _between(points, self.own.grid, self.grid)
+
+    def from_mapping(self, points: Floats) -> Floats:
+        return _between(points, self.grid, self.own.grid)
+
+
+def has_same_extent(first: Grid, second: Grid) -> bool:
+    """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
+    gap = abs(first.spacing * first.size - second.spacing * second.size)
+    return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
+
+
+def _between(points: Floats, start: Grid, end: Grid) -> Floats:
+    return points if start is end else end.to_physical(start.to_index(points[:, : start.dimension]))
+
+
+def _spelled(size: tuple[int, ...]) -> str:
+    return " x ".join(map(str, size))

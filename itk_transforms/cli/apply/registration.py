@@ -1,0 +1,48 @@
+"""A saved mapping with the images that it was fitted on, among which new ones find their place."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from itk_transforms.cli import saved
+from itk_transforms.cli.apply.placement import Given
+from itk_transforms.cli.apply.thumbnails import were_registered
+from itk_transforms.cli.scan import Canvas
+from itk_transforms.points.mapping import Mapping
+
+SIDES = ("fixed", "moving")
+
+
+@dataclass(frozen=True)
+class Registration:
+    mapping: Mapping
+    images: dict[str, Canvas]  # by side, as far as they are known
+    of_copies: bool = False  # whether the user says that they are whole copies of what is given
+
+    @classmethod
+    def load(cls, path: Path, thumbnails: tuple[Path, Path] | None) -> Registration:
+        mapping, canvases = saved.load(path)
+        if thumbnails:
+            small = (Given.open(file, None, mapping.dimension).own for file in thumbnails)
+            return cls(mapping, dict(zip(SIDES, small, strict=True)), of_copies=True)
+        images = json.loads(path.read_bytes()).get("images")
+        frames = {side: images[side].get("frame", "") for side in canvases}
+        return cls(mapping, {side: replace(c, frame=frames[side]) for side, c in canvases.items()})
+
+    def place(self, given: dict[str, Given], same: str | None) -> dict[str, Given]:
+        """Each side's image in the mapping's coordinates. See `Given.laid_over` for `same`."""
+        if self.of_copies:
+            return {side: image.covering(self.images[side]) for side, image in given.items()}
+        laid = {side: image.laid_over(self.images.get(side), same) for side, image in given.items()}
+        doubtful = [side for side, image in laid.items() if image is None]
+        if doubtful and not self._bears_out_thumbnails(given):
+            raise given[doubtful[0]].question(self.images[doubtful[0]].grid)
+        return {side: laid[side] or given[side].covering(self.images[side]) for side in given}
+
+    def _bears_out_thumbnails(self, given: dict[str, Given]) -> bool:
+        if not all(side in given and side in self.images for side in SIDES):
+            return False
+        grids = [self.images[side].grid for side in SIDES]
+        return were_registered(self.mapping, [given[side] for side in SIDES], grids)
