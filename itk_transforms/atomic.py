@@ -12,7 +12,7 @@ from typing import IO
 
 _PREFIX = ".gpwarp-"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_BLOCK = 2**20  # bytes
+_BLOCK = 2**16  # bytes: more than a file system keeps spare at the end of a file
 
 
 class NoSpaceError(OSError):
@@ -56,27 +56,34 @@ def staged(folder: Path) -> Iterator[Path]:
 
 
 def require_room(scratch: Path, size: int) -> None:
-    """Raise unless `size` bytes fit beside `scratch`: HDF5 and libjpeg crash on a full disk."""
+    """Raise unless `size` bytes fit beside `scratch`: some C writers crash on a full disk."""
     with tempfile.TemporaryFile(dir=scratch.parent) as file:
-        for _ in range(0, size, _BLOCK):
-            file.write(bytes(min(size, _BLOCK)))
+        if sys.platform == "linux":
+            try:
+                return os.posix_fallocate(file.fileno(), 0, size)
+            except OSError as error:  # Not every file system can reserve space.
+                if error.errno in _NO_ROOM:
+                    raise
+        if shutil.disk_usage(scratch.parent).free < size:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def remove_abandoned(folder: Path) -> None:
     """Remove the scratch folders of programs that were killed. A living one holds its lock."""
     for scratch in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError):
-            if not (scratch / "old").is_dir():  # Its owner may be about to lock it.
+            if not any(map(Path.is_dir, scratch.iterdir())):  # Its owner may be about to lock it.
                 continue
             if sys.platform == "win32":  # where an open file cannot be removed
                 (scratch / "lock").unlink(missing_ok=True)
             else:
                 with (scratch / "lock").open("ab") as file:
                     _lock(file)
-            for earlier in (scratch / "old").iterdir():  # put aside, and then never replaced
-                if (scratch / "new" / earlier.name).exists() > (folder / earlier.name).exists():
-                    earlier.rename(folder / earlier.name)
-            _remove(scratch)
+            for earlier in scratch.glob("old/*"):  # put aside, and then never replaced
+                target = folder / earlier.name
+                if (scratch / "new" / earlier.name).exists() and not target.exists():
+                    earlier.rename(target)
+            shutil.rmtree(scratch)
 
 
 @contextmanager
@@ -91,12 +98,7 @@ def _scratch(folder: Path) -> Iterator[tuple[Path, Path]]:
             (scratch / "new").mkdir()
             yield scratch / "new", scratch / "old"
     finally:
-        _remove(scratch)
-
-
-def _remove(scratch: Path) -> None:
-    shutil.rmtree(scratch / "new", ignore_errors=True)  # first, as "old" marks it for removal
-    shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _lock(file: IO[bytes]) -> None:
@@ -111,7 +113,7 @@ def _try_to_grow(new: Path) -> None:
     try:
         if files := [path for path in new.iterdir() if path.is_file()]:
             with max(files, key=os.path.getsize).open("ab") as file:
-                file.write(bytes(_BLOCK // 16))
+                file.write(bytes(_BLOCK))
     except OSError as error:
         if error.errno in _NO_ROOM:
             raise

@@ -28,6 +28,9 @@ _FORMATS = {  # ITK's name for each, and its suffixes
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
 _PICTURES = ("TIFF", "PNG", "JPEG")
+# Writers that crash or print on a full disk, and the most that each takes, in voxels' sizes.
+_ROOM = {"MINC": 2, "JPEG": 2, "Nifti": 1, "Meta": 1}
+_HEADER = 2**16  # bytes at most
 _KNOWN = "NIfTI, NRRD, MetaImage, MINC 2, TIFF, PNG or JPEG"
 
 
@@ -111,8 +114,8 @@ def write_image(
     with atomic(path) as scratch:
         ending = ".nii" if suffix == ".nii.gz" else suffix  # ITK knows lower case only
         written = scratch.with_name(scratch.name[: -len(suffix)] + ending)
-        if kind in ("MINC", "JPEG"):  # twice the voxels, and a header, is more than either takes
-            require_room(scratch, 2 * sitk.GetArrayViewFromImage(image).nbytes + 2**16)
+        if kind in _ROOM:
+            require_room(scratch, _ROOM[kind] * sitk.GetArrayViewFromImage(image).nbytes + _HEADER)
         try:
             sitk.WriteImage(image, written, imageIO=f"{kind}ImageIO")
         except RuntimeError as error:

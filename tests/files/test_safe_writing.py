@@ -112,3 +112,10 @@ def test_a_cluster_without_workers_is_a_warning_and_then_an_error():
         pytest.raises(OSError, match="no workers for 1 s"),
     ):
         list(cluster.submit(client, [int]))
+
+
+def test_scratch_that_a_late_writer_made_again_is_cleared_up(tmp_path):
+    (tmp_path / ".gpwarp-1" / "new" / "a.zarr").mkdir(parents=True)
+    with atomic(tmp_path / "b.txt") as scratch:
+        scratch.touch()
+    assert names(tmp_path) == ["b.txt"]
