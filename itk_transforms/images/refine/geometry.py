@@ -14,17 +14,27 @@ def check(
     """Say what is wrong, unless these images can be matched through this mapping."""
     if not isinstance(mapping, Mapping):
         raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
+    check_images(fixed, moving, mask)
+    first, second = Grid.of(fixed), Grid.of(moving)
+    if not wide(second).sum() <= mapping.dimension <= first.dimension:
+        raise ValueError(f"the mapping is {mapping.dimension}D, but {_sizes(first, second)}")
+
+
+def check_images(fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None = None) -> None:
+    """Say what is wrong, unless these images can be matched."""
     for image in [fixed, moving] + [mask] * (mask is not None):
         if not isinstance(image, sitk.Image):
             raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
     first, second = Grid.of(fixed), Grid.of(moving)
-    sizes = f"the images have sizes {first.size} and {second.size}"
+    sizes = _sizes(first, second)
     if first.dimension != second.dimension or not 2 <= wide(first).sum() <= wide(second).sum():
         raise ValueError(f"expected two volumes or two slices to match, but {sizes}")
-    if not wide(second).sum() <= mapping.dimension <= first.dimension:
-        raise ValueError(f"the mapping is {mapping.dimension}D, but {sizes}")
     if mask is not None and mask.GetDimension() != first.dimension:
         raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")
+
+
+def _sizes(fixed: Grid, moving: Grid) -> str:
+    return f"the images have sizes {fixed.size} and {moving.size}"
 
 
 def wide(grid: Grid) -> Bools:

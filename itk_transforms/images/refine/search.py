@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_transforms.images.refine.levels import Voxels
+from itk_transforms.images.refine.pyramid import Voxels
 from itk_transforms.images.refine.similarity import HALF, similarities
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas

@@ -9,11 +9,11 @@ import itertools
 import numpy as np
 from scipy import fft
 
-from itk_transforms.images.refine.levels import Voxels
+from itk_transforms.images.refine.pyramid import Voxels
 
 HALF = {2: 18, 3: 5}  # A patch's voxels on each side of its centre: about 1,350 in all.
 _SOFT = 0.3  # An edge counts half at this share of the patch's mean squared gradient.
-_FAINTEST = 1e-5  # Of the image's range: any fainter edge is rounding error.
+FAINTEST = 1e-5  # Of the image's range: any fainter edge is rounding error.
 
 
 def gradients(voxels: Voxels, dimension: int) -> list[Voxels]:
@@ -89,7 +89,7 @@ def _orientations(voxels: Voxels, taper: Voxels) -> Voxels:
     margin = (trace.shape[-1] - len(taper)) // 2
     middle = (slice(None), *[slice(margin, margin + len(taper))] * dimension)
     typical = np.tensordot(trace[middle], taper / taper.sum(), dimension)
-    scale = 1 / (trace + (_SOFT * typical + _FAINTEST**2).reshape(-1, *[1] * dimension))
+    scale = 1 / (trace + (_SOFT * typical + FAINTEST**2).reshape(-1, *[1] * dimension))
     features = np.empty((len(voxels), len(parts) + 2, *trace.shape[1:]), np.float32)
     for row, part in enumerate(parts):
         np.multiply(part, scale, out=features[:, row])

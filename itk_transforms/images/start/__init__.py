@@ -1,0 +1,5 @@
+"""A first, rough mapping from the images alone, in any pose."""
+
+from itk_transforms.images.start.search import start_steps
+
+__all__ = ["start_steps"]

@@ -1,0 +1,152 @@
+"""Trying poses until one is clearly right, and choosing among the best."""
+
+from collections.abc import Generator
+from functools import cache, partial
+from typing import NamedTuple, get_args
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.refine.geometry import check_images
+from itk_transforms.images.start.features import Content, Kind
+from itk_transforms.images.start.matching import Candidate, Matcher
+from itk_transforms.images.start.poses import header_pose, rounds
+from itk_transforms.images.start.significance import significance, threshold
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.fit import fit
+from itk_transforms.points.mapping import Mapping
+
+_CLEAR = 0.5  # The support that ends the search, once a pose has met its rivals,
+_CLEAR_ALONE = 0.7  # and before: a near-symmetric body in a wrong pose has up to 0.45.
+_PEAKS = 4  # Candidates kept from a round.
+_FINALISTS = 12  # Candidates tested, if no round was clear.
+_SEARCHING = 0.9  # The share of the work before that.
+_SEARCH_TESTS = 1e5  # About how many different maps the search can end on.
+_HEADER_TESTS = 3  # Edges, and shades of either sign.
+_RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
+_OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
+_STEP = 36  # Poses between two pauses.
+_ADVICE = "click a few pairs of landmarks, spread over the anatomy, to start from"
+
+
+class _Finalist(NamedTuple):
+    candidate: Candidate
+    significance: float
+    mirrored: bool
+
+
+def start_steps(
+    fixed: sitk.Image, moving: sitk.Image, *, mask: sitk.Image | None = None
+) -> Generator[float, None, Mapping]:
+    """Find a rough mapping, of automatic pairs, between two images in any pose.
+
+    It yields the fraction done after each short step. To cancel, stop iterating.
+
+    Args:
+        mask: Where in the fixed space to look, if not everywhere: its nonzero voxels.
+
+    Raises:
+        ValueError: If no pose makes the images more alike than chance, or if several do.
+    """
+    check_images(fixed, moving, mask)
+    yield 0.0
+    first = Content.of(fixed, mask)
+    yield 0.0
+    second = Content.of(moving)
+    if first.outline.dimension != second.outline.dimension:
+        raise ValueError(f"cannot find a slice in a volume: {_ADVICE}")
+    finalists = yield from _search(first, second)
+    if best := _choose(finalists):
+        x, y = best.pairs
+        y = x if _headers_agree(best) else y
+    elif _headers_significance(first, second) > threshold(_HEADER_TESTS):
+        x = y = _spread_over(first)
+    else:
+        raise ValueError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
+    yield 1.0
+    return fit(x, y, automatic=np.ones(len(x), bool))
+
+
+def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Finalist]]:
+    """The best candidates, tested. The search ends with the first round that has a clear one."""
+    plan = [(*round_, kind) for round_ in rounds(fixed, moving) for kind in get_args(Kind)]
+    matcher_at, header = cache(partial(Matcher, fixed, moving)), header_pose(fixed, moving)
+    total, done = sum(len(poses) for _, poses, _ in plan), 0
+    leaders: list[Candidate] = []
+
+    @cache
+    def tested(rough: Candidate) -> _Finalist:
+        matcher, candidate = rough.matcher, rough.matcher.polished(rough)
+        score = significance(matcher.source, matcher.target, candidate.mapped)
+        return _Finalist(candidate, score, bool(np.linalg.det(candidate.pose @ header) < 0))
+
+    for scale, poses, kind in plan:
+        matcher, candidates = matcher_at(scale, kind), []
+        for index, pose in enumerate(poses if len(matcher.probes) else []):
+            if index % _STEP == 0:
+                yield _SEARCHING * (done + index) / total
+            candidates.append(matcher.match(pose))
+        done += len(poses)
+        if not (peaks := _peaks(candidates)):
+            continue
+        if len(poses) > 1:
+            leaders += peaks
+        rival = peaks[1].support if peaks[1:] else 1
+        if peaks[0].support > (min(_CLEAR, 2 * rival) if len(poses) > 1 else _CLEAR_ALONE):
+            finalists = [tested(peak) for peak in peaks if peak.support >= peaks[0].support / 2]
+            if finalists[0].significance > threshold(_SEARCH_TESTS):
+                return finalists
+    finalists = []
+    for leader in sorted(leaders, key=lambda leader: -leader.support)[:_FINALISTS]:
+        yield _SEARCHING
+        finalists.append(tested(leader))
+    return finalists
+
+
+def _peaks(candidates: list[Candidate]) -> list[Candidate]:
+    """The few with most support, best first, that differ from each other in pose."""
+    peaks: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.support):
+        if len(peaks) < _PEAKS and all(_differ(candidate, peak) for peak in peaks):
+            peaks.append(candidate)
+    return peaks
+
+
+def _choose(finalists: list[_Finalist]) -> Candidate | None:
+    """The most significant candidate. A mirror is chosen only if there is no other reading."""
+    passed = [f for f in finalists if f.significance > threshold(_SEARCH_TESTS)]
+    if not passed:
+        return None
+    best = max(passed, key=lambda finalist: (not finalist.mirrored, finalist.significance))
+    for other in passed:
+        share = _RIVAL if other.mirrored == best.mirrored else _OVERWHELMING
+        strong = other.significance > share * best.significance
+        if strong and _differ(best.candidate, other.candidate):
+            raise ValueError(f"the images fit each other in more than one pose: {_ADVICE}")
+    return best.candidate
+
+
+def _differ(first: Candidate, second: Candidate) -> bool:
+    """Whether one pose is mirrored from the other, or turned by more than an eighth of a turn."""
+    turn = first.pose @ np.linalg.inv(second.pose)
+    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() > np.pi / 4)
+
+
+def _headers_agree(best: Candidate) -> bool:
+    """Whether the headers are as near to the matches' affine map as the matches themselves are."""
+    x, y = best.pairs
+    design = np.c_[x - x.mean(axis=0), np.ones(len(x))]
+    fitted = design @ np.linalg.lstsq(design, y, rcond=1e-9)[0]
+    return bool(np.mean((fitted - x) ** 2) <= np.mean((fitted - y) ** 2))
+
+
+def _headers_significance(fixed: Content, moving: Content) -> float:
+    """One map needs less evidence than the best of many, so this finds what a search cannot."""
+    smaller, larger = sorted([fixed, moving], key=lambda content: content.outline.width)
+    return significance(smaller, larger, lambda grid: grid)
+
+
+def _spread_over(content: Content) -> Floats:
+    """A few points inside the outline."""
+    points = content.outline.box(content.outline.width / 4).points()
+    return points[np.argsort(-content.outline.depth(points))[: 4**content.outline.dimension]]
