@@ -1,6 +1,10 @@
+import gzip
 import shutil
 import warnings
+from pathlib import Path
 
+import imagecodecs
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -10,16 +14,21 @@ from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 
+from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.images import read_image
 from itk_transforms.images.grid import Grid
 from tests.files.scanner import (
     AXIAL,
     CORONAL,
     SAMPLES,
+    SHAPE,
+    SPACING,
+    header,
     pixel_positions,
     ramp,
     scan,
     scan_enhanced,
+    slice_of,
     stack,
 )
 
@@ -187,3 +196,129 @@ def test_an_oversized_or_empty_folder_is_refused(tmp_path):
     scan(tmp_path, EVEN, Rows=60000, Columns=60000)
     with pytest.raises(ValueError, match="too large"):
         read_image(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["JPGExtended", "SC_rgb_jpeg_gdcm", "examples_palette"])
+def test_twelve_bit_and_lossless_jpeg_and_a_palette_are_what_itk_reads(name):
+    ours, itk = read_image(SAMPLES / f"{name}.dcm"), sitk.ReadImage(SAMPLES / f"{name}.dcm")
+    assert ours.GetPixelID() == itk.GetPixelID()
+    assert np.allclose(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(itk), atol=1)
+
+
+def one_file(path, stored, syntax=pydicom.uid.ExplicitVRLittleEndian, **values):
+    file = item(**header(SOPInstanceUID="1.2.3", Rows=stored.shape[-2], Columns=stored.shape[-1]))
+    file.update(item(**{"PixelData": stored.astype("<i2").tobytes()} | values))
+    save(file, path, syntax)
+    return path
+
+
+def test_signed_jpeg_ls_of_fewer_bits_than_allocated(tmp_path):
+    stored = np.random.default_rng(0).integers(-2048, 2048, SHAPE)
+    data = pydicom.encaps.encapsulate([imagecodecs.jpegls_encode((stored % 4096).astype("u2"))])
+    path = one_file(
+        tmp_path / "a", stored, pydicom.uid.JPEGLSLossless, PixelData=data, BitsStored=12
+    )
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(path))[0], stored)
+
+
+def test_a_modality_lut_is_applied(tmp_path):
+    table = item(LUTDescriptor=[3, 10, 16])
+    table.add_new("LUTData", "US", [500, 7, 60000])
+    path = one_file(tmp_path / "a", np.array([[0, 10, 11, 12, 99, 9]]), ModalityLUTSequence=[table])
+    assert sitk.GetArrayFromImage(read_image(path)).tolist() == [[[500, 500, 7, 60000, 60000, 500]]]
+
+
+def test_a_spacing_of_zero_is_no_spacing(tmp_path):
+    path = one_file(tmp_path / "a", np.ones(SHAPE), PixelSpacing=[0, 0])
+    assert read_image(path).GetSpacing()[:2] == (1, 1)
+
+
+@pytest.mark.parametrize("step", [2, -2])
+def test_spect_is_stacked_by_the_sign_of_its_spacing(tmp_path, step):
+    positions = stack(np.arange(5) * step)
+    slices = [slice_of(position, AXIAL, 1, 0)[1] for position in positions]
+    detector = item(ImagePositionPatient=positions[0].tolist(), ImageOrientationPatient=list(AXIAL))
+    path = one_file(
+        tmp_path / "a",
+        np.array(slices),
+        Modality="NM",
+        NumberOfFrames=5,
+        SliceVector=[1, 2, 3, 4, 5],
+        SpacingBetweenSlices=step,
+        PixelSpacing=list(SPACING[::-1]),
+        DetectorInformationSequence=[detector],
+    )
+    assert error(read_image(path), positions) <= 0.5
+
+
+def test_a_siemens_mosaic_is_what_nibabel_unpacks(tmp_path):
+    packed = Path(nibabel.__file__).parent / "nicom" / "tests" / "data" / "siemens_dwi_0.dcm.gz"
+    (tmp_path / "a").write_bytes(gzip.decompress(packed.read_bytes()))
+    file = pydicom.dcmread(tmp_path / "a")
+    file.PixelData = np.random.default_rng(0).integers(0, 4000, 896**2, "<u2").tobytes()
+    file.save_as(tmp_path / "a")
+    with warnings.catch_warnings(action="ignore"):
+        from nibabel.nicom.dicomwrappers import wrapper_from_data
+    theirs, ours = wrapper_from_data(file), read_image(tmp_path / "a")
+    index = np.random.default_rng(0).integers(0, theirs.image_shape, (50, 3))
+    points = nibabel.affines.apply_affine(theirs.affine, index)
+    assert np.allclose(sample(ours, points), theirs.get_data()[*index.T], atol=2)
+
+    file.remove_private_tags()
+    file.save_as(tmp_path / "a")
+    with pytest.raises(ValueError, match="mosaic without the private attributes"):
+        read_image(tmp_path / "a")
+
+
+def test_a_uih_mosaic_of_two_rows_of_three(tmp_path):
+    slices = [slice_of(position, AXIAL, 1, 0)[1] for position in EVEN[:5]]
+    path = one_file(
+        tmp_path / "a",
+        np.block([slices[:3], [*slices[3:], 0 * slices[0]]]),
+        ImageType=["ORIGINAL", "PRIMARY", "M", "VFRAME"],
+        PixelSpacing=list(SPACING[::-1]),
+    )
+    file = pydicom.dcmread(path)
+    places = [item(ImagePositionPatient=position.tolist()) for position in EVEN[:5]]
+    file.private_block(0x0065, "Image Private Header", create=True).add_new(0x51, "SQ", places)
+    file.save_as(path)
+    assert read_image(path).GetSize() == (32, 24, 5)
+    assert error(read_image(path), EVEN[:5]) <= 0.5
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        [{"EchoNumbers": 1}, {"EchoNumbers": 2}],
+        [{"EchoTime": 5}, {"EchoTime": 12}],
+        [{"ImageType": ["ORIGINAL", "PRIMARY", part]} for part in "MP"],
+        [{}, {}],
+    ],
+)
+def test_echoes_that_share_their_numbers_are_never_mixed(tmp_path, marks):
+    names = iter(np.random.default_rng(0).permutation(12))
+    for echo, mark in enumerate(marks):
+        shared = {"SeriesInstanceUID": "1.2.3", "RescaleIntercept": 5000 * echo - 1024}
+        for path in scan(tmp_path, EVEN, **shared, **mark):
+            path.rename(tmp_path / str(next(names)))
+    if not marks[0]:
+        with pytest.raises(ValueError, match="same position"):
+            read_image(tmp_path)
+        return
+    first, second = (sitk.GetArrayFromImage(read_image(tmp_path, s)) for s in ("2.1", "2.2"))
+    assert (second - first == 5000).all()
+
+
+def test_a_ct_among_its_rt_objects_is_the_image(datasets):
+    folder = datasets / "dicom" / "rt_phantom"
+    assert read_image(folder).GetSpacing()[0] < 5
+    assert read_image(folder, "1.2").GetSize() == (22, 22, 5)
+
+
+def test_what_is_not_read_is_named(tmp_path):
+    with pytest.raises(ValueError, match="only: RT Plan"):
+        read_image(SAMPLES / "rtplan.dcm")
+    film = pydicom.encaps.encapsulate([b"film"])
+    path = one_file(tmp_path / "a", np.ones(SHAPE), pydicom.uid.MPEG2MPML, PixelData=film)
+    with pytest.raises(ValueError, match="not read: MPEG2"):
+        read_image(path)

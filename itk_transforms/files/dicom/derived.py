@@ -10,13 +10,14 @@ from pydicom.datadict import keyword_for_tag
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
-from itk_transforms.files.dicom.frames import Frame, attributes
+from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import decimals, item, new_series, save
 from itk_transforms.files.dicom.pixels import is_grey
 from itk_transforms.images.grid import Grid
 
 _CT, _MR, _PET = uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage
 _OTHER = uid.SecondaryCaptureImageStorage
+_RESCALE = "PixelValueTransformationSequence"
 _REQUIRED = {  # by each class, and missing from enhanced files
     _CT: {"KVP": "", "AcquisitionNumber": ""},
     _MR: {"ScanningSequence": "RM", "SequenceVariant": "NONE"}
@@ -37,6 +38,7 @@ _OLD_GEOMETRY = {
     *("ReconstructionDiameter", "ReconstructionTargetCenterPatient", "DataCollectionCenterPatient"),
     *("AcquisitionMatrix", "InPlanePhaseEncodingDirection", "DiffusionGradientOrientation"),
     *("SequenceOfUltrasoundRegions", "ShutterShape", "NominalScannedPixelSpacing"),
+    *("DetectorInformationSequence", "SliceVector", "TimeSlotVector", "RRIntervalVector"),
 }
 
 
@@ -62,7 +64,7 @@ def write_series(
         file.RescaleSlope, file.RescaleIntercept = f"{slope:.9g}", f"{intercept:.9g}"
         if file.SOPClassUID != _PET:
             unit = "HU" if file.SOPClassUID == _CT else "US"
-            file.RescaleType = _own(moving[0], "PixelValueTransformation", "RescaleType") or unit
+            file.RescaleType = moving[0].attribute(_RESCALE, "RescaleType") or unit
     with atomic(folder) as scratch:
         scratch.mkdir()
         for z, plane in enumerate(values):
@@ -92,13 +94,9 @@ def _inherited(frame: Frame) -> Dataset:
     file.DerivationDescription = f"Deformed to another image's anatomy by gpwarp {__version__}"
     file.SeriesDescription = f"Warped {source.get('SeriesDescription') or ''}"[:64].strip()
     for keyword in ("WindowCenter", "WindowWidth"):
-        if (value := _own(frame, "FrameVOILUT", keyword)) is not None:
+        if (value := frame.attribute("FrameVOILUTSequence", keyword)) is not None:
             setattr(file, keyword, value)
     return file
-
-
-def _own(frame: Frame, group: str, keyword: str) -> object:
-    return attributes(frame.header, frame.index)(f"{group}Sequence", keyword)
 
 
 def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float, float]:

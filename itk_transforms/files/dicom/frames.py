@@ -3,7 +3,7 @@
 import struct
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 import pydicom
 from pydicom import Dataset
 from pydicom.errors import BytesLengthException
-from pydicom.multival import MultiValue
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
+from itk_transforms.files.dicom import mosaics
+from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
@@ -28,20 +29,29 @@ class Frame:
     path: Path
     header: Dataset
     index: int  # among the frames of its file
+    size: tuple[int, int]  # columns and rows
     position: Floats | None  # of the first pixel; radiographs and photographs have none
     orientation: Floats  # (2, 3): the directions of x and y
-    spacing: Floats  # along x and y
+    spacing: Floats  # along x and y; 1 unless calibrated
+    calibrated: bool
     thickness: float
     slope: float
     intercept: float
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.header.Columns, self.header.Rows
+    tile: tuple[slice, ...] = ()  # its rows and columns in a mosaic
 
     @property
     def normal(self) -> Floats:
         return np.cross(*self.orientation)
+
+    @property
+    def grid(self) -> Grid:
+        """The frame as a volume of one slice."""
+        origin = np.zeros(3) if self.position is None else self.position
+        direction = np.column_stack([*self.orientation, self.normal])
+        return Grid((*self.size, 1), origin, np.append(self.spacing, self.thickness), direction)
+
+    def attribute(self, group: str, keyword: str) -> Any:
+        return attributes(self.header, self.index)(group, keyword)
 
 
 def is_dicom(path: Path) -> bool:
@@ -68,12 +78,19 @@ def pixel_keyword(header: Dataset) -> str | None:
     return next((keyword for keyword in _PIXELS if keyword in header), None)
 
 
+def kind_name(header: Dataset) -> str:
+    """What the standard calls the object, such as "RT Plan" or "CT Image"."""
+    kind = UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+    return kind.name.replace(" Storage", "") if kind.keyword else "private object"
+
+
 def is_cut_short(header: Dataset) -> bool:
     """Whether the file says that it is an image, or says nothing, and ends before the pixels."""
-    if pixel_keyword(header):
+    if pixel_keyword(header) or "PixelDataProviderURL" in header:
         return False
-    kind = UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID", ""))
-    return "Image Storage" in kind.name or ("SOPInstanceUID" not in header and len(header) < 3)
+    kind = kind_name(header)
+    is_image = "Image" in kind.split() or (kind == "RT Dose" and "Rows" in header)
+    return is_image or ("SOPInstanceUID" not in header and len(header) < 3)
 
 
 def frame_count(header: Dataset) -> int:
@@ -81,22 +98,42 @@ def frame_count(header: Dataset) -> int:
 
 
 def frames_of(path: Path, header: Dataset) -> list[Frame]:
-    """Every frame of the file. Those of a multi-frame file that it does not place are left out."""
-    own = header.get("PerFrameFunctionalGroupsSequence") or header.get("GridFrameOffsetVector")
+    """Every frame of the file, or every tile of a mosaic. Unplaced frames stand as their first."""
     try:
-        placed = min(frame_count(header), len(own)) if own else 1
-        return [_frame(path, header, index) for index in range(placed)]
-    except (TypeError, ValueError) as error:
+        count = frame_count(header)
+        groups = len(header.get("PerFrameFunctionalGroupsSequence") or ())
+        offsets = _offsets(header)
+        if count > max(groups, len(offsets)):
+            return [replace(_frame(path, header, 0, 0), position=None)]
+        frames = [_frame(path, header, i, offsets[min(i, len(offsets) - 1)]) for i in range(count)]
+    except (AttributeError, IndexError, TypeError, ValueError) as error:
         raise ValueError(f"{path} has a malformed header: {error}") from None
+    return mosaics.tiles(frames[0]) if mosaics.is_mosaic(header) else frames
+
+
+def _offsets(header: Dataset) -> Floats:
+    """How far each frame lies along the normal from the position that they share, in mm."""
+    offsets, step = np.zeros(1), header.get("SpacingBetweenSlices")
+    if header.get("GridFrameOffsetVector"):  # RT Dose (PS3.3 C.8.8.3.2)
+        offsets = np.array(header.GridFrameOffsetVector, float, ndmin=1)
+        offsets -= offsets[0]
+    elif header.get("SliceVector") and step:  # SPECT, whose step has a sign (C.8.4.15)
+        offsets = (np.array(header.SliceVector, float, ndmin=1) - 1) * float(step)
+    return offsets
 
 
 def attributes(header: Dataset, index: int) -> Callable[..., Any]:
     """A look-up of a frame's attributes: in its functional group, the shared one, or the file."""
     own = header.get("PerFrameFunctionalGroupsSequence")
     holders = [*([own[index]] if own else []), *header.get("SharedFunctionalGroupsSequence", [])]
+    detector = header.get("DetectorInformationSequence", []) if "SliceVector" in header else []
 
     def attribute(group: str, keyword: str, default: Any = None) -> Any:
-        for item in [*(item for holder in holders for item in holder.get(group, [])), header]:
+        for item in [
+            *(item for holder in holders for item in holder.get(group, [])),
+            header,
+            *detector,
+        ]:
             if (value := item.get(keyword)) not in (None, ""):
                 return value
         return default
@@ -104,12 +141,11 @@ def attributes(header: Dataset, index: int) -> Callable[..., Any]:
     return attribute
 
 
-def _frame(path: Path, header: Dataset, index: int) -> Frame:
+def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
     attribute = attributes(header, index)
 
     def numbers(group: str, keyword: str, default: Any = None) -> Floats:
-        value = attribute(group, keyword, default)
-        return np.array(list(value) if isinstance(value, MultiValue) else value, dtype=float)
+        return np.array(attribute(group, keyword, default), dtype=float)
 
     orientation = numbers("PlaneOrientationSequence", "ImageOrientationPatient", AXIAL)
     x, y = orientation.reshape(2, 3)
@@ -120,21 +156,25 @@ def _frame(path: Path, header: Dataset, index: int) -> Frame:
     orientation = np.array([x, y / np.sqrt(y @ y)])
 
     position = numbers("PlanePositionSequence", "ImagePositionPatient", [np.nan] * 3).reshape(3)
-    if offsets := header.get("GridFrameOffsetVector"):  # RT Dose
-        position += np.cross(*orientation) * (offsets[index] - offsets[0])
-    detector = header.get("ImagerPixelSpacing") or (1, 1)
-    spacing = numbers("PixelMeasuresSequence", "PixelSpacing", detector).reshape(2)[::-1]
-    if not (spacing > 0).all():
-        raise ValueError(f"the pixel spacing is {spacing.tolist()}")
-    rescale = "PixelValueTransformationSequence"
+    if offset:
+        position += np.cross(*orientation) * offset
+    imager = header.get("ImagerPixelSpacing") or (0, 0)
+    spacing = abs(numbers("PixelMeasuresSequence", "PixelSpacing", imager).reshape(2)[::-1])
+    calibrated = bool((spacing > 0).all())
+    slope, intercept = header.get("DoseGridScaling") or 1, 0
+    if not header.get("ModalityLUTSequence"):  # which `stored_values` applies in their place
+        slope = attribute("PixelValueTransformationSequence", "RescaleSlope", slope)
+        intercept = attribute("PixelValueTransformationSequence", "RescaleIntercept", 0)
     return Frame(
         path,
         header,
         index,
+        (int(header.Columns), int(header.Rows)),
         position if np.isfinite(position).all() else None,
         orientation,
-        spacing,
+        spacing if calibrated else np.ones(2),
+        calibrated,
         abs(float(numbers("PixelMeasuresSequence", "SliceThickness", 1))) or 1.0,
-        float(numbers(rescale, "RescaleSlope", header.get("DoseGridScaling", 1))) or 1.0,
-        float(numbers(rescale, "RescaleIntercept", 0)),
+        float(slope) or 1.0,
+        float(intercept),
     )

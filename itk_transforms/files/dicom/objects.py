@@ -4,11 +4,10 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-import pydicom
 from numpy.typing import ArrayLike
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
-from pydicom.uid import PYDICOM_IMPLEMENTATION_UID, UID, ExplicitVRLittleEndian, generate_uid
+from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 _STUDY = (  # what every object states, if only as blank
@@ -54,16 +53,7 @@ def _decoded(source: Dataset, keyword: str) -> str:
 
 
 def save(dataset: Dataset, path: Path, syntax: UID = ExplicitVRLittleEndian) -> None:
-    """Write a DICOM file. pydicom 2 and 3 share no option that fills in its meta information."""
-    meta = dataset.file_meta = FileMetaDataset()
-    meta.FileMetaInformationGroupLength = 0  # counted on writing
-    meta.FileMetaInformationVersion = b"\0\1"
-    meta.MediaStorageSOPClassUID = dataset.SOPClassUID
-    meta.MediaStorageSOPInstanceUID = dataset.SOPInstanceUID
-    meta.TransferSyntaxUID = syntax
-    meta.ImplementationClassUID = PYDICOM_IMPLEMENTATION_UID
-    if pydicom.__version__.startswith("2."):
-        dataset.is_little_endian = syntax.is_little_endian
-        dataset.is_implicit_VR = syntax.is_implicit_VR
-    dataset.preamble = bytes(128)
-    dataset.save_as(str(path))
+    """Write a DICOM file."""
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.save_as(path, enforce_file_format=True)

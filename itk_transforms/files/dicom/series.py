@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,14 @@ from itk_transforms.files.dicom.frames import (
     frames_of,
     is_cut_short,
     is_dicom,
+    kind_name,
     pixel_keyword,
     read_header,
 )
+from itk_transforms.files.dicom.stacks import volumes_of
 
-SAME_PLANE = 1e-3  # mm
+_ABOUT_AN_IMAGE = ("RTDOSE", "RTIMAGE", "SEG")
+_ALWAYS_CALIBRATED = ("CT", "MR", "PT", "OT")  # or else it is a screenshot
 
 
 def find_series(path: str | os.PathLike[str], series: str | int | None = None) -> list[Frame]:
@@ -25,23 +29,26 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     `series` is a name from the list that the error gives, a description or a series UID.
     """
     path = Path(path)
-    by_uid, faults = _scan(path.parent if path.name.upper() == "DICOMDIR" else path)
-    volumes = _name_volumes(by_uid)
+    volumes, faults, others = survey(path.parent if path.name.upper() == "DICOMDIR" else path)
     if not volumes:
-        raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image"))
-    if series is None:  # Results that were written into the input's folder are not the input.
-        volumes = {n: v for n, v in volumes.items() if not _is_result(v[0], path)} or volumes
+        only = f", only: {', '.join(sorted(others))}" if others else ""
+        raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image{only}"))
+    if series is None:
+        for is_aside in (lambda frame: _is_result(frame, path), _is_companion):
+            volumes = {name: v for name, v in volumes.items() if not is_aside(v[0])} or volumes
     wanted = str(series).strip().casefold()
     matches = [name for name in volumes if series is None or name == wanted] or [
         name for name, frames in volumes.items() if wanted in _aliases(frames[0])
     ]
     if len(matches) != 1:
-        listed = "; ".join(_describe(name, volumes[name]) for name in matches or volumes)
+        listed = "; ".join(_listing({name: volumes[name] for name in matches or volumes}))
         problem = f"{len(matches)} series" if matches else f"no series {series!r}"
         raise ValueError(f"{path} holds {problem}. Choose one with the series option: {listed}")
     frames = volumes[matches[0]]
     if fault := faults.get(frames[0].header.get("SeriesInstanceUID")) or faults.get(None):
         raise ValueError(fault)
+    if series is None and faults and _is_companion(frames[0]):  # Its image could not be read.
+        raise ValueError(next(iter(faults.values())))
     return frames
 
 
@@ -52,10 +59,19 @@ def _is_result(frame: Frame, folder: Path) -> bool:
     return derived and home != folder and home.suffix.lower() == ".dicom"
 
 
-def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, str]]:
-    """The frames, and what is wrong with any file, by series UID. Copies count once."""
-    by_uid: dict[str | None, list[Frame]] = defaultdict(list)
-    faults, seen = {}, set()
+def _is_companion(frame: Frame) -> bool:
+    """Whether it is what comes with a scan: a dose, a segmentation or a screenshot."""
+    modality = frame.header.get("Modality")
+    return modality in _ABOUT_AN_IMAGE or (modality in _ALWAYS_CALIBRATED and not frame.calibrated)
+
+
+def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], set[str]]:
+    """The volumes by name, what is wrong with any file by series UID, and the other objects' kinds.
+
+    Copies of a file count once.
+    """
+    by_series: dict[tuple[int, str | None], list[Frame]] = defaultdict(list)
+    faults, seen, others = {}, set(), set()
     for file in filter(is_dicom, _files(path)):
         header = read_header(file)
         uid = header.get("SeriesInstanceUID")
@@ -69,11 +85,15 @@ def _scan(path: Path) -> tuple[dict[str | None, list[Frame]], dict[str | None, s
                 faults[uid] = str(error)
                 continue
             # Some anonymisers give every slice the same UID, so that alone does not mark a copy.
-            place = header.get("InstanceNumber"), np.array(frames[0].position, float).tobytes()
-            if (identity := (uid, header.get("SOPInstanceUID") or file, place)) not in seen:
+            position = np.array(frames[0].position, float).tobytes()
+            place = header.get("InstanceNumber"), str(header.get("EchoNumbers")), position
+            key = int(header.get("SeriesNumber") or 0), uid
+            if (identity := (key, header.get("SOPInstanceUID") or file, place)) not in seen:
                 seen.add(identity)
-                by_uid[uid] += frames
-    return by_uid, faults
+                by_series[key] += frames
+        else:
+            others.add(kind_name(header))
+    return _name_volumes(by_series), faults, others
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -86,13 +106,11 @@ def _files(path: Path) -> Iterator[Path]:
             yield from _files(child)
 
 
-def _name_volumes(by_uid: dict[str | None, list[Frame]]) -> dict[str, list[Frame]]:
+def _name_volumes(by_series: dict[tuple[int, str | None], list[Frame]]) -> dict[str, list[Frame]]:
     """Name each volume by its series number; those that share one become 3.1, 3.2, ..."""
     by_number: dict[int, list[list[Frame]]] = defaultdict(list)
-    for frames in by_uid.values():
-        frames.sort(key=lambda frame: (frame.header.get("InstanceNumber") or 0, frame.index))
-        for stack in _stacks(frames):
-            by_number[int(frames[0].header.get("SeriesNumber") or 0)] += _repeats(stack)
+    for (number, _), frames in by_series.items():
+        by_number[number] += volumes_of(frames)
     return {
         f"{number}.{part}" if len(volumes) > 1 else str(number): volume
         for number, volumes in sorted(by_number.items())
@@ -100,38 +118,26 @@ def _name_volumes(by_uid: dict[str | None, list[Frame]]) -> dict[str, list[Frame
     }
 
 
-def _stacks(frames: list[Frame]) -> list[list[Frame]]:
-    """Split a series into parallel frames of one size: it may also hold its localizer."""
-    stacks = [[frame] for frame in frames if frame.position is None]
-    placed = [frame for frame in frames if frame.position is not None]
-    layouts = np.array([[*f.size, *np.log(f.spacing), *f.orientation.flat] for f in placed])
-    left = np.arange(len(placed))
-    while len(left):
-        alike = np.abs(layouts[left] - layouts[left[0]]).max(axis=1) < 5e-4
-        stacks.append([placed[i] for i in left[alike]])
-        left = left[~alike]
-    return stacks
-
-
-def _repeats(stack: list[Frame]) -> list[list[Frame]]:
-    """Order a stack along its normal, and split it if each plane recurs: echoes, time points."""
-    if len(stack) == 1:
-        return [stack]
-    heights = np.array([frame.position for frame in stack]) @ stack[0].normal
-    order = np.argsort(heights)
-    planes = np.split(order, np.flatnonzero(np.diff(heights[order]) > SAME_PLANE) + 1)
-    if len({len(plane) for plane in planes}) > 1:
-        return [[stack[i] for i in order]]  # refused, with the files' names, if it is chosen
-    return [[stack[i] for i in volume] for volume in np.sort(planes, axis=1).T]
-
-
 def _aliases(frame: Frame) -> list[str]:
     keywords = ("SeriesInstanceUID", "SeriesDescription", "SeriesNumber")
     return [str(frame.header.get(keyword)).strip().casefold() for keyword in keywords]
 
 
-def _describe(name: str, frames: list[Frame]) -> str:
+def _listing(volumes: dict[str, list[Frame]]) -> Iterator[str]:
+    """An entry for each volume, or one for a long run of like ones, such as time points."""
+
+    def likeness(name: str) -> tuple[str, str]:
+        return name.split(".")[0], _describe(volumes[name])
+
+    for (_, description), run in groupby(volumes, likeness):
+        names = list(run)
+        for name in names if len(names) < 3 else [f"{names[0]} to {names[-1]}"]:
+            yield f"{name} ({description})"
+
+
+def _describe(frames: list[Frame]) -> str:
     header = frames[0].header
     description = f" {str(header.SeriesDescription)!r}" if header.get("SeriesDescription") else ""
+    echo = f", TE {header.EchoTime} ms" if header.get("EchoTime") else ""
     size = " x ".join(map(str, (*frames[0].size, len(frames))))
-    return f"{name} ({header.get('Modality', 'image')}{description}, {size})"
+    return f"{header.get('Modality', 'image')}{description}{echo}, {size}"

@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom.uid import UncompressedTransferSyntaxes
 
-from itk_transforms.files.dicom.frames import Frame, frame_count
+from itk_transforms.files.dicom.frames import Frame, frame_count, kind_name
 from itk_transforms.files.dicom.pixels import is_grey, stored_values
-from itk_transforms.files.dicom.series import SAME_PLANE
+from itk_transforms.files.dicom.stacks import SAME_PLANE
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind
@@ -31,7 +31,9 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     """
     _refuse_unplaced(frames)
     first, name = frames[0], frames[0].path.parent
-    direction = np.column_stack([*first.orientation, first.normal])
+    if len(frames) > 1 and not first.calibrated:
+        warnings.warn(f"The slices in {name} state no pixel size: took 1 mm.", stacklevel=3)
+    direction = first.grid.direction
     positions = np.array([np.zeros(3) if f.position is None else f.position for f in frames])
     offsets = (positions - positions[0]) @ direction
     gaps = np.diff(offsets[:, 2]) if len(frames) > 1 else np.array([first.thickness])
@@ -71,13 +73,13 @@ def kind_of(frame: Frame) -> Kind | None:
 
 def _refuse_unplaced(frames: list[Frame]) -> None:
     header, path = frames[0].header, frames[0].path
-    if "MOSAIC" in (header.get("ImageType") or ()):
-        raise ValueError(f"{path} is a Siemens mosaic: convert it to NIfTI first, with dcm2niix")
     if header.get("Modality") == "SEG":
         raise ValueError(f"{path} is a DICOM segmentation: export it as a label map first")
-    own = header.get("PerFrameFunctionalGroupsSequence") or header.get("GridFrameOffsetVector")
-    if frame_count(header) > len(own or [0]) or (own and frames[0].position is None):
-        raise ValueError(f"{path} has {frame_count(header)} frames but no position for each")
+    if frame_count(header) > 1 and frames[0].position is None:
+        raise ValueError(
+            f"{path} ({kind_name(header)}) has {frame_count(header)} frames but no position for "
+            "each, so it is not a volume"
+        )
     normal = frames[0].normal
     for below, above in pairwise(frames):
         if np.dot(np.subtract(above.position, below.position), normal) <= SAME_PLANE:  # type: ignore[arg-type]
@@ -101,7 +103,7 @@ def _plane_spacing(heights: Floats, tolerance: float) -> float:
 
 def _stack(frames: list[Frame]) -> sitk.Image:
     """The frames one after another. Reading a few files at a time saves a copy of the whole."""
-    step = _BATCH if frame_count(frames[0].header) == 1 else len(frames)
+    step = _BATCH if len({frame.path for frame in frames}) == len(frames) else len(frames)
     types = set()
     for start in range(0, len(frames), step):
         values = _values(frames[start : start + step])
@@ -125,7 +127,7 @@ def _values(frames: list[Frame]) -> np.ndarray:
     each = in_parallel if compressed else map  # threads slow down plain reading
     decoded = each(lambda path: stored_values(path, headers[path]), list(headers))
     by_file = dict(zip(headers, decoded, strict=True))
-    stored = [by_file[frame.path][frame.index] for frame in frames]
+    stored = [by_file[frame.path][frame.index][frame.tile] for frame in frames]
 
     rescales = np.array([(frame.slope, frame.intercept) for frame in frames])
     if (rescales == (1, 0)).all():

@@ -1,0 +1,47 @@
+"""imagecodecs as a decoding plugin of pydicom.
+
+pydicom's own plugins for lossless and 12-bit JPEG need GDCM, which lacks the latter, or a library
+under the GPL. imagecodecs has them all, and releases the GIL.
+"""
+
+import numpy as np
+from pydicom import uid
+from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
+
+NAME = "gpwarp"
+SYNTAXES = (  # Baseline JPEG is left to pydicom's plugin for Pillow.
+    *(uid.RLELossless, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1),
+    *(uid.JPEGLSLossless, uid.JPEGLSNearLossless, uid.JPEG2000Lossless, uid.JPEG2000),
+    *(uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K),
+)
+
+
+def is_available(syntax: str) -> bool:
+    return syntax in SYNTAXES
+
+
+def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
+    """One frame's samples. JPEG 2000 undoes its own colour transform; pydicom undoes the rest."""
+    import imagecodecs
+
+    syntax = runner.transfer_syntax
+    if syntax == uid.RLELossless:
+        runner.set_option("planar_configuration", 1)
+        return bytes(imagecodecs.dicomrle_decode(data, runner.pixel_dtype))
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        samples = imagecodecs.jpeg2k_decode(data)
+        if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
+            runner.set_option("photometric_interpretation", "RGB")
+    elif syntax in uid.JPEGLSTransferSyntaxes:
+        samples = imagecodecs.jpegls_decode(data)
+        sign_bit = min(runner.get_option("jls_precision"), runner.bits_stored)
+        runner.set_option("jls_precision", sign_bit)  # Some encoders state the bits allocated.
+    else:
+        space = "RGB" if runner.samples_per_pixel == 3 else None  # that is, left as it is stored
+        samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
+    runner.set_option("planar_configuration", int(samples.shape[0] != runner.rows))
+    return np.asarray(samples).astype(runner.pixel_dtype, copy=False).tobytes()
+
+
+for _syntax in SYNTAXES:
+    get_decoder(_syntax).add_plugin(NAME, (__name__, "decode_frame"))

@@ -1,0 +1,64 @@
+"""Mosaics: the slices of one volume as tiles of one picture, as Siemens and UIH store EPI."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydicom import Dataset
+
+from itk_transforms.points.arrays import Floats
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+
+def is_mosaic(header: Dataset) -> bool:
+    return not {"MOSAIC", "VFRAME"}.isdisjoint(header.get("ImageType") or ())
+
+
+def tiles(whole: Frame) -> list[Frame]:
+    """The mosaic's slices, each at its own position. They fill it row by row."""
+    try:
+        size, positions = (_siemens if "MOSAIC" in whole.header.ImageType else _uih)(whole)
+    except (KeyError, TypeError, ValueError):
+        raise ValueError(
+            f"{whole.path} is a mosaic without the private attributes that place its slices, as "
+            "some anonymisers leave it: export it again with them"
+        ) from None
+    width, height = size
+    corners = [divmod(number, whole.size[0] // width) for number in range(len(positions))]
+    windows = [
+        np.s_[y * height : (y + 1) * height, x * width : (x + 1) * width] for y, x in corners
+    ]
+    return [
+        replace(whole, size=size, position=position, tile=window)
+        for position, window in zip(positions, windows, strict=True)
+    ]
+
+
+def _siemens(whole: Frame) -> tuple[tuple[int, int], Floats]:
+    """A square of tiles. The stated position is that of the whole, centred on the first slice."""
+    with warnings.catch_warnings(action="ignore"):  # nibabel's, about its other DICOM modules
+        from nibabel.nicom import csareader
+
+    csa = csareader.get_csa_header(whole.header)
+    count = csareader.get_n_mosaic(csa)
+    side = math.ceil(math.sqrt(count))
+    size = whole.size[0] // side, whole.size[1] // side
+    margin = np.subtract(whole.size, size) / 2
+    first = whole.grid.to_physical([*margin, 0])
+    normal = whole.normal * np.sign(whole.normal @ csareader.get_slice_normal(csa))
+    step = float(whole.header.get("SpacingBetweenSlices") or whole.thickness)
+    return size, first + np.outer(np.arange(count) * step, normal)
+
+
+def _uih(whole: Frame) -> tuple[tuple[int, int], Floats]:
+    """As many rows as the tiles need. A private sequence lists their positions."""
+    slices = whole.header.get_private_item(0x0065, 0x51, "Image Private Header").value
+    columns = math.ceil(math.sqrt(len(slices)))
+    size = whole.size[0] // columns, whole.size[1] // math.ceil(len(slices) / columns)
+    return size, np.array([each["ImagePositionPatient"].value for each in slices], float)
