@@ -1,0 +1,49 @@
+"""Pairs of points as further observations of the warp."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.likelihood import Level, Observations
+from itk_transforms.images.dense.start import Start
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.function.lattice import basis
+
+_NAT = 1 / 8  # The energy of one unit of log likelihood: the images' terms are means over 8 voxels.
+_FINEST = 0.25  # Voxels. A level cannot tell a pair that is more exact from one that is this exact.
+
+
+@dataclass(frozen=True, eq=False)
+class Anchors:
+    """Fixed points, the u that each asks for, (D, N), and its variance, in the fixed space."""
+
+    points: Floats
+    targets: Floats
+    variances: Floats
+
+    @classmethod
+    def of(cls, pairs: tuple[Floats, Floats, Floats], start: Start, box: Grid) -> Anchors:
+        fixed, moving, variances = (np.asarray(part, float) for part in pairs)
+        inside = box.to_index(fixed).round()
+        inside = ((inside >= 0) & (inside < box.size) | (np.array(box.size) == 1)).all(axis=1)
+        back = np.linalg.solve(start.matrix[:-1, :-1], (moving - start.matrix[:-1, -1]).T)
+        targets = np.linalg.solve(box.direction[:, ::-1], back - fixed.T)
+        return cls(fixed[inside], targets[:, inside], variances[inside] / start.stretch**2)
+
+    def add_to(self, seen: Observations, level: Level, warp: Array) -> None:
+        """Share each pair among the nodes around it, as a voxel is shared."""
+        index, weights = basis(level.lattice.to_index(self.points)[:, ::-1])
+        axes = np.arange(len(warp))
+        corners = np.array(list(itertools.product(range(4), repeat=len(warp))))
+        nodes = tuple(index[:, axes, corners].clip(0, np.array(warp.shape[1:]) - 1).T)
+        shares = weights[:, axes, corners].prod(axis=-1).T
+        precisions = shares * _NAT / (self.variances / level.voxel**2 + _FINEST**2)
+        for axis in axes:
+            miss = self.targets[axis] / level.voxel - (warp[axis][nodes] * shares).sum(axis=0)
+            np.add.at(seen.precision[axis, axis], nodes, precisions)
+            np.add.at(seen.force[axis], nodes, precisions * miss)

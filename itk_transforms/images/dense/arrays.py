@@ -1,0 +1,112 @@
+"""Arithmetic on large float32 arrays, ordered [z, y, x] after any axes of components.
+
+A vector's components are in that order too: z first.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from itk_transforms.points.threads import in_parallel
+
+Array: TypeAlias = NDArray[np.float32]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_WORTH_THREADS = 2**17  # Numbers in an array. With fewer, starting threads costs what they save.
+_RUN = 2**16  # Numbers: a formula's temporary arrays then stay in the cache.
+
+
+def each(work: Callable[[_Item], _Result], items: Sequence[_Item], size: int) -> list[_Result]:
+    """`work` on each item, on all cores if the arrays have so many numbers that it pays."""
+    return list(in_parallel(work, items) if size > _WORTH_THREADS else map(work, items))
+
+
+def in_runs(work: Callable[[slice], object], size: int) -> None:
+    """Call `work` with consecutive slices of flat arrays of this size."""
+    each(work, [slice(first, first + _RUN) for first in range(0, size, _RUN)], size)
+
+
+def forward_difference(values: Array, axis: int) -> Array:
+    """The next value along an axis less this one, and 0 at the end."""
+    stride, flat = _stride(values, axis), values.ravel()
+    change = np.empty(values.shape, np.float32)
+    np.subtract(flat[stride:], flat[:-stride], out=change.ravel()[:-stride])
+    np.moveaxis(change, axis, 0)[-1] = 0
+    return change
+
+
+def central_difference(values: Array, axis: int) -> Array:
+    """The next value along an axis less the previous one, and 0 at both ends."""
+    stride, flat = _stride(values, axis), values.ravel()
+    change = np.empty(values.shape, np.float32)
+    np.subtract(flat[2 * stride :], flat[: -2 * stride], out=change.ravel()[stride:-stride])
+    np.moveaxis(change, axis, 0)[[0, -1]] = 0
+    return change
+
+
+def times(matrices: Array, vectors: Array) -> Array:
+    """A matrix, (D, D, ...), times a vector, (D, ...), at each place."""
+    products: Array = np.einsum("ij...,j...->i...", matrices, vectors)
+    return products
+
+
+def cofactors(matrices: Array) -> tuple[Array, Array]:
+    """The cofactors and the determinants of matrices, (D, D, ...). Their ratio is the inverse's
+    transpose.
+    """
+    a, minors = matrices, np.empty(matrices.shape, np.float32)
+    for i, j in np.ndindex(a.shape[:2]):
+        if len(a) == 2:
+            minors[i, j] = (-1) ** (i + j) * a[1 - i, 1 - j]
+        else:
+            np.multiply(a[i - 2, j - 2], a[i - 1, j - 1], out=minors[i, j])
+            minors[i, j] -= a[i - 2, j - 1] * a[i - 1, j - 2]
+    return minors, np.einsum("j...,j...->...", a[0], minors[0])
+
+
+def interpolate(voxels: Array, index: Array) -> tuple[Array, Array]:
+    """Linear interpolation at continuous indices, (D, ...), and how far each value is known.
+
+    That is 0 where a voxel is NaN, and falls from 1 to 0 within a voxel of the image's edge. A
+    single slice is taken to be infinitely thick.
+    """
+    flat, places = voxels.ravel(), index.reshape(len(index), -1)
+    values, known = np.empty((2, places.shape[1]), np.float32)
+    axes = [axis for axis, count in enumerate(voxels.shape) if count > 1]
+    strides = [_stride(voxels, axis) for axis in axes]
+
+    def fill(run: slice) -> None:
+        first, fractions = np.zeros(len(values[run]), np.int32), []
+        outside = np.zeros(len(first), np.float32)
+        for axis, stride in zip(axes, strides, strict=True):
+            inside = places[axis, run].clip(0, np.nextafter(np.float32(voxels.shape[axis] - 1), 0))
+            outside += np.abs(inside - places[axis, run])
+            whole = np.floor(inside)
+            first += whole.astype(np.int32) * stride
+            fractions.append(inside - whole)
+        corner = first.astype(np.intp)
+
+        def blend(depth: int, offset: int) -> Array:
+            if depth == len(axes):
+                return flat[offset:].take(corner, mode="wrap")  # The fastest mode. None wraps.
+            low, high = blend(depth + 1, offset), blend(depth + 1, offset + strides[depth])
+            high -= low
+            high *= fractions[depth]
+            high += low
+            return high
+
+        values[run], known[run] = blend(0, 0), (1 - outside).clip(0, 1)
+        if (missing := np.isnan(values[run])).any():
+            values[run][missing] = known[run][missing] = 0
+
+    in_runs(fill, len(values))
+    return values.reshape(index.shape[1:]), known.reshape(index.shape[1:])
+
+
+def _stride(values: Array, axis: int) -> int:
+    return math.prod(values.shape[axis % values.ndim + 1 :])

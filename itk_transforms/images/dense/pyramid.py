@@ -1,0 +1,138 @@
+"""The two images at each resolution, and the lattice of the warp there."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.content import tissue
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.separable import smoothed_on
+from itk_transforms.images.grid import Grid, window
+from itk_transforms.points.arrays import Bools, Floats
+
+MOST_NODES = 1_500_000
+MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
+_MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
+_FEWEST_ACROSS = {2: 48, 3: 28}  # Voxels across the coarsest level.
+_CELL = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
+_ANTIALIAS = 0.5  # The blur of a level, in its own voxels.
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """One channel of an image, of magnitude 1 at most, and NaN where it is unknown."""
+
+    grid: Grid
+    voxels: Array
+
+    @classmethod
+    def of(cls, image: sitk.Image, part: Grid) -> Picture:
+        """A block of an image. Of colour it takes the first principal component, and of 4D the
+        first frame.
+        """
+        grid = Grid.of(image)
+        voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
+        voxels = voxels[(0,) * (image.GetDimension() - grid.dimension)]
+        voxels = voxels[window(grid.to_index(part.origin).round().astype(int), part.size)[::-1]]
+        channels = (np.abs(voxels) if voxels.dtype.kind == "c" else voxels).astype(np.float32)
+        if voxels.dtype.kind not in "iu":
+            channels[np.isinf(channels)] = np.nan
+        ends = [ufunc.reduce(channels, None, initial=0) for ufunc in (np.fmin, np.fmax)]
+        channels /= np.abs(ends).max() or 1
+        if channels.shape[-1] == 1:
+            return cls(part, channels[..., 0])
+        colours = channels.reshape(-1, channels.shape[-1])
+        sample = np.nan_to_num(colours[:: len(colours) // 2**16 + 1])
+        principal = np.linalg.eigh(np.cov(sample.T))[1][:, -1].astype(np.float32)
+        return cls(part, (colours @ principal).reshape(channels.shape[:-1]))
+
+    def shrunk(self, voxel: float) -> Picture:
+        """The same extent in voxels of about this size. Thick slices stay as they are."""
+        size = np.array(self.grid.size)
+        counts = (size * self.grid.spacing / spacing_for(self.grid, voxel)).round()
+        counts = counts.clip(np.minimum(size, 2), size).astype(int)
+        factors = size / counts
+        grid = self.grid.block((factors - 1) / 2, counts)
+        grid = replace(grid, spacing=grid.spacing * factors)
+        smooth, missing = smoothed_on(self.grid, grid, _ANTIALIAS), np.isnan(self.voxels)
+        if not missing.any():
+            return Picture(grid, smooth(self.voxels))
+        known = smooth((~missing).astype(np.float32))
+        known[known < 0.5] = np.nan
+        return Picture(grid, smooth(np.where(missing, 0, self.voxels)) / known)
+
+    def within(self, mask: sitk.Image) -> Picture:
+        inside = sitk.GetArrayFromImage(self.grid.sample(mask, sitk.sitkNearestNeighbor))
+        inside = inside.reshape(*self.voxels.shape, -1)[..., 0] != 0
+        return Picture(self.grid, np.where(inside, self.voxels, np.nan))
+
+
+def wide(grid: Grid) -> Bools:
+    """Which axes have more than one voxel."""
+    return np.array(grid.size) > 1
+
+
+def voxel_of(grid: Grid) -> float:
+    """The side of a square or cube as large as a voxel."""
+    return float(np.exp(np.log(grid.spacing[wide(grid)]).mean()))
+
+
+def spacing_for(grid: Grid, voxel: float) -> Floats:
+    """The most nearly isotropic spacing with voxels of this size, and nowhere below the grid's."""
+    steps = np.sort(grid.spacing[wide(grid)])
+    sides = [
+        (voxel ** len(steps) / steps[count:].prod()) ** (1 / count)
+        for count in range(1, len(steps) + 1)
+    ]
+    return np.maximum(grid.spacing, min(sides))
+
+
+def anatomy(fixed: sitk.Image, mask: sitk.Image | None) -> Grid:
+    """The block of the fixed image that holds the mask, or else the tissue, and its outline."""
+    region = tissue(fixed) if mask is None else mask
+    grid = Grid.of(region)
+    inside = sitk.GetArrayViewFromImage(region).reshape(*grid.size[::-1], -1)[..., 0].T != 0
+    if not inside.any():
+        raise ValueError("there is nowhere to match: the mask is empty")
+    axes = set(range(grid.dimension))
+    ends = [np.flatnonzero(inside.any(axis=tuple(axes - {axis})))[[0, -1]] for axis in sorted(axes)]
+    low, high = np.transpose(ends)
+    return block_around(grid.block(low - 1, high - low + 3).corners, Grid.of(fixed), 0.03)
+
+
+def block_around(points: Floats, grid: Grid, margin: float) -> Grid:
+    """The block of a grid that holds the points, and this share of their extent all round."""
+    index, last = grid.to_index(points), np.array(grid.size) - 1
+    reach = margin * np.ptp(index, axis=0)
+    low = np.floor(index.min(axis=0) - reach).clip(0, np.maximum(last - 1, 0))
+    high = np.ceil(index.max(axis=0) + reach).clip(np.minimum(low + 1, last), last)
+    return grid.block(low, (high - low + 1).astype(int))
+
+
+def voxel_sizes(box: Grid, fixed: Grid, least: float) -> list[float]:
+    """The size of a voxel on each level, finest first. There are at least two levels."""
+    dimension = int(wide(box).sum())
+    across = float(np.prod(box.size, dtype=float) ** (1 / dimension) * voxel_of(box))
+    voxel = max(voxel_of(box), least, across / _MOST_VOXELS[dimension] ** (1 / dimension))
+    while math.prod(covering(lattice_for(box, voxel), fixed).size) > MOST_NODES:
+        voxel *= 1.02
+    depth = max(1, int(np.log2(across / voxel / _FEWEST_ACROSS[dimension])))
+    return [voxel * 2**level for level in range(depth + 1)]
+
+
+def lattice_for(box: Grid, voxel: float) -> Grid:
+    """A cubic B-spline's nodes over the box, for voxels of this size. A slice has one layer."""
+    spacing = spacing_for(box, _CELL[int(wide(box).sum())] * voxel)
+    cells = np.ceil((np.array(box.size) - 1) * box.spacing / spacing).astype(int)
+    return replace(box, spacing=spacing).block(-1 * wide(box), np.where(wide(box), cells + 3, 1))
+
+
+def covering(lattice: Grid, fixed: Grid) -> Grid:
+    """The lattice, continued over the whole of the fixed image and a margin."""
+    index, reach = lattice.to_index(fixed.corners).round(6), (MARGIN + 1) * wide(lattice)
+    low, high = np.floor(index.min(axis=0)) - reach, np.ceil(index.max(axis=0)) + reach
+    return lattice.block(low, (high - low + 1).astype(int))

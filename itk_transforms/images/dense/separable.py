@@ -1,0 +1,117 @@
+"""Linear maps that act on one axis of an array at a time: blurs, B-splines and their transposes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from itk_transforms.images.dense.arrays import Array, each
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.function.lattice import basis
+
+_ROWS = 32  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
+_TRUNCATE = 3  # Standard deviations of a Gaussian.
+
+
+@dataclass(frozen=True, eq=False)
+class Separable:
+    """A Kronecker product of banded matrices, one for each of an array's last axes."""
+
+    matrices: Sequence[Floats]
+
+    def __call__(self, values: Array) -> Array:
+        # The last axis is the slowest to multiply along, so it is done while the array is small.
+        axes = range(-len(self.matrices), 0)
+        grows = np.prod([len(matrix) / matrix.shape[1] for matrix in self.matrices]) > 1
+        for axis in reversed(axes) if grows else axes:
+            values = self._along(values, axis)
+        return values
+
+    @cached_property
+    def transposed(self) -> Separable:
+        return Separable([matrix.T for matrix in self.matrices])
+
+    def _along(self, values: Array, axis: int) -> Array:
+        shape = list(values.shape)
+        source = values.reshape(int(np.prod(shape[:axis])), shape[axis], -1)
+        shape[axis] = len(self.matrices[axis])
+        target = np.empty((len(source), shape[axis], source.shape[2]), np.float32)
+
+        def multiply(part: tuple[slice, slice, Array]) -> None:
+            rows, columns, block = part
+            if axis == -1:
+                np.matmul(source[:, columns, 0], block.T, out=target[:, rows, 0])
+            else:
+                np.matmul(block, source[:, columns], out=target[:, rows])
+
+        each(multiply, self._blocks[axis], max(source.size, target.size) // 4)
+        return target.reshape(shape)
+
+    @cached_property
+    def _blocks(self) -> list[list[tuple[slice, slice, Array]]]:
+        """Each matrix as groups of rows, with the columns where they are not zero."""
+
+        def block(matrix: Floats, first: int) -> tuple[slice, slice, Array]:
+            rows = slice(first, first + _ROWS)
+            used = matrix[rows].any(axis=0)
+            columns = slice(used.argmax(), len(used) - used[::-1].argmax())
+            return rows, columns, np.ascontiguousarray(matrix[rows, columns], np.float32)
+
+        return [[block(m, first) for first in range(0, len(m), _ROWS)] for m in self.matrices]
+
+
+def spline_on(lattice: Grid, grid: Grid) -> Separable:
+    """From a cubic B-spline's coefficients to its values on a grid with the same direction.
+
+    Beyond the lattice, the last coefficients continue.
+    """
+    axes = zip(_positions(lattice, grid), lattice.size[::-1], strict=True)
+    return Separable([_matrix(*basis(positions), count) for positions, count in axes])
+
+
+def smoothed_on(source: Grid, grid: Grid, sigma: float) -> Separable:
+    """From voxels to their Gaussian means on a grid with the same direction, of `sigma` voxels."""
+    sigmas = sigma * np.maximum(grid.spacing / source.spacing, 1)[::-1]
+    axes = zip(_positions(source, grid), source.size[::-1], sigmas, strict=True)
+    return Separable([_gaussian(*axis) for axis in axes])
+
+
+@lru_cache(maxsize=8)
+def blur(shape: tuple[int, ...], sigma: float) -> Separable:
+    """A Gaussian blur of `sigma` samples."""
+    return Separable([_gaussian(np.arange(float(count)), count, sigma) for count in shape])
+
+
+def prefilter(shape: tuple[int, ...]) -> Separable:
+    """From a function's values at the nodes to its cubic B-spline, to fourth order."""
+
+    def matrix(count: int) -> Floats:
+        sharpen = (8 * np.eye(count) - np.eye(count, k=1) - np.eye(count, k=-1)) / 6
+        sharpen[[0, -1]] = np.eye(count)[[0, -1]]
+        return sharpen
+
+    return Separable([matrix(count) for count in shape])
+
+
+def _positions(source: Grid, grid: Grid) -> list[Floats]:
+    """Where a grid's voxels lie along each axis of the source's array, as continuous indices."""
+    axes = zip(source.to_index(grid.origin), grid.spacing / source.spacing, grid.size, strict=True)
+    return [first + step * np.arange(count) for first, step, count in axes][::-1]
+
+
+def _gaussian(positions: Floats, count: int, sigma: float) -> Floats:
+    reach = int(np.ceil(_TRUNCATE * sigma))
+    index = positions.round().astype(int)[:, None] + np.arange(-reach, reach + 1)
+    weights = np.exp(-0.5 * ((index - positions[:, None]) / sigma) ** 2)
+    return _matrix(index, weights / weights.sum(axis=1, keepdims=True), count)
+
+
+def _matrix(index: Ints, weights: Floats, count: int) -> Floats:
+    """Each row has its weights in these columns, or in the nearest of the `count` that exist."""
+    matrix = np.zeros((len(index), count))
+    np.add.at(matrix, (np.arange(len(index))[:, None], index.clip(0, count - 1)), weights)
+    return matrix

@@ -1,0 +1,168 @@
+"""The dense stage from end to end: the levels from coarse to fine, and the spline that results."""
+
+from collections.abc import Generator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.dense.anchors import Anchors
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.folds import unfolded
+from itk_transforms.images.dense.likelihood import Level
+from itk_transforms.images.dense.pyramid import (
+    MARGIN,
+    Picture,
+    anatomy,
+    block_around,
+    covering,
+    voxel_of,
+    voxel_sizes,
+    wide,
+)
+from itk_transforms.images.dense.result import Dense
+from itk_transforms.images.dense.search import (
+    BEYOND_CHANCE,
+    STEPS,
+    STIFFNESSES,
+    Estimate,
+    descend,
+    validated,
+)
+from itk_transforms.images.dense.start import Start
+from itk_transforms.images.dense.uncertainty import maps
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.spline import Spline
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.threads import serial_blas
+
+_Result = TypeVar("_Result")
+
+_REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
+_MAP_NODES = 2**16  # Of the maps of uncertainty.
+_SHARES = 0.12, 0.5, 0.88  # Of the time: when the search begins, reaches the finest level, ends.
+
+
+def dense_steps(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    start: Mapping,
+    *,
+    mask: sitk.Image | None = None,
+    anchors: tuple[Floats, Floats, Floats] | None = None,
+) -> Generator[float, None, Dense]:
+    """Refine a mapping down to the voxel. Yields the fraction done; to cancel, stop iterating.
+
+    Args:
+        start: Fixed to moving, right to within about a tenth of the anatomy's width.
+        mask: Where in the fixed space to compare the images: its nonzero voxels, on any grid.
+        anchors: Pairs to heed as well: fixed points, (N, D), moving points, (N, D), and the
+            variance of each pair's coordinates in the moving space, (N,).
+    """
+    fixed, moving = (_in_plane(image, start.dimension) for image in (fixed, moving))
+    box = anatomy(fixed, None if mask is None else (mask := _in_plane(mask, start.dimension)))
+    origin = Start.of(start, box)
+    pairs = None if anchors is None else Anchors.of(anchors, origin, box)
+    begin, middle, end = _SHARES
+    levels = yield from _counted(_levels(fixed, moving, origin, box, mask), 0, begin, 4)
+
+    finest, found, helped = levels[0], Estimate(np.zeros_like(levels[-1].start), None), False
+    sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
+    marks = begin + (middle - begin) * sizes / sizes[-1]
+    for done, (level, finer) in enumerate(zip(levels[:0:-1], levels[-2::-1], strict=True)):
+        work = validated(level, finer, found, pairs)
+        found = yield from _counted(work, *marks[done : done + 2], 2 * STEPS * len(STIFFNESSES))
+        found = replace(found, change=finer.refined(level, found.change))
+        helped |= found.choice is not None
+
+    change, declined = found.change, False
+    if not helped:
+        comparison = finest.compare(finest.start)
+        declined = comparison.agreement() <= BEYOND_CHANCE * finest.chance(comparison)
+    if not declined:
+        last = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
+        change = yield from _counted(last, middle, end, 2 * STEPS)
+    finish = _result(finest, change, origin, Grid.of(fixed), declined)
+    result = yield from _counted(finish, end, 1, 8)
+    yield 1.0
+    return result
+
+
+def _levels(
+    fixed: sitk.Image, moving: sitk.Image, start: Start, box: Grid, mask: sitk.Image | None
+) -> Generator[None, None, list[Level]]:
+    """The levels, finest first. The finest has the voxels of the coarser image."""
+    reached = block_around(start.reached, Grid.of(moving), _REACH)
+    voxels = voxel_sizes(box, Grid.of(fixed), voxel_of(reached) / start.stretch)
+    yield
+    first = Picture.of(fixed, box).shrunk(voxels[0])
+    first = first if mask is None else first.within(mask)
+    yield
+    second = Picture.of(moving, reached).shrunk(voxels[0] * start.stretch)
+    yield
+    levels = [Level(first, second, start, box, voxels[0])]
+    yield
+    for voxel in voxels[1:]:
+        first, second = first.shrunk(voxel), second.shrunk(voxel * start.stretch)
+        levels.append(Level(first, second, start, box, voxel))
+    return levels
+
+
+def _result(
+    level: Level, change: Array, start: Start, fixed: Grid, declined: bool
+) -> Generator[None, None, Dense]:
+    comparison = level.compare(level.start + change)
+    chance = level.chance(comparison)
+    agreement = max(0.0, (comparison.agreement() - chance) / (1 - chance))
+    yield
+    grid = fixed.at_most(_MAP_NODES)
+    variance, disagreement = maps(level, change, comparison, start, grid)
+    yield
+    spline = yield from _spline(level, change, start, fixed)
+    return Dense(spline, grid, variance, disagreement, agreement, declined)
+
+
+def _spline(
+    level: Level, change: Array, start: Start, fixed: Grid
+) -> Generator[None, None, Spline]:
+    """The start over the whole image, plus the change, which is constant beyond the box."""
+    lattice = covering(level.lattice, fixed)
+    before = lattice.to_index(level.lattice.origin).round().astype(int)
+    after = np.array(lattice.size) - level.lattice.size - before
+    warp = np.pad(change * np.float32(level.voxel), [(0, 0), *np.c_[before, after][::-1]], "edge")
+    warp += start.coefficients(lattice)
+    layers = (MARGIN + 1) * ~wide(lattice)  # A slice gets the same warp on each side of it.
+    warp = np.pad(warp, [(0, 0), *np.c_[layers, layers][::-1]], "edge")
+    lattice = lattice.block(-layers, lattice.size + 2 * layers)
+    warp = yield from unfolded(warp, lattice.spacing[::-1].astype(np.float32))
+    frame = lattice.direction[:, ::-1].astype(np.float32)
+    return Spline(start.matrix, lattice, np.tensordot(warp, frame, (0, 1)))
+
+
+def _in_plane(image: sitk.Image, dimension: int) -> sitk.Image:
+    """An image of one axial slice as a 2D image, if the mapping is 2D."""
+    size = image.GetSize()
+    if dimension == 2 and size[2:3] == (1,):
+        image = image[(slice(None), slice(None), *[0] * (len(size) - 2))]
+    grid = Grid.of(image)
+    if grid.dimension != dimension or wide(grid).sum() < 2:
+        raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
+    return image
+
+
+def _counted(
+    work: Generator[None, None, _Result], first: float, last: float, pauses: int
+) -> Generator[float, None, _Result]:
+    """Turn about so many pauses in some work into fractions from `first` to `last`."""
+    done = 0
+    while True:
+        try:
+            with serial_blas:
+                next(work)
+        except StopIteration as stop:
+            result: _Result = stop.value
+            return result
+        done += 1
+        yield float(first + (last - first) * min(done / pauses, 1))

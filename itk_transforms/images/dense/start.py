@@ -1,0 +1,66 @@
+"""The warp that the dense stage starts from, as an affine and a B-spline."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.pyramid import voxel_of, wide
+from itk_transforms.images.dense.separable import prefilter
+from itk_transforms.images.field import displacement_field
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.linear import least_squares
+from itk_transforms.points.mapping import Mapping
+
+_SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """p -> matrix (p + u(p)). The matrix takes any rotation, mirror and scale, so u is small.
+
+    `reached` are moving points that outline where the anatomy goes, and `stretch` is the moving
+    length of a unit of fixed length.
+    """
+
+    mapping: Mapping
+    matrix: Floats
+    reached: Floats
+    stretch: float
+
+    @classmethod
+    def of(cls, mapping: Mapping, box: Grid) -> Start:
+        extent = np.where(wide(box), (np.array(box.size) - 1) * box.spacing, voxel_of(box))
+        size = (_SAMPLES,) * box.dimension
+        points = replace(box, size=size, spacing=extent / (_SAMPLES - 1)).points()
+        reached = mapping(points)
+        matrix = least_squares(points, reached, "affine")
+        if not np.linalg.cond(matrix[:-1, :-1]) < 1e3:
+            raise ValueError("the mapping to start from collapses the fixed image")
+        scales = np.linalg.svd(matrix[:-1, :-1] @ box.direction[:, wide(box)], compute_uv=False)
+        return cls(mapping, matrix, reached, float(np.exp(np.log(scales).mean())))
+
+    def coefficients(self, lattice: Grid) -> Array:
+        """The B-spline of u, [component, z, y, x], along the lattice's own axes."""
+        field = displacement_field(self.mapping, lattice)
+        shape, frame = lattice.size[::-1], lattice.direction[:, ::-1]
+        undo = np.linalg.inv(self.matrix[:-1, :-1] @ frame)
+        vectors = undo @ sitk.GetArrayViewFromImage(field).reshape(-1, len(shape)).T
+        rest = undo @ (np.eye(len(shape) + 1) - self.matrix)[:-1]
+        return prefilter(shape)(vectors.astype(np.float32).reshape(-1, *shape)) + ramp(
+            rest, lattice
+        )
+
+
+def ramp(affine: Floats, grid: Grid) -> Array:
+    """An affine function of position, (K, D + 1), at a grid's voxels, [K, z, y, x]."""
+    slopes = (affine[:, :-1] @ (grid.direction * grid.spacing))[:, ::-1]
+    values = (affine @ np.append(grid.origin, 1)).astype(np.float32)
+    for slope, count in zip(slopes.T, grid.size[::-1], strict=True):
+        steps = np.outer(slope, np.arange(count)).astype(np.float32)
+        values = values[..., None] + np.expand_dims(steps, tuple(range(1, values.ndim)))
+    return values

@@ -1,0 +1,183 @@
+"""The dense stage, on known warps. ITK evaluates its splines, and scipy makes the images."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+import itk_transforms as gpw
+from itk_transforms.images.dense import dense_steps
+from itk_transforms.images.grid import Grid
+
+
+def texture(grid, seed=0):
+    noise = np.random.default_rng(seed).normal(size=grid.size[::-1])
+    voxels = sum(s * ndimage.gaussian_filter(noise, s / grid.spacing[::-1]) for s in (1.5, 4))
+    return grid.image((voxels / voxels.std()).astype(np.float32))
+
+
+def square(side=128):
+    return Grid((side, side), np.zeros(2), np.ones(2), np.eye(2))
+
+
+def waves(points):
+    return points + 2.5 * np.sin(np.roll(points, 1, axis=1) / 14)
+
+
+def seen_through(function, moving, grid):
+    """The fixed image that `function` registers with `moving`."""
+    index = Grid.of(moving).to_index(function(grid.points())).T[::-1]
+    voxels = ndimage.map_coordinates(sitk.GetArrayFromImage(moving), index, mode="nearest")
+    return grid.image(voxels.reshape(grid.size[::-1]))
+
+
+def through_corners(grid, function=lambda points: points):
+    return gpw.fit(grid.corners, function(grid.corners))
+
+
+def run(*arguments, **options):
+    steps, fractions = dense_steps(*arguments, **options), []
+    while True:
+        try:
+            fractions.append(next(steps))
+        except StopIteration as stop:
+            assert fractions == sorted(fractions) and fractions[0] >= 0 and fractions[-1] == 1
+            return stop.value
+
+
+def in_itk(result):
+    spline = result.spline
+    return replace(spline, coefficients=spline.coefficients.astype(float)).to_sitk()
+
+
+def mapped(result, points):
+    transform = in_itk(result)
+    return np.array([transform.TransformPoint(point) for point in points.tolist()])
+
+
+def inner(grid, count=300):
+    shares = np.random.default_rng(1).uniform(0.15, 0.85, (count, grid.dimension))
+    return grid.to_physical(shares * (np.array(grid.size) - 1))
+
+
+def errors(result, function, points):
+    return np.linalg.norm(mapped(result, points) - function(points), axis=1)
+
+
+@pytest.mark.parametrize(
+    "contrast",
+    [lambda v: v, lambda v: 1000 - 50 * v, np.abs, lambda v: np.stack([v, -v, 0 * v], axis=-1)],
+    ids=["same", "inverted", "folded", "colours of one brightness"],
+)
+def test_finds_a_known_warp(contrast):
+    grid = square()
+    moving = texture(grid)
+    fixed = grid.image(contrast(sitk.GetArrayFromImage(seen_through(waves, moving, grid))))
+    result = run(fixed, moving, through_corners(grid))
+    found = errors(result, waves, inner(grid))
+    assert found.mean() < (1.2 if contrast is np.abs else 0.3)
+    assert np.mean(found < result.uncertainty(inner(grid))) > 0.9
+    assert not result.declined
+
+
+def test_volumes_in_any_pose_with_thick_slices():
+    turn = Rotation.from_rotvec([0.4, -2.0, 0.9]).as_matrix()
+    grid = Grid((56, 56, 24), np.array([10.0, -40, 7]), np.array([1, 1, 2.5]), turn)
+    linear = 1.6 * Rotation.from_rotvec([1.0, 0.3, 2]).as_matrix() @ np.diag([1, -1, 1])
+    moving = texture(Grid.around(grid.corners @ linear.T, 1.7))
+
+    def truth(points):
+        return waves(points) @ linear.T
+
+    start = through_corners(grid, lambda points: points @ linear.T)
+    result = run(seen_through(truth, moving, grid), moving, start)
+    assert errors(result, truth, inner(grid)).mean() < 0.6
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_a_volume_of_one_slice(dimension):
+    grid = square()
+    moving = texture(grid)
+    images = [sitk.JoinSeries([image]) for image in (seen_through(waves, moving, grid), moving)]
+    corners = np.c_[grid.corners, np.zeros(4)][:, :dimension]
+    points = np.c_[inner(grid), np.zeros(300)][:, :dimension]
+    found = mapped(run(*images, gpw.fit(corners, corners)), points)
+    assert np.linalg.norm(found[:, :2] - waves(points[:, :2]), axis=1).mean() < 0.3
+    assert np.abs(found[:, 2:]).sum() < 1e-3
+
+
+def test_organs_slide():
+    def slip(points):
+        return points + np.where(points[:, 1:] < 64, [3, 0], [-3, 0])
+
+    grid = square()
+    moving, points = texture(grid), inner(grid)
+    result = run(seen_through(slip, moving, grid), moving, through_corners(grid))
+    assert errors(result, slip, points[np.abs(points[:, 1] - 64) > 5]).max() < 0.6
+
+
+def least_determinant(result, grid):
+    fine = grid.coarsened(0.25)
+    geometry = fine.origin.tolist(), fine.spacing.tolist(), fine.direction.ravel().tolist()
+    field = sitk.TransformToDisplacementField(
+        in_itk(result), sitk.sitkVectorFloat64, fine.size, *geometry
+    )
+    return sitk.GetArrayFromImage(sitk.DisplacementFieldJacobianDeterminant(field)).min()
+
+
+def test_never_folds_though_the_images_and_the_start_do():
+    def fold(points):
+        return points + [9, 0] * np.sin(points[:, :1] / 6)
+
+    grid = square(96)
+    moving, points = texture(grid), grid.coarsened(6).points()
+    start = gpw.fit(points, fold(points))
+    assert np.linalg.det(start.jacobian(points)).min() < 0
+    assert least_determinant(run(seen_through(fold, moving, grid), moving, start), grid) > 0.05
+
+
+@pytest.mark.parametrize("blank", [False, True])
+def test_images_that_tell_nothing_leave_the_start(blank):
+    grid = square(200)
+    points = grid.coarsened(20).points()
+    start = gpw.fit(points, waves(points))
+    result = run(texture(grid), texture(grid, seed=1) * (1.0 - blank), start)
+    assert result.declined
+    assert errors(result, start, inner(grid)).max() < 0.02
+
+
+def test_unknown_and_masked_voxels_are_not_seen():
+    grid = square()
+    moving = texture(grid)
+    voxels = sitk.GetArrayFromImage(seen_through(waves, moving, grid))
+    voxels[:, 80:] = sitk.GetArrayFromImage(moving)[:, 75:-5]  # It matches, and misleads.
+    mask = grid.image((np.indices(voxels.shape)[1] < 80).astype(np.uint8))
+    unknown = grid.image(np.where(sitk.GetArrayFromImage(mask), voxels, np.nan))
+    points, start = inner(grid), through_corners(grid)
+    for result in run(grid.image(voxels), moving, start, mask=mask), run(unknown, moving, start):
+        assert errors(result, waves, points[points[:, 0] < 75]).mean() < 0.35
+        beyond = points[points[:, 0] > 95]
+        assert errors(result, lambda p: p - [5, 0], beyond).min() > 1.5
+
+
+def test_anchors_pull_where_the_images_are_blank():
+    grid = square()
+    voxels = sitk.GetArrayFromImage(texture(grid))
+    voxels[30:98, 30:98] = 0
+    image, click = grid.image(voxels), np.array([[64.0, 64.0]])
+    anchors = click, click + np.array([2, -1]), np.array([0.01])
+    without, heeded = (run(image, image, through_corners(grid), anchors=a) for a in (None, anchors))
+    assert np.linalg.norm(mapped(without, click) - anchors[1]) > 2
+    assert np.linalg.norm(mapped(heeded, click) - anchors[1]) < 1
+
+
+def test_refuses_an_empty_mask_and_a_mapping_of_other_dimension():
+    grid = square(32)
+    image = texture(grid)
+    with pytest.raises(ValueError, match="mask is empty"):
+        run(image, image, through_corners(grid), mask=image * 0)
+    with pytest.raises(ValueError, match="the mapping is 3D"):
+        run(image, image, gpw.fit(np.eye(3), np.eye(3)))
