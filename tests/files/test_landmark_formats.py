@@ -67,6 +67,7 @@ FILES = {
     "one.tag": "MNI Tag Point File\nVolumes = 1;\n% note\nPoints =\n"
     + lines(' {} {} {} 1 -1 -1 "P {n}"', RAS)
     + ";",
+    "napari.csv": "index,axis-0,axis-1,axis-2\n" + lines("{n}.0,{2},{1},{0}", INDEX),
     "bare-lps.txt": "# plastimatch\n" + lines("{}, {}, {}", LPS),
     "bare-ras.txt": lines("{} {} {}", RAS),
 }
@@ -127,16 +128,18 @@ def test_unplaced_points_keep_their_slots(saved, name):
 SCALED = INDEX * IMAGE.GetSpacing()
 TAG = "MNI Tag Point File\nVolumes = 2;\nPoints =\n"
 SIX = "{},{},{},{},{},{}"
+BIGWARP = {
+    "fixedPoints": SCALED.tolist(),
+    "movingPoints": SCALED[::-1].tolist(),
+    "names": list("abcd"),
+    "active": [True] * 4,
+}
 BOTH = {
     "two.tag": TAG + lines('{} {} {} {} {} {} ""', np.hstack([RAS, RAS[::-1]])) + ";",
     "bigwarp.csv": lines('"Pt-{n}","true",' + SIX, np.hstack([SCALED[::-1], SCALED])),
-    "bigwarp.json": json.dumps(
-        {
-            "fixedPoints": SCALED.tolist(),
-            "movingPoints": SCALED[::-1].tolist(),
-            "names": list("abcd"),
-            "active": [True] * 4,
-        }
+    "bigwarp.json": json.dumps(BIGWARP),
+    "project.json": json.dumps(
+        {"Sources": {}, "Transform": {"type": "Thin Plate Spline", "landmarks": BIGWARP}}
     ),
     "pairs.csv": "Moving X,Moving Y,Moving Z,Fixed X,Fixed Y,Fixed Z\n"
     + lines(SIX, np.hstack([LPS[::-1], LPS])),
@@ -234,6 +237,9 @@ def test_three_decimals_are_not_thousands(saved):
         ("point\n3\n1 2 3\n4 5 6\n", "announces 3 points"),
         ("index\n1\n1 2 3\n", "with its image"),
         ("MNI Tag Point File\nVolumes = 1;\nPoints =\n1 2 3\n", "cut short"),
+        ('{"type": "FeatureCollection"}', "neither Slicer's markups nor"),
+        ("LM=3\n1 2\n3 4\nID=0\n", "announces 3 landmarks"),
+        ("PK\x03\x04 and no more", "no whole Excel workbook"),
         ('{"markups": 3}', "not a landmark file"),
         ('{"markups": [{"controlPoints": [{"position": [1, 2, Infinity]}]}]}', "finite"),
     ],

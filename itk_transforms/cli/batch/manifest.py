@@ -1,10 +1,11 @@
 """The table that lists a cohort's cases."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+
+from itk_transforms.files.landmarks import table
 
 _PATHS = ("moving", "fixed", "moving_points", "fixed_points", "points", "mask")
 _WORDS = ("fixed_series", "moving_series", "space", "fixed_space", "moving_space")
@@ -16,10 +17,8 @@ Case = dict[str, Path | str]  # a row's cells, under the names of `Job`'s fields
 def read_manifest(path: Path) -> dict[str, Case]:
     """Each case by its name, which is also that of its folder. Other columns are ignored."""
     try:
-        rows = list(_rows(path.read_text(encoding="utf-8-sig").split("\n")))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
-    except (ValueError, csv.Error) as error:
+        rows = list(_rows(path.read_bytes()))
+    except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
     if not rows:
         raise ValueError(f"{path} lists no cases")
@@ -39,31 +38,36 @@ def read_manifest(path: Path) -> dict[str, Case]:
     return dict(zip(names, cases, strict=True))
 
 
-def _rows(lines: list[str]) -> Iterator[dict[str, str]]:
-    """The rows below the header, which is the first line to name `fixed` and `moving`."""
-    for number, line in enumerate(lines):
-        for delimiter in ",;\t":
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            header = [re.sub(r"[-\s]+", "_", cell.strip().lower()) for cell in cells]
-            if {"fixed", "moving"} <= set(header):
-                return _below(header, lines[number + 1 :], delimiter, number + 1)
+def _rows(content: bytes) -> Iterator[dict[str, str]]:
+    """The rows below the header, which is the first one to name `fixed` and `moving`."""
+    if table.is_workbook(content):
+        sheets = table.sheets(content)
+    else:
+        sheets = [table.rows(table.decoded(content)[0], _is_header, ",;\t")]
+    for sheet in sheets:
+        for start, row in enumerate(sheet):
+            if _is_header(row):
+                return _below(_keys(row), sheet[start + 1 :])
     raise ValueError("expected columns name, fixed, moving, fixed_points and moving_points")
 
 
-def _below(
-    header: list[str], lines: list[str], delimiter: str, first: int
-) -> Iterator[dict[str, str]]:
+def _keys(row: table.Row) -> list[str]:
+    return [re.sub(r"[-\s]+", "_", cell.lower()) for cell in row.cells]
+
+
+def _is_header(row: table.Row) -> bool:
+    return {"fixed", "moving"} <= set(_keys(row))
+
+
+def _below(header: list[str], body: list[table.Row]) -> Iterator[dict[str, str]]:
     if twice := [key for key in (*_PATHS, *_WORDS, *_NAMES) if header.count(key) > 1]:
         raise ValueError(f"there are two columns named {twice[0]}")
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for cells in reader:
-        cells = [cell.strip() for cell in cells]
-        if any(cells[len(header) :]):
-            raise ValueError(f"line {first + reader.line_num} has more cells than the header")
-        row = dict(zip(header, cells, strict=False))
-        is_note = cells and cells[0].startswith("#") and not any(cells[1:])
-        if any(cells) and not is_note:
-            yield row
+    for row in body:
+        if row.is_comment and len(row.cells) == 1:
+            continue
+        if len(row.cells) > len(header):
+            raise ValueError(f"line {row.line} has more cells than the header")
+        yield dict(zip(header, row.cells, strict=False))
 
 
 def _path(text: str, folder: Path) -> Path:

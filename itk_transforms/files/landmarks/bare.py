@@ -5,6 +5,7 @@ from collections import Counter
 
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank, is_number
+from itk_transforms.wording import listed
 
 _EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
 
@@ -17,7 +18,7 @@ def read(table: list[Row]) -> list[Listing]:
     titles, body = table[:start], table[start:]
     width = max(len(row.cells) for row in body)
     if titles and len(titles[-1].cells) == width:
-        raise ValueError(f"its columns {', '.join(titles[-1].cells)} are unknown; {_EXPECTED}")
+        raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {_EXPECTED}")
     numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if is_number(cell))
     columns = [i for i in sorted(numbers) if 2 * numbers[i] >= max(numbers.values())]
     label = next((i for i in range(width) if i not in columns), None)
@@ -33,10 +34,10 @@ def read(table: list[Row]) -> list[Listing]:
     values = coordinates(body, columns)
     labels = ["" if is_blank(row.cell(label)) else row.label(label) for row in body]
     if len(columns) == 2:
-        return [Listing(values, labels, ("lps", "index"), "lps")]
+        return [Listing(values, labels, ("lps", "index"), "lps", rows=body, columns=columns)]
     whole = all(math.isnan(x) or (x >= 0 and x.is_integer()) for point in values for x in point)
     indices = ("index", "index1") if whole else ("index",)
-    return [Listing(values, labels, ("lps", "ras", *indices))]
+    return [Listing(values, labels, ("lps", "ras", *indices), rows=body, columns=columns)]
 
 
 def _is_point(row: Row) -> bool:

@@ -12,6 +12,7 @@ from itk_transforms.points.landmarks import Landmarks
 VERSION = re.compile(r"fiducial\sfile\sversion\s*=\s*(\d*)[.,]?(\d*)", re.IGNORECASE)
 _SYSTEM = re.compile(r"#\s*CoordinateSystem\s*=\s*(\w*)", re.IGNORECASE)
 _SYSTEMS = {"0": ("ras",), "ras": ("ras",), "1": ("lps",), "lps": ("lps",)}
+_AXES = (1, 2, 3)
 _LABEL, _STATUS, _DEFINED = 11, 14, "2"  # The header does not name the status column.
 _UNPLACED = ("0", "3")  # undefined and missing; 1, a preview, has a position
 _HEADER = """\
@@ -29,16 +30,18 @@ def read(text: str) -> list[Listing]:
     if not version:  # Slicer 3: label,x,y,z,sel,vis, always in RAS.
         if any(len(row.cells) > _LABEL for row in body):
             raise ValueError("its first line, '# Markups fiducial file version = ...', is missing")
-        return [Listing(coordinates(body, (1, 2, 3)), [row.cell(0) for row in body], ("ras",))]
+        labels = [row.cell(0) for row in body]
+        return [Listing(coordinates(body, _AXES), labels, ("ras",), rows=body, columns=_AXES)]
     name = system[1].lower() if system else ""
     if not system and version[1]:
         name = "lps" if (int(version[1]), int(version[2] or 0)) >= (4, 11) else "ras"
     spaces = _SYSTEMS.get(name, ("lps", "ras", "index"))
     values = [
         [math.nan] * 3 if row.cell(_STATUS) in _UNPLACED else point
-        for row, point in zip(body, coordinates(body, (1, 2, 3)), strict=True)
+        for row, point in zip(body, coordinates(body, _AXES), strict=True)
     ]
-    return [Listing(values, [row.label(_LABEL) for row in body], spaces)]
+    labels = [row.label(_LABEL) for row in body]
+    return [Listing(values, labels, spaces, rows=body, columns=_AXES)]
 
 
 def write(landmarks: Landmarks) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.landmarks.probe import in_tissue, inside
+from itk_transforms.files.landmarks.table import Row
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -22,6 +23,9 @@ SPACES = {
     "index": "pixels or voxels, from 0",
     "index1": "pixels or voxels, from 1, as in DIR-Lab and MATLAB",
     "scaled": "index times spacing, as in BigWarp",
+    "corner": "pixels from the top left corner, as in QuPath",
+    "microns": "micrometres from the top left corner, as in QuPath and Xenium",
+    "upward": "pixels from 0, with y up from the bottom row, as in tpsDig",
 }
 _SYNONYMS = {"pixel": "index", "pixels": "index", "voxel": "index", "voxels": "index"}
 
@@ -37,6 +41,8 @@ class Listing:
     owner: str = ""  # The file name or DICOM frame of reference of their image.
     source: str = ""  # Their file, for messages.
     marks: Sequence[Mark] = ()  # What the file says of each point's pair, if anything.
+    rows: Sequence[Row] = ()  # Where a table has each point,
+    columns: Sequence[int] = ()  # and each coordinate.
 
     @property
     def stated(self) -> bool:
@@ -114,12 +120,23 @@ def flip(points: Floats) -> Floats:
     return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
 
 
+def _microns(grid: Grid) -> Floats:
+    """A voxel's edges in micrometres."""
+    return 1000 * np.append(grid.spacing, 1)
+
+
 def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
     """Convert from one of `SPACES`. Without a grid, 2D pixels are 1 wide and start at 0."""
     if space == "ras":
         values = flip(values)
     elif space == "index1":
         values = values - 1
+    elif space == "corner":
+        values = values - 0.5
+    elif space == "upward" and grid is not None:
+        values = np.column_stack([values[:, 0], grid.size[1] - 1 - values[:, 1], values[:, 2:]])
+    elif space == "microns" and grid is not None:
+        values = values / _microns(grid)[: values.shape[1]] - 0.5
     physical = space in ("lps", "ras")
     if grid is None:
         if space.startswith("index") and values.shape[1] == 3:

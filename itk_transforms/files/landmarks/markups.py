@@ -16,10 +16,10 @@ _SCHEMA = (
 def read(document: dict[str, Any]) -> list[Listing]:
     """Each point list; curves and lines only if there is none. Like Slicer, we scale no units."""
     markups = document["markups"]
-    return [_listing(m) for m in [m for m in markups if m.get("type") == "Fiducial"] or markups]
+    return [listing(m) for m in [m for m in markups if m.get("type") == "Fiducial"] or markups]
 
 
-def _listing(markup: dict[str, Any]) -> Listing:
+def listing(markup: dict[str, Any]) -> Listing:
     system = markup.get("coordinateSystem", "LPS").strip().lower()
     points = markup.get("controlPoints", [])
     return Listing(

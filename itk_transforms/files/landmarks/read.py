@@ -3,17 +3,21 @@
 import json
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.files.landmarks import bare, bigwarp, columns, elastix, fcsv, markups, mni
+from itk_transforms.files.landmarks import bare, bigwarp, columns, elastix, fcsv, markups, mni, tps
+from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.table import rows
+from itk_transforms.files.landmarks.table import Row, decoded, is_workbook, rows, sheets
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.wording import listed
 
 MAX_BYTES = 100 * 10**6
 _MALFORMED = (LookupError, TypeError, AttributeError, OverflowError, RecursionError, struct.error)
@@ -25,7 +29,8 @@ def read_landmarks(
     """Read one list of points as LPS. Points that were never placed are rows of NaN.
 
     `image` gives pixel and voxel coordinates their geometry, and may settle a frame that the file
-    does not state. `space` states or corrects it: "lps", "ras", "index", "index1" or "scaled".
+    does not state. `space` states or corrects it: "lps", "ras", "index", "index1", "scaled",
+    "corner", "microns" or "upward".
     """
     return only(load(path)).place(image, space)
 
@@ -41,21 +46,27 @@ def read_pairs(
     return first.place(fixed, space), second.place(moving, space)
 
 
-def load(path: str | os.PathLike[str]) -> list[Listing]:
-    """The lists of points in a file, still in its own coordinates."""
+def load(path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> list[Listing]:
+    """The lists of points in a file, still in its own coordinates.
+
+    `wanted` names a table's columns of x, y and perhaps z.
+    """
+    with naming(path, "a landmark file"):
+        found = [listing for listing in _parse(Path(path), wanted) if listing.values]
+        if not found:
+            raise ValueError("it holds no points")
+    return [replace(listing, source=str(path)) for listing in found]
+
+
+@contextmanager
+def naming(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
+    """Turn whatever a file of this kind does wrong into a ValueError that names it."""
     try:
-        listings = [
-            replace(found, source=str(path)) for found in _parse(Path(path)) if found.values
-        ]
-    except UnicodeDecodeError:
-        raise ValueError(f"{path}: expected UTF-8 text; save it as that, or as CSV UTF-8") from None
+        yield
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except _MALFORMED as error:
-        raise ValueError(f"{path}: not a landmark file, or a damaged one ({error!r})") from None
-    if not listings:
-        raise ValueError(f"{path}: it holds no points")
-    return listings
+        raise ValueError(f"{path}: not {kind}, or a damaged one ({error!r})") from None
 
 
 def only(listings: Sequence[Listing]) -> Listing:
@@ -69,12 +80,15 @@ def only(listings: Sequence[Listing]) -> Listing:
 
 def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list[Listing]:
     """Fixed, then moving: the file's order, unless it names its images the other way round."""
+    named = [[side for side in listings if _names(side) & names] for names in (fixed, moving)]
+    if len(listings) > 2 and list(map(len, named)) == [1, 1]:  # two specimens among many
+        return named[0] + named[1]
     if len(listings) != 2:
         raise ValueError(
             f"{listings[0].source}: expected two lists of points, the fixed and the moving ones, "
             f"but it holds {len(listings)}. Give each side its own file"
         )
-    first, second = ({side.owner, _stem(side.owner)} for side in listings)
+    first, second = map(_names, listings)
     backwards = first & (moving - fixed) or second & (fixed - moving)
     return list(listings[::-1] if backwards else listings)
 
@@ -87,11 +101,21 @@ def owners(image: sitk.Image | Grid | None, path: Path | None = None) -> set[str
     return names
 
 
+def _names(listing: Listing) -> set[str]:
+    return {listing.owner, _stem(listing.owner)}
+
+
 def _stem(name: str) -> str:
     return PureWindowsPath(name.removesuffix(".gz")).stem
 
 
-def _parse(path: Path) -> list[Listing]:
+def _parse(path: Path, wanted: Sequence[str]) -> list[Listing]:
+    if path.suffix.lower() != ".json":  # Slicer reads only JSON, and lacks what these import.
+        from itk_transforms.files.images import image_suffix
+        from itk_transforms.files.landmarks import blobs
+
+        if image_suffix(path):
+            return blobs.read(path)
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"a landmark file may have {MAX_BYTES // 10**6} MB at most")
     content = path.read_bytes()
@@ -99,20 +123,46 @@ def _parse(path: Path) -> list[Listing]:
         from itk_transforms.files.landmarks import fiducials  # pydicom is slow to import.
 
         return fiducials.read(path)
-    text = content.decode("utf-8-sig")
+    if is_workbook(content):
+        return _workbook(sheets(content), wanted)
+    text = content.decode() if content.isascii() else decoded(content)[0].removeprefix("\ufeff")
+    if "\0" in text:
+        raise ValueError("it is neither text nor an .xlsx workbook")
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        document = json.loads(text)
-        is_bigwarp = "fixedPoints" in document.get("landmarks", document)
-        return bigwarp.read_json(document) if is_bigwarp else markups.read(document)
+        return _json(json.loads(text))
     if path.suffix.lower() == ".fcsv" or fcsv.VERSION.search(text):
         return fcsv.read(text)
     if mni.HEADER.match(text):
         return mni.read(text)
+    if tps.HEADER.match(text):
+        return tps.read(text)
     if elastix.OUTPUT.search(text):
         return elastix.read_output(text)
     if header := elastix.HEADER.match(text):
         return elastix.read(text, header)
-    table = rows(text)
-    if listings := columns.read(table):
+    return _table(rows(text, lambda row: is_header(row, wanted)), wanted)
+
+
+def _json(document: dict[str, Any]) -> list[Listing]:
+    if "markups" in document:
+        return markups.read(document)
+    table = document.get("Transform", document)  # where BigWarp's project file has its own
+    if "fixedPoints" in table.get("landmarks", table):
+        return bigwarp.read_json(table)
+    raise ValueError("it is JSON, but neither Slicer's markups nor BigWarp's landmarks")
+
+
+def _workbook(tables: list[list[Row]], wanted: Sequence[str]) -> list[Listing]:
+    """The points of each sheet that has a header for them, or else of the first one."""
+    by_side = sorted(tables, key=lambda table: "moving" in table[0].sheet.lower())
+    listings = [listing for table in by_side for listing in columns.read(table, wanted)]
+    return listings or _table(tables[0] if tables else [], wanted)
+
+
+def _table(table: list[Row], wanted: Sequence[str]) -> list[Listing]:
+    if listings := columns.read(table, wanted):
         return listings
+    if wanted:
+        found = listed(max((row.cells for row in table[:100]), key=len, default=[]))
+        raise ValueError(f"it has no columns {', '.join(wanted)}, only {found}")
     return bigwarp.read(table) if any(map(bigwarp.is_row, table)) else bare.read(table)

@@ -1,9 +1,11 @@
-"""The one place where text becomes rows, and cells become numbers, however a table was saved."""
+"""The one place where a file becomes rows, and cells become numbers, however a table was saved."""
 
 import csv
+import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE)
@@ -15,9 +17,11 @@ _FORMULA = re.compile(r"(?='*[-=+@\t\r])")
 
 
 class Row(NamedTuple):
-    line: int
+    line: int  # from 1; the last one, if a quoted cell holds line breaks
     cells: list[str]
     delimiter: str = " "
+    breaks: int = 0  # the line breaks within its cells
+    sheet: str = ""  # of a workbook
 
     def cell(self, column: int | None) -> str:
         """A cell's text; a spreadsheet leaves out the empty ones that end a row."""
@@ -41,31 +45,86 @@ class Row(NamedTuple):
         return _TRUTHS[text]
 
 
-def rows(text: str) -> list[Row]:
-    """The rows that are not empty, split at whichever delimiter uncovers the most numbers."""
-    # Slicer can leave a bare CR in mid-row, so only a file without any LF has rows that end in CR.
-    lines = text.replace("\r", "").split("\n") if "\n" in text else text.split("\r")
+def decoded(content: bytes) -> tuple[str, str]:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252, and the codec that writes it back."""
+    from ftfy import guess_bytes  # Slicer has no ftfy, and reads only JSON.
 
-    def numbers_found(delimiter: str) -> int:
-        sample = [line for line in lines[:200] if not line.startswith("#")] or lines[:200]
-        return sum(is_number(cell) for row in _split(sample, delimiter) for cell in row.cells)
+    return guess_bytes(content)
 
-    return list(_split(lines, max(";\t ,", key=numbers_found), strict=True))
+
+def is_workbook(content: bytes) -> bool:
+    return content.startswith(b"PK\x03\x04")
+
+
+def sheets(content: bytes) -> list[list[Row]]:
+    """The rows of each sheet of an Excel workbook that has any. A formula gives its value."""
+    from openpyxl import load_workbook  # slow to import
+
+    try:
+        book = load_workbook(io.BytesIO(content), data_only=True)
+    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        raise ValueError(f"it is a ZIP archive, but no whole Excel workbook: {error}") from None
+    tables = [
+        [
+            Row(line, cells, "\t", sheet=sheet.title)
+            for line, values in enumerate(sheet.values, 1)
+            if (cells := _trimmed(["" if value is None else str(value) for value in values]))
+        ]
+        for sheet in book.worksheets
+    ]
+    return [table for table in tables if table]
+
+
+def lines_of(text: str) -> tuple[list[str], str]:
+    """The lines, and what joins them. Slicer can leave a bare CR in mid-row, so only a file
+    without any LF has rows that end in CR.
+    """
+    end = "\n" if "\n" in text else "\r"
+    return text.split(end), end
+
+
+def rows(
+    text: str, is_header: Callable[[Row], object] = lambda row: False, delimiters: str = ";\t ,"
+) -> list[Row]:
+    """The rows that are not empty, split at the delimiter that uncovers a header, and after that
+    the most numbers.
+
+    >>> [row.cells for row in rows("x;y\\n\\n1,5;2\\n")]
+    [['x', 'y'], ['1,5', '2']]
+    """
+    lines = [line.replace("\r", "") for line in lines_of(text.removeprefix("\ufeff"))[0]]
+
+    def uncovered(delimiter: str) -> tuple[int, int]:
+        sample = list(_split(lines[:200], delimiter))
+        body = [row for row in sample if not row.cells[0].startswith("#")] or sample
+        numbers = sum(is_number(cell) for row in body for cell in row.cells)
+        surest = delimiter != " " and numbers > 0  # Spaces also split words, and most headers.
+        return any(map(is_header, sample)) * (1 + surest), numbers
+
+    return list(_split(lines, max(delimiters, key=uncovered), strict=True))
 
 
 def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
     if delimiter == " ":
         lines = [" ".join(line.split()) for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    ended = (line + "\n" for line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    done = 0
     try:
         for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            while cells and not cells[-1]:
-                cells.pop()
-            if cells:
-                yield Row(reader.line_num, cells, delimiter)
+            if cells := _trimmed(cells):
+                yield Row(reader.line_num, cells, delimiter, reader.line_num - done - 1)
+            done = reader.line_num
     except csv.Error as error:
-        raise ValueError(f"line {reader.line_num}: {error}; is a quote left open?") from None
+        if strict:
+            raise ValueError(f"line {done + 1}: {error}; is a quote left open?") from None
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def is_number(cell: str) -> bool:
@@ -78,7 +137,7 @@ def is_blank(cell: str) -> bool:
 
 def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float]]:
     """The numbers in some columns. A row that has none there is a point that was not placed."""
-    mark = _decimal_mark(table, columns)
+    mark = decimal_mark(table, columns)
     spelling = str.maketrans({",": None, ".": None, "\u2212": "-"} | {mark: "."})
     points = []
     for row in table:
@@ -93,7 +152,7 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
     return points
 
 
-def _decimal_mark(table: Sequence[Row], columns: Sequence[int]) -> str:
+def decimal_mark(table: Sequence[Row], columns: Sequence[int]) -> str:
     """Point or comma. In 1,234 the comma may also group thousands; the other cells must tell."""
     cells = list(filter(is_number, (row.cell(column) for row in table for column in columns)))
     marked = [cell for cell in cells if "." in cell or "," in cell]

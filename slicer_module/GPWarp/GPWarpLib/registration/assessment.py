@@ -9,6 +9,7 @@ from GPWarpLib.registration.pairs import EXCLUDED, PINNED, SIDES
 from GPWarpLib.scene import volumes
 from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.summary import describe
+from itk_transforms.wording import listed
 
 ENOUGH = 4  # pairs, before the mapping is worth predicting from
 
@@ -57,7 +58,7 @@ def next_step(session):
     if wrong := [
         mapping.labels[row] for row in np.flatnonzero(~mapping.inliers & ~mapping.automatic)
     ]:
-        names = ", ".join(wrong[:5]) + (f" and {len(wrong) - 5} more" if wrong[5:] else "")
+        names = listed(wrong, 5)
         return (
             f"Check {names}: click the red row, then move a point, or pin the pair if it is right."
         )

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from GPWarpLib.scene import frames, markups
-from itk_transforms.points.landmarks import Landmarks, corresponding_rows
+from itk_transforms.points.correspondence import corresponding_rows
+from itk_transforms.points.landmarks import Landmarks
 
 SIDES = ("fixed", "moving")
 PINNED, EXCLUDED = "pinned", "excluded"
