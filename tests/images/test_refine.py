@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import refine, refine_steps, snap
-from itk_transforms.images.refine.search import search
-from itk_transforms.images.refine.similarity import similarities
+from itk_transforms.images.refine.search import Search
+from itk_transforms.images.refine.similarity import orientations, similarities
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 
@@ -183,7 +183,7 @@ def test_a_wrong_click_is_rejected():
 def test_a_pinned_click_is_followed():
     refined = slipped().refined(trusted=[2])
     assert refined.inliers[2]
-    assert np.linalg.norm(refined(slipped().x[2]) - slipped().y[2]) < 5
+    assert np.linalg.norm(refined(slipped().x[2]) - slipped().y[2]) < 0.01
 
 
 def test_a_decoy_does_not_outvote_a_click():
@@ -253,12 +253,12 @@ def test_snap_refuses_a_blank_image():
 def test_search_finds_a_fraction_of_a_voxel(dimension):
     image, shift = texture((60,) * dimension), np.array([1.3, -2.4, 0.5][:dimension])
     places = np.random.default_rng(0).integers(22, 38, (8, dimension))
-    peaks = search(image[None], ndimage.shift(image, shift)[None], places, np.full(8, 4.0))
+    peaks = Search(image[None], ndimage.shift(image, shift)[None])(places, np.full(8, 4.0))
     assert np.abs(peaks.shifts - shift).max() < 0.2
 
 
 def test_a_patch_is_most_like_itself_in_any_contrast():
     windows = texture((2, 1, 45, 45))
-    scores = similarities(windows[..., 3:-3, 3:-3], 7 - 3 * windows)[0]
+    scores = similarities(windows[..., 3:-3, 3:-3], 7 - 3 * windows, orientations)[0]
     np.testing.assert_allclose(scores[:, 3, 3], 1, atol=1e-4)
     assert scores.max() < 1 + 1e-4

@@ -47,10 +47,10 @@ def _strength(slopes: list[Voxels], sigma: float) -> Voxels:
         )
         for a, b in itertools.combinations_with_replacement(range(len(slopes)), 2)
     }
-    volume, faces = t[0, 0] * t[1, 1] - t[0, 1] ** 2, t[0, 0] + t[1, 1]
+    determinant, minors = t[0, 0] * t[1, 1] - t[0, 1] ** 2, t[0, 0] + t[1, 1]
     if len(slopes) == 3:
         mixed = t[1, 1] * t[0, 2] ** 2 + t[0, 0] * t[1, 2] ** 2 - 2 * t[0, 1] * t[0, 2] * t[1, 2]
-        faces = volume + faces * t[2, 2] - t[0, 2] ** 2 - t[1, 2] ** 2
-        volume = volume * t[2, 2] - mixed
-    strength: Voxels = volume / np.maximum(faces, 1e-30)
+        minors = determinant + minors * t[2, 2] - t[0, 2] ** 2 - t[1, 2] ** 2
+        determinant = determinant * t[2, 2] - mixed
+    strength: Voxels = determinant / np.maximum(minors, 1e-30)
     return strength

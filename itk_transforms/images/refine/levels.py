@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of, wide
+from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats, Ints
@@ -37,6 +38,17 @@ class Scene:
         parts = (fixed, box.corners, spacing), (moving, reached, spacing * stretch)
         first, second = in_parallel(lambda part: reduced(*part), parts)
         return cls(box, first, second, stretch)
+
+    def inside(self, fixed: Outline, moving: Outline) -> Scene:
+        """The scene with nothing known at or beyond these outlines."""
+
+        def cut(image: sitk.Image, outline: Outline) -> sitk.Image:
+            grid, voxels = Grid.of(image), sitk.GetArrayFromImage(image)
+            hidden = outline.depth_on(grid) < outline.accuracy
+            voxels[hidden.reshape(grid.size[::-1])] = np.nan
+            return grid.image(voxels)
+
+        return replace(self, fixed=cut(self.fixed, fixed), moving=cut(self.moving, moving))
 
     def level(self, stride: int = 1, mask: sitk.Image | None = None) -> Level:
         """The scene with voxels `stride` times the box's. Of the fixed, only `mask` is seen."""

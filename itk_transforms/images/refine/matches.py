@@ -10,7 +10,8 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from scipy.spatial import KDTree
 
 from itk_transforms.images.refine.levels import Level
-from itk_transforms.images.refine.search import Peaks, search
+from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.refine.search import Peaks, Search
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit
 from itk_transforms.points.linear import transform
@@ -19,8 +20,9 @@ from itk_transforms.points.process.regression import Regression
 from itk_transforms.points.threads import serial_blas
 
 _CHANCE = 0.1  # The share of the patches that pass in a wrong place.
-_COMPANY = 12  # Of so many patches around a match,
+_NEIGHBOURS = 12  # Of so many patches around a match,
 _AGREEING = 0.3  # at least this share pass too.
+_WEAKEST = 5  # The factor on the variance of a match that barely beats chance.
 _STEP = 300  # Patches searched between two pauses.
 _PRECISION = 0.01  # Voxels: no match is better.
 
@@ -83,24 +85,24 @@ class Matches:
 
 
 def find_matches(
-    level: Level, mapping: Mapping, places: Ints, reach: Floats
+    level: Level, warped: Voxels, mapping: Mapping, places: Ints, reach: Floats
 ) -> Generator[None, None, tuple[Matches, float]]:
     """The matches near the mapping's predictions, and the patches' mean score. It takes pauses."""
-    warped, parts = level.warped(mapping), []
+    search, parts = Search(level.fixed, warped), []
     for rows in np.array_split(np.arange(len(places)), len(places) // _STEP + 1):
         yield
-        parts.append(search(level.fixed, warped, places[rows], reach[rows]))
+        parts.append(search(places[rows], reach[rows]))
     peaks = Peaks(*map(np.concatenate, zip(*parts, strict=True)))
     passed = peaks.scores > (chance := chance_score(peaks))
-    company = KDTree(places).query(places, np.arange(min(_COMPANY, len(places))) + 1)[1]
-    good = passed & (passed[company].mean(axis=1) >= _AGREEING)
+    neighbours = KDTree(places).query(places, np.arange(min(_NEIGHBOURS, len(places))) + 1)[1]
+    good = passed & (passed[neighbours].mean(axis=1) >= _AGREEING)
 
     dimension = mapping.dimension
     there = level.to_physical(places + peaks.shifts, dimension)[good]
     steps = mapping.jacobian(there) @ level.axes(dimension)
     least = (_PRECISION * level.voxel) ** 2 * np.eye(dimension)
     covariances = steps @ peaks.covariances[good] @ steps.mT + least
-    covariances /= 1 - 0.8 * (chance / peaks.scores[good, None, None]) ** 2  # Near chance: weak.
+    covariances /= 1 - (1 - 1 / _WEAKEST) * (chance / peaks.scores[good, None, None]) ** 2
     matches = Matches(level.to_physical(places[good], dimension), mapping(there), covariances)
     return matches, float(peaks.scores.mean())
 

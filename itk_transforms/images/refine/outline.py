@@ -1,88 +1,151 @@
-"""The outline of an image's content, which says nothing about where the anatomy lies.
+from __future__ import annotations
 
-The circle of a fundus camera, the cone of an ultrasound probe and the edge of a rotated picture
-are the strongest edges in their images, and each fits its like in any other. All are convex, so
-the convex hull of the content finds them, and leaves every hollow of the anatomy in sight.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.refine.geometry import wide
+from itk_transforms.images.content import tissue
+from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.refine.geometry import onto_slice, stretch_of, wide
+from itk_transforms.images.refine.pyramid import Voxels, channels_first, thickened
 from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.mapping import Mapping
 
 _SPECK = 0.1  # A piece smaller than this share of the largest is lettering or dirt.
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.
+_ACCURACY = {2: 0.01, 3: 0.05}  # Of an outline, as a share of its width: a few voxels of its mask.
+_MACHINE_MADE = 0.87  # The solidity of an aperture is about 0.95, and that of an organ 0.75.
+_LOBED = 4  # How many times farther apart the outlines of two organs may lie.
+_BLANK = 0.25  # Surroundings that vary less than this share of what the image does are blank.
 
 
 @dataclass(frozen=True, eq=False)
 class Outline:
-    """The convex hull of a mask, in coordinates along the axes of `grid` that are not flat.
+    """The convex hull of a mask on the grid `frame`.
 
-    `depths` tabulates the distance inside the hull, [z, y, x], from `low` to `high`.
+    `depths` is an image of the distance inside the hull, over the box around it. `width` is the
+    side of a square or cube as large as the hull. `solidity` is the share of the hull's rim that
+    the mask fills.
     """
 
-    grid: Grid
-    low: Floats
-    high: Floats
-    volume: float
-    depths: Floats
+    frame: Grid
+    depths: sitk.Image
+    width: float
+    solidity: float
 
     @classmethod
-    def of(cls, mask: sitk.Image) -> "Outline":
-        grid = Grid.of(mask)
-        spacing = grid.spacing[wide(grid)]
-        voxels = sitk.GetArrayViewFromImage(mask).reshape(*grid.size[::-1], -1)[..., 0]
-        inside = _main_pieces(voxels.squeeze() != 0)
+    def around(cls, image: sitk.Image) -> Outline:
+        """The hull of the anatomy if all around it is blank, and otherwise the image's own."""
+        mask = tissue(image)
+        outline, grid = cls.of(mask), Grid.of(image)
+        frame, view = outline.frame, sitk.GetArrayViewFromImage(image)
+        strides = np.round(frame.spacing / grid.spacing).astype(int)[::-1]
+        voxels = view.reshape(*image.GetSize()[::-1], -1)[
+            (0,) * (image.GetDimension() - len(strides))
+        ]
+        values = voxels[tuple(slice(None, None, n) for n in strides)].reshape(-1, voxels.shape[-1])
+        depths = outline.depth_on(frame).ravel()
+        outside = values[depths < -3 * outline.accuracy]
+        if _spread(outside) <= _BLANK * max(_spread(values[depths > 0]), _spread(values)):
+            return outline
+        return cls.of(frame.image(np.ones(frame.size[::-1], np.uint8)))
+
+    @classmethod
+    def of(cls, mask: sitk.Image) -> Outline:
+        frame = Grid.of(mask)
+        axes, inside = wide(frame), _main_pieces(channels_first(mask)[0] != 0)
         surface = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
-        # Each extreme voxel counts with its extent, so that even a flat mask has a volume.
-        steps = np.eye(len(spacing)) / 2
+        # The extreme voxels count with their extent, so that even a flat mask has a volume.
+        steps = np.eye(inside.ndim) / 2
         ends = surface[np.r_[surface.argmin(axis=0), surface.argmax(axis=0)]]
-        extents = (ends[:, None] + np.r_[steps, -steps]).reshape(-1, len(spacing))
-        hull = ConvexHull(np.r_[surface, extents] * spacing)
-        low, high = hull.min_bound, hull.max_bound
-        nodes = np.indices([_NODES[len(spacing)]] * len(spacing))[::-1]
-        points = low + (high - low) * np.moveaxis(nodes, 0, -1) / nodes.max()
+        extents = (ends[:, None] + np.r_[steps, -steps]).reshape(-1, inside.ndim)
+        hull = ConvexHull(np.r_[surface, extents] * frame.spacing[axes])
+
+        size, start = np.where(axes, _NODES[inside.ndim], 1), np.zeros(frame.dimension)
+        spacing = frame.spacing.copy()
+        start[axes] = hull.min_bound / frame.spacing[axes]
+        spacing[axes] = (hull.max_bound - hull.min_bound) / (size[axes] - 1)
+        table = Grid(tuple(size.tolist()), frame.to_physical(start), spacing, frame.direction)
+        nodes = (frame.to_index(table.points()) * frame.spacing)[:, axes].astype(np.float32)
         planes = np.unique(hull.equations.astype(np.float32), axis=0)
-        depths = -(points.astype(np.float32) @ planes[:, :-1].T + planes[:, -1]).max(axis=-1)
-        return cls(grid, low, high, float(hull.volume), depths)
+        depths = -(nodes @ planes[:, :-1].T + planes[:, -1]).max(axis=1).reshape(size[::-1])
+        hollow = cls(
+            frame, thickened(table.image(depths)), float(hull.volume ** (1 / inside.ndim)), 0
+        )
+        rim = np.abs(hollow.depth_on(frame) - hollow.accuracy) < hollow.accuracy
+        return replace(hollow, solidity=float(inside[rim].sum() / max(rim.sum(), 1)))
 
     @property
     def dimension(self) -> int:
-        return len(self.low)
+        return int(wide(self.frame).sum())
 
     @property
-    def width(self) -> float:
-        """The side of a square or cube of the same size."""
-        return float(self.volume ** (1 / self.dimension))
+    def accuracy(self) -> float:
+        """How far the hull may lie from the true outline."""
+        return _ACCURACY[self.dimension] * self.width
 
     def box(self, spacing: float) -> Grid:
         """An isotropic grid over the hull."""
-        grid, axes = self.grid, wide(self.grid)
-        size, start = np.ones(grid.dimension, int), np.zeros(grid.dimension)
-        size[axes] = np.ceil((self.high - self.low) / spacing) + 1
-        start[axes] = self.low / grid.spacing[axes]
-        spacings = np.full(grid.dimension, spacing)
-        return Grid(tuple(size.tolist()), grid.to_physical(start), spacings, grid.direction)
+        table = Grid.of(self.depths)
+        size = table.coarsened(spacing / table.spacing).size
+        return Grid(size, table.origin, np.full(table.dimension, spacing), table.direction)
 
-    def depth(self, points: Floats) -> Floats:
-        """How far each physical point, (N, D), lies inside the hull: negative outside."""
-        local = (self.grid.to_index(points) * self.grid.spacing)[:, wide(self.grid)]
-        index = (local - self.low) / (self.high - self.low) * (len(self.depths) - 1)
-        depths: Floats = ndimage.map_coordinates(self.depths, index.T[::-1], order=1, cval=-np.inf)
+    def depth_at(self, points: Floats) -> Floats:
+        """How far inside the hull each point, (N, D), lies: negative outside."""
+        table = Grid.of(self.depths)
+        index = np.clip(table.to_index(points), 0, np.array(table.size) - 1)
+        values = sitk.GetArrayViewFromImage(self.depths)
+        beyond = np.linalg.norm(table.to_physical(index) - points, axis=1)
+        depths: Floats = ndimage.map_coordinates(values, index.T[::-1], order=1) - beyond
+        return depths
+
+    def depth_on(self, grid: Grid) -> Voxels:
+        """The same for each voxel of a grid, [z, y, x]."""
+        depths: Voxels = channels_first(grid.sample(self.depths, fill=-self.width))[0]
         return depths
 
 
+def frames_differ(fixed: Outline, moving: Outline, mapping: Mapping) -> bool:
+    """Whether the outlines miss each other by more than the mapping's own error.
+
+    If so, they are those of two fields of view and not of the anatomy.
+    """
+    table, margin = Grid.of(fixed.depths), 2 * fixed.accuracy
+    depths = sitk.GetArrayViewFromImage(fixed.depths).ravel()
+    rows = np.flatnonzero(np.abs(depths) < margin)
+    rows = rows[:: len(rows) // 256 + 1]
+    points, stretch = table.points(rows), stretch_of(fixed.frame, mapping)
+    mapped = onto_slice(mapping(points[:, : mapping.dimension]), moving.frame)
+    # Where an image's own edge cuts the content, there is no outline to see.
+    seen = _clear_of_edges(points, fixed.frame, margin)
+    seen &= _clear_of_edges(mapped, moving.frame, margin * stretch)
+    misses = np.abs(moving.depth_at(mapped) - stretch * depths[rows])
+    error = max(moving.accuracy, float(np.median(mapping.leave_one_out[mapping.inliers])))
+    if (fixed.solidity + moving.solidity) / 2 < _MACHINE_MADE:  # Anatomy differs, and is lobed.
+        error *= _LOBED
+    return bool(seen.any() and np.median(misses[seen]) > error)
+
+
+def _clear_of_edges(points: Floats, grid: Grid, margin: float) -> Bools:
+    index = grid.to_index(lifted(points, grid))
+    distances = np.minimum(index, np.array(grid.size) - 1 - index) * grid.spacing
+    clear: Bools = (distances[:, wide(grid)] > margin).all(axis=1)
+    return clear
+
+
 def _main_pieces(mask: Bools) -> Bools:
-    """The mask without its threads and specks, unless it has nothing else."""
-    opened = ndimage.binary_opening(mask)
-    pieces = ndimage.label(opened if opened.sum() > _SPECK * mask.sum() else mask)[0]
+    """The mask without its specks. Pieces with only a small gap between them count as one."""
+    pieces = ndimage.label(ndimage.maximum_filter(mask, 3))[0] * mask
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
     main: Bools = (sizes >= _SPECK * sizes.max())[pieces]
     return main
+
+
+def _spread(values: np.ndarray) -> float:
+    """The range of the middle 80% of these voxels, (N, channel)."""
+    grey = np.nan_to_num(values[:, :3].real.astype(np.float32)).mean(axis=1)
+    return float(np.ptp(np.quantile(grey, [0.1, 0.9]))) if len(grey) else 0.0

@@ -7,14 +7,24 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_transforms.images.refine.pyramid import Voxels
-from itk_transforms.images.refine.similarity import HALF, similarities
+from itk_transforms.images.refine.similarity import (
+    HALF,
+    Features,
+    high_passed,
+    orientations,
+    shades,
+    similarities,
+)
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
 
 _BATCH = 2**17  # Voxels of the windows that are compared at once.
-_DOUBT = 0.15  # The share of its score that the longest shift loses; less, if the match is close.
-_RISE = 0.1  # A summit is no peak if the score next to it is higher by this share.
+_SHIFT_PENALTY = 0.15  # The share of a poor score that the longest shift loses.
+_RISE = 0.1  # A maximum at the end of the reach is no peak if the score next to it is higher by this share.
 _SAMPLES = 40  # A patch weighs as much as so many independent samples would.
+_LEAST_SCORE = 1e-3  # Lower ones are raised to this, to have a logarithm.
+_MOST_EXPLAINED = 0.9  # Of the variance of a patch: interpolation alone loses the rest.
+_CORRELATED = 48  # Patches that tell whether two images have the same contrast.
 _FLATTEST = 1 / 400  # The least curvature of a peak, as a share of its greatest.
 
 
@@ -29,25 +39,47 @@ class Peaks(NamedTuple):
     chance: Floats
 
 
-@serial_blas
-def search(fixed: Voxels, warped: Voxels, places: Ints, reach: Floats) -> Peaks:
-    """Look for the patch of `fixed` at each place in `warped`, as far as its reach in voxels."""
-    dimension = places.shape[1]
-    half = HALF[dimension] + 1
-    order = np.argsort(reach, kind="stable")
-    voxels = (2 * (half + int(reach.max())) + 3) ** dimension
-    batches = np.array_split(order, len(order) // max(2, int(_BATCH / voxels)) or 1)
+class Search:
+    """Two images on one grid, [channel, z, y, x]: the fixed one, and the moving one warped."""
 
-    def compare(rows: Ints) -> Peaks:
-        windows = _cut(warped, places[rows], half + int(reach[rows].max()) + 1)
-        own, other = similarities(_cut(fixed, places[rows], half), windows)
-        best, near = _summits(own, reach[rows])
+    def __init__(self, fixed: Voxels, warped: Voxels) -> None:
+        self._edges = fixed, warped
+        # Sections of tissue differ in their fine texture. Volumes are matched better without.
+        self._shades = (high_passed(fixed), high_passed(warped)) if fixed.ndim == 3 else None
+
+    @serial_blas
+    def __call__(self, places: Ints, reach: Floats) -> Peaks:
+        """Look for the fixed patch at each place, as far as its reach in voxels."""
+        order = np.argsort(reach, kind="stable")
+        voxels = (2 * (HALF[places.shape[1]] + int(reach.max())) + 5) ** places.shape[1]
+        batches = np.array_split(order, len(order) // max(2, int(_BATCH / voxels)) or 1)
+        parts = in_parallel(lambda rows: self._batch(places[rows], reach[rows]), batches)
+        columns = zip(*parts, strict=True)
+        return Peaks(*(np.concatenate(column)[np.argsort(order)] for column in columns))
+
+    def _batch(self, places: Ints, reach: Floats) -> Peaks:
+        half = HALF[places.shape[1]] + 1
+
+        def scores(images: tuple[Voxels, Voxels], features: Features) -> Voxels:
+            windows = _cut(images[1], places, half + int(reach.max()) + 1)
+            return np.array(similarities(_cut(images[0], places, half), windows, features))
+
+        both = scores(self._edges, orientations)
+        if self._shades:  # What is light in one image may be dark in the other.
+            both = (both + np.abs(scores(self._shades, shades))) / 2
+        (best, near), (_, elsewhere) = (_peaks(maps, reach) for maps in both)
         fraction, covariances = _quadratic(near)
-        chance = _heights(_summits(other, reach[rows])[1])
-        return Peaks(best + fraction, covariances, _heights(near), chance)
+        return Peaks(best + fraction, covariances, _heights(near), _heights(elsewhere))
 
-    columns = zip(*in_parallel(compare, batches), strict=True)
-    return Peaks(*(np.concatenate(column)[np.argsort(order)] for column in columns))
+
+def correlation(fixed: Voxels, warped: Voxels, places: Ints) -> float:
+    """The median correlation of the intensities in some of the patches: near 1 in one contrast."""
+    some = places[:_CORRELATED]
+    cubes = [_cut(image, some, HALF[some.shape[1]]).mean(axis=1) for image in (fixed, warped)]
+    both = np.ma.masked_invalid(np.reshape(cubes + 0 * (cubes[0] + cubes[1]), (2, len(some), -1)))
+    first, second = (both - both.mean(axis=-1, keepdims=True)).filled(0)
+    norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
+    return float(np.median((first * second).sum(axis=1) / (norms + 1e-12)))
 
 
 def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:
@@ -60,7 +92,7 @@ def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:
     return cubes
 
 
-def _summits(scores: Voxels, reach: Floats) -> tuple[Ints, Floats]:
+def _peaks(scores: Voxels, reach: Floats) -> tuple[Ints, Floats]:
     """The best shift of each map within reach, and the logs of the scores next to it.
 
     Of two that are about as good, the shorter shift wins.
@@ -68,19 +100,21 @@ def _summits(scores: Voxels, reach: Floats) -> tuple[Ints, Floats]:
     count, side, dimension = len(scores), scores.shape[-1], scores.ndim - 1
     offsets = np.indices(scores.shape[1:]).reshape(dimension, -1).T - side // 2
     far = (offsets**2).sum(axis=1) / reach[:, None] ** 2
-    logs = np.log(np.maximum(scores, 1e-3))
+    logs = np.log(np.maximum(scores, _LEAST_SCORE))
     within = np.where(far <= 1, logs.reshape(count, -1), -np.inf)
-    doubt = _DOUBT * -np.expm1(within.max(axis=1, keepdims=True))
-    best = offsets[(within - doubt * far).argmax(axis=1)]
+    penalty = _SHIFT_PENALTY * -np.expm1(within.max(axis=1, keepdims=True))
+    best = offsets[(within - penalty * far).argmax(axis=1)]
     cubes = sliding_window_view(logs, [3] * dimension, tuple(range(1, scores.ndim)))
     return best, cubes[np.arange(count), *(best + side // 2 - 1).T].astype(np.float64)
 
 
 def _heights(near: Floats) -> Floats:
-    """The scores at the summits, or 0 where they go on rising beyond reach."""
+    """The scores at the peaks, or 0 where they go on rising beyond reach."""
     near = near.reshape(len(near), -1)
     top = near[:, near.shape[1] // 2]
-    return np.where((top > near.max(axis=1) - _RISE) & (top > np.log(2e-3)), np.exp(top), 0)
+    return np.where(
+        (top > near.max(axis=1) - _RISE) & (top > np.log(2 * _LEAST_SCORE)), np.exp(top), 0
+    )
 
 
 def _quadratic(near: Floats) -> tuple[Floats, Floats]:
@@ -94,15 +128,15 @@ def _quadratic(near: Floats) -> tuple[Floats, Floats]:
     steps = np.eye(dimension, dtype=np.intp)
     top = at(0 * steps[0])
     slope = np.transpose([(at(a) - at(-a)) / 2 for a in steps])
-    bend = np.empty((len(near), dimension, dimension))
+    hessian = np.empty((len(near), dimension, dimension))  # Of minus the log of the score.
     for (i, a), (j, b) in itertools.product(enumerate(steps), repeat=2):
         if i == j:
-            bend[:, i, j] = 2 * top - at(a) - at(-a)
+            hessian[:, i, j] = 2 * top - at(a) - at(-a)
         else:
-            bend[:, i, j] = (at(a - b) + at(b - a) - at(a + b) - at(-a - b)) / 4
-    values, vectors = np.linalg.eigh(bend)
+            hessian[:, i, j] = (at(a - b) + at(b - a) - at(a + b) - at(-a - b)) / 4
+    values, vectors = np.linalg.eigh(hessian)
     values = np.maximum(values, _FLATTEST * values[:, -1:].clip(1e-3))
     along = np.clip((slope[:, None] @ vectors)[:, 0] / values, -1, 1)
-    explained = np.minimum(np.exp(2 * top), 0.9)[:, None]
+    explained = np.minimum(np.exp(2 * top), _MOST_EXPLAINED)[:, None]
     variances = (1 - explained) / (_SAMPLES * explained * values)
     return (vectors @ along[..., None])[..., 0], (vectors * variances[:, None]) @ vectors.mT

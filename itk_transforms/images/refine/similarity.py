@@ -1,19 +1,32 @@
-"""How alike two patches are, at every shift: the correlation of their edges' orientations.
+"""How alike two patches are at every shift: a masked normalised correlation of their features.
 
-An orientation is the outer product of the gradient with itself, less its trace. It has no sign and
-next to no magnitude, so it is the same in any stain or modality that shows the edge.
+An edge's orientation is the outer product of the gradient with itself, less its trace. It has no
+sign and next to no magnitude, so it is the same in any stain or modality that shows the edge.
+Shades, the lighter and darker regions, see through a texture whose own edges do not correspond.
 """
 
 import itertools
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from itk_transforms.images.refine.pyramid import Voxels
 
+# From patches, (N, channel, *voxels), and the weights of their voxels to (N, feature, *voxels),
+# one voxel narrower on each side. The last two features are at _KNOWN and _ENERGY.
+Features: TypeAlias = Callable[[Voxels, Voxels], Voxels]
+
 HALF = {2: 18, 3: 5}  # A patch's voxels on each side of its centre: about 1,350 in all.
-_SOFT = 0.3  # An edge counts half at this share of the patch's mean squared gradient.
 FAINTEST = 1e-5  # Of the image's range: any fainter edge is rounding error.
+_SOFT = 0.3  # An edge counts half at this share of the patch's mean squared gradient.
+_SURROUNDINGS = 15  # Voxels: the side of the box against which a voxel is light or dark.
+_TAPER = 3  # A voxel's weight is exp(-3 (distance / side)^2): a half at the middle of a face.
+_KNOWN, _ENERGY = -2, -1  # Whether a voxel is known, and the sum of its squared features.
+# A small overlap, or a blank one, must not look like a good match. So the patch and the window
+# count as having at least these energies, per known voxel of the patch.
+_LEAST_ENERGIES = 1 / 2, 1 / 8
 
 
 def gradients(voxels: Voxels, dimension: int) -> list[Voxels]:
@@ -25,50 +38,53 @@ def gradients(voxels: Voxels, dimension: int) -> list[Voxels]:
     return [shifted(a, slice(2, None)) - shifted(a, slice(-2)) for a in range(dimension)]
 
 
-def similarities(patches: Voxels, windows: Voxels) -> tuple[Voxels, Voxels]:
+def high_passed(voxels: Voxels) -> Voxels:
+    """How much lighter each voxel is than its surroundings, as one channel."""
+    grey = voxels.mean(axis=0)
+    known = np.isfinite(grey)
+    total, count = (
+        ndimage.uniform_filter(values, _SURROUNDINGS, output=np.float32)
+        for values in (np.where(known, grey, 0), known)
+    )
+    detail: Voxels = (grey - total / np.maximum(count, 1e-6))[None]
+    return detail
+
+
+def similarities(patches: Voxels, windows: Voxels, features: Features) -> tuple[Voxels, Voxels]:
     """Each patch against its own window at every shift, and against another's, (N, *shifts).
 
     Both are (N, channel, *voxels), NaN where unknown. The second result shows what chance gives.
     """
     dimension = patches.ndim - 2
     side, shifts = patches.shape[-1] - 2, windows.shape[-1] - patches.shape[-1] + 1
-    shape = [fft.next_fast_len(windows.shape[-1] - 2, real=True)] * dimension
+    length = fft.next_fast_len(windows.shape[-1] - 2, real=True)
     taper = _taper(side, dimension)
-    first, second = _orientations(patches, taper), _orientations(windows, taper)
-    first *= taper
-    whole = first[:, -1].sum(axis=tuple(range(1, dimension + 1)), keepdims=True)
+    tapered = features(patches, taper) * taper
+    whole = tapered[:, _ENERGY].sum(axis=tuple(range(1, dimension + 1)), keepdims=True)
+    floors = [whole * share + 1e-3 for share in _LEAST_ENERGIES]
 
-    ours = fft.rfft(first, shape[0])
+    patch = fft.rfft(tapered, length)
     for axis in range(2, dimension + 1):  # Axis by axis, to skip the rows that are only padding.
-        ours = fft.fft(ours, shape[0], axis, overwrite_x=True)
-    np.conjugate(ours, out=ours)
-    theirs = fft.rfftn(second, shape)
+        patch = fft.fft(patch, length, axis, overwrite_x=True)
+    np.conjugate(patch, out=patch)
+    spectra = fft.rfftn(features(windows, taper), [length] * dimension)
 
-    def correlation(ours: np.ndarray, theirs: np.ndarray, whole: Voxels) -> Voxels:
-        sums = np.empty((len(ours), 3, *ours.shape[2:]), ours.dtype)
-        (ours[:, :-2] * theirs[:, :-2]).sum(axis=1, out=sums[:, 0])
-        np.multiply(ours[:, -2:], theirs[:, :-3:-1], out=sums[:, 1:])
+    def correlation(window: np.ndarray) -> Voxels:
+        sums = np.empty((len(patch), 3, *patch.shape[2:]), patch.dtype)
+        (patch[:, :_KNOWN] * window[:, :_KNOWN]).sum(axis=1, out=sums[:, 0])
+        np.multiply(patch[:, _ENERGY], window[:, _KNOWN], out=sums[:, 1])
+        np.multiply(patch[:, _KNOWN], window[:, _ENERGY], out=sums[:, 2])
         for axis in range(2, dimension + 1):
             sums = fft.ifft(sums, axis=axis)[(*[slice(None)] * axis, slice(shifts))]
-        shared, energy, seen = np.moveaxis(fft.irfft(sums, shape[0])[..., :shifts], 1, 0)
-        # A small overlap, or a blank one, must not look like a good match.
-        scores: Voxels = shared / np.sqrt(
-            np.maximum(seen, whole / 2 + 1e-3) * np.maximum(energy, whole / 8 + 1e-3)
-        )
+        product, *energies = np.moveaxis(fft.irfft(sums, length)[..., :shifts], 1, 0)
+        scores: Voxels = product / np.sqrt(np.multiply(*map(np.maximum, energies, floors)))
         return scores
 
-    return correlation(ours, theirs, whole), correlation(ours, np.roll(theirs, 1, axis=0), whole)
+    return correlation(spectra), correlation(np.roll(spectra, 1, axis=0))
 
 
-def _taper(side: int, dimension: int) -> Voxels:
-    """The weight of each voxel of a patch."""
-    offsets = np.indices([side] * dimension, np.float32) - side // 2
-    taper: Voxels = np.exp(-3 * (offsets**2).sum(axis=0) / side**2)
-    return taper
-
-
-def _orientations(voxels: Voxels, taper: Voxels) -> Voxels:
-    """The components of each voxel's orientation, then whether it is known, then its square."""
+def orientations(voxels: Voxels, taper: Voxels) -> Voxels:
+    """The `Features` of edges: the components of each voxel's orientation."""
     dimension = taper.ndim
     slopes = gradients(voxels, dimension)
     known = np.isfinite(sum(slopes[1:], slopes[0])[:, 0])
@@ -85,14 +101,37 @@ def _orientations(voxels: Voxels, taper: Voxels) -> Voxels:
     parts.append(squares[0] - squares[1])
     if dimension == 3:
         parts.append((trace - 3 * squares[2]) / 3**0.5)
+    return _stacked(parts, 1 / (trace + _SOFT * _typical(trace, taper)), known)
 
-    margin = (trace.shape[-1] - len(taper)) // 2
-    middle = (slice(None), *[slice(margin, margin + len(taper))] * dimension)
-    typical = np.tensordot(trace[middle], taper / taper.sum(), dimension)
-    scale = 1 / (trace + (_SOFT * typical + FAINTEST**2).reshape(-1, *[1] * dimension))
-    features = np.empty((len(voxels), len(parts) + 2, *trace.shape[1:]), np.float32)
+
+def shades(voxels: Voxels, taper: Voxels) -> Voxels:
+    """The `Features` of a `high_passed` image: its values, saturating beyond the patch's own."""
+    detail = voxels[:, 0, *[slice(1, -1)] * taper.ndim]
+    known = np.isfinite(detail)
+    detail = np.where(known & (np.abs(detail) > FAINTEST), detail, 0)
+    return _stacked([detail], 1 / np.sqrt(detail**2 + _typical(detail**2, taper)), known)
+
+
+def _taper(side: int, dimension: int) -> Voxels:
+    """The weight of each voxel of a patch."""
+    offsets = np.indices([side] * dimension, np.float32) - side // 2
+    taper: Voxels = np.exp(-_TAPER * (offsets**2).sum(axis=0) / side**2)
+    return taper
+
+
+def _typical(energy: Voxels, taper: Voxels) -> Voxels:
+    """The weighted mean over the middle of each patch or window, ready to broadcast."""
+    margin = (energy.shape[-1] - len(taper)) // 2
+    middle = energy[:, *[slice(margin, margin + len(taper))] * taper.ndim]
+    means: Voxels = np.tensordot(middle, taper / taper.sum(), taper.ndim) + FAINTEST**2 / _SOFT
+    return means.reshape(-1, *[1] * taper.ndim)
+
+
+def _stacked(parts: list[Voxels], scale: Voxels, known: np.ndarray) -> Voxels:
+    features = np.empty((len(scale), len(parts) + 2, *scale.shape[1:]), np.float32)
     for row, part in enumerate(parts):
         np.multiply(part, scale, out=features[:, row])
-    features[:, -2] = known
-    np.einsum("nc...,nc...->n...", features[:, :-2], features[:, :-2], out=features[:, -1])
+    features[:, _KNOWN] = known
+    own = features[:, :_KNOWN]
+    np.einsum("nc...,nc...->n...", own, own, out=features[:, _ENERGY])
     return features

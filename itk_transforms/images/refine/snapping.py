@@ -16,12 +16,12 @@ from itk_transforms.images.refine.geometry import (
 )
 from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.matches import chance_score
-from itk_transforms.images.refine.search import search
+from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 
-_BYSTANDERS = 48  # Other patches, which show what score chance gives.
+_CONTROLS = 48  # Other patches, which show what score chance gives.
 
 
 def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) -> Floats:
@@ -45,20 +45,20 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
     half, finest = HALF[wide(grid).sum()], finest_spacing(grid, Grid.of(moving), others)
     voxel = finest * stretch_of(grid, others)
     reach = 1.25 * float(np.linalg.norm(others(point) - best)) / voxel + half / 2
-    doubt = np.inf
+    least_spread = np.inf
     for stride in 2 ** np.arange(max(1, int(np.ceil(np.log2(reach / half)))), -1, -1):
         guess = others.moved(others.fixed, others.moving + best - others(point))
         box = box_around(point, 4 * half * stride * finest, stride * finest, grid, mapping.fixed)
         level = Scene.of(box, fixed, moving, guess).level()
         place = level.to_places(point)
-        around = corners(level.fixed, np.isfinite(level.fixed[0]), _BYSTANDERS)
+        around = corners(level.fixed, np.isfinite(level.fixed[0]), _CONTROLS)
         places = np.r_[place.round().astype(np.intp), around]
         reaches = np.full(len(places), np.clip(reach / stride, 3, half))
-        peaks = search(level.fixed, level.warped(guess), places, reaches)
+        peaks = Search(level.fixed, level.warped(guess))(places, reaches)
         spread = stride * np.sqrt(peaks.covariances[0].trace())
-        if peaks.scores[0] > chance_score(peaks) and spread < doubt:
+        if peaks.scores[0] > chance_score(peaks) and spread < least_spread:
             best = guess(level.to_physical(place + peaks.shifts[0], mapping.dimension)[0])
-            doubt, reach = spread, min(reach, 3 * spread)
-    if np.isinf(doubt):
+            least_spread, reach = spread, min(reach, 3 * spread)
+    if np.isinf(least_spread):
         raise ValueError(f"nothing near pair {name} looks like its fixed point")
     return best

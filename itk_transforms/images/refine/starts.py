@@ -6,12 +6,12 @@ import numpy as np
 
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.images.refine.levels import Level
-from itk_transforms.images.refine.search import search
+from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.mapping import Mapping
 
-_SUSPECTS = 8  # The most clicks that are left out in turn.
+_MOST_LEFT_OUT = 8  # The most clicks that are left out in turn.
 _FEW = 16  # More clicks than this judge each other well enough.
 _PATCHES = 48
 
@@ -21,12 +21,12 @@ def best_start(level: Level, clicks: Mapping, places: Ints) -> Generator[None, N
     count = len(clicks.fixed)
     if not clicks.dimension < count <= _FEW or clicks.outliers == "none":
         return clicks
-    suspects = [row for row in np.argsort(-clicks.leave_one_out) if not clicks.trusted[row]]
-    choices = [np.arange(count) != row for row in [-1, *suspects[:_SUSPECTS]]]
+    doubtful = [row for row in np.argsort(-clicks.leave_one_out) if not clicks.trusted[row]]
+    choices = [np.arange(count) != row for row in [-1, *doubtful[:_MOST_LEFT_OUT]]]
     starts = [clicks] + [fit_of(clicks, rows) for rows in choices if (rows != clicks.inliers).any()]
     places, scores = places[:_PATCHES], []
     reach = np.full(len(places), HALF[places.shape[1]] / 2)
     for start in starts:
         yield
-        scores.append(search(level.fixed, level.warped(start), places, reach).scores.mean())
+        scores.append(Search(level.fixed, level.warped(start))(places, reach).scores.mean())
     return starts[int(np.argmax(scores))]

@@ -14,7 +14,6 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine.geometry import extent, wide
 from itk_transforms.images.refine.outline import Outline
@@ -51,7 +50,7 @@ class Content:
             coarse = grid.at_most(_MASK_VOXELS)
             mask = thickened(coarse.sample(thickened(mask), sitk.sitkNearestNeighbor))
             extent(mask)
-        outline = Outline.of(tissue(image) if mask is None else mask)
+        outline = Outline.around(image) if mask is None else Outline.of(mask)
         spacing = outline.width / _MOST_VOXELS[outline.dimension]
         part = reduced(image, outline.box(spacing).corners, spacing)
         return cls(part, outline, mask, float(np.exp(np.log(grid.spacing[wide(grid)]).mean())))
@@ -59,16 +58,14 @@ class Content:
     @property
     def axes(self) -> Floats:
         """The physical direction, as a column, of each axis of the arrays."""
-        grid = self.outline.grid
+        grid = self.outline.frame
         return grid.direction[:, wide(grid)][:, ::-1]
 
     def features(self, nodes: Grid, kind: Kind) -> Features:
         """The field on these nodes, whose axes may be sheared."""
         points, spacing = nodes.points(), float(nodes.spacing[0])
-        margin = min(spacing, self.outline.depths.max() / 2)  # A thin slab keeps its middle.
-        known = (self.outline.depth(points) > margin).reshape(
-            [n for n in nodes.size[::-1] if n > 1]
-        )
+        deepest = sitk.GetArrayViewFromImage(self.outline.depths).max()
+        known = self.outline.depth_on(nodes) > min(spacing, deepest / 2)  # A slab keeps its middle.
         if self.mask is not None:
             known &= channels_first(nodes.sample(self.mask, sitk.sitkNearestNeighbor))[0] != 0
         if kind == "edges":

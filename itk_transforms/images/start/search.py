@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.refine.geometry import check_images
 from itk_transforms.images.start.features import Content, Kind
-from itk_transforms.images.start.matching import Candidate, Matcher
+from itk_transforms.images.start.matching import LEEWAY, Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
 from itk_transforms.images.start.significance import significance, threshold
 from itk_transforms.points.arrays import Floats
@@ -21,7 +21,7 @@ _CLEAR_ALONE = 0.7  # and before: a near-symmetric body in a wrong pose has up t
 _PEAKS = 4  # Candidates kept from a round.
 _FINALISTS = 12  # Candidates tested, if no round was clear.
 _SEARCHING = 0.9  # The share of the work before that.
-_SEARCH_TESTS = 1e5  # About how many different maps the search can end on.
+_SEARCH_TESTS = 1e4  # About how many different maps the search can end on.
 _HEADER_TESTS = 3  # Edges, and shades of either sign.
 _RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
 _OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
@@ -56,9 +56,12 @@ def start_steps(
     if first.outline.dimension != second.outline.dimension:
         raise ValueError(f"cannot find a slice in a volume: {_ADVICE}")
     finalists = yield from _search(first, second)
-    if best := _choose(finalists):
-        x, y = best.pairs
-        y = x if _headers_agree(best) else y
+    best = _choose(finalists)
+    if best:
+        x, y = best.candidate.pairs
+        if _near_headers(best.candidate):  # They stand, unless the images show that they are off.
+            gain = best.significance - _headers_significance(first, second)
+            y = y if gain > threshold(_HEADER_TESTS) else x
     elif _headers_significance(first, second) > threshold(_HEADER_TESTS):
         x = y = _spread_over(first)
     else:
@@ -94,7 +97,9 @@ def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Fin
         rival = peaks[1].support if peaks[1:] else 1
         if peaks[0].support > (min(_CLEAR, 2 * rival) if len(poses) > 1 else _CLEAR_ALONE):
             finalists = [tested(peak) for peak in peaks if peak.support >= peaks[0].support / 2]
-            if finalists[0].significance > threshold(_SEARCH_TESTS):
+            # Unless a mirror is beyond doubt, the other rounds may yet offer another reading.
+            margin = _OVERWHELMING if finalists[0].mirrored else 1
+            if finalists[0].significance > margin * threshold(_SEARCH_TESTS):
                 return finalists
     finalists = []
     for leader in sorted(leaders, key=lambda leader: -leader.support)[:_FINALISTS]:
@@ -112,18 +117,26 @@ def _peaks(candidates: list[Candidate]) -> list[Candidate]:
     return peaks
 
 
-def _choose(finalists: list[_Finalist]) -> Candidate | None:
+def _choose(finalists: list[_Finalist]) -> _Finalist | None:
     """The most significant candidate. A mirror is chosen only if there is no other reading."""
     passed = [f for f in finalists if f.significance > threshold(_SEARCH_TESTS)]
     if not passed:
         return None
-    best = max(passed, key=lambda finalist: (not finalist.mirrored, finalist.significance))
+    # Once the images are known to be related, a pose that rivals the best needs less evidence.
+    strongest = max(finalist.candidate.support for finalist in passed)
+    readings = passed + [
+        finalist
+        for finalist in finalists
+        if finalist.candidate.support > strongest / _OVERWHELMING
+        and finalist.significance > threshold(1)
+    ]
+    best = max(readings, key=lambda finalist: (not finalist.mirrored, finalist.significance))
     for other in passed:
         share = _RIVAL if other.mirrored == best.mirrored else _OVERWHELMING
         strong = other.significance > share * best.significance
         if strong and _differ(best.candidate, other.candidate):
             raise ValueError(f"the images fit each other in more than one pose: {_ADVICE}")
-    return best.candidate
+    return best
 
 
 def _differ(first: Candidate, second: Candidate) -> bool:
@@ -132,12 +145,10 @@ def _differ(first: Candidate, second: Candidate) -> bool:
     return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() > np.pi / 4)
 
 
-def _headers_agree(best: Candidate) -> bool:
-    """Whether the headers are as near to the matches' affine map as the matches themselves are."""
-    x, y = best.pairs
-    design = np.c_[x - x.mean(axis=0), np.ones(len(x))]
-    fitted = design @ np.linalg.lstsq(design, y, rcond=1e-9)[0]
-    return bool(np.mean((fitted - x) ** 2) <= np.mean((fitted - y) ** 2))
+def _near_headers(candidate: Candidate) -> bool:
+    """Whether most matches lie where the headers put them, as far as the search can tell."""
+    distances = np.linalg.norm(np.subtract(*candidate.pairs), axis=1)
+    return bool(np.median(distances) < LEEWAY * candidate.matcher.spacings[0])
 
 
 def _headers_significance(fixed: Content, moving: Content) -> float:
@@ -149,4 +160,4 @@ def _headers_significance(fixed: Content, moving: Content) -> float:
 def _spread_over(content: Content) -> Floats:
     """A few points inside the outline."""
     points = content.outline.box(content.outline.width / 4).points()
-    return points[np.argsort(-content.outline.depth(points))[: 4**content.outline.dimension]]
+    return points[np.argsort(-content.outline.depth_at(points))[: 4**content.outline.dimension]]

@@ -20,7 +20,7 @@ from itk_transforms.images.start.features import Content, Features, Kind, pooled
 # that two people's eyes differ. Shades are coarse, and so survive a deformation.
 _NODES = {"edges": {2: 90, 3: 30}, "shades": {2: 60, 3: 22}}
 _CELL = {2: 6, 3: 5}  # Nodes along the side of a cell.
-_REACH = {2: 5, 3: 3}  # Nodes: the longest shift.
+_REACH = {2: 6, 3: 3}  # Nodes: the longest shift.
 _FALSE_ALARMS = 1e-6  # Small, because neighbouring cells are not quite independent.
 
 

@@ -1,0 +1,151 @@
+"""The sparse stage from end to end: its levels, from coarse to fine, and whether it helped."""
+
+from collections.abc import Callable, Generator
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.content import tissue
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.refine.clicks import (
+    fits_worse,
+    with_matches,
+    with_options,
+    without_matches,
+)
+from itk_transforms.images.refine.geometry import box_around, check, extent, finest_spacing, wide
+from itk_transforms.images.refine.levels import Scene
+from itk_transforms.images.refine.outline import Outline, frames_differ
+from itk_transforms.images.refine.rounds import on_level
+from itk_transforms.images.refine.similarity import HALF
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.mapping import Mapping
+
+_Result = TypeVar("_Result")
+
+_MOST_VOXELS = {2: 2**21, 3: 2**23}  # Of the finest level.
+_ROUGH_VOXELS = 2**19  # Of the last level, if a dense stage can take over from there.
+_SAME_CONTRAST = 0.5  # The correlation of local detail from which it can.
+_ACROSS = 4  # Patches across the anatomy, on the coarsest level.
+_MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
+_MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
+_PAUSES = 12  # About how many a level takes.
+
+
+def refine(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mapping: Mapping,
+    *,
+    mask: sitk.Image | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> Mapping:
+    """Add matches from the images to the mapping's pairs, in place of any earlier ones.
+
+    The user's pairs come first, and the matches are flagged in `automatic`. If the images do not
+    help, the mapping comes back unchanged but for the reason, which is the last of its `notes`.
+
+    Args:
+        mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+        progress: Called with the fraction done.
+    """
+    steps = refine_steps(fixed, moving, mapping, mask=mask)
+    while True:
+        try:
+            done = next(steps)
+        except StopIteration as stop:
+            refined: Mapping = stop.value
+            return refined
+        if progress:
+            progress(done)
+
+
+def refine_steps(
+    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
+) -> Generator[float, None, Mapping]:
+    """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
+    return match_steps(fixed, moving, mapping, mask=mask)
+
+
+def match_steps(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mapping: Mapping,
+    *,
+    mask: sitk.Image | None = None,
+    rough: bool = False,
+) -> Generator[float, None, Mapping]:
+    """Put matches from the images in place of the mapping's automatic pairs.
+
+    It yields the fraction done after each short step. If the images do not help, the mapping
+    comes back unchanged but for a finding of the kind "not refined".
+
+    Args:
+        mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+        rough: Leave the finer levels to a dense stage, if the images have the same contrast.
+    """
+    check(fixed, moving, mapping, mask)
+    clicks = without_matches(mapping)
+    region = tissue(fixed) if mask is None else mask
+    box = _box(extent(region), Grid.of(fixed), Grid.of(moving), clicks)
+    yield 0.0
+    scene, sizes = Scene.of(box, fixed, moving, clicks), np.array(box.size)[wide(box)]
+    yield 0.0
+    outlines = Outline.around(fixed), Outline.around(moving)
+    if outlines[0].dimension == outlines[1].dimension and frames_differ(*outlines, clicks):
+        scene = scene.inside(*outlines)
+    depth = max(0, round(np.log2(sizes).mean() - np.log2(2 * _ACROSS * HALF[len(sizes)])))
+    state, best_share = None, 0.0
+    for step in range(depth + 1):
+        stride, coarser = 2 ** (depth - step), state
+        start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
+        work = on_level(scene, stride, region, mask, clicks, coarser)
+        if (state := (yield from _counted(work, start, end))) is None:
+            continue
+        best_share = max(best_share, state.share)
+        next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS
+        if state is coarser or (rough and next_is_large and state.correlation > _SAME_CONTRAST):
+            break
+    if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
+        return _unchanged(mapping, "the images show too little that looks alike")
+    refined = state.guide
+    if clicks.automatic.all():  # So far the matches have only had a quick fit.
+        refined = with_matches(
+            clicks, *(side[refined.inliers] for side in (refined.fixed, refined.moving))
+        )
+    elif fits_worse(clicks, refined, box.spacing[0] * scene.stretch):
+        return _unchanged(mapping, "your own pairs would fit worse with the images' matches")
+    yield 1.0
+    return with_options(clicks, refined)
+
+
+def _box(points: Floats, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
+    """The grid of the finest level: it holds these points, and around them room to search."""
+    spacing = finest_spacing(fixed, moving, clicks)
+    margin = max(_MARGIN * np.ptp(points, axis=0).max(), 2 * HALF[wide(fixed).sum()] * spacing)
+    box = box_around(points, margin, spacing, fixed, clicks.fixed)
+    dimension = wide(box).sum()
+    excess = (np.prod(box.size, dtype=float) / _MOST_VOXELS[dimension]) ** (1 / dimension)
+    return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)
+
+
+def _counted(
+    work: Generator[None, None, _Result], start: float, end: float
+) -> Generator[float, None, _Result]:
+    """Turn the pauses in some work into fractions that rise from `start` towards `end`."""
+    while True:
+        try:
+            next(work)
+        except StopIteration as stop:
+            result: _Result = stop.value
+            return result
+        start += (end - start) / _PAUSES
+        yield float(start)
+
+
+def _unchanged(mapping: Mapping, reason: str) -> Mapping:
+    finding = Finding("not refined", f"Not refined: {reason}.")
+    return replace(mapping, findings=tuple(dict.fromkeys([*mapping.findings, finding])))
