@@ -23,7 +23,7 @@ _CHANCE = 0.1  # The share of the patches that pass in a wrong place.
 _NEIGHBOURS = 12  # Of so many patches around a match,
 _AGREEING = 0.3  # at least this share pass too.
 _WEAKEST = 5  # The factor on the variance of a match that barely beats chance.
-_STEP = 300  # Patches searched between two pauses.
+_STEP = 200  # Patches searched between two pauses.
 _PRECISION = 0.01  # Voxels: no match is better.
 
 

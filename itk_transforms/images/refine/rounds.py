@@ -24,6 +24,8 @@ _PATCHES = 800  # On the finest level. The next has half as many, and the others
 _ROUNDS = 4  # The most on one level.
 _SETTLED = 0.2  # Voxels. A level ends once the mapping moves less than this in a round,
 _GAIN = {2: 0.1, 3: 0.2}  # or raises the odds of the mean score less. Rounds cost more in 3D.
+_ROUGHLY_SETTLED = 1.5  # In place of _SETTLED, where a dense stage can take over.
+_SAME_CONTRAST = 0.5  # The correlation of intensities from which it can.
 _HELPFUL = 0.3  # The least share of a level's patches that must match.
 _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
@@ -32,14 +34,14 @@ _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 class State:
     """The matches so far, their own fit, and the fit that guides the next search.
 
-    `share` of the last round's patches matched, and the images' details had this `correlation`.
+    `share` of the last round's patches matched.
     """
 
     matches: Matches
     alone: Mapping
     guide: Mapping
     share: float
-    correlation: float
+    same_contrast: bool
 
 
 def on_level(
@@ -49,6 +51,7 @@ def on_level(
     mask: sitk.Image | None,
     clicks: Mapping,
     coarser: State | None,
+    rough: bool,
 ) -> Generator[None, None, State | None]:
     """Match and refit until the mapping settles. A level that shows too little changes nothing."""
     yield
@@ -84,11 +87,13 @@ def on_level(
             guide = alone.moved(alone.fixed, moving)
         else:
             guide = with_matches(clicks, matches.fixed, moving[alone.inliers])
-        state = State(matches, alone, guide, share, correlation(level.fixed, warped, places))
+        same_contrast = correlation(level.fixed, warped, places) > _SAME_CONTRAST
+        state = State(matches, alone, guide, share, same_contrast)
         moved = np.linalg.norm(state.guide(points) - current(points), axis=1)
         current = state.guide
         stalled = score - before < _GAIN[places.shape[1]] * score * (1 - score)
-        if stalled or np.quantile(moved, 0.9) < _SETTLED * level.voxel:
+        enough = _ROUGHLY_SETTLED if rough and state.same_contrast else _SETTLED
+        if stalled or np.quantile(moved, 0.9) < enough * level.voxel:
             break
     return state
 
@@ -97,8 +102,6 @@ def _reach(level: Level, places: Ints, current: Mapping, state: State | None) ->
     """How far to search, in voxels: as far as the mapping may be off, within reason."""
     points, half = level.to_physical(places, current.dimension), HALF[places.shape[1]]
     if state is None:  # A few clicks can agree with each other by luck.
-        # The large patches of an automatic start average over what moves most.
-        radius = current.uncertainty(points) * (2 if current.automatic.all() else 1)
-        return np.clip(radius / level.voxel, half, 2 * half)
+        return np.clip(current.uncertainty(points) / level.voxel, half, 2 * half)
     spread: Floats = state.alone.std(points).max(axis=1) / level.voxel
     return np.clip(4 * spread, _LEAST_REACH[places.shape[1]], half)

@@ -66,20 +66,24 @@ class Search:
 
         both = scores(self._edges, orientations)
         if self._shades:  # What is light in one image may be dark in the other.
-            both = (both + np.abs(scores(self._shades, shades))) / 2
+            both += np.abs(scores(self._shades, shades))
+            both /= 2
         (best, near), (_, elsewhere) = (_peaks(maps, reach) for maps in both)
         fraction, covariances = _quadratic(near)
         return Peaks(best + fraction, covariances, _heights(near), _heights(elsewhere))
 
 
 def correlation(fixed: Voxels, warped: Voxels, places: Ints) -> float:
-    """The median correlation of the intensities in some of the patches: near 1 in one contrast."""
+    """The correlation of intensities that three quarters of the patches reach.
+
+    Not the median, because the outline of a body looks the same in any contrast.
+    """
     some = places[:_CORRELATED]
     cubes = [_cut(image, some, HALF[some.shape[1]]).mean(axis=1) for image in (fixed, warped)]
     both = np.ma.masked_invalid(np.reshape(cubes + 0 * (cubes[0] + cubes[1]), (2, len(some), -1)))
     first, second = (both - both.mean(axis=-1, keepdims=True)).filled(0)
     norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-    return float(np.median((first * second).sum(axis=1) / (norms + 1e-12)))
+    return float(np.quantile((first * second).sum(axis=1) / (norms + 1e-12), 0.25))
 
 
 def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:

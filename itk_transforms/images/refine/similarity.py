@@ -101,12 +101,12 @@ def orientations(voxels: Voxels, taper: Voxels) -> Voxels:
     parts.append(squares[0] - squares[1])
     if dimension == 3:
         parts.append((trace - 3 * squares[2]) / 3**0.5)
-    return _stacked(parts, 1 / (trace + _SOFT * _typical(trace, taper)), known)
+    return _stacked(parts, np.reciprocal(trace + _SOFT * _typical(trace, taper)), known)
 
 
 def shades(voxels: Voxels, taper: Voxels) -> Voxels:
     """The `Features` of a `high_passed` image: its values, saturating beyond the patch's own."""
-    detail = voxels[:, 0, *[slice(1, -1)] * taper.ndim]
+    detail = voxels[(..., *[slice(1, -1)] * taper.ndim)][:, 0]
     known = np.isfinite(detail)
     detail = np.where(known & (np.abs(detail) > FAINTEST), detail, 0)
     return _stacked([detail], 1 / np.sqrt(detail**2 + _typical(detail**2, taper)), known)
@@ -123,7 +123,8 @@ def _typical(energy: Voxels, taper: Voxels) -> Voxels:
     """The weighted mean over the middle of each patch or window, ready to broadcast."""
     margin = (energy.shape[-1] - len(taper)) // 2
     middle = energy[:, *[slice(margin, margin + len(taper))] * taper.ndim]
-    means: Voxels = np.tensordot(middle, taper / taper.sum(), taper.ndim) + FAINTEST**2 / _SOFT
+    means: Voxels = np.tensordot(middle, taper / taper.sum(), taper.ndim)
+    means += FAINTEST**2 / _SOFT
     return means.reshape(-1, *[1] * taper.ndim)
 
 

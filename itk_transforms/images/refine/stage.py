@@ -27,8 +27,10 @@ from itk_transforms.points.mapping import Mapping
 _Result = TypeVar("_Result")
 
 _MOST_VOXELS = {2: 2**21, 3: 2**23}  # Of the finest level.
-_ROUGH_VOXELS = 2**19  # Of the last level, if a dense stage can take over from there.
-_SAME_CONTRAST = 0.5  # The correlation of local detail from which it can.
+_ROUGH_VOXELS = {
+    2: 2**19,
+    3: 2**17,
+}  # Of the last level, if a dense stage can take over from there.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
 _MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
@@ -102,20 +104,19 @@ def match_steps(
     for step in range(depth + 1):
         stride, coarser = 2 ** (depth - step), state
         start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
-        work = on_level(scene, stride, region, mask, clicks, coarser)
+        work = on_level(scene, stride, region, mask, clicks, coarser, rough)
         if (state := (yield from _counted(work, start, end))) is None:
             continue
         best_share = max(best_share, state.share)
-        next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS
-        if state is coarser or (rough and next_is_large and state.correlation > _SAME_CONTRAST):
+        next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
+        if state is coarser or (rough and next_is_large and state.same_contrast):
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
         return _unchanged(mapping, "the images show too little that looks alike")
     refined = state.guide
     if clicks.automatic.all():  # So far the matches have only had a quick fit.
-        refined = with_matches(
-            clicks, *(side[refined.inliers] for side in (refined.fixed, refined.moving))
-        )
+        kept = refined.inliers
+        refined = with_matches(clicks, refined.fixed[kept], refined.moving[kept])
     elif fits_worse(clicks, refined, box.spacing[0] * scene.stretch):
         return _unchanged(mapping, "your own pairs would fit worse with the images' matches")
     yield 1.0

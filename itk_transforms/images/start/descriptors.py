@@ -51,7 +51,8 @@ class Descriptors:
 
     def _around(self, centres: Ints, offsets: Ints) -> Voxels:
         flat = centres[:, None] + offsets @ self._strides
-        return self._values.take(flat, axis=0).reshape(len(centres), -1)
+        values: Voxels = self._values.take(flat, axis=0)
+        return values.reshape(len(centres), -1)
 
 
 def principal_axes(descriptors: Voxels) -> Voxels:

@@ -6,7 +6,7 @@ Arrays and their indices are ordered z, y, x.
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+import dataclasses
 from functools import cache, cached_property
 from typing import Literal, TypeAlias
 
@@ -28,13 +28,14 @@ Kind: TypeAlias = Literal["edges", "shades"]
 
 _POOLED = {2: 3, 3: 2}  # Voxels along the side of a node.
 _MOST_VOXELS = {2: 480, 3: 64}  # Across the content: no field needs more.
+_BLURS = 3  # Blurred copies that are kept, per octave.
 _MASK_VOXELS = 2**19
 _SMOOTHING = 0.9  # Nodes: the blur that reading every other node needs.
 _SURROUNDINGS = 3.0  # Nodes. What is alike over so far, such as a vignette, places nothing.
 _SOFT = 0.5  # How softly a feature saturates, relative to the energy of its surroundings.
 
 
-@dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Content:
     """What an image shows inside its outline, and inside a mask if there is one."""
 
@@ -42,6 +43,7 @@ class Content:
     outline: Outline
     mask: sitk.Image | None
     voxel: float
+    _pyramid: dict[int, sitk.Image] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Content:
@@ -73,14 +75,21 @@ class Content:
             size = tuple(n * side if n > 1 else 1 for n in nodes.size)
             first = nodes.to_physical((1 / side - 1) / 2 * wide(nodes))
             grid = Grid(size, first, nodes.spacing / side, nodes.direction)
-            voxels = grid.sample(blurred(self.image, spacing / side), fill=np.nan)
+            voxels = grid.sample(self._blurred(spacing / side), fill=np.nan)
             field = _edges(channels_first(voxels), known)
         else:  # Blurred only so far that the outline stays outside the known nodes.
-            field = _shades(channels_first(nodes.sample(blurred(self.image, spacing / 2))), known)
+            field = _shades(channels_first(nodes.sample(self._blurred(spacing / 2))), known)
         return Features(field, known, points[known.ravel()])
 
+    def _blurred(self, spacing: float) -> sitk.Image:
+        """The image, ready to be sampled about this finely."""
+        step = round(_BLURS * np.log2(spacing / self.outline.width))
+        if step not in self._pyramid:
+            self._pyramid[step] = blurred(self.image, spacing)
+        return self._pyramid[step]
 
-@dataclass(frozen=True, eq=False)
+
+@dataclasses.dataclass(frozen=True, eq=False)
 class Features:
     """A field, [component, z, y, x], the nodes where it is known, and their physical points."""
 

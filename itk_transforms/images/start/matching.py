@@ -21,7 +21,7 @@ _NODES = {2: 60, 3: 22}  # Across the smaller content,
 _MOST_NODES = {2: 2**14, 3: 2**16}  # unless the larger would then have more than this in all.
 _PROBES = 160  # Patches that are looked for.
 _TOLERANCE = 2.0  # Nodes: a match so near a map agrees with it.
-LEEWAY = 3.0  # The same for the matches that are kept, with room for deformation.
+_LEEWAY = 3.0  # The same for the matches that are kept, with room for deformation.
 _POSE_ERROR = 0.2  # How far the nearest pose tried may be from the truth, per unit of length.
 _MOST_STRAIN = 0.4  # The log of the factor by which a map may stretch beyond its scale.
 _MODELS: tuple[Model, ...] = "similarity", "affine", "affine"
@@ -50,7 +50,7 @@ class Candidate:
     @property
     def pose(self) -> Floats:
         """The linear map from the fixed image's nodes to the moving image's."""
-        return np.linalg.inv(self.linear) if self.matcher.backward else self.linear
+        return np.linalg.inv(self.linear).astype(float) if self.matcher.backward else self.linear
 
     def mapped(self, grid: Grid) -> Grid:
         """Where the affine map takes a grid that lies along the source's axes."""
@@ -129,7 +129,7 @@ class Matcher:
         if rows.sum() <= 2 * x.shape[1]:
             return None
         try:
-            consensus = ransac(x[rows], y[rows], model, threshold=LEEWAY)
+            consensus = ransac(x[rows], y[rows], model, threshold=_LEEWAY)
         except NoConsensusError:
             return None
         linear = consensus.matrix[:-1, :-1] @ candidate.linear
@@ -137,7 +137,7 @@ class Matcher:
         if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > _MOST_STRAIN:
             return None
         found = self._best_places(linear)
-        agree = np.linalg.norm(consensus(x) - self.target_nodes.places[found], axis=1) <= LEEWAY
+        agree = np.linalg.norm(consensus(x) - self.target_nodes.places[found], axis=1) <= _LEEWAY
         if agree.sum() <= 2 * x.shape[1]:
             return None
         return Candidate(self, linear, found, agree, self._support(self._apart, agree))

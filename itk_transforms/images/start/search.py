@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.refine.geometry import check_images
 from itk_transforms.images.start.features import Content, Kind
-from itk_transforms.images.start.matching import LEEWAY, Candidate, Matcher
+from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
 from itk_transforms.images.start.significance import significance, threshold
 from itk_transforms.points.arrays import Floats
@@ -23,6 +23,8 @@ _FINALISTS = 12  # Candidates tested, if no round was clear.
 _SEARCHING = 0.9  # The share of the work before that.
 _SEARCH_TESTS = 1e4  # About how many different maps the search can end on.
 _HEADER_TESTS = 3  # Edges, and shades of either sign.
+_NEAR = 4  # Nodes: about as far as the sparse matches reach.
+_HEADER_SHARE = 1 / 3  # Of the best significance.
 _RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
 _OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
 _STEP = 36  # Poses between two pauses.
@@ -59,9 +61,11 @@ def start_steps(
     best = _choose(finalists)
     if best:
         x, y = best.candidate.pairs
-        if _near_headers(best.candidate):  # They stand, unless the images show that they are off.
-            gain = best.significance - _headers_significance(first, second)
-            y = y if gain > threshold(_HEADER_TESTS) else x
+        # Headers that fit a good part of the anatomy stand. An organ may have moved, but an
+        # affine map that followed it would drag the rest of the body along.
+        enough = _HEADER_SHARE * best.significance
+        if _near_headers(best.candidate) and _headers_significance(first, second) > enough:
+            y = x
     elif _headers_significance(first, second) > threshold(_HEADER_TESTS):
         x = y = _spread_over(first)
     else:
@@ -146,9 +150,9 @@ def _differ(first: Candidate, second: Candidate) -> bool:
 
 
 def _near_headers(candidate: Candidate) -> bool:
-    """Whether most matches lie where the headers put them, as far as the search can tell."""
+    """Whether most matches lie near where the headers put them."""
     distances = np.linalg.norm(np.subtract(*candidate.pairs), axis=1)
-    return bool(np.median(distances) < LEEWAY * candidate.matcher.spacings[0])
+    return bool(np.median(distances) < _NEAR * candidate.matcher.spacings[0])
 
 
 def _headers_significance(fixed: Content, moving: Content) -> float:
