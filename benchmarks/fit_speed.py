@@ -34,7 +34,7 @@ def our_evidence(mapping, peers):
     """Our hyperparameters, scored by scikit-learn."""
     size, scale, total = radius(mapping.fixed), radius(mapping.moving) ** 2, 0
     for k, peer in zip(mapping.prior.kernels, peers, strict=True):
-        rest = np.array([k.bias, k.linear * size**2, k.noise]) / scale
+        rest = np.array([k.bias, k.linear[0, 0] * size**2, k.noise_variance]) / scale
         total += peer.log_marginal_likelihood(
             np.log([*k.variances / scale, *k.widths[0] / size, *rest])
         )

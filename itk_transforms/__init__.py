@@ -21,17 +21,22 @@ if TYPE_CHECKING:
     from itk_transforms.images.refine import refine as refine
     from itk_transforms.images.resample import resample as resample
     from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
+    from itk_transforms.images.trust import Folding as Folding
     from itk_transforms.images.trust import find_folding as find_folding
     from itk_transforms.images.trust import jacobian_image as jacobian_image
     from itk_transforms.images.trust import suggest_landmarks as suggest_landmarks
     from itk_transforms.images.trust import uncertainty_image as uncertainty_image
     from itk_transforms.points.findings import Finding as Finding
     from itk_transforms.points.fit import fit as fit
+    from itk_transforms.points.grid import Grid as Grid
     from itk_transforms.points.landmarks import Landmarks as Landmarks
     from itk_transforms.points.mapping import Mapping as Mapping
+    from itk_transforms.points.pairs import Pairs as Pairs
     from itk_transforms.points.robust.consensus import Consensus as Consensus
     from itk_transforms.points.robust.mean_shift import mean_shift as mean_shift
     from itk_transforms.points.robust.ransac import ransac as ransac
+    from itk_transforms.points.transforms.base import Affine as Affine
+    from itk_transforms.points.transforms.base import Transform as Transform
 
 __version__ = "0.1.0"
 
@@ -55,6 +60,11 @@ _HOMES = {
     "uncertainty_image": "images.trust",
     "Consensus": "points.robust.consensus",
     "Finding": "points.findings",
+    "Pairs": "points.pairs",
+    "Transform": "points.transforms.base",
+    "Affine": "points.transforms.base",
+    "Folding": "images.trust",
+    "Grid": "points.grid",
     "fit": "points.fit",
     "Landmarks": "points.landmarks",
     "Mapping": "points.mapping",

@@ -1,5 +1,7 @@
 """The layers, the public names and the examples in the docs."""
 
+import doctest
+import importlib
 import os
 import re
 import shutil
@@ -34,6 +36,18 @@ def test_imports_only_go_down_the_layers():
 
 def test_every_public_name_loads():
     assert all(callable(getattr(gpw, name)) for name in gpw.__all__)
+
+
+SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "itk_transforms").rglob("*.py"))
+
+
+@pytest.mark.parametrize(
+    "source", [path for path in SOURCES if ">>>" in (ROOT / path).read_text("utf-8")], ids=str
+)
+def test_the_examples_in_docstrings_hold(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    name = ".".join(source.with_suffix("").parts).removesuffix(".__init__")
+    assert doctest.testmod(importlib.import_module(name)).failed == 0
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)

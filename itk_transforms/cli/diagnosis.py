@@ -98,7 +98,7 @@ class _Reading:
     def apply(self, mapping: Mapping, points: Floats) -> tuple[Floats, Floats]:
         """The points in the moving image, and the Jacobians there."""
         if self.exchanged:
-            found, _ = mapping.warp.inverse(points)
+            found, _ = mapping.solve(points)
             return found, np.linalg.pinv(mapping.jacobian(found)).astype(float)
         same = np.eye(mapping.dimension)
         before, after = (flip(same) if side in self.flipped else same for side in _SIDES)

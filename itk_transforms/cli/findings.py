@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import SimpleITK as sitk
 
 from itk_transforms.cli.pairs import Sides
-from itk_transforms.cli.scan import Canvas, Scan
+from itk_transforms.cli.scan import Scan
 from itk_transforms.images.trust import Folding, find_folding, suggest_landmarks
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import BY_ORDER
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import describe
@@ -42,7 +43,7 @@ class Findings:
 def examine(
     mapping: Mapping, sides: Sides, fixed: Scan, moving: Scan, mask: sitk.Image | None
 ) -> Findings:
-    suggestion = suggest_landmarks(mapping, fixed.image, mask)[0]
+    suggestion = suggest_landmarks(mapping, fixed.image, mask, moving=moving.grid)[0]
     folding = find_folding(mapping, fixed.grid)
     pairing = [BY_ORDER] if sides.by_order else []
     if labels := [label for label, _, _ in sides.excluded.values()]:

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.cli.job import Job
-from itk_transforms.cli.scan import Canvas, Scan
+from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.read import both, load, only, owners
 from itk_transforms.files.landmarks.write import csv_text
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, match, select, went_by_order
 from itk_transforms.points.mapping import Mapping
 

@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli import diagnosis, saved
+from itk_transforms.cli import diagnosis
 from itk_transforms.cli.findings import Findings, examine
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.outputs import all_or_nothing
@@ -150,7 +150,8 @@ def _fit(job: Job, sides: Sides, fixed: Scan, moving: Scan) -> Mapping:
 
 
 def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:
-    saved.save(folder / "mapping.json", mapping, fixed.canvas, moving.canvas)
+    images = {"fixed": fixed.canvas, "moving": moving.canvas}
+    replace(mapping, images=images).save(folder / "mapping.json")
     write_transform(mapping, fixed.grid, folder / "transform.h5")
     write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
     for kind in set(job.field):

@@ -14,35 +14,12 @@ import SimpleITK as sitk
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Canvas
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
 DICOM = ".dicom"  # The ending of a folder that we fill with a series.
-
-
-@dataclass(frozen=True)
-class Canvas:
-    """An image's grid, and what people measure it in: a picture's mm are only its DPI tag's."""
-
-    grid: Grid
-    unit: str  # "mm" or "px"
-    frame: str = ""  # a digest of its DICOM frame of reference, whose UID may trace a patient
-
-    @property
-    def scale(self) -> float:
-        """The physical length of one `unit`."""
-        return float(self.grid.spacing[0]) if self.unit == "px" else 1.0
-
-    def spelled(self, point: Floats) -> list[str]:
-        """A physical point's coordinates for a reader, to a voxel or better."""
-        decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self.scale)))
-        return [f"{x:z.{decimals}f}" for x in self.shown(point)]
-
-    def shown(self, points: Floats) -> Floats:
-        """Physical points as people know them."""
-        return self.grid.to_index(points) if self.unit == "px" else points
 
 
 @dataclass(frozen=True)

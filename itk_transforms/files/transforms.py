@@ -8,10 +8,10 @@ import SimpleITK as sitk
 from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files.images import image_suffix, itk_reason, write_image
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.field import Field
+from itk_transforms.images.field import Field, directed
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.spline import Spline
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.images.spline import exported, to_sitk
+from itk_transforms.points.transforms.base import TransformLike
 
 _FIELD_METADATA = {
     ".nii": {},  # intent 1007 with LPS vectors, as ANTs writes
@@ -22,19 +22,19 @@ _FIELD_METADATA = {
 
 
 def write_transform(
-    mapping: Mapping,
+    mapping: TransformLike,
     domain: sitk.Image | Grid,
     path: str | os.PathLike[str],
     *,
     inverse: bool = False,
 ) -> None:
-    """Write an ITK transform (.h5 or .tfm): an affine and a B-spline as fine as the warp needs.
+    """Write an ITK transform (.h5 or .tfm): an affine, and B-splines as fine as the warp needs.
 
     It holds over `domain`: the fixed image, or the moving one for the inverse.
     """
     if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
         raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
-    transform = Spline.of(mapping, Grid.of(domain), inverse=inverse).to_sitk()
+    transform = to_sitk(exported(directed(mapping, inverse), Grid.of(domain)))
     with atomic(path) as scratch:
         # A number takes 8 bytes in HDF5, and up to 25 as text.
         require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)
@@ -45,7 +45,7 @@ def write_transform(
 
 
 def write_field(
-    mapping: Mapping,
+    mapping: TransformLike,
     domain: sitk.Image | Grid,
     path: str | os.PathLike[str],
     *,
@@ -56,5 +56,5 @@ def write_field(
         raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
     grid = Grid.of(domain)
     check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
-    field = Field(mapping, grid, inverse=inverse).image(sitk.sitkVectorFloat32)
+    field = Field(directed(mapping, inverse), grid).image(sitk.sitkVectorFloat32)
     write_image(field, path, _FIELD_METADATA[suffix])

@@ -1,67 +1,77 @@
-"""A mapping's displacements on the voxels of a grid."""
+"""A transform's displacements on the voxels of a grid."""
 
 import math
 import threading
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.function.lattice import Axis, Lattice, affine_on
-from itk_transforms.points.function.warp import Warp
-from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel, serial_blas
+from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.lattice import Lattice, affine_on
+from itk_transforms.points.transforms.sampling import lattices
+from itk_transforms.points.transforms.warp import Warp
 
 TOLERANCE = 0.01  # Voxels.
 _BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
-_MOST_NODES = 2**20  # Of one lattice. A larger grid is covered by several.
-
-_inverse_step = lru_cache(maxsize=2)(Warp.inverse_step)
+_MOST_NODES = 2**21  # Of one lattice. A larger grid is covered by several.
 
 
 def displacement_field(
-    mapping: Mapping, grid: sitk.Image | Grid, *, inverse: bool = False
+    mapping: TransformLike, grid: sitk.Image | Grid, *, inverse: bool = False
 ) -> sitk.Image:
-    """mapping(p) - p at each voxel, as ITK's vector image. For `inverse`, pass the moving grid."""
-    return Field(mapping, Grid.of(grid), inverse=inverse).image()
+    """mapping(p) - p at each voxel, in physical units, as ITK's vector image.
+
+    For `inverse`, pass the moving grid.
+
+    >>> shift = sitk.TranslationTransform(2, [3, 4])
+    >>> np.round(displacement_field(shift, sitk.Image(8, 8, sitk.sitkUInt8))[5, 5]).tolist()
+    [3.0, 4.0]
+    """
+    return Field(directed(mapping, inverse), Grid.of(grid)).image()
+
+
+def directed(mapping: TransformLike, inverse: bool) -> Transform:
+    """What a caller passed, as the transform that runs in the direction asked for."""
+    return as_transform(mapping).inverted() if inverse else as_transform(mapping)
+
+
+def in_one_space(transform: Transform, grid: Grid) -> tuple[Transform, Grid]:
+    """A transform and a grid with one dimension: a section, or an axial slice, is put into 3D."""
+    if transform.dimension > transform.moving_dimension:
+        raise ValueError("a section has no thickness, so a volume cannot be mapped onto it")
+    if transform.dimension > grid.dimension:
+        raise ValueError("the mapping is 3D, but the image is 2D: fit it on 2D points")
+    if grid.dimension == transform.dimension == transform.moving_dimension:
+        return transform, grid
+    if grid.dimension == 2:
+        grid = grid.raised()
+    elif not np.allclose(np.abs(grid.direction[2]), [0, 0, 1]):
+        raise ValueError("the mapping is 2D, but the image is 3D and not axial")
+    elif transform.moving_dimension == 3:
+        grid = replace(grid, origin=np.append(grid.origin[:2], 0))
+    return transform.in_3d, grid
 
 
 class Field:
-    """The displacements on a grid, made block by block, to `tolerance` voxels.
-
-    With a matrix in `before`, they are the displacements that give the mapping when that matrix
-    follows them.
-    """
+    """The displacements on a grid, made block by block, to `tolerance` voxels."""
 
     @serial_blas
-    def __init__(
-        self, mapping: Mapping, grid: Grid, *, inverse: bool = False, tolerance: float = TOLERANCE
-    ) -> None:
-        self.grid, self.inverse, self.warp = grid, inverse, _warp_for(mapping, grid)
-        self.before: Floats = np.eye(grid.dimension + 1)
-        self.frame = grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
-        stretch = self.warp.stretch
-        self.voxel = _finest_spacing(grid) * (1 / stretch if inverse else stretch)  # Once mapped.
+    def __init__(self, transform: Transform, grid: Grid, tolerance: float = TOLERANCE) -> None:
+        self.transform, self.grid = in_one_space(transform, grid)
+        self.frame = self.grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
+        self.voxel = _finest_spacing(self.grid) * self.transform.stretch  # Once mapped.
         self.tolerance = tolerance * self.voxel
-        self._terms = None if inverse else self.warp.terms(self.frame, self.tolerance)
-        if inverse:
-            steps = np.array(_inverse_step(self.warp, self.tolerance))
-        elif self._terms is None:
-            steps = 0.8 * self.warp.steps(self.tolerance).min(initial=np.inf)
-        else:
-            steps = self._terms.steps.min(axis=0, initial=np.inf)
-        self.steps: Floats = np.minimum(steps, 128 * grid.spacing[::-1])
 
     @property
-    def nodes(self) -> float:
-        """About how many numbers per axis it takes to describe the field on the grid."""
-        extent = (np.array(self.grid.size) - 1) * self.grid.spacing
-        return float(np.prod(extent / self.steps[::-1] + 1))
+    def step(self) -> float:
+        """About the spacing of a cubic B-spline that holds the field."""
+        return self.transform.step(self.tolerance)
 
     def visit(
         self,
@@ -73,8 +83,9 @@ class Field:
         The image is reused once `work` returns.
         """
         shape, done = np.array(_BLOCK[self.grid.dimension]), 0
+        buffers: dict[object, sitk.Image] = {}
         for corner, part in self.grid.tiles(self._region(shape)):
-            task = partial(self._visit_block, work, {}, corner, self._covering(part))
+            task = partial(self._visit_block, work, buffers, corner, self.lattices(part))
             for voxels in in_parallel(task, part.tiles(shape)):
                 done += voxels
                 if progress:
@@ -91,47 +102,27 @@ class Field:
         return whole
 
     def on(self, block: Grid) -> Floats:
-        """The vectors on one small grid of the same spacing and direction."""
-        return self._covering(block).on(self.axes(block))
-
-    def axes(self, grid: Grid) -> list[Axis]:
-        starts = np.linalg.solve(self.frame, grid.origin)
-        return [
-            Axis(*axis) for axis in zip(starts, grid.spacing[::-1], grid.size[::-1], strict=True)
-        ]
+        """The vectors on one small grid of the same direction."""
+        first, *others = (lattice.on(block.axes) for lattice in self.lattices(block))
+        return sum(others, first)
 
     @serial_blas
-    def lattice(self, nodes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
-        """The displacements as a cubic B-spline on these nodes."""
-        fine = all(n.step <= h or not s for n, h, s in zip(nodes, self.steps, smooth, strict=True))
-        if self._terms is None:
-            mapped = Lattice.of_samples(self._point_by_point, nodes, smooth)
-        elif fine:
-            mapped = Lattice.of_gaussians(self._terms, nodes, smooth)
-        else:
-            mapped = Lattice.of_samples(self._terms.on, nodes, smooth)
-        undo = np.linalg.inv(self.before)
-        vectors = mapped.coefficients.reshape(nodes[0].count, -1, len(nodes)) @ undo[:-1, :-1].T
-        vectors = vectors.reshape(mapped.coefficients.shape)
-        vectors += affine_on(np.c_[-self.frame, undo[:-1, -1]], nodes)
-        return replace(mapped, coefficients=vectors)
+    def lattices(self, part: Grid) -> list[Lattice]:
+        """Lattices whose sum is the displacements on a part of the grid."""
+        first, *others = lattices(self.transform, self.frame, part.axes, self.tolerance)
+        places = affine_on(np.c_[self.frame, np.zeros(len(self.frame))], first.axes)
+        others = [lattice for lattice in others if np.abs(lattice.coefficients).max() > 1e-12]
+        return [replace(first, coefficients=first.coefficients - places), *others]
 
-    def mapped(self, points: Floats, start: Floats | None = None) -> Floats:
-        """Where scattered points go. A `start` near the answer speeds up the inverse."""
-        if not self.inverse:
-            return self.warp(points, self.tolerance / 2)
-        found, converged = self.warp.inverse(points, self.tolerance * self.warp.stretch / 2, start)
-        if not converged.all():
-            warnings.warn(
-                "The inverse is only approximate in places, where the warp folds or collapses.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        return found
+    def mapped(self, points: Floats) -> Floats:
+        """Where scattered points go."""
+        return self.transform.map(points, self.tolerance / 2)
 
     def _region(self, shape: Ints) -> Ints:
         """The size, in whole blocks, of the parts of the grid that one lattice can cover."""
-        stride = np.maximum(1, self.steps[::-1] / self.grid.spacing)
+        only, *others = self.transform.parts
+        predictable = isinstance(only, Warp | Affine) and not others  # Others may need every voxel.
+        stride = np.maximum(1, (self.step if predictable else 0) / self.grid.spacing)
         blocks: Ints = -(-np.array(self.grid.size) // shape)
         while np.prod(blocks * shape / stride) > _MOST_NODES and blocks.max() > 1:
             longest = np.argmax((blocks > 1) * blocks * shape / stride)
@@ -143,47 +134,22 @@ class Field:
         work: Callable[[Ints, sitk.Image], None],
         buffers: dict[object, sitk.Image],
         corner: Ints,
-        lattice: Lattice,
+        lattices: list[Lattice],
         tile: tuple[Ints, Grid],
     ) -> int:
         start, block = tile
         key = threading.get_ident(), block.size  # Fresh memory would cost as much as the warp.
         if key not in buffers:
             buffers[key] = block.blank(sitk.sitkVectorFloat64, block.dimension)
-        vectors = block.place(buffers[key])
-        lattice.on(self.axes(block), out=writable(vectors))
-        work(corner + start, vectors)
+        image = block.place(buffers[key])
+        vectors = lattices[0].on(block.axes, out=writable(image))
+        for lattice in lattices[1:]:
+            vectors += lattice.on(block.axes)
+        work(corner + start, image)
         return math.prod(block.size)
-
-    def _point_by_point(self, axes: Sequence[Axis]) -> Floats:
-        """The slow way, for an inverse or for Gaussians that lie askew to the grid."""
-        points, start = affine_on(np.c_[self.frame, np.zeros(len(axes))], axes), None
-        rough = [axis.nodes(3 * axis.step) for axis in axes]
-        if self.inverse and points.size > 10 * math.prod(axis.count + 4 for axis in rough):
-            guess = Lattice.of_samples(self._point_by_point, rough, [True] * len(axes))
-            start = guess.on(axes).reshape(-1, len(axes))
-        return self.mapped(points.reshape(-1, len(axes)), start).reshape(points.shape)
-
-    def _covering(self, part: Grid) -> Lattice:
-        axes = self.axes(part)
-        nodes = [axis.coarsened(step) for axis, step in zip(axes, self.steps, strict=True)]
-        return self.lattice(nodes, [a is not b for a, b in zip(nodes, axes, strict=True)])
 
 
 def _finest_spacing(grid: Grid) -> float:
     """The smallest spacing. That across a single slice is arbitrary, and counts only if alone."""
     extended = grid.spacing[np.array(grid.size) > 1]
     return float((extended if len(extended) else grid.spacing).min())
-
-
-def _warp_for(mapping: Mapping, grid: Grid) -> Warp:
-    if not isinstance(mapping, Mapping):
-        raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
-    if mapping.dimension == grid.dimension:
-        return mapping.warp
-    if mapping.dimension == 2 and np.allclose(np.abs(grid.direction[2]), [0, 0, 1]):
-        return mapping.warp.in_3d
-    raise ValueError(
-        f"the mapping is {mapping.dimension}D, but the image is {grid.dimension}D"
-        + (" and not axial" if mapping.dimension == 2 else ": fit it on 2D points")
-    )

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare, declared
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 UPPER = [0, 1, 2, 4, 5, 8]  # Where xx, xy, xz, yy, yz and zz lie in a flattened 3 x 3 matrix,
 FULL = [0, 1, 2, 1, 3, 4, 2, 4, 5]  # and the way back.
@@ -39,7 +39,7 @@ def polar_rotation(matrices: Floats) -> Floats:
     return np.asarray(left @ right)
 
 
-def reorient(values: np.ndarray, field: sitk.Image, mapping: Mapping, inverse: bool) -> None:
+def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:
     """Turn a warped block, [frame, z, y, x, component], in place, by the warp's local rotation.
 
     This is finite-strain reorientation: lengths and eigenvalues stay as they were.
@@ -47,10 +47,5 @@ def reorient(values: np.ndarray, field: sitk.Image, mapping: Mapping, inverse: b
     where = np.nan_to_num(values).any(axis=(0, -1))
     if not where.any():
         return
-    points = Grid.of(field).points(np.flatnonzero(where))
-    if inverse:
-        points += sitk.GetArrayViewFromImage(field)[where]
-    axes = mapping.dimension
-    to_moving = np.tile(np.eye(field.GetDimension()), (len(points), 1, 1))
-    to_moving[:, :axes, :axes] = polar_rotation(mapping.jacobian(points[:, :axes]))
-    values[:, where] = turned(values[:, where], to_moving if inverse else to_moving.mT)
+    to_source = polar_rotation(transform.derivative(block.points(np.flatnonzero(where))))
+    values[:, where] = turned(values[:, where], to_source.mT)

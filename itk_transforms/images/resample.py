@@ -7,14 +7,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.content import default_fill
-from itk_transforms.images.field import Field
+from itk_transforms.images.field import Field, directed
 from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.images.kinds import ORIENTED, declare, declared
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.reorient import reorient
 from itk_transforms.images.sampler import Sampler
 from itk_transforms.points.arrays import Ints
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform, TransformLike
 
 INTERPOLATORS = {
     "nearest": sitk.sitkNearestNeighbor,
@@ -28,7 +28,7 @@ MOST_BYTES = 2**35
 
 def resample(
     moving: sitk.Image,
-    mapping: Mapping,
+    mapping: TransformLike,
     fixed: sitk.Image | Grid,
     *,
     interpolator: str | int = "auto",
@@ -41,33 +41,41 @@ def resample(
     Integers are rounded. Declared vectors and tensors turn with the anatomy.
 
     Args:
+        mapping: Fixed to moving: a `Mapping`, any other `Transform`, or one of SimpleITK's. A chain
+            interpolates the image once. That of a section gives a volume on the section's pixels.
         interpolator: A name in `INTERPOLATORS`, or a SimpleITK constant. "auto" is nearest
             neighbour for label maps and linear for everything else.
         fill: The value where `moving` does not reach. By default 0; but NaN in an image that holds
             NaN, air in CT and white in a bright-field picture.
         inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
         progress: Called with the fraction done, on the calling thread.
+
+    >>> ramp = sitk.GetImageFromArray(np.array([[0.5, 1.5, 2.5]] * 2))
+    >>> round(resample(ramp, sitk.TranslationTransform(2, [1, 0]), ramp)[0, 0], 6)
+    1.5
     """
     if not isinstance(moving, sitk.Image):
         raise ValueError(f"expected a SimpleITK image to warp, not {type(moving).__name__}")
     source, grid = Grid.of(moving), Grid.of(fixed)
-    _check(moving, mapping, source, grid)
+    transform = directed(mapping, inverse)
+    _check(moving, transform, source, grid)
     method = _method(moving, interpolator)
     value = default_fill(moving) if fill is None else _checked_fill(moving, fill)
     kind, warped = declared(moving), _blank(moving, grid)
     channels = moving.GetNumberOfComponentsPerPixel()
     given = sitk.GetArrayViewFromImage(moving).reshape(-1, *source.size[::-1], channels)
-    voxels = writable(warped).reshape(-1, *grid.size[::-1], channels)
-    if mapping.dimension < grid.dimension:  # Two single slices meet, whatever their heights.
+    if transform.moving_dimension < source.dimension:  # Single slices meet, whatever their heights.
         grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
+    displacements = Field(transform, grid)
+    voxels = writable(warped).reshape(-1, *displacements.grid.size[::-1], channels)
 
     def warp(start: Ints, field: sitk.Image) -> None:
         block = voxels[:, *window(start, field.GetSize())[::-1]]
         Sampler(source, field, method, value).read(given, out=block)
         if kind in ORIENTED:
-            reorient(block, field, mapping, inverse)
+            reorient(block, Grid.of(field), displacements.transform)
 
-    Field(mapping, grid, inverse=inverse).visit(warp, progress)
+    displacements.visit(warp, progress)
     return declare(warped, kind)
 
 
@@ -86,15 +94,21 @@ def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
     return series.blank(*pixels)
 
 
-def _check(moving: sitk.Image, mapping: Mapping, source: Grid, grid: Grid) -> None:
-    if not isinstance(mapping, Mapping):
-        raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
+def _check(moving: sitk.Image, transform: Transform, source: Grid, grid: Grid) -> None:
     if moving.GetDimension() > 4 or "label" in _type(moving) or "complex" in _type(moving):
         raise ValueError(f"cannot warp a {moving.GetDimension()}D image of {_type(moving)}")
-    if source.dimension != grid.dimension:
-        raise ValueError(f"one image is {source.dimension}D and the other is {grid.dimension}D")
-    if mapping.dimension == 2 and max(source.size[2:] + grid.size[2:], default=1) > 1:
-        raise ValueError("the mapping is 2D, but the images have several slices")
+    if transform.dimension < transform.moving_dimension:
+        if (
+            source.dimension < 3
+            or grid.size[2:] > (1,)
+            or moving.GetDimension() > 3 > grid.dimension
+        ):
+            raise ValueError("the mapping is of a section: warp one volume onto one picture")
+    elif transform.dimension == transform.moving_dimension:
+        if source.dimension != grid.dimension:
+            raise ValueError(f"one image is {source.dimension}D and the other is {grid.dimension}D")
+        if transform.dimension == 2 and max(source.size[2:] + grid.size[2:], default=1) > 1:
+            raise ValueError("the mapping is 2D, but the images have several slices")
     each = moving.GetSizeOfPixelComponent() * moving.GetNumberOfComponentsPerPixel()
     needed = np.prod([*grid.size, *moving.GetSize()[3:], each], dtype=float)
     if needed > MOST_BYTES:

@@ -1,68 +1,88 @@
-"""A mapping as an affine and a cubic B-spline: the form that transform files and Slicer hold."""
+"""A transform as affines and B-splines: the form that transform files and Slicer hold."""
 
-from __future__ import annotations
-
+import itertools
 import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Field
+from itk_transforms.images.field import Field, in_one_space
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
+from itk_transforms.points.transforms.sampling import spline_errors
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
+
+_TOLERANCE = 0.02  # Voxels.
+_MOST_NODES = 2**22
+_TOO_SMOOTH = 0.25  # Voxels of error that are worth a warning.
 
 
-@dataclass(frozen=True, eq=False)
-class Spline:
-    """p -> matrix (p + spline(p)), with coefficients [z, y, x, axis] on the nodes of `lattice`."""
+def exported(transform: Transform, domain: Grid) -> list[Affine | Spline]:
+    """Parts that ITK can hold, in the order in which they act, right on `domain` and a margin.
 
-    matrix: Floats
-    lattice: Grid
-    coefficients: Floats
+    Splines and fields stay as they are. Each run of other parts becomes an affine or one spline.
+    """
+    transform, domain = in_one_space(transform, domain)
+    pieces: list[Affine | Spline] = []
+    for sampled, run in itertools.groupby(transform.parts, lambda part: isinstance(part, Spline)):
+        for part in run if sampled else [chain(*run)]:
+            if pieces:
+                domain = image_of(pieces[-1], domain)
+            if isinstance(part, Spline):
+                pieces.append(_bounded(part, padded_domain(domain)))
+            else:
+                pieces.append(part if isinstance(part, Affine) else spline_of(part, domain))
+    return pieces
 
-    @classmethod
-    def of(
-        cls,
-        mapping: Mapping,
-        domain: sitk.Image | Grid,
-        *,
-        inverse: bool = False,
-        tolerance: float = 0.02,
-        max_nodes: int = 2**22,
-    ) -> Spline:
-        """The mapping over `domain` and a margin, to `tolerance` voxels. The number of nodes
-        follows the warp's smoothness, not the image's size.
-        """
-        field = Field(mapping, Grid.of(domain), inverse=inverse, tolerance=tolerance)
-        padded = padded_domain(field.grid)
-        steps = np.maximum(field.steps, field.grid.spacing.min() / 2)
-        while True:
-            nodes = [axis.nodes(h) for axis, h in zip(field.axes(padded), steps, strict=True)]
-            if np.prod([axis.count for axis in nodes], dtype=float) <= max(max_nodes, 6**3):
-                break
-            steps = steps * 1.05
-        if (steps > 1.25 * field.steps).any():
-            warnings.warn(
-                "The warp has finer detail than a B-spline transform can hold, which smooths it.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        lattice = Grid(
-            tuple(axis.count for axis in nodes[::-1]),
-            field.frame @ [axis.start for axis in nodes],
-            steps[::-1],
-            padded.direction,
+
+def spline_of(transform: Transform, domain: Grid) -> Spline:
+    """One cubic B-spline for a transform over `domain` and a margin. The number of nodes follows
+    the warp's smoothness, not the image's size.
+    """
+    field = Field(transform, domain, _TOLERANCE)
+    padded = padded_domain(field.grid)
+    wanted, voxel = _step(field, padded), field.grid.spacing.min()
+    step = max(wanted, voxel / 2)
+    while np.prod([axis.nodes(step).count for axis in padded.axes], dtype=float) > _MOST_NODES:
+        step *= 1.05
+    if _TOLERANCE * (step / wanted) ** 4 > _TOO_SMOOTH:
+        warnings.warn(
+            "The warp has finer detail than a B-spline transform can hold, which smooths it.",
+            RuntimeWarning,
+            stacklevel=2,
         )
-        field.before = nearest_affine(field, padded)
-        return cls(field.before, lattice, field.lattice(nodes, [True] * len(nodes)).coefficients)
+    return sampled_spline(field, padded, step, nearest_affine(field, padded))
 
-    def to_sitk(self) -> sitk.CompositeTransform:
-        components = np.moveaxis(self.coefficients, -1, 0)
-        spline = sitk.BSplineTransform([self.lattice.image(part) for part in components], 3)
-        return sitk.CompositeTransform([affine_transform(self.matrix), spline])
+
+def sampled_spline(field: Field, region: Grid, step: float, matrix: Floats) -> Spline:
+    """The spline of this step that gives the field's transform over a region, before `matrix`."""
+    nodes, smooth = [axis.nodes(step) for axis in region.axes], [True] * region.dimension
+    samples = _grid(sample_axes(nodes, smooth), region)
+    accuracy = field.tolerance / (field.transform.stretch * step)
+    values = Field(Affine(matrix).inverted() @ field.transform, samples, accuracy / 2).on(samples)
+    coefficients = Lattice.through(values, nodes, smooth).coefficients
+    return Spline(matrix, _grid(nodes, region), coefficients, bounded=True)
+
+
+def to_sitk(pieces: list[Affine | Spline]) -> sitk.Transform:
+    """One SimpleITK transform: a plain affine, if that is all there is."""
+    transforms = []
+    for piece in pieces:
+        if isinstance(piece, Spline):
+            grid, vectors = piece.grid, piece.coefficients.astype(np.float64, copy=False)
+            if piece.degree == 1:
+                transforms.append(sitk.DisplacementFieldTransform(grid.image(vectors)))
+            else:
+                images = [grid.image(part) for part in np.moveaxis(vectors, -1, 0)]
+                transforms.append(sitk.BSplineTransform(images, 3))
+        linear, offset = piece.matrix[:-1, :-1], piece.matrix[:-1, -1]
+        transforms.append(sitk.AffineTransform(linear.ravel().tolist(), offset.tolist()))
+    return transforms[0] if len(transforms) == 1 else sitk.CompositeTransform(transforms[::-1])
 
 
 def padded_domain(domain: sitk.Image | Grid) -> Grid:
@@ -70,6 +90,13 @@ def padded_domain(domain: sitk.Image | Grid) -> Grid:
     grid = Grid.of(domain)
     margin = np.maximum(2, np.ceil(np.array(grid.size) / 10)).astype(int)
     return grid.block(-margin, grid.size + 2 * margin)
+
+
+def image_of(transform: Transform, grid: Grid) -> Grid:
+    """A grid around where this one goes, with voxels of about the size that its own take on."""
+    sample = grid.coarsened(np.maximum(1, (np.array(grid.size) - 1) / 8)).points()
+    spacing = np.exp(np.log(grid.spacing).mean()) * transform.stretch
+    return Grid.around(transform.map(sample, spacing / 10), spacing)
 
 
 def nearest_affine(field: Field, grid: Grid) -> Floats:
@@ -82,5 +109,29 @@ def nearest_affine(field: Field, grid: Grid) -> Floats:
     return least_squares(points, images, "rigid")
 
 
-def affine_transform(matrix: Floats) -> sitk.AffineTransform:
-    return sitk.AffineTransform(matrix[:-1, :-1].ravel().tolist(), matrix[:-1, -1].tolist())
+def _step(field: Field, region: Grid) -> float:
+    """The step that the field needs. A sum of Gaussians knows it; others are probed for it."""
+    step = min(field.step, (region.spacing * region.size).max())
+    if isinstance(chain(field.transform), Warp):
+        return step
+    probe = max(2 * step, (np.prod(region.spacing * region.size) / 2**16) ** (1 / region.dimension))
+    smooth = [True] * region.dimension
+    samples = _grid(sample_axes([axis.nodes(probe) for axis in region.axes], smooth), region)
+    values = field.mapped(samples.points()).reshape(*samples.size[::-1], -1)
+    error = spline_errors(values, smooth).max() + 1e-300
+    return float(np.clip(probe * (field.tolerance / error) ** 0.25, step / 3, step))
+
+
+def _bounded(spline: Spline, region: Grid) -> Spline:
+    """The spline with enough of its edge repeated that ITK, which takes 0 beyond, agrees on it."""
+    if spline.bounded:
+        return spline
+    index = spline.grid.to_index(region.corners)
+    beyond = np.maximum(-index, index - spline.grid.size + 1).max()
+    margin = int(np.clip(np.ceil(beyond) + 1, 1, max(spline.grid.size) // 8 + 2))
+    return replace(spline.padded(margin), bounded=True)
+
+
+def _grid(axes: list[Axis], like: Grid) -> Grid:
+    start, step, count = zip(*((a.start, a.step, a.count) for a in axes[::-1]), strict=True)
+    return Grid(count, like.direction @ start, np.array(step), like.direction)

@@ -3,126 +3,153 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.field import Field, directed
+from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.spline import (
-    affine_transform,
+    image_of,
     nearest_affine,
     padded_domain,
+    sampled_spline,
+    to_sitk,
 )
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, chain
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
 
 _TOLERANCE = 0.03  # Voxels, for the linear interpolation of the field.
 _MOST_BYTES = 2**33
+_MARGINS = (0.5, 1.5, 4, 10, 30, 100)  # Of the shells, in sizes of the domain.
+_CELLS = {2: 128, 3: 32}  # Across one shell.
 
 
 class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
     """The mapping as a `sitk.Transform`, for use on the grid of `fixed`.
 
-    C++ never calls Python, so this carries an affine and a sampled field. They cover `domain`:
-    the grid of `fixed` with a tenth more on each side. Beyond it, ITK's filters apply the affine
-    alone, so make the transform for the largest grid that you will resample onto.
-    `TransformPoint` is right everywhere.
+    C++ never calls Python, so this carries samples of the mapping. A field holds it to 0.03 voxel
+    on `domain`: the grid of `fixed` with a tenth more on each side. Ever coarser B-splines hold it
+    beyond, out to a hundred times that size. `TransformPoint` is exact everywhere.
 
     With `inverse`, it maps moving to fixed, and `fixed` is the grid in the moving space.
+
+    >>> shift = Affine([[1, 0, 5], [0, 1, 0], [0, 0, 1]])
+    >>> GaussianProcessTransform(shift, sitk.Image(8, 8, sitk.sitkUInt8)).TransformPoint((1, 2))
+    (6.0, 2.0)
     """
 
     def __init__(
-        self, mapping: Mapping, fixed: sitk.Image | Grid, *, inverse: bool = False
+        self, mapping: TransformLike, fixed: sitk.Image | Grid, *, inverse: bool = False
     ) -> None:
-        self.mapping, self._grid, self._inverse = mapping, Grid.of(fixed), inverse
-        fine = Field(mapping, self._grid, inverse=inverse)
-        stride = _stride(fine)
-        self.domain = padded_domain(self._grid).coarsened(stride)
-        if np.prod([*self.domain.size, 8 * self.domain.dimension], dtype=float) > _MOST_BYTES:
-            raise ValueError(
-                f"a field of {self.domain.size} vectors is over {_MOST_BYTES >> 30} GiB: "
-                "use resample, which needs no whole field"
-            )
-        field = Field(mapping, self.domain, inverse=inverse, tolerance=0.005 / stride.max())
-        self._matrix = field.before = nearest_affine(field, padded_domain(self._grid))
-        sampled = sitk.DisplacementFieldTransform(field.image())
-        super().__init__([affine_transform(self._matrix), sampled])
+        self.mapping = mapping
+        field = Field(directed(mapping, inverse), Grid.of(fixed))
+        self._transform, self._grid = field.transform, field.grid
+        self.domain = padded_domain(self._grid).coarsened(_stride(field))
+        linear = chain(self._transform)
+        super().__init__([to_sitk([linear])] if isinstance(linear, Affine) else self._nest(field))
+        self._count = self.GetNumberOfTransforms()
+
+    @property
+    def exact(self) -> Transform | None:
+        """The transform that this one samples; None once more have been added to it."""
+        return self._transform if self.GetNumberOfTransforms() == self._count else None
 
     def TransformPoint(self, point: Sequence[float]) -> tuple[float, ...]:
-        """The mapping itself at this point, inside the domain or not."""
-        if self.GetNumberOfTransforms() != 2:  # More were added, which only ITK can apply.
-            return self._composed(point)
-        dimension = self.mapping.dimension
-        function = self.mapping.inverse if self._inverse else self.mapping
+        """The mapping itself at this point."""
         if len(point) != self.GetDimension():
             raise ValueError(
                 f"expected a point with {self.GetDimension()} coordinates, not {point}"
             )
-        return (*function(np.array(point[:dimension])).tolist(), *point[dimension:])
+        for index in reversed(range(self._count, self.GetNumberOfTransforms())):
+            point = self.GetNthTransform(index).TransformPoint(point)
+        return tuple(self._transform(point).tolist())
 
     def GetInverse(self) -> GaussianProcessTransform:
         """The inverse, on a grid around the image of this one's."""
-        sample = self._grid.coarsened(np.maximum(1, (np.array(self._grid.size) - 1) / 8)).points()
-        field = Field(self.mapping, self._grid, inverse=self._inverse)
-        stretch = field.warp.stretch ** (-1 if self._inverse else 1)
-        spacing = np.exp(np.log(self._grid.spacing).mean()) * stretch
-        grid = Grid.around(field.mapped(sample), spacing)
-        return GaussianProcessTransform(self.mapping, grid, inverse=not self._inverse)
+        if self.exact is None:
+            raise ValueError("more transforms were added to this one: invert each of them")
+        grid = image_of(self._transform, self._grid)
+        return GaussianProcessTransform(self._transform, grid, inverse=True)
 
     def to_itk(self) -> Any:
-        """The same affine and field as an `itk.Transform`. It needs the `itk` package."""
+        """The same transform as an `itk.Transform`. It needs the `itk` package."""
         import itk
 
-        dimension = self.domain.dimension
-        native = self.GetNthTransform(1)
-        vectors = sitk.GetArrayFromImage(native.GetDisplacementField())
-        image = itk.Image[itk.Vector[itk.D, dimension], dimension].New()
-        image.SetRegions(self.domain.size)
-        image.Allocate()
-        itk.array_view_from_image(image)[:] = vectors
-        image.SetOrigin(self.domain.origin.tolist())
-        image.SetSpacing(self.domain.spacing.tolist())
-        image.SetDirection(itk.matrix_from_array(np.ascontiguousarray(self.domain.direction)))
-        field = itk.DisplacementFieldTransform[itk.D, dimension].New()
-        field.SetDisplacementField(image)
-        affine = itk.AffineTransform[itk.D, dimension].New()
-        affine.SetMatrix(itk.matrix_from_array(self._matrix[:-1, :-1].copy()))
-        affine.SetTranslation(self._matrix[:-1, -1].tolist())
+        dimension = self.GetDimension()
         composite = itk.CompositeTransform[itk.D, dimension].New()
-        composite.AddTransform(affine)
-        composite.AddTransform(field)
+        for index in range(self.GetNumberOfTransforms()):
+            part = self.GetNthTransform(index)
+            order = [3] * isinstance(part, sitk.BSplineTransform)
+            twin = getattr(itk, part.GetName())[itk.D, dimension, *order].New()
+            twin.SetFixedParameters(itk.OptimizerParameters[itk.D](part.GetFixedParameters()))
+            if isinstance(part, sitk.DisplacementFieldTransform):
+                field = part.GetDisplacementField()
+                vectors = itk.array_view_from_image(twin.GetDisplacementField())
+                vectors[:] = sitk.GetArrayViewFromImage(field)
+            else:
+                twin.SetParametersByValue(itk.OptimizerParameters[itk.D](part.GetParameters()))
+            composite.AddTransform(twin)
         return composite
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        if self.GetNumberOfTransforms() != 2:
+        if self.exact is None:
             return tuple(sitk.CompositeTransform(self).__reduce_ex__(protocol))
-        return _rebuilt, (self.mapping, self._grid, self._inverse)
+        return GaussianProcessTransform, (self._transform, self._grid), self.mapping
+
+    def __setstate__(self, mapping: TransformLike) -> None:
+        self.mapping = mapping
 
     def __deepcopy__(self, memo: object = None) -> Any:
         return pickle.loads(pickle.dumps(self))
 
     __copy__ = __deepcopy__
 
-    def _composed(self, point: Sequence[float]) -> tuple[float, ...]:
-        inner = point
-        for index in range(self.GetNumberOfTransforms() - 1, 1, -1):
-            inner = self.GetNthTransform(index).TransformPoint(inner)
-        if not self.domain.contains(inner):
-            raise ValueError(f"{tuple(point)} falls outside the domain of the transform")
-        return tuple(super().TransformPoint(point))
+    def _nest(self, field: Field) -> list[sitk.Transform]:
+        """The affine, the shells from the outside in, and the field; ITK applies the last first.
+
+        Each of ITK's grids leaves alone what lies outside it. So the first to hold a point moves
+        it, and also parks it beyond all the others, from where the affine brings it back.
+        """
+        if np.prod([*self.domain.size, 8 * self.domain.dimension], dtype=float) > _MOST_BYTES:
+            raise ValueError(
+                f"a field of {self.domain.size} vectors is over {_MOST_BYTES >> 30} GiB: "
+                "use resample, which needs no whole field"
+            )
+        matrix = nearest_affine(field, self.domain)
+        shells = list(_shells(field, self.domain, matrix))
+        parking = 2 * np.ptp(shells[-1].grid.corners, axis=0)
+        finer = 0.005 * (self._grid.spacing / self.domain.spacing).min()
+        vectors = Field(Affine(matrix).inverted() @ self._transform, self.domain, finer).image()
+        writable(vectors)[...] += parking
+        back = matrix.copy()
+        back[:-1, -1] -= matrix[:-1, :-1] @ parking
+        parked = [replace(shell, coefficients=shell.coefficients + parking) for shell in shells]
+        outer = [to_sitk([shell]).GetNthTransform(1) for shell in reversed(parked)]
+        return [to_sitk([Affine(back)]), *outer, sitk.DisplacementFieldTransform(vectors)]
 
 
-def _rebuilt(mapping: Mapping, grid: Grid, inverse: bool) -> GaussianProcessTransform:
-    return GaussianProcessTransform(mapping, grid, inverse=inverse)
+def _shells(field: Field, domain: Grid, matrix: Floats) -> Iterator[Spline]:
+    """Splines over ever larger boxes around the domain, each as coarse as it is large."""
+    extent = domain.spacing * domain.size
+    for share in _MARGINS:
+        margin = np.ceil(share * extent.max() / domain.spacing).astype(int)
+        box = domain.block(-margin, domain.size + 2 * margin)
+        step = (1 + 2 * share) * extent.max() / _CELLS[domain.dimension]
+        rough = Field(field.transform, field.grid, tolerance=0.1)
+        yield sampled_spline(rough, box, step, matrix)
 
 
 def _stride(field: Field) -> np.ndarray:
     """How many voxels apart samples may lie, given that ITK interpolates them linearly."""
-    if field.inverse:
+    if not isinstance(warp := chain(field.transform), Warp):
         return np.ones(field.grid.dimension)
-    curvature = field.warp.gaussians.peaks[1].sum() + 1e-300
+    curvature = warp.gaussians.peaks[1].sum() + 1e-300
     step = np.sqrt(8 * _TOLERANCE * field.voxel / curvature)
     stride: np.ndarray = np.clip(step // field.grid.spacing, 1, 16)
     return stride

@@ -1,6 +1,6 @@
 """Where a warp can be trusted: uncertainty and Jacobian as images, folding, and the next click."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -8,14 +8,20 @@ from scipy.spatial import KDTree
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid, window
+from itk_transforms.images.grid import Grid, lifted, window
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.suggest import most_informative
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.lattice import Lattice
 
 _UNCERTAINTY_NODES = 2**15
 _CANDIDATES = 1000
-_TILE = {2: 512, 3: 64}
+_JACOBIAN_TOLERANCE = 0.002  # Voxels, of the field that is differentiated.
+_REGION = {2: 1024, 3: 128}  # Voxels along each side of what one lattice covers,
+_TILE = {2: 256, 3: 32}  # and of what is differentiated at once.
+_DOUBTFUL = 0.05  # The share of the usual volume below which a sampled determinant is checked.
 
 
 @dataclass(frozen=True)
@@ -31,68 +37,129 @@ class Folding:
 
 
 def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 0.95) -> sitk.Image:
-    """`mapping.uncertainty` on a grid. A large grid is interpolated from about 33,000 samples."""
+    """`mapping.uncertainty`, a moving length, on a fixed grid. A large grid is interpolated from
+    about 33,000 samples.
+
+    >>> from itk_transforms import fit
+    >>> mapping = fit([[0, 0], [9, 0], [0, 9]], [[1, 0], [10, 1], [0, 9]])
+    >>> radii = uncertainty_image(mapping, sitk.Image(40, 40, sitk.sitkUInt8))
+    >>> radii[0, 0] < radii[39, 39]
+    True
+    """
     grid = Grid.of(grid)
     coarse = grid.at_most(_UNCERTAINTY_NODES)
     radii = mapping.uncertainty(coarse.points()[:, : mapping.dimension], level)
     return grid.sample(coarse.image(radii.reshape(coarse.size[::-1]).astype(np.float32)))
 
 
-def jacobian_image(mapping: Mapping, grid: sitk.Image | Grid) -> sitk.Image:
-    """The Jacobian's determinant on a grid: moving volume per unit of fixed volume."""
+def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Image:
+    """The Jacobian's determinant on a grid: moving volume per unit of fixed volume.
+
+    It comes from the sampled field, and from the transform itself wherever it is near 0 or below.
+
+    >>> jacobian_image(sitk.ScaleTransform(2, [2, 3]), sitk.Image(4, 4, sitk.sitkUInt8))[1, 1]
+    6.0
+    """
     grid = Grid.of(grid)
-    field = Field(mapping, grid, tolerance=0.002)
-    determinants = np.empty(grid.size[::-1], np.float32)
-    for start, block in grid.tiles(_TILE[grid.dimension]):
-        determinants[window(start, block.size)[::-1]] = _determinants(field, block)
-    return grid.image(determinants)
+    field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
+    determinants = np.empty(field.grid.size[::-1], np.float32)
+    usual = _usual_volume(field.transform, field.grid)
+    for corner, region in field.grid.tiles(_REGION[field.grid.dimension]):
+        lattices = field.lattices(region.block([-2] * region.dimension, np.add(region.size, 4)))
+        for start, volumes in _region_determinants(field, lattices, region, usual):
+            determinants[window(corner + start, volumes.shape[::-1])[::-1]] = volumes
+    return grid.image(determinants.reshape(grid.size[::-1]))
 
 
-def find_folding(mapping: Mapping, grid: sitk.Image | Grid) -> Folding:
-    """Look for folds on the grid, at the warp's own finest scale."""
-    grid = Grid.of(grid)
-    field = Field(mapping, grid)
-    coarse = grid.at_most(int(np.clip(field.nodes * 2**grid.dimension, 2**12, 2**21)))
-    determinants = sitk.GetArrayFromImage(jacobian_image(mapping, coarse)).ravel()
-    centres = mapping.warp.gaussians.centres
-    sample = centres[:: len(centres) // 200 + 1]
-    side = np.sign(np.median(np.linalg.det(mapping.warp.jacobian(sample))))  # Mirrored: negative.
-    folded = np.flatnonzero(side * determinants <= 0)
+def find_folding(mapping: TransformLike, grid: sitk.Image | Grid) -> Folding:
+    """Look for folds on the grid, at the warp's own finest scale.
+
+    >>> find_folding(sitk.TranslationTransform(2, [1, 0]), sitk.Image(9, 9, sitk.sitkUInt8)).message
+    'The warp does not fold.'
+    """
+    field = Field(transform := as_transform(mapping), Grid.of(grid))
+    nodes = np.prod(2 * (field.grid.spacing * field.grid.size / field.step + 1))
+    coarse = field.grid.at_most(int(np.clip(nodes, 2**12, 2**21)))
+    determinants = sitk.GetArrayFromImage(jacobian_image(field.transform, coarse)).ravel()
+    determinants *= np.sign(_usual_volume(field.transform, coarse))  # A mirror is not a fold.
+    folded = np.flatnonzero(determinants <= 0)
     if not len(folded):
         return Folding(0.0, (), "The warp does not fold.")
-    some = np.append(folded[:: len(folded) // 2000 + 1], np.argmin(side * determinants))
-    folds = coarse.points(some)
-    pairs = _culprits(mapping, folds[:, : mapping.dimension])
+    folds = coarse.points(np.append(folded[:: len(folded) // 2000 + 1], determinants.argmin()))
     fraction = len(folded) / len(determinants)
-    names = ", ".join(mapping.labels[row] for row in pairs)
     share = f"{fraction:.2%}" if fraction >= 1e-4 else "under 0.01%"
-    message = f"The warp folds in {share} of the image. Check these pairs: {names}."
+    message, pairs = f"The warp folds in {share} of the image.", tuple[int, ...]()
+    if isinstance(transform, Mapping) and transform.initial is None:
+        pairs = _culprits(transform, folds[:, : transform.dimension])
+        message += f" Check these pairs: {', '.join(transform.labels[row] for row in pairs)}."
     return Folding(fraction, pairs, message, tuple(folds[-1].tolist()))
 
 
 def suggest_landmarks(
-    mapping: Mapping, image: sitk.Image, mask: sitk.Image | None = None, count: int = 1
+    mapping: Mapping,
+    image: sitk.Image,
+    mask: sitk.Image | None = None,
+    count: int = 1,
+    *,
+    moving: sitk.Image | Grid | None = None,
 ) -> Floats:
     """Where on the fixed image the next clicks, (count, D), would remove most uncertainty.
 
-    They lie within `mask`, or else within the anatomy.
+    They lie within `mask`, or else within the anatomy; and within the moving image, if that is
+    given or the mapping knows its grid.
+
+    >>> from itk_transforms import fit
+    >>> mapping = fit([[0, 0], [9, 0], [0, 9]], [[20, 0], [29, 1], [20, 9]])
+    >>> image = sitk.Image(40, 40, sitk.sitkUInt8)
+    >>> bool(suggest_landmarks(mapping, image, moving=image)[0, 0] < 22)
+    True
     """
     region = tissue(image) if mask is None else mask
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(region))
     if not len(inside):
         raise ValueError("there is nowhere to suggest a landmark: the mask is empty")
-    chosen = np.random.default_rng(0).choice(inside, min(_CANDIDATES, len(inside)), replace=False)
-    points = Grid.of(region).points(chosen)[:, : mapping.dimension]
-    return points[most_informative(mapping, points, count)]
+    tries = np.random.default_rng(0).choice(inside, min(8 * _CANDIDATES, len(inside)), False)
+    points = Grid.of(region).points(tries)[:, : mapping.dimension]
+    if moving is None and "moving" in mapping.images:
+        moving = mapping.images["moving"].grid
+    if moving is not None:
+        grid = Grid.of(moving)
+        index = grid.to_index(lifted(mapping(points), grid))
+        shown = grid.contains(grid.to_physical(index * (np.array(grid.size) > 1)))
+        points = points[shown] if shown.sum() >= count else points  # No overlap: anywhere helps.
+    return points[most_informative(mapping, points[:_CANDIDATES], count)]
 
 
-def _determinants(field: Field, block: Grid) -> Floats:
-    """By differences over a hundredth of a voxel, along the grid's own axes."""
-    here, columns = field.on(block), []
-    for along, step in zip(block.direction.T, block.spacing / 100, strict=True):
-        beside = field.on(replace(block, origin=block.origin + step * along))
-        columns.append(np.moveaxis((beside - here) / step + along, -1, 0))
-    a, b, *c = columns
+def _usual_volume(transform: Transform, grid: Grid) -> float:
+    """The median determinant over a grid, which is negative for a mirror."""
+    return float(np.median(np.linalg.det(transform.derivative(grid.at_most(200).points()))))
+
+
+def _region_determinants(
+    field: Field, lattices: list[Lattice], region: Grid, usual: float
+) -> list[tuple[np.ndarray, Floats]]:
+    """The determinants on each tile of a region, with the index where the tile begins."""
+
+    def on(tile: tuple[np.ndarray, Grid]) -> tuple[np.ndarray, Floats]:
+        start, block = tile
+        volumes = _determinants(lattices, block)
+        doubtful = np.flatnonzero(~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual)))
+        if len(doubtful):
+            volumes.flat[doubtful] = np.linalg.det(
+                field.transform.derivative(block.points(doubtful))
+            )
+        return start, volumes
+
+    return list(in_parallel(on, region.tiles(_TILE[region.dimension])))
+
+
+def _determinants(lattices: list[Lattice], block: Grid) -> Floats:
+    """From the derivatives of the displacements along the grid's own axes."""
+    columns = []
+    for axis, along in enumerate(block.direction.T[::-1]):
+        slopes = sum((lattice.on(block.axes, derivative=axis) for lattice in lattices), along)
+        columns.append(np.moveaxis(slopes, -1, 0))
+    a, b, *c = columns[::-1]
     volume = a[0] * b[1] - a[1] * b[0]
     if c:
         x, y, z = c[0]
@@ -106,7 +173,7 @@ def _culprits(mapping: Mapping, folds: Floats) -> tuple[int, ...]:
     rows = mapping.rows
     ranks = np.arange(min(4, len(rows))) + 1
     near = rows[KDTree(mapping.fixed[rows]).query(folds, ranks)[1]]
-    pull = np.nan_to_num(mapping.leave_one_out / mapping.expected)[near]
+    pull = np.nan_to_num(mapping.leave_one_out / mapping.verdicts.expected)[near]
     votes = np.bincount(near[pull >= 0.7 * pull.max(axis=1, keepdims=True)])
     worst = np.argsort(-votes, kind="stable")[:8]
     return tuple(worst[votes[worst] >= max(1, votes.max() / 10)].tolist())

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Ints: TypeAlias = NDArray[np.intp]
 
@@ -27,12 +27,14 @@ def as_points(values: ArrayLike, name: str = "points", dimension: int | None = N
     return points
 
 
-def as_pairs(fixed: ArrayLike, moving: ArrayLike) -> tuple[Floats, Floats]:
-    """Return two lists of corresponding points, or say what is wrong."""
+def as_pairs(fixed: ArrayLike, moving: ArrayLike, section: bool = False) -> tuple[Floats, Floats]:
+    """Return two lists of corresponding points, or say what is wrong. `section` lets 2D points
+    have partners in 3D.
+    """
     if any(isinstance(side, list | tuple) and not side for side in (fixed, moving)):
         raise ValueError("expected at least one pair of points, but got an empty list")
     fixed, moving = as_points(fixed, "fixed points"), as_points(moving, "moving points")
-    if fixed.shape != moving.shape:
+    if fixed.shape != moving.shape and not (section and moving.shape == (len(fixed), 3)):
         raise ValueError(
             "expected one moving point for each fixed point, in the same dimension, "
             f"but the shapes are {fixed.shape} (fixed) and {moving.shape} (moving)"

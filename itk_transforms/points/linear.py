@@ -4,9 +4,13 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.shape import SLENDER, measured_axes, principal_axes, straightened
 
 Model: TypeAlias = Literal["rigid", "similarity", "affine"]
+
+_MIRROR_ODDS = 100.0  # The likelihood ratio that a reflection needs.
+_LEAST_MIRROR_GAIN = 1.5  # However many pairs there are, as their errors are not independent.
 
 
 def transform(matrix: Floats, points: Floats) -> Floats:
@@ -14,11 +18,16 @@ def transform(matrix: Floats, points: Floats) -> Floats:
     return points @ matrix[..., :-1, :-1].mT + matrix[..., None, :-1, -1]
 
 
-def least_squares(fixed: Floats, moving: Floats, model: Model) -> Floats:
+def least_squares(
+    fixed: Floats, moving: Floats, model: Model, weights: Floats | None = None
+) -> Floats:
     """The homogeneous matrices that best take each set of points, (..., N, D), to its partner."""
-    count = fixed.shape[-2]
-    source, target = fixed.sum(axis=-2) / count, moving.sum(axis=-2) / count
+    shares = np.full(fixed.shape[-2], 1.0) if weights is None else weights
+    shares = shares / shares.sum()
+    source, target = shares @ fixed, shares @ moving
     x, y = fixed - source[..., None, :], moving - target[..., None, :]
+    if weights is not None:
+        x, y = x * np.sqrt(shares)[:, None], y * np.sqrt(shares)[:, None]
     if model == "affine":
         linear = np.linalg.solve(x.mT @ x, x.mT @ y).mT
     else:
@@ -30,16 +39,30 @@ def least_squares(fixed: Floats, moving: Floats, model: Model) -> Floats:
 
 
 def is_mirrored(fixed: Floats, moving: Floats) -> bool:
-    """Whether a similarity fits decisively better with a reflection than without."""
+    """Whether the points leave no reading but a mirror image: a similarity fits decisively better
+    with a reflection than without, and a bend does not explain that.
+    """
     count, dimension = fixed.shape
-    x, y = fixed - fixed.mean(axis=0), moving - moving.mean(axis=0)
-    cross = y.T @ x
-    if count <= dimension or np.linalg.det(cross) >= 0:
+    if count <= dimension or not _turns_over(fixed, moving):
         return False
-    agreement = np.linalg.svd(cross, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
+    spreads = principal_axes(fixed)[0]
+    if count == dimension + 1 and spreads[-1] < SLENDER * spreads[0]:
+        return False  # A bend always explains so few.
+    x, y = straightened(fixed, moving)
+    if not _turns_over(x, y):
+        return False
+    agreement = np.linalg.svd(y.T @ x, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
     with_it = 1 + 1e-12 - agreement.sum() ** 2
     without = 1 - (agreement.sum() - 2 * agreement[-1]) ** 2
-    return bool(without > with_it * max(1.5, 100 ** (2 / spare_numbers(count, dimension))))
+    decisive = _MIRROR_ODDS ** (2 / spare_numbers(count, dimension))  # As a ratio of squares.
+    return bool(without > with_it * max(decisive, _LEAST_MIRROR_GAIN))
+
+
+def stretchable_axes(fixed: Floats, moving: Floats) -> Floats:
+    """The directions, as columns, that an affine part may stretch without becoming a mirror."""
+    axes = measured_axes(fixed)
+    would_mirror = axes.shape[1] == len(axes) and _turns_over(fixed, moving)
+    return axes[:, :-1] if would_mirror and not is_mirrored(fixed, moving) else axes
 
 
 def spare_numbers(count: int, dimension: int) -> int:
@@ -70,14 +93,31 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
     xx = np.where(defined, xx, 1)
     scale = np.where(defined, strengths.sum(axis=-1) / xx, 1)
     rotation = _rotation(cross)
-    if dimension == 3:  # Along a line, it is noise that would choose the roll.
-        noise = np.abs(yy / scale - scale * xx) * 10 / np.sqrt(count)
-        limit = np.clip(noise, 1e-9 * strengths[..., 0], 0.01 * strengths[..., 0])
-        on_a_line = (strengths[..., 1] < limit)[..., None, None]
-        rotation = np.where(on_a_line, _shortest_turn(vt.mT, u[..., 0]), rotation)
+    if dimension == 3:  # Along a line, it is noise or a bow that would choose the roll.
+        shortest = _shortest_turn(vt.mT, u[..., 0])
+        on_a_line = _on_a_line(strengths, xx, yy, count)
+        half_turn = _inner(rotation, shortest) < 1  # The trace is 1 + 2 cos(roll).
+        if half_turn.any() and len(fixed) > 3:
+            a, b = straightened(fixed, moving)
+            left = np.linalg.svd(b.T @ a, compute_uv=False)
+            on_a_line |= half_turn & _on_a_line(left, _inner(a, a), _inner(b, b), count)
+        rotation = np.where(on_a_line[..., None, None], shortest, rotation)
     rotation = np.where(defined[..., None, None], rotation, np.eye(dimension))
     scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
     return _homogeneous(scale[..., None, None] * rotation * flip, source, target)
+
+
+def _on_a_line(strengths: Floats, xx: Floats, yy: Floats, count: int) -> Bools:
+    """Whether the cross-covariance's second singular value is no more than noise would give."""
+    scale = np.maximum(strengths.sum(axis=-1), 1e-150) / np.maximum(xx, 1e-150)
+    noise = np.abs(yy / scale - scale * xx) * 10 / np.sqrt(count)
+    limit = np.clip(noise, 1e-9 * strengths[..., 0], 0.01 * strengths[..., 0])
+    return np.asarray(strengths[..., 1] < limit)
+
+
+def _turns_over(fixed: Floats, moving: Floats) -> bool:
+    """Whether the least-squares affine map has a negative determinant."""
+    return bool(np.linalg.det((moving - moving.mean(axis=0)).T @ fixed) < 0)
 
 
 def _shortest_turn(frame: Floats, target: Floats) -> Floats:

@@ -1,107 +1,96 @@
-"""The result of a fit."""
+"""The result of a fit: a transform, and what explains it."""
 
 from __future__ import annotations
 
-import os
-import warnings
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.atomic import atomic
-from itk_transforms.points import storage
-from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, as_points, frozen, rank
+from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, frozen, rank
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.function.warp import Warp
-from itk_transforms.points.process.calibration import Calibration
+from itk_transforms.points.grid import Canvas
+from itk_transforms.points.options import KernelName, Options, Outliers
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.process.calibration import POOLING, Calibration
+from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
-from itk_transforms.points.process.posterior import KernelName, Posterior, Prior, held_out
-from itk_transforms.points.robust.outliers import Outliers
+from itk_transforms.points.process.posterior import Posterior, Prior, held_out
 from itk_transforms.points.threads import serial_blas
+from itk_transforms.points.transforms.base import Affine, Transform, chain, checked, shaped_like
+from itk_transforms.points.transforms.estimate import Estimate
+
+_SECTION = Affine(np.eye(4)[:, [0, 1, 3]])  # It lays a picture in the plane z = 0.
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Mapping:
-    """A smooth map from fixed to moving physical space, with its uncertainty. Made by `fit`.
-
-    Methods take points, (M, D), or one point, (D,). Arrays of pairs are in the order given.
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """What a fit found out about each pair.
 
     Attributes:
-        fixed, moving, labels: The pairs.
         inliers: The pairs that the mapping uses. The others were rejected.
-        trusted, automatic: The pairs that were pinned, and those that a program found.
-        noise: The standard deviation of each coordinate of each pair, given or learned.
         leave_one_out: Each pair's distance from the fit without it.
         expected: The standard deviation, per axis, that the model expects of that distance.
         swaps: Rows (i, j) whose moving points seem to be exchanged.
-        findings: What the user should know about this fit. `notes` are their sentences.
-        kernel, outliers, noise_given: The settings of the fit.
     """
 
-    fixed: Floats
-    moving: Floats
-    labels: tuple[str, ...]
     inliers: Bools
-    trusted: Bools
-    automatic: Bools
-    noise: Floats
     leave_one_out: Floats
     expected: Floats
-    swaps: tuple[tuple[int, int], ...]
-    findings: tuple[Finding, ...]
-    kernel: KernelName
-    outliers: Outliers
-    noise_given: bool
-    prior: Prior
-    rows: Ints  # The distinct inliers, in the order of the warp's centres.
-    warp: Warp
+    swaps: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
-        gaussians = self.warp.gaussians
-        for value in [*vars(self).values(), self.warp.matrix, *vars(gaussians).values()]:
-            if isinstance(value, np.ndarray):
-                frozen(value)
+        for array in self.inliers, self.leave_one_out, self.expected:
+            frozen(array)
 
-    @property
-    def dimension(self) -> int:
-        return int(self.fixed.shape[1])
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return tuple(finding.text for finding in self.findings)
+@dataclass(frozen=True, eq=False, repr=False)
+class Mapping(Estimate):
+    """A transform from fixed to moving physical space, with its uncertainty. Made by `fit`.
 
-    @serial_blas
-    def __call__(self, points: ArrayLike) -> Floats:
-        """Fixed points in the moving space."""
-        return _like(points, self.warp(self._points(points)))
+    The fields of `pairs` and `verdicts` can be read from the mapping too, as `mapping.inliers`.
+    They are in the order in which the pairs were given.
 
-    @serial_blas
-    def inverse(self, points: ArrayLike) -> Floats:
-        """Moving points in the fixed space. One that cannot be found is NaN, with a warning."""
-        found, converged = self.warp.inverse(self._points(points))
-        if not converged.all():
-            found[~converged] = np.nan
-            warnings.warn(
-                f"The inverse did not converge at {(~converged).sum()} of {len(found)} points, "
-                "which are NaN: the warp folds or collapses there.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        return _like(points, found)
+    Attributes:
+        initial: The transform that the pairs correct, if there is one.
+        steps: What follows it: the posterior mean or, where that folds, smaller steps.
+        pairs, verdicts: The pairs, with the noise that each was given, and what became of them.
+        prior, rows: The process, and the pairs that it is conditioned on. Without a prior, the
+            pairs are only the matches that led to `initial`.
+        findings: What the user should know about this fit. `notes` are their sentences.
+        images: The grids of the "fixed" and the "moving" image, where they are known.
+        pooling: How many pairs' worth of weight the overall size of the errors has against the
+            nearest pairs' own, in `uncertainty`. None leaves the nearest ones no say.
+    """
 
-    @serial_blas
-    def jacobian(self, points: ArrayLike) -> Floats:
-        """The derivative of each moving coordinate (row) by each fixed one (column), (M, D, D)."""
-        return _like(points, self.warp.jacobian(self._points(points)))
+    initial: Transform | None
+    steps: tuple[Transform, ...]
+    pairs: Pairs
+    verdicts: Verdicts
+    prior: Prior | LinearPrior | None
+    rows: Ints
+    options: Options
+    findings: tuple[Finding, ...] = ()
+    images: dict[str, Canvas] = field(default_factory=dict)
+    pooling: float | None = POOLING
+
+    @cached_property
+    def parts(self) -> tuple[Transform, ...]:
+        return chain(*filter(None, [_start(self.pairs, self.initial)]), *self.steps).parts
 
     @serial_blas
     def std(self, points: ArrayLike) -> Floats:
         """The posterior's standard deviation along each axis, (M, D), click noise apart."""
-        return _like(points, np.sqrt(self.posterior.predict(self._points(points))[1]))
+        if self.prior is None:
+            return self._estimate.std(points)
+        variances, left = self._variances(checked(points, self.dimension))
+        if left is not None:
+            variances += left[:, None] * (
+                np.atleast_2d(self._estimate.std(points)) ** 2 - variances
+            )
+        return shaped_like(points, np.sqrt(variances))
 
     @serial_blas
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
@@ -109,69 +98,114 @@ class Mapping:
 
         It includes the noise of a click. It is a calibrated expectation, not a measured error.
         """
-        clicks = self._clicks
-        scores = (self.leave_one_out[clicks] / self.expected[clicks]) ** 2
-        calibration = Calibration(
-            scores[np.isfinite(scores) & can_learn(self.warp.gaussians.centres)],
-            max(2, rank(self.moving)) if len(self.rows) > 3 else self.dimension,
-        )
-        variance = self.posterior.predict(self._points(points))[1].mean(axis=1)
+        if self.prior is None:
+            return self._estimate.uncertainty(points, level)
+        places, clicks = checked(points, self.dimension), self._clicks
+        scores = (self.leave_one_out[clicks] / self.verdicts.expected[clicks]) ** 2
+        telling = np.isfinite(scores) & can_learn(self.posterior.fixed)
+        spanned = max(2, rank(self.moving)) if len(self.rows) > 3 else self.moving_dimension
+        calibration = Calibration(self.fixed[clicks[telling]], scores[telling], spanned)
+        variances, left = self._variances(places)
+        variance = variances.mean(axis=1) * calibration.local_scale(places, self.pooling)
         variance += np.median((self.noise[clicks] ** 2).mean(axis=1))
-        return _like(points, calibration.factor(level) * np.sqrt(variance))
+        squares = calibration.factor(level) ** 2 * variance
+        if left is not None:
+            squares += left * (self._estimate.uncertainty(places, level) ** 2 - squares)
+        return shaped_like(points, np.sqrt(squares))
 
     @serial_blas
     def moved(self, fixed: ArrayLike, moving: ArrayLike) -> Mapping:
-        """A quick refit after points have moved a little, with the kernel and the inliers held."""
-        fixed, moving = as_pairs(fixed, moving)
-        if fixed.shape != self.fixed.shape:
-            raise ValueError(f"expected points of shape {self.fixed.shape}, not {fixed.shape}")
-        rows, used = np.sort(self.rows), np.isin(np.arange(len(fixed)), self.rows)
-        posterior = Posterior(self.prior, fixed[rows], moving[rows], self.noise[rows] ** 2)
-        errors, spread = held_out(posterior, fixed, moving, self.noise**2, used)
-        return replace(
-            self,
-            fixed=fixed,
-            moving=moving,
-            rows=rows,
-            warp=posterior.warp(),
-            leave_one_out=np.linalg.norm(errors, axis=1),
-            expected=np.sqrt(spread.mean(axis=1)),
-        )
-
-    def to_json(self) -> str:
-        return storage.dumps(self._fields())
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> Mapping:
-        return cls(**storage.loads(text))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write versioned JSON, which `load` turns into the same numbers."""
-        with atomic(path) as scratch:
-            scratch.write_text(self.to_json(), encoding="utf-8")
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Mapping:
-        try:
-            return cls.from_json(Path(path).read_bytes())
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+        """A draft after points have moved a little: the mean, with the kernel and inliers held."""
+        fixed, moving = as_pairs(fixed, moving, section=True)
+        if fixed.shape != self.fixed.shape or self.prior is None:
+            raise ValueError(f"expected the fit's points, {self.fixed.shape}, not {fixed.shape}")
+        pairs = replace(self.pairs, fixed=fixed, moving=moving)
+        draft = replace(self, pairs=pairs, rows=np.sort(self.rows))
+        used = np.isin(np.arange(len(fixed)), self.rows)
+        there = carried(pairs, self.initial).fixed
+        errors, spread = held_out(draft.posterior, there, moving, self.noise**2, used)
+        distances, expected = np.linalg.norm(errors, axis=1), np.sqrt(spread.mean(axis=1))
+        verdicts = replace(self.verdicts, leave_one_out=distances, expected=expected)
+        return replace(draft, steps=(draft.posterior.mean(),), verdicts=verdicts)
 
     @cached_property
-    def posterior(self) -> Posterior:
-        rows = self.rows
-        return Posterior(self.prior, self.fixed[rows], self.moving[rows], self.noise[rows] ** 2)
+    def posterior(self) -> Posterior | LinearPosterior:
+        """It lives where `initial` has brought the fixed points."""
+        if self.prior is None:
+            raise ValueError("this mapping comes from the images alone, not from pairs")
+        used = carried(self.pairs[self.rows], self.initial)
+        return self.prior.given(used.fixed, used.moving, self.noise[self.rows] ** 2)
+
+    def before_steps(self, points: Floats) -> Floats:
+        """Fixed points where the posterior meets them."""
+        start = _start(self.pairs, self.initial)
+        return start.map(points) if start else points
+
+    @property
+    def fixed(self) -> Floats:
+        return self.pairs.fixed
+
+    @property
+    def moving(self) -> Floats:
+        return self.pairs.moving
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.pairs.labels
+
+    @property
+    def trusted(self) -> Bools:
+        return self.pairs.trusted
+
+    @property
+    def automatic(self) -> Bools:
+        return self.pairs.automatic
+
+    @property
+    def noise(self) -> Floats:
+        assert self.pairs.noise is not None
+        return self.pairs.noise
+
+    @property
+    def inliers(self) -> Bools:
+        return self.verdicts.inliers
+
+    @property
+    def leave_one_out(self) -> Floats:
+        return self.verdicts.leave_one_out
+
+    @property
+    def swaps(self) -> tuple[tuple[int, int], ...]:
+        return self.verdicts.swaps
+
+    @property
+    def kernel(self) -> KernelName:
+        return self.options.kernel
+
+    @property
+    def outliers(self) -> Outliers:
+        return self.options.outliers
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return tuple(finding.text for finding in self.findings)
+
+    @property
+    def matrix(self) -> Floats:
+        """The homogeneous matrix of a rigid, similarity or affine mapping."""
+        if not isinstance(whole := chain(self), Affine):
+            raise AttributeError("a deformable mapping has no matrix")
+        return whole.matrix
 
     def __repr__(self) -> str:
         pairs = f"{self.inliers.sum()} of {len(self.inliers)} pairs"
-        return f"<Mapping: {self.dimension}D, {self.kernel} kernel, {pairs}>"
+        return f"<Mapping: {self.dimension}D, {self.options.model}, {pairs}>"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._fields()
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
+        vars(self).update(state, pairs=replace(state["pairs"]), verdicts=replace(state["verdicts"]))
 
     @property
     def _clicks(self) -> Ints:
@@ -179,13 +213,37 @@ class Mapping:
         own = self.rows[~self.automatic[self.rows]]
         return own if len(own) else self.rows
 
-    def _fields(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+    @property
+    def _estimate(self) -> Estimate:
+        assert isinstance(self.initial, Estimate)
+        return self.initial
 
-    def _points(self, points: ArrayLike) -> Floats:
-        return as_points(np.atleast_2d(points), dimension=self.dimension)
+    def _variances(self, points: Floats) -> tuple[Floats, Floats | None]:
+        """The posterior's; and, after a local correction of an estimate, the share of that
+        estimate's own variance that is left at each point.
+        """
+        there, prior = self.before_steps(points), self.prior
+        variances = self.posterior.predict(there)[1]
+        if isinstance(self.initial, Estimate) and isinstance(prior, Prior) and prior.is_local:
+            return variances, variances.mean(axis=1) / prior.kernels[0].diagonal(there)
+        return variances, None
 
 
-def _like(points: ArrayLike, values: Floats) -> Floats:
-    """The values without their first axis, if they are those of a single point."""
-    return values[0] if np.ndim(points) == 1 else values
+def carried(pairs: Pairs, initial: Transform | None) -> Pairs:
+    """The pairs with their fixed points where the initial transform puts them."""
+    start = _start(pairs, initial)
+    if start is None:
+        return pairs
+    spaces = pairs.fixed.shape[1], pairs.moving.shape[1]
+    if (start.dimension, start.moving_dimension) != spaces:
+        raise ValueError(
+            f"the initial transform maps {start.dimension}D to {start.moving_dimension}D, but the "
+            f"pairs map {spaces[0]}D to {spaces[1]}D"
+        )
+    if not np.isfinite(there := start(pairs.fixed)).all():
+        raise ValueError("the initial transform is not defined at every fixed point")
+    return replace(pairs, fixed=there)
+
+
+def _start(pairs: Pairs, initial: Transform | None) -> Transform | None:
+    return initial or (_SECTION if pairs.fixed.shape != pairs.moving.shape else None)

@@ -1,53 +1,79 @@
 """The findings of a fit."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, distinct, radius, rank
-from itk_transforms.points.findings import Finding
+from itk_transforms.points.arrays import Ints, distinct, radius, rank
+from itk_transforms.points.findings import Finding, Kind
 from itk_transforms.points.linear import is_mirrored
+from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.process.linear_model import LinearPosterior
 from itk_transforms.points.process.multiscale import can_learn
-from itk_transforms.points.robust.outliers import Outliers, Verdict, fewest_to_judge
+from itk_transforms.points.process.posterior import Posterior
+from itk_transforms.points.robust.outliers import fewest_to_judge
+from itk_transforms.points.robust.selection import Selection
 from itk_transforms.wording import listed
 
 _MANY = 0.25  # With this share of the user's pairs rejected, the rest may be the wrong ones.
 
+TOO_FEW_FOR_ARD = Finding(
+    "note", "Too few pairs for the parameters of the ard kernel: used the default."
+)
 
-def geometry_notes(
-    fixed: Floats, rows: Ints, copies: Ints, names: Sequence[str]
-) -> Iterator[Finding]:
-    def about(chosen: Ints, text: str) -> Finding:
-        chosen = np.sort(chosen)
-        return Finding("note", f"{text}: {listed(names[r] for r in chosen)}.", (*chosen.tolist(),))
 
-    if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(fixed)))):
-        yield about(repeats, "Pairs that repeat an earlier one count once")
-    places = distinct(fixed[rows])[1]
+def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Iterator[Finding]:
+    """What the places of the fixed points leave open. See `Pairs.distinct` for the rows."""
+    if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(pairs)))):
+        yield _naming(pairs, repeats, "note", "Pairs that repeat an earlier one count once")
+    places = distinct(pairs.fixed[rows])[1]
     if len(shared := rows[np.bincount(places)[places] > 1]):
-        yield about(shared, "Pairs that share a fixed point cannot all be met")
-    if not can_learn(fixed[rows]):
-        simpler = "similarity" if radius(fixed) else "translation"
-        yield Finding(
-            "note", f"So few pairs give a {simpler}, and its uncertainty is only a guess."
-        )
-    elif rank(fixed) == 1:
+        yield _naming(pairs, shared, "note", "Pairs that share a fixed point cannot all be met")
+    if correcting:
+        return
+    if not can_learn(pairs.fixed[rows]):
+        simpler = "similarity" if radius(pairs.fixed) else "translation"
+        text = f"So few pairs give a {simpler} at most, and its uncertainty is only a guess."
+        yield Finding("note", text)
+    elif rank(pairs.fixed) == 1:
         text = "The points lie on a line: away from it the warp is close to a similarity."
         yield Finding("note", text)
 
 
-def verdict_notes(
-    verdict: Verdict, fixed: Floats, moving: Floats, automatic: Bools, outliers: Outliers
+def on_selection(
+    selection: Selection,
+    options: Options,
+    posterior: Posterior | LinearPosterior,
+    correcting: bool,
 ) -> Iterator[Finding]:
-    if outliers != "none" and len(fixed) < (fewest := fewest_to_judge(moving)):
+    pairs, inliers = selection.pairs, selection.inliers
+    fewest = fewest_to_judge(pairs.moving)
+    if options.outliers != "none" and len(pairs) < fewest and not correcting:
         yield Finding("note", f"Too few pairs to judge (it takes {fewest}): none is rejected.")
-    if not verdict.agreed and rank(fixed) > 1:
+    if not selection.has_consensus and rank(pairs.fixed) > 1:
         text = "No linear map comes close to most pairs: check that they correspond."
         yield Finding("no consensus", text)
-    if is_mirrored(fixed[verdict.inliers], moving[verdict.inliers]):
-        text = "The moving points are a mirror image of the fixed ones, and so is the warp."
+    local = isinstance(posterior, Posterior) and posterior.prior.is_local
+    if not local and is_mirrored(pairs.fixed[inliers], pairs.moving[inliers]):
+        turns = options.model in ("rigid", "similarity")
+        outcome = f"which no {options.model} map can follow" if turns else "and so is the warp"
+        text = f"The moving points are a mirror image of the fixed ones, {outcome}."
         yield Finding("mirrored", text)
-    own = verdict.inliers[~automatic]
-    if (~own).sum() > _MANY * len(own):
-        text = f"{(~own).sum()} of the {len(own)} pairs were rejected: check that they correspond."
-        yield Finding("many rejected", text)
+    rejected = ~inliers[~pairs.automatic]
+    if rejected.sum() > _MANY * len(rejected):
+        count = f"{rejected.sum()} of the {len(rejected)} pairs"
+        yield Finding("many rejected", f"{count} were rejected: check that they correspond.")
+
+
+def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:
+    if len(unmet):
+        kind: Kind = "note" if pairs.automatic[unmet].all() else "crossing"
+        yield _naming(
+            pairs, unmet, kind, "These pairs cross, so no warp meets them without folding"
+        )
+
+
+def _naming(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
+    chosen = tuple(sorted(rows.tolist()))
+    return Finding(kind, f"{text}: {listed(pairs.labels[row] for row in chosen)}.", chosen)

@@ -2,32 +2,46 @@
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.process.regression import cholesky
 
 _MOST_PAIRS = 1500
+_REGION = 0.2  # RMS radii of the candidates: about how far one click helps, without a kernel.
 
 
 def most_informative(mapping: Mapping, candidates: Floats, count: int = 1) -> list[int]:
     """The candidates that, one after another, remove most variance over all the candidates."""
     if not 1 <= count <= len(candidates):
         raise ValueError(f"count must be between 1 and {len(candidates)}, not {count}")
-    rows = mapping.rows[:: len(mapping.rows) // _MOST_PAIRS + 1]
-    points, covariances = mapping.fixed[rows], []
-    for axis, kernel in enumerate(mapping.prior.kernels):
-        noise = mapping.noise[rows, axis] ** 2 + 1e-10 * kernel.diagonal(points)
-        factor = cholesky(kernel(points, points) + np.diag(noise))
-        known = solve_triangular(factor, kernel(points, candidates), lower=True)
-        covariances.append((kernel(candidates, candidates) - known.T @ known, np.median(noise)))
+    covariances = _covariances(mapping, candidates)
     chosen: list[int] = []
     for _ in range(count):
         gain = np.sum([(c * c).sum(axis=0) / (c.diagonal() + s) for c, s in covariances], axis=0)
         gain[chosen] = -1
         chosen.append(best := int(gain.argmax()))
         for covariance, click in covariances:
-            covariance -= np.outer(covariance[best], covariance[best]) / (
-                covariance[best, best] + click
-            )
+            known = covariance[best]
+            covariance -= np.outer(known, known) / (known[best] + click)
     return chosen
+
+
+def _covariances(mapping: Mapping, candidates: Floats) -> list[tuple[Floats, float]]:
+    """For each kernel, the posterior covariance of the candidates and a click's variance."""
+    if not isinstance(mapping.prior, Prior) or mapping.prior.is_local:
+        spread = mapping.std(candidates).mean(axis=1) + 1e-12
+        nearness = cdist(candidates, candidates) / (_REGION * radius(candidates) or 1)
+        return [(np.exp(-(nearness**2) / 2) * np.outer(spread, spread), spread.min() ** 2)]
+    rows = mapping.rows[:: len(mapping.rows) // _MOST_PAIRS + 1]
+    points, candidates = map(mapping.before_steps, (mapping.fixed[rows], candidates))
+    covariances = []
+    for axis, kernel in enumerate(mapping.prior.kernels):
+        noise = mapping.noise[rows, axis] ** 2 + 1e-10 * kernel.diagonal(points)
+        factor = cholesky(kernel(points, points) + np.diag(noise))
+        known = solve_triangular(factor, kernel(points, candidates), lower=True)
+        unknown = kernel(candidates, candidates) - known.T @ known
+        covariances.append((unknown, float(np.median(noise))))
+    return covariances

@@ -1,39 +1,63 @@
 """A fit in a few sentences, for every front end."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from itk_transforms.points.arrays import radius
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 
 _MOST_NAMED = 50
+_ROUNDING = 1e-8  # RMS radii.
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """The leave-one-out distances of the user's accepted pairs, and the row of the largest."""
+
+    mean: float
+    largest: float
+    worst: int
+
+
+def accuracy(mapping: Mapping) -> Accuracy | None:
+    """None if there is nothing to tell it by. Matches share their errors, and do not count."""
+    rows = np.flatnonzero(mapping.inliers & ~mapping.automatic & np.isfinite(mapping.leave_one_out))
+    if not len(rows):
+        return None
+    distances = mapping.leave_one_out[rows]
+    distances = np.where(distances < _ROUNDING * radius(mapping.moving), 0, distances)
+    return Accuracy(float(distances.mean()), float(distances.max()), int(rows[distances.argmax()]))
+
+
+def summarise(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[Finding]:
+    """All that there is to say, the serious first. Distances are divided by `scale`."""
+    labels, own = mapping.labels, ~mapping.automatic
+    used, matches = (mapping.inliers & own).sum(), (mapping.inliers & ~own).sum()
+
+    def length(distance: float) -> str:
+        digits = np.format_float_positional(distance / scale, 3, fractional=False, trim="-")
+        return f"{digits} {unit}"
+
+    counts = [f"{used} of {own.sum()} pairs"] * bool(own.any())
+    counts += [f"{matches} image matches"] * bool(matches)
+    found = [Finding("used", f"Used {' and '.join(counts) or 'the images alone'}.")]
+    if measured := accuracy(mapping):
+        text = f"Leave-one-out distance: mean {length(measured.mean)}, "
+        text += f"largest {length(measured.largest)} ({labels[measured.worst]})."
+        found.append(Finding("accuracy", text, (measured.worst,)))
+    rejected = np.flatnonzero(own & ~mapping.inliers).tolist()
+    for row in rejected[:_MOST_NAMED]:
+        text = f"{length(mapping.leave_one_out[row])} from where the other pairs put it"
+        found.append(Finding("rejected", f"Rejected {labels[row]}: {text}.", (row,)))
+    if others := rejected[_MOST_NAMED:]:
+        found.append(Finding("rejected", f"Rejected {len(others)} more pairs.", tuple(others)))
+    for a, b in [(a, b) for a, b in mapping.swaps if own[a] and own[b]][:_MOST_NAMED]:
+        found.append(Finding("swapped", f"{labels[a]} and {labels[b]} look swapped.", (a, b)))
+    return sorted([*found, *mapping.findings], key=lambda finding: not finding.serious)
 
 
 def describe(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[str]:
-    """The accuracy, the rejected pairs and the fit's notes. Distances are divided by `scale`."""
-    labels, distances = mapping.labels, mapping.leave_one_out / scale
-    distances = np.where(mapping.leave_one_out < 1e-8 * radius(mapping.moving), 0, distances)
-    own = ~mapping.automatic if not mapping.automatic.all() else mapping.automatic
-    used, matches = mapping.inliers & own, (mapping.inliers & ~own).sum()
-
-    def length(distance: float) -> str:
-        return f"{np.format_float_positional(distance, 3, fractional=False, trim='-')} {unit}"
-
-    lines = [f"Used {used.sum()} of {own.sum()} pairs"]
-    lines[0] += f" and {matches} image matches." if matches else "."
-    if len(mapping.rows) > 1 and used.any():
-        worst = np.flatnonzero(used)[distances[used].argmax()]
-        lines.append(
-            f"Leave-one-out distance: mean {length(distances[used].mean())}, "
-            f"largest {length(distances[worst])} ({labels[worst]})."
-        )
-    rejected = np.flatnonzero(own & ~mapping.inliers)
-    lines += [
-        f"Rejected {labels[row]}: {length(distances[row])} from where the other pairs put it."
-        for row in rejected[:_MOST_NAMED]
-    ]
-    if len(rejected) > _MOST_NAMED:
-        lines.append(f"Rejected {len(rejected) - _MOST_NAMED} more pairs.")
-    swaps = [(a, b) for a, b in mapping.swaps if own[a] and own[b]][:_MOST_NAMED]
-    lines += [f"{labels[a]} and {labels[b]} look swapped." for a, b in swaps]
-    serious = [finding.text for finding in mapping.findings if finding.serious]
-    return serious + lines + [note for note in mapping.notes if note not in serious]
+    """The sentences of `summarise`."""
+    return [finding.text for finding in summarise(mapping, unit, scale)]

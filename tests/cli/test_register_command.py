@@ -77,6 +77,9 @@ def test_folding_is_reported_wherever_a_warp_is_made(gpwarp):
     write_landmarks("m.csv", lattice[[*range(5), 6, 5, *range(7, 16)]])
     line = "register a.png a.png --fixed-points f.csv --moving-points m.csv -o out"
     outcome = gpwarp(line, "--outliers", "none", "--noise", "0")
+    assert outcome.status == 0 and "cross" in outcome.out.splitlines()[0]
+    assert "The warp does not fold" in outcome.out
+    outcome = gpwarp(line, "--outliers", "none", "--noise", "0", "--kernel", "ard", "--overwrite")
     assert "folds" in gpwarp("apply out/mapping.json a.png -o b.png").err
     assert outcome.status == 0 and "folds" in outcome.out
     assert "The warp folds" in Path("out/report.html").read_text(encoding="utf-8")

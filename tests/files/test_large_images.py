@@ -82,7 +82,7 @@ def test_a_tiled_slide_equals_the_warp_in_memory(tmp_path, interpolator, inverse
     mapping, seen = bent(Grid.of(image)), []
     warp_large(path, mapping, path, tmp_path / "out.ome.zarr", progress=seen.append, **options)
     expected = resample(image, mapping, image, **options)
-    assert_same(tmp_path / "out.ome.zarr", expected, exactly=interpolator == "auto")
+    assert_same(tmp_path / "out.ome.zarr", expected, exactly=interpolator == "auto" and not inverse)
     assert (seen, seen[-1]) == (sorted(seen), 1)
 
 

@@ -1,7 +1,5 @@
 """The dense stage, on known warps. ITK evaluates its splines, and scipy makes the images."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -11,6 +9,7 @@ from scipy.spatial.transform import Rotation
 import itk_transforms as gpw
 from itk_transforms.images.dense import dense_steps
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.spline import to_sitk
 
 
 def texture(grid, seed=0):
@@ -49,8 +48,7 @@ def run(*arguments, **options):
 
 
 def in_itk(result):
-    spline = result.spline
-    return replace(spline, coefficients=spline.coefficients.astype(float)).to_sitk()
+    return to_sitk([result.spline])
 
 
 def mapped(result, points):
@@ -134,7 +132,7 @@ def test_never_folds_though_the_images_and_the_start_do():
 
     grid = square(96)
     moving, points = texture(grid), grid.coarsened(6).points()
-    start = gpw.fit(points, fold(points))
+    start = gpw.fit(points, fold(points)).moved(points, fold(points))  # The plain mean.
     assert np.linalg.det(start.jacobian(points)).min() < 0
     assert least_determinant(run(seen_through(fold, moving, grid), moving, start), grid) > 0.05
 

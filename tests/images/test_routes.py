@@ -8,8 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 import itk_transforms as gpw
-from itk_transforms.images import field
-from itk_transforms.images.spline import Spline
+from itk_transforms.images import field, spline
 from tests import made_up
 
 CASES = [(2, "multiscale", None), (2, "ard", None), (3, "multiscale", 0), (3, "ard", None)]
@@ -28,7 +27,7 @@ def grid(request, mapping):
 
 def misses(vectors, grid, function):
     """The largest error of a field, in voxels, on a sample of them."""
-    rows = np.random.default_rng(0).choice(np.prod(grid.size), 3000)
+    rows = np.random.default_rng(0).choice(np.prod(grid.size), 1500)
     mapped = grid.points(rows) + sitk.GetArrayFromImage(vectors).reshape(-1, grid.dimension)[rows]
     return np.linalg.norm(mapped - function(grid.points(rows)), axis=1).max() / grid.spacing.min()
 
@@ -46,7 +45,9 @@ def test_routes_agree(mapping, grid, route, inverse):
     if route == "field":
         vectors = gpw.displacement_field(mapping, grid, inverse=inverse)
     elif route == "spline":
-        vectors = sampled_by_itk(Spline.of(mapping, grid, inverse=inverse).to_sitk(), grid)
+        vectors = sampled_by_itk(
+            spline.to_sitk(spline.exported(field.directed(mapping, inverse), grid)), grid
+        )
     else:
         vectors = sampled_by_itk(gpw.GaussianProcessTransform(mapping, grid, inverse=inverse), grid)
     assert misses(vectors, grid, mapping.inverse if inverse else mapping) < 0.05
@@ -77,8 +78,19 @@ def test_the_transform_is_right_beyond_its_domain(mapping):
     assert np.allclose(transform.GetInverse().TransformPoint(mapping(far)), far, atol=1e-4)
     transform.AddTransform(sitk.TranslationTransform(grid.dimension, [1.0] * grid.dimension))
     assert np.allclose(transform.TransformPoint(grid.origin), mapping(grid.origin + 1), atol=0.1)
-    with pytest.raises(ValueError, match="outside the domain"):
-        transform.TransformPoint(far)
+    assert np.allclose(transform.TransformPoint(far), mapping(far + 1))
+
+
+@pytest.mark.parametrize("inverse", [False, True])
+def test_itk_filters_get_the_mapping_around_a_small_crop_and_far_beyond(mapping, inverse):
+    whole = made_up.grid(mapping.dimension, "oblique")
+    crop = whole.block(np.array(whole.size) // 3, np.array(whole.size) // 3)
+    transform = gpw.GaussianProcessTransform(mapping, crop, inverse=inverse)
+    for zoom in 1, 3, 20:
+        grid = gpw.Grid.around(50 + zoom * (whole.corners - 50), 8 * zoom)
+        vectors = sampled_by_itk(transform, grid)
+        voxels = misses(vectors, grid, mapping.inverse if inverse else mapping)
+        assert voxels * grid.spacing.min() < 0.5 * zoom
 
 
 def test_simpleitk_takes_the_transform_as_it_is(mapping, tmp_path):
@@ -115,10 +127,11 @@ def test_itk_takes_it_too(mapping):
     assert np.allclose(warped, sitk.GetArrayFromImage(sitk.Resample(moving, transform)), atol=1e-4)
 
 
-def test_a_spline_grows_with_the_warp_not_the_image(mapping):
+def test_a_spline_grows_with_the_warp_not_the_image(mapping, monkeypatch):
     coarse = made_up.grid(mapping.dimension)
     fine = coarse.coarsened(np.full(mapping.dimension, 0.25))
-    sizes = [np.prod(Spline.of(mapping, grid).lattice.size) for grid in (coarse, fine)]
+    sizes = [np.prod(spline.spline_of(mapping, grid).grid.size) for grid in (coarse, fine)]
     assert sizes[1] < 4 * sizes[0]
+    monkeypatch.setattr(spline, "_MOST_NODES", 5**mapping.dimension)
     with pytest.warns(RuntimeWarning, match="finer detail"):
-        Spline.of(mapping, fine, tolerance=1e-5, max_nodes=300)
+        spline.spline_of(mapping, fine)

@@ -27,6 +27,8 @@ def test_folding_is_traced_to_the_swapped_neighbours(dimension):
     fixed[:2] = np.outer([45, 52], np.ones(dimension))
     moving[:2] = made_up.bend(fixed[[1, 0]])
     mapping = gpw.fit(fixed, moving, noise=0, outliers="none")
+    assert gpw.find_folding(mapping, grid).fraction == 0
+    mapping = mapping.moved(fixed, moving)  # The plain mean.
     folding = gpw.find_folding(mapping, grid)
     truth = (np.linalg.det(mapping.jacobian(grid.points())) <= 0).mean()
     assert folding.fraction == pytest.approx(truth, rel=0.3)

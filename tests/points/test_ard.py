@@ -21,12 +21,12 @@ def test_mean_and_variance_equal_scikit_learn(dimension):
     fixed, moving = pairs(30, dimension)
     mapping, points = gpw.fit(fixed, moving, kernel="ard", outliers="none"), probes(dimension)
     for axis, k in enumerate(mapping.prior.kernels):
-        kernel = equation_6(k.variances[0], k.bias, k.linear, k.noise, k.widths[0])
+        kernel = equation_6(k.variances[0], k.bias, k.linear[0, 0], k.noise_variance, k.widths[0])
         peer = GaussianProcessRegressor(kernel, alpha=0, optimizer=None)
         peer.fit(fixed - k.centre, moving[:, axis] - moving[:, axis].mean())
         mean, std = peer.predict(points - k.centre, return_std=True)
         assert np.allclose(mapping(points)[:, axis], mean + moving[:, axis].mean(), atol=1e-6)
-        assert np.allclose(mapping.std(points)[:, axis] ** 2 + k.noise, std**2, rtol=1e-5)
+        assert np.allclose(mapping.std(points)[:, axis] ** 2 + k.noise_variance, std**2, rtol=1e-5)
 
 
 @pytest.mark.parametrize("known", [None, np.full(25, 0.01)])

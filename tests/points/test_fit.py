@@ -19,7 +19,7 @@ def test_the_default_is_a_gaussian_process_that_scikit_learn_reproduces():
     mapping, points = gpw.fit(fixed, moving, outliers="none"), probes(3)
     k, trend = mapping.prior.kernels[0], mapping.posterior.trend
     rungs = (v * RBF(w) for v, w in zip(k.variances.tolist(), k.widths, strict=True))
-    kernel = sum(rungs, float(k.linear) * DotProduct(0, "fixed") + float(k.bias))
+    kernel = sum(rungs, float(k.linear[0, 0]) * DotProduct(0, "fixed") + float(k.bias))
     peer = GaussianProcessRegressor(kernel, alpha=mapping.noise[:, 0] ** 2, optimizer=None)
     peer.fit(fixed - k.centre, moving - fixed @ trend[:3, :3].T - trend[:3, 3])
     mean, std = peer.predict(points - k.centre, return_std=True)
@@ -169,7 +169,7 @@ def test_leave_one_out_equals_refitting_with_the_kernel_held(count):
     for row in range(count):
         rest = np.arange(count) != row
         without = Posterior(mapping.prior, fixed[rest], moving[rest], mapping.noise[rest] ** 2)
-        distance = np.linalg.norm(without.warp()(fixed[[row]]) - moving[row])
+        distance = np.linalg.norm(without.mean()(fixed[[row]]) - moving[row])
         assert mapping.leave_one_out[row] == pytest.approx(distance, rel=1e-4)
 
 

@@ -25,6 +25,7 @@ def layout(kind):
 def test_it_agrees_with_the_exact_fit(kind, noise, monkeypatch):
     fixed, moving = layout(kind)
     exact = gpw.fit(fixed, moving, noise=noise, outliers="none")
+    exact = exact.moved(fixed, moving)  # The plain mean, though it may fold.
     points = fixed[::5] + 0.5
     mean, std = exact(points), exact.std(points)
     monkeypatch.setattr(posterior, "EXACT_UP_TO", 100)

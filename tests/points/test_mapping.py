@@ -32,6 +32,7 @@ def test_inverse_of_a_folded_warp_is_right_or_reported(recwarn):
     fixed, moving = pairs(40, 2)
     moving[:6] = np.roll(moving[:6], 1, axis=0)
     folded, targets = gpw.fit(fixed, moving, noise=0, outliers="none"), probes(2, 1000)
+    folded = folded.moved(fixed, moving)  # The plain mean.
     found = folded.inverse(targets)
     lost = np.isnan(found[:, 0])
     assert lost.mean() < 0.05
@@ -98,7 +99,7 @@ def test_format_version_1_keeps_opening():
     [
         (lambda text: text[:500], "cut short"),
         (lambda text: "[]", "not a saved mapping"),
-        (lambda text: text.replace('"version": 1', '"version": 9'), "upgrade gpwarp"),
+        (lambda text: text.replace('"version": 2', '"version": 9'), "upgrade gpwarp"),
         (lambda text: text.replace('"weights": [[', '"weights": [[[1], '), "damaged"),
         (lambda text: text.replace('"rows"', '"other"'), "damaged"),
     ],

@@ -52,7 +52,7 @@ def test_a_trusted_pair_stays_and_is_met(pin):
     assert not gpw.fit(fixed, moving).inliers[5]
     mapping = gpw.fit(fixed, moving, trusted=pin)
     assert mapping.inliers.all()
-    assert np.linalg.norm(mapping(fixed[5]) - moving[5]) < 5
+    assert np.linalg.norm(mapping(fixed[5]) - moving[5]) < 2
 
 
 def test_too_few_pairs_are_not_judged():

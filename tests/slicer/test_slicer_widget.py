@@ -252,6 +252,8 @@ def test_uncertainty_suggestion_and_folding_are_shown(user, nodes):
     user.press("exact")
     nodes["moving_points"].SetNthControlPointPosition(3, *-truth(spread(16)[3]))
     user.desktop.idle()
+    assert not user.reads("folding")
+    user.pick("kernel", "Squared exponential")
     assert "fold" in user.reads("folding")
 
 

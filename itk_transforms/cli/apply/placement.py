@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.cli.scan import Canvas, Scan
+from itk_transforms.cli.scan import Scan
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Canvas
 
 
 @dataclass(frozen=True)

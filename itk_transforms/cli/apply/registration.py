@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from itk_transforms.cli import saved
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.thumbnails import were_registered
-from itk_transforms.cli.scan import Canvas
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 
 SIDES = ("fixed", "moving")
@@ -23,13 +21,11 @@ class Registration:
 
     @classmethod
     def load(cls, path: Path, thumbnails: tuple[Path, Path] | None) -> Registration:
-        mapping, canvases = saved.load(path)
+        mapping = Mapping.load(path)
         if thumbnails:
             small = (Given.open(file, None, mapping.dimension).own for file in thumbnails)
             return cls(mapping, dict(zip(SIDES, small, strict=True)), of_copies=True)
-        images = json.loads(path.read_bytes()).get("images")
-        frames = {side: images[side].get("frame", "") for side in canvases}
-        return cls(mapping, {side: replace(c, frame=frames[side]) for side, c in canvases.items()})
+        return cls(mapping, mapping.images)
 
     def place(self, given: dict[str, Given], same: str | None) -> dict[str, Given]:
         """Each side's image in the mapping's coordinates. See `Given.laid_over` for `same`."""

@@ -13,7 +13,7 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind, declare
 from itk_transforms.images.resample import resample
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 BLOCK_VOXELS = 2**24
 BLOCK_BYTES = 2**26
@@ -42,7 +42,7 @@ class BlockWarp:
 
     source: Level
     target: Level
-    mapping: Mapping
+    mapping: Transform
     interpolator: str
     fill: float
     inverse: bool

@@ -29,6 +29,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind, declare, declared
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 
 _File = str | os.PathLike[str]
 _Thumbnail: TypeAlias = _File | sitk.Image | Grid
@@ -36,7 +37,7 @@ _Thumbnail: TypeAlias = _File | sitk.Image | Grid
 
 def warp_large(
     source: _File,
-    mapping: Mapping,
+    mapping: TransformLike,
     reference: _File,
     output: _File,
     *,
@@ -56,7 +57,7 @@ def warp_large(
     whole, smaller copies in coordinates of their own. The workers of a Dask `scheduler` must see
     the same paths. Returns the name of the interpolator that was used.
     """
-    output = Path(output).resolve()
+    output, mapping = Path(output).resolve(), as_transform(mapping)
     if output.suffix.lower() != ".zarr" and not image_suffix(output):
         raise ValueError(f"cannot write {output}: expected a name such as warped.ome.zarr")
     inputs = [(Path(source), series), (Path(reference), reference_series)]
@@ -71,7 +72,7 @@ def warp_large(
     ):
         level, kind = _level(Path(source), series, Path(spare, "source.zarr"))
         placed = _place(mapping, level.grid, grid, thumbnails, inverse)
-        if not thumbnails:
+        if isinstance(mapping, Mapping) and not thumbnails:
             _refuse_other_scale(mapping, [source, reference], placed, inverse)
         if is_zarr(output):
             _warn_if_turned(grid, output)
@@ -122,7 +123,7 @@ def _level(path: Path, series: str | int | None, spare: Path) -> tuple[Level, Ki
 
 
 def _place(
-    mapping: Mapping,
+    mapping: Transform,
     source: Grid,
     target: Grid,
     thumbnails: tuple[_Thumbnail, _Thumbnail] | None,

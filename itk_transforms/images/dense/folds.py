@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, each
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.points.arrays import Bools, Floats, Ints
-from itk_transforms.points.function.lattice import basis
+from itk_transforms.points.transforms.lattice import basis
 
 LEAST_DETERMINANT = 0.1  # Of the result, at three points along each axis of each cell.
 _LEAST_AT_NODES = 0.25  # While the warp is sought. It leaves the last repair little to do.

@@ -11,8 +11,8 @@ from scipy.special import fdtri
 
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.spline import Spline
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.transforms.spline import Spline
 
 TAIL = 4.0  # The degrees of freedom of the Student-t errors.
 

@@ -33,10 +33,10 @@ from itk_transforms.images.dense.search import (
 from itk_transforms.images.dense.start import Start
 from itk_transforms.images.dense.uncertainty import maps
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.spline import Spline
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import serial_blas
+from itk_transforms.points.transforms.spline import Spline
 
 _Result = TypeVar("_Result")
 

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.process.posterior import KernelName
+from itk_transforms.points.options import KernelName
 
 
 def fit_of(mapping: Mapping, rows: Bools) -> Mapping:
@@ -41,16 +41,16 @@ def without_matches(mapping: Mapping) -> Mapping:
     if mapping.automatic.all() or not mapping.automatic.any():
         return mapping
     none = mapping.fixed[:0]
-    noise = mapping.noise[~mapping.automatic] if mapping.noise_given else None
+    noise = mapping.noise[~mapping.automatic] if mapping.options.noise_given else None
     return with_matches(mapping, none, none, mapping.kernel, noise)
 
 
 def with_options(clicks: Mapping, refined: Mapping) -> Mapping:
     """The refined mapping with the kernel and the noise that the user chose for the clicks."""
-    if clicks.kernel == refined.kernel and not clicks.noise_given:
+    if clicks.kernel == refined.kernel and not clicks.options.noise_given:
         return refined
     kept, noise = refined.automatic & refined.inliers, None
-    if clicks.noise_given:
+    if clicks.options.noise_given:
         # To meet a click more closely than the matches do, the warp needs room to bend.
         met = refined.inliers & ~refined.automatic
         room = 4 * refined.leave_one_out[met]

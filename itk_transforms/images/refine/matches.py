@@ -16,6 +16,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit
 from itk_transforms.points.linear import transform
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.process.posterior import Posterior
 from itk_transforms.points.process.regression import Regression
 from itk_transforms.points.threads import serial_blas
 
@@ -68,7 +69,9 @@ class Matches:
         it is solved by iteration, about the regression that treats them alike.
         """
         count, dimension = self.fixed.shape
-        alike = Regression(screened.prior.kernels[0], self.fixed, self.variances)
+        posterior = screened.posterior
+        assert isinstance(posterior, Posterior)
+        alike = Regression(posterior.prior.kernels[0], self.fixed, self.variances)
         inverse = alike.coefficients(np.eye(count))
         excess = self.covariances - self.variances[:, None, None] * np.eye(dimension)
 
@@ -77,7 +80,7 @@ class Matches:
             product: Floats = flat + (unmet @ inverse).T.ravel()
             return product
 
-        start = inverse @ (self.moving - transform(screened.posterior.trend, self.fixed))
+        start = inverse @ (self.moving - transform(posterior.trend, self.fixed))
         system = LinearOperator((start.size, start.size), coupled, dtype=float)
         weights = gmres(system, start.ravel(), rtol=1e-4, restart=80, maxiter=1)[0]
         shifts: Floats = np.einsum("nij,nj->ni", self.covariances, weights.reshape(count, -1))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from itk_transforms.points.arrays import Floats, radius
-from itk_transforms.points.function.gaussians import bells, squared_offsets
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.regression import cholesky, log_evidence
+from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
 STARTS = 12
 MOST_PAIRS = 1000  # Beyond this, a sample of the pairs chooses the hyperparameters.
@@ -27,7 +27,7 @@ class Evidence:
     def __call__(self, theta: Floats) -> tuple[float, Floats]:
         parameters = np.exp(theta)
         v0, a0, a1, v1 = parameters[:4]
-        local = bells(self.offsets, parameters[None, 4:] ** -0.5)[0]
+        local = rbf(self.offsets, parameters[None, 4:] ** -0.5)[0]
         covariance = v0 * local
         covariance += a1 * self.products
         covariance += a0
@@ -70,6 +70,11 @@ class Evidence:
         return climb(best[1], 1e-6)[1]
 
 
+def has_enough(points: Floats) -> bool:
+    """Whether there are more pairs than hyperparameters."""
+    return len(points) > len(BOUNDS) - 1 + len(points.T)
+
+
 def learn_ard(points: Floats, targets: Floats, noise: Floats | None) -> tuple[Kernel, ...]:
     """One kernel for each column of the targets. `noise` holds known variances, (N, D)."""
     centre, size, scale = points.mean(axis=0), radius(points), radius(targets) or radius(points)
@@ -81,5 +86,6 @@ def learn_ard(points: Floats, targets: Floats, noise: Floats | None) -> tuple[Ke
         v0, a0, a1, v1 = parameters[:4] * scale**2
         widths = size / np.sqrt(parameters[None, 4:])
         learned = v1 if noise is None else 0.0
-        kernels.append(Kernel(centre, widths, np.array([v0]), a0, a1 / size**2, learned))
+        linear = a1 / size**2 * np.eye(len(centre))
+        kernels.append(Kernel(centre, widths, np.array([v0]), a0, linear, learned))
     return tuple(kernels)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.spatial import KDTree
 from scipy.special import fdtr, gammaln
 
 from itk_transforms.points.arrays import Floats
@@ -12,15 +14,22 @@ from itk_transforms.points.arrays import Floats
 _SCALES = np.logspace(-3, 3, 121)[:, None]
 _SCALE_SPREAD = 1.0  # Of the log of the scale, about 1, before any pair is seen.
 _TAILS = np.array([3.0, 4.5, 7.0])  # Degrees of freedom, equally likely at first.
+POOLING = 2.0  # The weight, in pairs, of all the errors against those nearest to a place.
+_NEAREST = 7
+_OUTLYING = 10.0  # Times the median: no one score counts for more.
 _CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]
 _CLICK_TAIL = 3.0
 
 
-def log_student(squares: Floats, dimension: int, tail: Floats | float) -> Floats:
-    """The log density of a unit Student-t vector, at these squared lengths."""
+def log_student(
+    squares: Floats, variance: Floats | float, dimension: int, tail: Floats | float
+) -> Floats:
+    """The log density of a Student-t vector at these squared lengths. `variance` is its squared
+    scale along each axis, and `tail` its degrees of freedom.
+    """
     half = (tail + dimension) / 2
-    constant = gammaln(half) - gammaln(tail / 2) - dimension / 2 * np.log(np.pi * tail)
-    density: Floats = constant - half * np.log1p(squares / tail)
+    constant = gammaln(half) - gammaln(tail / 2) - dimension / 2 * np.log(np.pi * tail * variance)
+    density: Floats = constant - half * np.log1p(squares / (tail * variance))
     return density
 
 
@@ -43,29 +52,43 @@ def click_variances(errors: Floats, variances: Floats, noise: float, dimension: 
 class Calibration:
     """Landmark errors have heavier tails than a Gaussian's, so they are taken to be Student-t.
 
-    `scores` are the leave-one-out errors: squared distance over variance per axis. They tell the
-    scale and the weight of the tails, and what they leave open widens the radius.
+    `scores` are the leave-one-out errors at `points`: squared distance over variance per axis.
+    They tell the scale and the weight of the tails, and what they leave open widens the radius.
     """
 
+    points: Floats
     scores: Floats
     dimension: int
+
+    def local_scale(self, places: Floats, pooling: float | None) -> Floats | float:
+        """How much more variance there is around each place than overall, by the nearest scores.
+
+        The kernel is stationary, but a joint or a lesion deforms more than the rest.
+        """
+        if pooling is None or len(self.scores) <= _NEAREST or not np.median(self.scores):
+            return 1.0
+        scores = np.minimum(self.scores, _OUTLYING * np.median(self.scores))
+        distances, near = KDTree(self.points).query(places, _NEAREST)
+        weights = 1 - (distances / np.maximum(distances[:, -1:], 1e-300)) ** 2
+        evidence = (weights * scores[near]).sum(axis=1) / scores.mean()
+        scale: Floats = (pooling + evidence) / (pooling + weights.sum(axis=1))
+        return scale
 
     def factor(self, level: float) -> float:
         """The radius that holds a landmark at this level, in standard deviations per axis."""
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
         scores = np.sort(self.scores)[:: len(self.scores) // 500 + 1, None, None]
-        fits = log_student(scores / _SCALES, self.dimension, _TAILS)
-        likelihood = (fits - self.dimension / 2 * np.log(_SCALES)).sum(axis=0)
+        likelihood = log_student(scores, _SCALES, self.dimension, _TAILS).sum(axis=0)
         likelihood /= 2  # Two neighbours that disagree both miss: each such fact appears twice.
         likelihood -= (np.log(_SCALES) / _SCALE_SPREAD) ** 2 / 2
         weights = np.exp(likelihood - likelihood.max())
         weights /= weights.sum()
         likely = weights > 1e-9
         weights, scales, tails = (a[likely] for a in np.broadcast_arrays(weights, _SCALES, _TAILS))
-        low, high = 1e-15, 1e15
-        while high > low * (1 + 1e-7):
-            middle = (low * high) ** 0.5
-            held = weights @ fdtr(self.dimension, tails, middle**2 / (self.dimension * scales))
-            low, high = (middle, high) if held < level else (low, middle)
-        return high
+
+        def shortfall(log_factor: float) -> float:
+            ratios = np.exp(2 * log_factor) / (self.dimension * scales)
+            return float(level - weights @ fdtr(self.dimension, tails, ratios) / weights.sum())
+
+        return float(np.exp(brentq(shortfall, -35, 35, xtol=1e-8)))

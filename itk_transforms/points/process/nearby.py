@@ -9,13 +9,13 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.function.gaussians import chunks
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.product import CovarianceProduct
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.gaussians import chunks
 
 _NEIGHBOURS = 24
-_LEAST_NOISE = 1e-4  # Of the narrowest rung's variance. With less, the solver would crawl.
+_LEAST_NOISE = 1e-4  # Of the narrowest scale's variance. With less, the solver would crawl.
 _RESIDUAL = 3e-5  # Where the solver stops, relative to what the neighbours cannot predict.
 
 

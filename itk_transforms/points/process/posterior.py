@@ -9,71 +9,82 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, radius
-from itk_transforms.points.function.gaussians import Gaussians
-from itk_transforms.points.function.warp import Warp
-from itk_transforms.points.linear import transform, trend
+from itk_transforms.points.linear import stretchable_axes, transform, trend
+from itk_transforms.points.options import KernelName
 from itk_transforms.points.process.ard import learn_ard
 from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.linear_model import LinearPosterior
 from itk_transforms.points.process.multiscale import can_learn, learn_multiscale, vague_kernel
 from itk_transforms.points.process.nearby import NearbyRegression
 from itk_transforms.points.process.regression import EXACT_UP_TO, Regression
+from itk_transforms.points.shape import FLAT, principal_axes
+from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.warp import Warp
 
-KernelName: TypeAlias = Literal["multiscale", "ard"]
+Trend: TypeAlias = Literal["similarity", "constant", "identity"]
 
 _JITTER = 1e-13  # The least noise, as a share of the prior variance: float64 can do no better.
 
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """One kernel, or one for each axis, about a similarity or else about a constant."""
+    """One kernel, or one for each axis, about a trend that is fitted first."""
 
     kernels: tuple[Kernel, ...]
-    similarity: bool = True
+    trend: Trend = "similarity"
 
     @classmethod
-    def learn(cls, name: KernelName, fixed: Floats, moving: Floats, noise: Floats | None) -> Prior:
-        """`noise` holds the known variances, (N, D), if there are any."""
+    def learn(cls, name: KernelName, fixed: Floats, moving: Floats, known: Floats | None) -> Prior:
+        """`known` holds the variances of the noise, (N, D), if those are given."""
         residuals = moving - transform(trend(fixed, moving), fixed)
         if not can_learn(fixed):
             return cls((vague_kernel(fixed, radius(fixed) or radius(moving) or 1.0),))
         if name == "multiscale":
-            return cls((learn_multiscale(fixed, residuals, noise),))
+            return cls(
+                (learn_multiscale(fixed, residuals, known, stretchable_axes(fixed, moving)),)
+            )
         # The paper regresses the moving coordinates themselves. That would flatten space across
         # points that are nearly flat, so those keep the similarity.
-        spread = np.linalg.svd(fixed - fixed.mean(axis=0), compute_uv=False)
-        if spread[-1] > spread[0] / 20:
-            return cls(learn_ard(fixed, moving - moving.mean(axis=0), noise), similarity=False)
-        return cls(learn_ard(fixed, residuals, noise))
+        spreads = principal_axes(fixed)[0]
+        if spreads[-1] > FLAT * spreads[0]:
+            return cls(learn_ard(fixed, moving - moving.mean(axis=0), known), "constant")
+        return cls(learn_ard(fixed, residuals, known))
 
-    def noise(self, known: Floats | None, shape: tuple[int, ...]) -> Floats:
-        """The variance of each coordinate of each pair: as known, or else as learned."""
-        return np.full(shape, [k.noise for k in self.kernels]) if known is None else known
+    @property
+    def is_local(self) -> bool:
+        """Whether nothing moves far from the pairs."""
+        return self.trend == "identity"
+
+    def variances(self, known: Floats | None, shape: tuple[int, ...]) -> Floats:
+        """Of the noise in each coordinate of each pair: as known, or else as learned."""
+        return np.full(shape, [k.noise_variance for k in self.kernels]) if known is None else known
+
+    def given(self, fixed: Floats, moving: Floats, variances: Floats) -> Posterior:
+        return Posterior(self, fixed, moving, variances)
 
 
 class Posterior:
     """The prior, given pairs whose coordinates have these variances of noise, (N, D)."""
 
-    def __init__(self, prior: Prior, fixed: Floats, moving: Floats, noise: Floats) -> None:
-        self.prior, self.fixed, self.moving, self.noise = prior, fixed, moving, noise
+    def __init__(self, prior: Prior, fixed: Floats, moving: Floats, variances: Floats) -> None:
+        self.prior, self.fixed, self.moving, self.variances = prior, fixed, moving, variances
         dimension = fixed.shape[1]
-        if prior.similarity:
-            self.trend = trend(fixed, moving)
-        else:
-            self.trend = np.diag([0.0] * dimension + [1.0])
-            self.trend[:-1, -1] = moving.mean(axis=0)
+        self.trend = trend(fixed, moving) if prior.trend == "similarity" else np.eye(dimension + 1)
+        if prior.trend == "constant":
+            self.trend[:-1] = np.c_[np.zeros((dimension, dimension)), moving.mean(axis=0)]
         self._targets = moving - transform(self.trend, fixed)
 
-        alike = len(prior.kernels) == 1 and (noise == noise[:, :1]).all()
+        alike = len(prior.kernels) == 1 and (variances == variances[:, :1]).all()
         groups = [slice(0, None)] if alike else [slice(a, a + 1) for a in range(dimension)]
         kind = Regression if len(fixed) <= EXACT_UP_TO else NearbyRegression
         self._regressions: list[tuple[slice, Regression | NearbyRegression]] = []
         for axes in groups:
             kernel = prior.kernels[axes.start % len(prior.kernels)]
             jitter = _JITTER * np.sqrt(len(fixed)) * kernel.diagonal(fixed)
-            variances = np.maximum(noise[:, axes.start], jitter)
-            self._regressions.append((axes, kind(kernel, fixed, variances)))
+            noise = np.maximum(variances[:, axes.start], jitter)
+            self._regressions.append((axes, kind(kernel, fixed, noise)))
 
-    def warp(self) -> Warp:
+    def mean(self) -> Warp:
         """The mean of equation 7, collected into a matrix and weights on the Gaussians."""
         kernels = self.prior.kernels
         widths = np.concatenate([kernel.widths for kernel in kernels])
@@ -81,11 +92,11 @@ class Posterior:
         for axes, regression in self._regressions:
             kernel = regression.kernel
             coefficients = regression.coefficients(self._targets[:, axes])
-            slope = kernel.linear * coefficients.T @ (self.fixed - kernel.centre)
+            slope = coefficients.T @ (self.fixed - kernel.centre) @ kernel.linear
             offset = kernel.bias * coefficients.sum(axis=0) - slope @ kernel.centre
             matrix[:-1][axes] += np.c_[slope, offset]
-            rungs = slice(None) if len(kernels) == 1 else axes
-            weights[rungs, :, axes] = kernel.variances[:, None, None] * coefficients
+            scales = slice(None) if len(kernels) == 1 else axes
+            weights[scales, :, axes] = kernel.variances[:, None, None] * coefficients
         return Warp(matrix, Gaussians(self.fixed, widths, weights))
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
@@ -97,15 +108,6 @@ class Posterior:
             variance[:, axes] = spread[:, None]
         return mean, variance
 
-    def log_evidence(self, dimension: int) -> float:
-        """Equation 4, summed over the axes. Exact regressions only."""
-        total = flat = 0.0
-        for axes, regression in self._regressions:
-            assert isinstance(regression, Regression)
-            total += sum(map(regression.log_evidence, self._targets[:, axes].T))
-            flat = regression.log_evidence(np.zeros(len(self.fixed)))
-        return total - (int(self.fixed.shape[1]) - dimension) * flat
-
     @cached_property
     def leave_one_out(self) -> tuple[Floats, Floats]:
         """Each moving point minus its prediction from the other pairs, and the variance of that.
@@ -113,12 +115,14 @@ class Posterior:
         The trend is refitted each time; the kernel is held.
         """
         count, dimension = self.fixed.shape
-        if count == 1:
+        if count == 1 and not self.prior.is_local:
             return np.full((1, dimension), np.nan), np.full((1, dimension), np.nan)
         middle = np.eye(dimension + 1)
         middle[:-1, -1] = self.fixed.mean(axis=0)
         change = np.zeros((count, dimension + 1, dimension + 1))
-        if self.prior.similarity and count <= EXACT_UP_TO:  # One of very many cannot move it.
+        if (
+            self.prior.trend == "similarity" and count <= EXACT_UP_TO
+        ):  # One of very many cannot move it.
             change = (trend(self.fixed, self.moving, leave_one_out=True) - self.trend) @ middle
         columns = np.c_[self._targets, self.fixed - middle[:-1, -1], np.ones(count)]
         residuals, variances = np.empty((2, count, dimension))
@@ -131,7 +135,11 @@ class Posterior:
 
 
 def held_out(
-    posterior: Posterior, fixed: Floats, moving: Floats, noise: Floats, used: Bools
+    posterior: Posterior | LinearPosterior,
+    fixed: Floats,
+    moving: Floats,
+    noise: Floats,
+    used: Bools,
 ) -> tuple[Floats, Floats]:
     """Each pair's error against the fit without it, and its variance; `used` are in the fit."""
     errors, variances = np.empty((2, *fixed.shape))

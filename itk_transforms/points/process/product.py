@@ -8,22 +8,22 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.function.gaussians import bells
-from itk_transforms.points.function.lattice import along_axes, basis
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.gaussians import rbf
+from itk_transforms.points.transforms.lattice import along_axes, basis
 
 _Blur: TypeAlias = tuple[list[Floats], Floats]
 
-_STEPS_PER_WIDTH = 1.6  # Narrower rungs do not go on the lattice.
-_REACH = 5.0  # Widths beyond which a narrow rung is cut off.
+_STEPS_PER_WIDTH = 1.6  # Narrower scales do not go on the lattice.
+_REACH = 5.0  # Widths beyond which a narrow scale is cut off.
 _MOST_NODES = 2**23
 _MOST_ENTRIES = 2**25
 _NODE_COST = 16  # A node is as much work as this many entries of the sparse matrix.
 
 
 class CovarianceProduct:
-    """Narrow rungs are a sparse matrix. Wide ones are spread onto a lattice by B-splines, blurred
+    """Narrow scales are a sparse matrix. Wide ones are spread onto a lattice by B-splines, blurred
     there one axis at a time, and read back.
     """
 
@@ -47,18 +47,18 @@ class CovarianceProduct:
             (weights.ravel(), index.ravel(), np.arange(0, index.size + 1, index.shape[1])),
             shape=(len(points), np.prod(self._shape)),
         )
-        self._rungs = list(_nested_blurs(nodes, kernel.widths[wide], kernel.variances[wide], step))
+        self._scales = list(_nested_blurs(nodes, kernel.widths[wide], kernel.variances[wide], step))
 
     def __call__(self, vectors: Floats) -> Floats:
         def column(vector: Floats) -> Floats:
             spread = (self._read.T @ vector).reshape(*self._shape, 1)
-            wide = self._read @ _blur(spread, self._rungs).ravel()
+            wide = self._read @ _blur(spread, self._scales).ravel()
             total: Floats = wide + self._narrow @ vector + self._narrow.T @ vector
             return total
 
         product = np.transpose(list(in_parallel(column, list(vectors.T.copy()))))
         product += self._noise * vectors
-        product += self._kernel.linear * self._points @ (self._points.T @ vectors)
+        product += self._points @ (self._kernel.linear @ (self._points.T @ vectors))
         product += self._kernel.bias * vectors.sum(axis=0)
         return product
 
@@ -91,7 +91,7 @@ def _lattice_step(kernel: Kernel, points: Floats) -> float:
 
 
 def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> sparse.csr_array:
-    """The upper triangle, with half of the diagonal, of the covariance from these rungs."""
+    """The upper triangle, with half of the diagonal, of the covariance from these scales."""
     count = len(points)
     if not len(widths):
         return sparse.csr_array((count, count))
@@ -100,9 +100,7 @@ def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> spa
     values = np.empty(len(first))
     for start in range(0, len(first), 2**15):
         some = slice(start, start + 2**15)
-        values[some] = variances @ bells(
-            (points[first[some]] - points[second[some]]).T ** 2, widths
-        )
+        values[some] = variances @ rbf((points[first[some]] - points[second[some]]).T ** 2, widths)
     upper = sparse.csr_array((values, (first, second)), shape=(count, count))
     return upper + sparse.eye_array(count) * variances.sum() / 2
 
@@ -110,15 +108,15 @@ def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> spa
 def _nested_blurs(
     nodes: list[Floats], widths: Floats, variances: Floats, step: float
 ) -> Iterator[_Blur]:
-    """Each rung's eigenvectors along each axis, and its eigenvalues. A wider Gaussian needs fewer
-    vectors, which are expressed in those of the rung before.
+    """Each scale's eigenvectors along each axis, and its eigenvalues. A wider Gaussian needs fewer
+    vectors, which are expressed in those of the scale before.
     """
     bases = [np.eye(len(along)) for along in nodes]
     for width, variance in zip(widths, variances, strict=True):
         narrower = np.sqrt(width**2 - 2 * step**2 / 3)  # Spreading and reading blur too.
         vectors, gains = [], np.array(variance * (width / narrower).prod())
         for along, base, w in zip(nodes, bases, narrower, strict=True):
-            gaussian = bells((along[None, :, None] - along) ** 2, np.array([[w]]))[0]
+            gaussian = rbf((along[None, :, None] - along) ** 2, np.array([[w]]))[0]
             values, all_vectors = np.linalg.eigh(base.T @ gaussian @ base)
             kept = values > 1e-14 * values[-1]
             vectors.append(all_vectors[:, kept])
@@ -127,9 +125,9 @@ def _nested_blurs(
         yield vectors, gains[..., None]
 
 
-def _blur(values: Floats, rungs: list[_Blur]) -> Floats:
-    if not rungs:
+def _blur(values: Floats, scales: list[_Blur]) -> Floats:
+    if not scales:
         return np.zeros_like(values)
-    (vectors, gains), *wider = rungs
+    (vectors, gains), *wider = scales
     spectrum = along_axes([some.T for some in vectors], values)
     return along_axes(vectors, gains * spectrum + _blur(spectrum, wider))

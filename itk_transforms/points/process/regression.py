@@ -6,8 +6,8 @@ import numpy as np
 from scipy.linalg import blas, cho_solve, lapack
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.function.gaussians import chunks
 from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.transforms.gaussians import chunks
 
 EXACT_UP_TO = 2000  # Points. More go to `NearbyRegression`.
 
@@ -23,8 +23,21 @@ def cholesky(covariance: Floats) -> Floats:
 
 def log_evidence(factor: Floats, targets: Floats, coefficients: Floats) -> float:
     """Equation 4: L = -log det C / 2 - t' C^-1 t / 2 - N log(2 pi) / 2."""
-    volume = np.log(factor.diagonal()).sum() + len(targets) * np.log(2 * np.pi) / 2
-    return float(-volume - targets @ coefficients / 2)
+    log_determinant, quadratic = 2 * np.log(factor.diagonal()).sum(), targets @ coefficients
+    return float(-(log_determinant + quadratic + len(targets) * np.log(2 * np.pi)) / 2)
+
+
+def log_evidence_of_spectra(
+    log_determinant: Floats, quadratic: Floats, observations: int, amplitude: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Equation 4, up to a constant, for covariances a C: from log det C and t' C^-1 t. And a.
+
+    If a is not given it is the best one, which gives the same evidence as integrating it out.
+    """
+    amplitude = quadratic / observations if amplitude is None else amplitude
+    return -(
+        log_determinant + observations * np.log(amplitude) + quadratic / amplitude
+    ) / 2, amplitude
 
 
 class Regression:
@@ -43,9 +56,6 @@ class Regression:
         """C^-1 t. The mean of equation 7 is k' times this."""
         coefficients: Floats = cho_solve((self._factor, True), targets, check_finite=False)
         return coefficients
-
-    def log_evidence(self, targets: Floats) -> float:
-        return log_evidence(self._factor, targets, self.coefficients(targets))
 
     def predict(self, points: Floats, targets: Floats) -> tuple[Floats, Floats]:
         """Equation 7: the mean k' C^-1 t and the variance kappa - k' C^-1 k, noise apart."""

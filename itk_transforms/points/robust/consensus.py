@@ -18,14 +18,14 @@ from itk_transforms.points.arrays import (
     Floats,
     Ints,
     as_pairs,
-    as_points,
     distinct,
     frozen,
     radius,
 )
 from itk_transforms.points.linear import Model, least_squares, transform
+from itk_transforms.points.transforms.base import Affine
 
-_JURY = 1000  # The most pairs that score a candidate. The refit takes them all.
+_MOST_SCORED = 1000  # The most pairs that score a candidate. The refit takes them all.
 
 
 class NoConsensusError(ValueError):
@@ -33,15 +33,14 @@ class NoConsensusError(ValueError):
 
 
 @dataclass(frozen=True, eq=False)
-class Consensus:
-    """A linear map from fixed to moving, and the pairs within `threshold` of it."""
+class Consensus(Affine):
+    """A linear map from fixed to moving, and the pairs within `threshold` of it. Chance would give
+    as good a consensus exp(`log_false_alarms`) times.
+    """
 
-    matrix: Floats
     inliers: Bools
     threshold: float
-
-    def __call__(self, points: ArrayLike) -> Floats:
-        return transform(self.matrix, as_points(points, dimension=len(self.matrix) - 1))
+    log_false_alarms: float
 
 
 class Search:
@@ -59,7 +58,9 @@ class Search:
         # Sorting makes the order of the pairs irrelevant, and repeated pairs count once.
         pairs = np.concatenate([self.fixed, self.moving], axis=1)
         pairs = pairs[distinct(pairs[:, ::-1])[0]]
-        self.jury = pairs if len(pairs) <= _JURY else self.rng.permutation(pairs)[:_JURY]
+        self.scored = (
+            pairs if len(pairs) <= _MOST_SCORED else self.rng.permutation(pairs)[:_MOST_SCORED]
+        )
         self._radii = radius(self.fixed), radius(self.moving)
 
     def candidates(self, first: int, most: int) -> Iterator[tuple[int, Floats]]:
@@ -67,7 +68,7 @@ class Search:
 
         If there are at most `first` samples to draw, each is drawn once.
         """
-        count = len(self.jury)
+        count = len(self.scored)
         if math.comb(count, self.size) <= first:
             if count >= self.size:
                 everything = itertools.combinations(range(count), self.size)
@@ -80,7 +81,7 @@ class Search:
             batch = min(2 * batch, max(first, 2**17 // count))
 
     def squared_distances(self, matrices: Floats) -> Floats:
-        """How far each map, (H, D + 1, D + 1), misses each pair of the jury, (H, N)."""
+        """How far each map, (H, D + 1, D + 1), misses each scored pair, (H, N)."""
         source, target = self._columns
         offsets = (matrices[:, :-1].reshape(-1, len(source)) @ source).reshape(-1, *target.shape)
         offsets -= target
@@ -91,7 +92,7 @@ class Search:
         """For each map: the log of how often chance gives as good a consensus, the share of the
         pairs in that consensus, and its threshold (Moisan and Stival's a contrario test).
         """
-        count = len(self.jury)
+        count = len(self.scored)
         if count == self.size:
             tight = np.sqrt(self.squared_distances(matrices).max(axis=1))
             return np.where(tight < self._radii[1] / 10, -1.0, 1.0), np.ones(len(tight)), tight
@@ -136,7 +137,7 @@ class Search:
                 f"no consensus: no {self.model} map agrees with more of the {len(inliers)} pairs "
                 "than chance would give" + (f" within {threshold:g}" if threshold else "")
             )
-        return Consensus(frozen(matrix), frozen(inliers), float(limit))
+        return Consensus(frozen(matrix), frozen(inliers), float(limit), float(alarms[0]))
 
     def _tail(self, distances: Floats) -> float:
         """The distance that Gaussian noise of this size rarely exceeds among so many pairs."""
@@ -148,7 +149,7 @@ class Search:
 
     def _through(self, samples: Ints) -> Floats:
         """The maps through these samples, but for those that are degenerate on either side."""
-        pairs = self.jury[samples].reshape(*samples.shape, 2, self.dimension).swapaxes(1, 2)
+        pairs = self.scored[samples].reshape(*samples.shape, 2, self.dimension).swapaxes(1, 2)
         edges = pairs[:, :, 1:] - pairs[:, :, :1]
         gram = edges @ edges.mT
         lengths = np.einsum("hsii->hsi", gram)
@@ -158,8 +159,8 @@ class Search:
 
     @cached_property
     def _columns(self) -> tuple[Floats, Floats]:
-        source, target = self.jury.T[: self.dimension], self.jury.T[self.dimension :]
-        return np.vstack([source, np.ones(len(self.jury))]), np.ascontiguousarray(target)
+        source, target = self.scored.T[: self.dimension], self.scored.T[self.dimension :]
+        return np.vstack([source, np.ones(len(self.scored))]), np.ascontiguousarray(target)
 
     @cached_property
     def _log_sides(self) -> Floats:
@@ -172,7 +173,7 @@ class Search:
     @cached_property
     def _log_tests(self) -> Floats:
         """log of (n - m) C(n, k) C(k, m): the ways to choose a consensus of k, and its sample."""
-        n, m = len(self.jury), self.size
+        n, m = len(self.scored), self.size
         k = np.arange(m + 1, n + 1)
         ways = gammaln(n + 1) - gammaln(n - k + 1) - gammaln(k - m + 1) - gammaln(m + 1)
         tests: Floats = np.log(n - m) + ways

@@ -11,24 +11,27 @@ import numpy as np
 from scipy.special import chdtri
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
+from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.robust.mistakes import log_odds
-from itk_transforms.points.robust.outliers import Estimator, Verdict, judge
+from itk_transforms.points.robust.outliers import Estimator, judge
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
-_WITNESSES = 128  # The most matches, and the most clicks, that settle one dispute.
+_MOST_HELD_OUT = 128  # The most matches, and the most clicks, in one test.
 _CLUSTERS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # Shares of the matches that may be false.
-_CONVINCING = 2.0  # The log odds that the witnesses must give a click,
-_LARGE = 10.0  # and how much more for each share of the matches that they blame.
+_THRESHOLD = 2.0  # The log likelihood ratio that a click needs against them,
+_SIZE_PENALTY = 10.0  # and how much more for each share of the matches that it blames.
+_BEND_PER_SHIFT = 3.0  # The distance over which the warp bends to a click, in lengths of its miss.
 
 
 def judge_with_matches(
-    fixed: Floats, moving: Floats, matches: Bools, trusted: Bools, estimator: Estimator | None
-) -> tuple[Verdict, Floats]:
-    """The right pairs, and the variance of each pair's noise, (N, D). No estimator keeps all."""
+    pairs: Pairs, estimator: Estimator | None
+) -> tuple[Bools, Posterior, Floats]:
+    """The right pairs, their fit, and the variance of each pair's noise. No estimator keeps all."""
+    fixed, moving, matches, trusted = pairs.fixed, pairs.moving, pairs.automatic, pairs.trusted
     clicks, inliers = np.flatnonzero(~matches), np.ones(len(fixed), bool)
     inliers[matches], alone = _alone(fixed[matches], moving[matches], trusted[matches], estimator)
-    prior, noise = alone.prior, alone.prior.noise(None, fixed.shape)
+    prior, noise = alone.prior, alone.prior.variances(None, fixed.shape)
     precise = noise[0].copy()
 
     predicted, spread = alone.predict(fixed[clicks])
@@ -36,26 +39,24 @@ def judge_with_matches(
     squares = (errors**2).sum(axis=1)
     typical = np.quantile(squares, 0.5, method="lower") / chdtri(dimension, 0.5)
     variances = spread + precise + typical
-    disputed = (squares > chdtri(dimension, 0.01) * variances[:, 0]) & (estimator is not None)
-    likely = log_odds(errors, variances, ~disputed, dimension, radius(moving)) > 0
+    contradicted = (squares > chdtri(dimension, 0.01) * variances[:, 0]) & (estimator is not None)
+    likely = log_odds(errors, variances, ~contradicted, dimension, radius(moving)) > 0
     noise[clicks] = precise + typical
 
     used = np.flatnonzero(matches & inliers)
-    witnesses, ordinary = (
-        _Witnesses(prior, fixed, moving, noise, used, clicks[~disputed]),
-        ~disputed,
-    )
-    for row in np.flatnonzero(disputed):
+    test = _ClusterTest(prior, fixed, moving, noise, used, clicks[~contradicted])
+    ordinary = ~contradicted
+    for row in np.flatnonzero(contradicted):
         click = clicks[row]
-        false = witnesses.false_cluster(click, -errors[row])
+        false = test.false_cluster(click, -errors[row])
         if len(false) or (trusted[click] and not likely[row]):
-            # The click wins. Its neighbours make room, and the kernel learns to bend there.
+            # The click wins. Its neighbours give way, and the kernel learns to bend there.
             distances = np.linalg.norm(fixed - fixed[click], axis=1)
-            room = 3 * np.sqrt(squares[row]) * radius(fixed) / radius(moving)
-            room = np.clip(room, *np.quantile(distances[used], [0.01, 0.5]))
-            false = np.union1d(false, used[distances[used] <= room])
+            bend = _BEND_PER_SHIFT * np.sqrt(squares[row]) * radius(fixed) / radius(moving)
+            bend = np.clip(bend, *np.quantile(distances[used], [0.01, 0.5]))
+            false = np.union1d(false, used[distances[used] <= bend])
             inliers[false[~trusted[false]]] = False
-            prior = _bending(prior, room / 2, squares[row] / dimension * len(false) / len(used))
+            prior = _bending(prior, bend / 2, squares[row] / dimension * len(false) / len(used))
             noise[click] = precise
         else:
             inliers[click] = ordinary[row] = likely[row]
@@ -63,7 +64,7 @@ def judge_with_matches(
     unexplained = expected / dimension - np.median(spread[ordinary])
     noise[clicks[ordinary]] = np.maximum(precise, unexplained)
     posterior = Posterior(prior, fixed[inliers], moving[inliers], noise[inliers])
-    return Verdict(inliers, posterior, True), noise
+    return inliers, posterior, noise
 
 
 def _alone(
@@ -72,26 +73,28 @@ def _alone(
     """The matches that agree with each other, and their fit."""
     inliers = np.ones(len(fixed), bool)
     if estimator:
-        verdict = judge(fixed, moving, None, trusted, estimator)
-        if verdict.posterior:
-            return verdict.inliers, verdict.posterior
-        inliers = verdict.inliers
+        inliers, posterior, _ = judge(fixed, moving, None, trusted, estimator)
+        if posterior:
+            return inliers, posterior
     fixed, moving = fixed[inliers], moving[inliers]
     prior = Prior.learn("multiscale", fixed, moving, None)
-    return inliers, Posterior(prior, fixed, moving, prior.noise(None, fixed.shape))
+    return inliers, Posterior(prior, fixed, moving, prior.variances(None, fixed.shape))
 
 
 def _bending(prior: Prior, width: float, variance: float) -> Prior:
-    """The prior with at least this variance on the rung nearest to this width."""
+    """The prior with at least this variance on the scale nearest to this width."""
     kernel = prior.kernels[0]
-    variances, rung = kernel.variances.copy(), np.abs(np.log(kernel.widths[:, 0] / width)).argmin()
-    variances[rung] = max(variances[rung], variance)
+    variances, scale = kernel.variances.copy(), np.abs(np.log(kernel.widths[:, 0] / width)).argmin()
+    variances[scale] = max(variances[scale], variance)
     return replace(prior, kernels=(replace(kernel, variances=variances),))
 
 
 @dataclass(frozen=True, eq=False)
-class _Witnesses:
-    """All the pairs, and the rows of the matches and of the clicks that are in no dispute."""
+class _ClusterTest:
+    """A likelihood-ratio test between a click and the matches around it.
+
+    It holds all the pairs, and the rows of the matches and of the clicks that are not contradicted.
+    """
 
     prior: Prior
     fixed: Floats
@@ -100,8 +103,8 @@ class _Witnesses:
     matches: Ints
     clicks: Ints
 
-    def false_cluster(self, click: int, dispute: Floats) -> Ints:
-        """The matches to blame for missing a click by `dispute`; none, if the click is to blame.
+    def false_cluster(self, click: int, miss: Floats) -> Ints:
+        """The matches to blame for missing a click by `miss`; none, if the click is to blame.
 
         Ever more of the matches around it are set aside, to see if the rest side with the click.
         """
@@ -110,16 +113,18 @@ class _Witnesses:
             rows[np.argsort(np.linalg.norm(fixed[rows] - fixed[click], axis=1), kind="stable")]
             for rows in (self.matches, self.clicks)
         )
-        cluster, best = matches[:0], _CONVINCING
+        cluster, best = matches[:0], _THRESHOLD
         for count in np.ceil(np.multiply(_CLUSTERS, len(matches))).astype(int):
-            rows = np.r_[clicks[:_WITNESSES], matches[count :: len(matches) // _WITNESSES + 1]]
+            rows = np.r_[
+                clicks[:_MOST_HELD_OUT], matches[count :: len(matches) // _MOST_HELD_OUT + 1]
+            ]
             rest = Posterior(self.prior, fixed[rows], moving[rows], noise[rows])
             expected, variance = rest.predict(fixed[[click]])
-            to_click, to_matches = ((moving[click] + [0 * dispute, dispute] - expected) ** 2).sum(1)
+            to_click, to_matches = ((moving[click] + [0 * miss, miss] - expected) ** 2).sum(1)
             odds = (to_matches - to_click) / (2 * np.mean(variance + noise[click]))
-            odds -= _LARGE * count / len(matches)
+            odds -= _SIZE_PENALTY * count / len(matches)
             if odds > best and to_click < to_matches / 2:
                 near = matches[: 2 * count]
                 offsets = moving[near] - rest.predict(fixed[near])[0]
-                cluster, best = near[offsets @ dispute > dispute @ dispute / 4], odds
+                cluster, best = near[offsets @ miss > miss @ miss / 4], odds
         return cluster

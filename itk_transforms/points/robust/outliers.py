@@ -3,8 +3,7 @@ so that real local deformation is kept.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -12,24 +11,18 @@ from scipy.spatial import KDTree
 from itk_transforms.points.arrays import Bools, Floats, radius, rank
 from itk_transforms.points.linear import Model, is_mirrored
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
-from itk_transforms.points.process.regression import EXACT_UP_TO
+from itk_transforms.points.robust.coherence import coherent
 from itk_transforms.points.robust.consensus import Consensus, NoConsensusError
-from itk_transforms.points.robust.mistakes import SLIP_REACH, log_odds, separate_pieces, wins_appeal
+from itk_transforms.points.robust.mistakes import log_odds
 
-Outliers: TypeAlias = Literal["auto", "ransac", "mean-shift", "none"]
 Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
 
 _STRAIN = 0.02  # Of the gap to the next pair: no error, even if all the others fit exactly.
-_ROUNDS = 6
-
-
-@dataclass(frozen=True, eq=False)
-class Verdict:
-    """The right pairs, and the default posterior on exactly those if it is already at hand."""
-
-    inliers: Bools
-    posterior: Posterior | None
-    agreed: bool
+_ROUNDS = 6  # Of learning the kernel, and of taking back coherent pairs.
+_STEPS = 3  # Of judging, with one kernel.
+_SETTLED = 0.01  # The share of the verdicts that may change without a new kernel.
+_NEIGHBOURS = 6  # The pairs on which a wrong one casts doubt.
+_AMPLE = 5  # Minimal samples' worth of pairs, from which an affine consensus is safe.
 
 
 def fewest_to_judge(moving: Floats) -> int:
@@ -37,24 +30,39 @@ def fewest_to_judge(moving: Floats) -> int:
 
 
 def judge(
-    fixed: Floats, moving: Floats, noise: Floats | None, trusted: Bools, estimator: Estimator
-) -> Verdict:
-    """Alternate between learning the kernel from the pairs believed, and judging all the pairs."""
+    fixed: Floats, moving: Floats, known: Floats | None, trusted: Bools, estimator: Estimator
+) -> tuple[Bools, Posterior | None, bool]:
+    """The right pairs; their posterior, if it is at hand; and whether a linear map came close.
+
+    `known` holds the variances of the pairs' noise, if those are given.
+    """
     consensus = _start(fixed, moving, estimator)
     inliers = np.ones(len(fixed), bool) if consensus is None else consensus | trusted
+    for _ in range(_ROUNDS):
+        inliers, posterior, errors, variances = _settle(fixed, moving, known, inliers, trusted)
+        together = coherent(fixed, moving, errors, variances.mean(axis=1), inliers)
+        if not together.any():
+            break
+        inliers, trusted, posterior = inliers | together, trusted | together, None
+    return inliers, posterior, consensus is not None
+
+
+def _settle(
+    fixed: Floats, moving: Floats, known: Floats | None, inliers: Bools, trusted: Bools
+) -> tuple[Bools, Posterior | None, Floats, Floats]:
+    """Alternate between learning the kernel from the pairs believed, and judging all the pairs.
+
+    Returns those, their posterior if it is at hand, and every pair's held-out error and variance.
+    """
     dimension, size, fewest = max(rank(moving), 1), radius(moving), fewest_to_judge(moving) - 2
     slack = (_STRAIN * KDTree(fixed).query(fixed, [2])[0] * size / radius(fixed)) ** 2
-
-    def learn(rows: Bools) -> tuple[Prior, Floats]:
-        known = None if noise is None else noise[rows]
-        prior = Prior.learn("multiscale", fixed[rows], moving[rows], known)
-        return prior, prior.noise(noise, fixed.shape)
-
     seen, settled = set(), None
     for _ in range(_ROUNDS):
-        (prior, variances), learned_on = learn(inliers), inliers
-        for step in range(3):
-            posterior = Posterior(prior, fixed[inliers], moving[inliers], variances[inliers])
+        learned_on, given = inliers, None if known is None else known[inliers]
+        prior = Prior.learn("multiscale", fixed[inliers], moving[inliers], given)
+        variances = prior.variances(known, fixed.shape)
+        for step in range(_STEPS):
+            posterior = prior.given(fixed[inliers], moving[inliers], variances[inliers])
             errors, spread = held_out(posterior, fixed, moving, variances, inliers)
             odds = log_odds(errors, spread + slack, inliers, dimension, size)
             seen.add(inliers.tobytes())
@@ -63,32 +71,33 @@ def judge(
                 settled = None if step else posterior
                 break
             inliers = believed
-        if (inliers != learned_on).mean() < 0.01:
+        if (inliers != learned_on).mean() < _SETTLED:
             break
-    near = ~inliers & (np.linalg.norm(errors, axis=1) < SLIP_REACH * size)
-    if settled and near.any() and len(fixed) <= EXACT_UP_TO:
-        both = inliers | near
-        prior, variances = learn(both)
-        lenient = Posterior(prior, fixed[both], moving[both], variances[both])
-        if wins_appeal(settled, lenient, errors[near], size):
-            inliers, settled = both, lenient
-    pieces = separate_pieces(fixed, moving, errors, inliers)
-    return Verdict(inliers | pieces, None if pieces.any() else settled, consensus is not None)
+    return inliers, settled, errors, spread + slack
 
 
 def _start(fixed: Floats, moving: Floats, estimator: Estimator) -> Bools | None:
-    """The inliers of the most flexible linear model that the pairs can check."""
+    """The inliers of an affine map; or, among few pairs, of the map least likely to be chance."""
     if fixed.shape[1] == 3 and rank(fixed) == rank(moving) == 2:
         fixed, moving = _in_plane(fixed, moving)
     count, dimension = fixed.shape
-    try:
-        if count >= 5 * (dimension + 1) and rank(fixed) == rank(moving) == dimension:
-            return estimator(fixed, moving, "affine").inliers
-        if is_mirrored(fixed, moving):
-            fixed = fixed * ([-1] + [1] * (dimension - 1))
-        return estimator(fixed, moving, "similarity").inliers
-    except NoConsensusError:
-        return None
+
+    def attempt(source: Floats, model: Model) -> Consensus | None:
+        try:
+            return estimator(source, moving, model)
+        except NoConsensusError:
+            return None
+
+    solid = rank(fixed) == rank(moving) == dimension
+    if solid and count >= _AMPLE * (dimension + 1):
+        best = attempt(fixed, "affine")
+    else:
+        flip = [-1 if is_mirrored(fixed, moving) else 1] + [1] * (dimension - 1)
+        best = attempt(fixed * flip, "similarity")
+        if solid and not (best and best.inliers.all()):
+            found = filter(None, [best, attempt(fixed, "affine")])
+            best = min(found, key=lambda consensus: consensus.log_false_alarms, default=None)
+    return best.inliers if best else None
 
 
 def _in_plane(fixed: Floats, moving: Floats) -> tuple[Floats, Floats]:
@@ -106,7 +115,7 @@ def _update(fixed: Floats, inliers: Bools, odds: Floats, fewest: int) -> Bools:
     believed = inliers | (odds > 0)
     rows = np.flatnonzero(inliers)
     if len(doubtful := rows[odds[rows] <= 0]):
-        near = KDTree(fixed[rows]).query(fixed[doubtful], min(len(rows), 6))[1]
+        near = KDTree(fixed[rows]).query(fixed[doubtful], min(len(rows), _NEIGHBOURS))[1]
         worst = doubtful[odds[doubtful] <= odds[rows[near]].min(axis=1)]
         spare = max(0, believed.sum() - fewest)
         believed[worst[np.argsort(odds[worst])[:spare]]] = False

@@ -27,7 +27,9 @@ def ransac(
         raise ValueError(f"threshold must be a positive distance, not {threshold}")
     search = Search(fixed, moving, model, seed)
     best, lowest, share = None, np.inf, 0.0
-    for drawn, matrices in search.candidates(128 if len(search.jury) <= 16 else 64, _MOST_SAMPLES):
+    for drawn, matrices in search.candidates(
+        128 if len(search.scored) <= 16 else 64, _MOST_SAMPLES
+    ):
         if not len(matrices):
             continue
         if threshold is None:

@@ -8,7 +8,7 @@ import numpy as np
 from GPWarpLib.registration.pairs import EXCLUDED, PINNED, SIDES
 from GPWarpLib.scene import volumes
 from itk_transforms.images.trust import find_folding, suggest_landmarks
-from itk_transforms.points.summary import describe
+from itk_transforms.points.summary import summarise
 from itk_transforms.wording import listed
 
 ENOUGH = 4  # pairs, before the mapping is worth predicting from
@@ -58,7 +58,7 @@ def next_step(session):
     if wrong := [
         mapping.labels[row] for row in np.flatnonzero(~mapping.inliers & ~mapping.automatic)
     ]:
-        names = listed(wrong, 5)
+        names = listed(wrong, most=5)
         return (
             f"Check {names}: click the red row, then move a point, or pin the pair if it is right."
         )
@@ -67,8 +67,8 @@ def next_step(session):
 
 def summary(session):
     """The library's account of the fit, without the rejected pairs, which the table shows."""
-    lines = describe(session.mapping) if session.mapping else []
-    return [line for line in lines if not line.startswith("Rejected")]
+    findings = summarise(session.mapping) if session.mapping else []
+    return [finding.text for finding in findings if finding.kind != "rejected"]
 
 
 def folding(session):
@@ -87,8 +87,9 @@ def region(session):
 
 def suggestion(session):
     """Where one more pair would help most, in the frame of the fit."""
-    fixed = session.volumes[0]
+    fixed, moving = session.volumes
     if session.mapping is None or fixed is None:
         raise ValueError("Choose the fixed image and place a few pairs first.")
     image = volumes.image_of(fixed, session.frame)
-    return suggest_landmarks(session.mapping, image, session.mask_image())[0]
+    shown = moving and volumes.grid_of(moving, session.frame)
+    return suggest_landmarks(session.mapping, image, session.mask_image(), moving=shown)[0]

@@ -7,23 +7,22 @@ import vtk
 
 from GPWarpLib.scene import frames, volumes
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.spline import Spline
+from itk_transforms.images.spline import exported
+from itk_transforms.points.transforms.spline import Spline
 
 DRAFT_NODES = 30_000
 
 
 def exact(mapping, domain):
-    """A cubic B-spline, then an affine: the form that Slicer and ITK both save and read alike."""
-    spline = Spline.of(mapping, domain)
-    warp = slicer.vtkOrientedBSplineTransform()
-    warp.SetCoefficientData(_vectors(warp, spline.coefficients, spline.lattice))
-    warp.SetBorderModeToZero()
-    affine = vtk.vtkTransform()
-    affine.SetMatrix((frames.FLIP @ spline.matrix @ frames.FLIP).ravel())
+    """B-splines and affines: the form that Slicer and ITK both save and read alike."""
     transform = vtk.vtkGeneralTransform()
     transform.PostMultiply()
-    transform.Concatenate(warp)
-    transform.Concatenate(affine)
+    for piece in exported(mapping, domain):
+        if isinstance(piece, Spline):
+            transform.Concatenate(_sampled(piece))
+        affine = vtk.vtkTransform()
+        affine.SetMatrix((frames.FLIP @ piece.matrix @ frames.FLIP).ravel())
+        transform.Concatenate(affine)
     return transform
 
 
@@ -33,6 +32,18 @@ def draft(mapping, domain):
     field = displacement_field(mapping, grid)
     warp = slicer.vtkOrientedGridTransform()
     warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))
+    return warp
+
+
+def _sampled(spline):
+    vectors = spline.coefficients.astype(float, copy=False)
+    if spline.degree == 1:
+        warp = slicer.vtkOrientedGridTransform()
+        warp.SetDisplacementGridData(_vectors(warp, vectors, spline.grid))
+    else:
+        warp = slicer.vtkOrientedBSplineTransform()
+        warp.SetCoefficientData(_vectors(warp, vectors, spline.grid))
+        warp.SetBorderModeToZero()
     return warp
 
 

@@ -2,63 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, radius
-from itk_transforms.points.function.gaussians import Gaussians
-from itk_transforms.points.function.lattice import Axis, Lattice, Terms
-from itk_transforms.points.function.roots import find_roots
 from itk_transforms.points.linear import transform
+from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.lattice import Axis, Lattice, Terms
+from itk_transforms.points.transforms.roots import differences, invert
 
+_MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
 _EXACT_UP_TO = 2**25  # Gaussians evaluated one by one: about a tenth of a second.
+_FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about this share of the fourth difference.
 _PRECISION = 2e-5  # Of larger jobs, as a share of the landmarks' RMS radius.
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class Warp(Transform):
     """p -> matrix p + gaussians(p), with a homogeneous matrix."""
 
     matrix: Floats
     gaussians: Gaussians
 
-    def __call__(self, points: Floats, tolerance: float | None = None) -> Floats:
+    @property
+    def dimension(self) -> int:
+        return len(self.matrix) - 1
+
+    def map(self, points: Floats, tolerance: float | None = None) -> Floats:
         return self._near(points, tolerance)(points)
 
-    def jacobian(self, points: Floats) -> Floats:
-        return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
+    def derivative(self, points: Floats) -> Floats:
+        if len(points) * self.gaussians.weights[..., 0].size <= 4 * _EXACT_UP_TO:
+            return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
+        function = self._near(points, None, calls=self.dimension + 1, margin=0.01)
+        return differences(function, points, 1e-4 * self.gaussians.widths.min())
 
-    def inverse(
+    def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
-        """The points that map nearest to the targets, and whether each one reaches its target."""
         centres, images, slope = self._outline
         if start is None:
             start = centres.mean(axis=0) + (targets - images.mean(axis=0)) @ np.linalg.pinv(slope).T
         function = self._near(start, tolerance, calls=8, margin=0.05)
         goal = tolerance / 2 if tolerance else 1e-8 * self._size
-        points, missed = find_roots(function, targets, start, slope, goal)
-        rng = np.random.default_rng(0)
-        for spread in 0.05, 0.1, 0.2, 0.4:  # A fold stalls the search: start again beside it.
-            if not len(rows := np.flatnonzero(missed > goal)):
-                break
-            jump = rng.normal(0, spread * radius(centres), targets.shape[1])
-            again, left = find_roots(function, targets[rows], points[rows] + jump, slope, goal)
-            better = left < missed[rows]
-            points[rows[better]], missed[rows[better]] = again[better], left[better]
-        return points, missed <= (10 if tolerance else 100) * goal
+        return invert(function, targets, start, slope, goal, radius(centres) or self._size)
+
+    def step(self, tolerance: float) -> float:
+        return float(self.steps(tolerance).min(initial=np.inf))
+
+    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Lattice | None:
+        if (terms := self.terms(frame, tolerance)) is None:
+            return None
+        widest = [_MOST_STRIDE * axis.step for axis in axes]
+        steps = np.minimum(terms.steps.min(axis=0, initial=np.inf), widest)
+        return Lattice.of_gaussians(terms, *Lattice.layout(axes, steps))
 
     def steps(self, tolerance: float) -> Floats:
-        """The B-spline step, (R, D), that keeps each rung within tolerance. It is infinite for a
-        rung too faint to matter.
+        """The B-spline step, (R, D), that keeps each scale within tolerance. It is infinite for a
+        scale too faint to matter.
         """
         height, _, fourth = self.gaussians.peaks
         with np.errstate(divide="ignore"):
-            steps = np.minimum((90 * tolerance / fourth) ** 0.25, self.gaussians.widths)
+            steps = np.minimum(
+                (_FOURTH_DIFFERENCES * tolerance / fourth) ** 0.25, self.gaussians.widths
+            )
         return np.where(height > tolerance / 8, steps, np.inf)
 
     def terms(self, frame: Floats, tolerance: float, coarsest: float = 0) -> Terms | None:
@@ -68,48 +80,30 @@ class Warp:
         """
         steps = self.steps(tolerance)
         kept = np.isfinite(steps[:, 0]) & (steps.min(axis=1) >= coarsest)
-        gaussians = self.gaussians.rungs(kept).in_frame(frame)
+        gaussians = self.gaussians.scales(kept).in_frame(frame)
         if gaussians is None:
             return None
         fineness = (steps / self.gaussians.widths)[kept].min(axis=1, keepdims=True)
         affine = np.c_[self.matrix[:-1, :-1] @ frame, self.matrix[:-1, -1]]
         return Terms(affine, gaussians, fineness * gaussians.widths, tolerance)
 
-    def inverse_step(self, tolerance: float) -> float:
-        """The B-spline step that keeps the inverse within tolerance, from its fourth differences
-        at the landmarks that bend it most.
-        """
-        step = self.stretch * self.steps(tolerance * self.stretch).min(initial=np.inf)
-        if np.isinf(step):
-            return np.inf
-        heaviest = np.argsort(-np.abs(self.gaussians.weights[0]).sum(axis=1))[:48]
-        probes = self(self.gaussians.centres[heaviest])
-        stencil = step * np.arange(-3, 4)[:, None, None, None] * np.eye(probes.shape[1])[:, None]
-        points = probes + stencil
-        found = self.inverse(points.reshape(-1, probes.shape[1]))[0].reshape(points.shape)
-        error = np.linalg.norm(np.diff(found, 4, axis=0), axis=-1).max(axis=0).sum(axis=0).max()
-        return float(step * np.clip((180 * tolerance / (error + 1e-300)) ** 0.25, 0.25, 1))
-
     @cached_property
     def in_3d(self) -> Warp:
-        """A 2D warp as the 3D one that does the same in every plane of constant z."""
         old = self.gaussians
-        matrix = np.eye(4)
-        matrix[np.ix_([0, 1, 3], [0, 1, 3])] = self.matrix
         widths = np.c_[old.widths, 1e8 * old.widths.max(axis=1)]
         weights = np.pad(old.weights, [(0, 0), (0, 0), (0, 1)])
-        return Warp(matrix, Gaussians(np.pad(old.centres, [(0, 0), (0, 1)]), widths, weights))
+        centres = np.pad(old.centres, [(0, 0), (0, 1)])
+        return Warp(Affine(self.matrix).in_3d.matrix, Gaussians(centres, widths, weights))
 
-    @property
+    @cached_property
     def stretch(self) -> float:
-        """The typical length that a unit of length is mapped to."""
         return float(np.linalg.norm(self._outline[2], 2)) or 1.0
 
     @cached_property
     def _outline(self) -> tuple[Floats, Floats, Floats]:
         """A few of the centres, where they go, and the mean Jacobian there."""
         centres = self.gaussians.centres[:: len(self.gaussians.centres) // 32 + 1]
-        return centres, self._exactly(centres), self.jacobian(centres).mean(axis=0)
+        return centres, self._exactly(centres), self.derivative(centres).mean(axis=0)
 
     @property
     def _size(self) -> float:
@@ -124,7 +118,7 @@ class Warp:
         self, points: Floats, tolerance: float | None, calls: int = 1, margin: float = 0
     ) -> Callable[[Floats], Floats]:
         """The quickest way to evaluate the warp around these points: for a large job, the wide
-        rungs come from a lattice, and only the narrow, local ones are summed one by one.
+        scales come from a lattice, and only the narrow, local ones are summed one by one.
         """
         work = calls * len(points) * self.gaussians.weights[..., 0].size
         if work <= (_EXACT_UP_TO if tolerance is None else _EXACT_UP_TO / 8):
@@ -145,7 +139,7 @@ class Warp:
         assert terms is not None
         axes = [Axis(a, b - a, 2).nodes(step) for a, b in zip(low, high, strict=True)]
         lattice = Lattice.of_gaussians(terms, axes)
-        narrow = self.gaussians.rungs(steps < step)
+        narrow = self.gaussians.scales(steps < step)
 
         def evaluate(points: Floats) -> Floats:
             values = lattice.at(points) + narrow(points)

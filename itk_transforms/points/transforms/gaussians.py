@@ -21,7 +21,7 @@ def squared_offsets(a: Floats, b: Floats) -> Floats:
     return np.square(offsets, out=offsets)
 
 
-def bells(offsets: Floats, widths: Floats) -> Floats:
+def rbf(offsets: Floats, widths: Floats) -> Floats:
     """Unit Gaussians of widths (R, D) at squared offsets (D, ...), as (R, ...)."""
     exponent = (-0.5 / widths**2) @ offsets.reshape(len(offsets), -1)
     np.maximum(exponent, _NEGLIGIBLE, out=exponent)
@@ -38,7 +38,7 @@ def chunks(count: int, numbers_each: int) -> Iterator[slice]:
 class Gaussians:
     """f(p) = sum of weights[r, n] exp(-|(p - centres[n]) / widths[r]|^2 / 2).
 
-    A rung r is one width along each axis, (R, D), shared by all centres, (N, D).
+    A scale r is one width along each axis, (R, D), shared by all centres, (N, D).
     """
 
     centres: Floats
@@ -48,7 +48,7 @@ class Gaussians:
     def __call__(self, points: Floats) -> Floats:
         values = np.zeros((len(points), self.weights.shape[-1]))
         for rows, near in self._neighbourhoods(points):
-            heights = bells(squared_offsets(points[rows], self.centres[near]), self.widths)
+            heights = rbf(squared_offsets(points[rows], self.centres[near]), self.widths)
             values[rows] = (heights @ self.weights[:, near]).sum(axis=0)
         return values
 
@@ -60,13 +60,13 @@ class Gaussians:
         moments = (self.weights[..., None] * levers[:, None]).reshape(len(self.widths), count, -1)
         gradient = np.zeros((len(points), dimension, dimension))
         for rows, near in self._neighbourhoods(points):
-            heights = bells(squared_offsets(points[rows], self.centres[near]), self.widths)
+            heights = rbf(squared_offsets(points[rows], self.centres[near]), self.widths)
             sums = (heights @ moments[:, near]).reshape(*heights.shape[:2], dimension, -1)
             pull = sums[..., :-1] - sums[..., -1:] * (points[rows] - middle)[:, None]
             gradient[rows] = (pull / self.widths[:, None, None] ** 2).sum(axis=0)
         return gradient
 
-    def rungs(self, chosen: Bools | slice) -> Gaussians:
+    def scales(self, chosen: Bools | slice) -> Gaussians:
         return replace(self, widths=self.widths[chosen], weights=self.weights[chosen])
 
     def sharpened(self, variance: Floats) -> Gaussians:
@@ -86,27 +86,27 @@ class Gaussians:
 
     @cached_property
     def peaks(self) -> Floats:
-        """Each rung's largest 0th, 2nd and 4th derivative along each axis, (3, R, D).
+        """Each scale's largest 0th, 2nd and 4th derivative along each axis, (3, R, D).
 
-        Wide rungs have large weights that cancel, so the weights give no useful bound. This is
+        Wide scales have large weights that cancel, so the weights give no useful bound. This is
         an estimate, from probes at the heaviest centres and a width away from others.
         """
         count, dimension = self.centres.shape
         some = int(np.clip(2**16 // count, 16, 64))
         rng = np.random.default_rng(0)
         peaks = np.zeros((3, len(self.widths), dimension))
-        for rung, (width, weights) in enumerate(zip(self.widths, self.weights, strict=True)):
+        for scale, (width, weights) in enumerate(zip(self.widths, self.weights, strict=True)):
             heaviest = np.argsort(-np.abs(weights).sum(axis=1))[:some]
             beside = rng.choice(self.centres, some) + rng.normal(0, 0.7, (some, dimension)) * width
             probes = np.r_[self.centres[heaviest], beside]
             for rows in chunks(len(probes), count * dimension):
                 u = squared_offsets(probes[rows] / width, self.centres / width)
-                heights = bells(u, np.ones((1, dimension)))
+                heights = rbf(u, np.ones((1, dimension)))
                 u0 = heights @ weights
                 u2, u4 = (u * heights) @ weights, (u * u * heights) @ weights
                 hermite = np.broadcast_arrays(u0, u2 - u0, u4 - 6 * u2 + 3 * u0)
                 found = np.linalg.norm(hermite, axis=-1).max(axis=-1)
-                peaks[:, rung] = np.maximum(peaks[:, rung], found / width ** [[0], [2], [4]])
+                peaks[:, scale] = np.maximum(peaks[:, scale], found / width ** [[0], [2], [4]])
         return peaks
 
     def _neighbourhoods(self, points: Floats) -> Iterator[tuple[Ints, Ints | slice]]:

@@ -4,10 +4,45 @@ from collections.abc import Callable
 
 import numpy as np
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Bools, Floats
+
+_MOST_STEPS = 60
+_JUMPS = (0.05, 0.1, 0.2, 0.4)  # Shares of the transform's size.
+_NEAR_ENOUGH = 10  # Times the goal.
 
 
-def find_roots(
+def invert(
+    function: Callable[[Floats], Floats],
+    targets: Floats,
+    start: Floats,
+    slope: Floats,
+    goal: float,
+    size: float,
+) -> tuple[Floats, Bools]:
+    """The point that maps nearest to each target, and whether it reaches the target.
+
+    A fold or a sharp bend stalls the search, so it starts again beside it, ever farther away.
+    """
+    points, missed = _broyden(function, targets, start, slope, goal)
+    rng = np.random.default_rng(0)
+    for share in _JUMPS:
+        if not len(rows := np.flatnonzero(missed > goal)):
+            break
+        jump = rng.normal(0, share * size, targets.shape[1])
+        again, left = _broyden(function, targets[rows], points[rows] + jump, slope, goal)
+        better = left < missed[rows]
+        points[rows[better]], missed[rows[better]] = again[better], left[better]
+    return points, missed <= _NEAR_ENOUGH * goal
+
+
+def differences(function: Callable[[Floats], Floats], points: Floats, step: float) -> Floats:
+    """The Jacobians, (M, D, D), by forward differences."""
+    here = function(points)
+    beside = [function(points + offset) for offset in step * np.eye(points.shape[1])]
+    return (np.stack(beside, axis=-1) - here[..., None]) / step
+
+
+def _broyden(
     function: Callable[[Floats], Floats], targets: Floats, start: Floats, slope: Floats, goal: float
 ) -> tuple[Floats, Floats]:
     """The best point found for each target, and the distance by which it misses.
@@ -21,7 +56,7 @@ def find_roots(
     rows = np.flatnonzero(missed > goal)
     points, errors, damping = best[rows], errors[rows], np.ones(len(rows))
     inverse = np.tile(np.linalg.pinv(slope), (len(rows), 1, 1))
-    for _ in range(60):
+    for _ in range(_MOST_STEPS):
         if not len(rows):
             break
         step = -damping[:, None] * np.einsum("nij,nj->ni", inverse, errors)

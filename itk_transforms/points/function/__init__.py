@@ -1,1 +1,0 @@
-"""The function that a fit produces, at points and on lattices."""

@@ -1,0 +1,174 @@
+"""The geometry of an image, without its pixels.
+
+A mapping holds grids, and needs no SimpleITK. So only the methods that make an image import it.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.transforms.lattice import Axis
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Voxel centres at `origin + direction @ (spacing * index)`, in LPS.
+
+    Sizes and indices are ordered x, y, z and count from 0; arrays of voxels are ordered z, y, x.
+    """
+
+    size: tuple[int, ...]
+    origin: Floats
+    spacing: Floats
+    direction: Floats
+
+    @classmethod
+    def of(cls, image: sitk.Image | Grid) -> Grid:
+        """The spatial grid of an image; of a 4D image, the grid of one frame."""
+        if isinstance(image, Grid):
+            return image
+        if not hasattr(image, "GetPixelID"):
+            raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
+        axes = image.GetDimension()
+        return cls(
+            image.GetSize()[:3],
+            np.array(image.GetOrigin()[:3]),
+            np.array(image.GetSpacing()[:3]),
+            np.reshape(image.GetDirection(), (axes, axes))[:3, :3],
+        )
+
+    @classmethod
+    def around(cls, points: Floats, spacing: float) -> Grid:
+        """The smallest axis-aligned grid of this spacing that holds the points."""
+        dimension = points.shape[1]
+        size = tuple(int(n) + 1 for n in np.ceil(np.ptp(points, axis=0) / spacing))
+        return cls(size, points.min(axis=0), np.full(dimension, float(spacing)), np.eye(dimension))
+
+    @property
+    def dimension(self) -> int:
+        return len(self.size)
+
+    @property
+    def axes(self) -> list[Axis]:
+        """The coordinates along the grid's own directions, ordered as arrays are: z, y, x."""
+        starts = np.linalg.solve(self.direction, self.origin)
+        return [Axis(*axis) for axis in zip(starts, self.spacing, self.size, strict=True)][::-1]
+
+    @property
+    def corners(self) -> Floats:
+        """The centres of the corner voxels."""
+        return self.to_physical(list(itertools.product(*[(0, n - 1) for n in self.size])))
+
+    def to_physical(self, index: ArrayLike) -> Floats:
+        """Continuous indices, (..., D), as physical points."""
+        points: Floats = self.origin + (np.asarray(index) * self.spacing) @ self.direction.T
+        return points
+
+    def to_index(self, points: ArrayLike) -> Floats:
+        """Physical points, (..., D), as continuous indices."""
+        index: Floats = (np.asarray(points) - self.origin) @ np.linalg.inv(self.direction).T
+        return index / self.spacing
+
+    def contains(self, points: ArrayLike) -> Bools:
+        """Whether each point lies within the outermost voxel centres."""
+        index = self.to_index(points)
+        inside: Bools = ((index > -1e-6) & (index < np.array(self.size) - 1 + 1e-6)).all(axis=-1)
+        return inside
+
+    def points(self, flat: Ints | None = None) -> Floats:
+        """The voxel centres, (voxels, D), at these places in a flattened array, or at all."""
+        if flat is None:
+            return self.to_physical(np.indices(self.size[::-1]).reshape(self.dimension, -1)[::-1].T)
+        return self.to_physical(np.transpose(np.unravel_index(flat, self.size[::-1])[::-1]))
+
+    def block(self, start: ArrayLike, size: ArrayLike) -> Grid:
+        """The part of the grid that begins at index `start`. It may reach beyond the grid."""
+        return replace(self, size=tuple(np.asarray(size).tolist()), origin=self.to_physical(start))
+
+    def raised(self) -> Grid:
+        """A 2D grid as one axial slice at z = 0."""
+        direction = np.eye(3)
+        direction[:2, :2] = self.direction
+        spacing = np.append(self.spacing, self.spacing.min())
+        return Grid((*self.size, 1), np.append(self.origin, 0), spacing, direction)
+
+    def tiles(self, size: ArrayLike) -> list[tuple[Ints, Grid]]:
+        """The grid cut into blocks of at most this size, each with the index where it begins."""
+        size = np.broadcast_to(size, self.dimension)
+        ranges = [range(0, n, step) for n, step in zip(self.size, size, strict=True)]
+        starts = np.array(list(itertools.product(*ranges[::-1])))[:, ::-1]
+        return [(start, self.block(start, np.minimum(size, self.size - start))) for start in starts]
+
+    def coarsened(self, stride: Floats | int) -> Grid:
+        """Every `stride`-th voxel along each axis, reaching at least to the last."""
+        size = np.ceil((np.array(self.size) - 1) / stride).astype(int) + 1
+        return replace(self, size=tuple(size.tolist()), spacing=self.spacing * stride)
+
+    def at_most(self, voxels: int) -> Grid:
+        """The grid, or a coarser one between the same corners that has about so many voxels."""
+        size, step = np.array(self.size), self.spacing.min()
+        extent = (size - 1) * self.spacing
+        while np.prod(size, dtype=float) > voxels:
+            step *= 1.05
+            size = np.minimum(size, np.ceil(extent / step).astype(int) + 1)
+        spacing = np.where(size > 1, extent / np.maximum(size - 1, 1), self.spacing)
+        return replace(self, size=tuple(size.tolist()), spacing=spacing)
+
+    def place(self, image: sitk.Image) -> sitk.Image:
+        """Give `image` this grid's origin, spacing and direction, and return it."""
+        image.SetOrigin(self.origin.tolist())
+        image.SetSpacing(self.spacing.tolist())
+        image.SetDirection(self.direction.ravel().tolist())
+        return image
+
+    def sample(self, image: sitk.Image, method: int | None = None, fill: float = 0) -> sitk.Image:
+        """An image's values at this grid's voxels, unwarped; by default interpolated linearly."""
+        import SimpleITK as sitk
+
+        method = sitk.sitkLinear if method is None else method
+        geometry = self.origin.tolist(), self.spacing.tolist(), self.direction.ravel().tolist()
+        return sitk.Resample(image, self.size, sitk.Transform(), method, *geometry, fill)
+
+    def blank(self, pixel_type: int, components: int) -> sitk.Image:
+        """An image of zeros on this grid."""
+        import SimpleITK as sitk
+
+        return self.place(sitk.Image(self.size, pixel_type, components))
+
+    def image(self, voxels: np.ndarray) -> sitk.Image:
+        """An image on this grid, from voxels ordered [z, y, x] or [z, y, x, component]."""
+        import SimpleITK as sitk
+
+        return self.place(sitk.GetImageFromArray(voxels, isVector=voxels.ndim > self.dimension))
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """An image's grid, and what people measure it in: a picture's mm are only its DPI tag's."""
+
+    grid: Grid
+    unit: str  # "mm" or "px"
+    frame: str = ""  # a digest of its DICOM frame of reference, whose UID may trace a patient
+
+    @property
+    def scale(self) -> float:
+        """The physical length of one `unit`."""
+        return float(self.grid.spacing[0]) if self.unit == "px" else 1.0
+
+    def spelled(self, point: Floats) -> list[str]:
+        """A physical point's coordinates for a reader, to a voxel or better."""
+        decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self.scale)))
+        return [f"{x:z.{decimals}f}" for x in self.shown(point)]
+
+    def shown(self, points: Floats) -> Floats:
+        """Physical points as people know them."""
+        return self.grid.to_index(points) if self.unit == "px" else points

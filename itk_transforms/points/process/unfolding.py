@@ -1,0 +1,102 @@
+"""A warp that never folds. Where the posterior mean would, smaller steps reach the same points.
+
+Each step is itself a posterior mean, in which the pairs next to a fold are given more noise until
+there is none. Later steps move only what is still short of its place. A chain of maps that do not
+fold does not fold either.
+"""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from itk_transforms.points.arrays import Bools, Floats, Ints, radius
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.posterior import Posterior, Prior
+from itk_transforms.points.process.regression import EXACT_UP_TO
+from itk_transforms.points.transforms.folds import find_folds
+from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.warp import Warp
+
+_FOLDED = 0.01  # The share of its volume below which a place counts as folded,
+_MARGIN = 0.2  # and the share that each step keeps.
+_MOST_STEPS = 24
+_RELAXATIONS = 12  # For one step.
+_COLLISION = 1 / 50  # Of their distance: two points that come so close are not passing each other.
+_CLOSE_ENOUGH = 0.01  # Standard deviations of a pair's noise.
+_PRECISION = (1e-8, 1e-3)  # RMS radii, for the exact and for the iterative solver.
+_REACH = 5.0  # Widths within which a step holds the other points still.
+_MOST_SCALES = 8
+
+
+def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
+    """The steps, in the order in which they act, and the pairs that they could not meet."""
+    mean, fixed = posterior.mean(), posterior.fixed
+    linear = _reference(posterior, mean)
+    if not np.linalg.det(linear) or not len(find_folds(mean, linear, _FOLDED)):
+        return (mean,), np.zeros(len(fixed), bool)
+
+    targets, steps = mean.map(fixed), [_relaxed(posterior, linear)]
+    here = steps[0].map(fixed)
+    least = _PRECISION[len(fixed) > EXACT_UP_TO] * max(radius(targets), np.ptp(targets - here))
+    goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
+    start, crossing = fixed @ linear.T, np.zeros(len(fixed), bool)
+    crossing[_collisions(targets, start, start, least)] = True
+    for _ in range(_MOST_STEPS):
+        crossing[_collisions(here, start, targets, least)] = True
+        short = (np.linalg.norm(targets - here, axis=1) > goal) & ~crossing
+        if not short.any():
+            break
+        steps.append(_step(here[~crossing], targets[~crossing], short[~crossing], least))
+        here = steps[-1].map(here)
+    return tuple(steps), np.linalg.norm(targets - here, axis=1) > goal / _CLOSE_ENOUGH
+
+
+def _reference(posterior: Posterior, mean: Warp) -> Floats:
+    """What a fold is measured against: the mean's linear part, if that is the right way up."""
+    own, trend = mean.matrix[:-1, :-1], posterior.trend[:-1, :-1]
+    return own if np.linalg.det(np.linalg.pinv(trend) @ own) > _MARGIN else trend
+
+
+def _relaxed(posterior: Posterior, linear: Floats) -> Warp:
+    """The posterior mean, once the pairs that pull hardest near each fold pull less."""
+    prior, fixed, moving = posterior.prior, posterior.fixed, posterior.moving
+    tree = KDTree(fixed)
+    for attempt in range(_RELAXATIONS):
+        mean = posterior.mean()
+        if not len(folds := find_folds(mean, linear, _MARGIN)):
+            return mean
+        near = tree.query(folds, np.arange(min(4 << attempt // 2, len(fixed))) + 1)[1]
+        pulls = np.linalg.norm(mean.gaussians.weights[0], axis=1)[near]
+        culprits = np.unique(near[pulls >= pulls.max(axis=1, keepdims=True) / 2])
+        # As much noise again as a pair's leave-one-out variance halves its pull.
+        variances = posterior.variances.copy()
+        variances[culprits] += posterior.leave_one_out[1][culprits] * 2 ** (attempt // 3)
+        posterior = prior.given(fixed, moving, variances)
+    nothing = Gaussians(fixed[:1], mean.gaussians.widths[:1], np.zeros((1, 1, fixed.shape[1])))
+    return Warp(posterior.trend, nothing)
+
+
+def _step(here: Floats, targets: Floats, short: Bools, least: float) -> Warp:
+    """A local warp that brings these points nearer, and holds those around them."""
+    longest = np.linalg.norm(targets - here, axis=1)[short].max()
+    gaps = np.maximum(KDTree(here).query(here[short], [2])[0], least).clip(max=1e6 * longest)
+    widest = max(1.5 * longest, float(np.median(gaps)) / 2 if len(here) > 1 else 0)
+    count = int(np.clip(np.log2(widest / gaps.min()) + 2, 1, _MOST_SCALES))
+    scales = np.geomspace(widest, min(gaps.min(), widest), count)[::-1]
+    near = KDTree(here[short]).query(here, distance_upper_bound=_REACH * widest)[0] < np.inf
+    # Variances that grow as the square of the width give every scale the same slope.
+    kernel = Kernel.local(np.outer(scales, np.ones(here.shape[1])), scales**2, 0.0)
+    exact = np.full(here[near].shape, least**2 / 100)
+    posterior = Prior((kernel,), "identity").given(here[near], targets[near], exact)
+    return _relaxed(posterior, np.eye(here.shape[1]))
+
+
+def _collisions(points: Floats, first: Floats, second: Floats, least: float) -> Ints:
+    """The points that are far closer to a neighbour than the two are in both other arrangements."""
+    if len(points) < 2:
+        return np.zeros(0, np.intp)
+    gaps, near = KDTree(points).query(points, [1, 2])
+    rows = np.arange(len(points))
+    other = np.where(near[:, 0] == rows, near[:, 1], near[:, 0])
+    apart = np.minimum(*(np.linalg.norm(p - p[other], axis=1) for p in (first, second)))
+    hit = (gaps[:, 1] < _COLLISION * apart) & (apart > least)
+    return np.union1d(rows[hit], other[hit])

@@ -1,0 +1,148 @@
+"""The keys of format version 2 as transforms. A file may have been edited, so all is checked."""
+
+import base64
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.grid import Canvas, Grid
+from itk_transforms.points.mapping import Mapping, Verdicts
+from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.process.linear_model import LinearPrior
+from itk_transforms.points.process.posterior import Prior, Trend
+from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
+
+Keys: TypeAlias = dict[str, Any]
+
+
+def read(keys: Keys) -> Transform:
+    match keys["kind"]:
+        case "mapping":
+            return _mapping(keys)
+        case "affine":
+            return Affine(keys["matrix"])
+        case "gaussians":
+            affine = Affine(keys["matrix"])
+            centres = _numbers(keys, "centres", -1, affine.dimension)
+            widths = _numbers(keys, "widths", -1, affine.dimension, positive=True)
+            weights = _numbers(keys, "weights", len(widths), *centres.shape)
+            return Warp(affine.matrix, Gaussians(centres, widths, weights))
+        case "spline":
+            return _spline(keys)
+        case "inverse":
+            return read(keys["of"]).inverted()
+        case "chain":
+            return chain(*map(read, keys["parts"]))
+    raise ValueError(f"there is no transform of the kind {keys['kind']!r}")
+
+
+def _mapping(keys: Keys) -> Mapping:
+    count = len(keys["fixed"])
+    pairs = Pairs.of(
+        keys["fixed"],
+        keys["moving"],
+        labels=keys["labels"],
+        trusted=_numbers(keys, "trusted", count) > 0,
+        automatic=_numbers(keys, "automatic", count) > 0,
+        noise=_numbers(keys, "noise", count, -1),
+    )
+    row = np.arange(count)  # Indexing it refuses a row that is not there.
+    verdicts = Verdicts(
+        _numbers(keys, "inliers", count) > 0,
+        np.array(keys["leave_one_out"], np.float64).reshape(count),
+        np.array(keys["expected"], np.float64).reshape(count),
+        tuple((int(row[a]), int(row[b])) for a, b in keys["swaps"]),
+    )
+    options = Options(
+        keys["model"], keys["kernel"], keys["outliers"], keys["reach"], bool(keys["noise_given"])
+    )
+    mapping = Mapping(
+        initial=keys["initial"] and read(keys["initial"]),
+        steps=tuple(map(read, keys["steps"])),
+        pairs=pairs,
+        verdicts=verdicts,
+        prior=keys["prior"] and _prior(keys["prior"], options, pairs.moving.shape[1]),
+        rows=row[np.array(keys["rows"], np.intp)],
+        options=options,
+        findings=tuple(
+            Finding(_one_of(each, "kind", get_args(Kind)), str(each["text"]), tuple(each["rows"]))
+            for each in keys["findings"]
+        ),
+        images={side: _canvas(each) for side, each in keys["images"].items()},
+        pooling=keys["pooling"] and float(keys["pooling"]),
+    )
+    if mapping.dimension != pairs.fixed.shape[1] or (mapping.prior and not len(mapping.rows)):
+        raise ValueError("its pairs and its transform do not belong together")
+    return mapping
+
+
+def _prior(keys: Keys, options: Options, dimension: int) -> Prior | LinearPrior:
+    if options.model != "deformable":
+        return LinearPrior(options.model, float(keys["noise"]))
+    kernels = tuple(
+        Kernel(
+            _numbers(kernel, "centre", dimension),
+            _numbers(kernel, "widths", -1, dimension, positive=True),
+            _numbers(kernel, "variances", len(kernel["widths"])),
+            float(kernel["bias"]),
+            _numbers(kernel, "linear", dimension, dimension),
+            float(kernel["noise"]),
+        )
+        for kernel in keys["kernels"]
+    )
+    if len(kernels) not in (1, dimension):
+        raise ValueError(f"it has {len(kernels)} kernels")
+    return Prior(kernels, _one_of(keys, "trend", get_args(Trend)))
+
+
+def _spline(keys: Keys) -> Spline:
+    grid = _grid(keys["grid"])
+    coefficients = _unpacked(keys["coefficients"], *grid.size[::-1], grid.dimension)
+    matrix = Affine(_numbers(keys, "matrix", grid.dimension + 1, grid.dimension + 1)).matrix
+    return Spline(
+        matrix, grid, coefficients, _one_of(keys, "degree", (1, 3)), bool(keys["bounded"])
+    )
+
+
+def _canvas(keys: Keys) -> Canvas:
+    return Canvas(_grid(keys["grid"]), _one_of(keys, "unit", ("mm", "px")), str(keys["frame"]))
+
+
+def _grid(keys: Keys) -> Grid:
+    size = tuple(_numbers(keys, "size", -1, positive=True).astype(int).tolist())
+    direction = _numbers(keys, "direction", len(size), len(size))
+    if len(size) not in (2, 3) or abs(np.linalg.det(direction)) < 1e-6:
+        raise ValueError("a grid must have two or three independent axes")
+    spacing = _numbers(keys, "spacing", len(size), positive=True)
+    return Grid(size, _numbers(keys, "origin", len(size)), spacing, direction)
+
+
+def _unpacked(keys: Keys, *shape: int) -> Floats:
+    kind = np.dtype(_one_of(keys, "type", ("float32", "float64"))).newbyteorder("<")
+    values = np.frombuffer(base64.b64decode(keys["base64"]), kind).reshape(shape)
+    if not np.isfinite(values).all():
+        raise ValueError("a field is not finite")
+    return values
+
+
+def _numbers(keys: Keys, name: str, *shape: int, positive: bool = False) -> Floats:
+    try:
+        values = np.array(keys[name], dtype=np.float64).reshape(shape)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is not numbers of the right shape") from None
+    if not np.isfinite(values).all() or (positive and not (values > 0).all()):
+        raise ValueError(f"{name} must be {'positive' if positive else 'finite'}")
+    return values
+
+
+def _one_of(keys: Keys, name: str, choices: tuple[Any, ...]) -> Any:
+    if keys[name] not in choices:
+        raise ValueError(f"{name} must be one of {choices}, not {keys[name]!r}")
+    return keys[name]

@@ -1,0 +1,113 @@
+"""Each kind of transform as the keys of format version 2."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.process.linear_model import LinearPrior
+from itk_transforms.points.process.posterior import Prior
+from itk_transforms.points.transforms.base import Affine, Inverse, Transform
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
+
+
+def written(transform: Transform) -> dict[str, Any]:
+    match transform:
+        case Mapping():
+            return {"kind": "mapping", **_mapping(transform)}
+        case Affine(matrix):
+            return {"kind": "affine", "matrix": matrix}
+        case Warp(matrix, gaussians):
+            return {
+                "kind": "gaussians",
+                "matrix": matrix,
+                "centres": gaussians.centres,
+                "widths": gaussians.widths,
+                "weights": gaussians.weights,
+            }
+        case Spline(matrix, grid, coefficients, degree, bounded):
+            return {
+                "kind": "spline",
+                "matrix": matrix,
+                "grid": _grid(grid),
+                "degree": degree,
+                "bounded": bounded,
+                "coefficients": _packed(coefficients),
+            }
+        case Inverse(forward):
+            return {"kind": "inverse", "of": written(forward)}
+    if transform.parts == (transform,):
+        raise ValueError(f"cannot save a {type(transform).__name__}")
+    return {"kind": "chain", "parts": [written(part) for part in transform.parts]}
+
+
+def _mapping(mapping: Mapping) -> dict[str, Any]:
+    options = mapping.options
+    return {
+        "fixed": mapping.fixed,
+        "moving": mapping.moving,
+        "labels": mapping.labels,
+        "trusted": mapping.trusted,
+        "automatic": mapping.automatic,
+        "noise": mapping.noise,
+        "inliers": mapping.inliers,
+        "leave_one_out": _with_nulls(mapping.leave_one_out),
+        "expected": _with_nulls(mapping.verdicts.expected),
+        "swaps": mapping.swaps,
+        "findings": [{"kind": f.kind, "text": f.text, "rows": f.rows} for f in mapping.findings],
+        "model": options.model,
+        "kernel": options.kernel,
+        "outliers": options.outliers,
+        "reach": options.reach and float(options.reach),
+        "noise_given": options.noise_given,
+        "images": {
+            side: {"grid": _grid(canvas.grid), "unit": canvas.unit, "frame": canvas.frame}
+            for side, canvas in mapping.images.items()
+        },
+        "prior": mapping.prior and _prior(mapping.prior),
+        "rows": mapping.rows,
+        "pooling": mapping.pooling,
+        "initial": mapping.initial and written(mapping.initial),
+        "steps": [written(step) for step in mapping.steps],
+    }
+
+
+def _prior(prior: Prior | LinearPrior) -> dict[str, Any]:
+    if isinstance(prior, LinearPrior):
+        return {"noise": prior.noise_variance}
+    kernels = [
+        {
+            "centre": kernel.centre,
+            "widths": kernel.widths,
+            "variances": kernel.variances,
+            "bias": kernel.bias,
+            "linear": kernel.linear,
+            "noise": kernel.noise_variance,
+        }
+        for kernel in prior.kernels
+    ]
+    return {"trend": prior.trend, "kernels": kernels}
+
+
+def _grid(grid: Grid) -> dict[str, Any]:
+    return {
+        "size": [int(count) for count in grid.size],
+        "origin": grid.origin,
+        "spacing": grid.spacing,
+        "direction": grid.direction,
+    }
+
+
+def _packed(array: Floats) -> dict[str, str]:
+    """Millions of numbers, at a quarter of the size of their digits."""
+    kind = array.dtype.newbyteorder("<")
+    return {"type": kind.name, "base64": base64.b64encode(array.astype(kind).tobytes()).decode()}
+
+
+def _with_nulls(values: Floats) -> list[float | None]:
+    """A lone pair has no leave-one-out, and JSON has no NaN."""
+    return [value if np.isfinite(value) else None for value in values.tolist()]
