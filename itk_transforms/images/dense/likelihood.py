@@ -32,6 +32,24 @@ class Observations:
 
 
 @dataclass(frozen=True, eq=False)
+class Agreement:
+    """How alike two images are about each node of a lattice.
+
+    `local` is the squared correlation, and `detail` is near 1 where both images show something
+    and 0 where neither does.
+    """
+
+    lattice: Grid
+    local: Array
+    detail: Array
+
+    @property
+    def overall(self) -> float:
+        """The mean of `local` where there is detail."""
+        return float(np.vdot(self.local, self.detail) / (self.detail.sum() + _EMPTY))
+
+
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """The warped image, normalised; where both are known; and local moments at the nodes."""
 
@@ -43,10 +61,6 @@ class Comparison:
     def regional_correlation(self) -> Array:
         pool = blur(self.variance.shape, _REGION)
         return pool(self.covariance) / (pool(self.variance) + _EMPTY)
-
-    def agreement(self) -> float:
-        """The mean share of local variance that one image explains in the other."""
-        return float(np.mean(self.regional_correlation() ** 2))
 
     def expected_sign(self) -> Array:
         """The posterior mean of the sign of the contrast, which may differ from place to place.
@@ -97,19 +111,19 @@ class Level:
         values = spline_on(coarser.lattice, self.lattice)(change)
         return prefilter(values.shape[1:])(values) * np.float32(coarser.voxel / self.voxel)
 
-    def compare(self, warp: Array) -> Comparison:
-        warped, known = self._warped(warp)
-        return self._moments(self._normalised(warped, known), known)
+    def agreement(self, warp: Array) -> Agreement:
+        return self._agreement(self._compare(warp))
 
-    def chance(self, comparison: Comparison) -> float:
-        """The agreement that is left when the warped image is moved by an eighth of its size."""
-        shape = comparison.warped.shape
-        moved = np.roll(comparison.warped, np.array(shape) // 8, tuple(range(len(shape))))
-        return self._moments(moved, comparison.known).agreement()
+    def agreement_and_chance(self, warp: Array) -> tuple[Agreement, Agreement]:
+        """Also the agreement that is left with the warped image moved by an eighth of its size."""
+        aligned = self._compare(warp)
+        shape = aligned.warped.shape
+        moved = np.roll(aligned.warped, np.array(shape) // 8, tuple(range(len(shape))))
+        return self._agreement(aligned), self._agreement(self._moments(moved, aligned.known))
 
     def observe(self, warp: Array) -> Observations:
         """Gauss-Newton's terms for a step in the fixed space, with the mean of both gradients."""
-        comparison = self.compare(warp)
+        comparison = self._compare(warp)
         known, sign = comparison.known, comparison.expected_sign()
         correlation = comparison.covariance / (comparison.variance + _EMPTY / 100)
         weight = np.abs(sign) / (2 - np.sign(sign) * correlation)  # Student's t, of the residual.
@@ -135,6 +149,13 @@ class Level:
         pairs = list(itertools.combinations_with_replacement(range(len(terms)), 2))
         each(pool, pairs[:-1], known.size)
         return Observations(products[:-1, :-1], products[-1, :-1])
+
+    def _compare(self, warp: Array) -> Comparison:
+        warped, known = self._warped(warp)
+        return self._moments(self._normalised(warped, known), known)
+
+    def _agreement(self, comparison: Comparison) -> Agreement:
+        return Agreement(self.lattice, comparison.regional_correlation() ** 2, comparison.variance)
 
     def _warped(self, warp: Array) -> tuple[Array, Array]:
         index = self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1)

@@ -14,7 +14,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.spline import Spline
 
-TAIL = 4.0  # The degrees of freedom of the Student-t errors.
+TAIL = 3.0  # The degrees of freedom of the Student-t errors.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,7 @@ class Dense:
         variance: The squared scale, per axis, of the error in the moving space. See `radius`.
         disagreement: The share of local detail that the images do not have in common, from 0 to 1.
             It is 0 where neither shows any, or where they do not overlap.
-        agreement: The share that they do have in common, over the anatomy, less that of chance.
+        agreement: The share that they do have in common, over the anatomy. Chance gives 0.03.
         declined: Whether the images told nothing, so that the spline is the start.
     """
 
@@ -49,7 +49,7 @@ def radius(variance: ArrayLike, dimension: int, level: float = 0.95) -> Floats:
     """The radius that holds a Student-t error of this squared scale per axis, at `level`.
 
     >>> radius([1.0, 4.0], dimension=2).round(2)
-    array([3.73, 7.45])
+    array([4.37, 8.74])
     """
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")

@@ -1,5 +1,7 @@
 """The warp on one level, and the choice of its stiffness by detail that the level has not seen."""
 
+from __future__ import annotations
+
 from collections.abc import Generator
 from dataclasses import dataclass
 
@@ -8,26 +10,42 @@ import numpy as np
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
-from itk_transforms.images.dense.likelihood import Comparison, Level, Observations
+from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
 from itk_transforms.images.dense.posterior import newton_step, strain
 
 STIFFNESSES = (0.5, 0.17, 0.06, 0.02)  # From hardly leaving the start, to following every gyrus.
 STEPS = 4  # Of Gauss-Newton, at each stiffness.
 _SMOOTHNESS = 0.06  # So much of a stiffness smooths the whole warp. The rest holds it to the start.
 _MOMENTUM = 0.5
-BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_PRICE = 5  # Bending unrelated images gains up to so many times chance, per unit of mean strain.
-_TIE = 0.003  # Of agreement. A loss this small does not end the search.
+_BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
+_PRICE = 2.5  # Of a unit of mean strain, in units of chance: any bending gains a little.
+_TIE = 0.003  # Of the score. A loss this small does not end the search.
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """The change from the start on a level's lattice, and the stiffness that gave it, by its place
-    in `STIFFNESSES`: None if the level could add nothing.
+    """The warp as it is handed to a level.
+
+    Attributes:
+        change: From the start, on that level's lattice.
+        choice: The place in `STIFFNESSES` of the coarser level's choice; None if it added nothing.
+        held_out: How well that level agrees, before it has had any say.
+        chance: The mean agreement that unrelated images would have there.
     """
 
     change: Array
     choice: int | None
+    held_out: Agreement
+    chance: float
+
+    @classmethod
+    def of(cls, level: Level, change: Array) -> Estimate:
+        held_out, chance = level.agreement_and_chance(level.start + change)
+        return cls(change, None, held_out, float(chance.local.mean()))
+
+    @property
+    def beats_chance(self) -> bool:
+        return float(self.held_out.local.mean()) > _BEYOND_CHANCE * self.chance
 
 
 def descend(
@@ -58,25 +76,27 @@ def validated(
     correspondence also brings the finer detail into line.
     """
 
-    def compared(change: Array) -> Comparison:
-        return finer.compare(finer.start + finer.refined(level, change))
-
-    def score(change: Array, comparison: Comparison) -> float:
+    def score(change: Array, estimate: Estimate) -> float:
+        """Squaring again makes one close match count for more than several loose ones."""
         strains = [strain(field, level.steps) for field in (change, level.start + change)]
-        return comparison.agreement() - _PRICE * chance * float(np.minimum(*strains).mean())
+        price = _PRICE * estimate.chance * np.minimum(*strains).mean()
+        return float(np.mean(estimate.held_out.local**2) - price)
 
-    best, change = Estimate(coarser.change, None), coarser.change
-    chance = finer.chance(before := compared(change))
-    highest, last = score(change, before), -np.inf
+    change = coarser.change
+    best = Estimate.of(finer, finer.refined(level, change))
+    highest, last = score(change, best), -np.inf
+    yield
     for choice in range(max(0, (coarser.choice or 0) - 1), len(STIFFNESSES)):
         change = yield from descend(level, change, STIFFNESSES[choice], anchors)
-        present = score(change, compared(change))
-        if present > highest:
-            best, highest = Estimate(change, choice), present
-        elif present < max(highest - _TIE, last):
+        refined = finer.refined(level, change)
+        estimate = Estimate(refined, choice, finer.agreement(finer.start + refined), best.chance)
+        present = score(change, estimate)
+        if not estimate.beats_chance or present < min(highest, max(highest - _TIE, last)):
             break
+        if present > highest:
+            best, highest = estimate, present
         last = present
-    return best if highest > BEYOND_CHANCE * chance else Estimate(coarser.change, None)
+    return best
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:

@@ -1,7 +1,7 @@
 """The dense stage from end to end: the levels from coarse to fine, and the spline that results."""
 
+import itertools
 from collections.abc import Generator
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +23,6 @@ from itk_transforms.images.dense.pyramid import (
 )
 from itk_transforms.images.dense.result import Dense
 from itk_transforms.images.dense.search import (
-    BEYOND_CHANCE,
     STEPS,
     STIFFNESSES,
     Estimate,
@@ -31,7 +30,7 @@ from itk_transforms.images.dense.search import (
     validated,
 )
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.dense.uncertainty import maps
+from itk_transforms.images.dense.uncertainty import disagreement, error_variance
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
@@ -41,7 +40,7 @@ from itk_transforms.points.transforms.spline import Spline
 _Result = TypeVar("_Result")
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
-_MAP_NODES = 2**16  # Of the maps of uncertainty.
+_MAP_NODES = 2**17  # Of the maps of uncertainty.
 _SHARES = 0.12, 0.5, 0.88  # Of the time: when the search begins, reaches the finest level, ends.
 
 
@@ -68,26 +67,28 @@ def dense_steps(
     begin, middle, end = _SHARES
     levels = yield from _counted(_levels(fixed, moving, origin, box, mask), 0, begin, 4)
 
-    finest, found, helped = levels[0], Estimate(np.zeros_like(levels[-1].start), None), False
+    estimates = [Estimate.of(levels[-1], np.zeros_like(levels[-1].start))]
     sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
-    marks = begin + (middle - begin) * sizes / sizes[-1]
-    for done, (level, finer) in enumerate(zip(levels[:0:-1], levels[-2::-1], strict=True)):
-        work = validated(level, finer, found, pairs)
-        found = yield from _counted(work, *marks[done : done + 2], 2 * STEPS * len(STIFFNESSES))
-        found = replace(found, change=finer.refined(level, found.change))
-        helped |= found.choice is not None
+    marks = itertools.pairwise(begin + (middle - begin) * sizes / sizes[-1])
+    for (level, finer), (first, last) in zip(itertools.pairwise(levels[::-1]), marks, strict=True):
+        search = validated(level, finer, estimates[-1], pairs)
+        estimates.append((yield from _counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
 
-    change, declined = found.change, False
-    if not helped:
-        comparison = finest.compare(finest.start)
-        declined = comparison.agreement() <= BEYOND_CHANCE * finest.chance(comparison)
-    if not declined:
-        last = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
-        change = yield from _counted(last, middle, end, 2 * STEPS)
-    finish = _result(finest, change, origin, Grid.of(fixed), declined)
-    result = yield from _counted(finish, end, 1, 8)
+    # No finer level can judge the finest, so it follows the choice of the one before. If the
+    # start was as good as every coarser level could make it, the finest may still polish it.
+    finest, found = levels[0], estimates[-1]
+    change, helped = found.change, any(estimate.choice is not None for estimate in estimates)
+    if found.choice is not None or (found.beats_chance and not helped):
+        polish = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
+        change = yield from _counted(polish, middle, end, 2 * STEPS)
+
+    spline = yield from _counted(_spline(finest, change, origin, Grid.of(fixed)), end, 0.98, 6)
+    grid, held_out = Grid.of(fixed).at_most(_MAP_NODES), [e.held_out for e in estimates]
+    variance = error_variance(finest, change, held_out, origin, grid)
+    agreement = float(np.mean([level.overall for level in held_out]))
+    declined = not (helped or found.beats_chance)
     yield 1.0
-    return result
+    return Dense(spline, grid, variance, disagreement(held_out, grid), agreement, declined)
 
 
 def _levels(
@@ -108,20 +109,6 @@ def _levels(
         first, second = first.shrunk(voxel), second.shrunk(voxel * start.stretch)
         levels.append(Level(first, second, start, box, voxel))
     return levels
-
-
-def _result(
-    level: Level, change: Array, start: Start, fixed: Grid, declined: bool
-) -> Generator[None, None, Dense]:
-    comparison = level.compare(level.start + change)
-    chance = level.chance(comparison)
-    agreement = max(0.0, (comparison.agreement() - chance) / (1 - chance))
-    yield
-    grid = fixed.at_most(_MAP_NODES)
-    variance, disagreement = maps(level, change, comparison, start, grid)
-    yield
-    spline = yield from _spline(level, change, start, fixed)
-    return Dense(spline, grid, variance, disagreement, agreement, declined)
 
 
 def _spline(
