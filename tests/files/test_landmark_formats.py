@@ -205,6 +205,7 @@ SPREADSHEETS = {
     "units row": CLEAN.replace("z\n", "z\n,mm,mm,mm\n"),
     "total": CLEAN + "Total,5.5,1202.25,36.125\n",
     "thousands": CLEAN.replace("1204.5", '"1,204.5"'),
+    "french thousands": CLEAN.replace(",", ";").replace("1204", "1\xa0204").replace(".", ","),
     "typeset minus": CLEAN.replace("-", "\u2212"),
 }
 

@@ -8,7 +8,10 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPING = "\xa0\u202f'\u2019"  # Between thousands in French and Swiss sheets, and never decimals.
+_NUMBER = re.compile(
+    rf"[-+\u2212]?(\d([\d.,]|[{_GROUPING}]\d{{3}})*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE
+)
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _NEVER_THOUSANDS = {(".", ","), (".", " "), (".", "\t")}  # a mark, and the table's delimiter
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "infinity", "-infinity"}
@@ -112,7 +115,7 @@ def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[R
     done = 0
     try:
         for cells in reader:
-            if cells := _trimmed(cells):
+            if (cells := _trimmed(cells)) and not cells[0].startswith("```"):  # as pasted
                 yield Row(reader.line_num, cells, delimiter, reader.line_num - done - 1)
             done = reader.line_num
     except csv.Error as error:
@@ -138,7 +141,7 @@ def is_blank(cell: str) -> bool:
 def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float]]:
     """The numbers in some columns. A row that has none there is a point that was not placed."""
     mark = decimal_mark(table, columns)
-    spelling = str.maketrans({",": None, ".": None, "\u2212": "-"} | {mark: "."})
+    spelling = str.maketrans(dict.fromkeys(",." + _GROUPING) | {"\u2212": "-", mark: "."})
     points = []
     for row in table:
         cells = [row.cell(column) for column in columns]
