@@ -7,18 +7,18 @@ from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank, is_number
 from itk_transforms.wording import listed
 
-_EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
+EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
 
 
 def read(table: list[Row]) -> list[Listing]:
     table = [row for row in table if not row.is_comment]
     start = next((i for i, row in enumerate(table) if _is_point(row)), None)
     if start is None:
-        raise ValueError(f"it holds no points; {_EXPECTED}")
+        raise ValueError(f"it holds no points; {EXPECTED}")
     titles, body = table[:start], table[start:]
     width = max(len(row.cells) for row in body)
     if titles and len(titles[-1].cells) == width:
-        raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {_EXPECTED}")
+        raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {EXPECTED}")
     numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if is_number(cell))
     columns = [i for i in sorted(numbers) if 2 * numbers[i] >= max(numbers.values())]
     label = next((i for i in range(width) if i not in columns), None)
@@ -27,7 +27,7 @@ def read(table: list[Row]) -> list[Listing]:
         if counter[0] <= 1 and counter == sorted(set(counter)):
             label = columns.pop(0)
     if len(columns) not in (2, 3):
-        raise ValueError(f"it has {len(columns)} columns of numbers; {_EXPECTED}")
+        raise ValueError(f"it has {len(columns)} columns of numbers; {EXPECTED}")
     for row in body:
         if any(is_number(cell) for cell in row.cells[columns[-1] + 1 :]):
             raise ValueError(f"line {row.line} has more numbers than the other lines")

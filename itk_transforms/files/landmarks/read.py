@@ -51,6 +51,8 @@ def load(path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> list[Listi
 
     `wanted` names a table's columns of x, y and perhaps z.
     """
+    if isinstance(wanted, str) or len(wanted) not in (0, 2, 3):
+        raise ValueError(f"expected the names of two or three columns, not {wanted!r}")
     with naming(path, "a landmark file"):
         found = [listing for listing in _parse(Path(path), wanted) if listing.values]
         if not found:

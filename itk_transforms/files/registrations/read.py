@@ -1,0 +1,75 @@
+"""Recognise a transform's file, and chain several."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from itk_transforms.files.images import image_suffix
+from itk_transforms.files.landmarks.read import naming
+from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
+from itk_transforms.points.transforms.base import Transform, chain
+
+Name: TypeAlias = str | os.PathLike[str]
+
+_FLAGGED = re.compile(r"\[\s*(.+?)\s*,\s*([01])\s*\]")  # ANTs' [file,1] for a file's inverse
+_HEAD = 2**12  # bytes that tell a file's kind
+_EXPECTED = (
+    "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, or the "
+    "parameters of elastix or plastimatch"
+)
+
+
+def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
+    """Read a registration, as the map from fixed to moving points (LPS) that resamples its image.
+
+    Give several files in the order in which a point passes through them, from the fixed image to
+    the moving one. That is the order of antsApplyTransforms, the warp before the affine, and as
+    there "[file,1]" is a file's inverse.
+
+    >>> import tempfile, SimpleITK as sitk
+    >>> shift, zoom = (f"{tempfile.mkdtemp()}/a.tfm" for _ in range(2))
+    >>> sitk.WriteTransform(sitk.TranslationTransform(2, [1, 0]), shift)
+    >>> sitk.WriteTransform(sitk.ScaleTransform(2, [10, 10]), zoom)
+    >>> read_transform(shift, zoom)([2, 3]).tolist()
+    [30.0, 30.0]
+    """
+    names = [*([path] if isinstance(path, str | os.PathLike) else path), *more]
+    if not names:
+        raise ValueError("expected at least one transform")
+    links = []
+    for file, inverse in map(flagged, names):
+        with naming(file, "a transform"):
+            transform = _read(file)
+        links.append(transform.inverted() if inverse else transform)
+    return chain(*links) if links[1:] else links[0]
+
+
+def flagged(name: Name) -> tuple[Path, bool]:
+    """The file that a name means, and whether it asks for the inverse."""
+    found = _FLAGGED.fullmatch(os.fspath(name))
+    return (Path(found[1]), found[2] == "1") if found else (Path(name), False)
+
+
+def _read(path: Path) -> Transform:
+    if path.is_dir():
+        raise ValueError(f"it is a folder; {_EXPECTED}")
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if image_suffix(path):
+        return fields.read(path)
+    if path.suffix.lower() == ".json" or head.lstrip().startswith(b"{"):
+        return Transform.from_json(path.read_bytes())
+    if head.startswith(plastimatch.HEADER):
+        return plastimatch.read(path)
+    if itk_files.is_one(head):
+        return itk_files.read(path, head)
+    if elastix.is_one(head):
+        return elastix.read(path)
+    if re.fullmatch(rb"\s*([-+.\deE]+\s+){11,15}[-+.\deE]+\s*", head):
+        raise ValueError(
+            "it is a bare matrix, as FSL, NiftyReg and greedy write, each in coordinates of its "
+            "own. Convert it to an ITK transform, as c3d_affine_tool does"
+        )
+    raise ValueError(f"it is not a transform that can be read; {_EXPECTED}")
