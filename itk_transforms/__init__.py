@@ -8,12 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from itk_transforms.files.carry import carry as carry
     from itk_transforms.files.images import read_image as read_image
     from itk_transforms.files.images import write_image as write_image
     from itk_transforms.files.landmarks import read_landmarks as read_landmarks
     from itk_transforms.files.landmarks import read_pairs as read_pairs
     from itk_transforms.files.landmarks import write_landmarks as write_landmarks
     from itk_transforms.files.large.warp import warp_large as warp_large
+    from itk_transforms.files.registrations import read_transform as read_transform
     from itk_transforms.files.transforms import write_field as write_field
     from itk_transforms.files.transforms import write_transform as write_transform
     from itk_transforms.images.field import displacement_field as displacement_field
@@ -47,6 +49,8 @@ _HOMES = {
     "read_pairs": "files.landmarks",
     "write_landmarks": "files.landmarks",
     "warp_large": "files.large.warp",
+    "carry": "files.carry",
+    "read_transform": "files.registrations",
     "write_field": "files.transforms",
     "write_transform": "files.transforms",
     "displacement_field": "images.field",

@@ -60,15 +60,21 @@ def register(**arguments: Any) -> None:
     _register(Job(**arguments))
 
 
-@gpwarp.command(short_help="Carry more images and points across with a saved mapping.")
-@click.argument("mapping", type=FILE)
+@gpwarp.command(short_help="Carry images, tables, outlines and meshes through a transform.")
+@click.argument("transform")
 @click.argument("inputs", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
+@click.option(
+    "--then",
+    metavar="TRANSFORM",
+    multiple=True,
+    help="The next transform on the way from the fixed image to the moving one. May be repeated.",
+)
 @click.option(
     "--to",
     type=options.choice("fixed", "moving"),
     default="fixed",
-    help="The side that images and points are carried to.  [default: fixed]",
+    help="The side that the inputs are carried to.  [default: fixed]",
 )
 @click.option(
     "--reference",
@@ -81,6 +87,7 @@ def register(**arguments: Any) -> None:
     help="The image that the points belong to.  [default: the registered one]",
 )
 @options.space
+@click.option("--columns", metavar="X,Y[,Z]", help="A table's coordinates, if not found by name.")
 @click.option("--series", help="Which image, where an input or the source holds several.")
 @click.option("--reference-series", metavar="SERIES", help="The same for the reference.")
 @options.warping
@@ -101,16 +108,20 @@ def register(**arguments: Any) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
 @options.overwrite
 def apply(**arguments: Any) -> None:
-    """Carry more images, label maps and points across with a saved MAPPING.
+    """Carry images, tables, markups, GeoJSON, meshes and streamlines through a TRANSFORM.
 
-    Images and points travel the same way: from the moving side to the fixed one, or back with
-    --to moving. OME-Zarr and slide-sized TIFF are warped block by block, into OME-Zarr.
+    TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
+    [TRANSFORM,1] is its inverse. All inputs travel the same way: from the moving side to the fixed
+    one, or back with --to moving. OME-Zarr and slide-sized TIFF are warped block by block,
+    into OME-Zarr.
 
     \b
     Examples:
       gpwarp apply result/mapping.json labels.nii.gz -o labels_on_fixed.nii.gz
       gpwarp apply result/mapping.json pet/ t2.nrrd --reference ct/ -o more
       gpwarp apply result/mapping.json targets.mrk.json --to moving -o in_moving.mrk.json
+      gpwarp apply result/mapping.json cells.csv --columns col,row --space index -o moved.csv
+      gpwarp apply 1Warp.nii.gz --then 0GenericAffine.mat lh.pial.gii tracts.tck -o on_fixed
       gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
     """
     from itk_transforms.cli.apply import Application

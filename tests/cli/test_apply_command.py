@@ -72,7 +72,27 @@ def test_pictures_and_pixels_keep_their_place_without_the_dpi_tag(gpwarp):
     assert gpwarp(APPLY + "mask.png large.png cell.csv --same area -o more").status == 0
     for name in "mask.png", "large.png":
         assert np.argwhere(voxels(f"more/{name}")).tolist() == [[20, 30]]
-    assert np.loadtxt("more/cell.csv", delimiter=",", skiprows=1) == pytest.approx([1, 30, 20, 1])
+    assert np.loadtxt("more/cell.csv", delimiter=",", skiprows=1) == pytest.approx([1, 30, 20])
+
+
+def test_a_table_comes_back_whole_through_a_chain_of_other_programs_transforms(gpwarp):
+    sitk.WriteTransform(sitk.TranslationTransform(3, [1, 2, 3]), "shift.tfm")
+    sitk.WriteTransform(sitk.AffineTransform(np.diag([2.0] * 3).ravel(), [0] * 3), "zoom.mat")
+    Path("cells.tsv").write_text("id\tml\tap\tdv\ttype\n007\t10\t20\t30\tT cell\n")
+    line = "apply [shift.tfm,1] --then zoom.mat cells.tsv --to moving -o out"
+    assert gpwarp(line).refused("--columns")
+    assert gpwarp(line, "--columns", "ml, ap, dv").refused("--space")
+    assert gpwarp(line, "--columns", "ml, ap, dv", "--space", "ras").status == 0
+    moved = "007\t22.000000\t44.000000\t54.000000\tT cell"
+    assert Path("out/cells.tsv").read_text().splitlines() == ["id\tml\tap\tdv\ttype", moved]
+
+
+def test_an_image_goes_through_another_programs_transform(gpwarp, phantom):
+    sitk.WriteTransform(phantom.transform, "theirs.h5")
+    assert gpwarp("apply theirs.h5 moving.nrrd -o a.nrrd").refused("--reference")
+    assert gpwarp("apply theirs.h5 moving.nrrd --reference fixed.nii.gz -o a.nrrd").status == 0
+    theirs = sitk.Resample(sitk.ReadImage("moving.nrrd", sitk.sitkFloat32), phantom.transform)
+    np.testing.assert_allclose(voxels("a.nrrd"), sitk.GetArrayFromImage(theirs), atol=1)
 
 
 def test_a_large_image_is_warped_in_blocks(gpwarp, registered):
@@ -91,9 +111,10 @@ def test_a_large_image_is_warped_in_blocks(gpwarp, registered):
         ("moving.nrrd m.fcsv -o a.nrrd", "must be a folder"),
         ("moving.nrrd moving.nrrd -o a", "both be called"),
         ("moving.nrrd -o a.csv", "do not mix"),
-        ("m.fcsv -o a.txt", "expected a folder"),
+        ("m.fcsv -o a.doc", "expected a folder"),
+        ("m.fcsv -o a.ply", "must end in .fcsv or"),
         ("moving.nrrd -o a.nrrd --format mha", "contradicts"),
-        ("moving.nrrd out/transform.h5 -o a", "transform.h5"),
+        ("moving.nrrd out/transform.h5 -o a", "transform.h5 is a .h5 file"),
     ],
 )
 def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, registered, line, cause):

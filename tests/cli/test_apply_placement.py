@@ -44,7 +44,7 @@ def assert_spot_arrives(gpwarp, kind, output, answer=""):
     warped = sitk.GetArrayFromImage(read_image(output))
     assert_allclose(np.unravel_index(warped.argmax(), warped.shape)[::-1], SPOT - SHIFT)
     assert gpwarp(f"{APPLY} spot.csv --source moving.{kind} {images} a.csv").status == 0
-    assert_allclose(np.genfromtxt("a.csv", delimiter=",")[1, 1:3], SPOT - SHIFT, atol=0.01)
+    assert_allclose(np.genfromtxt("a.csv", delimiter=",")[1], SPOT - SHIFT, atol=0.01)
 
 
 @pytest.mark.parametrize(("kind", "output"), ROUTES)
@@ -80,7 +80,7 @@ def registered(gpwarp, phantom):
 def test_points_outside_their_image_stop_it(gpwarp, registered):
     write_landmarks("far.fcsv", registered.moving + 200)
     assert gpwarp(APPLY + "far.fcsv -o a.csv").refused(
-        "20 of the 20 points of far.fcsv fall outside"
+        "far.fcsv: 100.0% of its points fall outside"
     )
     assert gpwarp(APPLY + "far.fcsv -o a.csv --no-check").status == 0
 
@@ -97,8 +97,9 @@ def test_an_mni_table_is_asked_about_and_comes_back_in_ras(gpwarp, registered):
     assert gpwarp(APPLY + "mni.csv --to moving -o a.csv").refused("give its space")
     assert gpwarp(APPLY + "mni.csv --to moving -o a.csv --space ras").status == 0
     truth = registered.truth(registered.fixed)
-    assert_allclose(np.genfromtxt("a.csv", delimiter=",")[1:, 1:4], truth * [-1, -1, 1], atol=0.15)
-    assert_allclose(read_landmarks("a.csv").points, truth, atol=0.15)
+    assert_allclose(np.genfromtxt("a.csv", delimiter=",")[1:], truth * [-1, -1, 1], atol=0.15)
+    assert gpwarp(APPLY + "mni.csv --to moving -o a.fcsv --space ras").status == 0
+    assert_allclose(read_landmarks("a.fcsv").points, truth, atol=0.15)
 
 
 def test_landmarks_in_one_corner_of_a_volume_are_no_sign_of_a_thumbnail(gpwarp, phantom):

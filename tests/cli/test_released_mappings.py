@@ -42,9 +42,11 @@ def test_points_land_in_the_same_place(gpwarp, folder, expected, source, to, nam
     images = ["--source", *folder.glob(f"{source}.*"), "--reference", *folder.glob(f"{to}.*")]
     files = folder / "mapping.json", folder / "points.csv", *images * name_the_images
     assert gpwarp(f"apply --to {to} -o out.csv", *files).status == 0
-    table = np.genfromtxt("out.csv", delimiter=",", names=True)
-    axes = [name for name in table.dtype.names if name in ("l", "p", "s", "x_px", "y_px")]
-    assert_allclose(np.transpose([table[a] for a in axes]), expected[f"points_to_{to}"], atol=1e-3)
+    points = np.loadtxt("out.csv", delimiter=",", skiprows=1)
+    if folder.name == "volume":  # That release gave voxels back as LPS.
+        image = sitk.ReadImage(*folder.glob(f"{to}.*"))
+        points = [image.TransformContinuousIndexToPhysicalPoint(index) for index in points]
+    assert_allclose(points, expected[f"points_to_{to}"], atol=1e-3)
 
 
 @pytest.mark.parametrize(("source", "to"), ROUTES)

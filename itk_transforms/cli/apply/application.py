@@ -1,38 +1,41 @@
-"""Each input's way across: as an image in memory, block by block, or as points."""
+"""Each input's way across: as an image in memory, block by block, or as geometry."""
 
+import csv
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.checks import OTHER, check_image, check_points
+from itk_transforms.cli.apply.checks import OTHER, check_image
 from itk_transforms.cli.apply.naming import ZARR, destinations
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.registration import SIDES, Registration
+from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
-from itk_transforms.files.landmarks.read import load, only
-from itk_transforms.files.landmarks.write import SUFFIXES, write_landmarks
+from itk_transforms.files.carry.dispatch import Kind, kind_of, send
+from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.large.formats import is_large
+from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
-from itk_transforms.points.landmarks import Landmarks, is_flat
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 
 @dataclass(frozen=True, kw_only=True)
 class Application:
     """The arguments of `gpwarp apply`, under the names of its options."""
 
-    mapping: Path
+    transform: str
+    then: tuple[str, ...] = ()
     inputs: tuple[Path, ...]
     output: Path
     to: str = "fixed"
@@ -41,6 +44,7 @@ class Application:
     source: Path | None = None
     series: str | None = None
     space: str | None = None
+    columns: str | None = None
     interpolator: str = "auto"
     fill: float | None = None
     format: str | None = None
@@ -52,18 +56,21 @@ class Application:
 
     def run(self, progress: Progress) -> list[str]:
         """Write every result or none, and say what was done."""
-        folder, names = destinations(self.inputs, self.output, self.format, self._large_reference)
+        files = [(path, kind_of(path)) for path in self.inputs]
+        folder, names = destinations(files, self.output, self.format, self._large_reference)
         inputs: list[Source] = [(path, self.series) for path in (*self.inputs, self.source) if path]
-        inputs += [(path, None) for path in (self.mapping, *(self.thumbnails or ()))]
+        inputs += [(flagged(name)[0], None) for name in (self.transform, *self.then)]
+        inputs += [(path, None) for path in self.thumbnails or ()]
         inputs += [(self.reference, self.reference_series)] if self.reference else []
         summary = []
         with all_or_nothing(folder, names, inputs, self.overwrite) as scratch:
-            for finding in self._mapping.findings:
+            for finding in self._registration.findings:
                 if finding.serious:
                     warnings.warn(finding.text, stacklevel=2)
-            for path, name in zip(self.inputs, names, strict=True):
-                if name.lower().endswith(SUFFIXES):
-                    self._carry_points(path, scratch / name)
+            for (path, kind), name in zip(files, names, strict=True):
+                if kind:
+                    progress("Carrying", 0)
+                    self._carry(path, kind, scratch / name)
                     how = ""
                 else:
                     how = f", {self._warp(path, scratch / name, progress)} interpolation"
@@ -76,27 +83,34 @@ class Application:
 
     @cached_property
     def _registration(self) -> Registration:
-        return Registration.load(self.mapping, self.thumbnails)
+        return Registration.load((self.transform, *self.then), self.thumbnails)
 
     @property
-    def _mapping(self) -> Mapping:
-        return self._registration.mapping
+    def _transform(self) -> Transform:
+        return self._registration.transform
 
     @cached_property
     def _reference(self) -> dict[str, Given]:
         if self.reference is None:
             return {}
-        return {self.to: Given.open(self.reference, self.reference_series, self._mapping.dimension)}
+        return {
+            self.to: Given.open(self.reference, self.reference_series, self._transform.dimension)
+        }
+
+    @cached_property
+    def _source(self) -> dict[str, Given]:
+        """The images that geometry comes from and goes to, as far as the user gave them."""
+        return self._place(self.source)
 
     def _place(self, source: Path | None) -> dict[str, Given]:
         """The source and the reference, where given, by side and in the mapping's coordinates."""
         given = {}
         if source:
-            given[OTHER[self.to]] = Given.open(source, self.series, self._mapping.dimension)
+            given[OTHER[self.to]] = Given.open(source, self.series, self._transform.dimension)
         placed = self._registration.place(given | self._reference, self.same)
         if self.check:
             for side, image in placed.items():
-                check_image(image, side, self._mapping, self._registration.images)
+                check_image(image, side, self._transform, self._registration.images)
         return placed
 
     def _warp(self, path: Path, output: Path, progress: Progress) -> str:
@@ -110,7 +124,7 @@ class Application:
         placed = self._place(path)
         source, reference = placed[OTHER[self.to]], placed.get(self.to)
         grids = {side: (placed.get(side) or self._registration.images[side]).grid for side in SIDES}
-        if (folding := find_folding(self._mapping, grids["fixed"])).fraction:
+        if (folding := find_folding(self._transform, grids["fixed"])).fraction:
             warnings.warn(folding.message, stacklevel=2)
         options: dict[str, Any] = {
             "interpolator": self.interpolator,
@@ -123,7 +137,7 @@ class Application:
             image = source.scan.image
             if source.grid is not source.own.grid:
                 image = source.grid.place(image)
-            warped = resample(image, self._mapping, grids[self.to], **options)
+            warped = resample(image, self._transform, grids[self.to], **options)
             if reference and reference.grid is not reference.own.grid:
                 reference.own.grid.place(warped)
             progress("Writing", 0)
@@ -134,49 +148,43 @@ class Application:
 
         options |= {"series": self.series, "reference_series": self.reference_series}
         options |= {"thumbnails": (grids["fixed"], grids["moving"]), "scheduler": self.scheduler}
-        return warp_large(path, self._mapping, placed[self.to].path, output, **options)
+        return warp_large(path, self._transform, placed[self.to].path, output, **options)
 
     def _refuse_without_reference(self, output: Path, in_blocks: bool) -> None:
         wanted = f"give --reference, the {self.to} image"
         if in_blocks:
             raise ValueError(f"{wanted} at the resolution you want")
         if self.to not in self._registration.images:
-            raise ValueError(f"{wanted}: the mapping has no grids")
+            raise ValueError(f"{wanted}: the transform names no grid")
         if output.suffix.lower() == DICOM:
             raise ValueError(
                 f"{wanted}, whose frame of reference the DICOM result must name; "
                 "or another --format"
             )
 
-    def _carry_points(self, path: Path, output: Path) -> None:
-        mapping, side, listing = self._mapping, OTHER[self.to], only(load(path))
-        placed = self._place(self.source)
-        source, reference = placed.get(side), placed.get(self.to)
-        image: sitk.Image | Grid | None = None
+    def _carry(self, path: Path, kind: Kind, output: Path) -> None:
+        side, registered = OTHER[self.to], self._registration.images
+        source, reference = self._source.get(side), self._source.get(self.to)
+        transform = self._transform.inverted() if self.to == "fixed" else self._transform
+        image: sitk.Image | Grid | None = registered[side].grid if side in registered else None
         if source:
             image = source.scan.image if source.scan else source.own.grid
-        elif side in self._registration.images:
-            image = self._registration.images[side].grid
-        elif not self.space and listing.spaces not in (("lps",), ("ras",)):
-            raise ValueError(
-                f"{path} does not say what its coordinates are: give --source, or its --space"
-            )
-        space = listing.space_in(image, self.space)
-        if image is None and space not in ("lps", "ras"):
-            raise ValueError(f"{path} holds pixels or voxels: give --source")
-        landmarks = listing.read_as(space, image)
-        if self.check and image is not None:
-            check_points(landmarks, Grid.of(image), side, str(path))
-        points = np.array(source.to_mapping(landmarks.points) if source else landmarks.points)
-        if points.shape[1] != mapping.dimension and not (points.shape[1] == 3 and is_flat(points)):
-            raise ValueError(f"{path} has {points.shape[1]}D points, unlike the mapping")
-        carry = mapping.inverse if self.to == "fixed" else mapping
-        known = landmarks.placed, slice(mapping.dimension)
-        points[known] = carry(points[known])
-        points = reference.from_mapping(points) if reference else points
-        target = reference.own if reference else self._registration.images.get(self.to)
-        pixels_of = target.grid if target and target.unit == "px" else None
-        if pixels_of:
-            points = points[:, : pixels_of.dimension]
-        moved = Landmarks(points, landmarks.labels)
-        write_landmarks(output, moved, pixels_of=pixels_of, ras=space == "ras")
+            transform = source.leaving(transform)
+        target = reference.own if reference else registered.get(self.to)
+        passage = Passage(
+            reference.arriving(transform) if reference else transform,
+            side,
+            image,
+            target.grid if target else None,
+            reference.scan.frames if reference and reference.scan else None,
+            self.space,
+            next(csv.reader([self.columns or ""], skipinitialspace=True)),
+            self.check,
+            self.interpolator,
+            in_pixels=target is not None and target.unit == "px",
+        )
+        try:
+            send(path, kind, output, passage)
+        except ValueError as error:
+            override = f" {OVERRIDE}" if "fall outside" in str(error) else ""
+            raise ValueError(re.sub(r"`(\w+)`", r"--\1", str(error)) + override) from None

@@ -6,19 +6,18 @@ import numpy as np
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
 from itk_transforms.cli.diagnosis import OVERRIDE
-from itk_transforms.files.landmarks.listing import flip
 from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.points.grid import Canvas
-from itk_transforms.points.landmarks import Landmarks, name_rows
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 OTHER = {"fixed": "moving", "moving": "fixed"}
 _SAMPLES = 2**12
 
 
-def check_image(image: Given, side: str, mapping: Mapping, registered: dict[str, Canvas]) -> None:
+def check_image(image: Given, side: str, mapping: Transform, registered: dict[str, Canvas]) -> None:
     """Refuse an image of the other side, of another place, or of another resolution."""
     frames = {name for name, canvas in registered.items() if _shares_frame(image.own, canvas)}
     if frames == {OTHER[side]}:
@@ -34,6 +33,8 @@ def check_image(image: Given, side: str, mapping: Mapping, registered: dict[str,
             )
         if has_same_extent(image.grid, canvas.grid) or canvas.unit == "px":
             return
+    if not isinstance(mapping, Mapping) or not mapping.inliers.any():
+        return
     landmarks = lifted(getattr(mapping, side)[mapping.inliers], image.grid)
     has_position = image.scan is not None and image.own.unit == "mm"
     holds_some = inside(landmarks, image.grid).any()
@@ -45,20 +46,6 @@ def check_image(image: Given, side: str, mapping: Mapping, registered: dict[str,
     if not holds_some:
         message = f"{image.path} holds none of the {side} landmarks; is --to right?"
         warnings.warn(message, stacklevel=2)
-
-
-def check_points(landmarks: Landmarks, grid: Grid, side: str, source: str) -> None:
-    """Refuse points outside their image, and say what might bring them in."""
-    outside = np.flatnonzero(landmarks.placed & ~inside(landmarks.points, grid))
-    if not len(outside):
-        return
-    cure = "Check --to, --space and --source."
-    if inside(flip(landmarks.points[landmarks.placed]), grid).all():
-        cure = "All would be inside with RAS and LPS exchanged: give the right one as --space."
-    raise ValueError(
-        f"{len(outside)} of the {len(landmarks)} points of {source} fall outside the {side} image "
-        f"({name_rows(landmarks, outside, most=5)}). {cure} {OVERRIDE}"
-    )
 
 
 def _shares_frame(image: Canvas, registered: Canvas) -> bool:

@@ -11,8 +11,8 @@ from itk_transforms.cli.scan import Scan
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
-from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
+from itk_transforms.points.transforms.base import Affine, Transform
 
 
 @dataclass(frozen=True)
@@ -78,12 +78,17 @@ class Given:
             "the other, or --same pixels if one was cut from the other's top left corner"
         )
 
-    def to_mapping(self, points: Floats) -> Floats:
-        """Points in the file's coordinates, as the mapping knows them."""
-        return _between(points, self.own.grid, self.grid)
+    def leaving(self, transform: Transform) -> Transform:
+        """A transform that starts in the mapping's coordinates, made to start in the file's."""
+        if self.grid is self.own.grid:
+            return transform
+        return _raised(transform, self.grid) @ _between(self.own.grid, self.grid)
 
-    def from_mapping(self, points: Floats) -> Floats:
-        return _between(points, self.grid, self.own.grid)
+    def arriving(self, transform: Transform) -> Transform:
+        """A transform that ends in the mapping's coordinates, made to end in the file's."""
+        if self.grid is self.own.grid:
+            return transform
+        return _between(self.grid, self.own.grid) @ _raised(transform, self.grid)
 
 
 def has_same_extent(first: Grid, second: Grid) -> bool:
@@ -92,8 +97,16 @@ def has_same_extent(first: Grid, second: Grid) -> bool:
     return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
 
 
-def _between(points: Floats, start: Grid, end: Grid) -> Floats:
-    return points if start is end else end.to_physical(start.to_index(points[:, : start.dimension]))
+def _between(start: Grid, end: Grid) -> Affine:
+    """Takes each pixel of one grid to the same pixel of the other."""
+    matrix = np.eye(start.dimension + 1)
+    *ends, origin = end.to_physical(start.to_index(matrix[:, :-1]))
+    matrix[:-1] = np.column_stack([*(ends - origin), origin])
+    return Affine(matrix)
+
+
+def _raised(transform: Transform, grid: Grid) -> Transform:
+    return transform.in_3d if transform.moving_dimension < grid.dimension else transform
 
 
 def _spelled(size: tuple[int, ...]) -> str:

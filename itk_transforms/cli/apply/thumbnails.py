@@ -16,14 +16,14 @@ from itk_transforms.files.landmarks.probe import grey_at
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 _SITES = 2**16
 _MOST_PIXELS = 2**27  # that are read of a slide without a pyramid
 _CROPS = (0, 0.5)  # the share of the margin that lies before a crop: at the corner, or centred
 
 
-def were_registered(mapping: Mapping, images: list[Given], registered: list[Grid]) -> bool:
+def were_registered(mapping: Transform, images: list[Given], registered: list[Grid]) -> bool:
     """Whether, as thumbnails, they leave under half of the variance that any crop leaves.
 
     Both lists are ordered fixed, moving.

@@ -1,0 +1,171 @@
+"""Tell what kind of geometry a file holds, and hand it to that kind's carrier."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import SimpleITK as sitk
+
+from itk_transforms.atomic import atomic
+from itk_transforms.files.carry import geojson, markups, meshes, neuro, surfaces, tables
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.images import image_suffix, read_with_frames
+from itk_transforms.files.landmarks import elastix, mni, tps
+from itk_transforms.files.landmarks.read import naming
+from itk_transforms.files.landmarks.write import SUFFIXES
+from itk_transforms.files.large.formats import is_large, open_level
+from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.transforms.base import TransformLike, as_transform
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # the input, the output and the way
+Image: TypeAlias = sitk.Image | Grid | str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    carrier: Carrier
+    endings: tuple[str, ...]  # that a result may have; the first where the input has another
+    has_landmarks: bool = False  # whether its points alone can be written in another format
+
+
+_TABLE = Kind("a table", tables.carry, (".csv", ".tsv", ".txt"), has_landmarks=True)
+_MARKUPS = Kind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
+_GEOJSON = Kind("GeoJSON", geojson.carry, (".geojson", ".json"))
+_LANDMARKS = Kind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
+_BY_SUFFIX = {
+    kind.endings[0]: kind
+    for kind in (
+        Kind("a workbook", tables.carry, (".xlsx", *_TABLE.endings), has_landmarks=True),
+        Kind("Slicer's point list", tables.carry, (".fcsv",), has_landmarks=True),
+        *(Kind("a mesh", meshes.carry, (ending,)) for ending in (".vtk", ".vtp", ".vtu")),
+        Kind("a mesh", surfaces.carry_ply, (".ply",)),
+        Kind("a mesh", surfaces.carry_stl, (".stl",)),
+        Kind("a mesh", surfaces.carry_obj, (".obj",)),
+        Kind("a surface", neuro.carry_gifti, (".gii",)),
+        *(Kind("streamlines", neuro.carry_streamlines, (ending,)) for ending in (".tck", ".trk")),
+    )
+}
+ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
+_TEXT_SUFFIXES = (".pts", ".dat", ".xyz", ".tab", ".points", *_TABLE.endings)
+_TAKEN = (
+    "Expected an image, a table (.csv, .tsv, .txt, .xlsx), landmarks, Slicer's markups, GeoJSON, "
+    "a mesh (.vtk, .vtp, .vtu, .ply, .stl, .obj, .gii) or streamlines (.tck, .trk)"
+)
+_HEAD = 2**16  # bytes that tell a file's kind
+
+
+def carry(
+    path: str | os.PathLike[str],
+    transform: TransformLike,
+    output: str | os.PathLike[str],
+    *,
+    to: Literal["fixed", "moving"] = "fixed",
+    source: Image = None,
+    reference: Image = None,
+    space: str | None = None,
+    columns: Sequence[str] = (),
+    check: bool = True,
+) -> None:
+    """Write a table, markups, outlines, a mesh or streamlines with only their geometry changed.
+
+    Args:
+        transform: From fixed to moving space, as `resample` takes it.
+        to: The side that the file is carried to. By default it goes as the moving image does.
+        source: The image that the file belongs to, or its path. By default, the registered one.
+        reference: The image that the result belongs to. Pixels come back as its pixels.
+        space: What the coordinates are, as for `read_landmarks`. They come back in the same.
+        columns: A table's columns of x, y and perhaps z, if their names are not known.
+        check: Whether to refuse points that lie outside their image.
+
+    >>> import tempfile
+    >>> folder = Path(tempfile.mkdtemp())
+    >>> _ = (folder / "a.csv").write_text("id,r,a,s\\n007,1,2,3\\n")
+    >>> shift = sitk.TranslationTransform(3, [10, 0, 0])
+    >>> carry(folder / "a.csv", shift, folder / "b.csv", to="moving")
+    >>> (folder / "b.csv").read_text().split()
+    ['id,r,a,s', '007,-9.000000,2.000000,3.000000']
+    """
+    if to not in ("fixed", "moving"):
+        raise ValueError(f'to must be "fixed" or "moving", not {to!r}')
+    path, output, transform = Path(path), Path(output), as_transform(transform)
+    if (kind := kind_of(path)) is None:
+        raise ValueError(f"{path} is an image, which resample or warp_large carries")
+    given = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
+    refuse_to_replace([output], [(file, None) for file in given])
+    side = "moving" if to == "fixed" else "fixed"
+    known = {name: canvas.grid for name, canvas in getattr(transform, "images", {}).items()}
+    start, _ = _opened(known.get(side) if source is None else source)
+    end, frames = _opened(known.get(to) if reference is None else reference)
+    directed = transform.inverted() if to == "fixed" else transform
+    grid = None if end is None else Grid.of(end)
+    send(path, kind, output, Passage(directed, side, start, grid, frames, space, columns, check))
+
+
+def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
+    """Write the result whole, or nothing."""
+    carrier = carrier_for(path, kind, output)
+    with atomic(output) as scratch, naming(path, kind.name):
+        carrier(path, scratch, passage)
+
+
+def carrier_for(path: Path, kind: Kind, output: Path) -> Carrier:
+    name = output.name.lower()
+    if name.endswith(kind.endings):
+        return kind.carrier
+    if kind.has_landmarks and name.endswith(SUFFIXES):
+        return tables.convert
+    endings = dict.fromkeys((*kind.endings, *SUFFIXES * kind.has_landmarks))
+    raise ValueError(f"{path} is {kind.name}, so {output.name} must end in {' or '.join(endings)}")
+
+
+def kind_of(path: Path) -> Kind | None:
+    """None for an image. Anything else that cannot be carried is refused by name."""
+    if path.is_dir() or image_suffix(path) or is_large(path):
+        return None
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if not head:
+        raise ValueError(f"{path} is empty")
+    suffix = path.suffix.lower()
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+
+    from itk_transforms.files.dicom.frames import is_dicom  # pydicom is slow to import.
+
+    if suffix not in ENDINGS and is_dicom(path):
+        return _dicom_kind(path)
+    text = re.sub(rb"[\0\x80-\xff]", b"", head).decode()  # enough to find words, in any encoding
+    if suffix == ".geojson" or re.match(r'\s*[{[]\s*["{]', text):
+        if '"markups"' in text:
+            return _MARKUPS
+        if suffix == ".geojson" or re.search(r'"(features|geometry|coordinates)"\s*:', text):
+            return _GEOJSON
+        raise ValueError(f"{path} is JSON, but neither markups nor GeoJSON. {_TAKEN}")
+    if any(f.HEADER.match(text) for f in (elastix, mni, tps)) or elastix.OUTPUT.search(text):
+        return _LANDMARKS
+    if suffix in _TEXT_SUFFIXES:
+        return _TABLE
+    what = f"a {suffix} file" if suffix else "of an unknown kind"
+    raise ValueError(f"{path} is {what}, which cannot be carried. {_TAKEN}")
+
+
+def _dicom_kind(path: Path) -> Kind | None:
+    from itk_transforms.files.dicom.frames import read_header
+
+    return _LANDMARKS if "FiducialSetSequence" in read_header(path) else None
+
+
+def _opened(image: Image) -> tuple[sitk.Image | Grid | None, list[Frame] | None]:
+    if not isinstance(image, str | os.PathLike):
+        return image, None
+    return (open_level(Path(image)).grid, None) if is_large(image) else read_with_frames(image)

@@ -1,0 +1,94 @@
+"""VTK's own meshes, .vtk, .vtp and .vtu, read and written by VTK."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.surfaces import spaces_in
+from itk_transforms.files.extras import require
+
+_HEAD = 2**12  # bytes that show how a file is encoded
+_ATTRIBUTES = ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields")
+
+
+def carry(path: Path, output: Path, passage: Passage) -> None:
+    as_array = _vtk("util.numpy_support").vtk_to_numpy
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    reader, writer = _legacy(head) if path.suffix.lower() == ".vtk" else _xml(path, head)
+    with _raising(ValueError, "VTK cannot read it"):
+        reader.SetFileName(str(path))
+        reader.Update()
+    mesh = reader.GetOutputDataObject(0)
+    if mesh is None or not mesh.IsA("vtkPointSet") or not mesh.GetNumberOfPoints():
+        raise ValueError("it holds no mesh; save an image as NRRD or NIfTI")
+    stored = as_array(mesh.GetPoints().GetData())
+    points, stated = stored.astype(float), mesh.GetFieldData().GetAbstractArray("SPACE")
+    route = passage.route(points, spaces_in(f"SPACE={stated.GetValue(0)}" if stated else head))
+    if (normals := _normals(mesh.GetPointData())) is not None:
+        as_array(normals)[:] = route.normals(as_array(normals), points)
+    if (normals := _normals(mesh.GetCellData())) is not None:
+        centres = _vtk("vtkFiltersCore").vtkCellCenters()
+        centres.SetInputData(mesh)
+        centres.Update()
+        at = as_array(centres.GetOutput().GetPoints().GetData())
+        as_array(normals)[:] = route.normals(as_array(normals), at)
+    moved = route(points).astype(stored.dtype if stored.dtype.kind == "f" else float)
+    mesh.GetPoints().SetData(_vtk("util.numpy_support").numpy_to_vtk(moved))
+    with _raising(OSError, f"VTK cannot write {output.name}"):
+        writer.SetFileName(str(output))
+        writer.SetInputData(mesh)
+        writer.Write()
+
+
+def _vtk(module: str) -> Any:
+    return require(f"vtkmodules.{module}", "carry")
+
+
+def _legacy(head: bytes) -> tuple[Any, Any]:
+    """A reader of every array, and a writer of the same title, encoding and version."""
+    if not (header := re.match(rb"# vtk DataFile Version (\d).*\n(.*?)\r?\n\s*(\w+)", head)):
+        raise ValueError("it has no VTK header")
+    reader, writer = _vtk("vtkIOLegacy").vtkDataSetReader(), _vtk("vtkIOLegacy").vtkDataSetWriter()
+    for attribute in _ATTRIBUTES:
+        getattr(reader, f"ReadAll{attribute}On")()
+    writer.SetHeader(header[2].decode(errors="replace"))
+    writer.SetFileVersion(42 if int(header[1]) < 5 else 51)
+    if header[3].upper() == b"BINARY":
+        writer.SetFileTypeToBinary()
+    return reader, writer
+
+
+def _xml(path: Path, head: bytes) -> tuple[Any, Any]:
+    kind = "PolyData" if path.suffix.lower() == ".vtp" else "UnstructuredGrid"
+    reader, writer = (getattr(_vtk("vtkIOXML"), f"vtkXML{kind}{e}")() for e in ("Reader", "Writer"))
+    if b"compressor" not in head:
+        writer.SetCompressorTypeToNone()
+    if b'format="ascii"' in head:
+        writer.SetDataModeToAscii()
+    return reader, writer
+
+
+def _normals(arrays: Any) -> Any:
+    found = arrays.GetNormals() or arrays.GetArray("Normals")
+    return found if found and found.GetNumberOfComponents() == 3 else None
+
+
+@contextmanager
+def _raising(error: type[Exception], what: str) -> Iterator[None]:
+    """VTK only prints what goes wrong, and goes on with half a mesh."""
+    core = _vtk("vtkCommonCore")
+    usual, window = core.vtkOutputWindow.GetInstance(), core.vtkStringOutputWindow()
+    core.vtkOutputWindow.SetInstance(window)
+    core.vtkLogger.SetStderrVerbosity(core.vtkLogger.VERBOSITY_OFF)
+    try:
+        yield
+    finally:
+        core.vtkLogger.SetStderrVerbosity(core.vtkLogger.VERBOSITY_INFO)
+        core.vtkOutputWindow.SetInstance(usual)
+    if said := window.GetOutput().strip():
+        first = said.split("\n\n")[0].splitlines()[-1]
+        raise error(f"{what}: {re.sub(r'^.*?[0-9a-fA-F][)]: ', '', first)}")

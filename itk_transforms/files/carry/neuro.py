@@ -1,0 +1,76 @@
+"""GIFTI surfaces and streamlines, read and written by nibabel. Both are RAS."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+import numpy as np
+
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.landmarks.listing import to_lps
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.transforms.base import Affine
+
+# A volume's axes (columns) in FreeSurfer's surface space, whichever way they truly point.
+_SURFACE_AXES = np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def carry_gifti(path: Path, output: Path, passage: Passage) -> None:
+    from nibabel.gifti.gifti import GiftiImage  # slow to import
+
+    try:
+        image = GiftiImage.from_filename(path)
+    except ExpatError as error:
+        raise ValueError(f"it is not a whole GIFTI file: {error}") from None
+    if not (surfaces := image.get_arrays_from_intent("pointset")):
+        raise ValueError("it holds values for a surface's vertices, which need no carrying")
+    for surface in surfaces:
+        scanner = _to_scanner(surface)
+        points = scanner.map(surface.data.astype(float))
+        route = passage.route(points, ("ras",))
+        old, back = surface.data, scanner.inverted()
+        surface.data = back.map(route(points)).astype(np.float32)
+    route = replace(route, transform=back @ route.transform @ scanner)
+    for vectors in image.get_arrays_from_intent("vector"):  # which GIFTI uses for normals
+        if vectors.data.shape == old.shape:
+            vectors.data = route.normals(vectors.data, old).astype(np.float32)
+    image.to_filename(output, mode="force")
+
+
+def _to_scanner(surface: Any) -> Affine:
+    """FreeSurfer's surfaces are centred on their volume, whose place their metadata give."""
+    matrix = np.eye(4)
+    if "VolGeomC_R" in surface.meta and not (surface.coordsys and surface.coordsys.dataspace):
+        matrix[:3] = [[surface.meta[f"VolGeom{axis}_{to}"] for axis in "XYZC"] for to in "RAS"]
+        matrix[:3, :3] = matrix[:3, :3] @ _SURFACE_AXES.T
+    return Affine(matrix)
+
+
+def carry_streamlines(path: Path, output: Path, passage: Passage) -> None:
+    from nibabel import orientations, streamlines  # slow to import
+    from nibabel.streamlines.tractogram_file import DataError, HeaderError
+
+    try:
+        file = streamlines.load(path)
+    except (DataError, HeaderError) as error:
+        raise ValueError(f"it is not a whole file of streamlines: {error}") from None
+    lines = file.streamlines
+    if len(lines):
+        points = lines.get_data().astype(float)
+        moved = passage.route(points, ("ras",))(points).astype(np.float32)
+        lines[:] = np.split(moved, np.cumsum(list(map(len, lines)))[:-1])
+    if isinstance(file, streamlines.TrkFile) and (grid := passage.reference):
+        affine = _voxel_to_ras(grid)  # A .trk names the image that it lies in.
+        order = "".join(orientations.aff2axcodes(affine)).encode()
+        file.header.update(
+            voxel_to_rasmm=affine, dimensions=grid.size, voxel_sizes=grid.spacing, voxel_order=order
+        )
+    file.save(str(output))
+
+
+def _voxel_to_ras(grid: Grid) -> Floats:
+    matrix = np.eye(4)
+    matrix[:3] = to_lps(np.c_[grid.direction * grid.spacing, grid.origin].T, "ras", None).T
+    return matrix

@@ -1,0 +1,163 @@
+"""The way from one image to another, in the coordinates that a file uses."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from itk_transforms.files.carry.crowds import map_many
+from itk_transforms.files.landmarks.listing import Listing, flip, to_lps
+from itk_transforms.files.landmarks.probe import inside
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.landmarks import is_flat
+from itk_transforms.points.transforms.base import Affine, Transform
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+PHYSICAL = ("lps", "ras")
+_SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
+_VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What a carrier needs besides its two files. Messages put an argument's name in backticks."""
+
+    transform: Transform  # from the physical space of `source` to that of `reference`
+    side: str  # where the file starts: "fixed" or "moving"
+    source: sitk.Image | Grid | None = None
+    reference: Grid | None = None
+    frames: list[Frame] | None = None  # of the reference, if it is DICOM
+    space: str | None = None
+    columns: Sequence[str] = ()
+    check: bool = True
+    interpolator: str = "auto"  # for what is geometry and image at once
+    in_pixels: bool = False  # whether a new table should hold the reference's pixels
+
+    def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
+        """The route of a file's points, which may be in any of these spaces."""
+        return self.route_of(Listing((), (), spaces), points)
+
+    def route_of(self, listing: Listing, points: Floats, arriving: str | None = None) -> Route:
+        """The same for a listing's points. They come back in their space, or in `arriving`."""
+        sample = _sample(points)
+        space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
+        arriving, width = arriving or space, points.shape[1]
+        if space not in PHYSICAL and self.source is None:
+            raise ValueError("it holds pixels or voxels: give their image as `source`")
+        if arriving not in PHYSICAL and self.reference is None:
+            raise ValueError("it holds pixels or voxels: give the other image as `reference`")
+        source = None if self.source is None else Grid.of(self.source)
+        if self.check and source is not None:
+            self._check(to_lps(sample, space, source), source)
+        transform = self.transform
+        enter = _to_lps(space, width, source, transform.dimension)
+        if (enter.moving_dimension, transform.dimension) == (3, 2) and is_flat(enter.map(sample)):
+            transform = transform.in_3d
+        if enter.moving_dimension != transform.dimension:
+            raise ValueError(
+                f"its points are {width}D, but the transform is {transform.dimension}D"
+                + "; a table's `columns` can be named" * bool(listing.rows)
+            )
+        if arriving != space:  # A new file has as many coordinates as the transform gives.
+            width = transform.moving_dimension
+        back = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
+        if self.reference is not None:
+            voxel = self.reference.spacing.min() * back.stretch
+        else:
+            voxel = np.ptp(sample, axis=0).max() / _VOXELS_ACROSS if len(sample) else 0
+        return Route(back @ transform @ enter, float(voxel) or 1 / _VOXELS_ACROSS, space)
+
+    def _space_of(self, listing: Listing) -> str:
+        if self.source is None and not self.space and len(listing.spaces) > 1:
+            raise ValueError(
+                f"it does not say what its coordinates are: give its `space`, "
+                f"{' or '.join(listing.spaces)}, or its image as `source`"
+            )
+        return listing.space_in(self.source, self.space)
+
+    def _check(self, points: Floats, grid: Grid) -> None:
+        """Refuse points that are mostly outside their image, or only by the wrong convention."""
+        if (within := inside(points, grid)).all():
+            return
+        message = f"{1 - within.mean():.1%} of its points fall outside the {self.side} image"
+        if inside(flip(points), grid).all():
+            cure = "All would be inside with RAS and LPS exchanged: give the right one as `space`"
+        elif within.mean() < 0.5:
+            cure = "Check `to`, `space` and `source`"
+        else:
+            return warnings.warn(f"Carried a file although {message}.", stacklevel=2)
+        raise ValueError(f"{message}. {cure}.")
+
+
+@dataclass(frozen=True)
+class Route:
+    """From the numbers of a file to those of its result."""
+
+    transform: Transform
+    voxel: float  # a voxel's shortest edge, in the result's numbers
+    space: str  # of the file
+
+    @property
+    def tolerance(self) -> float:
+        return self.voxel / 100
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
+        points = np.asarray(points, float)
+        moved = self.as_far_as_possible(points)
+        if lost := np.count_nonzero(np.isnan(moved[:, 0]) & np.isfinite(points).all(axis=1)):
+            raise ValueError(f"{lost} of its points have no place, as the warp folds there")
+        return moved
+
+    def as_far_as_possible(self, points: Floats) -> Floats:
+        """The same, but with NaN for a point that is missing or that the inverse cannot find."""
+        if len(points) and np.isfinite(points).all():
+            return map_many(self.transform, points, self.tolerance)
+        moved = np.full((len(points), self.transform.moving_dimension), np.nan)
+        if (given := np.isfinite(points).all(axis=1)).any():
+            moved[given] = map_many(self.transform, points[given], self.tolerance)
+        return moved
+
+    def normals(self, normals: ArrayLike, at: ArrayLike) -> Floats:
+        """Normals at these points, turned as their surface is, and as long as they were."""
+        normals, at = np.asarray(normals, float), np.asarray(at, float)
+        step = self.voxel / self.transform.stretch / 2
+        # The rows of the cofactor matrix are cross products of the Jacobian's columns.
+        a, b, c = (self(at + offset) - self(at - offset) for offset in step * np.eye(3))
+        cofactors = np.cross(b, c), np.cross(c, a), np.cross(a, b)
+        turned = sum(column * normals[:, [axis]] for axis, column in enumerate(cofactors))
+        turned *= np.sign(np.einsum("ni,ni->n", a, cofactors[0]))[:, None]
+        return scaled_like(turned, normals)
+
+
+def scaled_like(vectors: Floats, others: Floats) -> Floats:
+    """The vectors with the others' lengths; zero where they have no direction."""
+    own, wanted = (np.linalg.norm(v, axis=1, keepdims=True) for v in (vectors, others))
+    scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
+    return scaled
+
+
+def _sample(points: Floats) -> Floats:
+    """Placed points from all over the file."""
+    if len(points) > _SAMPLE:
+        points = points[np.random.default_rng(0).integers(len(points), size=_SAMPLE)]
+    placed: Floats = points[np.isfinite(points).all(axis=1)]
+    return placed
+
+
+def _to_lps(space: str, width: int, grid: Grid | None, dimension: int) -> Affine:
+    """`to_lps` as a transform. A third coordinate that a 2D image lacks passes through."""
+    used = min(width, grid.dimension) if grid else width
+    *ends, origin = to_lps(np.eye(used + 1, used), space, grid)
+    upper = np.column_stack([*(ends - origin), origin])[: max(used, dimension)]
+    matrix = np.vstack([upper, np.eye(used + 1)[-1]])
+    return Affine(matrix).in_3d if used < width else Affine(matrix)
