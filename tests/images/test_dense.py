@@ -47,12 +47,8 @@ def run(*arguments, **options):
             return stop.value
 
 
-def in_itk(result):
-    return to_sitk([result.spline])
-
-
 def mapped(result, points):
-    transform = in_itk(result)
+    transform = to_sitk([result.spline])
     return np.array([transform.TransformPoint(point) for point in points.tolist()])
 
 
@@ -121,7 +117,7 @@ def least_determinant(result, grid):
     fine = grid.coarsened(0.25)
     geometry = fine.origin.tolist(), fine.spacing.tolist(), fine.direction.ravel().tolist()
     field = sitk.TransformToDisplacementField(
-        in_itk(result), sitk.sitkVectorFloat64, fine.size, *geometry
+        to_sitk([result.spline]), sitk.sitkVectorFloat64, fine.size, *geometry
     )
     return sitk.GetArrayFromImage(sitk.DisplacementFieldJacobianDeterminant(field)).min()
 

@@ -114,4 +114,4 @@ def _matrix(index: Ints, weights: Floats, count: int) -> Floats:
     """Each row has its weights in these columns, or in the nearest of the `count` that exist."""
     matrix = np.zeros((len(index), count))
     np.add.at(matrix, (np.arange(len(index))[:, None], index.clip(0, count - 1)), weights)
-    return matrix
+    return matrix.clip(min=0)  # Rounding must not make a mean of squares negative.

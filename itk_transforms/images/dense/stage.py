@@ -33,8 +33,8 @@ from itk_transforms.images.dense.start import Start
 from itk_transforms.images.dense.uncertainty import disagreement, error_variance
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import serial_blas
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 
 _Result = TypeVar("_Result")
@@ -47,7 +47,7 @@ _SHARES = 0.12, 0.5, 0.88  # Of the time: when the search begins, reaches the fi
 def dense_steps(
     fixed: sitk.Image,
     moving: sitk.Image,
-    start: Mapping,
+    start: Transform,
     *,
     mask: sitk.Image | None = None,
     anchors: tuple[Floats, Floats, Floats] | None = None,

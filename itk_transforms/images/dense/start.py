@@ -14,7 +14,7 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 
 _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
 
@@ -27,13 +27,13 @@ class Start:
     length of a unit of fixed length.
     """
 
-    mapping: Mapping
+    mapping: Transform
     matrix: Floats
     reached: Floats
     stretch: float
 
     @classmethod
-    def of(cls, mapping: Mapping, box: Grid) -> Start:
+    def of(cls, mapping: Transform, box: Grid) -> Start:
         extent = np.where(wide(box), (np.array(box.size) - 1) * box.spacing, voxel_of(box))
         size = (_SAMPLES,) * box.dimension
         points = replace(box, size=size, spacing=extent / (_SAMPLES - 1)).points()
