@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from itk_transforms.images.field import displacement_field as displacement_field
     from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
+    from itk_transforms.images.registration import register as register
     from itk_transforms.images.resample import resample as resample
     from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
     from itk_transforms.images.trust import Folding as Folding
@@ -55,6 +56,7 @@ _HOMES = {
     "write_transform": "files.transforms",
     "displacement_field": "images.field",
     "declare": "images.kinds",
+    "register": "images.registration",
     "refine": "images.refine",
     "resample": "images.resample",
     "GaussianProcessTransform": "images.transform",

@@ -44,6 +44,12 @@ def as_pairs(fixed: ArrayLike, moving: ArrayLike, section: bool = False) -> tupl
     return fixed, moving
 
 
+def checked_level(level: float) -> float:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
+    return level
+
+
 def frozen(array: _Array) -> _Array:
     """Make `array` read-only and return it."""
     array.flags.writeable = False

@@ -108,7 +108,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
 
     steps: tuple[Transform, ...]
     if isinstance(posterior, Posterior) and options.kernel == "multiscale":
-        if used.noise is None and not posterior.prior.is_local and can_learn(used.fixed):
+        if used.noise is None and (posterior.prior.is_local or can_learn(used.fixed)):
             posterior = _reweighted(posterior, used)
         steps, unmet = unfolded(posterior)
         findings += notes.on_crossing(given, rows[inliers][unmet])
@@ -163,6 +163,8 @@ def _reweighted(posterior: Posterior, pairs: Pairs) -> Posterior:
     # A trusted pair is met to within a typical click, however much the others disagree.
     others, squares = spread[:, 0] - typical, (errors**2).sum(axis=1)
     firm = np.clip(others * np.sqrt(typical / (squares + typical)), _FIRMEST * typical, typical)
+    if posterior.prior.is_local:  # A correction stands by itself, whatever its neighbours say.
+        own[:], firm[:] = typical, _FIRMEST * typical
     variances = np.full(pairs.moving.shape, np.where(pairs.trusted, firm, own)[:, None])
     return posterior.prior.given(pairs.fixed, pairs.moving, variances)
 

@@ -101,9 +101,12 @@ def test_the_radius_holds_new_clicks_without_being_loose():
     assert np.median(radii) < 3
 
 
-def test_fit_on_all_the_pairs_gives_the_same_mapping():
-    again = fit(plain().fixed, plain().moving, automatic=plain().automatic)
-    np.testing.assert_allclose(again(case().x), plain()(case().x), atol=1e-9)
+def test_a_later_click_corrects_the_result_where_it_lies_and_nowhere_else():
+    points = case().x
+    corrected = fit(points[:1], plain()(points[:1]) + 2, initial=plain())
+    moved = np.linalg.norm(corrected(points) - plain()(points), axis=1)
+    assert moved[0] == pytest.approx(2 * np.sqrt(2), rel=0.01)
+    assert moved[np.linalg.norm(points - points[0], axis=1) > 40].max() < 0.01
 
 
 def test_refining_again_replaces_the_matches():

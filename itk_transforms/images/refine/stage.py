@@ -1,6 +1,6 @@
 """The sparse stage from end to end: its levels, from coarse to fine, and whether it helped."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -35,41 +35,6 @@ _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
 _MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
 _PAUSES = 12  # About how many a level takes.
-
-
-def refine(
-    fixed: sitk.Image,
-    moving: sitk.Image,
-    mapping: Mapping,
-    *,
-    mask: sitk.Image | None = None,
-    progress: Callable[[float], object] | None = None,
-) -> Mapping:
-    """Add matches from the images to the mapping's pairs, in place of any earlier ones.
-
-    The user's pairs come first, and the matches are flagged in `automatic`. If the images do not
-    help, the mapping comes back unchanged but for the reason, which is the last of its `notes`.
-
-    Args:
-        mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
-        progress: Called with the fraction done.
-    """
-    steps = refine_steps(fixed, moving, mapping, mask=mask)
-    while True:
-        try:
-            done = next(steps)
-        except StopIteration as stop:
-            refined: Mapping = stop.value
-            return refined
-        if progress:
-            progress(done)
-
-
-def refine_steps(
-    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
-) -> Generator[float, None, Mapping]:
-    """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
-    return match_steps(fixed, moving, mapping, mask=mask)
 
 
 def match_steps(

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from scipy.spatial import KDTree
 from scipy.special import fdtr, gammaln
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Floats, checked_level
 
 _SCALES = np.logspace(-3, 3, 121)[:, None]
 _SCALE_SPREAD = 1.0  # Of the log of the scale, about 1, before any pair is seen.
@@ -76,8 +76,7 @@ class Calibration:
 
     def factor(self, level: float) -> float:
         """The radius that holds a landmark at this level, in standard deviations per axis."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level}")
+        checked_level(level)
         scores = np.sort(self.scores)[:: len(self.scores) // 500 + 1, None, None]
         likelihood = log_student(scores, _SCALES, self.dimension, _TAILS).sum(axis=0)
         likelihood /= 2  # Two neighbours that disagree both miss: each such fact appears twice.

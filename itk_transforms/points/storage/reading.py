@@ -15,6 +15,7 @@ from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior, Trend
 from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
@@ -36,6 +37,12 @@ def read(keys: Keys) -> Transform:
             return Warp(affine.matrix, Gaussians(centres, widths, weights))
         case "spline":
             return _spline(keys)
+        case "dense":
+            grid = _grid(keys["grid"])
+            variance = _unpacked(keys["variance"], *grid.size[::-1])
+            disagreement = _unpacked(keys["disagreement"], *grid.size[::-1])
+            tail = float(_numbers(keys, "tail", positive=True))
+            return DenseEstimate(_spline(keys["spline"]), grid, variance, disagreement, tail)
         case "inverse":
             return read(keys["of"]).inverted()
         case "chain":
@@ -78,7 +85,8 @@ def _mapping(keys: Keys) -> Mapping:
         images={side: _canvas(each) for side, each in keys["images"].items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
     )
-    if mapping.dimension != pairs.fixed.shape[1] or (mapping.prior and not len(mapping.rows)):
+    explained = mapping.prior or isinstance(mapping.initial, DenseEstimate)
+    if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):
         raise ValueError("its pairs and its transform do not belong together")
     return mapping
 

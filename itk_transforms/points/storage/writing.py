@@ -11,6 +11,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.transforms.base import Affine, Inverse, Transform
+from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
 
@@ -37,6 +38,15 @@ def written(transform: Transform) -> dict[str, Any]:
                 "degree": degree,
                 "bounded": bounded,
                 "coefficients": _packed(coefficients),
+            }
+        case DenseEstimate(spline, grid, variance, disagreement, tail):
+            return {
+                "kind": "dense",
+                "spline": written(spline),
+                "grid": _grid(grid),
+                "variance": _packed(variance),
+                "disagreement": _packed(disagreement),
+                "tail": tail,
             }
         case Inverse(forward):
             return {"kind": "inverse", "of": written(forward)}

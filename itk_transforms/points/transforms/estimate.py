@@ -1,11 +1,17 @@
 """Transforms that know how far off they may be."""
 
 from abc import abstractmethod
+from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import map_coordinates
+from scipy.special import fdtri
 
-from itk_transforms.points.arrays import Floats
-from itk_transforms.points.transforms.base import Composite
+from itk_transforms.points.arrays import Floats, checked_level
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.transforms.base import Composite, Transform, checked, shaped_like
+from itk_transforms.points.transforms.spline import Spline
 
 
 class Estimate(Composite):
@@ -18,3 +24,39 @@ class Estimate(Composite):
     @abstractmethod
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
         """The radius, (M,), about the mapped point that holds the matching landmark at `level`."""
+
+
+@dataclass(frozen=True, eq=False)
+class DenseEstimate(Estimate):
+    """What two images say by themselves: a spline, and maps of how far it can be trusted.
+
+    Attributes:
+        spline: Fixed to moving.
+        grid: A coarse grid over the fixed image, for the two maps, which are [z, y, x].
+        variance: The squared scale, along each axis, of the Student-t error in the moving space.
+        disagreement: The share of local detail that the images do not have in common, from 0 to 1.
+        tail: The degrees of freedom of that error.
+    """
+
+    spline: Spline
+    grid: Grid
+    variance: Floats
+    disagreement: Floats
+    tail: float
+
+    @property
+    def parts(self) -> tuple[Transform, ...]:
+        return (self.spline,)
+
+    def std(self, points: ArrayLike) -> Floats:
+        scales = np.sqrt(self._variance_at(points))
+        return shaped_like(points, np.outer(scales, np.ones(self.dimension)))
+
+    def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
+        axes = sum(count > 1 for count in self.grid.size)
+        squares = self._variance_at(points) * axes * fdtri(axes, self.tail, checked_level(level))
+        return shaped_like(points, np.sqrt(squares))
+
+    def _variance_at(self, points: ArrayLike) -> Floats:
+        index = self.grid.to_index(checked(points, self.dimension)).T[::-1]
+        return np.asarray(map_coordinates(self.variance, index, float, order=1, mode="nearest"))

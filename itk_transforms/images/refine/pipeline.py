@@ -1,0 +1,97 @@
+"""Refinement: sparse matches, then the dense stage, and then the clicks have the last word."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.dense import dense_steps
+from itk_transforms.images.dense.result import TAIL
+from itk_transforms.images.refine.stage import match_steps
+from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.points.fit import fit_pairs
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import Options
+from itk_transforms.points.transforms.estimate import DenseEstimate
+
+_SPARSE_SHARE = 0.35  # Of the time.
+
+
+def refine(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mapping: Mapping,
+    *,
+    mask: sitk.Image | None = None,
+    progress: Callable[[float], object] | None = None,
+) -> Mapping:
+    """Let the images improve a mapping, down to the voxel.
+
+    The user's pairs come first in the result, and the matches are flagged in `automatic`. If the
+    images do not help, the mapping comes back unchanged but for a finding that says why.
+
+    Args:
+        mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+        progress: Called with the fraction done. To cancel, raise an exception in it.
+
+    >>> from itk_transforms import fit
+    >>> blank = sitk.Image(64, 64, sitk.sitkUInt8)
+    >>> refine(blank, blank, fit([[9, 9]], [[10, 9]])).findings[-1].kind
+    'not refined'
+    """
+    return finished(refine_steps(fixed, moving, mapping, mask=mask), progress)
+
+
+def refine_steps(
+    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
+) -> Steps[Mapping]:
+    """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
+    if not isinstance(mapping, Mapping):
+        raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
+    options = mapping.options
+    dense_follows = options.model == "deformable" and options.kernel == "multiscale"
+    earlier = tuple(finding for finding in mapping.findings if finding.kind != "not refined")
+    matching = match_steps(
+        fixed, moving, replace(mapping, findings=earlier), mask=mask, rough=dense_follows
+    )
+    refined = yield from between(0, _SPARSE_SHARE if dense_follows else 1, matching)
+    if was_declined(refined):
+        return refined
+    if dense_follows:
+        dense = _dense_steps(fixed, moving, refined, mask, mapping)
+        refined = yield from between(_SPARSE_SHARE, 1, dense)
+    elif options.model != "deformable":
+        refined = fit_pairs(replace(refined.pairs, noise=None), options)
+    return replace(refined, images=mapping.images)
+
+
+def was_declined(mapping: Mapping) -> bool:
+    return any(finding.kind == "not refined" for finding in mapping.findings)
+
+
+def _dense_steps(
+    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Mapping
+) -> Steps[Mapping]:
+    """The dense result, corrected around each of the user's accepted pairs.
+
+    The verdicts stay those of the sparse fit, since the dense stage cannot leave a click out.
+    """
+    rows = np.sort(sparse.rows[~sparse.automatic[sparse.rows]])
+    clicks = sparse.pairs[rows]
+    variances = (sparse.noise[rows] ** 2).mean(axis=1)
+    anchors = (clicks.fixed, clicks.moving, variances) if len(rows) else None
+    found = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
+    if found.declined:
+        return sparse
+    dense = DenseEstimate(found.spline, found.grid, found.variance, found.disagreement, TAIL)
+    if not len(rows):
+        return replace(sparse, initial=dense, steps=(), prior=None)
+    noise = clicks.noise if given.options.noise_given else None
+    last = fit_pairs(replace(clicks, noise=noise), Options(outliers="none"), dense)
+    every_noise = sparse.noise.copy()
+    every_noise[rows] = last.noise
+    pairs = replace(sparse.pairs, noise=every_noise)
+    return replace(
+        sparse, initial=dense, steps=last.steps, pairs=pairs, prior=last.prior, rows=rows[last.rows]
+    )

@@ -1,0 +1,112 @@
+"""Registering two images, with clicks or without."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.refine.pipeline import refine_steps, was_declined
+from itk_transforms.images.start import start_steps
+from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.points.fit import fit
+from itk_transforms.points.grid import Canvas
+from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import Options
+from itk_transforms.points.transforms.base import TransformLike, as_transform
+
+_START_SHARE = 0.15  # Of the time.
+_SAMPLES = 64  # Pairs that stand for an initial transform.
+
+
+def register(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    fixed_points: ArrayLike | Landmarks | None = None,
+    moving_points: ArrayLike | Landmarks | None = None,
+    *,
+    refine: bool = False,
+    mask: sitk.Image | None = None,
+    initial: TransformLike | None = None,
+    progress: Callable[[float], object] | None = None,
+    **options: Any,
+) -> Mapping:
+    """The mapping from one image's physical space to another's.
+
+    With no landmarks it comes from the images, in any pose, and a `ValueError` says that they do
+    not match. Given landmarks, it comes from those alone, unless `refine` asks for both.
+
+    Args:
+        fixed_points, moving_points: Landmarks in LPS, as for `fit`.
+        mask: Where in the fixed space to compare the images: its nonzero voxels.
+        initial: A transform to start from, which the landmarks or the images then correct.
+        progress: Called with the fraction done. To cancel, raise an exception in it.
+        options: Those of `fit`, such as `model="rigid"`.
+
+    >>> from scipy.ndimage import gaussian_filter
+    >>> scene = gaussian_filter(np.random.default_rng(0).random((200, 200)), 3)
+    >>> fixed, moving = map(sitk.GetImageFromArray, (scene[:160, 20:], scene[:160, :180]))
+    >>> register(fixed, moving)([80, 80]).round().tolist()
+    [100.0, 80.0]
+    """
+    points = fixed_points, moving_points
+    steps = register_steps(
+        fixed, moving, *points, refine=refine, mask=mask, initial=initial, **options
+    )
+    return finished(steps, progress)
+
+
+def register_steps(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    fixed_points: ArrayLike | Landmarks | None = None,
+    moving_points: ArrayLike | Landmarks | None = None,
+    *,
+    refine: bool = False,
+    mask: sitk.Image | None = None,
+    initial: TransformLike | None = None,
+    **options: Any,
+) -> Steps[Mapping]:
+    """`register` in short steps: yields the fraction done after each. To cancel, stop iterating."""
+    images = {"fixed": Canvas(Grid.of(fixed), "mm"), "moving": Canvas(Grid.of(moving), "mm")}
+    if fixed_points is None and moving_points is None:
+        mapping = yield from _from_images(fixed, moving, mask, initial, options)
+    elif fixed_points is None or moving_points is None:
+        raise ValueError("give the landmarks of both images, or of neither")
+    else:
+        mapping = fit(fixed_points, moving_points, initial=initial, **options)
+        if refine:
+            mapping = yield from refine_steps(fixed, moving, mapping, mask=mask)
+    yield 1.0
+    return replace(mapping, images=images)
+
+
+def _from_images(
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mask: sitk.Image | None,
+    initial: TransformLike | None,
+    options: dict[str, Any],
+) -> Steps[Mapping]:
+    shared = {name: options[name] for name in ("model", "kernel", "outliers") if name in options}
+    if others := [name for name in options if name not in shared and options[name] is not None]:
+        raise ValueError(f"{others[0]} applies to landmarks, and there are none")
+    chosen, done = Options(**shared), 0.0
+    if initial is None:
+        start = yield from between(0, done := _START_SHARE, start_steps(fixed, moving, mask=mask))
+    else:
+        transform = as_transform(initial)
+        points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : transform.dimension]
+        found = np.ones(len(points), bool)
+        start = fit(points, transform(points), initial=transform, automatic=found, outliers="none")
+    refining = refine_steps(fixed, moving, replace(start, options=chosen), mask=mask)
+    mapping = yield from between(done, 1, refining)
+    if was_declined(mapping):
+        raise ValueError(
+            "the images show too little that looks alike: click a few pairs of matching points"
+        )
+    return mapping
