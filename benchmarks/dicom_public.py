@@ -2,7 +2,8 @@
 
     python benchmarks/dicom_public.py FOLDER...
 
-Each FOLDER is a clone of pydicom/pydicom-data or of a neurolabusc/dcm_qa repository. Every volume
+Each FOLDER is a clone of pydicom/pydicom-data or of a neurolabusc/dcm_qa repository, with any .gz
+files unpacked. Every volume
 that gpwarp finds there must equal, in voxels and in position, a volume of the repository's own
 references, of dcm2niix (`pip install dcm2niix`) or of SimpleITK. Each refusal is listed.
 """
@@ -73,6 +74,19 @@ def same(ours: Volume, theirs: Volume, frame: Frame) -> bool:
     )
 
 
+def follows_each_slice(image: sitk.Image, frames: list[Frame]) -> bool:
+    """For a tilted CT, which each reader interpolates its own way: it is nearest to each slice,
+    as SimpleITK reads that, when it is not shifted by half a pixel along any axis."""
+    shifts = [np.zeros(3), *np.r_[np.eye(3), -np.eye(3)] * frames[0].spacing.min() / 2]
+    for frame in frames[1:-1:4]:
+        theirs = sitk.ReadImage(frame.path, sitk.sitkFloat32)
+        moved = (sitk.TranslationTransform(3, shift.tolist()) for shift in shifts)
+        ours = (sitk.Resample(image, theirs, t, outputPixelType=sitk.sitkFloat32) for t in moved)
+        if np.argmin([abs(sitk.GetArrayFromImage(each - theirs)).mean() for each in ours]):
+            return False
+    return True
+
+
 def compare(source: Path, references: dict[str, list[Volume]], tally: Counter) -> None:
     try:
         volumes, faults, others = survey(source)
@@ -83,7 +97,7 @@ def compare(source: Path, references: dict[str, list[Volume]], tally: Counter) -
         print("  refused:", reason)
     for name, frames in volumes.items():
         try:
-            ours = from_itk(read_volume(frames))
+            ours = from_itk(image := read_volume(frames))
         except ValueError as error:
             tally["refused"] += 1
             print("  refused:", error)
@@ -93,6 +107,8 @@ def compare(source: Path, references: dict[str, list[Volume]], tally: Counter) -
             r for r, theirs in readers.items() if any(same(ours, v, frames[0]) for v in theirs)
         )
         verdict = next(agree, "unmatched" if frames[0].position is not None else "unplaced")
+        if verdict == "unmatched" and image.GetHeight() > frames[0].size[1]:
+            verdict = "tilted, in place" if follows_each_slice(image, frames) else verdict
         tally[verdict] += 1
         if verdict not in readers:
             print(f"  {verdict}: {name} {frames[0].path} {ours[0].shape}")

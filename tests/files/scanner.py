@@ -1,5 +1,6 @@
 """DICOM files as a scanner would write them, for tests."""
 
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -109,6 +110,13 @@ def scan_enhanced(path, positions, orientation=AXIAL, slopes=None):
     file.add_new("PixelData", "OW", b"".join(stored.tobytes() for _, stored in slices))
     save(file, path)
     return path
+
+
+def faults(path):
+    """The errors that dciodvfy finds in a file."""
+    report = subprocess.run(["dciodvfy", path], capture_output=True, errors="replace").stderr
+    assert "Abort" not in report
+    return {line for line in report.splitlines() if line.startswith("Error")}
 
 
 def stack(heights, axis=(0, 0, 1)):

@@ -322,3 +322,17 @@ def test_what_is_not_read_is_named(tmp_path):
     path = one_file(tmp_path / "a", np.ones(SHAPE), pydicom.uid.MPEG2MPML, PixelData=film)
     with pytest.raises(ValueError, match="not read: MPEG2"):
         read_image(path)
+
+
+def test_a_big_endian_palette(tmp_path):
+    file = item(**header(SOPInstanceUID="1.2.3", Rows=1, Columns=2, PixelRepresentation=0))
+    file.PhotometricInterpretation = "PALETTE COLOR"
+    file.add_new("PixelData", "OW", np.array([1, 0], ">u2").tobytes())
+    for number, colour in enumerate(["Red", "Green", "Blue"]):
+        file.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [2, 0, 16])
+        table = np.array([number, 1000], ">u2").tobytes()
+        file.add_new(f"{colour}PaletteColorLookupTableData", "OW", table)
+    save(file, tmp_path / "a", pydicom.uid.ExplicitVRBigEndian)
+    assert sitk.GetArrayFromImage(read_image(tmp_path / "a")).tolist() == [
+        [[[1000] * 3, [0, 1, 2]]]
+    ]

@@ -6,13 +6,14 @@ import pydicom
 import pytest
 import SimpleITK as sitk
 from scipy.interpolate import RegularGridInterpolator
+from scipy.spatial.transform import Rotation
 
 from itk_transforms.files.dicom.derived import write_series
-from itk_transforms.files.dicom.objects import item
-from itk_transforms.files.dicom.registration import write_registration
+from itk_transforms.files.dicom.objects import decimals, item, save
+from itk_transforms.files.dicom.registration import read_registration, write_registration
 from itk_transforms.files.images import read_image, read_with_frames
 from itk_transforms.images.grid import Grid
-from tests.files.scanner import AXIAL, CORONAL, SAMPLES, scan, scan_enhanced, stack
+from tests.files.scanner import AXIAL, CORONAL, SAMPLES, faults, scan, scan_enhanced, stack
 from tests.files.warps import bent, inside
 
 EVEN = stack(np.arange(12) * 2)
@@ -23,15 +24,8 @@ SOURCES = {
     "GE ct": lambda path: shutil.copy(SAMPLES / "CT_small.dcm", path),
     "mr": lambda path: shutil.copy(SAMPLES / "MR_small.dcm", path),
     "colour": lambda path: shutil.copy(SAMPLES / "SC_rgb_rle.dcm", path),
-    "dose": lambda path: shutil.copy(SAMPLES / "rtdose.dcm", path),
 }
 needs_dciodvfy = pytest.mark.skipif(not shutil.which("dciodvfy"), reason="needs dicom3tools")
-
-
-def faults(path):
-    report = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
-    assert "Abort" not in report
-    return {line for line in report.splitlines() if line.startswith("Error")}
 
 
 def scanned(folder, orientation=AXIAL, **values):
@@ -171,6 +165,9 @@ def test_the_registration_maps_the_fixed_frame_to_the_moving_one(tmp_path, orien
     write_registration(mapping, image, tmp_path / "reg.dcm", fixed, moving)
     file = pydicom.dcmread(tmp_path / "reg.dcm")
     assert np.linalg.norm(by_the_standard(file, points) - mapping(points), axis=1).max() < 0.04
+    assert np.allclose(
+        read_registration(tmp_path / "reg.dcm")(points), by_the_standard(file, points)
+    )
     assert file.FrameOfReferenceUID == fixed[0].header.FrameOfReferenceUID
     source = file.DeformableRegistrationSequence[0].SourceFrameOfReferenceUID
     assert source == moving[0].header.FrameOfReferenceUID
@@ -183,3 +180,80 @@ def test_dciodvfy_accepts_the_registration(tmp_path, study):
     _, moving = scanned(tmp_path / "moving", StudyInstanceUID=study)
     write_registration(bent(Grid.of(image)), image, tmp_path / "reg.dcm", fixed, moving)
     assert not faults(tmp_path / "reg.dcm")
+
+
+def rigid(seed):
+    matrix = np.eye(4)
+    matrix[:3] = np.c_[Rotation.random(random_state=seed).as_matrix(), [seed, 5, -7]]
+    return matrix
+
+
+def matrices(*given):
+    return [item(FrameOfReferenceTransformationMatrix=decimals(matrix)) for matrix in given]
+
+
+def registration(path, **values):
+    kind = pydicom.uid.SpatialRegistrationStorage
+    save(item(SOPClassUID=kind, SOPInstanceUID="1.2.3", Modality="REG", **values), path)
+    return path
+
+
+def test_a_rigid_registration_is_stored_from_moving_to_fixed(tmp_path):
+    def images(*products):
+        sequences = [[item(MatrixSequence=matrices(*product))] for product in products]
+        listed = [item(MatrixRegistrationSequence=sequence) for sequence in sequences]
+        return registration(tmp_path / "reg.dcm", RegistrationSequence=listed)
+
+    moving = np.array([3.0, -20, 11, 1])
+    fixed = rigid(2) @ rigid(1) @ moving  # PS3.3 C.20.2.1.1
+    transform = read_registration(images([np.eye(4)], [rigid(1), rigid(2)]))
+    assert np.allclose(transform(fixed[:3]), moving[:3])
+    with pytest.raises(ValueError, match="2 images at once"):
+        read_registration(images([rigid(1)], [rigid(2)]))
+    with pytest.raises(ValueError, match=r"\(RT Plan\) holds no spatial registration"):
+        read_registration(SAMPLES / "rtplan.dcm")
+
+
+def test_an_oblique_deformable_registration_between_two_matrices(tmp_path):
+    grid = Grid((5, 6, 7), np.array([3.0, -8, 1]), np.array([2.0, 3, 4]), rigid(3)[:3, :3])
+    vectors = np.random.default_rng(0).normal(size=(7, 6, 5, 3)).astype("<f4")
+    vectors[0] = np.nan
+    field = item(
+        ImagePositionPatient=decimals(grid.origin),
+        ImageOrientationPatient=decimals(grid.direction.T[:2]),
+        GridDimensions=list(grid.size),
+        GridResolution=grid.spacing.tolist(),
+        VectorGridData=vectors.tobytes(),
+    )
+    moving = item(
+        PreDeformationMatrixRegistrationSequence=matrices(rigid(1)),
+        DeformableRegistrationGridSequence=[field],
+        PostDeformationMatrixRegistrationSequence=matrices(rigid(2)),
+    )
+    path = registration(tmp_path / "reg.dcm", DeformableRegistrationSequence=[item(), moving])
+    file, points = pydicom.dcmread(path), inside(grid, margin=0.2)
+    del file.DeformableRegistrationSequence[0]
+    assert np.allclose(read_registration(path)(points), by_the_standard(file, points))
+    assert np.isfinite(read_registration(path)(grid.corners)).all()
+
+
+@pytest.mark.skipif(not shutil.which("plastimatch"), reason="needs plastimatch")
+@pytest.mark.parametrize("name", ["rigid.txt", "field.mha"])
+def test_plastimatchs_registrations_map_as_its_transforms_do(tmp_path, name):
+    image, _ = scanned(tmp_path / "fixed", (0.6, 0.8, 0, 0, 0, 1))
+    scanned(tmp_path / "moving")
+    grid = Grid.of(image)
+    if name == "rigid.txt":
+        theirs = sitk.VersorRigid3DTransform((0.6, 0, 0.8), 0.3, (4, -2, 7))
+        sitk.WriteTransform(theirs, tmp_path / name)
+    else:
+        field = grid.image(np.random.default_rng(0).normal(size=(12, 24, 32, 3)))
+        sitk.WriteImage(sitk.Cast(field, sitk.sitkVectorFloat32), tmp_path / name)
+        theirs = sitk.DisplacementFieldTransform(field)
+    command = f"plastimatch xf-convert --input {name} --output-dicom out --output-type none"
+    command += " --fixed-rcs fixed --moving-rcs moving"
+    subprocess.run(command.split(), cwd=tmp_path, check=True)
+    (path,) = (tmp_path / "out").rglob("*.dcm")
+    points = inside(grid)
+    expected = [theirs.TransformPoint(point) for point in points]
+    assert np.allclose(read_registration(path)(points), expected, atol=0.008)  # 0.01 voxel

@@ -27,7 +27,10 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
     syntax = runner.transfer_syntax
     if syntax == uid.RLELossless:
         runner.set_option("planar_configuration", 1)
-        return bytes(imagecodecs.dicomrle_decode(data, runner.pixel_dtype))
+        samples = np.frombuffer(imagecodecs.dicomrle_decode(data, runner.pixel_dtype), np.uint8)
+        if runner.bits_allocated == 1:
+            samples = np.unpackbits(samples, count=runner.rows * runner.columns, bitorder="little")
+        return samples.tobytes()
     if syntax in uid.JPEG2000TransferSyntaxes:
         samples = imagecodecs.jpeg2k_decode(data)
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):

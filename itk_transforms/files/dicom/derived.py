@@ -5,13 +5,21 @@ import os
 
 import numpy as np
 import SimpleITK as sitk
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from pydicom.datadict import keyword_for_tag
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.dose import write_dose
 from itk_transforms.files.dicom.frames import Frame
-from itk_transforms.files.dicom.objects import decimals, item, new_series, save
+from itk_transforms.files.dicom.objects import (
+    decimals,
+    image_layout,
+    item,
+    new_series,
+    save,
+    warped_description,
+)
 from itk_transforms.files.dicom.pixels import is_grey
 from itk_transforms.images.grid import Grid
 
@@ -31,7 +39,7 @@ _KEPT_GROUPS = (0x0010, 0x0012, 0x0018, 0x0054)
 _KEPT = {
     *("Modality", "Manufacturer", "ManufacturerModelName", "SeriesDate", "SeriesTime"),
     *("AcquisitionDate", "AcquisitionTime", "AcquisitionNumber", "CorrectedImage"),
-    *("BurnedInAnnotation", "LossyImageCompression", "DoseUnits", "DoseType"),
+    *("BurnedInAnnotation", "LossyImageCompression"),
 }
 _OLD_GEOMETRY = {
     *("GantryDetectorTilt", "SpacingBetweenSlices", "ImagerPixelSpacing", "TableHeight"),
@@ -51,15 +59,25 @@ def write_series(
     """Write the warped image as a derived series, one file a slice.
 
     It belongs to the moving image's patient and study, and to the fixed image's frame of reference
-    (a new one if that is not DICOM). Private attributes are dropped.
+    (a new one if that is not DICOM). Private attributes are dropped. A dose is one file: see
+    `write_dose`.
     """
+    if moving[0].header.get("Modality") == "RTDOSE":
+        with atomic(folder) as scratch:
+            scratch.mkdir()
+            return write_dose(image, scratch / "dose.dcm", moving, fixed)
     if image.GetDimension() == 2:
         image = sitk.JoinSeries(image)
     grid, values = Grid.of(image), sitk.GetArrayViewFromImage(image)
     file = _inherited(moving[0])
     file.update(new_series(moving[0].header, fixed[0].header if fixed else None))
     dtype, slope, intercept = _encoding(values, moving)
-    file.update(_layout(grid, dtype, moving[0].header))
+    file.update(image_layout(grid, dtype))
+    if not is_grey(source := moving[0].header):
+        file.SamplesPerPixel, file.PlanarConfiguration = 3, 0
+        file.PhotometricInterpretation = "RGB"
+    elif source.get("PhotometricInterpretation") == "MONOCHROME1":
+        file.PhotometricInterpretation = "MONOCHROME1"
     if (slope, intercept) != (1, 0) or file.SOPClassUID in (_CT, _PET):
         file.RescaleSlope, file.RescaleIntercept = f"{slope:.9g}", f"{intercept:.9g}"
         if file.SOPClassUID != _PET:
@@ -67,14 +85,24 @@ def write_series(
             file.RescaleType = moving[0].attribute(_RESCALE, "RescaleType") or unit
     with atomic(folder) as scratch:
         scratch.mkdir()
+        file.SOPInstanceUID = uid.generate_uid()
+        save(file, scratch / "00001.dcm")
+        file = dcmread(scratch / "00001.dcm")  # What the slices share is now encoded, once.
         for z, plane in enumerate(values):
-            file.SOPInstanceUID, file.InstanceNumber = uid.generate_uid(), z + 1
+            file.SOPInstanceUID = file.file_meta.MediaStorageSOPInstanceUID = uid.generate_uid()
+            file.InstanceNumber = z + 1
             if file.SOPClassUID == _PET:
                 file.NumberOfSlices, file.ImageIndex = len(values), z + 1
             file.ImagePositionPatient = decimals(grid.to_physical([0, 0, z]))
-            stored = np.rint((plane - float(intercept)) / slope).astype(dtype)
+            stored = _stored(plane, dtype, slope, intercept)
             file.add_new("PixelData", "OW" if dtype.itemsize > 1 else "OB", stored.tobytes())
-            save(file, scratch / f"{z + 1:05}.dcm")
+            file.save_as(scratch / f"{z + 1:05}.dcm")
+
+
+def _stored(plane: np.ndarray, dtype: np.dtype, slope: float, intercept: float) -> np.ndarray:
+    if plane.dtype.kind != "f" and slope == 1 and intercept % 1 == 0:
+        return (plane.astype(np.int32) - int(intercept)).astype(dtype)
+    return np.asarray(np.rint((plane - float(intercept)) / slope), dtype)
 
 
 def _inherited(frame: Frame) -> Dataset:
@@ -88,11 +116,11 @@ def _inherited(frame: Frame) -> Dataset:
         if keyword in _KEPT or (tag.group in _KEPT_GROUPS and keyword not in {"", *_OLD_GEOMETRY}):
             file.add(copy.deepcopy(source[tag]))
     file.remove_private_tags()  # which also decodes the text in sequences
-    if file.Modality == "RTDOSE":  # a planning system would look for a dose object
+    if file.Modality == "SEG":  # which would promise a Segmentation object
         file.Modality = "OT"
     file.ImageType = ["DERIVED", "PRIMARY"] if kind == _PET else ["DERIVED", "SECONDARY", "AXIAL"]
     file.DerivationDescription = f"Deformed to another image's anatomy by gpwarp {__version__}"
-    file.SeriesDescription = f"Warped {source.get('SeriesDescription') or ''}"[:64].strip()
+    file.SeriesDescription = warped_description(source)
     for keyword in ("WindowCenter", "WindowWidth"):
         if (value := frame.attribute("FrameVOILUTSequence", keyword)) is not None:
             setattr(file, keyword, value)
@@ -118,24 +146,3 @@ def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float,
         if np.iinfo(dtype).min <= (stored := np.rint((ends - intercept) / slope)).min()
         and stored.max() <= np.iinfo(dtype).max
     )
-
-
-def _layout(grid: Grid, dtype: np.dtype, source: Dataset) -> Dataset:
-    layout = item(
-        Columns=grid.size[0],
-        Rows=grid.size[1],
-        PixelSpacing=decimals(grid.spacing[1::-1]),
-        SliceThickness=decimals(grid.spacing[2]),
-        ImageOrientationPatient=decimals(grid.direction.T[:2]),
-        SamplesPerPixel=1,
-        PhotometricInterpretation=source.get("PhotometricInterpretation", "MONOCHROME2"),
-        BitsAllocated=8 * dtype.itemsize,
-        BitsStored=8 * dtype.itemsize,
-        HighBit=8 * dtype.itemsize - 1,
-        PixelRepresentation=int(dtype.kind == "i"),
-    )
-    if not is_grey(source):
-        layout.update(
-            item(SamplesPerPixel=3, PhotometricInterpretation="RGB", PlanarConfiguration=0)
-        )
-    return layout

@@ -18,6 +18,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+FRAME_OF_REFERENCE = "0020|0052"  # ITK's metadata key
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _DAMAGE = (BytesLengthException, EOFError, NotImplementedError, OSError, ValueError, struct.error)
 
@@ -82,6 +83,15 @@ def kind_name(header: Dataset) -> str:
     """What the standard calls the object, such as "RT Plan" or "CT Image"."""
     kind = UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
     return kind.name.replace(" Storage", "") if kind.keyword else "private object"
+
+
+def frame_of_reference(header: Dataset) -> str | None:
+    """The UID of the space that an object's coordinates are in. Structures each state their own."""
+    rois = header.get("StructureSetROISequence", []) if header.get("Modality") == "RTSTRUCT" else []
+    uids = {roi.get("ReferencedFrameOfReferenceUID") for roi in rois} - {None, ""}
+    if len(uids) > 1:
+        raise ValueError(f"the structures in {header.filename} lie in several frames of reference")
+    return next(iter(uids), header.get("FrameOfReferenceUID")) or None
 
 
 def is_cut_short(header: Dataset) -> bool:

@@ -10,7 +10,10 @@ from pydicom.dataset import FileMetaDataset
 from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
-_STUDY = (  # what every object states, if only as blank
+from itk_transforms import __version__
+from itk_transforms.images.grid import Grid
+
+STUDY = (  # what every object states, if only as blank
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime"),
     *("AccessionNumber", "ReferringPhysicianName", "StudyID"),
 )
@@ -36,7 +39,7 @@ def new_series(source: Dataset, frame_of_reference: Dataset | None) -> Dataset:
     return item(
         **({} if source.get("BodyPartExamined") or "Laterality" in source else {"Laterality": ""}),
         SpecificCharacterSet="ISO_IR 192",
-        **{keyword: _decoded(source, keyword) for keyword in _STUDY},
+        **{keyword: _decoded(source, keyword) for keyword in STUDY},
         **{keyword: _decoded(source, keyword) for keyword in _IF_PRESENT if keyword in source},
         StudyInstanceUID=source.get("StudyInstanceUID") or generate_uid(),
         SeriesInstanceUID=generate_uid(),
@@ -45,6 +48,54 @@ def new_series(source: Dataset, frame_of_reference: Dataset | None) -> Dataset:
         PositionReferenceIndicator=frame.get("PositionReferenceIndicator", ""),
         ContentDate=f"{now:%Y%m%d}",
         ContentTime=f"{now:%H%M%S}",
+    )
+
+
+def carried(source: Dataset, reference: Dataset | None) -> Dataset:
+    """A new object of the source's kind, in the patient, study and frame of the reference."""
+    file = new_series(reference or source, reference)
+    file.pop("Laterality", None)  # which only a series of images states
+    file.update(
+        item(
+            SOPClassUID=source.get("SOPClassUID") or source.file_meta.MediaStorageSOPClassUID,
+            SOPInstanceUID=generate_uid(),
+            InstanceNumber=1,
+            Modality=source.Modality,
+            SeriesDescription=warped_description(source),
+            OperatorsName="",
+            Manufacturer="gpwarp",
+            ManufacturerModelName="gpwarp",
+            SoftwareVersions=__version__,
+        )
+    )
+    return file
+
+
+def warped_description(source: Dataset) -> str:
+    return f"Warped {source.get('SeriesDescription') or ''}"[:64].strip()
+
+
+def reference_to(header: Dataset) -> Dataset:
+    return item(
+        ReferencedSOPClassUID=header.get("SOPClassUID"),
+        ReferencedSOPInstanceUID=header.get("SOPInstanceUID"),
+    )
+
+
+def image_layout(grid: Grid, dtype: np.dtype) -> Dataset:
+    """The attributes that describe grey planes of this grid and type."""
+    return item(
+        Columns=grid.size[0],
+        Rows=grid.size[1],
+        PixelSpacing=decimals(grid.spacing[1::-1]),
+        SliceThickness=decimals(grid.spacing[2]),
+        ImageOrientationPatient=decimals(grid.direction.T[:2]),
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        BitsAllocated=8 * dtype.itemsize,
+        BitsStored=8 * dtype.itemsize,
+        HighBit=8 * dtype.itemsize - 1,
+        PixelRepresentation=int(dtype.kind == "i"),
     )
 
 

@@ -32,8 +32,11 @@ def stored_values(path: Path, header: Dataset) -> np.ndarray:
         reason = " ".join(str(error).split())
         raise ValueError(f"{path} is truncated or damaged: {reason}") from None
     if file.PhotometricInterpretation == "PALETTE COLOR" and file.get("Modality") != "SEG":
-        colours = apply_color_lut(values, file)[..., :3]  # Cut to the depth of their indices.
-        values = (colours >> 8 * max(colours.itemsize - values.itemsize, 0)).astype(values.dtype)
+        colours = apply_color_lut(values, file)[..., :3]
+        if not syntax.is_little_endian and "RedPaletteColorLookupTableData" in file:
+            colours = colours.byteswap()  # pydicom takes such a table for little-endian.
+        excess = 8 * max(colours.itemsize - values.itemsize, 0)  # over the depth of the indices
+        values = (colours >> excess).astype(values.dtype)
     elif file.get("ModalityLUTSequence"):
         values = apply_modality_lut(values.astype(np.int32), file)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -1,22 +1,83 @@
-"""A mapping as a DICOM Deformable Spatial Registration object (PS3.3 C.20.3)."""
+"""Spatial Registration objects: rigid (PS3.3 C.20.2) and deformable (C.20.3)."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, uid
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
-from itk_transforms.files.dicom.frames import Frame
-from itk_transforms.files.dicom.objects import decimals, item, new_series, save
+from itk_transforms.files.dicom.frames import Frame, kind_name, read_header
+from itk_transforms.files.dicom.objects import decimals, item, new_series, reference_to, save
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.spline import Spline
 
 _TOLERANCE = 0.04  # voxels, for a reader that interpolates linearly
 _MAX_NODES = 2**24
+
+
+def read_registration(path: str | os.PathLike[str]) -> Transform:
+    """The transform of a Spatial Registration, rigid or deformable, from fixed to moving.
+
+    The fixed space is the object's own frame of reference, which the standard calls registered,
+    and the moving space is the one that it calls the source.
+    """
+    header = read_header(Path(path))
+    try:
+        rigid = [_rigid(each) for each in header.get("RegistrationSequence", [])]
+        found = rigid + [_deformable(e) for e in header.get("DeformableRegistrationSequence", [])]
+    except (AttributeError, EOFError, IndexError, OSError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}") from None
+    if not found:
+        raise ValueError(f"{path} ({kind_name(header)}) holds no spatial registration")
+    # The fixed image is usually listed too, with the identity.
+    moved = [t for t in found if not (isinstance(t, Affine) and np.allclose(t.matrix, np.eye(4)))]
+    if len(moved) > 1:
+        raise ValueError(f"{path} registers {len(moved)} images at once: export one of them")
+    return (moved or found)[0]
+
+
+def _rigid(registration: Dataset) -> Transform:
+    """Its matrices act first to last, and take the source to the registered frame."""
+    matrices = registration.MatrixRegistrationSequence[0].MatrixSequence
+    return Affine(np.linalg.inv(_product(matrices)))
+
+
+def _deformable(registration: Dataset) -> Transform:
+    """source = post (pre x + d(x)). Where d is undefined, the nearest vector stands for it."""
+    pre = _product(registration.get("PreDeformationMatrixRegistrationSequence", []))
+    post = _product(registration.get("PostDeformationMatrixRegistrationSequence", []))
+    if not registration.get("DeformableRegistrationGridSequence"):
+        return Affine(post @ pre)
+    field = registration.DeformableRegistrationGridSequence[0]
+    x, y = np.array(field.ImageOrientationPatient, float).reshape(2, 3)
+    grid = Grid(
+        tuple(field.GridDimensions),
+        np.array(field.ImagePositionPatient, float),
+        np.array(field.GridResolution, float),
+        np.column_stack([x, y, np.cross(x, y)]),
+    )
+    order = "<" if field.original_encoding[1] else ">"
+    vectors = np.frombuffer(field.VectorGridData, f"{order}f4").reshape(*grid.size[::-1], 3)
+    if (undefined := np.isnan(vectors).any(axis=-1)).all():
+        raise ValueError("none of its vectors is defined")
+    if undefined.any():
+        vectors = vectors[*distance_transform_edt(undefined, grid.spacing[::-1], False, True)]
+    return Spline(post @ pre, grid, vectors @ np.linalg.inv(pre[:3, :3]).T, degree=1)
+
+
+def _product(items: list[Dataset]) -> Floats:
+    product = np.eye(4)
+    for each in items:
+        product = np.array(each.FrameOfReferenceTransformationMatrix, float).reshape(4, 4) @ product
+    return product
 
 
 def write_registration(
@@ -105,8 +166,4 @@ def _field(mapping: Mapping, domain: Grid) -> sitk.Image:
 
 
 def _instances(frames: list[Frame]) -> list[Dataset]:
-    classes = {f.header.get("SOPInstanceUID"): f.header.get("SOPClassUID") for f in frames}
-    return [
-        item(ReferencedSOPClassUID=kind, ReferencedSOPInstanceUID=instance)
-        for instance, kind in classes.items()
-    ]
+    return list({frame.path: reference_to(frame.header) for frame in frames}.values())

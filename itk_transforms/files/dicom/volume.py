@@ -11,7 +11,7 @@ from itk_transforms.files.dicom.frames import Frame, frame_count, kind_name
 from itk_transforms.files.dicom.pixels import is_grey, stored_values
 from itk_transforms.files.dicom.stacks import SAME_PLANE
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.kinds import Kind
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
@@ -29,7 +29,9 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
 
     Its grid is orthogonal and evenly spaced. Tilted or uneven frames are interpolated onto it.
     """
-    _refuse_unplaced(frames)
+    refuse_unplaced(frames)
+    if frames[0].header.get("Modality") == "SEG":
+        return _label_map(frames)
     first, name = frames[0], frames[0].path.parent
     if len(frames) > 1 and not first.calibrated:
         warnings.warn(f"The slices in {name} state no pixel size: took 1 mm.", stacklevel=3)
@@ -46,7 +48,8 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     start = np.floor(index.min(axis=0))
     size = (np.ceil(index.max(axis=0)) - start + (*first.size, 1)).astype(int).tolist()
     grid = Grid(tuple(size), positions[0] + direction @ (start * spacing), spacing, direction)
-    check_size(name, size, first.header.BitsAllocated // 8 * (1 if is_grey(first.header) else 3))
+    depth = first.header.get("BitsAllocated", 8) // 8
+    check_size(name, size, depth * (1 if is_grey(first.header) else 3))
 
     stack = _stack(frames)
     if tuple(size) == (*first.size, len(frames)) and (index == index.round()).all():
@@ -71,17 +74,28 @@ def kind_of(frame: Frame) -> Kind | None:
     return "ct" if modality == "CT" else "intensities" if modality in _MEASURING else None
 
 
-def _refuse_unplaced(frames: list[Frame]) -> None:
+def _label_map(frames: list[Frame]) -> sitk.Image:
+    from itk_transforms.files.dicom.segments import read_layers
+
+    first, *others = read_layers(frames)
+    if others:
+        raise ValueError(
+            f"{frames[0].path} holds segments that overlap, which one image cannot: carry it as a "
+            "DICOM Segmentation, or name the structures of a mask"
+        )
+    return first.image
+
+
+def refuse_unplaced(frames: list[Frame]) -> None:
+    """Raise unless each frame has a place, and one of its own unless it is a segment's."""
     header, path = frames[0].header, frames[0].path
-    if header.get("Modality") == "SEG":
-        raise ValueError(f"{path} is a DICOM segmentation: export it as a label map first")
     if frame_count(header) > 1 and frames[0].position is None:
         raise ValueError(
             f"{path} ({kind_name(header)}) has {frame_count(header)} frames but no position for "
             "each, so it is not a volume"
         )
     normal = frames[0].normal
-    for below, above in pairwise(frames):
+    for below, above in pairwise(frames if header.get("Modality") != "SEG" else ()):
         if np.dot(np.subtract(above.position, below.position), normal) <= SAME_PLANE:  # type: ignore[arg-type]
             raise ValueError(
                 f"{below.path} and {above.path} are different slices of one series at the same "
@@ -108,15 +122,15 @@ def _stack(frames: list[Frame]) -> sitk.Image:
     for start in range(0, len(frames), step):
         values = _values(frames[start : start + step])
         types.add(values.dtype)
-        part = sitk.GetImageFromArray(
-            values.astype(np.result_type(*types), copy=False), values.ndim == 4
+        like = sitk.GetImageFromArray(
+            values[:1, :1, :1].astype(np.result_type(*types)), values.ndim == 4
         )
         if start == 0:
-            size, channels = (*frames[0].size, len(frames)), part.GetNumberOfComponentsPerPixel()
-            stack = sitk.Image(size, part.GetPixelID(), channels)
-        elif stack.GetPixelID() != part.GetPixelID():
-            stack = sitk.Cast(stack, part.GetPixelID())
-        stack[:, :, start : start + len(values)] = part
+            size, channels = (*frames[0].size, len(frames)), like.GetNumberOfComponentsPerPixel()
+            stack = sitk.Image(size, like.GetPixelID(), channels)
+        elif stack.GetPixelID() != like.GetPixelID():
+            stack = sitk.Cast(stack, like.GetPixelID())
+        writable(stack)[start : start + len(values)] = values
     return stack
 
 

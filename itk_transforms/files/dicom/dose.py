@@ -1,0 +1,57 @@
+"""A warped dose as an RT Dose (PS3.3 A.18)."""
+
+import copy
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+from pydicom.tag import Tag
+
+from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.frames import Frame
+from itk_transforms.files.dicom.objects import carried, decimals, image_layout, save
+from itk_transforms.images.grid import Grid
+
+# What stays true. Histograms, dose points and the normalization point do not.
+_KEPT = (
+    *("DoseUnits", "DoseType", "DoseComment", "DoseSummationType", "ReferencedRTPlanSequence"),
+    *("ReferencedTreatmentRecordSequence", "TissueHeterogeneityCorrection"),
+)
+
+
+def write_dose(
+    image: sitk.Image, path: Path, source: list[Frame], reference: list[Frame] | None = None
+) -> None:
+    """Write a dose, in the units of its `source`, in the study and frame of the reference.
+
+    If that is not DICOM, the dose stays in its own study and gets a new frame of reference.
+    """
+    if image.GetDimension() == 2:
+        image = sitk.JoinSeries(image)
+    if np.linalg.det(Grid.of(image).direction) < 0:  # Planes rise along row x column.
+        image = image[:, :, ::-1]
+    grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), source[0].header
+    kind = "i" if header.PixelRepresentation else "u"
+    dtype = np.dtype(f"<{kind}{header.BitsAllocated // 8}")
+    top = np.iinfo(dtype).max
+    scaling = float(f"{max(source[0].slope, values.max() / top):.10g}")
+    if not values.min() / scaling >= np.iinfo(dtype).min:
+        raise ValueError(f"an RT Dose like {source[0].path} cannot hold {values.min():g}")
+
+    file = carried(header, reference[0].header if reference else None)
+    for keyword in _KEPT:
+        if keyword in header:
+            file.add(copy.deepcopy(header[keyword]))
+    file.remove_private_tags()
+    file.update(image_layout(grid, dtype))
+    file.ImagePositionPatient = decimals(grid.origin)
+    file.ImageType = ["DERIVED", "SECONDARY", "DOSE"]
+    file.SpatialTransformOfDose, file.ReferencedSpatialRegistrationSequence = "NON_RIGID", []
+    file.DoseGridScaling = f"{scaling:.10g}"
+    if len(values) > 1:
+        file.NumberOfFrames, file.FrameIncrementPointer = len(values), Tag("GridFrameOffsetVector")
+        file.GridFrameOffsetVector = decimals(np.arange(len(values)) * grid.spacing[2])
+    stored = (np.rint(plane.astype(float) / scaling).clip(max=top) for plane in values)
+    file.add_new("PixelData", "OW", b"".join(plane.astype(dtype).tobytes() for plane in stored))
+    with atomic(path) as scratch:
+        save(file, scratch)

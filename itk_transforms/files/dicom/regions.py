@@ -1,0 +1,68 @@
+"""The named regions of an RT Structure Set or a DICOM Segmentation, as masks."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.dicom.frames import FRAME_OF_REFERENCE, frame_of_reference, read_header
+from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
+from itk_transforms.files.dicom.series import find_object, find_series
+from itk_transforms.files.dicom.structures import StructureSet
+from itk_transforms.files.dicom.volume import refuse_unplaced
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import declare
+
+_Region = tuple[str, Callable[[], np.ndarray]]  # a name, and what makes its mask
+
+
+def read_structures(
+    path: str | os.PathLike[str], image: sitk.Image, names: Sequence[str] = ()
+) -> sitk.Image:
+    """A mask on the grid of `image`: 1 in each voxel whose centre lies in a named structure.
+
+    `path` is an RT Structure Set, a DICOM Segmentation, or a folder that holds one. Names are
+    matched whatever their case, and may be left out if there is only one.
+    """
+    path = find_object(Path(path), ("RTSTRUCT", "SEG"))
+    known = regions(path, image)
+    wanted = {name.strip().casefold(): name for name in names}
+    missing = [repr(wanted[key]) for key in wanted.keys() - {n.casefold() for n, _ in known}]
+    if missing or not (names or len(known) == 1):
+        problem = f"no structure {', '.join(sorted(missing))}" if names else "several structures"
+        listed = ", ".join(repr(name) for name, _ in known)
+        raise ValueError(f"{path} holds {problem}. Name one or more of: {listed}")
+    grid = Grid.of(image)
+    mask = np.zeros(grid.size[::-1], np.uint8)
+    for name, inside in known:
+        if not names or name.casefold() in wanted:
+            mask |= inside()
+    return declare(grid.image(mask), "labels")
+
+
+def regions(path: Path, image: sitk.Image) -> list[_Region]:
+    """Each structure's name, and a function that gives its mask [z, y, x] on the image's grid."""
+    header, grid = read_header(path), Grid.of(image)
+    if grid.dimension != 3:
+        raise ValueError(f"the structures in {path} are 3D, but the image is 2D")
+    own = frame_of_reference(header)
+    if own and image.HasMetaDataKey(FRAME_OF_REFERENCE):  # noqa: SIM102
+        if own != image.GetMetaData(FRAME_OF_REFERENCE):
+            raise ValueError(f"{path} was drawn on another image: their frames of reference differ")
+    if header.Modality == "RTSTRUCT":
+        given = StructureSet(path, grid.spacing.min(), grid.spacing.max())
+        return [(s.name, partial(given.mask, s, grid)) for s in given.structures if s.closed]
+
+    def mask(layer: Layer, number: int) -> np.ndarray:
+        share = Grid.of(layer.image).image(layer.segment(number).astype(np.float32))
+        return np.asarray(sitk.GetArrayFromImage(grid.sample(share)) >= 0.5)
+
+    refuse_unplaced(frames := find_series(path))
+    layers = {number: layer for layer in read_layers(frames) for number in layer.numbers}
+    return [
+        (str(segment.SegmentLabel), partial(mask, layers[number], number))
+        for number, segment in descriptions(header).items()
+    ]

@@ -1,0 +1,190 @@
+"""The solid that a stack of planar contours describes, and its outlines on other planes.
+
+Each plane becomes a map of signed distances, and the maps are interpolated between planes
+(shape-based interpolation). A part that ends reaches half a slice further, as planning systems
+count it.
+"""
+
+from itertools import pairwise
+
+import contourpy
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.threads import in_parallel
+
+_ACROSS = 256  # samples across a structure, as far as _FINEST and the pixel itself allow
+_FINEST = 4  # samples a pixel
+_BAND = 2  # samples: how far from a contour its distance is exact, not counted in whole samples
+_DENSITY = 10  # points that stand for a contour, per sample of its length
+_SAME_PLANE = 0.1  # pixels
+_TIE = 0.01  # pixels: a bias that gives a plane halfway between two slices to just one
+_SKIPPED = 1.5  # usual gaps between planes: a wider one has empty slices in it
+_STRAIGHT = 0.02  # samples: a vertex this close to the line between its neighbours is dropped
+
+
+class Solid:
+    """Closed contours, each (M, 3) in mm, on parallel planes. One inside another is a hole.
+
+    `pixel` is the resolution that matters, and `gap` the usual distance between slices, in mm.
+
+    >>> square = np.array([[0.0, 0, 5], [8, 0, 5], [8, 8, 5], [0, 8, 5]])
+    >>> (Solid([square], pixel=1, gap=2).depth(np.array([[1, 4, 5.9], [1, 4, 6.1]])) > 0).tolist()
+    [True, False]
+    """
+
+    def __init__(self, contours: list[Floats], pixel: float, gap: float) -> None:
+        self._axes, self._heights, planes = planes_of(contours, pixel)
+        self._reach = reaches(self._heights, gap)
+        self._tie = _TIE * pixel
+        flat = np.concatenate(contours) @ self._axes[:, :2]
+        self.step = float(np.clip(np.ptp(flat, axis=0).max() / _ACROSS, pixel / _FINEST, pixel))
+        self._origin = flat.min(axis=0) - (_BAND + 0.5) * self.step
+        shape = (np.ptp(flat, axis=0) / self.step).astype(int)[::-1] + 2 * _BAND + 3
+
+        def distances(plane: list[Floats]) -> np.ndarray:
+            return _signed_distances([(ring - self._origin) / self.step for ring in plane], shape)
+
+        # Unlimited distances would let the wide outside of one slice eat a thin part of the next.
+        limit = max(_BAND, gap / 2 / self.step)
+        self._maps = np.empty((len(planes), 3, *shape), np.float32)  # below, on and above a plane
+        for number, own in enumerate(in_parallel(distances, planes)):
+            self._maps[number] = own.clip(-limit, limit)
+        slack = np.diff(self._heights) - self._reach[:-1, 1] - self._reach[1:, 0]
+        for number in np.flatnonzero(slack < self._tie).tolist():
+            below, above = self._maps[number : number + 2]
+            below[2], above[0] = _halfway(below[1], above[1]), _halfway(above[1], below[1])
+
+    @property
+    def thickness(self) -> Floats:
+        """From a plane to the furthest that the solid may reach beyond it."""
+        return np.asarray(self._axes[:, 2] * self._reach.max())
+
+    def depth(self, points: Floats) -> Floats:
+        """About how far inside the solid each point, (..., 3), lies, in steps. Negative outside."""
+        x, y, height = np.moveaxis(points @ self._axes, -1, 0)
+        tops = self._heights + self._reach[:, 1]
+        plane = np.searchsorted(tops + self._tie, height).clip(max=len(tops) - 1)
+        offset = height - self._heights[plane]
+        reach = np.where(offset < 0, self._reach[plane, 0], self._reach[plane, 1])
+        index = [
+            3 * plane + 1 + (offset / reach).clip(-1, 1),
+            (y - self._origin[1]) / self.step,
+            (x - self._origin[0]) / self.step,
+        ]
+        maps = self._maps.reshape(-1, *self._maps.shape[2:])
+        depth = ndimage.map_coordinates(maps, index, order=1, mode="nearest")
+        return np.where(abs(offset - self._tie) <= reach, depth, -1.0)
+
+
+def planes_of(contours: list[Floats], pixel: float) -> tuple[Floats, Floats, list[list[Floats]]]:
+    """The planes' axes (as columns, the normal last), their heights, and their 2D contours."""
+    centred = np.concatenate([contour - contour.mean(axis=0) for contour in contours])
+    normal = np.linalg.eigh(centred.T @ centred)[1][:, 0]
+    if abs(centred @ normal).max() > pixel:
+        raise ValueError("its contours do not lie on parallel planes")
+    normal *= np.sign(normal[abs(normal).argmax()])
+    across = np.cross(np.eye(3)[abs(normal).argmin()], normal)
+    across /= np.linalg.norm(across)
+    axes = np.column_stack([across, np.cross(normal, across), normal])
+    heights = np.array([contour.mean(axis=0) @ normal for contour in contours])
+    order = np.argsort(heights)
+    groups = np.split(order, np.flatnonzero(np.diff(heights[order]) > _SAME_PLANE * pixel) + 1)
+    planes = [[contours[i] @ axes[:, :2] for i in group] for group in groups]
+    return axes, np.array([heights[group].mean() for group in groups]), planes
+
+
+def reaches(heights: Floats, usual: float) -> Floats:
+    """How far below and above itself each plane holds, (N, 2): halfway to the next slice.
+
+    Only planes with something on them are listed, so a wide gap is taken for empty slices, unless
+    it is repeated, as it is where a scan's slices grow thicker.
+
+    >>> reaches(np.array([0.0, 2, 30, 35, 40]), usual=2).tolist()
+    [[1.0, 1.0], [1.0, 1.0], [2.5, 2.5], [2.5, 2.5], [2.5, 2.5]]
+    """
+    gaps = np.r_[np.nan, np.diff(heights), np.nan]
+    repeated = np.isclose(gaps[1:], gaps[:-1], rtol=0.02)
+    gaps[(gaps > _SKIPPED * usual) & ~np.r_[False, repeated] & ~np.r_[repeated, False]] = np.nan
+    sides = np.column_stack([gaps[:-1], gaps[1:]])
+    sides = np.where(np.isnan(sides), sides[:, ::-1], sides)
+    return np.where(np.isnan(sides), usual / 2, sides / 2)
+
+
+def outlines(depth: Floats) -> list[Floats]:
+    """The outlines, (M, 2) in x and y, of where a map [y, x] is positive.
+
+    A hole is joined to the outline around it by a channel of no width (PS3.3 C.8.8.6.3), which
+    reads the same whether a program adds nested contours or subtracts them.
+    """
+    found = []
+    filled = contourpy.contour_generator(z=depth, fill_type="OuterOffset").filled(0, np.inf)
+    for points, starts in zip(*filled, strict=True):
+        outline, *holes = (_thinned(points[a : b - 1]) for a, b in pairwise(starts))
+        for hole in holes:
+            distances, nearest = KDTree(outline).query(hole)
+            here, there = nearest[distances.argmin()], distances.argmin()
+            outline = np.r_[outline[: here + 1], hole[there:], hole[: there + 1], outline[here:]]
+        found.append(outline)
+    return found
+
+
+def _thinned(ring: Floats) -> Floats:
+    """Without the vertices that add nothing. Each pass drops at most every other one."""
+    for turn in range(8):
+        before, after = np.roll(ring, 1, axis=0) - ring, np.roll(ring, -1, axis=0) - ring
+        area = abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
+        drop = area < _STRAIGHT * np.linalg.norm(after - before, axis=1)
+        drop[turn % 2 :: 2], drop[-1] = False, False
+        ring = ring[~drop] if (~drop).sum() >= 3 else ring
+    return ring
+
+
+def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
+    """The distance from each sample [y, x] to the rings, positive inside an odd number of them."""
+    starts = np.concatenate(rings)
+    edges = np.concatenate([np.roll(ring, -1, axis=0) - ring for ring in rings])
+
+    edge, number = _enumerated(np.ceil(np.linalg.norm(edges, axis=1) * _DENSITY) + 1)
+    dense = starts[edge] + edges[edge] * (number / np.bincount(edge)[edge])[:, None]
+    far = np.ones(shape, bool)
+    far[*dense.round().astype(int).T[::-1]] = False
+    distances = ndimage.distance_transform_edt(far)
+    near = distances <= _BAND
+    distances[near] = KDTree(dense, balanced_tree=False).query(np.argwhere(near)[:, ::-1])[0]
+
+    rows = np.ceil(
+        np.sort([starts[:, 1], np.concatenate([np.roll(r[:, 1], -1) for r in rings])], 0)
+    )
+    edge, number = _enumerated(rows[1] - rows[0])  # each crossing of an edge and a row
+    y = rows[0, edge] + number
+    x = starts[edge, 0] + (y - starts[edge, 1]) * edges[edge, 0] / edges[edge, 1]
+    crossings = np.zeros(shape, bool)
+    np.logical_xor.at(crossings, (y.astype(int), np.ceil(x).astype(int)), True)
+    inside = np.logical_xor.accumulate(crossings, axis=1)
+    return np.where(inside, np.maximum(distances, 1e-6), -distances)  # A keyhole's cut is inside.
+
+
+def _enumerated(counts: Floats) -> tuple[Ints, Ints]:
+    """For counts [2, 3], the owners [0, 0, 1, 1, 1] and their numbers [0, 1, 0, 1, 2]."""
+    owners = np.repeat(np.arange(len(counts)), counts.astype(int))
+    return owners, np.arange(len(owners)) - np.searchsorted(owners, owners)
+
+
+def _halfway(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The map just short of halfway to the next plane. Islands and holes that it lacks hold on."""
+    middle: np.ndarray = (own + other) / 2
+    for sign, keep in ((1, np.maximum), (-1, np.minimum)):
+        if (ending := _apart(sign * own > 0, sign * other > 0)).any():
+            keep(middle, own, out=middle, where=ndimage.maximum_filter(ending, 3))
+    return middle
+
+
+def _apart(own: Bools, other: Bools) -> Bools:
+    """The connected parts of one mask that the other does not touch."""
+    parts, count = ndimage.label(own)
+    apart = np.ones(count + 1, bool)
+    apart[0] = apart[parts[other]] = False
+    return np.asarray(apart[parts])
