@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from itk_transforms.files.registrations import read_transform as read_transform
     from itk_transforms.files.transforms import write_field as write_field
     from itk_transforms.files.transforms import write_transform as write_transform
+    from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
+    from itk_transforms.images.diagnosis import diagnose as diagnose
     from itk_transforms.images.field import displacement_field as displacement_field
     from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
@@ -54,6 +56,8 @@ _HOMES = {
     "read_transform": "files.registrations",
     "write_field": "files.transforms",
     "write_transform": "files.transforms",
+    "diagnose": "images.diagnosis",
+    "Diagnosis": "images.diagnosis",
     "displacement_field": "images.field",
     "declare": "images.kinds",
     "register": "images.registration",

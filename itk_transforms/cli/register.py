@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli import diagnosis
+from itk_transforms.cli.diagnosis import refuse
 from itk_transforms.cli.findings import Findings, examine
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import Sides, read_sides, write_table
 from itk_transforms.cli.scan import Scan, check_writable, output_suffix, write_warped
 from itk_transforms.files.transforms import write_field, write_transform
+from itk_transforms.images.diagnosis import find_misreading, find_outside
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import Folding
@@ -133,7 +134,7 @@ def _read_images(job: Job) -> tuple[Scan, Scan, sitk.Image | None]:
 def _fit(job: Job, sides: Sides, fixed: Scan, moving: Scan) -> Mapping:
     first, second = sides.fixed, sides.moving
     if job.check:
-        diagnosis.check_inside(first, second, fixed.grid, moving.grid)
+        refuse(find_outside(first, second, fixed.grid, moving.grid))
     mapping = fit(
         first.points,
         second.points,
@@ -145,7 +146,7 @@ def _fit(job: Job, sides: Sides, fixed: Scan, moving: Scan) -> Mapping:
         labels=first.labels,
     )
     if job.check:
-        diagnosis.check_agreement(mapping, fixed.image, moving.image)
+        refuse(find_misreading(mapping, fixed.image, moving.image))
     return mapping
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,6 +16,13 @@ from itk_transforms.points.grid import Grid as Grid
 def lifted(points: Floats, grid: Grid) -> Floats:
     """Points with as many coordinates as the grid: 2D points lie in its one axial slice."""
     return np.hstack([points, np.tile(grid.origin[points.shape[1] :], (len(points), 1))])
+
+
+def covering(extent: Grid, size: tuple[int, ...]) -> Grid:
+    """A grid of this size whose voxels fill the same space as those of `extent`."""
+    ratio = np.divide(extent.size, size)
+    origin = extent.to_physical((ratio - 1) / 2)
+    return replace(extent, size=size, origin=origin, spacing=extent.spacing * ratio)
 
 
 def writable(image: sitk.Image) -> np.ndarray:

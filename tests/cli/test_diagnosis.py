@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.cli.diagnosis import check_agreement, check_inside
+from itk_transforms.cli.diagnosis import refuse
 from itk_transforms.files.images import read_image
 from itk_transforms.files.landmarks import read_landmarks
+from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outside
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.fit import fit
 from itk_transforms.points.landmarks import Landmarks
@@ -26,12 +27,12 @@ INDEX = np.random.default_rng(0).uniform(0, 49, (6, 3))
 def test_points_that_miss_their_image_are_diagnosed(mistake):
     sides = MISTAKES[mistake](*(grid.to_physical(INDEX) for grid in GRIDS))
     with pytest.raises(ValueError, match=rf"6 of the 6 .* fall outside .* {mistake}"):
-        check_inside(*map(Landmarks, sides), *GRIDS)
+        refuse(find_outside(*map(Landmarks, sides), *GRIDS))
 
 
 def test_voxels_taken_for_millimetres_are_diagnosed():
     with pytest.raises(ValueError, match="--space index"):
-        check_inside(Landmarks(INDEX), Landmarks(INDEX), *GRIDS)
+        refuse(find_outside(Landmarks(INDEX), Landmarks(INDEX), *GRIDS))
 
 
 def test_one_stray_point_is_named_and_can_be_overruled(gpwarp, phantom):
@@ -75,8 +76,8 @@ def brains(datasets):
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_real_brains_are_diagnosed_although_they_nearly_coincide(brains, mistake):
     images, points = brains
-    with pytest.raises(ValueError, match=mistake):
-        check_agreement(fit(*MISTAKES[mistake](*points)), *images)
+    found = diagnose(fit(*MISTAKES[mistake](*points)), *images)
+    assert found.kind == "misread" and mistake in found.text and "--" not in found.text
 
 
 @pytest.mark.parametrize("count", [1, 3, 5, 8, 16, 32])
@@ -86,4 +87,4 @@ def test_real_clicks_raise_no_alarm_however_few_or_sloppy(brains, count):
     for sloppiness in (0, 3):
         rows = rng.permutation(32)[:count]
         clicks = moving[rows] + rng.normal(0, sloppiness, (count, 3))
-        assert check_agreement(fit(fixed[rows], clicks), *images) is None
+        assert find_misreading(fit(fixed[rows], clicks), *images) is None

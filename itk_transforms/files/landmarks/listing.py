@@ -13,6 +13,7 @@ from itk_transforms.files.landmarks.probe import in_tissue, inside
 from itk_transforms.files.landmarks.table import Row
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.probe import flip as flip
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
 
@@ -113,11 +114,6 @@ class Listing:
 def _ask(spaces: Sequence[str]) -> ValueError:
     choices = " or ".join(f"{space} ({SPACES[space]})" for space in spaces)
     return ValueError(f"it does not say what its coordinates are; give its space: {choices}")
-
-
-def flip(points: Floats) -> Floats:
-    """RAS as LPS, or LPS as RAS."""
-    return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
 
 
 def _microns(grid: Grid) -> Floats:

@@ -1,35 +1,5 @@
-"""What an image has at a point: any voxel at all, a grey value, tissue."""
+"""Import these from `images.probe`."""
 
-import numpy as np
-import SimpleITK as sitk
-
-from itk_transforms.images.grid import Grid
-from itk_transforms.points.arrays import Bools, Floats
-
-
-def inside(points: Floats, grid: Grid) -> Bools:
-    """Whether points are in the image, or no further from it than a click on its edge."""
-    size = np.array(grid.size)
-    slack = 0.5 + 0.02 * (size * grid.spacing).max() / grid.spacing
-    index = grid.to_index(points)
-    within: Bools = ((index >= -slack) & (index <= size - 1 + slack)).all(axis=1)
-    return within
-
-
-def grey_at(image: sitk.Image, points: Floats) -> Floats:
-    """The grey value nearest to each point, (..., D), in the first frame; NaN outside the image."""
-    grid = Grid.of(image)
-    voxels = sitk.GetArrayViewFromImage(image)[(0,) * (image.GetDimension() - grid.dimension)]
-    index = np.rint(np.nan_to_num(grid.to_index(points), nan=-1))
-    nearest = np.clip(index, 0, np.array(grid.size) - 1).astype(np.intp)
-    values = voxels[tuple(np.moveaxis(nearest, -1, 0)[::-1])].real.astype(float)
-    grey = values[..., :3].mean(axis=-1) if voxels.ndim > grid.dimension else values
-    return np.where((nearest == index).all(axis=-1) & np.isfinite(grey), grey, np.nan)
-
-
-def in_tissue(points: Floats, mask: sitk.Image) -> Bools:
-    """Whether each point is on the coarse mask that `tissue` gives, or next to it."""
-    grid = Grid.of(mask)
-    steps = (grid.direction * grid.spacing).T
-    near = points + np.concatenate([0 * steps[:1], steps, -steps])[:, None]
-    return np.asarray((grey_at(mask, near) > 0).any(axis=0))
+from itk_transforms.images.probe import grey_at as grey_at
+from itk_transforms.images.probe import in_tissue as in_tissue
+from itk_transforms.images.probe import inside as inside

@@ -75,7 +75,7 @@ def only(listings: Sequence[Listing]) -> Listing:
     if len(listings) > 1:
         raise ValueError(
             f"{listings[0].source}: expected one list of points, but it holds {len(listings)}. A "
-            "file with both sides is read with --points, or with read_pairs"
+            "file with both sides is read as pairs, not as one side"
         )
     return listings[0]
 

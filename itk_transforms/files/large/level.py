@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import covering as covering
 from itk_transforms.points.arrays import Floats
 
 
@@ -63,13 +64,6 @@ class Level:
 def voxel_type(dtype: np.dtype) -> np.dtype:
     """The type in which ITK holds such values."""
     return np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:]))
-
-
-def covering(extent: Grid, size: tuple[int, ...]) -> Grid:
-    """A grid of this size whose voxels fill the same space as those of `extent`."""
-    ratio = np.divide(extent.size, size)
-    origin = extent.to_physical((ratio - 1) / 2)
-    return replace(extent, size=size, origin=origin, spacing=extent.spacing * ratio)
 
 
 def is_proportional(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
