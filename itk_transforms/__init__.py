@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from itk_transforms.files.carry import carry as carry
+    from itk_transforms.files.dicom.regions import read_structures as read_structures
     from itk_transforms.files.images import read_image as read_image
     from itk_transforms.files.images import write_image as write_image
     from itk_transforms.files.landmarks import read_landmarks as read_landmarks
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "read_structures": "files.dicom.regions",
     "read_image": "files.images",
     "write_image": "files.images",
     "read_landmarks": "files.landmarks",

@@ -30,6 +30,7 @@ class Job:
     trust: tuple[str, ...] = ()
     refine: bool = False
     mask: Path | None = None
+    structure: tuple[str, ...] = ()
     interpolator: str = "auto"
     fill: float | None = None
     format: str | None = None
@@ -39,6 +40,8 @@ class Job:
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        if self.structure and not self.mask:
+            raise ValueError("--structure needs --mask: the structure set or the segmentation")
         given = (self.points, self.fixed_points, self.moving_points)
         if not any(given) or (self.points and any(given[1:])):
             raise ValueError(

@@ -108,7 +108,7 @@ def register(**arguments: Any) -> None:
 @click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
 @options.overwrite
 def apply(**arguments: Any) -> None:
-    """Carry images, tables, markups, GeoJSON, meshes and streamlines through a TRANSFORM.
+    """Carry images, tables, markups, GeoJSON, meshes, tracts and RT objects through a TRANSFORM.
 
     TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
     [TRANSFORM,1] is its inverse. All inputs travel the same way: from the moving side to the fixed

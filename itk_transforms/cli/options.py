@@ -72,6 +72,12 @@ _FITTING = [
     click.option(
         "--mask", type=INPUT, help="The part of the fixed image to refine, and to suggest pairs in."
     ),
+    click.option(
+        "--structure",
+        multiple=True,
+        metavar="NAME",
+        help="Which one, if --mask is an RT Structure Set or a DICOM Segmentation. Repeatable.",
+    ),
 ]
 _WARPING = [
     click.option(

@@ -16,6 +16,7 @@ from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import Sides, read_sides, write_table
 from itk_transforms.cli.scan import Scan, check_writable, output_suffix, write_warped
+from itk_transforms.files.images import image_suffix
 from itk_transforms.files.transforms import write_field, write_transform
 from itk_transforms.images.diagnosis import find_misreading, find_outside
 from itk_transforms.images.labels import choose_interpolator
@@ -123,6 +124,11 @@ def _read_images(job: Job) -> tuple[Scan, Scan, sitk.Image | None]:
         raise ValueError("a DICOM registration object needs both images to be DICOM")
     if job.mask is None:
         return fixed, moving, None
+    if job.structure or not image_suffix(job.mask):
+        from itk_transforms.files.dicom import regions  # pydicom is slow to import.
+
+        if job.structure or regions.holds_structures(job.mask):
+            return fixed, moving, regions.read_structures(job.mask, fixed.image, job.structure)
     mask = Scan.read(job.mask).raised_to(fixed.grid.dimension).laid_over(fixed.canvas)
     if mask.grid.dimension != fixed.grid.dimension:
         raise ValueError(f"the mask {job.mask} is 3D, but the fixed image is 2D")

@@ -11,7 +11,7 @@ from typing import Any
 import SimpleITK as sitk
 
 from itk_transforms.cli.apply.checks import OTHER, check_image
-from itk_transforms.cli.apply.naming import ZARR, destinations
+from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.registration import SIDES, Registration
 from itk_transforms.cli.diagnosis import OVERRIDE
@@ -56,7 +56,7 @@ class Application:
 
     def run(self, progress: Progress) -> list[str]:
         """Write every result or none, and say what was done."""
-        files = [(path, kind_of(path)) for path in self.inputs]
+        files = [(path, self._kind_of(path)) for path in self.inputs]
         folder, names = destinations(files, self.output, self.format, self._large_reference)
         inputs: list[Source] = [(path, self.series) for path in (*self.inputs, self.source) if path]
         inputs += [(flagged(name)[0], None) for name in (self.transform, *self.then)]
@@ -76,6 +76,12 @@ class Application:
                     how = f", {self._warp(path, scratch / name, progress)} interpolation"
                 summary.append(f"Wrote {folder / name} ({OTHER[self.to]} to {self.to}{how})")
         return summary
+
+    def _kind_of(self, path: Path) -> Kind | None:
+        """A dose or a segmentation is a plain image if an image's format is asked for."""
+        kind = kind_of(path)
+        as_image = asks_for_image(self.output, self.format)
+        return None if kind and kind.is_image and as_image else kind
 
     @property
     def _large_reference(self) -> bool:
@@ -182,6 +188,7 @@ class Application:
             self.check,
             self.interpolator,
             in_pixels=target is not None and target.unit == "px",
+            registered=registered,
         )
         try:
             send(path, kind, output, passage)

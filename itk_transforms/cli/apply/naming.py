@@ -33,15 +33,27 @@ def destinations(
     return output, names
 
 
+def asks_for_image(output: Path, wanted: str | None) -> bool:
+    """Whether the output's name, or a format other than DICOM, is that of an image."""
+    if ending := _ending(output):
+        return ending not in ENDINGS
+    return wanted is not None and output_suffix(output, wanted) != DICOM
+
+
 def _name(path: Path, kind: Kind | None, wanted: str | None, large_reference: bool) -> str:
     """A result's name: its input's, in a format that can be written."""
     name, ending = path.absolute().name, _ending(path)
     if kind:
-        return name if name.lower().endswith(kind.endings) else path.stem + kind.endings[0]
+        return name if name.lower().endswith(kind.endings) else _stem(path) + kind.endings[0]
     stem = name[: -len(ending)] if ending else name if path.is_dir() else path.stem
     if wanted is None and (large_reference or is_large(path)):
         return stem + ZARR[0]
     return stem + output_suffix(path, wanted)
+
+
+def _stem(path: Path) -> str:
+    """The last number of a name like RS.1.2.840.7 is no suffix."""
+    return path.name if path.suffix[1:].isdigit() else path.stem
 
 
 def _ending(path: Path, more: tuple[str, ...] = ()) -> str | None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic
-from itk_transforms.files.carry import geojson, markups, meshes, neuro, surfaces, tables
+from itk_transforms.files.carry import dicom, geojson, markups, meshes, neuro, surfaces, tables
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.images import image_suffix, read_with_frames
 from itk_transforms.files.landmarks import elastix, mni, tps
@@ -36,12 +36,18 @@ class Kind:
     carrier: Carrier
     endings: tuple[str, ...]  # that a result may have; the first where the input has another
     has_landmarks: bool = False  # whether its points alone can be written in another format
+    is_image: bool = False  # whether it can also be warped into an image's format
 
 
 _TABLE = Kind("a table", tables.carry, (".csv", ".tsv", ".txt"), has_landmarks=True)
 _MARKUPS = Kind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
 _GEOJSON = Kind("GeoJSON", geojson.carry, (".geojson", ".json"))
 _LANDMARKS = Kind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
+_BY_MODALITY = {
+    "RTSTRUCT": Kind("an RT Structure Set", dicom.carry, (".dcm",)),
+    "RTDOSE": Kind("an RT Dose", dicom.carry, (".dcm",), is_image=True),
+    "SEG": Kind("a DICOM Segmentation", dicom.carry, (".dcm",), is_image=True),
+}
 _BY_SUFFIX = {
     kind.endings[0]: kind
     for kind in (
@@ -59,7 +65,8 @@ ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
 _TEXT_SUFFIXES = (".pts", ".dat", ".xyz", ".tab", ".points", *_TABLE.endings)
 _TAKEN = (
     "Expected an image, a table (.csv, .tsv, .txt, .xlsx), landmarks, Slicer's markups, GeoJSON, "
-    "a mesh (.vtk, .vtp, .vtu, .ply, .stl, .obj, .gii) or streamlines (.tck, .trk)"
+    "a mesh (.vtk, .vtp, .vtu, .ply, .stl, .obj, .gii), streamlines (.tck, .trk), an RT Structure "
+    "Set, an RT Dose or a DICOM Segmentation"
 )
 _HEAD = 2**16  # bytes that tell a file's kind
 
@@ -76,7 +83,7 @@ def carry(
     columns: Sequence[str] = (),
     check: bool = True,
 ) -> None:
-    """Write a table, markups, outlines, a mesh or streamlines with only their geometry changed.
+    """Write a table, markups, outlines, a mesh, streamlines or an RT object, with new geometry.
 
     Args:
         transform: From fixed to moving space, as `resample` takes it.
@@ -103,12 +110,14 @@ def carry(
     given = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
     refuse_to_replace([output], [(file, None) for file in given])
     side = "moving" if to == "fixed" else "fixed"
-    known = {name: canvas.grid for name, canvas in getattr(transform, "images", {}).items()}
+    registered = getattr(transform, "images", {})
+    known = {name: canvas.grid for name, canvas in registered.items()}
     start, _ = _opened(known.get(side) if source is None else source)
     end, frames = _opened(known.get(to) if reference is None else reference)
     directed = transform.inverted() if to == "fixed" else transform
     grid = None if end is None else Grid.of(end)
-    send(path, kind, output, Passage(directed, side, start, grid, frames, space, columns, check))
+    way = Passage(directed, side, start, grid, frames, space, columns, check, registered=registered)
+    send(path, kind, output, way)
 
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
@@ -162,7 +171,10 @@ def kind_of(path: Path) -> Kind | None:
 def _dicom_kind(path: Path) -> Kind | None:
     from itk_transforms.files.dicom.frames import read_header
 
-    return _LANDMARKS if "FiducialSetSequence" in read_header(path) else None
+    header = read_header(path)
+    return (
+        _LANDMARKS if "FiducialSetSequence" in header else _BY_MODALITY.get(header.get("Modality"))
+    )
 
 
 def _opened(image: Image) -> tuple[sitk.Image | Grid | None, list[Frame] | None]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,7 @@ from itk_transforms.files.carry.crowds import map_many
 from itk_transforms.files.landmarks.listing import Listing, flip, to_lps
 from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.grid import Grid
+from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.landmarks import is_flat
 from itk_transforms.points.transforms.base import Affine, Transform
 
@@ -41,6 +41,7 @@ class Passage:
     check: bool = True
     interpolator: str = "auto"  # for what is geometry and image at once
     in_pixels: bool = False  # whether a new table should hold the reference's pixels
+    registered: Mapping[str, Canvas] = field(default_factory=dict)  # the transform's images
 
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
         """The route of a file's points, which may be in any of these spaces."""

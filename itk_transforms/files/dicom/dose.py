@@ -33,10 +33,10 @@ def write_dose(
     grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), source[0].header
     kind = "i" if header.PixelRepresentation else "u"
     dtype = np.dtype(f"<{kind}{header.BitsAllocated // 8}")
-    top = np.iinfo(dtype).max
-    scaling = float(f"{max(source[0].slope, values.max() / top):.10g}")
-    if not values.min() / scaling >= np.iinfo(dtype).min:
-        raise ValueError(f"an RT Dose like {source[0].path} cannot hold {values.min():g}")
+    least, top = np.iinfo(dtype).min, np.iinfo(dtype).max  # A spline may overshoot below no dose.
+    scaling = float(f"{max(source[0].slope, abs(values).max() / top):.10g}")
+    if not np.isfinite(values).all():
+        raise ValueError("DICOM cannot hold NaN or infinite values: write NIfTI or NRRD instead")
 
     file = carried(header, reference[0].header if reference else None)
     for keyword in _KEPT:
@@ -51,7 +51,7 @@ def write_dose(
     if len(values) > 1:
         file.NumberOfFrames, file.FrameIncrementPointer = len(values), Tag("GridFrameOffsetVector")
         file.GridFrameOffsetVector = decimals(np.arange(len(values)) * grid.spacing[2])
-    stored = (np.rint(plane.astype(float) / scaling).clip(max=top) for plane in values)
+    stored = (np.rint(plane.astype(float) / scaling).clip(least, top) for plane in values)
     file.add_new("PixelData", "OW", b"".join(plane.astype(dtype).tobytes() for plane in stored))
     with atomic(path) as scratch:
         save(file, scratch)

@@ -10,13 +10,18 @@ import SimpleITK as sitk
 
 from itk_transforms.files.dicom.frames import FRAME_OF_REFERENCE, frame_of_reference, read_header
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
-from itk_transforms.files.dicom.series import find_object, find_series
+from itk_transforms.files.dicom.series import find_objects, find_series
 from itk_transforms.files.dicom.structures import StructureSet
 from itk_transforms.files.dicom.volume import refuse_unplaced
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare
 
 _Region = tuple[str, Callable[[], np.ndarray]]  # a name, and what makes its mask
+_MODALITIES = ("RTSTRUCT", "SEG")
+
+
+def holds_structures(path: Path) -> bool:
+    return bool(find_objects(path, _MODALITIES))
 
 
 def read_structures(
@@ -27,7 +32,11 @@ def read_structures(
     `path` is an RT Structure Set, a DICOM Segmentation, or a folder that holds one. Names are
     matched whatever their case, and may be left out if there is only one.
     """
-    path = find_object(Path(path), ("RTSTRUCT", "SEG"))
+    if not (files := find_objects(Path(path), _MODALITIES)):
+        raise ValueError(f"{path} holds no RT Structure Set and no DICOM Segmentation")
+    if len(files) > 1:
+        raise ValueError(f"{path} holds several sets. Give one of: {', '.join(map(str, files))}")
+    path = files[0]
     known = regions(path, image)
     wanted = {name.strip().casefold(): name for name in names}
     missing = [repr(wanted[key]) for key in wanted.keys() - {n.casefold() for n, _ in known}]
@@ -49,9 +58,9 @@ def regions(path: Path, image: sitk.Image) -> list[_Region]:
     if grid.dimension != 3:
         raise ValueError(f"the structures in {path} are 3D, but the image is 2D")
     own = frame_of_reference(header)
-    if own and image.HasMetaDataKey(FRAME_OF_REFERENCE):  # noqa: SIM102
-        if own != image.GetMetaData(FRAME_OF_REFERENCE):
-            raise ValueError(f"{path} was drawn on another image: their frames of reference differ")
+    known = own and image.HasMetaDataKey(FRAME_OF_REFERENCE)
+    if known and own != image.GetMetaData(FRAME_OF_REFERENCE):
+        raise ValueError(f"{path} was drawn on another image: their frames of reference differ")
     if header.Modality == "RTSTRUCT":
         given = StructureSet(path, grid.spacing.min(), grid.spacing.max())
         return [(s.name, partial(given.mask, s, grid)) for s in given.structures if s.closed]

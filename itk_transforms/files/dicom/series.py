@@ -52,16 +52,10 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     return frames
 
 
-def find_object(path: Path, modalities: tuple[str, ...]) -> Path:
-    """The one file of any of these modalities, such as "RTSTRUCT", at or below `path`."""
+def find_objects(path: Path, modalities: tuple[str, ...]) -> list[Path]:
+    """The files of these modalities, such as "RTSTRUCT", at or below `path`."""
     files = filter(is_dicom, _files(path))
-    found = [file for file in files if read_header(file).get("Modality") in modalities]
-    if len(found) != 1:
-        choice = f". Give one of: {', '.join(map(str, found))}" if found else ""
-        raise ValueError(
-            f"{path} holds {len(found) or 'no'} {' or '.join(modalities)} files{choice}"
-        )
-    return found[0]
+    return [file for file in files if read_header(file).get("Modality") in modalities]
 
 
 def _is_result(frame: Frame, folder: Path) -> bool:

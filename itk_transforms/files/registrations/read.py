@@ -16,8 +16,8 @@ Name: TypeAlias = str | os.PathLike[str]
 _FLAGGED = re.compile(r"\[\s*(.+?)\s*,\s*([01])\s*\]")  # ANTs' [file,1] for a file's inverse
 _HEAD = 2**12  # bytes that tell a file's kind
 _EXPECTED = (
-    "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, or the "
-    "parameters of elastix or plastimatch"
+    "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, a DICOM "
+    "registration, or the parameters of elastix or plastimatch"
 )
 
 
@@ -67,6 +67,11 @@ def _read(path: Path) -> Transform:
         return itk_files.read(path, head)
     if elastix.is_one(head):
         return elastix.read(path)
+
+    from itk_transforms.files.dicom import frames, registration  # pydicom is slow to import.
+
+    if frames.is_dicom(path):
+        return registration.read_registration(path)
     if re.fullmatch(rb"\s*([-+.\deE]+\s+){11,15}[-+.\deE]+\s*", head):
         raise ValueError(
             "it is a bare matrix, as FSL, NiftyReg and greedy write, each in coordinates of its "

@@ -1,0 +1,41 @@
+"""RT Structure Sets, RT Doses and DICOM Segmentations, each carried as what it is."""
+
+from pathlib import Path
+
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.images.resample import resample
+
+
+def carry(path: Path, output: Path, passage: Passage) -> None:
+    from itk_transforms.files.dicom import dose, series, structures, volume  # pydicom is slow.
+    from itk_transforms.files.dicom.frames import frame_of_reference, read_header
+
+    header, transform = read_header(path), passage.transform.inverted()
+    to = "fixed" if passage.side == "moving" else "moving"
+    frames = {side: canvas.frame for side, canvas in passage.registered.items()}
+    if (transform.dimension, transform.moving_dimension) != (3, 3):
+        raise ValueError("it is 3D, but the transform is 2D")
+    if not passage.frames and (header.Modality != "RTDOSE" or frames.get(to)):
+        raise ValueError(f"give the {to} image, in DICOM, as `reference`: the result refers to it")
+    if passage.reference is None:
+        raise ValueError(f"give the {to} image as `reference`: the transform names no grid")
+    if passage.check and passage.frames and len(set(frames.values())) > 1:
+        own = frame_of_reference(header)
+        if own and own == frame_of_reference(passage.frames[0].header):
+            raise ValueError(
+                f"it is in the {to} image's frame of reference already: is `to` right?"
+            )
+
+    if header.Modality == "RTSTRUCT":
+        structures.carry_structure_set(path, transform, passage.frames, output)
+    elif header.Modality == "SEG":
+        from itk_transforms.files.dicom.segmentation import carry_segmentation  # So is highdicom.
+
+        source = series.find_series(path)
+        carry_segmentation(source, transform, passage.frames, output, passage.interpolator)
+    else:
+        source = series.find_series(path)
+        method = "linear" if passage.interpolator == "auto" else passage.interpolator
+        image = volume.read_volume(source)
+        warped = resample(image, transform, passage.reference, interpolator=method, fill=0)
+        dose.write_dose(warped, output, source, passage.frames)

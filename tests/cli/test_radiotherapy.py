@@ -1,0 +1,77 @@
+"""A planning CT's structures and dose, taken to a second scan and back with the commands."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+import itk_transforms as gpw
+from itk_transforms.files.dicom.derived import write_series
+from itk_transforms.files.dicom.dose import write_dose
+from itk_transforms.files.dicom.series import find_series
+
+SHIFT = np.array([10.0, -5, 6])  # from the second scan to the planning one
+REGISTER = "register second plan --fixed-points f.fcsv --moving-points m.fcsv --no-report -o out"
+
+
+def centre(image):
+    weights = sitk.GetArrayFromImage(image).ravel()
+    return np.average(gpw.Grid.of(image).points(), axis=0, weights=weights)
+
+
+@pytest.fixture
+def tumour(gpwarp, datasets):
+    """The centre of the tumour in the planning scan, whose folder also holds a dose around it."""
+    shutil.copytree(datasets / "dicom" / "rt_lung", "plan", copy_function=shutil.copyfile)
+    Path("plan").chmod(0o755)
+    ct, frames = gpw.read_image("plan"), find_series("plan")
+    mask = gpw.read_structures("plan", ct)
+    dose = sitk.SmoothingRecursiveGaussian(sitk.Cast(mask, sitk.sitkFloat32) * 5, 3)[::3, ::3]
+    template = find_series(next((datasets / "dicom" / "rt_phantom").glob("RD*")))
+    write_dose(dose, Path("plan/RD.1.2.3"), template, frames)
+    ct.SetOrigin(ct.GetOrigin() - SHIFT)
+    write_series(ct, "second", frames)
+    points = centre(mask) + np.random.default_rng(0).uniform(-40, 40, (8, 3))
+    gpw.write_landmarks("m.fcsv", gpw.Landmarks(points, tuple("abcdefgh")))
+    gpw.write_landmarks("f.fcsv", gpw.Landmarks(points - SHIFT, tuple("abcdefgh")))
+    return centre(mask)
+
+
+def test_structures_and_dose_go_across_and_back(gpwarp, tumour):
+    assert gpwarp(REGISTER + " --registration-object").status == 0
+    line = "apply out/mapping.json plan/DCM_RS_00060.dcm plan/RD.1.2.3 -o there"
+    assert gpwarp(line).refused("--reference")
+    assert gpwarp(line + " --to moving --reference plan").refused("is --to right?")
+    assert gpwarp(line + " --reference second").status == 0
+    second = gpw.read_image("second")
+    assert np.allclose(centre(gpw.read_structures("there", second)), tumour - SHIFT, atol=0.05)
+    assert pydicom.dcmread("there/RD.1.2.3.dcm").Modality == "RTDOSE"
+    assert np.allclose(centre(gpw.read_image("there/RD.1.2.3.dcm")), tumour - SHIFT, atol=0.3)
+
+    back = "apply out/registration.dcm there/DCM_RS_00060.dcm --to moving --reference plan"
+    assert gpwarp(back + " -o rs.dcm").status == 0
+    found = gpw.read_structures("rs.dcm", gpw.read_image("plan"))
+    assert np.allclose(centre(found), tumour, atol=0.05)
+
+    assert gpwarp("apply out/mapping.json plan/RD.1.2.3 -o dose.nii.gz").status == 0
+    gpw.carry("plan/RD.1.2.3", gpw.read_transform("out/mapping.json"), "rd.dcm", reference="second")
+    values = (sitk.GetArrayFromImage(gpw.read_image(name)) for name in ("dose.nii.gz", "rd.dcm"))
+    assert np.allclose(*values, atol=1e-4)
+
+
+def test_a_structure_is_the_mask(gpwarp, tumour):
+    line = "register plan second --fixed-points m.fcsv --moving-points f.fcsv --no-report -o out"
+    assert gpwarp(line + " --mask plan --structure liver").refused("'GTV-1'")
+    assert gpwarp(line + " --structure GTV-1").refused("needs --mask")
+    assert gpwarp(REGISTER + " --mask plan").refused("drawn on another image")
+    assert gpwarp(line + " --mask plan/DCM_RS_00060.dcm --refine").status == 0
+    mapping, mask = (
+        gpw.Mapping.load("out/mapping.json"),
+        gpw.read_structures("plan", gpw.read_image("plan")),
+    )
+    assert np.allclose(mapping(tumour), tumour - SHIFT, atol=0.3)
+    found = mapping.fixed[mapping.pairs.automatic]
+    assert np.mean([mask[mask.TransformPhysicalPointToIndex(point)] for point in found]) > 0.9
