@@ -336,3 +336,8 @@ def test_a_big_endian_palette(tmp_path):
     assert sitk.GetArrayFromImage(read_image(tmp_path / "a")).tolist() == [
         [[[1000] * 3, [0, 1, 2]]]
     ]
+
+
+def test_a_dose_with_a_file_for_each_plane_is_one_volume(tmp_path):
+    scan(tmp_path, EVEN, Modality="RTDOSE")
+    assert error(read_image(tmp_path), EVEN) <= 0.5

@@ -164,7 +164,8 @@ def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     crossings = np.zeros(shape, bool)
     np.logical_xor.at(crossings, (y.astype(int), np.ceil(x).astype(int)), True)
     inside = np.logical_xor.accumulate(crossings, axis=1)
-    return np.where(inside, np.maximum(distances, 1e-6), -distances)  # A keyhole's cut is inside.
+    signed: np.ndarray = np.where(inside, np.maximum(distances, 1e-6), -distances)
+    return signed  # never 0 inside, or a keyhole's channel would cut it
 
 
 def _enumerated(counts: Floats) -> tuple[Ints, Ints]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_transforms.files.dicom.frames import Frame, attributes
+from itk_transforms.files.dicom.frames import Frame, attributes, frame_count
 
 SAME_PLANE = 1e-3  # mm
 _SAME_LAYOUT = 5e-4  # in a direction cosine, or as a fraction of the spacing
@@ -29,7 +29,12 @@ def volumes_of(frames: list[Frame]) -> list[list[Frame]]:
     """The volumes in a series, in order of acquisition, each ordered along its normal."""
     by_owner = defaultdict(list)
     for frame in sorted(frames, key=_number):
-        whole = frame.header.get("Modality") in ("RTDOSE", "SEG") or frame.tile
+        modality = frame.header.get("Modality")  # Some files are whole volumes, whatever is beside.
+        whole = (
+            frame.tile
+            or modality == "SEG"
+            or (modality == "RTDOSE" and frame_count(frame.header) > 1)
+        )
         by_owner[frame.path if whole else str(frame.header.get("EchoNumbers"))].append(frame)
     stacks = [stack for owned in by_owner.values() for stack in _parallel(owned)]
     volumes = [volume for stack in stacks for volume in _repeats(stack)]
