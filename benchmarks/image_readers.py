@@ -1,17 +1,21 @@
-"""Reading images: a DICOM series beside SimpleITK's reader, and growth to ten times the size."""
+"""Reading and writing each format beside its library alone, and growth to ten times the size."""
 
 import shutil
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pydicom
 import SimpleITK as sitk
+import tifffile
+from PIL import Image
 from pydicom.uid import RLELossless, generate_uid
 
-from itk_transforms.files.images import read_image
+from itk_transforms.files.images import read_image, write_image
 from measure import best_time, datasets, report
 
 LINEAR = 13  # times the time, for ten times the size
@@ -51,6 +55,46 @@ def against_simpleitk(folder: Path) -> None:
         report(f"{name} series of 300 slices / SimpleITK", ours / theirs, "<=", 1.3, detail)
 
 
+def against_libraries(folder: Path) -> None:
+    """The library gives or takes a bare array, where gpwarp gives or takes a SimpleITK image."""
+    ct = pydicom.dcmread(datasets() / "dicom" / "ct_head_ge" / "14.dcm").pixel_array
+    stack = np.stack([np.roll(ct, z, 1) for z in range(100)])
+    colour = (stack[:48].clip(0, 2040) // 8).astype(np.uint8).reshape(3, 2048, 2048)
+    colour = np.ascontiguousarray(np.moveaxis(colour, 0, -1))
+    volume, picture = sitk.GetImageFromArray(stack), sitk.GetImageFromArray(colour, isVector=True)
+    tiled = {"tile": (512, 512), "compression": "zlib", "compressionargs": {"level": 1}}
+
+    def by_nibabel(path: Path) -> np.ndarray:
+        return np.asarray(nib.load(path, mmap=False).dataobj)
+
+    def by_pillow(path: Path) -> np.ndarray:
+        return np.asarray(Image.open(path))
+
+    itk = "SimpleITK", volume, sitk.ReadImage, lambda path: sitk.WriteImage(volume, path)
+    neuro = "nibabel", volume, by_nibabel, lambda p: nib.save(nib.Nifti1Image(stack.T, None), p)
+    pillow = "Pillow", picture, by_pillow, lambda p: Image.fromarray(colour).save(p, quality=95)
+    tiff = "tifffile", volume, tifffile.imread
+    peers = {
+        **dict.fromkeys([".nii", ".nii.gz", ".mgz"], neuro),
+        ".mnc": ("its library", volume, by_nibabel, itk[-1]),
+        **dict.fromkeys([".nrrd", ".mha"], itk),
+        **dict.fromkeys([".png", ".jpg"], pillow),
+        ".tif": (*tiff, lambda path: tifffile.imwrite(path, stack)),
+        ".ome.tif": (*tiff, lambda path: tifffile.imwrite(path, stack, **tiled)),
+    }
+    floor = best_time(lambda: sitk.Image(volume.GetSize(), volume.GetPixelID()))
+    print(f"An empty SimpleITK image of the volume's size takes {floor:.3f} s to make.")
+    for suffix, (name, image, read, write) in peers.items():
+        path = folder / f"image{suffix}"
+        for verb, ours, theirs in (
+            ("write", partial(write_image, image, path), partial(write, path)),
+            ("read", partial(read_image, path), partial(read, path)),
+        ):
+            peer, own = best_time(theirs), best_time(ours)
+            report(f"{verb} {suffix} / {name}", own / peer, "<=", 1.3, f"{own:.3f} s, {peer:.3f} s")
+        path.unlink()
+
+
 def growth(folder: Path) -> None:
     writers = {"DICOM": write_series, "tilted DICOM": lambda path, n: write_series(path, n, 0.05)}
     writers |= dict.fromkeys([".nii.gz", ".nrrd", ".mha", ".tif", ".png", ".jpg"], write_file)
@@ -71,6 +115,7 @@ def growth(folder: Path) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
+        against_libraries(Path(scratch))
         against_simpleitk(Path(scratch))
         if "--quick" not in sys.argv:
             growth(Path(scratch, "growth"))

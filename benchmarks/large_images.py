@@ -39,7 +39,7 @@ def write_slide(folder: Path, edge: int) -> Path:
 def write_volume(folder: Path, edge: int) -> Path:
     grid = Grid((edge,) * 3, np.zeros(3), np.ones(3), np.eye(3))
     like = Level(folder, open, "", (), np.dtype(np.uint16), grid)
-    (level,) = ome_zarr.create(folder / "volume.ome.zarr", like, [grid], "micrometer")
+    (level,) = ome_zarr.create(folder / "volume.ome.zarr", like, [grid])
     block = grid.image(texture((256,) * 3, np.uint16))
     for start, size in blocks.blocks(level):
         level.write(block[tuple(slice(n) for n in size.tolist())], start)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from itk_transforms.files.registrations import read_transform as read_transform
     from itk_transforms.files.transforms import write_field as write_field
     from itk_transforms.files.transforms import write_transform as write_transform
+    from itk_transforms.images.description import channel as channel
     from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
     from itk_transforms.images.diagnosis import diagnose as diagnose
     from itk_transforms.images.field import displacement_field as displacement_field
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from itk_transforms.images.refine import refine as refine
     from itk_transforms.images.registration import register as register
     from itk_transforms.images.resample import resample as resample
+    from itk_transforms.images.spacing import calibrate as calibrate
     from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
     from itk_transforms.images.trust import Folding as Folding
     from itk_transforms.images.trust import find_folding as find_folding
@@ -60,6 +62,8 @@ _HOMES = {
     "write_transform": "files.transforms",
     "diagnose": "images.diagnosis",
     "Diagnosis": "images.diagnosis",
+    "calibrate": "images.spacing",
+    "channel": "images.description",
     "displacement_field": "images.field",
     "declare": "images.kinds",
     "register": "images.registration",

@@ -30,7 +30,7 @@ class Findings:
         return [finding.text for finding in self.mapping.findings if finding.serious]
 
     def summary(self) -> list[str]:
-        lines = describe(self.mapping, self.moving.unit, self.moving.scale)
+        lines = describe(self.mapping, *self.moving.distances)
         return [*lines, *self.pairing, self.folding.message, self.advice]
 
     @property

@@ -23,6 +23,10 @@ class Job:
     moving_space: str | None = None
     fixed_series: str | None = None
     moving_series: str | None = None
+    fixed_spacing: str | None = None
+    moving_spacing: str | None = None
+    fixed_channel: str | None = None
+    moving_channel: str | None = None
     check: bool = True
     kernel: Literal["multiscale", "ard"] = "multiscale"
     outliers: Literal["auto", "ransac", "mean-shift", "none"] = "auto"
@@ -33,6 +37,7 @@ class Job:
     structure: tuple[str, ...] = ()
     interpolator: str = "auto"
     fill: float | None = None
+    keep_spacing: bool = False
     format: str | None = None
     field: tuple[str, ...] = ()
     registration_object: bool = False

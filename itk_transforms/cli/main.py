@@ -113,7 +113,7 @@ def apply(**arguments: Any) -> None:
     TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
     [TRANSFORM,1] is its inverse. All inputs travel the same way: from the moving side to the fixed
     one, or back with --to moving. OME-Zarr and slide-sized TIFF are warped block by block,
-    into OME-Zarr.
+    into OME-Zarr or OME-TIFF.
 
     \b
     Examples:

@@ -21,7 +21,7 @@ def no_check(text: str) -> Callable[[Any], Any]:
     return click.option("--no-check", "check", flag_value=False, default=True, help=text)
 
 
-SPACE = choice("lps", "ras", "index", "index1", "scaled")
+SPACE = choice("lps", "ras", "index", "index1", "scaled", "imagej", "corner", "microns", "upward")
 
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results. Inputs are never replaced."
@@ -30,7 +30,7 @@ space = click.option(
     "--space",
     type=SPACE,
     help="What the coordinates are, where a file does not say: physical LPS or RAS, voxel index "
-    "from 0 or from 1, or index times spacing.",
+    "from 0 or from 1, or the units of BigWarp (scaled), Fiji, QuPath or tpsDig (upward).",
 )
 _LANDMARKS = [
     space,
@@ -39,10 +39,22 @@ _LANDMARKS = [
     click.option(
         "--fixed-series",
         metavar="SERIES",
-        help="Which image, where a path holds several: a DICOM series number, description or UID, "
-        "qform or sform, or a pyramid level.",
+        help="One of the images that the path holds, as the error lists them: a DICOM series, "
+        "qform or sform, or an image or level of a TIFF or OME-Zarr.",
     ),
     click.option("--moving-series", metavar="SERIES", help="The same for the moving image."),
+    click.option(
+        "--fixed-spacing",
+        metavar="SIZE",
+        help="A picture's pixel size, where its file lacks it: 0.5 or 0.5,0.5,2 in µm, or 0.2mm.",
+    ),
+    click.option("--moving-spacing", metavar="SIZE", help="The same for the moving image."),
+    click.option(
+        "--fixed-channel",
+        metavar="CHANNEL",
+        help="The channel to match on and to show, by name or by number from 1. All are warped.",
+    ),
+    click.option("--moving-channel", metavar="CHANNEL", help="The same for the moving image."),
     no_check("Go on although points lie outside their image, or look flipped or exchanged."),
 ]
 _FITTING = [
@@ -92,9 +104,14 @@ _WARPING = [
         help="The value beyond the image's edge.  [default: 0, NaN, air or white]",
     ),
     click.option(
+        "--keep-spacing",
+        is_flag=True,
+        help="Give the result the target's frame, but voxels of the size that the input has.",
+    ),
+    click.option(
         "--format",
         metavar="FORMAT",
-        help="Such as nii.gz, nrrd, mha, png or dicom.  [default: that of the input]",
+        help="Such as nii.gz, nrrd, mha, ome.tif, png or dicom.  [default: that of the input]",
     ),
 ]
 _EXTRAS = [

@@ -1,13 +1,15 @@
 """A job's landmark pairs: read from its files, and written to landmarks.csv."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from itk_transforms.cli.job import Job
 from itk_transforms.cli.scan import Scan
+from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
 from itk_transforms.files.landmarks.write import csv_text
 from itk_transforms.points.arrays import Floats
@@ -44,7 +46,7 @@ def read_sides(job: Job, fixed: Scan, moving: Scan) -> Sides:
             (job.moving_space, second, first),
         )
     )
-    given = first.place(fixed.image, fixed_space), second.place(moving.image, moving_space)
+    given = _placed(first, fixed, fixed_space), _placed(second, moving, moving_space)
     side_by_side = first.source == second.source and first.labels == second.labels
     rows, partners = match(*given)
     marks = np.array(first.marks or [""] * len(given[0]))[rows]
@@ -61,6 +63,14 @@ def read_sides(job: Job, fixed: Scan, moving: Scan) -> Sides:
         },
         by_order=not side_by_side and went_by_order(*given, rows, partners),
     )
+
+
+def _placed(listing: Listing, scan: Scan, space: str | None) -> Landmarks:
+    """The points on the scan's image. Other programs know a stack only by its stored grid."""
+    if scan.stored is None:
+        return listing.place(scan.image, space)
+    found = listing.place(scan.stored.place(sitk.Image(scan.image)), space)
+    return replace(found, points=scan.grid.to_physical(scan.stored.to_index(found.points)))
 
 
 def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:
@@ -85,8 +95,9 @@ def write_table(mapping: Mapping, sides: Sides, fixed: Canvas, moving: Canvas, p
     axes = "xyz"[: mapping.dimension]
     header = ["label", *(f"fixed_{axis}_{fixed.unit}" for axis in axes)]
     header += [*(f"moving_{axis}_{moving.unit}" for axis in axes), "inlier"]
-    header += [f"leave_one_out_{moving.unit}", "trusted", "automatic", "verdict"]
-    distances = _cells(mapping.leave_one_out / moving.scale, 4)
+    unit, scale = moving.distances
+    header += [f"leave_one_out_{unit.replace('µ', 'u')}", "trusted", "automatic", "verdict"]
+    distances = _cells(mapping.leave_one_out / scale, 4)
     rows = [
         [
             *place(mapping.labels[row], mapping.fixed[row], mapping.moving[row]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,14 +13,22 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
+from itk_transforms.files.large.formats import OME_TIFF, is_large
 from itk_transforms.files.large.level import covering, is_proportional
+from itk_transforms.files.palettes import in_colour
+from itk_transforms.images.description import channel, described, inherit
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import declared
+from itk_transforms.images.spacing import calibrate, in_proportion
+from itk_transforms.images.voxels import image_of, voxels_of
 from itk_transforms.points.grid import Canvas
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
 DICOM = ".dicom"  # The ending of a folder that we fill with a series.
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_SPACING = re.compile(rf"(?P<sizes>{_NUMBER}(?:(?:\s*[,x]\s*|\s+){_NUMBER})*)\s*(?P<unit>[^\W\d]*)")
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,8 @@ class Scan:
     path: Path
     image: sitk.Image
     frames: list[Frame] | None = None
+    channel: str | None = None  # The one to match on.
+    stored: Grid | None = None  # Where ITK puts it, if `image` was given its true proportions.
 
     @classmethod
     def read(cls, path: Path, series: str | None = None) -> Scan:
@@ -39,16 +50,48 @@ class Scan:
     @property
     def canvas(self) -> Canvas:
         grid = self.grid
-        square = np.allclose(grid.spacing[:2], grid.spacing[0]) and grid.size[2:] in ((), (1,))
         uid = self.frames[0].header.get("FrameOfReferenceUID") if self.frames else None
         frame = hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
-        return Canvas(grid, "px" if square and is_picture(self.path) else "mm", frame)
+        return Canvas(grid, "px" if is_picture(self.path) else "mm", frame)
 
     def raised_to(self, dimension: int) -> Scan:
         """A 2D image as a volume of one slice, if the job is in 3D."""
         if self.grid.dimension >= dimension:
             return self
-        return replace(self, image=sitk.JoinSeries([self.image]))
+        image = image_of(voxels_of(self.image), self.grid.raised(1))
+        return replace(self, image=inherit(image, self.image))
+
+    def calibrated(self, spacing: str | None) -> Scan:
+        """With pixels of a size such as "0.5", "0.5,0.5,2" or "0.2mm"."""
+        if spacing is None:
+            return self
+        if self.grid.calibration is None:
+            raise ValueError(f"a spacing is for a picture, but {self.path} states its own, in mm")
+        if not (parts := _SPACING.fullmatch(spacing.strip())):
+            raise ValueError(f"expected a spacing such as 0.5, 0.5,0.5,2 or 0.2mm, not {spacing!r}")
+        sizes = [float(number) for number in re.findall(_NUMBER, parts["sizes"])]
+        return replace(self, image=calibrate(self.image, sizes, parts["unit"] or "µm"))
+
+    def in_proportion(self) -> Scan:
+        """A stack with the specimen's proportions, in which distances mean something."""
+        stored = self.grid
+        if (grid := in_proportion(stored)) is stored:
+            return self
+        return replace(self, image=grid.place(sitk.Image(self.image)), stored=stored)
+
+    @property
+    def own(self) -> Grid:
+        """The grid on which other programs know the image."""
+        return self.stored or self.grid
+
+    def seen(self, image: sitk.Image | None = None) -> sitk.Image:
+        """What is matched and shown of this image, or of a warped copy of it."""
+        image = self.image if image is None else image
+        if self.channel is not None:
+            return channel(image, self.channel)
+        return (
+            in_colour(image) if declared(image) == "labels" and described(image).palette else image
+        )
 
     def laid_over(self, registered: Canvas) -> Scan:
         """A mask in the place of its picture, whose DPI tag a paint program may have lost."""
@@ -68,7 +111,7 @@ class Scan:
 def output_suffix(source: Path, wanted: str | None) -> str:
     """The ending of a warped image's name: of the format that was asked for, or its source's."""
     if wanted is None:
-        return image_suffix(source) or DICOM
+        return image_suffix(source) or (OME_TIFF[0] if is_large(source) else DICOM)
     suffix = "." + wanted.lower().lstrip(".")
     if suffix != DICOM and image_suffix("image" + suffix) != suffix:
         raise ValueError(f"expected a format such as nii.gz, nrrd, png or dicom, not {wanted!r}")

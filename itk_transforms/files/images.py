@@ -1,37 +1,56 @@
-"""Reading and writing images."""
+"""Reading and writing images: each format goes to the library that knows it.
+
+nibabel, tifffile, Pillow and pydicom are slow to import, so each is imported when it is needed.
+"""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import SimpleITK as sitk
+from numpy.typing import ArrayLike
 
 from itk_transforms.atomic import atomic, require_room
-from itk_transforms.files import nifti, nifti_values, nrrd, pictures
+from itk_transforms.files import itk_io, nrrd
 from itk_transforms.files.large import formats
-from itk_transforms.files.limits import check_size
-from itk_transforms.images.kinds import declare, declared
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import declare
 
-if TYPE_CHECKING:  # pydicom is slow to import
+if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
-_FORMATS = {  # ITK's name for each, and its suffixes
+_FORMATS = {  # A name for each, which is ITK's if it has one, and its suffixes.
     "Nifti": (".nii.gz", ".nii", ".hdr", ".img", ".img.gz"),
-    "Nrrd": (".nrrd", ".nhdr"),
+    "Nrrd": (".seg.nrrd", ".nrrd", ".nhdr"),
     "Meta": (".mha", ".mhd"),
-    "MINC": (".mnc",),
-    "TIFF": (".tif", ".tiff"),
+    "MINC": (".mnc", ".mnc.gz"),
+    "MGH": (".mgz", ".mgh"),
+    "TIFF": (*formats.OME_TIFF, ".tif", ".tiff"),
     "PNG": (".png",),
     "JPEG": (".jpg", ".jpeg"),
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
-_PICTURES = ("TIFF", "PNG", "JPEG")
-# Writers that crash or print on a full disk, and the most that each takes, in voxels' sizes.
-_ROOM = {"MINC": 2, "JPEG": 2, "Nifti": 1, "Meta": 1}
+_PICTURES = {b"II": "TIFF", b"MM": "TIFF", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}  # First bytes.
+_KNOWN = "NIfTI, NRRD, MetaImage, MINC, MGH, TIFF, PNG or JPEG"
+_UNREAD = {  # By what to convert them to, and by suffix.
+    "OME-TIFF": {
+        **{".czi": "Zeiss CZI", ".lsm": "Zeiss LSM", ".lif": "Leica LIF", ".nd2": "Nikon ND2"},
+        **{".vsi": "Olympus VSI", ".oir": "Olympus OIR", ".oib": "Olympus OIB", ".ims": "Imaris"},
+        **{".mrxs": "MIRAX", ".bif": "Ventana BIF", ".vms": "Hamamatsu VMS", ".mrc": "MRC"},
+    },
+    "NIfTI": {
+        **dict.fromkeys([".par", ".rec"], "Philips PAR/REC"),
+        **dict.fromkeys([".head", ".brik", ".brik.gz"], "AFNI"),
+        **{".v": "ECAT", ".mif": "MRtrix"},
+    },
+    "PNG": {".bmp": "BMP", ".gif": "GIF", ".webp": "WebP", ".heic": "HEIC", ".jp2": "JPEG 2000"},
+}
+# ITK's writers that crash or print on a full disk, and the most that each takes, in voxels' sizes.
+_ROOM = {"MINC": 2, "Meta": 1}
 _HEADER = 2**16  # bytes at most
-_KNOWN = "NIfTI, NRRD, MetaImage, MINC 2, TIFF, PNG or JPEG"
 
 
 def image_suffix(path: str | os.PathLike[str]) -> str | None:
@@ -44,18 +63,26 @@ def image_suffix(path: str | os.PathLike[str]) -> str | None:
 
 
 def is_picture(path: str | os.PathLike[str]) -> bool:
-    """Whether it is PNG, JPEG or TIFF, whose spacing is seldom more than a DPI tag."""
-    return _FORMAT_OF.get(image_suffix(path) or "") in _PICTURES
+    """Whether it is PNG, JPEG or TIFF, which hold no position."""
+    return _FORMAT_OF.get(image_suffix(path) or "") in _PICTURES.values()
+
+
+def refuse_unread(path: Path) -> None:
+    """Say what the file is, if it is an image in a format that gpwarp does not read."""
+    for other, names in _UNREAD.items():
+        for suffix, name in names.items():
+            if path.name.lower().endswith(suffix):
+                raise ValueError(
+                    f"{path} is {name}, which gpwarp does not read: save it as {other}"
+                )
 
 
 def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
     """Read an image file, a DICOM file or a DICOM folder.
 
-    Of the header, only the geometry, the kind of values (see `declare`) and DICOM's frame of
-    reference (key "0020|0052") are kept.
-    Where the path holds several images, the error lists them and `series` picks one: a DICOM
-    series by number, description or UID, or "qform" or "sform" of a NIfTI file whose two differ.
-    In OME-Zarr and pyramidal TIFF it picks the level, 0 being the finest.
+    Of the header it keeps what the image is: geometry, calibration, the kind of values (see
+    `declare`), channel names, colours, segments and DICOM's frame of reference (key "0020|0052").
+    `series` is one of the images that the path holds, under the name by which the error lists it.
     """
     return read_with_frames(path, series)[0]
 
@@ -67,14 +94,12 @@ def read_with_frames(
     path = Path(path)
     if not path.stat().st_size and path.is_file():
         raise ValueError(f"{path} is empty")
-    in_levels = formats.is_tiff(path) and (series is not None or pictures.is_beyond_itk(path))
-    if in_levels or formats.is_large(path):
-        return formats.read_level(path, series), None
     if suffix := image_suffix(path):
-        image = _read_file(path, _FORMAT_OF[suffix], series)
-        content = declared(image)
-        return declare(_without_metadata(image), content), None
+        return _read_file(path, _FORMAT_OF[suffix], series), None
+    if formats.is_large(path):
+        return formats.read_level(path, series), None
     if not (path.is_dir() or _is_dicom(path)):
+        refuse_unread(path)
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
 
     from itk_transforms.files.dicom.series import find_series
@@ -92,108 +117,104 @@ def write_image(
 ) -> None:
     """Write an image, whole or not at all, in the format that its suffix names.
 
-    Its own metadata, which may name a patient, is left out; `metadata` is written instead.
+    What `read_image` keeps is written where the format has a place for it. Other metadata, which
+    may name a patient, is left out. NRRD and MetaImage get the fields in `metadata`.
     """
     path = Path(path)
-    if not (suffix := image_suffix(path)):
+    if not (suffix := image_suffix(path)) or suffix == ".mnc.gz":
         raise ValueError(f"cannot write {path}: expected the name of a {_KNOWN} file")
     if suffix in (".mhd", ".nhdr") and "%" in path.name:
         raise ValueError(f"cannot write {path}: the format takes a % in its name for a pattern")
-    kind = _FORMAT_OF[suffix]
-    if kind in _PICTURES:
-        pictures.check_fits(image, path, kind)
-    content = declared(image)
-    if kind == "Nifti":
-        image = nifti_values.stored(image)
-    if image.GetMetaDataKeys() or metadata:
-        image = sitk.Image(image)
-        image.MakeUnique()  # or the caller's image would lose its metadata too
-        _without_metadata(image)
-    for key, value in (metadata or {}).items():
-        image.SetMetaData(key, value)
+    kind, spacing = _FORMAT_OF[suffix], np.array(image.GetSpacing()[:2])
     with atomic(path) as scratch:
-        ending = ".nii" if suffix == ".nii.gz" else suffix  # ITK knows lower case only
-        written = scratch.with_name(scratch.name[: -len(suffix)] + ending)
+        written = scratch.with_name(scratch.name[: -len(suffix)] + suffix)  # In lower case.
         if kind in _ROOM:
             require_room(scratch, _ROOM[kind] * sitk.GetArrayViewFromImage(image).nbytes + _HEADER)
         try:
-            sitk.WriteImage(image, written, imageIO=f"{kind}ImageIO")
+            _write_file(image, written, kind, metadata or {})
+        except ValueError as error:
+            raise ValueError(f"cannot write {path}: {error}") from None
         except RuntimeError as error:
-            raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
-        if kind == "Nifti":  # its writer can miss a full disk
-            nifti.check_complete(written)
-            nifti_values.record(written, image, content)
-        if kind == "Nrrd":
-            nrrd.record(written, image, content)
-        if kind == "JPEG":
-            pictures.tag_jpeg(written, image.GetSpacing())
-        if ending == suffix:
-            written.replace(scratch)
-        else:
-            nifti.compress(written, scratch)
-    if kind in _PICTURES:
-        pictures.check_placed(image, path)
+            raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
+        if kind in ("PNG", "JPEG"):
+            from itk_transforms.files.pictures import itk_spacing
+
+            spacing = itk_spacing(written, kind)
+        written.replace(scratch)
+    if is_picture(path):
+        warn_if_misplaced(Grid.of(image), path, spacing)
+
+
+def warn_if_misplaced(grid: Grid, path: Path, spacing: ArrayLike) -> None:
+    """Warn if a picture that was written with this x and y spacing does not lie on the grid."""
+    n = grid.dimension
+    written = Grid(grid.size, np.zeros(n), np.append(spacing, 1.0)[:n], np.eye(n))
+    if (abs(grid.to_index(written.corners) - grid.to_index(grid.corners)) >= 0.5).any():
+        warnings.warn(
+            f"{path.name} has the pixels but not their position: .nrrd or .nii.gz keeps both.",
+            stacklevel=3,
+        )
 
 
 def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
-    if kind in _PICTURES:
-        pictures.check_complete(path)
-        image = pictures.tidy(_read_with_itk(path), path)  # its contents count, not its name
-        return declare(image, "labels" if pictures.has_colour_table(path, image) else None)
-    if kind == "Nrrd":
-        return nrrd.read(path, lambda file: _read_with_itk(file, "NrrdImageIO"))
-    if kind != "Nifti":
-        return _read_with_itk(path, f"{kind}ImageIO")
-    placement = nifti.placement(path, str(series).lower())
-    nifti.check_complete(path)
-    with nifti.unmistakable(path) as file:
-        floats = nifti_values.read_floats(file, lambda each: _describe(each, "NiftiImageIO"))
-        image = _read_with_itk(file, "NiftiImageIO") if floats is None else floats
-    if placement is not None:
-        nifti.place(image, placement)
-    return nifti_values.interpret(image, path)
+    if kind in _PICTURES.values():  # Its contents count, not its name.
+        with path.open("rb") as file:
+            kind = _PICTURES.get(file.read(2), "")
+    match kind:
+        case "Nifti":
+            from itk_transforms.files import nifti
+
+            return nifti.read(path, series)
+        case "MINC":
+            from itk_transforms.files import minc
+
+            return minc.read(path)
+        case "MGH":
+            from itk_transforms.files import mgh
+
+            return mgh.read(path)
+        case "PNG" | "JPEG":
+            from itk_transforms.files import pictures
+
+            return pictures.read(path, kind)
+        case "TIFF":
+            return formats.read_level(path, series)
+        case "Nrrd":
+            return nrrd.read(path)
+        case "Meta":
+            return itk_io.bare(itk_io.read(path, kind))
+    raise ValueError(f"{path} is named as a picture, but is neither PNG, JPEG nor TIFF")
 
 
-def _read_with_itk(path: Path, io: str = "") -> sitk.Image:
-    reader = _describe(path, io)
-    with _as_damage(path):
-        image: sitk.Image = reader.Execute()
-    return image
+def _write_file(image: sitk.Image, path: Path, kind: str, metadata: Mapping[str, str]) -> None:
+    match kind:
+        case "Nifti":
+            from itk_transforms.files import nifti
 
+            nifti.write(image, path)
+        case "MINC":
+            from itk_transforms.files import minc
 
-def _describe(path: Path, io: str) -> sitk.ImageFileReader:
-    """A reader that has read the header, and found the size acceptable."""
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(str(path))
-    reader.SetImageIO(io)
-    with _as_damage(path):
-        reader.ReadImageInformation()
-        voxel = sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents())
-        check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
-    return reader
+            minc.write(image, path)
+        case "MGH":
+            from itk_transforms.files import mgh
 
+            mgh.write(image, path)
+        case "PNG" | "JPEG":
+            from itk_transforms.files import pictures
 
-@contextmanager
-def _as_damage(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        raise ValueError(f"{path} is truncated or damaged: {itk_reason(error)}") from None
+            pictures.write(image, path, kind)
+        case "TIFF":
+            from itk_transforms.files.large import tiff_writing
+
+            tiff_writing.write(image, path, formats.is_ome_tiff(path))
+        case "Nrrd":
+            nrrd.write(image, path, metadata)
+        case "Meta":
+            itk_io.write(image, path, kind, metadata)
 
 
 def _is_dicom(path: Path) -> bool:
     from itk_transforms.files.dicom.frames import is_dicom
 
     return is_dicom(path)
-
-
-def _without_metadata(image: sitk.Image) -> sitk.Image:
-    for key in image.GetMetaDataKeys():
-        image.EraseMetaData(key)
-    return image
-
-
-def itk_reason(error: RuntimeError) -> str:
-    """ITK's last word on a failure, without its source file and class."""
-    lines = [line for line in str(error).splitlines() if line and not line.startswith("Reason")]
-    return lines[-1].split(": ", 2)[-1].strip()

@@ -1,209 +1,165 @@
-"""What ITK's NIfTI reader lets pass: a file that ends early, a namesake, two placements."""
+"""NIfTI-1, NIfTI-2 and Analyze, through nibabel, with axes and vectors as ITK has them."""
 
-import gzip
-import io
-import math
-import os
-import shutil
-import tempfile
-import warnings
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import nibabel as nib
 import numpy as np
 import SimpleITK as sitk
+from nibabel.arrayproxy import ArrayProxy
+from nibabel.openers import ImageOpener
+from numpy.lib.recfunctions import structured_to_unstructured
 
+from itk_transforms.files import neuro
 from itk_transforms.files.limits import check_size
+from itk_transforms.files.nifti_forms import placement
+from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
-from itk_transforms.points.arrays import Floats
+from itk_transforms.images.kinds import Kind, can_hold, declare, declared
+from itk_transforms.images.reorient import turned
+from itk_transforms.images.voxels import image_of, period_of, voxels_of
+from itk_transforms.points.units import MILLIMETRES, Calibration
 
-_FIELDS = {  # of the NIfTI-1 header: type and offset
-    "sizeof_hdr": ("i4", 0),
-    "dim": ("8i2", 40),
-    "intent_p1": ("f4", 56),
-    "intent_code": ("i2", 68),
-    "datatype": ("i2", 70),
-    "bitpix": ("i2", 72),
-    "pixdim": ("8f4", 76),
-    "vox_offset": ("f4", 108),
-    "xyzt_units": ("u1", 123),
-    "qform_code": ("i2", 252),
-    "sform_code": ("i2", 254),
-    "quatern": ("3f4", 256),
-    "qoffset": ("3f4", 268),
-    "srow": ("(3,4)f4", 280),
-    "magic": ("S4", 344),
+_LABEL, _NEURONAME, _SYMMETRIC_MATRIX, _DISPLACEMENT, _VECTOR = 1002, 1003, 1005, 1006, 1007
+_CIFTI = range(3000, 3100)
+_KINDS: dict[int, Kind] = {
+    **dict.fromkeys(range(2, 25), "intensities"),  # Statistics.
+    **dict.fromkeys([_LABEL, _NEURONAME], "labels"),
+    **dict.fromkeys([_DISPLACEMENT, _VECTOR], "vectors"),
+    _SYMMETRIC_MATRIX: "tensors",
 }
-MAGIC = (b"n+1", b"ni1")  # Analyze has neither
-_MILLIMETRES = {1: 1000.0, 3: 0.001}  # by unit code
-_SAME = 0.05  # voxels
+# ITK reads channels only under a vector intent, so the intent's name says what they are.
+_CHANNELS: dict[bytes, Kind | None] = {b"channels": None, b"label layers": "labels"}
+_OTHER_TRIANGLE = [0, 1, 3, 2, 4, 5]  # NIfTI's order is xx, xy, yy, xz, yz, zz.
+_LENGTHS = {1: "m", 2: "mm", 3: "µm"}  # By the low three bits of xyzt_units,
+_TIMES = {8: "s", 16: "ms", 24: "µs", 32: "Hz", 40: "ppm", 48: "rad/s"}  # and by the next three.
+_PARAMETERS = ("intent_code", "intent_p1", "intent_p2", "intent_p3")
+_HEADERS: Any = nib.Nifti1Header, nib.Nifti2Header, nib.Spm99AnalyzeHeader
+_SINGLES: Any = nib.Nifti1Image, nib.Nifti2Image
+_PAIRS: Any = nib.Nifti1Pair, nib.Nifti2Pair
+_SCANNER, _LONGEST_AXIS = 1, 2**15 - 1  # An sform code; what NIfTI-1 can count.
 
 
-@contextmanager
-def unmistakable(path: Path) -> Iterator[Path]:
-    """The file, or a copy where ITK would go astray.
-
-    Asked for a.nii.gz it takes the voxels of a.nii, if there is one, and it rejects a.NII.gz.
-    """
-    name = path.name
-    if name.lower().endswith(".nii.gz") and (
-        name[-7:] != ".nii.gz" or path.with_suffix("").exists()
-    ):
-        with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
-            yield shutil.copyfile(path, Path(folder, "image.nii.gz"))
-    else:
-        yield path
-
-
-def check_complete(path: Path) -> None:
-    """Refuse a file that holds fewer voxels than its header says. ITK would make up the rest."""
-    header = read_header(path)
-    size = header["dim"][1 : header["dim"][0] + 1].tolist()
-    if min(size, default=0) < 1 or not np.isfinite(header["vox_offset"]):
-        raise ValueError(f"{path} is damaged: its header does not locate any voxels")
-    needed = int(header["vox_offset"]) + check_size(path, size, int(header["bitpix"]) // 8)
-    data = part_of(path, ".img")
-    with data.open("rb") as file:
-        length = file.seek(0, os.SEEK_END)
-        if data.suffix.lower() == ".gz":
-            file.seek(max(length - 4, 0))  # a whole gzip stream ends with its length, modulo 2**32
-            whole = int.from_bytes(file.read(), "little") == needed % 2**32
-            length = needed if whole else _inflated_length(data)
-    if length < needed:
-        raise ValueError(f"{data} is truncated: it ends before its voxels do")
-
-
-def compress(plain: Path, packed: Path) -> None:
-    """Replace a .nii by a .nii.gz, at gzip's fastest level. ITK's own level is fixed, and slow."""
-    with plain.open("rb") as source, gzip.GzipFile(packed, "wb", 1, mtime=0) as target:
-        shutil.copyfileobj(source, target, 2**20)
-    plain.unlink()
+def read(path: Path, form: str | int | None) -> sitk.Image:
+    with neuro.as_damage(path, "NIfTI"):
+        header = _header(path)
+        intent = int(header.get("intent_code", 0))
+        voxels = _voxels(header, intent, path)
+        affine, code = placement(header, path, form)
+    units, shape = int(header.get("xyzt_units", 0)), header.get_data_shape()
+    unit, kind = _LENGTHS.get(units & 0o7, "mm"), _KINDS.get(intent)
+    affine = np.diag([*[MILLIMETRES[unit]] * 3, 1]) @ affine
+    is_flat = len(shape) < 3 or (intent in (_DISPLACEMENT, _VECTOR) and voxels.shape[:2] == (1, 1))
+    grid = replace(
+        neuro.grid_at(affine, voxels.shape[3 : int(is_flat) : -1], path), sform_code=code
+    )
+    if unit != "mm":
+        n = grid.dimension
+        grid = replace(grid, calibration=Calibration((1 / MILLIMETRES[unit],) * n, (unit,) * n))
+    if kind == "tensors":  # They are stored in the voxels' axes, as for ANTs.
+        if voxels.shape[-1] != 6 or is_flat:
+            raise ValueError(f"{path} holds matrices, but not a volume's symmetric 3 x 3 tensors")
+        voxels = turned(voxels[..., _OTHER_TRIANGLE] * np.float32(1), grid.direction)
+    elif intent == _DISPLACEMENT and voxels.shape[-1] == 3 and voxels.dtype.kind == "f":
+        voxels = voxels * np.array([-1, -1, 1], voxels.dtype)  # From RAS.
+    elif kind == "vectors":
+        kind = _CHANNELS.get(header["intent_name"].item(), kind)
+    period = abs(float(header["pixdim"][4]))
+    image = image_of(voxels, grid, period if 0 < period < np.inf else 1.0)
+    description = Description(
+        channels=[""] * voxels.shape[-1] if voxels.shape[-1] > 1 and not kind else [],
+        rgb=bool(header.get_data_dtype().names),
+        intent=[float(header[n]) for n in _PARAMETERS] if intent and voxels.shape[-1] == 1 else [],
+        time_unit=_TIMES.get(units & 0o70, "") if len(voxels) > 1 else "",
+    )
+    return describe(declare(image, kind if kind and can_hold(image, kind) else None), description)
 
 
-def placement(path: Path, form: str | None) -> Floats | None:
-    """The index-to-LPS matrix, (3, 4), or None if ITK's reading is beyond doubt.
-
-    `form` chooses "qform" or "sform" where the file has both.
-    """
-    header = read_header(path)
-    is_nifti = header["magic"] in MAGIC
-    forms = {"qform": _qform(header), "sform": header["srow"].astype(float)}
-    forms = {name: forms[name] for name in forms if is_nifti and header[f"{name}_code"] > 0}
-    if not forms:
-        warnings.warn(
-            f"{path} does not say where it lies (it has no qform or sform), and programs differ "
-            "in what they assume. It was placed as ITK and Slicer place it.",
-            stacklevel=3,
-        )
-    if "sform" not in forms:
-        return None
-    scale = _MILLIMETRES.get(header["xyzt_units"] & 7, 1.0) * np.array([[-1], [-1], [1]])
-    if "qform" not in forms:
-        _refuse_shear(forms["sform"], path)
-        axes = min(header["dim"][0], 3)
-        spacing = np.linalg.norm(forms["sform"][:, :axes], axis=0)
-        if np.allclose(spacing, header["pixdim"][1 : axes + 1], rtol=1e-4):
-            return None
-        warnings.warn(
-            f"{path} was placed by its sform. Its voxel size (pixdim) disagrees, so Slicer and ITK "
-            "show it at another scale.",
-            stacklevel=3,
-        )
-        return np.asarray(forms["sform"] * scale)
-    qform, sform = forms["qform"] * scale, forms["sform"] * scale
-    size = [n if axis < header["dim"][0] else 1 for axis, n in enumerate(header["dim"][1:4])]
-    corners = Grid(tuple(size), np.zeros(3), np.ones(3), np.eye(3)).corners
-    apart = np.linalg.norm(np.c_[corners, np.ones(8)] @ (qform - sform).T, axis=1).max()
-    # A quaternion in single precision can be a milliradian out, near a half turn.
-    slack = 1e-3 * np.linalg.norm(sform[:, :3] @ corners[-1])
-    if apart <= _SAME * np.linalg.norm(sform[:, :3], axis=0).min() + slack:
-        return None
-    if form not in forms:
-        itk = "sform, unless it is sheared" if header["sform_code"] == 1 else "qform"
-        raise ValueError(
-            f"{path} has a qform and an sform that place it up to {apart:.3g} mm apart, and "
-            "programs differ in which they use. Give 'qform' or 'sform' as the series option: the "
-            "one that the landmarks were placed in (FSL, SPM and nibabel use the sform; Slicer "
-            f"and ITK the {itk})"
-        )
-    matrix: Floats = sform if form == "sform" else qform
-    _refuse_shear(matrix, path)
-    return matrix
-
-
-def place(image: sitk.Image, matrix: Floats) -> None:
-    """Give the spatial axes of `image` this index-to-LPS matrix."""
-    axes = image.GetDimension()
-    space = min(axes, 3)
-    spacing = np.linalg.norm(matrix[:, :space], axis=0)
-    direction = np.eye(axes)
-    direction[:space, :space] = matrix[:space, :space] / spacing
-    image.SetOrigin([*matrix[:space, 3], *image.GetOrigin()[3:]])
-    image.SetSpacing([*spacing, *image.GetSpacing()[3:]])
-    image.SetDirection(direction.ravel().tolist())
-
-
-def _refuse_shear(matrix: Floats, path: Path) -> None:
-    products = matrix[:, :3].T @ matrix[:, :3]
-    lengths = np.sqrt(products.diagonal())
-    if (abs(np.triu(products, 1)) > 1e-4 * np.outer(lengths, lengths)).any():
-        raise ValueError(f"the sform of {path} is sheared: resample it to an orthogonal grid first")
-
-
-def read_header(path: Path) -> np.void:
-    path = part_of(path, ".hdr")
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            raw = file.read(348)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        raw = b""
-    if len(raw) < 348:
-        raise ValueError(f"{path} is truncated, or is not a NIfTI file")
-    for order in "<>":
-        header: np.void = np.frombuffer(raw, np.dtype(_FIELDS).newbyteorder(order))[0]  # type: ignore[call-overload]
-        if header["sizeof_hdr"] == 348:
+def _header(path: Path) -> Any:
+    """The header as it is stored. nibabel's checks would alter a doubtful one."""
+    with ImageOpener(str(_part(path, ".hdr"))) as file:
+        block = file.read(nib.Nifti2Header.sizeof_hdr)
+    for kind in _HEADERS:
+        if kind.may_contain_header(block):
+            header = kind(block[: kind.sizeof_hdr], check=False)
+            if header.get("magic") in (b"n+1", b"n+2"):  # Some programs leave the offset at 0.
+                header["vox_offset"] = max(header["vox_offset"], header.single_vox_offset)
             return header
-    raise ValueError(f"{path} is not a NIfTI-1 file (NIfTI-2 is not supported)")
+    raise EOFError("it begins with no such header")
 
 
-def update_header(path: Path, **fields: float) -> None:
-    """Change fields in a file that ITK has just written, in this machine's byte order."""
-    path = part_of(path, ".hdr")
-    packed = path.suffix == ".gz"  # only the header of a pair, which is small
-    with io.BytesIO(gzip.decompress(path.read_bytes())) if packed else path.open("r+b") as file:
-        for name, value in fields.items():
-            dtype, offset = _FIELDS[name]
-            file.seek(offset)
-            file.write(np.array(value, dtype).tobytes())
-        if packed:
-            file.seek(0)
-            path.write_bytes(gzip.compress(file.read()))
+def _voxels(header: Any, intent: int, path: Path) -> np.ndarray:
+    """The scaled values, [t, z, y, x, channel]."""
+    shape, dtype = header.get_data_shape(), header.get_data_dtype()
+    if intent in _CIFTI:
+        raise ValueError(f"{path} is CIFTI, which holds values on a surface and not an image")
+    if min(shape, default=0) < 1 or not np.isfinite(header["vox_offset"]):
+        raise EOFError("its header does not locate any voxels")
+    if (
+        max(shape[4 if dtype.names else 5 :], default=1) > 1
+        or dtype.char in "gG"
+        or not dtype.itemsize
+    ):
+        kind = header.get_value_label("datatype")
+        raise ValueError(f"{path} has {len(shape)} axes of {kind}, which gpwarp does not read")
+    check_size(path, shape, dtype.itemsize)
+    stored = ArrayProxy(_part(path, ".img"), header)
+    if dtype.names:
+        values = structured_to_unstructured(np.asarray(stored.get_unscaled()).T)
+        return np.asarray(values).reshape(*(*shape, 1, 1, 1)[3::-1], -1)
+    is_scaled = (stored.slope, stored.inter) != (1, 0) and dtype.kind != "c"
+    values = np.asarray(stored, np.float32 if is_scaled and dtype.char != "d" else None)
+    return np.moveaxis(values.T.reshape((*shape, 1, 1, 1, 1)[4::-1]), 0, -1)
 
 
-def part_of(path: Path, suffix: str) -> Path:
+def _part(path: Path, suffix: str) -> Path:
     """The header or the voxels of a .hdr/.img pair; a .nii file is both."""
     stem = path.with_suffix("") if path.suffix.lower() == ".gz" else path
     if stem.suffix.lower() in (".nii", suffix):
         return path
     part = stem.with_suffix(suffix.upper() if stem.suffix.isupper() else suffix)
-    return part if part.exists() else part.with_name(f"{part.name}.gz")
+    packed = part.with_name(f"{part.name}.gz")
+    return packed if packed.exists() and not part.exists() else part
 
 
-def _inflated_length(path: Path) -> int:
-    try:
-        with gzip.open(path) as file:
-            return file.seek(0, os.SEEK_END)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
-        return 0
+def write(image: sitk.Image, path: Path) -> None:
+    """Write NIfTI-1, or NIfTI-2 if an axis is too long for it."""
+    grid, description = Grid.of(image), described(image)
+    values, intent = _stored(image, grid, description)
+    # A calibration that the physical space lacks is left out, or ITK would place it elsewhere.
+    is_true = grid.calibration and np.allclose(grid.calibration.scale_in("mm"), 1)
+    length = next((n for n, unit in _LENGTHS.items() if is_true and unit == grid.units[0]), 2)
+    affine = np.diag([*[1 / MILLIMETRES[_LENGTHS[length]]] * 3, 1]) @ neuro.affine_of(grid)
+    version, is_pair = int(max(values.shape) > _LONGEST_AXIS), ".nii" not in path.suffixes[-2:]
+    file = (_PAIRS if is_pair else _SINGLES)[version](values, affine, dtype=values.dtype)
+    is_square = np.allclose(grid.direction.T @ grid.direction, np.eye(grid.dimension), atol=1e-4)
+    file.set_qform(affine, (grid.sform_code or _SCANNER) * is_square)  # It cannot hold a shear.
+    file.set_sform(affine, grid.sform_code or _SCANNER)
+    time = next((n for n, unit in _TIMES.items() if unit == description.time_unit), 0)
+    for name, value in (intent | {"xyzt_units": length | time}).items():
+        file.header[name] = value
+    file.header["pixdim"][4] = period_of(image)
+    file.to_filename(path)
 
 
-def _qform(header: np.void) -> Floats:
-    b, c, d = vector = header["quatern"].astype(float)
-    a = math.sqrt(max(1 - vector @ vector, 0))
-    cross = np.array([[0, -d, c], [d, 0, -b], [-c, b, 0]])
-    rotation = np.eye(3) + 2 * a * cross + 2 * cross @ cross
-    spacing = np.where(header["pixdim"][1:4] > 0, header["pixdim"][1:4], 1)
-    spacing[2] *= -1 if header["pixdim"][0] < 0 else 1
-    return np.column_stack([rotation * spacing, header["qoffset"]])
+def _stored(
+    image: sitk.Image, grid: Grid, description: Description
+) -> tuple[np.ndarray, dict[str, object]]:
+    """The values in NIfTI's order, and the header's fields that say what they are."""
+    voxels, kind = voxels_of(image), declared(image)
+    channels = voxels.shape[-1]
+    if description.rgb and voxels.dtype == np.uint8 and channels in (3, 4):
+        voxels, channels = voxels.view([(name, "u1") for name in "RGBA"[:channels]]), 1
+    if channels == 1:
+        known = description.intent and _KINDS.get(int(description.intent[0]), kind) == kind
+        intent = description.intent if known else [_LABEL * (kind == "labels")]
+        values = voxels.reshape(image.GetSize()[::-1]).T
+        return values, dict(zip(_PARAMETERS, intent, strict=False))
+    fields: dict[str, object] = {"intent_code": _VECTOR}
+    if kind == "tensors":
+        voxels = turned(voxels, grid.direction.T)[..., _OTHER_TRIANGLE]
+        fields = {"intent_code": _SYMMETRIC_MATRIX, "intent_p1": 3}
+    elif kind != "vectors" and (kind or description.channels or description.rgb):
+        fields["intent_name"] = b"label layers" if kind == "labels" else b"channels"
+    return voxels.transpose(3, 2, 1, 0, 4), fields

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from pathlib import Path
 
-from itk_transforms.files.large.formats import is_zarr
+from itk_transforms.files.large.formats import is_ome_tiff, is_tiff, is_zarr
 
 Source = tuple[Path, str | int | None]  # a path, and which of its series is read
 
@@ -35,6 +35,10 @@ def files_read(path: Path, series: str | int | None = None) -> list[Path]:
         from itk_transforms.files.dicom.series import find_series  # pydicom is slow to import.
 
         return list({frame.path for frame in find_series(path, series)})
+    if is_ome_tiff(path) and is_tiff(path):
+        from itk_transforms.files.large.tiff import parts
+
+        return list(parts(path))
     return [path, *filter(Path.exists, _detached(path))]
 
 

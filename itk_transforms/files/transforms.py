@@ -6,7 +6,8 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic, require_room
-from itk_transforms.files.images import image_suffix, itk_reason, write_image
+from itk_transforms.files import itk_io
+from itk_transforms.files.images import image_suffix, write_image
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.field import Field, directed
 from itk_transforms.images.grid import Grid
@@ -41,7 +42,7 @@ def write_transform(
         try:
             sitk.WriteTransform(transform, str(scratch))
         except RuntimeError as error:
-            raise OSError(f"cannot write {path}: {itk_reason(error)}") from None
+            raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
 
 
 def write_field(

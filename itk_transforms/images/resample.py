@@ -7,12 +7,15 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.content import default_fill
+from itk_transforms.images.description import inherit
 from itk_transforms.images.field import Field, directed
 from itk_transforms.images.grid import Grid, window, writable
-from itk_transforms.images.kinds import ORIENTED, declare, declared
+from itk_transforms.images.kinds import ORIENTED, declared
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.reorient import reorient
 from itk_transforms.images.sampler import Sampler
+from itk_transforms.images.spacing import source_voxel, with_voxel
+from itk_transforms.images.voxels import blank_like
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.transforms.base import Transform, TransformLike
 
@@ -34,11 +37,13 @@ def resample(
     interpolator: str | int = "auto",
     fill: float | None = None,
     inverse: bool = False,
+    keep_spacing: bool = False,
     progress: Callable[[float], object] | None = None,
 ) -> sitk.Image:
     """Warp `moving` onto the grid of `fixed`, keeping its pixel type. 4D goes frame by frame.
 
-    Integers are rounded. Declared vectors and tensors turn with the anatomy.
+    Integers are rounded. Declared vectors and tensors turn with the anatomy. Channel names, colour
+    table and segments come from `moving`; calibration and NIfTI's sform code from `fixed`.
 
     Args:
         mapping: Fixed to moving: a `Mapping`, any other `Transform`, or one of SimpleITK's. A chain
@@ -48,6 +53,7 @@ def resample(
         fill: The value where `moving` does not reach. By default 0; but NaN in an image that holds
             NaN, air in CT and white in a bright-field picture.
         inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
+        keep_spacing: Cover the frame of `fixed` with voxels of the size of `moving`'s.
         progress: Called with the fraction done, on the calling thread.
 
     >>> ramp = sitk.GetImageFromArray(np.array([[0.5, 1.5, 2.5]] * 2))
@@ -58,10 +64,14 @@ def resample(
         raise ValueError(f"expected a SimpleITK image to warp, not {type(moving).__name__}")
     source, grid = Grid.of(moving), Grid.of(fixed)
     transform = directed(mapping, inverse)
+    if moving.GetDimension() == 4 and source.size[2] == 1:  # A picture with time points.
+        grid = grid.raised(1)
+    if keep_spacing:
+        grid = with_voxel(grid, source_voxel(source, transform, grid))
     _check(moving, transform, source, grid)
     method = _method(moving, interpolator)
     value = default_fill(moving) if fill is None else _checked_fill(moving, fill)
-    kind, warped = declared(moving), _blank(moving, grid)
+    kind, warped = declared(moving), blank_like(moving, grid)
     channels = moving.GetNumberOfComponentsPerPixel()
     given = sitk.GetArrayViewFromImage(moving).reshape(-1, *source.size[::-1], channels)
     if transform.moving_dimension < source.dimension:  # Single slices meet, whatever their heights.
@@ -76,22 +86,7 @@ def resample(
             reorient(block, Grid.of(field), displacements.transform)
 
     displacements.visit(warp, progress)
-    return declare(warped, kind)
-
-
-def _blank(moving: sitk.Image, grid: Grid) -> sitk.Image:
-    pixels = moving.GetPixelID(), moving.GetNumberOfComponentsPerPixel()
-    if moving.GetDimension() < 4:
-        return grid.blank(*pixels)
-    direction = np.eye(4)
-    direction[:3, :3] = grid.direction
-    series = Grid(
-        (*grid.size, moving.GetSize()[3]),
-        np.append(grid.origin, moving.GetOrigin()[3]),
-        np.append(grid.spacing, moving.GetSpacing()[3]),
-        direction,
-    )
-    return series.blank(*pixels)
+    return inherit(warped, moving)
 
 
 def _check(moving: sitk.Image, transform: Transform, source: Grid, grid: Grid) -> None:

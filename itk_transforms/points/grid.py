@@ -6,7 +6,8 @@ A mapping holds grids, and needs no SimpleITK. So only the methods that make an 
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass, replace
+import json
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,9 +15,12 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.transforms.lattice import Axis
+from itk_transforms.points.units import Calibration
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
+
+CALIBRATION_KEY, _CODE_KEY = "gpwarp_calibration", "gpwarp_sform_code"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,8 @@ class Grid:
     origin: Floats
     spacing: Floats
     direction: Floats
+    calibration: Calibration | None = None  # None where the physical space is in millimetres.
+    sform_code: int = 0  # NIfTI's name for the space, such as 4 for MNI; 0 for none.
 
     @classmethod
     def of(cls, image: sitk.Image | Grid) -> Grid:
@@ -44,6 +50,8 @@ class Grid:
             np.array(image.GetOrigin()[:3]),
             np.array(image.GetSpacing()[:3]),
             np.reshape(image.GetDirection(), (axes, axes))[:3, :3],
+            _calibration(image),
+            int(image.GetMetaData(_CODE_KEY)) if image.HasMetaDataKey(_CODE_KEY) else 0,
         )
 
     @classmethod
@@ -67,6 +75,21 @@ class Grid:
     def corners(self) -> Floats:
         """The centres of the corner voxels."""
         return self.to_physical(list(itertools.product(*[(0, n - 1) for n in self.size])))
+
+    @property
+    def pixel_size(self) -> Floats:
+        """A voxel's edges in `units`, as Fiji, BigWarp and QuPath have them."""
+        return self.spacing * (self.calibration.scale if self.calibration else 1)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """Each axis's unit, such as "mm", "µm" or "px"."""
+        return self.calibration.units if self.calibration else ("mm",) * self.dimension
+
+    def calibrated(self, size: ArrayLike, units: tuple[str, ...], measured: bool = True) -> Grid:
+        """The same grid, with voxels that are said to have this size in these units."""
+        scale = tuple(np.divide(size, self.spacing).tolist())
+        return replace(self, calibration=Calibration(scale, units, measured))
 
     def to_physical(self, index: ArrayLike) -> Floats:
         """Continuous indices, (..., D), as physical points."""
@@ -94,12 +117,28 @@ class Grid:
         """The part of the grid that begins at index `start`. It may reach beyond the grid."""
         return replace(self, size=tuple(np.asarray(size).tolist()), origin=self.to_physical(start))
 
-    def raised(self) -> Grid:
-        """A 2D grid as one axial slice at z = 0."""
-        direction = np.eye(3)
+    def raised(self, thickness: float | None = None) -> Grid:
+        """A 2D grid as one axial slice at z = 0, by default as thick as a pixel is wide."""
+        if self.dimension > 2:
+            return self
+        direction, own = np.eye(3), self.calibration
         direction[:2, :2] = self.direction
-        spacing = np.append(self.spacing, self.spacing.min())
-        return Grid((*self.size, 1), np.append(self.origin, 0), spacing, direction)
+        spacing = np.append(self.spacing, thickness or self.spacing.min())
+        if own:
+            own = replace(own, scale=(*own.scale, float(1 / spacing[2])), units=(*own.units, "px"))
+        origin = np.append(self.origin, 0)
+        return Grid((*self.size, 1), origin, spacing, direction, own, self.sform_code)
+
+    def flattened(self) -> Grid:
+        """The 2D grid of x and y."""
+        own = self.calibration
+        own = (
+            replace(own, scale=own.scale[:2], units=own.units[:2], origin=own.origin[:2])
+            if own
+            else None
+        )
+        geometry = self.origin[:2], self.spacing[:2], self.direction[:2, :2]
+        return Grid(self.size[:2], *geometry, own, self.sform_code)
 
     def tiles(self, size: ArrayLike) -> list[tuple[Ints, Grid]]:
         """The grid cut into blocks of at most this size, each with the index where it begins."""
@@ -124,10 +163,22 @@ class Grid:
         return replace(self, size=tuple(size.tolist()), spacing=spacing)
 
     def place(self, image: sitk.Image) -> sitk.Image:
-        """Give `image` this grid's origin, spacing and direction, and return it."""
-        image.SetOrigin(self.origin.tolist())
-        image.SetSpacing(self.spacing.tolist())
-        image.SetDirection(self.direction.ravel().tolist())
+        """Give `image`, or each frame of it, this grid's geometry and units, and return it."""
+        if self.dimension == 2 < image.GetDimension():
+            return self.raised(image.GetSpacing()[2]).place(image)
+        n, direction = self.dimension, np.eye(image.GetDimension())
+        direction[:n, :n] = self.direction
+        image.SetOrigin([*self.origin.tolist(), *image.GetOrigin()[n:]])
+        image.SetSpacing([*self.spacing.tolist(), *image.GetSpacing()[n:]])
+        image.SetDirection(direction.ravel().tolist())
+        image.EraseMetaData(CALIBRATION_KEY)
+        image.EraseMetaData(_CODE_KEY)
+        if self.calibration:  # A pixel's size stays true if someone sets the spacing.
+            entries = asdict(self.calibration) | {"size": self.pixel_size.tolist()}
+            del entries["scale"]
+            image.SetMetaData(CALIBRATION_KEY, json.dumps(entries))
+        if self.sform_code:
+            image.SetMetaData(_CODE_KEY, str(self.sform_code))
         return image
 
     def sample(self, image: sitk.Image, method: int | None = None, fill: float = 0) -> sitk.Image:
@@ -164,6 +215,18 @@ class Canvas:
         """The physical length of one `unit`."""
         return float(self.grid.spacing[0]) if self.unit == "px" else 1.0
 
+    @property
+    def distances(self) -> tuple[str, float]:
+        """The unit in which distances are reported, the image's own, and its physical length."""
+        own = self.grid.calibration
+        if own is None:
+            return self.unit, self.scale
+        return (
+            (own.units[0], 1 / own.scale[0])
+            if own.measured
+            else ("px", float(self.grid.spacing[0]))
+        )
+
     def spelled(self, point: Floats) -> list[str]:
         """A physical point's coordinates for a reader, to a voxel or better."""
         decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self.scale)))
@@ -172,3 +235,13 @@ class Canvas:
     def shown(self, points: Floats) -> Floats:
         """Physical points as people know them."""
         return self.grid.to_index(points) if self.unit == "px" else points
+
+
+def _calibration(image: sitk.Image) -> Calibration | None:
+    if not image.HasMetaDataKey(CALIBRATION_KEY):
+        return None
+    entries = json.loads(image.GetMetaData(CALIBRATION_KEY))
+    if len(entries["size"]) != len(spacing := image.GetSpacing()[:3]):
+        return None  # It was copied from an image of other axes.
+    scale = tuple(np.divide(entries["size"], spacing).tolist())
+    return Calibration(scale, tuple(entries["units"]), entries["measured"], (*entries["origin"],))

@@ -1,18 +1,25 @@
 import gzip
+from pathlib import Path
 
+import imagecodecs
 import nibabel as nib
+import nibabel.testing
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import skimage.data
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.example import FOLDER
 from itk_transforms.files.images import read_image, write_image
+from itk_transforms.files.transforms import write_transform
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.resample import resample
+from tests.files.warps import bent
 
 VOLUMES = [".nii", ".nii.gz", ".hdr", ".nrrd", ".nhdr", ".mha", ".mhd"]
 VOXELS = np.random.default_rng(0).integers(0, 255, (20, 30, 40), dtype=np.uint8)
@@ -40,7 +47,9 @@ def lies_at(image, ras_affine):
     return np.allclose(grid.corners, expected, atol=0.02)
 
 
-@pytest.mark.parametrize("suffix", [*VOLUMES, ".NII.GZ", ".Nii.gz", ".MHA", ".NRRD"])
+@pytest.mark.parametrize(
+    "suffix", [*VOLUMES, ".NII.GZ", ".Nii.gz", ".MHA", ".NRRD", ".mnc", ".mgz"]
+)
 def test_a_volume_comes_back_as_it_was_written(tmp_path, suffix):
     write_image(GRID.image(VOXELS), tmp_path / f"Kopf ä{suffix}")
     image = read_image(tmp_path / f"Kopf ä{suffix}")
@@ -114,10 +123,7 @@ def test_a_stale_voxel_size_does_not_rescale_the_sform(tmp_path):
         assert lies_at(read_image(tmp_path / "a.nii"), affine(OBLIQUE * [1, 2, 3]))
 
 
-def test_a_sheared_or_unplaced_nifti_does_not_pass_in_silence(tmp_path):
-    sheared = affine([[1, 0, 0], [0, 1, 0.3], [0, 0, 1]])
-    with pytest.raises(ValueError, match="sheared"):
-        read_image(save_nifti(tmp_path / "a.nii", sform=sheared))
+def test_an_unplaced_nifti_does_not_pass_in_silence(tmp_path):
     with pytest.warns(UserWarning, match="no qform or sform"):
         read_image(save_nifti(tmp_path / "b.nii"))
 
@@ -145,17 +151,84 @@ def test_a_picture_lies_where_itk_puts_it(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("mode", ["P", "RGBA"])
-def test_palettes_and_idle_alpha_give_plain_colour(tmp_path, mode, suffix):
-    picture = Image.fromarray(VOXELS[:3].T).convert(mode)
+def test_a_photograph_with_a_palette_or_idle_alpha_is_plain_colour(tmp_path, mode, suffix):
+    picture = Image.fromarray(skimage.data.astronaut()).convert(mode, palette=Image.ADAPTIVE)
     picture.save(tmp_path / f"a{suffix}")
     pixels = sitk.GetArrayFromImage(read_image(tmp_path / f"a{suffix}"))
     assert np.array_equal(pixels, picture.convert("RGB"))
 
 
-def test_channels_of_a_hyperstack_are_not_taken_for_slices(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", VOXELS[:2], imagej=True, metadata={"axes": "CYX"})
-    with pytest.raises(ValueError, match="channels"):
-        read_image(tmp_path / "a.tif")
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_photograph_is_upright_in_jpeg_and_in_tiff(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(VOXELS[0]).save(tmp_path / "a.jpg", exif=exif, dpi=(254, 127))
+    stored = np.asarray(Image.open(tmp_path / "a.jpg"))
+    tifffile.imwrite(tmp_path / "a.tif", stored, extratags=[(274, 3, 1, orientation, True)])
+    upright = ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))
+    for name in ("a.jpg", "a.tif"):
+        assert np.array_equal(sitk.GetArrayFromImage(read_image(tmp_path / name)), upright)
+    spacing = read_image(tmp_path / "a.jpg").GetSpacing()
+    assert np.allclose(spacing, (0.2, 0.1) if orientation > 4 else (0.1, 0.2))
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_png_keeps_every_bit(tmp_path, channels, dtype):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, (9, 7, channels), dtype)
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(pixels))
+    write_image(read_image(tmp_path / "a.png"), tmp_path / "b.png")
+    assert np.array_equal(imagecodecs.imread(tmp_path / "b.png"), pixels.squeeze())
+
+
+@pytest.mark.parametrize("name", ["small.mnc", "tiny.mnc", "minc1_4d.mnc", "minc2_4d.mnc"])
+def test_minc_is_in_ras_whichever_way_it_goes(tmp_path, name):
+    original = nib.load(Path(nib.testing.data_path, name))
+    image = read_image(original.get_filename())
+    assert lies_at(image, original.affine[:, [2, 1, 0, 3]])
+    write_image(image, tmp_path / "a.mnc")
+    copy = nib.load(tmp_path / "a.mnc")
+    assert np.allclose(copy.affine, original.affine)
+    assert np.allclose(copy.header.get_zooms(), original.header.get_zooms())
+    assert np.allclose(copy.get_fdata(), original.get_fdata())
+    assert np.isclose(
+        sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "a.mnc")).mean(), copy.get_fdata().mean()
+    )
+
+
+@pytest.mark.parametrize(("kind", "name"), [(nib.Nifti2Image, "a.nii"), (nib.MGHImage, "a.mgz")])
+def test_nifti_2_and_mgh_lie_where_nibabel_puts_them(tmp_path, kind, name):
+    nib.save(kind(VOXELS.T, affine(OBLIQUE * [1, -2, 3])), tmp_path / name)
+    image = read_image(tmp_path / name)
+    assert lies_at(image, affine(OBLIQUE * [1, -2, 3]))
+    assert np.array_equal(sitk.GetArrayFromImage(image), VOXELS)
+
+
+def test_a_sheared_sform_is_warped_from_and_onto(tmp_path):
+    sheared = affine([[1, 0, 0], [0.2, 1, 0.4], [0, 0, 1]])
+    ramp = np.fromfunction(lambda z, y, x: x + 2 * y + 3 * z, (20, 30, 40), dtype="f4")
+    image = read_image(save_nifti(tmp_path / "a.nii", sform=sheared, voxels=ramp))
+    grid = Grid.of(image)
+    assert lies_at(image, sheared)
+    mapping = bent(grid)
+    write_image(resample(image, mapping, image, interpolator="linear"), tmp_path / "b.nii")
+    warped = nib.load(tmp_path / "b.nii")
+    assert np.allclose(warped.affine, sheared)
+    reached = mapping(grid.points())
+    error = warped.get_fdata().T.ravel() - grid.to_index(reached) @ [1, 2, 3]
+    assert abs(error[grid.contains(reached)]).max() < 0.1
+    write_transform(mapping, image, tmp_path / "a.tfm")
+    exported = map(sitk.ReadTransform(tmp_path / "a.tfm").TransformPoint, grid.points()[::97])
+    assert np.allclose(list(exported), reached[::97], atol=0.1)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.czi", "Zeiss CZI"), ("a+orig.HEAD", "AFNI")])
+def test_a_format_that_is_not_read_is_named(tmp_path, name, kind):
+    (tmp_path / name).write_bytes(bytes(1000))
+    with pytest.raises(ValueError, match=f"is {kind}, which gpwarp does not read"):
+        read_image(tmp_path / name)
+    with pytest.raises(ValueError, match="is CIFTI"):
+        read_image(Path(nib.testing.data_path, "row_major.dconn.nii"))
 
 
 def test_writing_refuses_or_reports_what_the_format_would_lose(tmp_path):

@@ -20,12 +20,13 @@ from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.files.large.formats import is_large
+from itk_transforms.files.large.formats import is_large, is_ome_tiff
 from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.resample import resample
+from itk_transforms.images.spacing import relocate
 from itk_transforms.images.trust import find_folding
 from itk_transforms.points.transforms.base import Transform
 
@@ -47,6 +48,7 @@ class Application:
     columns: str | None = None
     interpolator: str = "auto"
     fill: float | None = None
+    keep_spacing: bool = False
     format: str | None = None
     thumbnails: tuple[Path, Path] | None = None
     same: str | None = None
@@ -122,8 +124,9 @@ class Application:
     def _warp(self, path: Path, output: Path, progress: Progress) -> str:
         """Write the warped image, and return the name of the interpolator."""
         in_blocks = output.name.lower().endswith(ZARR) or self._large_reference or is_large(path)
+        in_blocks |= bool(self.scheduler) and is_ome_tiff(output)
         if self.scheduler and not in_blocks:
-            raise ValueError("--scheduler needs an output that ends in .ome.zarr")
+            raise ValueError("--scheduler needs an output that ends in .ome.zarr or .ome.tif")
         if not self.reference:
             self._refuse_without_reference(output, in_blocks)
         progress("Reading", 0)
@@ -136,6 +139,7 @@ class Application:
             "interpolator": self.interpolator,
             "fill": self.fill,
             "inverse": self.to == "moving",
+            "keep_spacing": self.keep_spacing,
             "progress": partial(progress, "Warping"),
         }
         if source.scan and not in_blocks:
@@ -145,7 +149,7 @@ class Application:
                 image = source.grid.place(image)
             warped = resample(image, self._transform, grids[self.to], **options)
             if reference and reference.grid is not reference.own.grid:
-                reference.own.grid.place(warped)
+                relocate(warped, reference.grid, reference.own.grid)
             progress("Writing", 0)
             write_warped(warped, output, source.scan, reference.scan if reference else None)
             return choose_interpolator(image, self.interpolator)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.cli.scan import Scan
+from itk_transforms.files.landmarks.listing import flip
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
@@ -31,6 +32,12 @@ class Given:
         else:
             scan = Scan.read(path, series).raised_to(dimension)
             own = scan.canvas
+            if (
+                dimension == 2
+                and scan.image.GetSize()[2:3] == (1,)
+                and scan.image.GetDimension() > 3
+            ):
+                own = replace(own, grid=own.grid.flattened())  # A picture with time points.
         if own.grid.size[dimension:] not in ((), (1,)):
             raise ValueError(f"{path} is a volume, but the mapping is 2D")
         if own.grid.dimension < dimension:
@@ -46,7 +53,9 @@ class Given:
         grid, size = self.own.grid, self.own.grid.size
         if registered is None or registered.grid.dimension != grid.dimension:
             return self
-        if self.own.unit == "px" and size == registered.grid.size:
+        if size == registered.grid.size and (
+            self.own.unit == "px" or self._was_ras(registered.grid)
+        ):
             return replace(self, grid=registered.grid)
         if registered.unit != "px" or not (self.own.unit == "px" or self.scan is None):
             return self
@@ -55,6 +64,11 @@ class Given:
         if same == "area" or has_same_extent(grid, registered.grid):
             return self.covering(registered)
         return None
+
+    def _was_ras(self, registered: Grid) -> bool:
+        """Whether it is MINC on a grid that a version 1 mapping holds in RAS, as it was read."""
+        is_minc = self.path.suffix.lower() == ".mnc"
+        return is_minc and np.allclose(flip(self.own.grid.corners), registered.corners, atol=1e-3)
 
     def covering(self, registered: Canvas) -> Given:
         """This image as a whole copy of the registered one, at its own resolution."""

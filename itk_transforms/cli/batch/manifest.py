@@ -8,7 +8,10 @@ from pathlib import Path
 from itk_transforms.files.landmarks import table
 
 _PATHS = ("moving", "fixed", "moving_points", "fixed_points", "points", "mask")
-_WORDS = ("fixed_series", "moving_series", "space", "fixed_space", "moving_space")
+_WORDS = (
+    *("fixed_series", "moving_series", "space", "fixed_space", "moving_space"),
+    *("fixed_spacing", "moving_spacing", "fixed_channel", "moving_channel"),
+)
 _NAMES = ("name", "case", "subject", "id")
 
 Case = dict[str, Path | str]  # a row's cells, under the names of `Job`'s fields

@@ -31,7 +31,7 @@ def page(
     moving: sitk.Image,
     warped: sitk.Image,
 ) -> str:
-    mapping, scale = findings.mapping, findings.moving.scale
+    mapping, (unit, scale) = findings.mapping, findings.moving.distances
     distances = mapping.leave_one_out[mapping.inliers & ~mapping.automatic] / scale
     distances = distances[np.isfinite(distances)]
     pairs = _pairs(findings)
@@ -42,7 +42,7 @@ def page(
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         findings=findings,
-        unit=findings.moving.unit,
+        unit=unit,
         scale=scale,
         accuracy=(distances.mean(), distances.max()) if len(distances) else None,
         pairs=pairs,
@@ -60,7 +60,7 @@ def page(
 def _pairs(findings: Findings) -> list[Pair]:
     """The user's own pairs: the rejected ones, and then the others in their order."""
     mapping = findings.mapping
-    distances, remarks = mapping.leave_one_out / findings.moving.scale, _remarks(findings)
+    distances, remarks = mapping.leave_one_out / findings.moving.distances[1], _remarks(findings)
     return [
         Pair(
             mapping.labels[row],

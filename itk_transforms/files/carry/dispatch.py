@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from itk_transforms.atomic import atomic
 from itk_transforms.files.carry import dicom, geojson, markups, meshes, neuro, surfaces, tables
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.files.images import image_suffix, read_with_frames
+from itk_transforms.files.images import image_suffix, read_with_frames, refuse_unread
 from itk_transforms.files.landmarks import elastix, mni, tps
 from itk_transforms.files.landmarks.read import naming
 from itk_transforms.files.landmarks.write import SUFFIXES
@@ -164,6 +164,7 @@ def kind_of(path: Path) -> Kind | None:
         return _LANDMARKS
     if suffix in _TEXT_SUFFIXES:
         return _TABLE
+    refuse_unread(path)
     what = f"a {suffix} file" if suffix else "of an unknown kind"
     raise ValueError(f"{path} is {what}, which cannot be carried. {_TAKEN}")
 

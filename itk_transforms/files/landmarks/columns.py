@@ -46,6 +46,12 @@ def _listing(header: Header, axes: Axes, body: list[Row]) -> Listing:
         for row, point in zip(body, values, strict=True)
     ]
     spaces, usual = header.spaces(axes, unit[1] if unit else "")
+    if (
+        usual == "imagej"
+        and len(header.names) == 3
+        and not any(x % 1 > 0 for p in values for x in p)
+    ):
+        spaces, usual = spaces[::-1], "index"  # Bare whole numbers, as ANHIR's macro saves pixels.
     verdicts = list(map(header.column, ("inlier", "trusted", "automatic", "verdict")))
     paired = "fixed_" + axes.letters[0] in header.names
     marks = [_mark(row, *verdicts) for row in body] if paired else []

@@ -83,7 +83,7 @@ class Header:
         if unit:
             return ("lps", "ras"), "lps"
         if letters == "xy" and "" in names:  # ImageJ's own measurements are in calibrated units.
-            return (_PIXELS, None) if len(names) == 3 else (("index", "scaled"), "index")
+            return ("imagej", "index"), "imagej"
         if "color" in names and set(names) <= {"x", "y", "class", "name", "color"}:
             return ("corner",), None  # QuPath's points
         return ("lps", "index") if letters == "xy" else ("lps", "ras", "index"), "lps"

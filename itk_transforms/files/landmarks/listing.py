@@ -16,6 +16,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.probe import flip as flip
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
+from itk_transforms.points.units import Calibration
 
 Mark: TypeAlias = Literal["", "trusted", "excluded", "automatic"]
 SPACES = {
@@ -23,7 +24,8 @@ SPACES = {
     "ras": "physical, as in NIfTI viewers",
     "index": "pixels or voxels, from 0",
     "index1": "pixels or voxels, from 1, as in DIR-Lab and MATLAB",
-    "scaled": "index times spacing, as in BigWarp",
+    "scaled": "index times the image's calibrated pixel size, as in BigWarp",
+    "imagej": "x and y in the image's calibrated units and a slice's index, as Fiji measures",
     "corner": "pixels from the top left corner, as in QuPath",
     "microns": "micrometres from the top left corner, as in QuPath and Xenium",
     "upward": "pixels from 0, with y up from the bottom row, as in tpsDig",
@@ -37,7 +39,7 @@ class Listing:
 
     values: Sequence[Sequence[float]]
     labels: Sequence[str]
-    spaces: tuple[str, ...]  # What the numbers can mean; just one if the format settles it.
+    spaces: tuple[str, ...]  # What the numbers can mean, likeliest first; one if it is settled.
     usual: str | None = None  # What they mean if there are several and no image to try them on.
     owner: str = ""  # The file name or DICOM frame of reference of their image.
     source: str = ""  # Their file, for messages.
@@ -100,6 +102,8 @@ class Listing:
         shares = {space: inside(points, grid).sum() for space, points in readings.items()}
         if self.usual and max(shares.values()) < len(values) / 2:
             return self.usual  # No reading fits, which the diagnosis will say.
+        if "imagej" in self.spaces:  # Its two readings differ only in zoom, so both often fit.
+            return max(readings, key=shares.__getitem__)
         left = [space for space in readings if shares[space] >= 0.8 * max(shares.values())]
         if len(left) > 1 and isinstance(image, sitk.Image):
             mask = tissue(image)
@@ -117,8 +121,20 @@ def _ask(spaces: Sequence[str]) -> ValueError:
 
 
 def _microns(grid: Grid) -> Floats:
-    """A voxel's edges in micrometres."""
-    return 1000 * np.append(grid.spacing, 1)
+    """A voxel's edges in micrometres. A picture's one slice has no thickness to know."""
+    own = grid.calibration or Calibration((1.0,) * grid.dimension, grid.units)
+    edges = np.where(np.array(grid.size) > 1, own.scale_in("µm") * grid.spacing, 1)
+    if np.isnan(edges).any():
+        raise ValueError("it is in micrometres, but its image has no calibration: give its spacing")
+    return np.append(edges, 1)
+
+
+def _from_fiji(values: Floats, space: str, grid: Grid) -> Floats:
+    """Indices. ImageJ takes its origin off before it scales, and BigWarp adds it afterwards."""
+    origin = np.array([*(grid.calibration.origin if grid.calibration else ()), 0, 0, 0])
+    if space == "scaled":
+        return (values - origin[: grid.dimension]) / grid.pixel_size
+    return np.column_stack([values[:, :2] / grid.pixel_size[:2] + origin[:2], values[:, 2:]])
 
 
 def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
@@ -135,7 +151,7 @@ def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
         values = values / _microns(grid)[: values.shape[1]] - 0.5
     physical = space in ("lps", "ras")
     if grid is None:
-        if space.startswith("index") and values.shape[1] == 3:
+        if space.startswith(("index", "imagej")) and values.shape[1] == 3:
             raise ValueError("it holds voxel indices, so it must be read with its image")
         return values
     if values.shape[1] > grid.dimension:
@@ -148,4 +164,5 @@ def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
         values = np.column_stack([values, np.full(len(values), grid.origin[2] if physical else 0)])
     if physical:
         return values
-    return grid.to_physical(values / grid.spacing if space == "scaled" else values)
+    in_fiji = space in ("scaled", "imagej")
+    return grid.to_physical(_from_fiji(values, space, grid) if in_fiji else values)

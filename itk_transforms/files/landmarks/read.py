@@ -30,7 +30,7 @@ def read_landmarks(
 
     `image` gives pixel and voxel coordinates their geometry, and may settle a frame that the file
     does not state. `space` states or corrects it: "lps", "ras", "index", "index1", "scaled",
-    "corner", "microns" or "upward".
+    "imagej", "corner", "microns" or "upward".
     """
     return only(load(path)).place(image, space)
 

@@ -11,7 +11,7 @@ from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import Kind, declare
+from itk_transforms.images.kinds import declare
 from itk_transforms.images.resample import resample
 from itk_transforms.points.transforms.base import Transform
 
@@ -26,7 +26,7 @@ Box = tuple[np.ndarray, np.ndarray]  # start and size
 def blocks(level: Level) -> list[Box]:
     """Boxes that tile the level in whole chunks, so that no two tasks write to one file."""
     size = np.array(level.grid.size)
-    block = np.minimum(size, ome_zarr.CHUNK[len(size)])
+    block = np.minimum(size, level.chunk or ome_zarr.CHUNK[len(size)])
     while (block < size).any() and 2 * block.prod() <= _budget(level):
         block[np.where(block < size, block, np.inf).argmin()] *= 2
     return [(start, np.array(tile.size)) for start, tile in level.grid.tiles(block)]
@@ -46,7 +46,6 @@ class BlockWarp:
     interpolator: str
     fill: float
     inverse: bool
-    kind: Kind | None
 
     def __call__(self, box: Box, time: int) -> None:
         self.target.write(self._warp(self.target.grid.block(*box), time), box[0], time)
@@ -56,7 +55,7 @@ class BlockWarp:
         if math.prod(size.tolist()) > 4 * _budget(self.source) and max(grid.size) > 1:
             return self._warp_halves(grid, time)  # the source is much finer than the target
         return resample(
-            declare(self.source.read(start, size, time), self.kind),
+            self.source.read(start, size, time),
             self.mapping,
             grid,
             interpolator=self.interpolator,
@@ -90,23 +89,6 @@ class BlockWarp:
         return low, high - low + 1
 
 
-def shrink(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> None:
-    """Fill a box of a pyramid's level from the level before it."""
-    factor = np.array(fine.grid.size) // coarse.grid.size
-    for offset, chunk in coarse.grid.block(*box).tiles(ome_zarr.CHUNK[len(factor)]):
-        start = box[0] + offset
-        voxels = sitk.GetArrayFromImage(fine.read(start * factor, chunk.size * factor, time))
-        cells = [[slice(first, None, n) for first in range(n)] for n in factor[::-1]]
-        total, *others = (voxels[cell] for cell in itertools.product(*cells))
-        if not labels:
-            mean = total.astype(np.result_type(voxels, np.float32))
-            for other in others:
-                mean += other
-            mean /= factor.prod()
-            total = (mean if voxels.dtype.kind in "fc" else mean.round()).astype(voxels.dtype)
-        coarse.write(chunk.image(total), start, time)
-
-
 def overview(level: Level) -> sitk.Image:
     """A mosaic of full-resolution patches, the corners among them, from which to choose defaults.
 
@@ -123,4 +105,4 @@ def overview(level: Level) -> sitk.Image:
     for image in patches:
         image.SetOrigin([0] * dimension)
     mosaic: sitk.Image = sitk.Tile(patches, [len(each) for each in starts])
-    return mosaic
+    return declare(mosaic, level.kind)

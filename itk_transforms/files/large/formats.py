@@ -1,16 +1,18 @@
-"""Which files are read in parts, and by which reader."""
+"""The formats that hold levels, OME-Zarr and TIFF, and which of their files are read in parts."""
 
+import math
 import os
+import warnings
 from pathlib import Path
 
 import SimpleITK as sitk
 
-from itk_transforms.files import pictures
-from itk_transforms.files.large import ome_zarr, tiff
+from itk_transforms.files import palettes
+from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.kinds import Kind, declare
 
+OME_TIFF = (".ome.tif", ".ome.tiff")
 _SLIDES = (".svs", ".ndpi", ".scn", ".qptiff", ".btf")
 _LARGE = 2**28  # pixels
 
@@ -22,7 +24,15 @@ def is_zarr(path: Path) -> bool:
 
 
 def is_tiff(path: Path) -> bool:
-    return path.suffix.lower() in (".tif", ".tiff", *_SLIDES)
+    """Whether it is named as a TIFF or a slide, and begins as one."""
+    if path.suffix.lower() not in (".tif", ".tiff", *_SLIDES) or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) in (b"II", b"MM")
+
+
+def is_ome_tiff(path: Path) -> bool:
+    return path.name.lower().endswith(OME_TIFF)
 
 
 def is_large(path: str | os.PathLike[str]) -> bool:
@@ -30,40 +40,48 @@ def is_large(path: str | os.PathLike[str]) -> bool:
     path = Path(path)
     if is_zarr(path) or path.suffix.lower() in _SLIDES:
         return True
-    return is_tiff(path) and pictures.count_tiff_pixels(path) > _LARGE
+    if not is_tiff(path):
+        return False
+    level = levels(path)[0]
+    return math.prod(map(level.count, "tzyx")) * max(level.count("c") // 3, 1) > _LARGE
+
+
+def levels(path: Path) -> list[Level]:
+    """Every resolution of every image, in the order in which the series option counts them."""
+    path = path.resolve(strict=True)  # A worker may run in another folder.
+    if is_zarr(path):
+        return ome_zarr.levels(path)
+    from itk_transforms.files.large import tiff  # tifffile is slow to import.
+
+    return tiff.levels(path)
 
 
 def open_level(path: Path, series: str | int | None = None) -> Level:
-    """The level that `series` names, by default the finest."""
-    levels = _levels(path)
-    if series is None:
-        return levels[0]
-    if str(series).strip() not in map(str, range(len(levels))):
-        raise ValueError(f"{path} has no level {series!r}. {_list(levels)}")
-    return levels[int(series)]
+    """The level that `series` names, by default the first image's finest."""
+    every = levels(path)
+    if series is not None and str(series).strip() not in map(str, range(len(every))):
+        raise ValueError(f"{path} has no series {series!r}. {_list(every)}")
+    level = every[int(series or 0)]
+    if level.obstacle:
+        raise ValueError(f"{path} {level.obstacle}")
+    if series is None and len({each.image for each in every if not each.is_overview}) > 1:
+        warnings.warn(f"Read the first of the images in {path}. {_list(every)}", stacklevel=4)
+    return level
 
 
 def read_level(path: Path, series: str | int | None = None) -> sitk.Image:
     """A whole level, in memory."""
     level = open_level(path, series)
-    if level.count("t") > 1:
-        raise ValueError(f"{path} has {level.count('t')} time points: register on one of them")
     try:
-        check_size(path, level.grid.size, level.voxel_bytes)
+        check_size(path, level.grid.size, level.voxel_bytes * level.count("t"))
     except ValueError as error:
-        raise ValueError(f"{error}. {_list(_levels(path))}") from None
-    return declare(level.read([0] * level.grid.dimension, level.grid.size), kind_of(level))
+        raise ValueError(f"{error}. {_list(levels(path))}") from None
+    return palettes.interpret(level.read_all())
 
 
-def kind_of(level: Level) -> Kind | None:
-    return "labels" if "image-label" in level.display else None
-
-
-def _levels(path: Path) -> list[Level]:
-    path = path.resolve(strict=True)  # a worker may run in another folder
-    return ome_zarr.levels(path) if is_zarr(path) else tiff.levels(path)
-
-
-def _list(levels: list[Level]) -> str:
-    sizes = (f"{n} ({' x '.join(map(str, level.grid.size))})" for n, level in enumerate(levels))
-    return f"Choose a level with the series option: {'; '.join(sizes)}"
+def _list(every: list[Level]) -> str:
+    sizes = (
+        f"{n} ({' x '.join(map(str, level.grid.size))}{', overview' * level.is_overview})"
+        for n, level in enumerate(every)
+    )
+    return f"Choose one with the series option: {'; '.join(sizes)}"

@@ -1,8 +1,9 @@
 """One resolution of an image that stays on disk."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,15 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from itk_transforms.files.palettes import without_idle_alpha
+from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.grid import covering as covering
+from itk_transforms.images.kinds import Kind, declare, declared
+from itk_transforms.images.voxels import image_of, period_of, voxels_of
 from itk_transforms.points.arrays import Floats
+
+_ORDER = "tzyxc"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,13 +28,30 @@ class Level:
 
     path: Path
     open: Callable[[], AbstractContextManager[Any]]  # gives the stored array
-    axes: str  # of that array, from "tczyx"; "-" for an axis of length 1 that means nothing
+    axes: str  # of that array, from "tczyx"
     shape: tuple[int, ...]
     dtype: np.dtype
     grid: Grid
-    unit: str | None = None
-    period: tuple[float, str | None] = (1.0, None)  # between time points, and its unit
-    display: dict[str, Any] = field(default_factory=dict)  # OME-Zarr's "omero" and "image-label"
+    kind: Kind | None = None
+    description: Description = field(default_factory=Description)
+    period: float = 1.0  # between time points
+    chunk: tuple[int, ...] = ()  # x, y, z: the voxels that must be written together
+    image: int = 0  # which of the file's images it is a resolution of
+    is_overview: bool = False  # a slide's label or thumbnail, and not the specimen
+    obstacle: str = ""  # why it cannot be read
+
+    @classmethod
+    def holding(cls, voxels: np.ndarray, grid: Grid, like: sitk.Image) -> "Level":
+        """A level in memory, of voxels [t, z, y, x, channel] that are what those of `like` are."""
+        array = (partial(nullcontext, voxels), _ORDER, voxels.shape, voxels.dtype)
+        return cls(Path(), *array, grid, declared(like), described(like), period_of(like))
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> "Level":
+        """A view of an image, which must outlive it."""
+        grid = Grid.of(image)
+        is_flat = image.GetDimension() > 3 and grid.size[2] == 1 and grid.units[2] == "px"
+        return cls.holding(voxels_of(image), grid.flattened() if is_flat else grid, image)
 
     def count(self, axis: str) -> int:
         return self.shape[self.axes.index(axis)] if axis in self.axes else 1
@@ -36,34 +60,42 @@ class Level:
     def voxel_bytes(self) -> int:
         return self.dtype.itemsize * self.count("c")
 
+    def voxels(self, start: ArrayLike, size: ArrayLike, **one: int) -> np.ndarray:
+        """A block [t, z, y, x, channel]. `t=` or `c=` picks one time point or channel."""
+        with self.open() as array:
+            stored = np.asarray(array[self._locate(start, size, one)])
+        axes = self.axes + "".join(axis for axis in _ORDER if axis not in self.axes)
+        return stored.reshape((*stored.shape, 1, 1, 1)[:5]).transpose([*map(axes.index, _ORDER)])
+
     def read(self, start: ArrayLike, size: ArrayLike, time: int = 0) -> sitk.Image:
         """A block, with the channels as its components."""
-        where, order = self._locate(start, size, time)
-        try:
-            with self.open() as array:
-                voxels = array[where].transpose(order)
-        except (RuntimeError, ValueError) as error:
-            raise ValueError(f"{self.path} is truncated or damaged: {error}") from None
-        return self.grid.block(start, size).image(np.ascontiguousarray(voxels, self.dtype))
+        block = image_of(self.voxels(start, size, t=time), self.grid.block(start, size))
+        return declare(block, self.kind)
+
+    def read_all(self) -> sitk.Image:
+        """The whole image, with every time point."""
+        voxels = self.voxels([0] * self.grid.dimension, self.grid.size)
+        names, count = self.description.channels, self.count("c")
+        if self.description.rgb:
+            voxels, names = without_idle_alpha(voxels), []
+        elif len(names) != count or not any(names):
+            names = [""] * count if count > 1 else []
+        description = replace(self.description, channels=names)
+        return describe(declare(image_of(voxels, self.grid, self.period), self.kind), description)
 
     def write(self, block: sitk.Image, start: ArrayLike, time: int = 0) -> None:
-        where, order = self._locate(start, block.GetSize(), time)
+        absent = tuple(n for n, axis in enumerate(_ORDER) if axis not in self.axes)
+        kept = [axis for axis in _ORDER if axis in self.axes]
+        voxels = voxels_of(block).squeeze(absent).transpose([*map(kept.index, self.axes)])
         with self.open() as array:
-            array[where] = sitk.GetArrayViewFromImage(block).transpose(np.argsort(order))
+            array[self._locate(start, block.GetSize(), {"t": time})] = voxels
 
-    def _locate(self, start: ArrayLike, size: ArrayLike, time: int) -> tuple[Any, list[int]]:
-        """A block's index in the array, and the order of axes that makes it [z, y, x, channel]."""
+    def _locate(self, start: ArrayLike, size: ArrayLike, one: dict[str, int]) -> tuple[slice, ...]:
+        """A block's index in the stored array."""
         ends = zip("xyz", np.asarray(start).tolist(), np.add(start, size).tolist(), strict=False)
         ranges = {axis: slice(low, high) for axis, low, high in ends}
-        ranges |= {"c": slice(None)} if self.count("c") > 1 else {}
-        kept = [axis for axis in self.axes if axis in ranges]
-        where = tuple(ranges.get(axis, time if axis == "t" else 0) for axis in self.axes)
-        return where, [kept.index(axis) for axis in "zyxc" if axis in kept]
-
-
-def voxel_type(dtype: np.dtype) -> np.dtype:
-    """The type in which ITK holds such values."""
-    return np.dtype({"b1": "u1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:]))
+        ranges |= {axis: slice(n, n + 1) for axis, n in one.items()}
+        return tuple(ranges.get(axis, slice(0, self.count(axis))) for axis in self.axes)
 
 
 def is_proportional(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

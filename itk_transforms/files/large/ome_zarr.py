@@ -1,6 +1,7 @@
 """OME-Zarr: versions 0.4 and 0.5 in, and 0.4, which every viewer opens, out."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -9,11 +10,17 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.files.cluster import extra
-from itk_transforms.files.large.level import Level, voxel_type
+from itk_transforms.files.large.level import Level
+from itk_transforms.images.description import Description
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.voxels import voxel_type
+from itk_transforms.points.units import NAMES, Calibration, symbol
 
 CHUNK = {2: 1024, 3: 128}  # edge, by dimension
 _AXES = {"t": "time", "c": "channel"}
+_TIMES = {"h": "hour", "min": "minute", "s": "second", "ms": "millisecond", "µs": "microsecond"}
+_RGB = ["FF0000", "00FF00", "0000FF"]
+_LABELS = ("colors", "properties")  # What "image-label" says of each value.
 
 
 def levels(path: Path) -> list[Level]:
@@ -40,49 +47,77 @@ def _level(path: Path, attributes: Any, dataset: Any) -> Level:
     for step in dataset["coordinateTransformations"] + image.get("coordinateTransformations", []):
         spacing = spacing * step.get("scale", 1)
         origin = origin * step.get("scale", 1) + step.get("translation", 0)
-    direction = attributes.get("gpwarp", {}).get("direction")
-    dimension = len(direction) if direction else 3 if shape.get("z", 1) > 1 else 2
-    space = [axes.index(axis) for axis in "xyz"[:dimension]]
-    size = tuple(array.shape[axis] for axis in space)
-    grid = Grid(size, origin[space], spacing[space], np.array(direction or np.eye(dimension)))
-    display: dict[str, Any] = {"image-label": {}} if "image-label" in attributes else {}
-    if channels := attributes.get("omero", {}).get("channels"):
-        display["omero"] = {"channels": channels}
-    unit = image["axes"][space[0]].get("unit")
-    time = image["axes"][axes.index("t")].get("unit") if "t" in axes else None
-    period = (float(spacing[axes.index("t")]), time) if "t" in axes else (1.0, None)
-    opener = partial(_open, path / dataset["path"], "r")
-    dtype = voxel_type(array.dtype)
-    return Level(path, opener, axes, array.shape, dtype, grid, unit, period, display)
+    own = attributes.get("gpwarp", {})
+    n = len(own["direction"]) if "direction" in own else 3 if shape.get("z", 1) > 1 else 2
+    space = [axes.index(axis) for axis in "xyz"[:n]]
+    units = dict(zip(axes, (axis.get("unit") for axis in image["axes"]), strict=True))
+    lengths, scale = tuple(symbol(units[axis]) for axis in "xyz"[:n]), own.get("scale", [1.0] * n)
+    grid = Grid(
+        tuple(array.shape[axis] for axis in space),
+        origin[space] / scale,
+        spacing[space] / scale,
+        np.array(own.get("direction", np.eye(n))),
+        Calibration(tuple(scale), lengths, measured=lengths[0] != "px"),
+    )
+    return Level(
+        path,
+        partial(_open, path / dataset["path"], "r"),
+        axes,
+        array.shape,
+        voxel_type(array.dtype),
+        grid,
+        "labels" if "image-label" in attributes else None,
+        _description(attributes, units.get("t") or "", array.dtype),
+        float(spacing[axes.index("t")]) if "t" in axes else 1.0,
+    )
 
 
-def create(path: Path, like: Level, grids: list[Grid], unit: str | None) -> list[Level]:
+def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
+    channels = attributes.get("omero", {}).get("channels", [])
+    names = [channel.get("label", "") for channel in channels]
+    colours = [channel.get("color", "").upper() for channel in channels]
+    windows = [channel.get("window", {}) for channel in channels]
+    return Description(
+        channels=names,
+        colours=colours if all(colours) else [],
+        windows=[[w["start"], w["end"]] for w in windows if {"start", "end"} <= w.keys()],
+        rgb=colours == _RGB and dtype == np.uint8 and not any(names),
+        labels={k: v for k, v in attributes.get("image-label", {}).items() if k in _LABELS},
+        time_unit={name: unit for unit, name in _TIMES.items()}.get(time, ""),
+    )
+
+
+def create(path: Path, like: Level, grids: list[Grid], chunk: tuple[int, ...] = ()) -> list[Level]:
     """An empty image with these levels, and the channels, time points and type of `like`."""
-    dimension = grids[0].dimension
+    dimension, own = grids[0].dimension, grids[0].calibration
+    chunk = chunk[:dimension] or (CHUNK[dimension],) * dimension
     leading = "".join(axis for axis in "tc" if like.count(axis) > 1)
     axes = leading + "zyx"[-dimension:]
+    scale = np.array(own.scale if own and own.measured else [1.0] * dimension)
     group = extra("zarr").create_group(path, zarr_format=2)
     made, datasets = [], []
     for number, grid in enumerate(grids):
         shape = (*map(like.count, leading), *grid.size[::-1])
-        chunks = (1,) * len(leading) + tuple(min(n, CHUNK[dimension]) for n in grid.size[::-1])
         group.create_array(
             str(number),
             shape=shape,
-            chunks=chunks,
+            chunks=(1,) * len(leading) + tuple(map(min, grid.size, chunk))[::-1],
             dtype=like.dtype,
             fill_value=0,
             chunk_key_encoding={"name": "v2", "separator": "/"},
         )
-        scale = [like.period[0] if axis == "t" else 1.0 for axis in leading]
+        first = [like.period if axis == "t" else 1.0 for axis in leading]
+        spacing, origin = ((each * scale)[::-1].tolist() for each in (grid.spacing, grid.origin))
         steps = [
-            {"type": "scale", "scale": scale + grid.spacing[::-1].tolist()},
-            {"type": "translation", "translation": [0.0] * len(scale) + grid.origin[::-1].tolist()},
+            {"type": "scale", "scale": first + spacing},
+            {"type": "translation", "translation": [0.0] * len(first) + origin},
         ]
         datasets.append({"path": str(number), "coordinateTransformations": steps})
-        opener = partial(_open, path / str(number), "r+")
-        made.append(replace(like, path=path, open=opener, axes=axes, shape=shape, grid=grid))
-    units = {"t": like.period[1]} | dict.fromkeys("xyz", unit)
+        stored = {"path": path, "open": partial(_open, path / str(number), "r+"), "axes": axes}
+        made.append(replace(like, **stored, shape=shape, grid=grid, chunk=chunk))  # type: ignore[arg-type]
+    units = {"t": _TIMES.get(like.description.time_unit)}
+    if not own or own.measured:
+        units |= zip("xyz", map(NAMES.get, grids[0].units), strict=False)
     described = [
         {"name": axis, "type": _AXES.get(axis, "space")}
         | ({"unit": units[axis]} if units.get(axis) else {})
@@ -90,17 +125,46 @@ def create(path: Path, like: Level, grids: list[Grid], unit: str | None) -> list
     ]
     group.attrs.update(
         multiscales=[{"version": "0.4", "name": "warped", "axes": described, "datasets": datasets}],
-        gpwarp={"direction": grids[0].direction.tolist()},  # the format has no place for it
-        **like.display,
+        # The format has no place for the way back to the physical space.
+        gpwarp={"direction": grids[0].direction.tolist(), "scale": scale.tolist()},
+        **_display(like),
     )
     return made
 
 
-def _open(path: Path, mode: str) -> AbstractContextManager[Any]:
+def _display(level: Level) -> dict[str, Any]:
+    """What makes a viewer show labels as labels, and channels under their names and colours."""
+    description, count = level.description, level.count("c")
+    if level.kind == "labels":
+        table = [
+            {"label-value": n, "rgba": [*c, 255][:4]} for n, c in enumerate(description.palette)
+        ]
+        return {"image-label": description.labels or ({"colors": table} if table else {})}
+    colours = _RGB if description.rgb else description.colours
+    if not (colours or any(description.channels)):
+        return {}
+    is_whole = level.dtype.kind in "iu"
+    low, high = (np.iinfo(level.dtype).min, np.iinfo(level.dtype).max) if is_whole else (0, 1)
+    names = [*description.channels, *[""] * count][:count]
+    colours = [*colours, *["FFFFFF"] * count]
+    windows = description.windows if len(description.windows) == count else [[low, high]] * count
+    channels = [
+        {"color": colour, "active": True, "window": {"min": low, "max": high, "start": a, "end": b}}
+        | ({"label": name} if name else {})
+        for name, colour, (a, b) in zip(names, colours, windows, strict=False)
+    ]
+    return {"omero": {"channels": channels}}
+
+
+@contextmanager
+def _open(path: Path, mode: str) -> Iterator[Any]:
     array = extra("zarr").open_array(path, mode=mode)
     if mode == "r" and "blosc" in str(array.compressors).lower():
         array = extra("zarr").open_array(_checking_store()(array.store), mode=mode)
-    return nullcontext(array)
+    try:
+        yield array
+    except (RuntimeError, ValueError) as error:
+        raise ValueError(f"{path} is truncated or damaged: {error}") from None
 
 
 @cache

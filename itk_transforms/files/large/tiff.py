@@ -1,73 +1,204 @@
-"""Tiled and pyramidal TIFF, slide formats included, placed as ITK places a TIFF."""
+"""Every TIFF, slides included, through tifffile, and placed as ITK places a TIFF."""
 
+import logging
+import struct
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
+import tifffile
 
-from itk_transforms.files import pictures
+from itk_transforms.files import palettes
 from itk_transforms.files.cluster import extra
-from itk_transforms.files.large.level import Level, covering, voxel_type
+from itk_transforms.files.large import tiff_metadata
+from itk_transforms.files.large.level import Level, covering
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.voxels import voxel_type
+from itk_transforms.points.units import Calibration
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
-_PALETTE = 3  # a photometric interpretation
-_MILLIMETRES = {2: 25.4, 3: 10.0}  # by resolution unit
+# By the Orientation tag: the stored axes that run backwards. From 5 on, rows are columns too.
+_BACKWARDS = {2: "X", 3: "XY", 4: "Y", 6: "Y", 7: "XY", 8: "X"}
+_SIDEWAYS = (5, 6, 7, 8)
+_CMYK, _YCBCR, _LAB, _JPEGS = 5, 6, 8, (6, 7, 33003, 33005, 34712)  # Photometrics; compressions.
 
 
 def levels(path: Path) -> list[Level]:
-    """The resolutions of the file's first image, finest first."""
-    pictures.check_complete(path)
-    with extra("tifffile").TiffFile(path) as file:
-        image = file.series[0]
-        page, arrays = image.keyframe, [(level.axes, level.shape) for level in image.levels]
-        if max(np.add(page.dataoffsets, page.databytecounts)) > path.stat().st_size:
-            raise ValueError(f"{path} is truncated: it ends before its pixels do")
-        millimetres = _MILLIMETRES.get(page.resolutionunit) if "XResolution" in page.tags else None
-        spacing = [millimetres / n if millimetres and n else 1.0 for n in page.resolution]
-        dtype, display = voxel_type(image.dtype), _display(page)
+    """Each resolution of each image, finest first, and with labels and overviews last."""
+    with _opened(path) as file:
+        found = [
+            level
+            for number, image in enumerate(file.series)
+            if not image.is_multifile or any(page and page.parent is file for page in image)
+            for level in _levels(path, file, image, number)
+        ]
+    if not found:
+        raise ValueError(f"{path} is truncated, or holds no image")
+    return sorted(found, key=lambda level: level.is_overview)
 
-    def level(number: int) -> Level:
-        names, shape = arrays[number]
-        axes = "".join(_AXES.get(name, "?") for name in names)
-        if "?" in axes or len(set(axes)) < len(axes):
-            raise ValueError(f"{path} has axes {names}: expected space, time and one of channels")
-        space = [axes.index(axis) for axis in "xyz" if axis in axes]
-        finest, n = tuple(arrays[0][1][axis] for axis in space), len(space)
-        extent = Grid(finest, np.zeros(n), np.array([*spacing, 1.0][:n]), np.eye(n))
-        grid = covering(extent, tuple(shape[axis] for axis in space))
-        unit = "millimeter" if millimetres and n == 2 else None
-        return Level(
-            path, partial(_open, path, number), axes, shape, dtype, grid, unit, display=display
+
+def parts(path: Path) -> set[Path]:
+    """The files that hold the pixels. An OME-TIFF may have several."""
+    with _opened(path) as file:
+        pages = (page for image in file.series if image.is_multifile for page in image if page)
+        return {path, *(Path(page.parent.filehandle.path) for page in pages)}
+
+
+def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
+    page, metadata = image.keyframe, tiff_metadata.read(file, image)
+    spacing, size = [*tiff_metadata.itk_spacing(page), 1.0], list(metadata.size)
+    letters = _AXES
+    if page.tags.valueof("Orientation") in _SIDEWAYS:
+        letters = _AXES | {"X": "y", "Y": "x"}
+        spacing[:2], size[:2] = spacing[1::-1], size[1::-1]
+    for index, each in enumerate(image.levels):
+        axes = "".join(letters.get(name, "?") for name in each.axes)
+        lengths = dict(zip(axes, each.shape, strict=True))
+        lengths |= {"c": 3} if page.photometric == _CMYK else {}
+        counts = tuple(lengths.get(axis, 1) for axis in "xyz"[: 2 + ("z" in axes)])
+        if index == 0:
+            n = len(counts)
+            scale = tuple(np.divide(size, spacing)[:n].tolist())
+            units = Calibration(scale, metadata.units[:n], metadata.measured, metadata.origin[:n])
+            extent = Grid(counts, np.zeros(n), np.array(spacing[:n]), np.eye(n), units)
+        yield Level(
+            path,
+            partial(_open, path, number, index),
+            axes,
+            tuple(lengths[axis] for axis in axes),
+            voxel_type(image.dtype),
+            covering(extent, counts),
+            palettes.kind_of(metadata.description.palette),
+            metadata.description,
+            metadata.period,
+            image=number,
+            is_overview=tiff_metadata.is_overview(file, image),
+            obstacle=_obstacle(path, each, axes),
         )
 
-    return [level(number) for number in range(len(arrays))]
+
+def _obstacle(path: Path, image: Any, axes: str) -> str:
+    """Why the pixels cannot be read, if they cannot."""
+    page = image.keyframe
+    if "?" in axes or len(set(axes)) < len(axes):
+        names = ", ".join(tifffile.TIFF.AXES_NAMES.get(name, name) for name in image.axes)
+        return f"has the axes {names}: expected space, time and one axis of channels"
+    if page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        return f"is compressed as {name}, which gpwarp does not read"
+    is_decoded = page.photometric == _YCBCR and page.compression in _JPEGS
+    if page.photometric in (_YCBCR, _LAB) and not is_decoded:
+        return f"is in {page.photometric.name} colour, which gpwarp does not read: save it as RGB"
+    if image.dataoffset is not None:
+        end = image.dataoffset + image.nbytes
+    elif any(each is None for each in image):
+        return "lacks some of its planes: it is truncated, or one of its files is missing"
+    else:
+        last = image[-1]
+        ends = np.add(last.dataoffsets, last.databytecounts)
+        end = ends.max(initial=0) if Path(last.parent.filehandle.path) == path else 0
+    return "is truncated: it ends before its pixels do" if end > path.stat().st_size else ""
 
 
-def _display(page: Any) -> dict[str, Any]:
-    """What makes a viewer show a table of colours as labels, and three channels as a picture."""
-    if page.photometric == _PALETTE and np.ptp(page.colormap, axis=0).any():
-        return {"image-label": {}}
-    if page.samplesperpixel != 3 or page.dtype != np.uint8:
-        return {}
-    window = {"min": 0, "max": 255, "start": 0, "end": 255}
-    colours = ("FF0000", "00FF00", "0000FF")
-    return {
-        "omero": {"channels": [{"color": c, "window": window, "active": True} for c in colours]}
-    }
+@dataclass(frozen=True)
+class _Pixels:
+    """A level's array. Only a part of a compressed one needs Zarr."""
+
+    series: Any
+    level: int
+
+    def __getitem__(self, where: tuple[Any, ...]) -> np.ndarray:
+        image = self.series.levels[self.level]
+        page, file = image.keyframe, image.parent
+        backwards = _BACKWARDS.get(page.tags.valueof("Orientation"), "")
+        is_whole = all(at == slice(0, n) for at, n in zip(where, image.shape, strict=True))
+        if image.dataoffset is not None:  # Stored plainly, perhaps as one huge strip.
+            dtype = file.byteorder + image.dtype.char
+            array = np.memmap(file.filehandle.path, dtype, "r", image.dataoffset, image.shape)
+        elif is_whole or backwards or page.photometric == _CMYK:
+            array = image.asarray().reshape(image.shape)
+        else:
+            with self.series.aszarr(level=self.level) as store:
+                return np.asarray(extra("zarr").open(store, mode="r")[where])
+        if page.photometric == _CMYK:
+            white = np.iinfo(array.dtype).max
+            light = np.moveaxis(white - array, image.axes.index("S"), 0)
+            colours = (light[:3] * (light[3] / white)).round()
+            array = np.moveaxis(colours.astype(array.dtype), 0, image.axes.index("S"))
+        return np.asarray(np.flip(array, [image.axes.index(name) for name in backwards])[where])
 
 
 @contextmanager
-def _open(path: Path, level: int) -> Iterator[Any]:
-    with extra("tifffile").TiffFile(path) as file:
-        image = file.series[0].levels[level]
-        if image.dataoffset is not None:  # stored plainly, perhaps as one huge strip
-            yield np.memmap(
-                path, file.byteorder + image.dtype.char, "r", image.dataoffset, image.shape
-            )
-        else:
-            with file.series[0].aszarr(level=level) as store:
-                yield extra("zarr").open(store, mode="r")
+def _open(path: Path, number: int, level: int) -> Iterator[_Pixels]:
+    with _opened(path) as file:
+        yield _Pixels(file.series[number], level)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    with _as_damage(path):
+        with tifffile.TiffFile(path, is_mmstack=False) as file:  # Its positions are OME's images.
+            if not (options := _other_reading(path, file)):
+                yield file
+                return
+        with tifffile.TiffFile(path, is_mmstack=False, **options) as file:
+            yield file
+
+
+def _other_reading(path: Path, file: Any) -> dict[str, Any]:
+    """tifffile's options for the files of which it would give a single plane."""
+    if file.is_ome and (xml := _whole_ome_xml(path, file.ome_metadata)):
+        return {"omexml": xml}
+    if file.is_shaped and len(file.series) == len(file.pages) > 1:  # A stack saved page by page.
+        return {"is_shaped": False}
+    return {}
+
+
+def _whole_ome_xml(path: Path, xml: str) -> str | None:
+    """OME-XML in place of one that is kept in another file, or that has the file's former name.
+
+    tifffile takes the file that it opened for the one with the UUID of the XML's root.
+    """
+    root = ElementTree.fromstring(xml)
+    own, named = root.get("UUID"), root.findall(".//{*}TiffData/{*}UUID")
+    if (elsewhere := root.find("{*}BinaryOnly")) is not None:
+        other = path.with_name(Path(elsewhere.get("MetadataFile", "")).name)
+        is_text = other.suffix.lower() in (".ome", ".xml")
+        root = ElementTree.fromstring(
+            other.read_bytes() if is_text else tifffile.tiffcomment(other)
+        )
+    elif own or len({uuid.text for uuid in named}) != 1:
+        return None
+    else:
+        own = named[0].text
+    root.set("UUID", own or "")
+    return ElementTree.tostring(root, "unicode")
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    """tifffile only logs that a file's pages end early, and goes on with what it has."""
+    errors, thread = [], threading.get_ident()
+
+    def note(record: logging.LogRecord) -> bool:
+        if record.thread == thread and record.levelno >= logging.ERROR:
+            errors.append(record.getMessage().partition("> ")[2])
+        return record.thread != thread
+
+    tifffile.logger().addFilter(note)
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ValueError(f"{path} is a kind of TIFF that gpwarp does not read: {error}") from None
+    except (ValueError, RuntimeError, LookupError, TypeError, SyntaxError, struct.error) as error:
+        errors.append(str(error))
+    finally:
+        tifffile.logger().removeFilter(note)
+    if errors:
+        raise ValueError(f"{path} is truncated or damaged: {errors[0]}")

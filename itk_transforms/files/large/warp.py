@@ -16,18 +16,26 @@ import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic
 from itk_transforms.files import cluster
-from itk_transforms.files.images import image_suffix, is_picture, read_image, write_image
+from itk_transforms.files.images import (
+    image_suffix,
+    is_picture,
+    read_image,
+    warn_if_misplaced,
+    write_image,
+)
 from itk_transforms.files.landmarks.probe import inside
-from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.blocks import BlockWarp, blocks, overview, shrink
-from itk_transforms.files.large.formats import is_large, is_zarr, kind_of, open_level
+from itk_transforms.files.large import ome_zarr, tiff_writing
+from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
+from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
 from itk_transforms.files.large.level import Level, covering, in_one_corner, is_proportional
+from itk_transforms.files.large.pyramid import halvings, shrink
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.content import default_fill
+from itk_transforms.images.field import directed
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import Kind, declare, declared
 from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.spacing import source_voxel, with_voxel
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 
@@ -47,12 +55,13 @@ def warp_large(
     interpolator: str = "auto",
     fill: float | None = None,
     inverse: bool = False,
+    keep_spacing: bool = False,
     scheduler: str | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> str:
     """Like `resample`, from file to file and block by block. Either image may exceed memory.
 
-    `output` is OME-Zarr (name.ome.zarr), or any image file if the reference is small.
+    `output` is a pyramid, name.ome.zarr or name.ome.tif, or any image if the reference is small.
     `thumbnails` are the fixed and the moving image that the mapping was fitted on, where those are
     whole, smaller copies in coordinates of their own. The workers of a Dask `scheduler` must see
     the same paths. Returns the name of the interpolator that was used.
@@ -64,62 +73,63 @@ def warp_large(
     refuse_to_replace([output], inputs)
     if output.is_dir() and not (output / ".zgroup").exists() and any(output.iterdir()):
         raise FileExistsError(f"{output} is a folder that gpwarp did not write")
-    grid, unit = _grid(Path(reference), reference_series)
+    grid = _grid(Path(reference), reference_series)
     with (
         cluster.connect(scheduler) if scheduler else nullcontext() as client,
         atomic(output) as scratch,
         tempfile.TemporaryDirectory(dir=scratch.parent) as spare,
     ):
-        level, kind = _level(Path(source), series, Path(spare, "source.zarr"))
+        level = _level(Path(source), series, Path(spare, "source.zarr"))
         placed = _place(mapping, level.grid, grid, thumbnails, inverse)
         if isinstance(mapping, Mapping) and not thumbnails:
             _refuse_other_scale(mapping, [source, reference], placed, inverse)
+        if keep_spacing:
+            edges = source_voxel(placed[0], directed(mapping, inverse), placed[1])
+            grid, placed[1] = with_voxel(grid, edges), with_voxel(placed[1], edges)
+        target = Path(spare, "target.zarr")  # Workers cannot share one TIFF, so it is filled last.
         if is_zarr(output):
             _warn_if_turned(grid, output)
-            pyramid = ome_zarr.create(scratch, level, _halvings(grid), unit)
+            pyramid = ome_zarr.create(scratch, level, halvings(grid))
+        elif is_ome_tiff(output):
+            grids, tile = halvings(grid, in_plane=True), tiff_writing.tile()
+            pyramid = ome_zarr.create(target, level, grids, (tile, tile, 1))
         else:
-            if level.count("t") > 1:
-                raise ValueError(f"cannot write {output}: time points need OME-Zarr")
-            check_size(output, grid.size, level.voxel_bytes)
-            pyramid = ome_zarr.create(Path(spare, "target.zarr"), level, [grid], unit)
-        interpolator, fill = _defaults(level, kind, interpolator, fill)
+            check_size(output, (*grid.size, level.count("t")), level.voxel_bytes)
+            pyramid = ome_zarr.create(target, level, [grid])
+        interpolator, fill = _defaults(level, interpolator, fill)
         ends = replace(level, grid=placed[0]), replace(pyramid[0], grid=placed[1])
         labels = interpolator in ("nearest", "label")
-        stages: list[Callable[..., None]] = [
-            BlockWarp(*ends, mapping, interpolator, fill, inverse, kind)
-        ]
+        stages: list[Callable[..., None]] = [BlockWarp(*ends, mapping, interpolator, fill, inverse)]
         stages += [partial(shrink, *pair, labels) for pair in pairwise(pyramid)]
         _run(stages, pyramid, client, progress)
         for half_written in scratch.rglob("*.partial"):  # by a worker that was lost
             half_written.unlink()
-        if not is_zarr(output):
-            write_image(declare(pyramid[0].read([0] * grid.dimension, grid.size), kind), scratch)
+        if is_ome_tiff(output):
+            tiff_writing.write_ome(pyramid, scratch)
+            warn_if_misplaced(grid, output, grid.spacing[:2])
+        elif not is_zarr(output):
+            write_image(pyramid[0].read_all(), scratch)
             refuse_to_replace([output.with_name(p.name) for p in scratch.parent.iterdir()], inputs)
     return interpolator
 
 
-def _grid(path: Path, series: str | int | None) -> tuple[Grid, str | None]:
+def _grid(path: Path, series: str | int | None) -> Grid:
     if is_large(path):
-        level = open_level(path, series)
-        return level.grid, level.unit
-    grid = Grid.of(read_image(path, series))
-    return grid, None if is_picture(path) else "millimeter"
+        return open_level(path, series).grid
+    image = read_image(path, series)
+    return Level.of(image).grid
 
 
-def _level(path: Path, series: str | int | None, spare: Path) -> tuple[Level, Kind | None]:
+def _level(path: Path, series: str | int | None, spare: Path) -> Level:
     """The source, from which workers can read parts. An ordinary image is copied to `spare`."""
     if is_large(path):
-        level = open_level(path, series)
-        return level, kind_of(level)
+        return open_level(path, series)
     image = read_image(path, series)
-    if image.GetDimension() > 3:
-        raise ValueError(f"{path} has time points: convert it to OME-Zarr, or warp each of them")
-    dtype, channels = sitk.GetArrayViewFromImage(image).dtype, image.GetNumberOfComponentsPerPixel()
-    display: dict[str, object] = {"image-label": {}} if declared(image) == "labels" else {}
-    like = Level(path, nullcontext, "c", (channels,), dtype, Grid.of(image), display=display)
-    level = ome_zarr.create(spare, like, [like.grid], None)[0]
-    level.write(image, [0] * image.GetDimension())
-    return level, declared(image)
+    whole = Level.of(image)
+    level, start = ome_zarr.create(spare, whole, [whole.grid])[0], [0] * whole.grid.dimension
+    for time in range(whole.count("t")):
+        level.write(whole.read(start, whole.grid.size, time), start, time)
+    return level
 
 
 def _place(
@@ -160,7 +170,7 @@ def _refuse_other_scale(
 def _under(thumbnail: _Thumbnail, grid: Grid) -> Grid:
     """The grid of a full image in the coordinates of its thumbnail."""
     if isinstance(thumbnail, str | os.PathLike):
-        thumbnail = _grid(Path(thumbnail), None)[0]
+        thumbnail = _grid(Path(thumbnail), None)
     small = Grid.of(thumbnail)
     if small.dimension == grid.dimension and (
         grid.dimension == 3 or is_proportional(small.size, grid.size)
@@ -179,23 +189,11 @@ def _warn_if_turned(grid: Grid, output: Path) -> None:
         )
 
 
-def _halvings(grid: Grid) -> list[Grid]:
-    """A pyramid's grids, down to one chunk."""
-    chunk = ome_zarr.CHUNK[grid.dimension]
-    if max(grid.size) <= chunk:
-        return [grid]
-    factor = np.where(np.array(grid.size) > chunk // 2, 2, 1)
-    size = grid.size // factor
-    return [grid, *_halvings(covering(grid.block(0 * size, size * factor), tuple(size.tolist())))]
-
-
-def _defaults(
-    level: Level, kind: Kind | None, interpolator: str, fill: float | None
-) -> tuple[str, float]:
+def _defaults(level: Level, interpolator: str, fill: float | None) -> tuple[str, float]:
     """Chosen once for the whole image: left to themselves, the blocks would differ."""
     if interpolator != "auto" and fill is not None:
         return interpolator, fill
-    sample = declare(overview(level), kind)
+    sample = overview(level)
     return choose_interpolator(sample, interpolator), default_fill(sample) if fill is None else fill
 
 

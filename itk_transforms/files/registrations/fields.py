@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.files.images import itk_reason
+from itk_transforms.files import itk_io
 from itk_transforms.files.limits import check_size
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
@@ -30,7 +30,7 @@ def read(path: Path) -> Transform:
         check_size("the field", reader.GetSize(), 8 * reader.GetDimension())
         image = reader.Execute()
     except RuntimeError as error:
-        raise ValueError(f"ITK cannot read it: {itk_reason(error)}") from None
+        raise ValueError(f"ITK cannot read it: {itk_io.reason(error)}") from None
     grid, vectors = Grid.of(image), sitk.GetArrayViewFromImage(image).astype(float)
     if not np.isfinite(vectors).all():
         raise ValueError("some of its displacements are not finite")

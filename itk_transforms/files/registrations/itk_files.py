@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.images import itk_reason
+from itk_transforms.files import itk_io
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform, as_transform, chain
 
@@ -40,7 +40,7 @@ def read(path: Path, head: bytes) -> Transform:
         entries = list(_entries(path, head, with_numbers=True))[len(names) > 1 :]
         return chain(*(_built(*entry) for entry in reversed(entries)))
     except RuntimeError as error:
-        raise ValueError(f"ITK cannot read it: {itk_reason(error)}") from None
+        raise ValueError(f"ITK cannot read it: {itk_io.reason(error)}") from None
 
 
 def _built(name: str, parameters: Floats, fixed: Floats) -> Transform:

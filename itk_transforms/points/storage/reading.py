@@ -15,10 +15,11 @@ from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior, Trend
 from itk_transforms.points.transforms.base import Affine, Transform, chain
-from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.points.transforms.estimate import DenseEstimate, Reframed
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
+from itk_transforms.points.units import Calibration, symbol
 
 Keys: TypeAlias = dict[str, Any]
 
@@ -43,6 +44,10 @@ def read(keys: Keys) -> Transform:
             disagreement = _unpacked(keys["disagreement"], *grid.size[::-1])
             tail = float(_numbers(keys, "tail", positive=True))
             return DenseEstimate(_spline(keys["spline"]), grid, variance, disagreement, tail)
+        case "reframed":
+            return Reframed(
+                Affine(keys["before"]), _mapping(keys["mapping"]), Affine(keys["after"])
+            )
         case "inverse":
             return read(keys["of"]).inverted()
         case "chain":
@@ -85,7 +90,7 @@ def _mapping(keys: Keys) -> Mapping:
         images={side: _canvas(each) for side, each in keys["images"].items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
     )
-    explained = mapping.prior or isinstance(mapping.initial, DenseEstimate)
+    explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
     if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):
         raise ValueError("its pairs and its transform do not belong together")
     return mapping
@@ -129,7 +134,16 @@ def _grid(keys: Keys) -> Grid:
     if len(size) not in (2, 3) or abs(np.linalg.det(direction)) < 1e-6:
         raise ValueError("a grid must have two or three independent axes")
     spacing = _numbers(keys, "spacing", len(size), positive=True)
-    return Grid(size, _numbers(keys, "origin", len(size)), spacing, direction)
+    origin, code = _numbers(keys, "origin", len(size)), int(keys.get("sform_code", 0))
+    own = _calibration(keys["calibration"], len(size)) if "calibration" in keys else None
+    return Grid(size, origin, spacing, direction, own, code)
+
+
+def _calibration(keys: Keys, dimension: int) -> Calibration:
+    scale = _numbers(keys, "scale", dimension, positive=True).tolist()
+    units = tuple(symbol(keys["units"][axis]) for axis in range(dimension))
+    origin = tuple(map(float, keys["origin"]))
+    return Calibration(tuple(scale), units, bool(keys["measured"]), origin)
 
 
 def _unpacked(keys: Keys, *shape: int) -> Floats:

@@ -11,9 +11,10 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.transforms.base import Affine, Inverse, Transform
-from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.points.transforms.estimate import DenseEstimate, Reframed
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
+from itk_transforms.points.units import Calibration
 
 
 def written(transform: Transform) -> dict[str, Any]:
@@ -48,6 +49,9 @@ def written(transform: Transform) -> dict[str, Any]:
                 "disagreement": _packed(disagreement),
                 "tail": tail,
             }
+        case Reframed(before, estimate, after):
+            frames = {"before": before.matrix, "after": after.matrix}
+            return {"kind": "reframed", "mapping": written(estimate), **frames}
         case Inverse(forward):
             return {"kind": "inverse", "of": written(forward)}
     if transform.parts == (transform,):
@@ -109,7 +113,13 @@ def _grid(grid: Grid) -> dict[str, Any]:
         "origin": grid.origin,
         "spacing": grid.spacing,
         "direction": grid.direction,
+        **({"sform_code": grid.sform_code} if grid.sform_code else {}),
+        **({"calibration": _calibration(grid.calibration)} if grid.calibration else {}),
     }
+
+
+def _calibration(own: Calibration) -> dict[str, Any]:
+    return {"scale": own.scale, "units": own.units, "measured": own.measured, "origin": own.origin}
 
 
 def _packed(array: Floats) -> dict[str, str]:

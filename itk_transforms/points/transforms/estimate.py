@@ -10,7 +10,14 @@ from scipy.special import fdtri
 
 from itk_transforms.points.arrays import Floats, checked_level
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Composite, Transform, checked, shaped_like
+from itk_transforms.points.transforms.base import (
+    Affine,
+    Composite,
+    Transform,
+    chain,
+    checked,
+    shaped_like,
+)
 from itk_transforms.points.transforms.spline import Spline
 
 
@@ -24,6 +31,29 @@ class Estimate(Composite):
     @abstractmethod
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
         """The radius, (M,), about the mapped point that holds the matching landmark at `level`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reframed(Estimate):
+    """An estimate made in the specimens' true proportions, between images that ITK stretches.
+
+    `before` and `after` scale the axes but for x, so `uncertainty` is a radius along x.
+    """
+
+    before: Affine
+    estimate: Estimate
+    after: Affine
+
+    @property
+    def parts(self) -> tuple[Transform, ...]:
+        return chain(self.before, self.estimate, self.after).parts
+
+    def std(self, points: ArrayLike) -> Floats:
+        variances = self.estimate.std(self.before(points)) ** 2
+        return np.asarray(np.sqrt(variances @ (self.after.matrix[:-1, :-1] ** 2).T))
+
+    def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
+        return self.estimate.uncertainty(self.before(points), level)
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,7 @@ _Function: TypeAlias = Callable[[Sequence[Axis], Bools, Floats | None], Floats]
 # that where the nodes barely resolve it.
 _ERROR_PER_DIFFERENCE = 1 / 120
 _FIRST_STRIDE = (4, 64)  # Voxels: the finest and the coarsest step at which the search begins.
+_SQUARE = 1e-4  # Axes that are further from right angles are sheared, and have no quick way.
 _STENCIL = 6  # Samples that predict one between them.
 
 
@@ -39,7 +40,8 @@ def lattices(
     first, *others = transform.parts
     rest = chain(*others) if others else None
     near = tolerance / (rest.stretch if rest else 1)
-    direct = first.lattice(frame, axes, near)
+    is_square = np.allclose(frame.T @ frame, np.eye(frame.shape[1]), atol=_SQUARE)
+    direct = first.lattice(frame, axes, near) if is_square else None
     if direct is None:
         whole = partial(_point_by_point, chain(transform), frame, tolerance)
         return [_adaptive(whole, axes, transform.step(tolerance), tolerance)]

@@ -1,9 +1,10 @@
 """Loading the example that ships with the library."""
 
+import SimpleITK as sitk
+
 from GPWarpLib.registration.pairs import SIDES
 from GPWarpLib.scene import frames, markups, volumes
 from itk_transforms.example import FOLDER
-from itk_transforms.files.images import read_image
 from itk_transforms.files.landmarks import read_landmarks
 
 
@@ -13,7 +14,7 @@ def load_example(session):
     for side in SIDES:
         name = scene.GetUniqueNameByString(f"Example {side}")
         volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
-        volumes.set_image(volume, read_image(FOLDER / f"{side}.nii.gz"))
+        volumes.set_image(volume, sitk.ReadImage(FOLDER / f"{side}.nii.gz"))
         volume.CreateDefaultDisplayNodes()
         landmarks = read_landmarks(FOLDER / f"{side}.mrk.json")
         points = markups.add_list(scene, f"{name} points")

@@ -1,0 +1,61 @@
+"""ITK's own readers and writers, with errors that say what is wrong."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from itk_transforms.files.limits import check_size
+
+
+def read(path: Path, kind: str) -> sitk.Image:
+    """The image with its header's fields. `kind` is ITK's name for the format, such as "Nrrd"."""
+    reader = header(path, kind)
+    with _as_damage(path):
+        image: sitk.Image = reader.Execute()
+    return image
+
+
+def header(path: Path, kind: str) -> sitk.ImageFileReader:
+    """A reader that has read the header, and found the size acceptable."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.SetImageIO(f"{kind}ImageIO")
+    with _as_damage(path):
+        reader.ReadImageInformation()
+        voxel = sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents())
+        check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
+    return reader
+
+
+def write(image: sitk.Image, path: Path, kind: str, fields: Mapping[str, str] = {}) -> None:
+    """Write the image with these fields in place of its own metadata, which may name a patient."""
+    if image.GetMetaDataKeys() or fields:
+        image = sitk.Image(image)
+        image.MakeUnique()  # Or the caller's image would lose its metadata too.
+        bare(image)
+    for key, value in fields.items():
+        image.SetMetaData(key, value)
+    sitk.WriteImage(image, path, imageIO=f"{kind}ImageIO")
+
+
+def bare(image: sitk.Image) -> sitk.Image:
+    """Erase the image's metadata, and return it."""
+    for key in image.GetMetaDataKeys():
+        image.EraseMetaData(key)
+    return image
+
+
+def reason(error: RuntimeError) -> str:
+    """ITK's last word on a failure, without its source file and class."""
+    lines = [line for line in str(error).splitlines() if line and not line.startswith("Reason")]
+    return lines[-1].split(": ", 2)[-1].strip()
+
+
+@contextmanager
+def _as_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise ValueError(f"{path} is truncated or damaged: {reason(error)}") from None

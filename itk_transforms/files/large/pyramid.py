@@ -1,0 +1,40 @@
+"""An image's coarser levels, each half the size of the one before."""
+
+import itertools
+
+import numpy as np
+
+from itk_transforms.files.large import ome_zarr
+from itk_transforms.files.large.level import Level, covering
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.voxels import image_of
+
+
+def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
+    """A pyramid's grids, down to one chunk. OME-TIFF wants x and y halved alike, and z kept."""
+    size, chunk = np.array(grid.size), ome_zarr.CHUNK[2 if in_plane else grid.dimension]
+    if max(grid.size[: 2 if in_plane else 3]) <= chunk:
+        return [grid]
+    halved = (np.arange(len(size)) < 2) & (size > 1) if in_plane else size > chunk // 2
+    size //= 1 + halved
+    coarser = covering(grid.block(0 * size, size * (1 + halved)), tuple(size.tolist()))
+    return [grid, *halvings(coarser, in_plane)]
+
+
+def shrink(
+    fine: Level, coarse: Level, labels: bool, box: tuple[np.ndarray, np.ndarray], time: int
+) -> None:
+    """Fill a box (start and size) of a pyramid's level from the level before it."""
+    factor = np.where(np.equal(fine.grid.size, coarse.grid.size), 1, 2)
+    for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk or ome_zarr.CHUNK[len(factor)]):
+        start = box[0] + offset
+        voxels = fine.voxels(start * factor, chunk.size * factor, t=time)
+        cells = [[slice(first, None, n) for first in range(n)] for n in factor[::-1]]
+        total, *others = (voxels[..., *cell, :] for cell in itertools.product(*cells))
+        if not labels:
+            mean = total.astype(np.result_type(voxels, np.float32))
+            for other in others:
+                mean += other
+            mean /= factor.prod()
+            total = (mean if voxels.dtype.kind in "fc" else mean.round()).astype(voxels.dtype)
+        coarse.write(image_of(total, chunk), start, time)

@@ -1,0 +1,189 @@
+"""Writing TIFF: plain, as ImageJ saves it, or as a pyramidal OME-TIFF.
+
+The resolution tags always hold the physical spacing, which is all that ITK and Slicer read.
+"""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+import tifffile
+
+from itk_transforms.files.large import ome_zarr
+from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.pyramid import halvings, shrink
+from itk_transforms.files.large.tiff_metadata import RESOLUTION_UNITS, imagej_size
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.labels import is_label_map
+from itk_transforms.images.voxels import voxels_of
+from itk_transforms.points.units import MILLIMETRES
+
+_NO_UNIT, _INCH, _CENTIMETRE = 1, 2, 3  # ResolutionUnit
+_CLASSIC_BYTES = 2**32 - 2**28  # Beyond it, with room for the tags, a TIFF must be a BigTIFF.
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+
+
+def tile() -> int:
+    """The edge of a tile."""
+    return ome_zarr.CHUNK[2] // 2
+
+
+def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
+    """Write the simplest kind of TIFF that says all that the image does, unless it must be OME."""
+    level, voxels = Level.of(image), voxels_of(image)
+    grid, description = level.grid, level.description
+    is_measured = grid.calibration.measured if grid.calibration else level.count("z") > 1
+    has_channels = level.count("c") > 1 and not _is_rgb(level)
+    if not (as_ome or is_measured or has_channels or len(voxels) > 1 or description.channels):
+        tags = _resolution(grid, _INCH if grid.calibration else _CENTIMETRE) | _colour(level)
+        pages = voxels[0] if _is_rgb(level) else voxels[0, ..., 0]
+        tifffile.imwrite(path, pages, metadata=None, **tags)
+    elif not as_ome and (options := _as_imagej(level)):
+        planes = voxels[:, :, None] if _is_rgb(level) else np.moveaxis(voxels, -1, 2)
+        tifffile.imwrite(path, planes, imagej=True, **options, **_colour(level))
+    else:
+        write_ome(list(_pyramid(level, image)) if as_ome else [level], path)
+
+
+def write_ome(pyramid: list[Level], path: Path) -> None:
+    """Write the levels tile by tile, so that none need fit in memory."""
+    first = pyramid[0]
+    dtype = first.dtype
+    if dtype.kind in "iu" and dtype.itemsize == 8:  # OME has no such type.
+        dtype = np.dtype(f"{dtype.kind}4")
+    size = math.prod((*first.grid.size, first.count("t"), first.voxel_bytes))
+    edges = [min(tile(), -(-n // 16) * 16) for n in first.grid.size[:2]]  # TIFF wants 16s.
+    with tifffile.TiffWriter(path, bigtiff=2 * size > _CLASSIC_BYTES, ome=True) as file:
+        for level in pyramid:
+            t, c, z = level.count("t"), level.count("c"), level.grid.raised().size[2]
+            plane = level.grid.size[1::-1]
+            place = {"subifds": len(pyramid) - 1, "metadata": _ome(level)}
+            file.write(
+                _tiles(level, edges, dtype),
+                shape=(t, z, *plane, c) if _is_rgb(level) else (t, c, z, *plane),
+                dtype=dtype,
+                tile=edges[::-1],
+                compression="zlib",
+                compressionargs={"level": 1},
+                maxworkers=os.cpu_count(),
+                buffersize=2**25,
+                **(place if level is first else {"subfiletype": 1, "metadata": None}),
+                **_resolution(level.grid, _CENTIMETRE) | _colour(level),
+            )
+
+
+def _pyramid(level: Level, image: sitk.Image) -> Iterator[Level]:
+    yield level
+    grids = halvings(level.grid, in_plane=True)[1:]
+    labels = bool(grids and (level.description.palette or is_label_map(image)))
+    for grid in grids:
+        shape = (level.count("t"), *grid.raised().size[::-1], level.count("c"))
+        coarse = Level.holding(np.empty(shape, level.dtype), grid, image)
+        for time in range(level.count("t")):
+            shrink(
+                level, coarse, labels, (np.zeros(grid.dimension, int), np.array(grid.size)), time
+            )
+        yield (level := coarse)
+
+
+def _tiles(level: Level, edges: list[int], dtype: np.dtype) -> Iterator[np.ndarray]:
+    """In the order of time, channel, slice, row and column."""
+    channels = [{}] if _is_rgb(level) else [{"c": c} for c in range(level.count("c"))]
+    boxes = level.grid.tiles([*edges, 1][: level.grid.dimension])
+    for time, channel, (start, box) in itertools.product(range(level.count("t")), channels, boxes):
+        pixels = level.voxels(start, box.size, t=time, **channel)[0, 0]
+        stored = np.ascontiguousarray(pixels, dtype)
+        if dtype.itemsize < pixels.itemsize and not np.array_equal(stored, pixels):
+            raise ValueError("OME-TIFF holds integers of up to 32 bits; use .ome.zarr or .nrrd")
+        yield stored
+
+
+def _is_rgb(level: Level) -> bool:
+    """Three or four channels of 8 bits are a picture's, unless they are said to be channels."""
+    if level.count("c") not in (3, 4):
+        return False
+    description = level.description
+    is_silent = not (description.channels or description.segments or level.kind == "labels")
+    return description.rgb or (is_silent and level.dtype == np.uint8)
+
+
+def _colour(level: Level) -> dict[str, Any]:
+    palette = level.description.palette
+    if _is_rgb(level):
+        return {"photometric": "rgb", "planarconfig": "contig"}
+    if palette and level.dtype in (np.uint8, np.uint16):
+        table = np.zeros((3, 256**level.dtype.itemsize), np.uint16)
+        table[:, : len(palette)] = np.transpose(palette)[:3] * 257
+        return {"photometric": "palette", "colormap": table}
+    return {"photometric": "miniswhite" if level.description.inverted else "minisblack"}
+
+
+def _resolution(grid: Grid, tag: int) -> dict[str, Any]:
+    """The tags from which ITK takes this spacing."""
+    if (grid.spacing[:2] == 1).all():
+        return {"resolution": (1, 1), "resolutionunit": _NO_UNIT}
+    dots = MILLIMETRES[RESOLUTION_UNITS[tag]] / grid.spacing[:2]
+    return {"resolution": tuple(float(f"{n:.12g}") for n in dots), "resolutionunit": tag}
+
+
+def _as_imagej(level: Level) -> dict[str, Any] | None:
+    """tifffile's options, if ImageJ's format can give both Fiji and ITK their own pixel size."""
+    grid, description = level.grid, level.description
+    if level.dtype.name not in _IMAGEJ_TYPES or (_is_rgb(level) and level.voxel_bytes != 3):
+        return None
+    size, units = grid.pixel_size, [unit.replace("µ", "u") for unit in grid.units]
+    if not grid.calibration:
+        size, units = size / MILLIMETRES["cm"], ["cm"] * grid.dimension
+    unit = "" if units[0] == "px" else units[0]
+    tags = _resolution(grid, _INCH if unit in ("inch", "") else _CENTIMETRE)
+    if tags["resolutionunit"] == _NO_UNIT:
+        tags["resolution"] = tuple(1 / size[:2])
+    if not np.allclose(
+        imagej_size(tags["resolution"], tags["resolutionunit"], unit)[0] / size[:2], 1
+    ):
+        return None
+    fields: dict[str, Any] = {"axes": "TZCYXS" if _is_rgb(level) else "TZCYX"}
+    fields |= {"unit": unit} if unit else {}
+    fields |= {
+        f"{a}unit": u for a, u in zip("yz", units[1:], strict=False) if u not in (unit, "px")
+    }
+    if grid.dimension > 2 and units[2] != "px":
+        fields["spacing"] = size[2]
+    if level.count("t") > 1 and description.time_unit:
+        fields |= {"finterval": level.period, "tunit": description.time_unit.replace("µs", "usec")}
+    if not _is_rgb(level):
+        if any(description.channels):
+            fields["Labels"] = description.channels * level.count("t") * level.count("z")
+        if description.colours:
+            ramps = [
+                np.outer(list(bytes.fromhex(c)), range(256)) / 255 for c in description.colours
+            ]
+            fields |= {"mode": "composite", "LUTs": [ramp.round().astype("u1") for ramp in ramps]}
+        if description.windows:
+            fields["Ranges"] = tuple(np.ravel(description.windows).tolist())
+    return tags | {"metadata": fields}
+
+
+def _ome(level: Level) -> dict[str, Any]:
+    grid, description = level.grid, level.description
+    fields: dict[str, Any] = {"axes": "TZYXS" if _is_rgb(level) else "TCZYX"}
+    if not grid.calibration or grid.calibration.measured:
+        for axis, size, unit in zip("XYZ", grid.pixel_size.tolist(), grid.units, strict=False):
+            if unit != "px":  # In micrometres, OME's default, which every reader understands.
+                microns = float(f"{size * MILLIMETRES[unit] / MILLIMETRES['µm']:.12g}")
+                fields |= {f"PhysicalSize{axis}": microns, f"PhysicalSize{axis}Unit": "µm"}
+    if level.count("t") > 1 and description.time_unit in ("h", "min", "s", "ms", "µs"):
+        fields |= {"TimeIncrement": level.period, "TimeIncrementUnit": description.time_unit}
+    colours = [int.from_bytes(bytes.fromhex(f"{c}FF"), signed=True) for c in description.colours]
+    channels: dict[str, list[Any]] = {
+        "Name": description.channels * any(description.channels),
+        "Color": colours,
+    }
+    if not _is_rgb(level):
+        fields["Channel"] = {k: v for k, v in channels.items() if len(v) == level.count("c")}
+    return fields

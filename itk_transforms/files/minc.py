@@ -1,0 +1,63 @@
+"""MINC 1 and 2, whose world is RAS. nibabel reads them, and ITK writes MINC 2."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import nibabel as nib
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files import itk_io, neuro
+from itk_transforms.files.limits import check_size
+from itk_transforms.images.description import Description, describe
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.voxels import image_of, period_of, voxel_type, voxels_of
+
+_AXES = ("time", "zspace", "yspace", "xspace", "vector_dimension")
+_FLIP = neuro.RAS[:3, :3]
+
+
+def read(path: Path) -> sitk.Image:
+    """The image with its voxels in x, y, z order, whichever order the file has them in."""
+    with neuro.as_damage(path, "MINC"):
+        try:
+            file: Any = nib.load(path)
+        except (ValueError, AttributeError) as error:
+            raise ValueError(f"{path} is irregularly spaced MINC, or truncated: {error}") from None
+        names = list(file.dataobj.minc_file._dim_names)  # nibabel tells them in no other way.
+        if not set(_AXES[1:4]) <= set(names) <= set(_AXES):
+            raise ValueError(f"{path} has the axes {', '.join(names)}: expected a volume")
+        stored = voxel_type(file.get_data_dtype())
+        check_size(path, file.shape, max(stored.itemsize, 4))
+        values = np.asarray(file.dataobj)
+    if stored.kind != "f":  # nibabel scales every integer, to float64.
+        whole = values.astype(stored)
+        values = whole if np.array_equal(whole, values) else values.astype(np.float32)
+    period = dict(zip(names, file.header.get_zooms(), strict=True)).get("time")
+    space = [name for name in names if name.endswith("space")]
+    affine = file.affine[:, [*map(space.index, _AXES[3:0:-1]), 3]]
+    names += [name for name in _AXES if name not in names]
+    voxels = values.reshape((*values.shape, 1, 1)[:5]).transpose([names.index(n) for n in _AXES])
+    image = image_of(voxels, neuro.grid_at(affine, voxels.shape[3:0:-1], path), period or 1.0)
+    return describe(image, Description(time_unit="s" if len(voxels) > 1 else ""))
+
+
+def write(image: sitk.Image, path: Path) -> None:
+    voxels, grid = voxels_of(image), Grid.of(image).raised(1)
+    if min(len(voxels), voxels.shape[-1]) > 1:
+        raise ValueError("MINC is written with channels or time points, not both; use .nrrd")
+    grid = replace(grid, origin=_FLIP @ grid.origin, direction=_FLIP @ grid.direction)
+    if len(voxels) == 1:
+        itk_io.write(image_of(voxels, grid), path, "MINC")
+        return
+    import h5py
+
+    # ITK crashes on a fourth axis, so it writes the frames as channels, which are then renamed.
+    frames = image_of(voxels.swapaxes(0, -1), grid)
+    itk_io.write(frames, path, "MINC", {"dimension_order": "+T+Z+Y+X"})
+    with h5py.File(path, "r+") as file:
+        file.move("minc-2.0/dimensions/vector_dimension", "minc-2.0/dimensions/time")
+        timing = {"class": np.bytes_("time___"), "start": 0.0, "step": period_of(image)}
+        file["minc-2.0/dimensions/time"].attrs.update(timing)
+        file["minc-2.0/image/0/image"].attrs["dimorder"] = np.bytes_(",".join(_AXES[:4]))

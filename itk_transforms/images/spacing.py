@@ -1,0 +1,99 @@
+"""The size of pixels: stating it, and keeping an image's own through a warp."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.units import MILLIMETRES, symbol
+
+_ALIKE = 1e-3  # Spacings that differ by less are taken for equal.
+_PROBES = 4**3  # Points at which the transform's turn and zoom are averaged.
+
+
+def calibrate(image: sitk.Image, size: ArrayLike, unit: str = "µm") -> sitk.Image:
+    """Say how large a picture's pixels are, and return it. Its spacing in ITK does not change.
+
+    `size` is one number for x and y, or one for each of x, y and z.
+
+    >>> Grid.of(calibrate(sitk.Image(8, 8, sitk.sitkUInt8), 0.5)).pixel_size.tolist()
+    [0.5, 0.5]
+    """
+    grid, sizes = Grid.of(image), np.array(size, float).ravel().tolist()
+    sizes *= 2 if len(sizes) == 1 else 1
+    if not 2 <= len(sizes) <= grid.dimension or not all(0 < n < np.inf for n in sizes):
+        raise ValueError(f"expected 1 to {grid.dimension} positive pixel sizes, not {size}")
+    if symbol(unit) == "px":
+        raise ValueError(f"expected a unit such as {', '.join(MILLIMETRES)}, not {unit!r}")
+    units = (symbol(unit),) * len(sizes) + grid.units[len(sizes) :]
+    return grid.calibrated([*sizes, *grid.pixel_size[len(sizes) :]], units).place(image)
+
+
+def source_voxel(source: Grid, transform: Transform, target: Grid) -> Floats:
+    """The edges of a voxel of `source` in voxels of `target`, along the target's axes.
+
+    Each axis takes the source's axis that the transform turns it to. Where both images know their
+    size, the voxel keeps it. Otherwise the transform's zoom tells.
+    """
+    n, m = transform.dimension, transform.moving_dimension
+    if n > target.dimension or m > source.dimension:
+        raise ValueError("the mapping is 3D, but the image is 2D: fit it on 2D points")
+    jacobian = transform.jacobian(target.at_most(_PROBES).points()[:, :n]).mean(axis=0)
+    steps = np.linalg.pinv(source.direction[:m, :m]) @ jacobian @ target.direction[:n, :n]
+    axes, partners = linear_sum_assignment(abs(steps.T), maximize=True)
+    zoom = np.linalg.norm(steps * target.spacing[:n] / source.spacing[:m, None], axis=0)[axes]
+    stated = _millimetres(source)[partners] / _millimetres(target)[axes]
+    edges = np.ones(target.dimension)
+    edges[axes] = np.where(np.isnan(stated), 1 / zoom, stated)
+    return np.where(np.array(target.size) > 1, edges, 1)
+
+
+def with_voxel(grid: Grid, edges: Floats) -> Grid:
+    """The same frame, from the same first voxel, in voxels that are `edges` times as long."""
+    size = np.ceil(np.round(grid.size / edges, 3)).astype(int)
+    return replace(grid, size=tuple(size.tolist()), spacing=grid.spacing * edges)
+
+
+def in_proportion(grid: Grid) -> Grid:
+    """The grid with the specimen's proportions, which ITK does not give a stack or oblong pixels.
+
+    x keeps its spacing. Slices of unknown thickness are as thick as a pixel is wide.
+    """
+    if (own := grid.calibration) is None:
+        return grid
+    edges = _millimetres(grid) if own.measured else np.append(grid.spacing[:2], np.nan)
+    ratios = np.nan_to_num(edges[: grid.dimension] / edges[0], nan=1)
+    spacing = np.where(np.array(grid.size) > 1, grid.spacing[0] * ratios, grid.spacing)
+    if np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
+        return grid
+    moved = replace(grid, origin=grid.origin * spacing / grid.spacing, spacing=spacing)
+    scale = tuple((grid.pixel_size / spacing).tolist())
+    return replace(moved, calibration=replace(own, scale=scale))
+
+
+def between(start: Grid, end: Grid, dimension: int) -> Affine:
+    """From each voxel of one grid to the same voxel of another, in the first `dimension` axes."""
+    linear = (end.direction * end.spacing) @ np.linalg.inv(start.direction * start.spacing)
+    matrix = np.eye(dimension + 1)
+    matrix[:-1, :-1] = linear[:dimension, :dimension]
+    matrix[:-1, -1] = (end.origin - linear @ start.origin)[:dimension]
+    return Affine(matrix)
+
+
+def relocate(image: sitk.Image, start: Grid, end: Grid) -> sitk.Image:
+    """Move an image that fills the frame of one grid, at any resolution, to another's."""
+    edges = np.array(image.GetSpacing()[: start.dimension]) / start.spacing
+    return replace(end, spacing=end.spacing * edges).place(image)
+
+
+def _millimetres(grid: Grid) -> Floats:
+    """A voxel's edges, or NaN where they are unknown."""
+    if grid.calibration is None:
+        return grid.spacing
+    known = grid.calibration.scale_in("mm") * grid.spacing
+    return np.where(grid.calibration.measured, known, np.nan)
