@@ -18,8 +18,9 @@ from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
 
 _TOLERANCE = 0.02  # Voxels.
+_SLACK = 4  # Times the tolerance. The estimate of the error is cautious by about as much.
 _MOST_NODES = 2**22
-_TOO_SMOOTH = 0.25  # Voxels of error that are worth a warning.
+_TOO_SMOOTH = 1.0  # Voxels of error that are worth a warning.
 
 
 def exported(transform: Transform, domain: Grid) -> list[Affine | Spline]:
@@ -46,27 +47,34 @@ def spline_of(transform: Transform, domain: Grid) -> Spline:
     """
     field = Field(transform, domain, _TOLERANCE)
     padded = padded_domain(field.grid)
-    wanted, voxel = _step(field, padded), field.grid.spacing.min()
-    step = max(wanted, voxel / 2)
-    while np.prod([axis.nodes(step).count for axis in padded.axes], dtype=float) > _MOST_NODES:
-        step *= 1.05
-    if _TOLERANCE * (step / wanted) ** 4 > _TOO_SMOOTH:
+    matrix, finest = nearest_affine(field, padded), _finest_step(field, padded)
+    step = max(min(field.step, (padded.spacing * padded.size).max()), finest)
+    while True:  # The steps of a chain, or an inverse, can bend more sharply than any part does.
+        spline, error = sampled_spline(field, padded, step, matrix)
+        if error < _SLACK * field.tolerance or step == finest:
+            break
+        step = max(step * np.clip((field.tolerance / error) ** 0.25, 1 / 3, 3 / 4), finest)
+    if error > _TOO_SMOOTH * field.voxel:
         warnings.warn(
             "The warp has finer detail than a B-spline transform can hold, which smooths it.",
             RuntimeWarning,
             stacklevel=2,
         )
-    return sampled_spline(field, padded, step, nearest_affine(field, padded))
+    return spline
 
 
-def sampled_spline(field: Field, region: Grid, step: float, matrix: Floats) -> Spline:
-    """The spline of this step that gives the field's transform over a region, before `matrix`."""
+def sampled_spline(field: Field, region: Grid, step: float, matrix: Floats) -> tuple[Spline, float]:
+    """The spline of this step that gives the field's transform over a region, before `matrix`; and
+    about how far it may be off.
+    """
     nodes, smooth = [axis.nodes(step) for axis in region.axes], [True] * region.dimension
     samples = _grid(sample_axes(nodes, smooth), region)
-    accuracy = field.tolerance / (field.transform.stretch * step)
-    values = Field(Affine(matrix).inverted() @ field.transform, samples, accuracy / 2).on(samples)
+    accuracy = field.tolerance / (field.transform.stretch * step) / 2
+    vectors = Field(Affine(matrix).inverted() @ field.transform, samples, accuracy).image()
+    values = sitk.GetArrayViewFromImage(vectors)
     coefficients = Lattice.through(values, nodes, smooth).coefficients
-    return Spline(matrix, _grid(nodes, region), coefficients, bounded=True)
+    error = spline_errors(values, smooth).max() * field.transform.stretch
+    return Spline(matrix, _grid(nodes, region), coefficients, bounded=True), float(error)
 
 
 def to_sitk(pieces: list[Affine | Spline]) -> sitk.Transform:
@@ -109,17 +117,12 @@ def nearest_affine(field: Field, grid: Grid) -> Floats:
     return least_squares(points, images, "rigid")
 
 
-def _step(field: Field, region: Grid) -> float:
-    """The step that the field needs. A sum of Gaussians knows it; others are probed for it."""
-    step = min(field.step, (region.spacing * region.size).max())
-    if isinstance(chain(field.transform), Warp):
-        return step
-    probe = max(2 * step, (np.prod(region.spacing * region.size) / 2**16) ** (1 / region.dimension))
-    smooth = [True] * region.dimension
-    samples = _grid(sample_axes([axis.nodes(probe) for axis in region.axes], smooth), region)
-    values = field.mapped(samples.points()).reshape(*samples.size[::-1], -1)
-    error = spline_errors(values, smooth).max() + 1e-300
-    return float(np.clip(probe * (field.tolerance / error) ** 0.25, step / 3, step))
+def _finest_step(field: Field, region: Grid) -> float:
+    """Half a voxel, unless the transform itself or the limit on nodes is coarser."""
+    step = max(field.grid.spacing.min() / 2, field.transform.resolution)
+    while np.prod([axis.nodes(step).count for axis in region.axes], dtype=float) > _MOST_NODES:
+        step *= 1.05
+    return float(step)
 
 
 def _bounded(spline: Spline, region: Grid) -> Spline:

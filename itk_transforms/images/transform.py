@@ -142,7 +142,7 @@ def _shells(field: Field, domain: Grid, matrix: Floats) -> Iterator[Spline]:
         box = domain.block(-margin, domain.size + 2 * margin)
         step = (1 + 2 * share) * extent.max() / _CELLS[domain.dimension]
         rough = Field(field.transform, field.grid, tolerance=0.1)
-        yield sampled_spline(rough, box, step, matrix)
+        yield sampled_spline(rough, box, step, matrix)[0]
 
 
 def _stride(field: Field) -> np.ndarray:

@@ -70,7 +70,7 @@ def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:
     if len(unmet):
         kind: Kind = "note" if pairs.automatic[unmet].all() else "crossing"
         yield _naming(
-            pairs, unmet, kind, "These pairs cross, so no warp meets them without folding"
+            pairs, unmet, kind, "These pairs cross or merge, so no warp meets them without folding"
         )
 
 

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from scipy.interpolate import RBFInterpolator
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, DotProduct
+from sklearn.linear_model import LinearRegression
 
 import itk_transforms as gpw
+from itk_transforms.points.summary import describe
 from itk_transforms.points.process.posterior import Posterior
 from tests.made_up import bend, pairs, probes, turn
 
@@ -131,6 +133,50 @@ def test_mirrored_points_give_a_reflection_and_say_so(dimension, count):
     mapping, points = gpw.fit(fixed, moving * flip), probes(dimension)
     assert np.allclose(mapping(points), gpw.fit(fixed, moving)(points) * flip, atol=1e-6)
     assert "mirror" in " ".join(mapping.notes)
+
+
+@both_dimensions
+@pytest.mark.parametrize("bows", [(15, -15), (20, -5), (3, -3), (20, 5), (3, 15)])
+@pytest.mark.parametrize("count", [5, 8, 20])
+def test_a_change_of_bow_is_a_bend_not_a_mirror_or_a_stretch(dimension, bows, count):
+    t, beside = np.linspace(-1, 1, count), np.outer([40, -40], np.eye(dimension)[0])
+    for rng in map(np.random.default_rng, range(5)):
+        sides = (
+            rng.normal(np.c_[bow * t**2, 80 * t, 3 * t**3][:, :dimension], 0.5) for bow in bows
+        )
+        mapping = gpw.fit(*sides)
+        front, back = mapping(beside)[:, 0]
+        assert (20 if count > 8 else 50) < front - back < 110
+        assert not any(finding.serious for finding in mapping.findings)
+
+
+@both_dimensions
+def test_a_slender_cloud_that_is_really_mirrored_is_mirrored(dimension):
+    fixed = probes(dimension, 20) * [4, 0.7, 0.7][:dimension]
+    mapping = gpw.fit(fixed, fixed * [1, -1, 1][:dimension] + probes(dimension, 40)[20:] / 100)
+    assert describe(mapping)[0].startswith("The moving points are a mirror")
+    assert (np.linalg.det(mapping.jacobian(fixed)) < 0).all()
+
+
+@pytest.mark.parametrize("linear", [[[1.5, 0.5], [0, 0.8]], np.diag([1, 1, 2.0])], ids=str)
+@pytest.mark.parametrize("count", [6, 8, 12])
+def test_a_strong_affine_is_learned_from_few_pairs(linear, count):
+    errors, points = [], probes(len(linear))
+    for rng in map(np.random.default_rng, range(10)):
+        fixed = rng.uniform(0, 100, (count, len(linear)))
+        moving = rng.normal(fixed @ linear, 0.3)
+        mapping, best = gpw.fit(fixed, moving), LinearRegression().fit(fixed, moving).predict
+        assert mapping.inliers.all()
+        errors.append([np.abs(warp(points) - points @ linear).mean() for warp in (mapping, best)])
+    ours, least_squares = np.mean(errors, axis=0)
+    assert ours < 1.7 * least_squares
+
+
+def test_a_thin_slab_is_not_flattened_by_its_noise():
+    rng = np.random.default_rng(0)
+    flat = np.c_[probes(2, 15), np.zeros(15)]
+    mapping = gpw.fit(rng.normal(flat, 0.7), rng.normal(flat * [1.5, 0.8, 1], 0.7))
+    assert np.diff(mapping([[50, 50, -20], [50, 50, 20]])[:, 2]) == pytest.approx(44, abs=6)
 
 
 def test_repeated_pairs_count_once():

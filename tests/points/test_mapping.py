@@ -102,6 +102,11 @@ def test_format_version_1_keeps_opening():
         (lambda text: text.replace('"version": 2', '"version": 9'), "upgrade gpwarp"),
         (lambda text: text.replace('"weights": [[', '"weights": [[[1], '), "damaged"),
         (lambda text: text.replace('"rows"', '"other"'), "damaged"),
+        (lambda text: text.replace('"LPS"', '"RAS"'), "space is always 'LPS'"),
+        (lambda text: text.replace("fixed to moving", "moving to fixed"), "direction is always"),
+        (lambda text: text.replace('"rows": [', '"rows": [99, '), "damaged"),
+        (lambda text: text.replace('"widths": [[', '"widths": [[-'), "widths must be positive"),
+        (lambda text: text.replace('"auto"', '"some"'), "outliers must be"),
     ],
 )
 def test_a_damaged_file_is_refused(mapping, damage, message):

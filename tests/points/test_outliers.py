@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
-from tests.made_up import pairs, probes
+from tests.made_up import bend, pairs, probes
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
@@ -43,6 +43,44 @@ def test_a_separate_piece_is_kept_but_not_a_cluster_among_right_pairs():
         mapping = gpw.fit(np.r_[fixed, piece + corner], np.r_[moving, piece + corner + [0, 90]])
         assert mapping.inliers[:100].all()
         assert (mapping.inliers[100:] == kept).all()
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("degrees", [30, 60, 90])
+def test_a_bent_joint_is_kept_but_not_a_wrong_click_in_it(dimension, degrees):
+    rng = np.random.default_rng(degrees)
+    fixed = rng.uniform(-1, 1, (30, dimension)) * [200, 35, 35][:dimension]
+    angle = np.radians(degrees) / (1 + np.exp(-fixed[:, 0] / 10))
+    turned = (fixed[:, 0] + 1j * fixed[:, 1]) * np.exp(1j * angle)
+    moving = rng.normal(np.c_[turned.real, turned.imag, fixed[:, 2:]], 0.5)
+    assert gpw.fit(fixed, moving).inliers.all()
+    wrong = np.argsort(fixed[:, 0])[-4]
+    moving[wrong, 0] -= 120
+    assert np.flatnonzero(~gpw.fit(fixed, moving).inliers).tolist() == [wrong]
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shift_under_four_clicks_is_kept(dimension, seed):
+    rng, centre = np.random.default_rng(seed), np.full(dimension, 30)
+    fixed = np.r_[rng.uniform(-70, 70, (16, dimension)), rng.normal(centre, 6, (4, dimension))]
+    moving = rng.normal(fixed, 0.5)
+    moving[:, 0] += 12 * np.exp(-((fixed - centre) ** 2).sum(axis=1) / (2 * 18**2))
+    assert gpw.fit(fixed, moving).inliers.all()
+
+
+def test_left_and_right_mixed_up_twice_over_is_no_deformation():
+    fixed, moving = pairs(30)
+    fixed[:4] = [[20, 50, 50], [80, 50, 50], [20, 54, 52], [80, 54, 52]]
+    moving[:4] = bend(fixed[[1, 0, 3, 2]])
+    assert np.flatnonzero(~gpw.fit(fixed, moving).inliers).tolist() == [0, 1, 2, 3]
+
+
+def test_many_rejected_pairs_are_serious_and_a_few_are_not():
+    for wrong, kinds in (3, []), (12, ["many rejected"]):
+        fixed, moving = pairs(30)
+        moving[:wrong] = np.roll(moving[:wrong], 1, axis=0)
+        assert [f.kind for f in gpw.fit(fixed, moving).findings if f.serious] == kinds
 
 
 @pytest.mark.parametrize("pin", [[5], np.arange(30) == 5])

@@ -35,7 +35,7 @@ def learn_multiscale(
     points: Floats, residuals: Floats, known: Floats | None, stretchable: Floats
 ) -> Kernel:
     """The kernel for what a similarity leaves. `known` holds given variances of noise, (N, D), and
-    the columns of `stretchable` are the directions in which the affine part may be strong.
+    the columns of `stretchable` are the directions in which the affine part may stretch.
     """
     centre, size = points.mean(axis=0), radius(points)
     x = (points - centre) / size
@@ -54,10 +54,11 @@ def learn_multiscale(
     log_determinant, quadratic = np.zeros((2, len(prior), len(ratios), len(STRETCH)))
     axes, observations = max(1, rank(residuals)), 0  # Points in one plane tell nothing across it.
     for rows in _blocks(x):
+        features = x[rows] @ stretchable
         heights = rbf(squared_offsets(x[rows], x[rows]), np.outer(widths, np.ones(x.shape[1])))
-        covariances = np.tensordot(mixtures, heights, 1) + (BIAS + LINEAR * x[rows] @ x[rows].T)
+        covariances = np.tensordot(mixtures, heights, 1) + (BIAS + LINEAR * features @ features.T)
         whiten = relative[rows, None] ** -0.5
-        columns = x[rows] @ stretchable * whiten, residuals[rows] * whiten
+        columns = features * whiten, residuals[rows] * whiten
         terms = _likelihood_terms(covariances * (whiten * whiten.T), ratios, *columns)
         log_determinant += axes * terms[0]
         quadratic += terms[1]
@@ -76,8 +77,7 @@ def learn_multiscale(
         widths=np.outer(widths * size, np.ones(x.shape[1])),
         variances=weights.sum(axis=(1, 2)) @ mixtures,
         bias=BIAS * total,
-        linear=(LINEAR * total * np.eye(len(centre)) + stretch * stretchable @ stretchable.T)
-        / size**2,
+        linear=(LINEAR * total + stretch) / size**2 * stretchable @ stretchable.T,
         noise_variance=float(weights.sum(axis=(0, 2)) @ ratios),
     )
     if known is None:

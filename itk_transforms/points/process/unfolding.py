@@ -39,7 +39,8 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
     least = _PRECISION[len(fixed) > EXACT_UP_TO] * max(radius(targets), np.ptp(targets - here))
     goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
     start, crossing = fixed @ linear.T, np.zeros(len(fixed), bool)
-    crossing[_collisions(targets, start, start, least)] = True
+    merging = _collisions(targets, start, start, least)
+    crossing[merging.max(axis=0)] = True  # Of two that end in one place, one can still get there.
     for _ in range(_MOST_STEPS):
         crossing[_collisions(here, start, targets, least)] = True
         short = (np.linalg.norm(targets - here, axis=1) > goal) & ~crossing
@@ -47,7 +48,9 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
             break
         steps.append(_step(here[~crossing], targets[~crossing], short[~crossing], least))
         here = steps[-1].map(here)
-    return tuple(steps), np.linalg.norm(targets - here, axis=1) > goal / _CLOSE_ENOUGH
+    unmet = np.linalg.norm(targets - here, axis=1) > goal / _CLOSE_ENOUGH
+    unmet[merging[:, unmet[merging].any(axis=0)]] = True
+    return tuple(steps), unmet
 
 
 def _reference(posterior: Posterior, mean: Warp) -> Floats:
@@ -91,12 +94,12 @@ def _step(here: Floats, targets: Floats, short: Bools, least: float) -> Warp:
 
 
 def _collisions(points: Floats, first: Floats, second: Floats, least: float) -> Ints:
-    """The points that are far closer to a neighbour than the two are in both other arrangements."""
+    """The rows, (2, K), of neighbours that are far closer than in both other arrangements."""
     if len(points) < 2:
-        return np.zeros(0, np.intp)
+        return np.zeros((2, 0), np.intp)
     gaps, near = KDTree(points).query(points, [1, 2])
     rows = np.arange(len(points))
     other = np.where(near[:, 0] == rows, near[:, 1], near[:, 0])
     apart = np.minimum(*(np.linalg.norm(p - p[other], axis=1) for p in (first, second)))
     hit = (gaps[:, 1] < _COLLISION * apart) & (apart > least)
-    return np.union1d(rows[hit], other[hit])
+    return np.array([rows[hit], other[hit]])

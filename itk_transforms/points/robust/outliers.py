@@ -38,12 +38,15 @@ def judge(
     """
     consensus = _start(fixed, moving, estimator)
     inliers = np.ones(len(fixed), bool) if consensus is None else consensus | trusted
+    taken_back = np.zeros(len(fixed), bool)
     for _ in range(_ROUNDS):
         inliers, posterior, errors, variances = _settle(fixed, moving, known, inliers, trusted)
         together = coherent(fixed, moving, errors, variances.mean(axis=1), inliers)
         if not together.any():
             break
-        inliers, trusted, posterior = inliers | together, trusted | together, None
+        # They are judged again among their own, which shows a wrong one. The second time they stay.
+        trusted, taken_back = trusted | (together & taken_back), taken_back | together
+        inliers, posterior = inliers | together, None
     return inliers, posterior, consensus is not None
 
 

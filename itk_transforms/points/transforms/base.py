@@ -127,6 +127,11 @@ class Transform(ABC):
         """A 2D transform as the 3D one that does the same in every plane of constant z."""
 
     @property
+    def resolution(self) -> float:
+        """The step of the samples that the transform was given by, or 0 for a formula."""
+        return 0.0
+
+    @property
     def parts(self) -> tuple[Transform, ...]:
         """The simple transforms that make up this one, in the order in which they act."""
         return (self,)
@@ -247,6 +252,11 @@ class Composite(Transform):
             stretch *= part.stretch
         return min(steps)
 
+    @property
+    def resolution(self) -> float:
+        before = np.cumprod([1.0] + [part.stretch for part in self.parts[:-1]])
+        return float(np.max([part.resolution for part in self.parts] / before))
+
     @cached_property
     def stretch(self) -> float:
         return math.prod(part.stretch for part in self.parts)
@@ -318,6 +328,10 @@ class Inverse(Transform):
 
     def step(self, tolerance: float) -> float:
         return self.forward.step(tolerance / self.stretch) / self.stretch
+
+    @property
+    def resolution(self) -> float:
+        return self.forward.resolution / self.stretch
 
     @property
     def stretch(self) -> float:

@@ -207,6 +207,7 @@ def along_axes(
     products = [(axis, matrix) for axis, matrix in enumerate(matrices) if matrix is not None]
     if out is not None and not products:
         out[:] = values
+        return out
     # The last axis is the slow one to multiply along, so it is done while the array is small.
     if not all(matrix.shape[0] < matrix.shape[1] for _, matrix in products):
         products.reverse()

@@ -39,7 +39,7 @@ def lattices(
     """Lattices whose sum is where the points `frame @ u` of a grid go."""
     first, *others = transform.parts
     rest = chain(*others) if others else None
-    near = tolerance / (rest.stretch if rest else 1)
+    near = tolerance / (2 * rest.stretch if rest else 1)
     is_square = np.allclose(frame.T @ frame, np.eye(frame.shape[1]), atol=_SQUARE)
     direct = first.lattice(frame, axes, near) if is_square else None
     if direct is None:

@@ -56,6 +56,10 @@ class Spline(Transform):
         return invert(self.map, targets, start, self.matrix[:-1, :-1], goal, 10 * spacing)
 
     def step(self, tolerance: float) -> float:
+        return self.resolution
+
+    @property
+    def resolution(self) -> float:
         return float(self.grid.spacing.min())
 
     @property

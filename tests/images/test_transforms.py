@@ -1,0 +1,143 @@
+"""Chains, SimpleITK's transforms and sections, by every route, against ITK or point by point."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import itk_transforms as gpw
+from tests import made_up
+
+both_dimensions = pytest.mark.parametrize("dimension", [2, 3])
+
+
+def of_itk(kind, dimension):
+    rng, grid = np.random.default_rng(0), made_up.grid(dimension, "oblique").at_most(3000)
+    if kind == "affine":
+        linear = (1.1 * made_up.turn(dimension)).ravel().tolist()
+        return sitk.AffineTransform(linear, [3.0] * dimension, [50.0] * dimension)
+    if kind == "field":
+        vectors = np.sin(grid.points() / 11).reshape(*grid.size[::-1], -1)
+        return sitk.DisplacementFieldTransform(grid.image(vectors))
+    if kind == "bspline":
+        spline = sitk.BSplineTransformInitializer(grid.blank(sitk.sitkUInt8, 1), [4] * dimension)
+        spline.SetParameters(rng.normal(0, 2, spline.GetNumberOfParameters()).tolist())
+        return spline
+    return sitk.CompositeTransform([of_itk(k, dimension) for k in ("affine", "bspline", "field")])
+
+
+def on_grid(transform, grid):
+    geometry = grid.origin.tolist(), grid.spacing.tolist(), grid.direction.ravel().tolist()
+    field = sitk.TransformToDisplacementField(
+        transform, sitk.sitkVectorFloat64, grid.size, *geometry
+    )
+    return sitk.GetArrayFromImage(field)
+
+
+def worst(field, grid, function):
+    """The largest error, in voxels, of the displacements on a sample of the grid."""
+    rows = np.random.default_rng(0).choice(np.prod(grid.size), 2000)
+    points, vectors = grid.points(rows), np.reshape(field, (-1, grid.dimension))[rows]
+    return np.linalg.norm(points + vectors - function(points), axis=1).max() / grid.spacing.min()
+
+
+@both_dimensions
+@pytest.mark.parametrize("kind", ["affine", "field", "bspline", "composite"])
+def test_simpleitks_transforms_are_taken_as_they_are(kind, dimension, tmp_path):
+    given, points = of_itk(kind, dimension), 1.4 * made_up.probes(dimension) - 20
+    ours = gpw.Affine(np.eye(dimension + 1)) @ given
+    assert np.allclose(ours(points), [given.TransformPoint(p) for p in points.tolist()])
+    assert np.array_equal(gpw.Transform.from_json(ours.to_json())(points), ours(points))
+    inner = 0.3 * made_up.probes(dimension) + 35
+    assert np.allclose(ours.inverse(ours(inner)), inner, atol=1e-4)
+    for grid in (made_up.grid(dimension, how).at_most(20_000) for how in ("oblique", "plain")):
+        field = sitk.GetArrayFromImage(gpw.displacement_field(given, grid))
+        errors = np.abs(field - on_grid(given, grid)) / grid.spacing.min()
+        assert np.quantile(errors, 0.999) < 0.05
+    gpw.write_transform(ours, grid, tmp_path / "copy.h5")
+    assert np.allclose(
+        on_grid(sitk.ReadTransform(tmp_path / "copy.h5"), grid), on_grid(given, grid)
+    )
+
+
+def composed(kind, dimension):
+    first, second = (gpw.fit(*made_up.pairs(25, dimension, seed=seed)) for seed in (0, 1))
+    fixed, moving = made_up.pairs(25, dimension)
+    if kind == "unfolded":
+        moving[np.linalg.norm(fixed - 50, axis=1).argmin()] += 25
+        mapping = gpw.fit(fixed, moving, noise=0, outliers="none")
+        assert len(mapping.steps) > 1
+        return mapping
+    if kind == "corrected":
+        return gpw.fit(fixed[:1] * 0 + 50, first(fixed[:1] * 0 + 50) + 2, initial=first)
+    consensus = gpw.ransac(fixed, moving, model="affine", threshold=10)
+    return {"two": second @ first, "after": second @ consensus, "before": consensus @ second}[kind]
+
+
+@both_dimensions
+@pytest.mark.parametrize("kind", ["two", "after", "before", "unfolded", "corrected"])
+def test_a_chain_is_the_same_by_every_route(kind, dimension, tmp_path):
+    chain, grid = composed(kind, dimension), made_up.grid(dimension, "left-handed").at_most(30_000)
+    for inverse, function in (False, chain), (True, chain.inverse):
+        field = sitk.GetArrayFromImage(gpw.displacement_field(chain, grid, inverse=inverse))
+        assert worst(field, grid, function) < (0.15 if kind == "unfolded" else 0.06)
+    gpw.write_transform(chain, grid, tmp_path / "chain.h5")
+    assert worst(on_grid(sitk.ReadTransform(tmp_path / "chain.h5"), grid), grid, chain) < 0.15
+    volumes = sitk.GetArrayFromImage(gpw.jacobian_image(chain, grid)).ravel()[::29]
+    errors = volumes / np.linalg.det(chain.jacobian(grid.points()[::29])) - 1
+    assert np.quantile(np.abs(errors), 0.99) < 0.03
+    assert gpw.find_folding(chain, grid.at_most(2000)).fraction == 0
+
+
+def test_a_chain_runs_right_to_left_and_its_jacobian_is_the_product():
+    first, second, points = composed("two", 3), of_itk("affine", 3), made_up.probes(3)
+    expected = [second.TransformPoint(point) for point in first(points).tolist()]
+    assert np.allclose((second @ first)(points), expected)
+    linear = np.reshape(second.GetMatrix(), (3, 3))
+    assert np.allclose((second @ first).jacobian(points), linear @ first.jacobian(points))
+    assert np.allclose((first.inverted() @ first)(points), points, atol=1e-5)
+    with pytest.raises(ValueError, match="2D transform cannot follow a 3D one"):
+        of_itk("affine", 2) @ first
+
+
+@pytest.mark.parametrize("model", ["rigid", "similarity", "affine"])
+def test_a_linear_model_is_exported_as_a_plain_affine(model, tmp_path):
+    mapping, grid = gpw.fit(*made_up.pairs(), model=model), made_up.grid(3)
+    for inverse, function in (False, mapping), (True, mapping.inverse):
+        gpw.write_transform(mapping, grid, tmp_path / "plain.tfm", inverse=inverse)
+        read = sitk.ReadTransform(tmp_path / "plain.tfm")
+        assert read.GetName() == "AffineTransform"
+        assert np.allclose(read.TransformPoint((900, -700, 5)), function([900, -700, 5]))
+
+
+def test_our_own_itk_transform_is_taken_back():
+    mapping, grid = gpw.fit(*made_up.pairs(20, 2)), made_up.grid(2)
+    image = grid.image(np.sin(grid.points()[:, 0] / 9).reshape(grid.size[::-1]))
+    for transform in (
+        (ours := gpw.GaussianProcessTransform(mapping, grid)),
+        sitk.CompositeTransform(ours),
+    ):
+        difference = gpw.resample(image, transform, grid) - gpw.resample(image, mapping, grid)
+        assert np.quantile(np.abs(sitk.GetArrayFromImage(difference)), 0.99) < 2e-3
+
+
+@pytest.mark.parametrize("model", ["deformable", "affine"])
+def test_a_section_reads_the_volume_on_its_own_pixels(model):
+    def truth(points):
+        dome = 3 * np.sin(points[:, 0] / 30) * (model == "deformable")
+        return np.c_[points / 2 - 25, dome] @ made_up.turn(3, 1).T + 50
+
+    clicks, points = np.split(made_up.probes(2), [25])
+    mapping, picture = gpw.fit(clicks, truth(clicks), model=model), made_up.grid(2)
+    assert np.abs(mapping(points) - truth(points)).mean() < 0.05
+    assert np.allclose(mapping.inverse(mapping(points)), points, atol=1e-4)
+    assert mapping.jacobian(points).shape == (len(points), 3, 2)
+    assert np.array_equal(gpw.Mapping.from_json(mapping.to_json())(points), mapping(points))
+    volume = gpw.Grid.around(np.array([[0.0] * 3, [100.0] * 3]), 4)
+    coordinates = volume.image(volume.points().reshape(*volume.size[::-1], 3))
+    read = gpw.resample(coordinates, mapping, picture, interpolator="linear")
+    assert read.GetSize() == picture.size
+    assert np.allclose(
+        sitk.GetArrayFromImage(read).reshape(-1, 3), mapping(picture.points()), atol=0.01
+    )
+    assert gpw.find_folding(mapping, picture).fraction == 0
+    assert gpw.uncertainty_image(mapping, picture).GetSize() == picture.size
