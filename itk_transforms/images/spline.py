@@ -48,7 +48,9 @@ def spline_of(transform: Transform, domain: Grid) -> Spline:
     field = Field(transform, domain, _TOLERANCE)
     padded = padded_domain(field.grid)
     matrix, finest = nearest_affine(field, padded), _finest_step(field, padded)
-    step = max(min(field.step, (padded.spacing * padded.size).max()), finest)
+    step = max(
+        min(field.step, (padded.spacing * padded.size).max()), padded.spacing.min() / 2, finest
+    )
     while True:  # The steps of a chain, or an inverse, can bend more sharply than any part does.
         spline, error = sampled_spline(field, padded, step, matrix)
         if error < _SLACK * field.tolerance or step == finest:
@@ -118,8 +120,8 @@ def nearest_affine(field: Field, grid: Grid) -> Floats:
 
 
 def _finest_step(field: Field, region: Grid) -> float:
-    """Half a voxel, unless the transform itself or the limit on nodes is coarser."""
-    step = max(field.grid.spacing.min() / 2, field.transform.resolution)
+    """An eighth of a voxel, unless the transform itself or the limit on nodes is coarser."""
+    step = max(field.grid.spacing.min() / 8, field.transform.resolution)
     while np.prod([axis.nodes(step).count for axis in region.axes], dtype=float) > _MOST_NODES:
         step *= 1.05
     return float(step)

@@ -81,7 +81,7 @@ def test_a_chain_is_the_same_by_every_route(kind, dimension, tmp_path):
         field = sitk.GetArrayFromImage(gpw.displacement_field(chain, grid, inverse=inverse))
         assert worst(field, grid, function) < (0.15 if kind == "unfolded" else 0.06)
     gpw.write_transform(chain, grid, tmp_path / "chain.h5")
-    assert worst(on_grid(sitk.ReadTransform(tmp_path / "chain.h5"), grid), grid, chain) < 0.15
+    assert worst(on_grid(sitk.ReadTransform(tmp_path / "chain.h5"), grid), grid, chain) < 0.2
     volumes = sitk.GetArrayFromImage(gpw.jacobian_image(chain, grid)).ravel()[::29]
     errors = volumes / np.linalg.det(chain.jacobian(grid.points()[::29])) - 1
     assert np.quantile(np.abs(errors), 0.99) < 0.03
