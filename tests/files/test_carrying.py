@@ -127,6 +127,13 @@ def test_a_crowd_of_points_keeps_to_its_tolerance(monkeypatch, transform):
     points = RNG.uniform(20, 80, (20000, transform.dimension))
     error = np.linalg.norm(crowds.map_many(transform, points, 0.03) - transform(points), axis=1)
     assert 1e-6 < error.max() < 0.045
+    if transform.dimension == 3:
+        matrices = (
+            crowds.normal_matrices(transform, points, 0.03),
+            np.linalg.inv(transform.jacobian(points)).mT,
+        )
+        ours, exact = (m / np.linalg.norm(m, axis=(1, 2), keepdims=True) for m in matrices)
+        assert_allclose(ours, exact, atol=0.005)
 
 
 def test_an_fcsv_keeps_its_space_and_fields():
@@ -311,6 +318,15 @@ def test_meshes_as_vtk_reads_them(ending, name, binary):
     with pytest.raises(ValueError, match=f"cut.{ending}"):
         carry(f"cut.{ending}", WARP, f"b.{ending}", space="ras")
     assert not Path(f"b.{ending}").exists()
+
+
+def test_an_obj_keeps_its_groups_colours_and_shared_normals():
+    text = (
+        "v {} 0.5 0 1\r\nv 0 2 0\r\nv 0 0 0\r\nvn {}\r\n# 5% SPACE=RAS\r\ng jaw\r\nf 1//1 2//1 3//1"
+    )
+    Path("a.obj").write_bytes(text.format("3 0 1", "0.6 0 0.8").encode())
+    there, _ = there_and_back("a.obj", sitk.ScaleTransform(3, [9, 1, 16]))
+    assert there.read_bytes() == text.format("27 0 16", "0.8 0 0.6").encode()
 
 
 def test_a_ply_says_its_space_and_keeps_unknown_properties():

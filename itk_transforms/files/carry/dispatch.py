@@ -148,11 +148,11 @@ def kind_of(path: Path) -> Kind | None:
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
+    if suffix not in ENDINGS:
+        from itk_transforms.files.dicom.frames import is_dicom  # pydicom is slow to import.
 
-    from itk_transforms.files.dicom.frames import is_dicom  # pydicom is slow to import.
-
-    if suffix not in ENDINGS and is_dicom(path):
-        return _dicom_kind(path)
+        if is_dicom(path):
+            return _dicom_kind(path)
     text = re.sub(rb"[\0\x80-\xff]", b"", head).decode()  # enough to find words, in any encoding
     if suffix == ".geojson" or re.match(r'\s*[{[]\s*["{]', text):
         if '"markups"' in text:

@@ -1,6 +1,8 @@
 """Tables of millions of rows, streamed by Polars."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +15,8 @@ from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
 
 _LONG = 2**22  # bytes, from which a table is streamed
-_HEAD = 2**17  # bytes of a long table, which show how it is laid out
+_HEAD = 2**14  # bytes of a long table, which show how it is laid out
+_ROWS = 20  # that are added to those, in case the rows are very wide
 
 
 def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
@@ -21,7 +24,7 @@ def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
     if path.suffix.lower() in (".xlsx", ".fcsv") or path.stat().st_size < _LONG:
         return None
     with path.open("rb") as file:
-        lines = file.readlines(_HEAD)
+        lines = [*file.readlines(_HEAD), *islice(file, _ROWS)]
         while b"".join(lines).count(b'"') % 2 and len(lines) < _HEAD and (line := file.readline()):
             lines.append(line)  # to the end of a quoted cell
     if b"\0" in lines[0] or len(lines) == 1:
@@ -39,26 +42,22 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
     first, mark = head.rows[0], mark_in(head)
     with path.open("rb") as file:
         above = [file.readline() for _ in range(first.line - 1 - first.breaks)]
-    body = pl.scan_csv(
-        path.absolute(),
-        has_header=False,
-        separator=first.delimiter,
-        skip_lines=len(above),
-        infer_schema=False,
-        glob=False,
-    )
+    layout = {"has_header": False, "separator": first.delimiter, "skip_lines": len(above)}
+    scan = partial(pl.scan_csv, path.absolute(), infer_schema=False, glob=False, **layout)
     try:
+        body = scan()
         names = [body.collect_schema().names()[column] for column in head.columns]
-        cells = pl.col(names).str.strip_chars()
-        numbers = cells if mark == "." else cells.str.replace(mark, ".", literal=True)
-        points = body.select(numbers.cast(pl.Float64, strict=False)).collect().to_numpy()
-        if len(gaps := np.flatnonzero(np.isnan(points).any(axis=1))):
+        types = dict.fromkeys(names, pl.Float64)
+        numbers = scan(schema_overrides=types, ignore_errors=True, decimal_comma=mark == ",")
+        points = numbers.select(names).collect().to_numpy(writable=True)
+        if len(gaps := np.flatnonzero(np.isnan(sum(points.T)))):
+            cells = pl.col(names).str.strip_chars()  # Blank, or spelled as only our own reader can.
             found = body.select(cells.fill_null("").gather(gaps)).collect().iter_rows()
             lines = (gaps + len(above) + 1).tolist()
             rows = [table.Row(n, list(row)) for n, row in zip(lines, found, strict=True)]
             points[gaps] = table.coordinates(rows, range(len(names)))
         offsets = offsets_in(head)
-        points = points - offsets
+        points -= offsets
         route = passage.route_of(head, points)
         moved = pl.from_numpy(route.as_far_as_possible(points) + offsets, [f"_{n}" for n in names])
         new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]

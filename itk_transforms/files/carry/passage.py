@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.carry.crowds import map_many
+from itk_transforms.files.carry.crowds import map_many, normal_matrices
 from itk_transforms.files.landmarks.listing import Listing, flip, to_lps
 from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.points.arrays import Floats
@@ -115,7 +115,7 @@ class Route:
         """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
         points = np.asarray(points, float)
         moved = self.as_far_as_possible(points)
-        if lost := np.count_nonzero(np.isnan(moved[:, 0]) & np.isfinite(points).all(axis=1)):
+        if lost := np.isfinite(points[np.isnan(moved[:, 0])]).all(axis=1).sum():
             raise ValueError(f"{lost} of its points have no place, as the warp folds there")
         return moved
 
@@ -131,18 +131,13 @@ class Route:
     def normals(self, normals: ArrayLike, at: ArrayLike) -> Floats:
         """Normals at these points, turned as their surface is, and as long as they were."""
         normals, at = np.asarray(normals, float), np.asarray(at, float)
-        step = self.voxel / self.transform.stretch / 2
-        # The rows of the cofactor matrix are cross products of the Jacobian's columns.
-        a, b, c = (self(at + offset) - self(at - offset) for offset in step * np.eye(3))
-        cofactors = np.cross(b, c), np.cross(c, a), np.cross(a, b)
-        turned = sum(column * normals[:, [axis]] for axis, column in enumerate(cofactors))
-        turned *= np.sign(np.einsum("ni,ni->n", a, cofactors[0]))[:, None]
-        return scaled_like(turned, normals)
+        matrices = normal_matrices(self.transform, at, self.tolerance)
+        return scaled_like(np.einsum("nij,nj->ni", matrices, normals), normals)
 
 
 def scaled_like(vectors: Floats, others: Floats) -> Floats:
     """The vectors with the others' lengths; zero where they have no direction."""
-    own, wanted = (np.linalg.norm(v, axis=1, keepdims=True) for v in (vectors, others))
+    own, wanted = (np.sqrt(np.einsum("ni,ni->n", v, v))[:, None] for v in (vectors, others))
     scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
     return scaled
 

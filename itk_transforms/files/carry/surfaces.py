@@ -4,20 +4,26 @@ The libraries that read these formats drop or rebuild what they do not know: pro
 and faces, groups, materials, the order of vertices. Here every other byte is copied.
 """
 
+from __future__ import annotations
+
 import re
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from itk_transforms.files.carry.passage import PHYSICAL, Passage, scaled_like
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Bools, Floats
 
 _PLY_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
 _PLY_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _STL_HEADER = 84  # bytes, of which the last four count the facets
+_COMMENTS = 2**12  # bytes at the start of a text, in which its space may be noted
+_BLOCK = 2**20  # bytes of text that are parsed at once
+_CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
+_NUMBER = b"%.9g"  # keeps every digit of a 32-bit float
 
 
 def spaces_in(comment: str | bytes | bytearray) -> tuple[str, ...]:
@@ -56,14 +62,19 @@ def carry_ply(path: Path, output: Path, passage: Passage) -> None:
     route = passage.route(points, spaces_in(text))
     new = [*route(points).T, *(route.normals(values[:, 3:], points).T if wanted[3:] else ())]
     if is_text:
-        cells = np.array([line.split() for line in lines], object)
-        cells[:, columns] = np.reshape(b" ".join(_spelled(np.transpose(new))).split(), values.shape)
         end = b"\r\n" if lines[0].endswith(b"\r") else b"\n"
-        content[header.end() :] = end.join([*map(b" ".join, cells.tolist()), rest])
+        with output.open("wb") as file:
+            file.write(header[0])
+            for line, numbers in zip(lines, np.transpose(new), strict=True):
+                cells = line.split()
+                for column, number in zip(columns, numbers.tolist(), strict=True):
+                    cells[column] = _NUMBER % number
+                file.write(b" ".join(cells) + end)
+            file.write(rest)
     else:
         for name, column in zip(wanted, new, strict=True):
             vertices[name] = column
-    output.write_bytes(content)
+        output.write_bytes(content)
 
 
 def carry_stl(path: Path, output: Path, passage: Passage) -> None:
@@ -73,8 +84,8 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
         facets = np.frombuffer(content, _FACET, count, _STL_HEADER)
         points, normals = facets["corners"].reshape(-1, 3).astype(float), facets["normal"]
     elif b"endsolid" in content[-1024:].lower():
-        pieces = _split(rb"\b(?:vertex|facet\s+normal)", bytes(content))
-        triples = _numbers(pieces[2::3]).reshape(-1, 4, 3)
+        form = _Form.of(path, rb"(?i:\b(?:vertex|facet\s+normal))")
+        triples = form.triples.reshape(-1, 4, 3)
         points, normals = triples[:, 1:].reshape(-1, 3), triples[:, 0]
     else:
         raise ValueError("it is not a whole STL file")
@@ -83,46 +94,65 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     normals = scaled_like(np.cross(sides[:, 0], sides[:, 1]), normals)
     if is_binary:
         facets["corners"], facets["normal"] = corners, normals
+        output.write_bytes(content)
     else:
-        pieces[2::3] = _spelled(np.hstack([normals[:, None], corners]).reshape(-1, 3))
-    output.write_bytes(content if is_binary else b"".join(pieces))
+        triples[:, 0], triples[:, 1:] = normals, corners
+        form.write(output)
 
 
 def carry_obj(path: Path, output: Path, passage: Passage) -> None:
-    content = path.read_bytes()
-    pieces = _split(rb"^[ \t]*v", content)
-    if len(pieces) == 1:
+    form = _Form.of(path, rb"\n[ \t]*vn?")
+    triples, is_normal = form.triples, form.is_normal
+    if is_normal.all():
         raise ValueError("it holds no vertices of a Wavefront OBJ")
-    points = _numbers(pieces[2::3])
-    route = passage.route(points, spaces_in(pieces[0]))
-    pieces[2::3] = _spelled(route(points))
-    pieces = _split(rb"^[ \t]*vn", b"".join(pieces))
-    if len(pieces) > 1:
-        normals = _numbers(pieces[2::3])
-        pieces[2::3] = _spelled(route.normals(normals, _sites(content, points, len(normals))))
-    output.write_bytes(b"".join(pieces))
+    points, normals = triples[~is_normal], triples[is_normal]
+    route = passage.route(points, spaces_in(form.blocks[0][0][:_COMMENTS]))
+    triples[~is_normal] = route(points)
+    if len(normals):
+        triples[is_normal] = route.normals(normals, _sites(form, points, len(normals)))
+    form.write(output)
 
 
-def _sites(content: bytes, points: Floats, count: int) -> Floats:
+def _sites(form: _Form, points: Floats, count: int) -> Floats:
     """Where each of an OBJ's normals stands: amid the corners that use it."""
-    corners = np.array(re.findall(rb"\s(-?\d+)/-?\d*/(-?\d+)", content), np.intp).reshape(-1, 2)
-    if (corners < 0).any():
-        raise ValueError("its faces count backwards, so its normals cannot be placed")
-    sums, uses = np.zeros((count, 3)), np.bincount(corners[:, 1] - 1, minlength=count)[:, None]
-    np.add.at(sums, corners[:, 1] - 1, points[corners[:, 0] - 1])
-    unused = points if count == len(points) else points.mean(axis=0)  # as in a cloud of points
-    return np.where(uses, sums / np.maximum(uses, 1), unused)
+    ends = (b"\n".join(block[:_COMMENTS].splitlines()[:-1]) for block, _ in form.blocks[1:])
+    sample = _CORNER.findall(b"\n".join([form.blocks[0][0], *ends]))
+    if count == len(points) and all(vertex == normal for vertex, normal in sample):
+        return points  # They are numbered alike, as most programs write them.
+    sums, uses = np.zeros((count, 3)), np.zeros((count, 1))
+    for block, _ in form.blocks:
+        vertex, normal = np.array(_CORNER.findall(block), np.intp).reshape(-1, 2).T - 1
+        if (vertex < 0).any() or (normal < 0).any():
+            raise ValueError("its faces count backwards, so its normals cannot be placed")
+        np.add.at(sums, normal, points[vertex])
+        np.add.at(uses, normal, 1)
+    return np.where(uses, sums / np.maximum(uses, 1), points.mean(axis=0))
 
 
-def _split(keyword: bytes, content: bytes) -> list[bytes]:
-    """The text cut so that every third piece, from the third, is the numbers after a keyword."""
-    return re.split(rb"(?im)(%b[ \t]+)(\S+[ \t]+\S+[ \t]+\S+)" % keyword, content)
+@dataclass(frozen=True)
+class _Form:
+    """A text file with blanks in place of the three numbers that follow each of some keywords."""
 
+    blocks: list[tuple[bytes, int]]  # each after a line break, with how many triples it takes
+    triples: Floats
+    is_normal: Bools  # for each triple: whether its keyword has an n, as OBJ's vn has
 
-def _numbers(triples: Iterable[bytes]) -> Floats:
-    return np.loadtxt(triples, ndmin=2)
+    @classmethod
+    def of(cls, path: Path, keyword: bytes) -> _Form:
+        pattern = re.compile(rb"(%b[ \t]+)(\S+[ \t]+\S+[ \t]+\S+)" % keyword)
+        blocks, triples, is_normal = [], [np.empty((0, 3))], []
+        with path.open("rb") as file:
+            while block := file.read(_BLOCK) + file.readline():
+                pieces = pattern.split(b"\n" + block.replace(b"%", b"%%"))
+                if found := pieces[2::3]:
+                    triples.append(np.loadtxt(found, ndmin=2))
+                    is_normal += [b"n" in word for word in pieces[1::3]]
+                    pieces[2::3] = [b" ".join([_NUMBER] * 3)] * len(found)
+                blocks.append((b"".join(pieces), len(found)))
+        return cls(blocks, np.vstack(triples), np.array(is_normal, bool))
 
-
-def _spelled(rows: Floats) -> list[bytes]:
-    pattern = b" ".join([b"%.9g"] * rows.shape[1]) + b"\n"
-    return (pattern * len(rows) % tuple(rows.ravel().tolist())).splitlines()
+    def write(self, output: Path) -> None:
+        parts = np.split(self.triples, np.cumsum([count for _, count in self.blocks])[:-1])
+        with output.open("wb") as file:
+            for (block, _), part in zip(self.blocks, parts, strict=True):
+                file.write(block[1:] % tuple(part.ravel().tolist()))
