@@ -114,7 +114,7 @@ def test_a_large_image_is_warped_in_blocks(gpwarp, registered):
         ("m.fcsv -o a.doc", "expected a folder"),
         ("m.fcsv -o a.ply", "must end in .fcsv or"),
         ("moving.nrrd -o a.nrrd --format mha", "contradicts"),
-        ("moving.nrrd out/transform.h5 -o a", "transform.h5 is a .h5 file"),
+        ("moving.nrrd out/transform.h5 -o a", "transform.h5 is a transform"),
     ],
 )
 def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, registered, line, cause):

@@ -78,6 +78,30 @@ def test_pixels_come_back_as_the_other_images_pixels(text, options, offset):
     )
 
 
+def test_bare_pixels_of_a_plain_picture_arrive_as_pixels():
+    Path("a.csv").write_text("x,y\n30,40\n")
+    there, _ = there_and_back(
+        "a.csv", FLAT_WARP, sitk.Image([99, 99], 1), PICTURES["reference"], space="index"
+    )
+    carry(
+        "a.csv",
+        FLAT_WARP,
+        "b.csv",
+        to="moving",
+        source=sitk.Image([99, 99], 1),
+        reference=PICTURES["reference"],
+    )
+    assert Path("b.csv").read_text() == there.read_text()
+
+
+@pytest.mark.parametrize("to", ["fixed", "moving"])
+def test_points_beyond_a_field_are_pointed_out(to):
+    field = sitk.DisplacementFieldTransform(sitk.Image([9] * 3, sitk.sitkVectorFloat64))
+    write_landmarks("a.csv", POINTS)
+    with pytest.warns(UserWarning, match="beyond the transform's grid"):
+        carry("a.csv", field, "b.csv", to=to)
+
+
 def test_a_workbook_keeps_its_formulas_styles_and_other_sheets():
     book = openpyxl.Workbook()
     book.active.append(["id", "l", "p", "s", "twice"])
@@ -393,7 +417,6 @@ def test_streamlines_are_ras(ending):
     ],
 )
 def test_what_cannot_be_done_is_named(name, output, cause):
-    write_landmarks("a.fcsv", POINTS)
-    Path("a.fcsv").rename(name)
+    Path(name).write_bytes(b"glTF\2\0\0\0")
     with pytest.raises((ValueError, OSError), match=cause):
         carry(name, WARP, output)

@@ -80,7 +80,9 @@ class Application:
         return summary
 
     def _kind_of(self, path: Path) -> Kind | None:
-        """A dose or a segmentation is a plain image if an image's format is asked for."""
+        """None for an image. A dose or a segmentation is a plain image if an image's format is asked for."""
+        if path.suffix.lower() in (".h5", ".tfm", ".mat"):
+            raise ValueError(f"{path} is a transform, not an input: chain it with --then")
         kind = kind_of(path)
         as_image = asks_for_image(self.output, self.format)
         return None if kind and kind.is_image and as_image else kind

@@ -16,7 +16,7 @@ from itk_transforms.files.carry import dicom, geojson, markups, meshes, neuro, s
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.images import image_suffix, read_with_frames, refuse_unread
 from itk_transforms.files.landmarks import elastix, mni, tps
-from itk_transforms.files.landmarks.read import naming
+from itk_transforms.files.landmarks.read import load, naming
 from itk_transforms.files.landmarks.write import SUFFIXES
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.sources import refuse_to_replace
@@ -62,7 +62,6 @@ _BY_SUFFIX = {
     )
 }
 ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
-_TEXT_SUFFIXES = (".pts", ".dat", ".xyz", ".tab", ".points", *_TABLE.endings)
 _TAKEN = (
     "Expected an image, a table (.csv, .tsv, .txt, .xlsx), landmarks, Slicer's markups, GeoJSON, "
     "a mesh (.vtk, .vtp, .vtu, .ply, .stl, .obj, .gii), streamlines (.tck, .trk), an RT Structure "
@@ -162,11 +161,18 @@ def kind_of(path: Path) -> Kind | None:
         raise ValueError(f"{path} is JSON, but neither markups nor GeoJSON. {_TAKEN}")
     if any(f.HEADER.match(text) for f in (elastix, mni, tps)) or elastix.OUTPUT.search(text):
         return _LANDMARKS
-    if suffix in _TEXT_SUFFIXES:
+    if suffix in _TABLE.endings or _holds_points(path):
         return _TABLE
     refuse_unread(path)
     what = f"a {suffix} file" if suffix else "of an unknown kind"
     raise ValueError(f"{path} is {what}, which cannot be carried. {_TAKEN}")
+
+
+def _holds_points(path: Path) -> bool:
+    try:
+        return bool(load(path))
+    except ValueError:
+        return False
 
 
 def _dicom_kind(path: Path) -> Kind | None:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from itk_transforms.files.carry.passage import Passage, Route
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.route import Route
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Affine
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from itk_transforms.files.carry.passage import Passage, Route
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.route import Route
 from itk_transforms.files.landmarks.markups import listing
 from itk_transforms.files.landmarks.table import decoded
 from itk_transforms.points.arrays import Floats

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from itk_transforms.files.carry.passage import Route
+from itk_transforms.files.carry.route import Route
 from itk_transforms.files.landmarks import table
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.arrays import Floats

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike
 
-from itk_transforms.files.carry.crowds import map_many, normal_matrices
-from itk_transforms.files.landmarks.listing import Listing, flip, to_lps
-from itk_transforms.files.landmarks.probe import inside
+from itk_transforms.files.carry.route import Route
+from itk_transforms.files.landmarks.listing import Listing, to_lps
+from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.landmarks import is_flat
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.base import Affine, Inverse, Transform
+from itk_transforms.points.transforms.spline import Spline
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
@@ -68,6 +68,7 @@ class Passage:
                 f"its points are {width}D, but the transform is {transform.dimension}D"
                 + "; a table's `columns` can be named" * bool(listing.rows)
             )
+        _warn_beyond_fields(transform, enter.map(sample))
         if arriving != space:  # A new file has as many coordinates as the transform gives.
             width = transform.moving_dimension
         back = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
@@ -83,7 +84,12 @@ class Passage:
                 f"it does not say what its coordinates are: give its `space`, "
                 f"{' or '.join(listing.spaces)}, or its image as `source`"
             )
-        return listing.space_in(self.source, self.space)
+        space = listing.space_in(self.source, self.space)
+        if self.source is not None and not self.space and listing.spaces == ("lps", "index"):
+            # In a plain picture the two are the same, but they need not be in the other image.
+            pixels = _to_lps("index", 2, Grid.of(self.source), 2)
+            return "index" if np.allclose(pixels.matrix, np.eye(3)) and self.reference else space
+        return space
 
     def _check(self, points: Floats, grid: Grid) -> None:
         """Refuse points that are mostly outside their image, or only by the wrong convention."""
@@ -99,47 +105,19 @@ class Passage:
         raise ValueError(f"{message}. {cure}.")
 
 
-@dataclass(frozen=True)
-class Route:
-    """From the numbers of a file to those of its result."""
-
-    transform: Transform
-    voxel: float  # a voxel's shortest edge, in the result's numbers
-    space: str  # of the file
-
-    @property
-    def tolerance(self) -> float:
-        return self.voxel / 100
-
-    def __call__(self, points: ArrayLike) -> Floats:
-        """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
-        points = np.asarray(points, float)
-        moved = self.as_far_as_possible(points)
-        if lost := np.isfinite(points[np.isnan(moved[:, 0])]).all(axis=1).sum():
-            raise ValueError(f"{lost} of its points have no place, as the warp folds there")
-        return moved
-
-    def as_far_as_possible(self, points: Floats) -> Floats:
-        """The same, but with NaN for a point that is missing or that the inverse cannot find."""
-        if len(points) and np.isfinite(points).all():
-            return map_many(self.transform, points, self.tolerance)
-        moved = np.full((len(points), self.transform.moving_dimension), np.nan)
-        if (given := np.isfinite(points).all(axis=1)).any():
-            moved[given] = map_many(self.transform, points[given], self.tolerance)
-        return moved
-
-    def normals(self, normals: ArrayLike, at: ArrayLike) -> Floats:
-        """Normals at these points, turned as their surface is, and as long as they were."""
-        normals, at = np.asarray(normals, float), np.asarray(at, float)
-        matrices = normal_matrices(self.transform, at, self.tolerance)
-        return scaled_like(np.einsum("nij,nj->ni", matrices, normals), normals)
-
-
-def scaled_like(vectors: Floats, others: Floats) -> Floats:
-    """The vectors with the others' lengths; zero where they have no direction."""
-    own, wanted = (np.sqrt(np.einsum("ni,ni->n", v, v))[:, None] for v in (vectors, others))
-    scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
-    return scaled
+def _warn_beyond_fields(transform: Transform, points: Floats) -> None:
+    """ITK's fields and B-splines do nothing outside their grid, and do not say so."""
+    fields = [part.forward if isinstance(part, Inverse) else part for part in transform.parts]
+    if not len(points) or not any(isinstance(f, Spline) and f.bounded for f in fields):
+        return
+    for part, forward in zip(transform.parts, fields, strict=True):
+        before, points = points, (part.map(points) if part is forward else forward.solve(points)[0])
+        if isinstance(forward, Spline) and forward.bounded:
+            inset = 1 if forward.degree == 3 else -0.5  # nodes
+            index = forward.grid.to_index(before if part is forward else points)
+            if ((index < inset) | (index > np.subtract(forward.grid.size, 1 + inset))).any():
+                message = "Some points lie beyond the transform's grid, where it does not warp."
+                return warnings.warn(message, stacklevel=2)
 
 
 def _sample(points: Floats) -> Floats:

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
-from itk_transforms.files.carry.passage import PHYSICAL, Passage, scaled_like
+from itk_transforms.files.carry.passage import PHYSICAL, Passage
+from itk_transforms.files.carry.route import scaled_like
 from itk_transforms.points.arrays import Bools, Floats
 
 _PLY_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}

@@ -80,7 +80,7 @@ class Listing:
         try:
             yield
         except ValueError as error:
-            raise ValueError(f"{self.source}: {error}") from None
+            raise ValueError(f"{self.source}: {error}".removeprefix(": ")) from None
 
     def _settle(self, values: Floats, image: sitk.Image | Grid | None) -> str:
         """The one meaning that the format, and failing that the image, allows."""

@@ -1,0 +1,51 @@
+"""Points and normals, from the numbers of a file to those of its result."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.files.carry.crowds import map_many, normal_matrices
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.transforms.base import Transform
+
+
+@dataclass(frozen=True)
+class Route:
+    transform: Transform
+    voxel: float  # a voxel's shortest edge, in the result's numbers
+    space: str  # of the file
+
+    @property
+    def tolerance(self) -> float:
+        return self.voxel / 100
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
+        points = np.asarray(points, float)
+        moved = self.as_far_as_possible(points)
+        if lost := np.isfinite(points[np.isnan(moved[:, 0])]).all(axis=1).sum():
+            raise ValueError(f"{lost} of its points have no place, as the warp folds there")
+        return moved
+
+    def as_far_as_possible(self, points: Floats) -> Floats:
+        """The same, but with NaN for a point that is missing or that the inverse cannot find."""
+        if len(points) and np.isfinite(points).all():
+            return map_many(self.transform, points, self.tolerance)
+        moved = np.full((len(points), self.transform.moving_dimension), np.nan)
+        if (given := np.isfinite(points).all(axis=1)).any():
+            moved[given] = map_many(self.transform, points[given], self.tolerance)
+        return moved
+
+    def normals(self, normals: ArrayLike, at: ArrayLike) -> Floats:
+        """Normals at these points, turned as their surface is, and as long as they were."""
+        normals, at = np.asarray(normals, float), np.asarray(at, float)
+        matrices = normal_matrices(self.transform, at, self.tolerance)
+        return scaled_like(np.einsum("nij,nj->ni", matrices, normals), normals)
+
+
+def scaled_like(vectors: Floats, others: Floats) -> Floats:
+    """The vectors with the others' lengths; zero where they have no direction."""
+    own, wanted = (np.sqrt(np.einsum("ni,ni->n", v, v))[:, None] for v in (vectors, others))
+    scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
+    return scaled
