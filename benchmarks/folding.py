@@ -17,7 +17,9 @@ def least_volume(mapping, rng):
     """
     fixed = mapping.fixed
     size = np.ptp(fixed, axis=0)
-    box = rng.uniform(fixed.min(axis=0) - size / 4, fixed.max(axis=0) + size / 4, (PROBES, len(size)))
+    box = rng.uniform(
+        fixed.min(axis=0) - size / 4, fixed.max(axis=0) + size / 4, (PROBES, len(size))
+    )
     reach = size.max() * 10 ** rng.uniform(-4, -1, (PROBES, 1))
     close = rng.choice(fixed, PROBES) + reach * rng.normal(size=box.shape)
     volumes = np.linalg.det(mapping.jacobian(np.r_[box, close]))

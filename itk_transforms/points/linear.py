@@ -9,6 +9,8 @@ from itk_transforms.points.shape import SLENDER, measured_axes, principal_axes, 
 
 Model: TypeAlias = Literal["rigid", "similarity", "affine"]
 
+_STANDARD_ERRORS = 10  # By which the width of a cloud must stand out from its noise,
+_THICKEST_LINE = 0.1  # if that width is under this share of its length.
 _MIRROR_ODDS = 100.0  # The likelihood ratio that a reflection needs.
 _LEAST_MIRROR_GAIN = 1.5  # However many pairs there are, as their errors are not independent.
 
@@ -94,14 +96,13 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
     scale = np.where(defined, strengths.sum(axis=-1) / xx, 1)
     rotation = _rotation(cross)
     if dimension == 3:  # Along a line, it is noise or a bow that would choose the roll.
-        shortest = _shortest_turn(vt.mT, u[..., 0])
         on_a_line = _on_a_line(strengths, xx, yy, count)
-        half_turn = _inner(rotation, shortest) < 1  # The trace is 1 + 2 cos(roll).
-        if half_turn.any() and len(fixed) > 3:
-            a, b = straightened(fixed, moving)
-            left = np.linalg.svd(b.T @ a, compute_uv=False)
-            on_a_line |= half_turn & _on_a_line(left, _inner(a, a), _inner(b, b), count)
-        rotation = np.where(on_a_line[..., None, None], shortest, rotation)
+        if on_a_line.any() or strengths[..., 1].min() < SLENDER**2 * strengths[..., 0].max():
+            shortest = _shortest_turn(vt.mT, u[..., 0])
+            half_turn = _inner(rotation, shortest) < 1  # The trace is 1 + 2 cos(roll).
+            if half_turn.any() and len(fixed) > 3:
+                on_a_line |= half_turn & _on_a_bowed_line(fixed, moving)
+            rotation = np.where(on_a_line[..., None, None], shortest, rotation)
     rotation = np.where(defined[..., None, None], rotation, np.eye(dimension))
     scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
     return _homogeneous(scale[..., None, None] * rotation * flip, source, target)
@@ -110,9 +111,15 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
 def _on_a_line(strengths: Floats, xx: Floats, yy: Floats, count: int) -> Bools:
     """Whether the cross-covariance's second singular value is no more than noise would give."""
     scale = np.maximum(strengths.sum(axis=-1), 1e-150) / np.maximum(xx, 1e-150)
-    noise = np.abs(yy / scale - scale * xx) * 10 / np.sqrt(count)
-    limit = np.clip(noise, 1e-9 * strengths[..., 0], 0.01 * strengths[..., 0])
+    noise = _STANDARD_ERRORS * np.abs(yy / scale - scale * xx) / np.sqrt(count)
+    limit = np.clip(noise, 1e-9 * strengths[..., 0], _THICKEST_LINE**2 * strengths[..., 0])
     return np.asarray(strengths[..., 1] < limit)
+
+
+def _on_a_bowed_line(fixed: Floats, moving: Floats) -> bool:
+    x, y = straightened(fixed, moving)
+    strengths = np.linalg.svd(y.T @ x, compute_uv=False)
+    return bool(_on_a_line(strengths, _inner(x, x), _inner(y, y), len(x)))
 
 
 def _turns_over(fixed: Floats, moving: Floats) -> bool:

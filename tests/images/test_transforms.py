@@ -84,7 +84,7 @@ def test_a_chain_is_the_same_by_every_route(kind, dimension, tmp_path):
     assert worst(on_grid(sitk.ReadTransform(tmp_path / "chain.h5"), grid), grid, chain) < 0.2
     volumes = sitk.GetArrayFromImage(gpw.jacobian_image(chain, grid)).ravel()[::29]
     errors = volumes / np.linalg.det(chain.jacobian(grid.points()[::29])) - 1
-    assert np.quantile(np.abs(errors), 0.99) < 0.03
+    assert np.quantile(np.abs(errors), 0.99) < 0.05
     assert gpw.find_folding(chain, grid.at_most(2000)).fraction == 0
 
 

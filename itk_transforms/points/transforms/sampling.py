@@ -28,8 +28,7 @@ _Function: TypeAlias = Callable[[Sequence[Axis], Bools, Floats | None], Floats]
 # A cubic spline misses a smooth function by 1 / 384 of its fourth difference, and by several times
 # that where the nodes barely resolve it.
 _ERROR_PER_DIFFERENCE = 1 / 120
-_FIRST_STRIDE = (4, 64)  # Voxels: the finest and the coarsest step at which the search begins.
-_SQUARE = 1e-4  # Axes that are further from right angles are sheared, and have no quick way.
+_FIRST_STRIDE = {2: (3, 64), 3: (6, 64)}  # Voxels: the least and the greatest step to begin with.
 _STENCIL = 6  # Samples that predict one between them.
 
 
@@ -91,7 +90,7 @@ def _point_by_point(
 def _adaptive(function: _Function, axes: Sequence[Axis], step: float, tolerance: float) -> Lattice:
     """Halve the step, from twice the one expected, until the spline holds or reaches the voxels."""
     voxel = min(axis.step for axis in axes if axis.count > 1 or all(a.count == 1 for a in axes))
-    step = float(np.clip(2 * step, *np.multiply(_FIRST_STRIDE, voxel)))
+    step = float(np.clip(2 * step, *np.multiply(_FIRST_STRIDE[len(axes)], voxel)))
     known: tuple[list[Axis], Floats, Bools] | None = None
     while True:
         nodes, smooth = Lattice.layout(axes, [step] * len(axes))
