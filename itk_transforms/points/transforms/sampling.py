@@ -29,6 +29,7 @@ _Function: TypeAlias = Callable[[Sequence[Axis], Bools, Floats | None], Floats]
 # that where the nodes barely resolve it.
 _ERROR_PER_DIFFERENCE = 1 / 120
 _FIRST_STRIDE = {2: (3, 64), 3: (6, 64)}  # Voxels: the least and the greatest step to begin with.
+_SQUARE = 1e-4  # Axes that are further from right angles are sheared, and have no quick way.
 _STENCIL = 6  # Samples that predict one between them.
 
 
