@@ -60,12 +60,21 @@ def register(**arguments: Any) -> None:
     _register(Job(**arguments))
 
 
+def _transform(name: str) -> str:
+    """A file that exists, or ANTs' [FILE,1] for its inverse."""
+    from itk_transforms.files.registrations.read import flagged
+
+    FILE(flagged(name)[0])
+    return name
+
+
 @gpwarp.command(short_help="Carry images, tables, outlines and meshes through a transform.")
-@click.argument("transform")
+@click.argument("transform", type=_transform)
 @click.argument("inputs", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
 @click.option(
     "--then",
+    type=_transform,
     metavar="TRANSFORM",
     multiple=True,
     help="The next transform on the way from the fixed image to the moving one. May be repeated.",

@@ -1,8 +1,10 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
+import tifffile
 
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
 from itk_transforms.points.fit import fit
@@ -93,6 +95,30 @@ def test_an_image_goes_through_another_programs_transform(gpwarp, phantom):
     assert gpwarp("apply theirs.h5 moving.nrrd --reference fixed.nii.gz -o a.nrrd").status == 0
     theirs = sitk.Resample(sitk.ReadImage("moving.nrrd", sitk.sitkFloat32), phantom.transform)
     np.testing.assert_allclose(voxels("a.nrrd"), sitk.GetArrayFromImage(theirs), atol=1)
+
+
+def test_a_pathologists_files_follow_their_calibrated_pictures(gpwarp):
+    for side, width, microns in ("fixed", 200, 0.25), ("moving", 100, 0.5):
+        tags = {"resolution": (1 / microns,) * 2, "metadata": {"unit": "um"}}
+        tifffile.imwrite(f"{side}.tif", np.ones((width, width), np.uint8), imagej=True, **tags)
+    pixels = np.array([[10, 10], [80, 15], [20, 70], [75, 85]])
+    header = "fixed_x_px,fixed_y_px,moving_x_px,moving_y_px"
+    np.savetxt("p.csv", np.c_[2 * pixels + 10, pixels], delimiter=",", header=header, comments="")
+    assert gpwarp("register fixed.tif moving.tif --points p.csv --no-report -o out").status == 0
+    Path("cells.tsv").write_text("Centroid X µm\tCentroid Y µm\n15.25\t20.25\n", "utf-8")
+    Path("dot.geojson").write_text('{"type": "Point", "coordinates": [30.5, 40.5]}')
+    write_landmarks(
+        "dot.mrk.json", [sitk.ReadImage("moving.tif").TransformIndexToPhysicalPoint([30, 40])]
+    )
+    assert gpwarp(APPLY + "cells.tsv dot.geojson dot.mrk.json -o more").status == 0
+    arrived = np.array([70, 90])
+    cell = np.loadtxt("more/cells.tsv", skiprows=1, encoding="utf-8")
+    assert cell == pytest.approx((arrived + 0.5) * 0.25, abs=0.01)
+    dot = json.loads(Path("more/dot.geojson").read_text())["coordinates"]
+    assert dot == pytest.approx(arrived + 0.5, abs=0.01)
+    point = read_landmarks("more/dot.mrk.json").points[0, :2]
+    index = sitk.ReadImage("fixed.tif").TransformPhysicalPointToContinuousIndex(point)
+    assert index == pytest.approx(arrived, abs=0.01)
 
 
 def test_a_large_image_is_warped_in_blocks(gpwarp, registered):

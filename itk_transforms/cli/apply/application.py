@@ -80,7 +80,7 @@ class Application:
         return summary
 
     def _kind_of(self, path: Path) -> Kind | None:
-        """None for an image. A dose or a segmentation is a plain image if an image's format is asked for."""
+        """None for an image, and for a dose or a segmentation that is to become a plain image."""
         if path.suffix.lower() in (".h5", ".tfm", ".mat"):
             raise ValueError(f"{path} is a transform, not an input: chain it with --then")
         kind = kind_of(path)

@@ -6,9 +6,9 @@ import numpy as np
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
 from itk_transforms.cli.diagnosis import OVERRIDE
-from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.probe import inside
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform

@@ -12,10 +12,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.cli.apply.placement import Given
-from itk_transforms.files.landmarks.probe import grey_at
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import covering, is_proportional
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.probe import grey_at
 from itk_transforms.points.transforms.base import Transform
 
 _SITES = 2**16

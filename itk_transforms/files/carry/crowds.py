@@ -72,10 +72,10 @@ def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Gr
 
 def _errors(values: Floats) -> Floats:
     """Linear interpolation is off by an eighth of the second difference along each axis."""
-    axes, bends = range(values.ndim - 1), 0
+    axes, bends = range(values.ndim - 1), np.zeros(1)
     for axis in axes:
         inner = tuple(slice(None) if other == axis else slice(1, -1) for other in axes)
-        bends += abs(np.diff(values[inner], 2, axis))
+        bends = bends + abs(np.diff(values[inner], 2, axis))
     return np.pad(np.sqrt(np.einsum("...i,...i", bends, bends)) / 8, 1, "edge")
 
 

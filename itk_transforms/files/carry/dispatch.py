@@ -154,7 +154,7 @@ def kind_of(path: Path) -> Kind | None:
             return _dicom_kind(path)
     text = re.sub(rb"[\0\x80-\xff]", b"", head).decode()  # enough to find words, in any encoding
     if suffix == ".geojson" or re.match(r'\s*[{[]\s*["{]', text):
-        if '"markups"' in text:
+        if suffix != ".geojson" and '"markups"' in text:
             return _MARKUPS
         if suffix == ".geojson" or re.search(r'"(features|geometry|coordinates)"\s*:', text):
             return _GEOJSON

@@ -61,7 +61,7 @@ def carry_streamlines(path: Path, output: Path, passage: Passage) -> None:
         points = lines.get_data().astype(float)
         moved = passage.route(points, ("ras",))(points).astype(np.float32)
         lines[:] = np.split(moved, np.cumsum(list(map(len, lines)))[:-1])
-    if isinstance(file, streamlines.TrkFile) and (grid := passage.reference):
+    if isinstance(file, streamlines.trk.TrkFile) and (grid := passage.reference):
         affine = _voxel_to_ras(grid)  # A .trk names the image that it lies in.
         order = "".join(orientations.aff2axcodes(affine)).encode()
         file.header.update(

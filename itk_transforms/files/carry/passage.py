@@ -53,7 +53,10 @@ class Passage:
         space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
         arriving, width = arriving or space, points.shape[1]
         if space not in PHYSICAL and self.source is None:
-            raise ValueError("it holds pixels or voxels: give their image as `source`")
+            raise ValueError(
+                "it holds pixels or voxels: give their image as `source`; or `space` lps, if the "
+                "transform was fitted on such numbers"
+            )
         if arriving not in PHYSICAL and self.reference is None:
             raise ValueError("it holds pixels or voxels: give the other image as `reference`")
         source = None if self.source is None else Grid.of(self.source)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -51,7 +52,7 @@ def carry_ply(path: Path, output: Path, passage: Passage) -> None:
         columns = [names.index(name) for name in wanted]
         values = np.loadtxt(lines, usecols=columns, ndmin=2)
     else:
-        order = ">" if "binary_big_endian" in text else "<"
+        order: Literal["<", ">"] = ">" if "binary_big_endian" in text else "<"
         fields = [(n, np.dtype(_PLY_TYPES.get(t, t)).newbyteorder(order)) for t, n in properties]
         if len(content) < header.end() + count * np.dtype(fields).itemsize:
             raise ValueError("it ends before its vertices do")

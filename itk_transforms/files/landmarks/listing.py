@@ -9,11 +9,11 @@ from typing import Literal, TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.landmarks.probe import in_tissue, inside
 from itk_transforms.files.landmarks.table import Row
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.probe import flip as flip
+from itk_transforms.images.probe import in_tissue, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
 from itk_transforms.points.units import Calibration
@@ -126,7 +126,7 @@ def _microns(grid: Grid) -> Floats:
     edges = np.where(np.array(grid.size) > 1, own.scale_in("µm") * grid.spacing, 1)
     if np.isnan(edges).any():
         raise ValueError("it is in micrometres, but its image has no calibration: give its spacing")
-    return np.append(edges, 1)
+    return np.array([*edges, 1])
 
 
 def _from_fiji(values: Floats, space: str, grid: Grid) -> Floats:

@@ -87,7 +87,7 @@ def _own(file: _Parameters) -> Transform:
     if kind not in (*_LINEAR, "BSplineTransform", "RecursiveBSplineTransform"):
         raise ValueError(f"its transform {kind!r} is not read; have transformix write the field")
     if file.says("UseBinaryFormatForTransformationParameters"):
-        parameters = np.fromfile(_beside(file.word("TransformParameters"), file.path))
+        parameters: Floats = np.fromfile(_beside(file.word("TransformParameters"), file.path))
     else:
         parameters = file.numbers("TransformParameters")
     if (dimension := int(file.numbers("FixedImageDimension")[0])) not in (2, 3):
