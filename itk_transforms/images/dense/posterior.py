@@ -13,7 +13,7 @@ import numpy as np
 from itk_transforms.images.dense.arrays import Array, cofactors, each, forward_difference, times
 from itk_transforms.images.dense.likelihood import Observations
 
-_ELASTIC = 0.02  # The strain below which the energy is quadratic.
+_ELASTIC = 0.04  # The strain below which the energy is quadratic.
 _DAMPING = 0.0025  # Levenberg's, against a typical precision of 0.1.
 _ITERATIONS = 8  # Of conjugate gradients. The coarser levels have settled the long waves.
 _LONGEST = 1.5  # Voxels in a step: the linearisation holds no further.

@@ -13,12 +13,13 @@ from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
 from itk_transforms.images.dense.posterior import newton_step, strain
 
-STIFFNESSES = (0.5, 0.17, 0.06, 0.02)  # From hardly leaving the start, to following every gyrus.
+STIFFNESSES = (0.5, 0.16, 0.045)  # From hardly leaving the start, to following every gyrus.
 STEPS = 4  # Of Gauss-Newton, at each stiffness.
-_SMOOTHNESS = 0.06  # So much of a stiffness smooths the whole warp. The rest holds it to the start.
+_SMOOTHNESS = STIFFNESSES[-1]  # So much smooths the whole warp. The rest holds it to the start.
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_PRICE = 2.5  # Of a unit of mean strain, in units of chance: any bending gains a little.
+_PRICE = 2.5  # Bending unrelated images gains about so many times chance, per unit of strain.
+_PARSIMONY = 0.06  # The share of the score that the loosest prior must gain besides.
 _TIE = 0.003  # Of the score. A loss this small does not end the search.
 
 
@@ -52,7 +53,7 @@ def descend(
     level: Level, change: Array, stiffness: float, anchors: Anchors | None
 ) -> Generator[None, None, Array]:
     """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum."""
-    previous, smoothness = change, min(stiffness, _SMOOTHNESS)
+    previous = change
     for _ in range(STEPS):
         ahead = level.start + change + np.float32(_MOMENTUM) * (change - previous)
         warp, inverse = relaxed(ahead, level.steps)
@@ -60,7 +61,7 @@ def descend(
         if anchors:
             anchors.add_to(seen, level, warp)
         yield
-        priors = [(smoothness, warp), (stiffness - smoothness, warp - level.start)]
+        priors = [(_SMOOTHNESS, warp), (stiffness - _SMOOTHNESS, warp - level.start)]
         step = newton_step(seen, [prior for prior in priors if prior[0] > 0], level.steps)
         previous, change = change, warp + step - level.start
         yield
@@ -78,9 +79,10 @@ def validated(
 
     def score(change: Array, estimate: Estimate) -> float:
         """Squaring again makes one close match count for more than several loose ones."""
+        held_out, loosest = estimate.held_out, estimate.choice == len(STIFFNESSES) - 1
         strains = [strain(field, level.steps) for field in (change, level.start + change)]
-        price = _PRICE * estimate.chance * np.minimum(*strains).mean()
-        return float(np.mean(estimate.held_out.local**2) - price)
+        luck = estimate.chance * (1 - held_out.overall) ** 2 * np.minimum(*strains).mean()
+        return float(np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest) - _PRICE * luck)
 
     change = coarser.change
     best = Estimate.of(finer, finer.refined(level, change))
