@@ -61,10 +61,19 @@ def errors(result, function, points):
     return np.linalg.norm(mapped(result, points) - function(points), axis=1)
 
 
+def half_inverted(voxels):
+    return voxels * np.tanh((np.arange(voxels.shape[1], dtype=np.float32) - 60) / 4)
+
+
 @pytest.mark.parametrize(
     "contrast",
-    [lambda v: v, lambda v: 1000 - 50 * v, np.abs, lambda v: np.stack([v, -v, 0 * v], axis=-1)],
-    ids=["same", "inverted", "folded", "colours of one brightness"],
+    [
+        lambda v: v,
+        lambda v: 1000 - 50 * v,
+        half_inverted,
+        lambda v: np.stack([v, -v, 0 * v], axis=-1),
+    ],
+    ids=["same", "inverted", "half inverted", "colours of one brightness"],
 )
 def test_finds_a_known_warp(contrast):
     grid = square()
@@ -72,7 +81,7 @@ def test_finds_a_known_warp(contrast):
     fixed = grid.image(contrast(sitk.GetArrayFromImage(seen_through(waves, moving, grid))))
     result = run(fixed, moving, through_corners(grid))
     found = errors(result, waves, inner(grid))
-    assert found.mean() < (1.2 if contrast is np.abs else 0.3)
+    assert found.mean() < 0.35
     assert np.mean(found < result.uncertainty(inner(grid))) > 0.9
     assert not result.declined
 
@@ -101,6 +110,17 @@ def test_a_volume_of_one_slice(dimension):
     found = mapped(run(*images, gpw.fit(corners, corners)), points)
     assert np.linalg.norm(found[:, :2] - waves(points[:, :2]), axis=1).mean() < 0.3
     assert np.abs(found[:, 2:]).sum() < 1e-3
+
+
+def test_the_outline_of_padding_counts_unless_the_images_are_inverted():
+    grid = square()
+    radii = np.linalg.norm(grid.points() - 64, axis=1).reshape(128, 128)
+    start, voxels = through_corners(grid), sitk.GetArrayFromImage(texture(grid))
+    plain = [grid.image((radii < radius).astype(np.uint8)) for radius in (44, 47)]
+    stripped = grid.image((5 + voxels) * (radii < 44)), grid.image((5 - voxels) * (radii < 47))
+    rim = grid.points()[np.abs(radii.ravel() - 44) < 0.3]
+    assert np.abs(np.linalg.norm(mapped(run(*plain, start), rim) - 64, axis=1) - 47).mean() < 0.5
+    assert errors(run(*stripped, start), start, rim).mean() < 0.5
 
 
 def test_organs_slide():

@@ -19,7 +19,9 @@ from itk_transforms.images.grid import Grid
 _FAINT = 0.17  # Of the mean local contrast. Much fainter detail is not amplified.
 _ROUNDING = 1e-5  # Of an image's magnitude. Any fainter detail is rounding error.
 _EMPTY = 0.01  # A window whose normalised values have less variance shows nothing.
+_BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
 _REGION = 1.0  # Nodes: the blur that pools windows, until chance correlations are small.
+_INVERTED = -1  # Log odds. Chance, or noise within a plain outline, gives about 0.
 _SIGN_EVIDENCE = 8  # The log odds for a sign, per unit of a region's correlation.
 
 
@@ -69,10 +71,14 @@ class Comparison:
         kind are never matched bright to dark, and T1 and T2 are wherever they need to be.
         """
         correlation = self.regional_correlation()
+        sign: Array = np.tanh((self.log_odds(correlation) + _SIGN_EVIDENCE * correlation) / 2)
+        return sign
+
+    def log_odds(self, correlation: Array) -> float:
+        """Of a strong correlation being positive."""
         strength = np.square(np.square(correlation)) * self.variance
         same, opposite = (strength.sum(where=s * correlation > 0) + 1e-6 for s in (1, -1))
-        sign: Array = np.tanh((np.log(same / opposite) + _SIGN_EVIDENCE * correlation) / 2)
-        return sign
+        return float(np.log(same / opposite))
 
 
 class Level:
@@ -104,7 +110,9 @@ class Level:
 
         missing = np.isnan(fixed.voxels)
         self._known = (~missing).astype(np.float32) if missing.any() else None
-        self._fixed = self._normalised(np.nan_to_num(fixed.voxels), self._warped(self.start)[1])
+        # Both images' windows must cover the same voxels, but the overlap may yet grow.
+        weights = self._warped(self.start)[1] + np.float32(_BEYOND) * ~missing
+        self._fixed = self._normalised(np.where(missing, 0, fixed.voxels), weights)
 
     def refined(self, coarser: Level, change: Array) -> Array:
         """A displacement on a coarser level's lattice, on this one's."""
@@ -121,6 +129,11 @@ class Level:
         moved = np.roll(aligned.warped, np.array(shape) // 8, tuple(range(len(shape))))
         return self._agreement(aligned), self._agreement(self._moments(moved, aligned.known))
 
+    def is_inverted(self) -> bool:
+        """Whether, at the start, what is bright in one image is mostly dark in the other."""
+        comparison = self._compare(self.start)
+        return comparison.log_odds(comparison.regional_correlation()) < _INVERTED
+
     def observe(self, warp: Array) -> Observations:
         """Gauss-Newton's terms for a step in the fixed space, with the mean of both gradients."""
         comparison = self._compare(warp)
@@ -136,6 +149,7 @@ class Level:
             both *= flips
             both += central_difference(self._fixed, axis)
             both *= known
+            both *= central_difference(known, axis) == 0  # Not across the edge of what is known.
             both *= np.float32(1 / (4 * self._voxel_steps[axis]))
             return both
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.separable import smoothed_on
+from itk_transforms.images.dense.separable import blur, smoothed_on
 from itk_transforms.images.grid import Grid, window
 from itk_transforms.points.arrays import Bools, Floats
 
@@ -19,6 +20,7 @@ MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image n
 _MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
 _FEWEST_ACROSS = {2: 48, 3: 28}  # Voxels across the coarsest level.
 _CELL = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
+_COLOURS = 2**17  # Values that show which way the colours vary.
 _ANTIALIAS = 0.5  # The blur of a level, in its own voxels.
 
 
@@ -30,25 +32,27 @@ class Picture:
     voxels: Array
 
     @classmethod
-    def of(cls, image: sitk.Image, part: Grid) -> Picture:
-        """A block of an image. Of colour it takes the first principal component, and of 4D the
-        first frame.
+    def of(cls, image: sitk.Image, part: Grid, voxel: float) -> Generator[None, None, Picture]:
+        """A block of an image, shrunk. Of colour it takes the first principal component, and of
+        4D the first frame.
         """
         grid = Grid.of(image)
         voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
         voxels = voxels[(0,) * (image.GetDimension() - grid.dimension)]
         voxels = voxels[window(grid.to_index(part.origin).round().astype(int), part.size)[::-1]]
-        channels = (np.abs(voxels) if voxels.dtype.kind == "c" else voxels).astype(np.float32)
-        if voxels.dtype.kind not in "iu":
-            channels[np.isinf(channels)] = np.nan
-        ends = [ufunc.reduce(channels, None, initial=0) for ufunc in (np.fmin, np.fmax)]
-        channels /= np.abs(ends).max() or 1
-        if channels.shape[-1] == 1:
-            return cls(part, channels[..., 0])
-        colours = channels.reshape(-1, channels.shape[-1])
-        sample = np.nan_to_num(colours[:: len(colours) // 2**16 + 1])
-        principal = np.linalg.eigh(np.cov(sample.T))[1][:, -1].astype(np.float32)
-        return cls(part, (colours @ principal).reshape(channels.shape[:-1]))
+        channels = []
+        for channel in np.moveaxis(voxels, -1, 0):
+            values = (np.abs(channel) if voxels.dtype.kind == "c" else channel).astype(np.float32)
+            yield
+            shrunk = cls(part, values).shrunk(voxel)
+            channels.append(shrunk.voxels)
+            yield
+        colours = np.array(channels)
+        colours /= np.fmax.reduce(np.abs(colours), None, initial=0) or 1
+        sample = colours.reshape(len(colours), -1)[:, :: colours.size // _COLOURS + 1]
+        principal = np.linalg.eigh(np.atleast_2d(np.cov(np.nan_to_num(sample))))[1][:, -1]
+        principal *= np.copysign(1, principal.sum())  # Bright stays bright.
+        return cls(shrunk.grid, np.tensordot(principal.astype(np.float32), colours, 1))
 
     def shrunk(self, voxel: float) -> Picture:
         """The same extent in voxels of about this size. Thick slices stay as they are."""
@@ -58,12 +62,20 @@ class Picture:
         factors = size / counts
         grid = self.grid.block((factors - 1) / 2, counts)
         grid = replace(grid, spacing=grid.spacing * factors)
-        smooth, missing = smoothed_on(self.grid, grid, _ANTIALIAS), np.isnan(self.voxels)
+        smooth, missing = smoothed_on(self.grid, grid, _ANTIALIAS), ~np.isfinite(self.voxels)
         if not missing.any():
             return Picture(grid, smooth(self.voxels))
         known = smooth((~missing).astype(np.float32))
         known[known < 0.5] = np.nan
         return Picture(grid, smooth(np.where(missing, 0, self.voxels)) / known)
+
+    def without_padding(self) -> Picture:
+        """Of a shrunk picture: unknown where it is exactly 0, and in the rim that was blurred."""
+        zeros = (self.voxels == 0).astype(np.float32)
+        if not zeros.any():
+            return self
+        padding = blur(zeros.shape, _ANTIALIAS)(zeros) > 0
+        return Picture(self.grid, np.where(padding, np.nan, self.voxels))
 
     def within(self, mask: sitk.Image) -> Picture:
         inside = sitk.GetArrayFromImage(self.grid.sample(mask, sitk.sitkNearestNeighbor))

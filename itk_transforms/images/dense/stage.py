@@ -65,7 +65,7 @@ def dense_steps(
     origin = Start.of(start, box)
     pairs = None if anchors is None else Anchors.of(anchors, origin, box)
     begin, middle, end = _SHARES
-    levels = yield from _counted(_levels(fixed, moving, origin, box, mask), 0, begin, 4)
+    levels = yield from _counted(_levels(fixed, moving, origin, box, mask), 0, begin, 7)
 
     estimates = [Estimate.of(levels[-1], np.zeros_like(levels[-1].start))]
     sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
@@ -97,11 +97,16 @@ def _levels(
     """The levels, finest first. The finest has the voxels of the coarser image."""
     reached = block_around(start.reached, Grid.of(moving), _REACH)
     voxels = voxel_sizes(box, Grid.of(fixed), voxel_of(reached) / start.stretch)
-    yield
-    first = Picture.of(fixed, box).shrunk(voxels[0])
+    first = yield from Picture.of(fixed, box, voxels[0])
     first = first if mask is None else first.within(mask)
-    yield
-    second = Picture.of(moving, reached).shrunk(voxels[0] * start.stretch)
+    second = yield from Picture.of(moving, reached, voxels[0] * start.stretch)
+    # Zeros around the anatomy are darker than it in any image. Between inverted images, that false
+    # edge would be matched with true ones.
+    bare = first.without_padding(), second.without_padding()
+    if bare[0] is not first or bare[1] is not second:
+        probes = bare[0].shrunk(voxels[1]), bare[1].shrunk(voxels[1] * start.stretch)
+        if Level(*probes, start, box, voxels[1]).is_inverted():
+            first, second = bare
     yield
     levels = [Level(first, second, start, box, voxels[0])]
     yield
