@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from itk_transforms.points.robust.ransac import ransac as ransac
     from itk_transforms.points.transforms.base import Affine as Affine
     from itk_transforms.points.transforms.base import Transform as Transform
+    from itk_transforms.points.unordered import match_points as match_points
 
 __version__ = "0.1.0"
 
@@ -84,6 +85,7 @@ _HOMES = {
     "fit": "points.fit",
     "Landmarks": "points.landmarks",
     "Mapping": "points.mapping",
+    "match_points": "points.unordered",
     "mean_shift": "points.robust.mean_shift",
     "ransac": "points.robust.ransac",
 }

@@ -20,7 +20,7 @@ from itk_transforms.points.threads import in_parallel, serial_blas
 
 _BATCH = 2**17  # Voxels of the windows that are compared at once.
 _SHIFT_PENALTY = 0.15  # The share of a poor score that the longest shift loses.
-_RISE = 0.1  # A maximum at the end of the reach is no peak if the score next to it is higher by this share.
+_RISE = 0.1  # A maximum is no peak if a score just out of reach is higher by this share.
 _SAMPLES = 40  # A patch weighs as much as so many independent samples would.
 _LEAST_SCORE = 1e-3  # Lower ones are raised to this, to have a logarithm.
 _MOST_EXPLAINED = 0.9  # Of the variance of a patch: interpolation alone loses the rest.

@@ -5,8 +5,8 @@ Arrays and their indices are ordered z, y, x.
 
 from __future__ import annotations
 
-import itertools
 import dataclasses
+import itertools
 from functools import cache, cached_property
 from typing import Literal, TypeAlias
 
@@ -65,7 +65,7 @@ class Content:
 
     def features(self, nodes: Grid, kind: Kind) -> Features:
         """The field on these nodes, whose axes may be sheared."""
-        points, spacing = nodes.points(), float(nodes.spacing[0])
+        spacing = float(nodes.spacing[0])
         deepest = sitk.GetArrayViewFromImage(self.outline.depths).max()
         known = self.outline.depth_on(nodes) > min(spacing, deepest / 2)  # A slab keeps its middle.
         if self.mask is not None:
@@ -79,7 +79,7 @@ class Content:
             field = _edges(channels_first(voxels), known)
         else:  # Blurred only so far that the outline stays outside the known nodes.
             field = _shades(channels_first(nodes.sample(self._blurred(spacing / 2))), known)
-        return Features(field, known, points[known.ravel()])
+        return Features(field, known, nodes)
 
     def _blurred(self, spacing: float) -> sitk.Image:
         """The image, ready to be sampled about this finely."""
@@ -91,16 +91,39 @@ class Content:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Features:
-    """A field, [component, z, y, x], the nodes where it is known, and their physical points."""
+    """A field, [component, z, y, x], on a grid of nodes, and where it is known."""
 
     field: Voxels
     known: Bools
-    points: Floats
+    nodes: Grid
 
     @cached_property
     def places(self) -> Ints:
         """The indices of the known nodes, (N, D)."""
         return np.argwhere(self.known)
+
+    def to_physical(self, places: Floats | Ints) -> Floats:
+        index = np.zeros((len(places), self.nodes.dimension))
+        index[:, wide(self.nodes)] = places[:, ::-1]
+        return self.nodes.to_physical(index)
+
+    def peaks(self, scores: Voxels) -> Floats:
+        """Where each row of scores, one per known node, is highest: by a parabola on each axis."""
+        best, each = scores.argmax(axis=1), np.arange(len(scores))[:, None]
+        places, steps = self.places[best], np.eye(self.known.ndim, dtype=np.intp)
+        before, after = (self._rows[*(places[:, None] + 1 + by).T].T for by in (-steps, steps))
+        top = scores[each, best[:, None]]
+        rise, fall = top - scores[each, before], top - scores[each, after]
+        fractions = (rise - fall) / (2 * (rise + fall) + 1e-12) * (before >= 0) * (after >= 0)
+        peaks: Floats = places + fractions.astype(float)
+        return peaks
+
+    @cached_property
+    def _rows(self) -> Ints:
+        """Each node's row among the known ones, or -1, with a border of one node."""
+        rows = np.full(np.add(self.known.shape, 2), -1)
+        rows[*self.places.T + 1] = np.arange(len(self.places))
+        return rows
 
 
 @cache

@@ -18,7 +18,7 @@ from itk_transforms.points.robust.ransac import ransac
 from itk_transforms.points.threads import serial_blas
 
 _NODES = {2: 60, 3: 22}  # Across the smaller content,
-_MOST_NODES = {2: 2**14, 3: 2**16}  # unless the larger would then have more than this in all.
+_MOST_NODES = {2: 2**14, 3: 2**15}  # unless the larger would then have more than this in all.
 _PROBES = 160  # Patches that are looked for.
 _TOLERANCE = 2.0  # Nodes: a match so near a map agrees with it.
 _LEEWAY = 3.0  # The same for the matches that are kept, with room for deformation.
@@ -29,7 +29,7 @@ _MODELS: tuple[Model, ...] = "similarity", "affine", "affine"
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """Each probe's best match in one pose, and which of those `agree` on one map.
+    """Each probe's best place among the target's nodes, in one pose, and which `agree`.
 
     `support`, from 0 to 1, is about their share. It counts only agreement between patches that
     lie apart, because those that overlap find the same place whether it is right or not.
@@ -37,7 +37,7 @@ class Candidate:
 
     matcher: Matcher
     linear: Floats
-    found: Ints
+    found: Floats
     agree: Bools
     support: float
 
@@ -68,8 +68,9 @@ class Candidate:
     @property
     def _points(self) -> tuple[Floats, Floats]:
         matcher = self.matcher
-        probes, found = matcher.probes[self.agree], self.found[self.agree]
-        return matcher.source_nodes.points[probes], matcher.target_nodes.points[found]
+        places = matcher.source_nodes.places[matcher.probes[self.agree]]
+        found = self.found[self.agree]
+        return matcher.source_nodes.to_physical(places), matcher.target_nodes.to_physical(found)
 
 
 class Matcher:
@@ -91,7 +92,8 @@ class Matcher:
         self.spacings = spacing, spacing * scale
         self.source_nodes = self.source.features(self.source.outline.box(spacing), kind)
         self.target_nodes = self.target.features(self.target.outline.box(spacing * scale), kind)
-        self.probes = _spread(len(self.source_nodes.points) * bool(len(self.target_nodes.points)))
+        shows = self.source_nodes.field.any() and self.target_nodes.field.any()
+        self.probes = _spread(len(self.source_nodes.places) if shows else 0)
         if len(self.probes):
             self._descriptors = Descriptors(self.source_nodes)
             everywhere = Descriptors(self.target_nodes).upright()
@@ -108,7 +110,7 @@ class Matcher:
         """
         linear = pose.T if self.backward else pose
         found = self._best_places(linear)
-        shifts = self.target_nodes.places[found] - self._places @ linear.T
+        shifts = found - self._places @ linear.T
         compatible = cdist(shifts, shifts) <= _TOLERANCE + _POSE_ERROR * self._distances
         agree = compatible[(compatible & self._apart).sum(axis=1).argmax()]
         return Candidate(self, linear, found, agree, self._support(compatible, agree))
@@ -125,7 +127,7 @@ class Matcher:
     def _refitted(self, candidate: Candidate, model: Model) -> Candidate | None:
         """None if the matches are too few, or fit only a map that strains the image."""
         x = self._places @ candidate.linear.T  # A similarity could not mirror them.
-        y, rows = self.target_nodes.places[candidate.found], candidate.agree
+        y, rows = candidate.found, candidate.agree
         if rows.sum() <= 2 * x.shape[1]:
             return None
         try:
@@ -137,19 +139,18 @@ class Matcher:
         if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > _MOST_STRAIN:
             return None
         found = self._best_places(linear)
-        agree = np.linalg.norm(consensus(x) - self.target_nodes.places[found], axis=1) <= _LEEWAY
+        agree = np.linalg.norm(consensus(x) - found, axis=1) <= _LEEWAY
         if agree.sum() <= 2 * x.shape[1]:
             return None
         return Candidate(self, linear, found, agree, self._support(self._apart, agree))
 
     @serial_blas
-    def _best_places(self, linear: Floats) -> Ints:
+    def _best_places(self, linear: Floats) -> Floats:
         probes = self._descriptors.through(linear, self.probes) @ self._axes
         scores = probes @ self._everywhere.T
         if self.kind == "shades":  # What is light in one image may be dark in the other.
             np.abs(scores, out=scores)
-        best: Ints = scores.argmax(axis=1)
-        return best
+        return self.target_nodes.peaks(scores)
 
     def _support(self, compatible: Bools, agree: Bools) -> float:
         pairs = (compatible & self._apart)[agree][:, agree].sum()

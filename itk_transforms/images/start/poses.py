@@ -1,13 +1,13 @@
 """The turns and scales that are tried, the likeliest first."""
 
 import itertools
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import numpy as np
 from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.images.start.features import Content
+from itk_transforms.images.start.features import Content, Kind
 from itk_transforms.points.arrays import Floats
 
 # A patch still finds its place if it is turned by 15 to 25 degrees, or scaled by a sixth.
@@ -19,11 +19,12 @@ _MOST_UNEQUAL = 5  # The factor between the widths of two contents that can be s
 
 class Round(NamedTuple):
     """Orthogonal matrices, (N, D, D), from the fixed arrays' axes to the moving ones', to be
-    tried at one scale: the moving length of a unit of fixed length.
+    tried with one kind of feature at one scale: the moving length of a unit of fixed length.
     """
 
     scale: float
     poses: Floats
+    kind: Kind
 
 
 def header_pose(fixed: Content, moving: Content) -> Floats:
@@ -44,13 +45,19 @@ def rounds(fixed: Content, moving: Content) -> list[Round]:
         new = all(abs(np.log2(scale / other)) > 0.6 * _SCALE_STEP for other in scales)
         if new and 1 / _MOST_UNEQUAL < scale / unequal < _MOST_UNEQUAL:
             scales.append(scale)
-    turns = header @ (_plane_turns() if len(header) == 2 else _quarter_turns())
-    upright = [Round(scale, header[None]) for scale in scales[:1]]
-    turned = [Round(scale, turns) for scale in scales]
-    if len(header) == 3:
-        tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
-        turned[1:1] = [Round(scale, tilted) for scale in scales[:1]]
-    return upright + turned
+    if len(header) == 2:
+        turns, kinds = header @ _plane_turns(), get_args(Kind)
+        tried = [(scale, header[None]) for scale in scales[:1]] + [(s, turns) for s in scales]
+        return [Round(scale, poses, kind) for scale, poses in tried for kind in kinds]
+    turns = header @ _quarter_turns()
+    tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
+    # The rare poses of a volume are many and slow, so only its edges, which do best, try them.
+    usual = [Round(1, poses, kind) for poses in (header[None], turns) for kind in get_args(Kind)]
+    return [
+        *usual,
+        Round(1, tilted, "edges"),
+        *(Round(s, turns, "edges") for s in scales if s != 1),
+    ]
 
 
 def _plane_turns() -> Floats:

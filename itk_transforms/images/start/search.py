@@ -2,13 +2,13 @@
 
 from collections.abc import Generator
 from functools import cache, partial
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.refine.geometry import check_images
-from itk_transforms.images.start.features import Content, Kind
+from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
 from itk_transforms.images.start.significance import significance, threshold
@@ -76,7 +76,7 @@ def start_steps(
 
 def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Finalist]]:
     """The best candidates, tested. The search ends with the first round that has a clear one."""
-    plan = [(*round_, kind) for round_ in rounds(fixed, moving) for kind in get_args(Kind)]
+    plan = rounds(fixed, moving)
     matcher_at, header = cache(partial(Matcher, fixed, moving)), header_pose(fixed, moving)
     total, done = sum(len(poses) for _, poses, _ in plan), 0
     leaders: list[Candidate] = []

@@ -1,0 +1,200 @@
+"""Pairing two lists of points that have no order and no labels.
+
+Triangles of the same shape propose similarities. The best are refined by assigning points and
+refitting, and tested against chance. A Gaussian process then follows the deformation.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+from scipy.special import gammaln
+
+from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, radius, rank
+from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.linear import least_squares, spare_numbers, transform
+from itk_transforms.points.process.posterior import Posterior, Prior, held_out
+from itk_transforms.points.threads import serial_blas
+
+MOST_POINTS = 1000
+_EVERY_TRIANGLE = 100  # Points. Of more, only the triangles with a corner at the centre are tried.
+_BASES = 24  # Triangles of the shorter list. With a third of the partners missing, 7 are whole.
+_LIKE_SHAPED = 1000  # Triangles of the longer list, for each of those.
+_SCORED = 24  # Points that score a proposal.
+_REFINED = 48  # Proposals.
+_SIZE_ERROR = 1.5  # The factor by which two lists of the same thing may differ in RMS radius.
+_ROUNDS = 12
+_MANY = 30  # Pairs: among so many, the freedom of an affine map makes chance no likelier.
+_NEIGHBOURS = 6  # They measure how crowded the points are around a place.
+_FALSE_ALARMS = 1e-3  # How often unrelated lists may be paired.
+_RIVAL = 0.7  # Another pairing with this share of the best one's evidence leaves the choice open,
+_SAME = 2 / 3  # unless it has this share of the pairs in common with it.
+_TAIL = 4  # The degrees of freedom of a point's Student-t error.
+_EXACT = 1e-6  # Of the RMS radius: no error is taken to be smaller.
+
+
+class _Pairing(NamedTuple):
+    """Row numbers, (K, 2), and the log of how often chance gives as good a pairing."""
+
+    log_false_alarms: float
+    rows: Ints
+
+
+@serial_blas
+def match_points(fixed_points: ArrayLike | Landmarks, moving_points: ArrayLike | Landmarks) -> Ints:
+    """Pair two unordered lists of points, (N, D) and (M, D), in any rotation and scale.
+
+    The shapes may differ smoothly, and points with no partner are left out. No mirror is tried.
+
+    Returns:
+        The row numbers of the pairs, (K, 2): fixed, then moving, in the order of the fixed rows.
+
+    Raises:
+        ValueError: If no pairing is better than chance, or if several are about as good.
+
+    >>> fixed = [[0, 0], [9, 0], [7, 3], [1, 5]]
+    >>> match_points(fixed, [[-3, 7], [0, 0], [4, 4], [-5, 1], [0, 9]]).tolist()
+    [[0, 1], [1, 4], [2, 0], [3, 3]]
+    """
+    given = [p.points if isinstance(p, Landmarks) else p for p in (fixed_points, moving_points)]
+    fixed = as_points(given[0], "fixed points")
+    sides = fixed, as_points(given[1], "moving points", fixed.shape[1])
+    # Sorted and without repeats, so that the order does not change the result.
+    kept = [distinct(side)[0] if len(side) else np.arange(0) for side in sides]
+    counts = [len(rows) for rows in kept]
+    if min(counts) < 3 or max(counts) > MOST_POINTS:
+        raise ValueError(
+            f"expected 3 to {MOST_POINTS:,} different points in each list, "
+            f"but got {counts[0]:,} and {counts[1]:,}"
+        )
+    way = 1 if counts[0] <= counts[1] else -1  # From the shorter list to the longer.
+    x, y = [_standardised(side[rows]) for side, rows in zip(sides, kept, strict=True)][::way]
+    first, second = _deformed(x, y, _best_pairing(x, y)).T[::way]
+    pairs: Ints = np.c_[kept[0][first], kept[1][second]]
+    return pairs[np.argsort(pairs[:, 0])]
+
+
+def _standardised(points: Floats) -> Floats:
+    centred: Floats = points - points.mean(axis=0)
+    return centred / radius(points)
+
+
+def _best_pairing(x: Floats, y: Floats) -> Ints:
+    tree, spacing = KDTree(y), _spacing(y)
+    matrices = np.concatenate(list(_proposals(x, y)))
+    scored = np.random.default_rng(0).permutation(x)[:_SCORED]
+    scales = np.linalg.norm(matrices[:, 0, :-1], axis=1, keepdims=True)
+    distances = np.sort(tree.query(transform(matrices, scored))[0] / scales, axis=1)
+    costs = distances[:, : max(3, 3 * len(scored) // 4)].sum(axis=1)  # The rest may be missing.
+    pairings = [
+        _refined(x, tree, spacing, matrix) for matrix in matrices[np.argsort(costs)[:_REFINED]]
+    ]
+    best = min(pairings, key=lambda pairing: pairing.log_false_alarms, default=None)
+    if best is None or best.log_false_alarms > np.log(_FALSE_ALARMS):
+        raise ValueError("the two lists of points are no more alike than chance would make them")
+    own = set(map(tuple, best.rows))
+    for other in pairings:
+        same = len(own & set(map(tuple, other.rows))) >= _SAME * len(other.rows)
+        if not same and other.log_false_alarms < _RIVAL * best.log_false_alarms:
+            raise ValueError(
+                "the points can be paired in more than one way: add one that breaks the symmetry"
+            )
+    return best.rows
+
+
+def _proposals(x: Floats, y: Floats) -> Iterator[Floats]:
+    """Similarities, (H, D + 1, D + 1), that take a triangle of x to one like it in y."""
+    rng, dimension = np.random.default_rng(0), x.shape[1]
+    centred = len(y) > _EVERY_TRIANGLE
+    bases = x[rng.random((8 * _BASES, len(x))).argsort(axis=1)[:, :3]]
+    bases[:, 0] *= not centred
+    areas = np.linalg.svd(bases[:, 1:] - bases[:, :1], compute_uv=False).prod(axis=1)
+    corners = np.zeros((1, dimension)) if centred else y
+    spokes, rims = cdist(corners, y).astype(np.float32), cdist(y, y).astype(np.float32)
+    # The shorter list may show the whole of the longer one, or only a part of it.
+    smallest = (len(x) / len(y)) ** (1 / dimension) / _SIZE_ERROR
+    for base in bases[np.unique(-areas.round(9), return_index=True)[1][:_BASES]]:
+        ab, ac, bc = np.linalg.norm(base[[0, 0, 1]] - base[[1, 2, 2]], axis=1).tolist()
+        a, b = np.nonzero((spokes > smallest * ab) & (spokes < _SIZE_ERROR * ab))
+        scales = spokes[a, b, None] / (ab or 1)
+        errors = (spokes[a] / scales - ac) ** 2 + (rims[b] / scales - bc) ** 2
+        count = min(_LIKE_SHAPED, errors.size - 1)
+        edge, c = np.divmod(np.argpartition(errors.ravel(), count)[: count + 1], len(y))
+        triangles = np.stack([corners[a[edge]], y[b[edge]], y[c]], axis=1)
+        matrices = least_squares(np.broadcast_to(base, triangles.shape), triangles, "similarity")
+        yield matrices[np.linalg.norm(matrices[:, 0, :-1], axis=1) > smallest]
+
+
+def _refined(x: Floats, tree: KDTree, spacing: Floats, matrix: Floats) -> _Pairing:
+    """Keep the closest pairs that are least likely to be chance, and refit, until they settle."""
+    y, best, dimension = tree.data, _Pairing(np.inf, np.zeros((0, 2), np.intp)), x.shape[1]
+    for _ in range(_ROUNDS):
+        mapped = transform(matrix, x)
+        distances, nearest = tree.query(mapped)
+        order = np.argsort(distances)
+        order = order[np.sort(np.unique(nearest[order], return_index=True)[1])]  # One to one.
+        if len(order) < 3:
+            break
+        # The chance that some point lies so near, by Moisan and Stival's a contrario test.
+        near = np.maximum(distances[order], _EXACT) / spacing[nearest[order]]
+        order, near = order[np.argsort(near)], np.sort(near)[2:]
+        k = np.arange(3, len(order) + 1)
+        spare = np.array([spare_numbers(count, dimension) for count in k])
+        choices = gammaln(len(x) + 1) - gammaln(k + 1) - gammaln(len(x) - k + 1) + np.log(len(k))
+        maps = (k - spare / dimension) * np.log(len(y))
+        alarms = choices + maps + spare * np.log(near * np.sqrt(k * dimension / spare))
+        if alarms.min() >= best.log_false_alarms:
+            break
+        rows = order[: k[alarms.argmin()]]
+        best = _Pairing(float(alarms.min()), np.c_[rows, nearest[rows]])
+        rows = order[: max(len(rows), len(order) // 2)]  # Three pairs alone would never grow.
+        matrix = least_squares(x[rows], y[nearest[rows]], "similarity")
+        if len(rows) >= _MANY and rank(x[rows]) == dimension:
+            affine = least_squares(x[rows], y[nearest[rows]], "affine")
+            matrix = affine if np.linalg.det(affine) > np.linalg.det(matrix) / 2 else matrix
+    return best
+
+
+def _spacing(points: Floats) -> Floats:
+    """Around each point, the radius of a ball that holds one of the others on average."""
+    count = min(_NEIGHBOURS, len(points) - 1)
+    reach = KDTree(points).query(points, [count + 1])[0][:, 0]
+    spacing: Floats = reach / count ** (1 / points.shape[1])
+    return spacing
+
+
+def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
+    """Assign each point by where the other pairs put it, if that is likelier than no partner."""
+    dimension, spacing = x.shape[1], _spacing(y)
+    for _ in range(_ROUNDS if len(rows) > dimension + 1 else 0):
+        used = np.isin(np.arange(len(x)), rows[:, 0])
+        partners = np.zeros_like(x)
+        partners[rows[:, 0]] = y[rows[:, 1]]
+        prior = Prior.learn("multiscale", x[used], partners[used], None)
+        noise = prior.noise(None, x.shape)
+        posterior = Posterior(prior, x[used], partners[used], noise[used])
+        errors, variances = held_out(posterior, x, partners, noise, used)
+        variance = np.maximum(variances.mean(axis=1, keepdims=True), _EXACT**2)
+        squares = cdist(partners - errors, y, "sqeuclidean") / variance
+        # The log density of a partner, against that of a stray point among those left over.
+        odds = dimension * np.log(spacing / np.sqrt(variance)) + _log_peak(dimension)
+        odds -= (_TAIL + dimension) / 2 * np.log1p(squares / _TAIL)
+        odds += np.log(len(rows) / (len(x) - len(rows) + 1) * len(y) / (len(y) - len(rows) + 1))
+        found = np.transpose(linear_sum_assignment(np.maximum(odds, 0), maximize=True))
+        found = found[odds[*found.T] > 0]
+        if len(found) <= dimension + 1 or np.array_equal(found, rows):
+            break
+        rows = found
+    return rows
+
+
+def _log_peak(dimension: int) -> float:
+    """The log of a standard Student-t's density at its centre, times the unit ball's volume."""
+    half = dimension / 2
+    return float(
+        gammaln(_TAIL / 2 + half) - gammaln(_TAIL / 2) - gammaln(half + 1) - half * np.log(_TAIL)
+    )
