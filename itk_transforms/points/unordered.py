@@ -17,7 +17,7 @@ from scipy.special import gammaln
 from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, radius, rank
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.linear import least_squares, spare_numbers, transform
-from itk_transforms.points.process.posterior import Posterior, Prior, held_out
+from itk_transforms.points.process.posterior import Prior, held_out
 from itk_transforms.points.threads import serial_blas
 
 MOST_POINTS = 1000
@@ -175,8 +175,8 @@ def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
         partners = np.zeros_like(x)
         partners[rows[:, 0]] = y[rows[:, 1]]
         prior = Prior.learn("multiscale", x[used], partners[used], None)
-        noise = prior.noise(None, x.shape)
-        posterior = Posterior(prior, x[used], partners[used], noise[used])
+        noise = prior.variances(None, x.shape)
+        posterior = prior.given(x[used], partners[used], noise[used])
         errors, variances = held_out(posterior, x, partners, noise, used)
         variance = np.maximum(variances.mean(axis=1, keepdims=True), _EXACT**2)
         squares = cdist(partners - errors, y, "sqeuclidean") / variance

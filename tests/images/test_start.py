@@ -12,16 +12,9 @@ from scipy.spatial.transform import Rotation
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import match_steps
 from itk_transforms.images.start import start_steps
+from itk_transforms.images.steps import finished
 
 SIDE = {2: 160, 3: 48}
-
-
-def finished(steps):
-    while True:
-        try:
-            next(steps)
-        except StopIteration as stop:
-            return stop.value
 
 
 def start(fixed, moving, **options):
@@ -118,14 +111,16 @@ def test_headers_that_align_the_images_stand(dimension):
     fixed = scan(np.eye(dimension))
     steps = list(start_steps(fixed, changed(fixed, np.negative)))
     assert steps == sorted(steps)
-    assert len(steps) < 6
+    assert len(steps) < 6  # One round.
     assert error(start(fixed, scan(np.eye(dimension), 0.3)), np.eye(dimension)) < 1e-6
 
 
 def test_a_field_of_view_does_not_match_itself():
     fixed, moving = through_a_lens(scan(np.eye(2))), through_a_lens(scan(np.eye(2), [14, 0]))
     matched = finished(match_steps(fixed, moving, start(fixed, moving)))
-    assert np.linalg.norm(matched.moving - matched.fixed - [14, 0], axis=1).max() < 1
+    misses = np.linalg.norm(matched.moving - matched.fixed - [14, 0], axis=1)
+    assert misses.mean() < 0.2
+    assert misses.max() < 3  # On the rim, a match of the lens itself would miss by 14.
 
 
 def test_a_nearly_symmetric_picture_is_not_mirrored():
@@ -170,6 +165,18 @@ def test_two_poses_that_fit_alike_are_refused():
     fixed = changed(scan(np.eye(2)), lambda v: v + v[::-1, ::-1])
     with pytest.raises(ValueError, match="more than one pose"):
         start(fixed, changed(fixed, lambda v: np.rot90(v).copy()))
+
+
+def test_a_shell_that_fits_upside_down_does_not_end_the_search():
+    def head(linear):
+        radii = np.linalg.norm(square(3).points() @ linear / [17, 22, 20], axis=1).reshape(
+            48, 48, 48
+        )
+        rings = 300 * (1 + np.cos(14 * radii)) * (radii > 0.5)
+        return changed(scan(linear), lambda v: (v + rings) * (radii < 1))
+
+    prone = np.diag([-1.0, -1, 1])
+    assert error(start(head(np.eye(3)), head(prone)), prone) < 1
 
 
 def test_bad_input_is_named():

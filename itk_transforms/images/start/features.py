@@ -107,16 +107,15 @@ class Features:
         index[:, wide(self.nodes)] = places[:, ::-1]
         return self.nodes.to_physical(index)
 
-    def peaks(self, scores: Voxels) -> Floats:
-        """Where each row of scores, one per known node, is highest: by a parabola on each axis."""
+    def peaks(self, scores: Voxels) -> tuple[Floats, Voxels]:
+        """Where each row of scores, one per known node, peaks by a parabola, and how high."""
         best, each = scores.argmax(axis=1), np.arange(len(scores))[:, None]
         places, steps = self.places[best], np.eye(self.known.ndim, dtype=np.intp)
         before, after = (self._rows[*(places[:, None] + 1 + by).T].T for by in (-steps, steps))
         top = scores[each, best[:, None]]
         rise, fall = top - scores[each, before], top - scores[each, after]
         fractions = (rise - fall) / (2 * (rise + fall) + 1e-12) * (before >= 0) * (after >= 0)
-        peaks: Floats = places + fractions.astype(float)
-        return peaks
+        return places + fractions.astype(float), top[:, 0]
 
     @cached_property
     def _rows(self) -> Ints:

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine.geometry import wide
+from itk_transforms.images.refine.pyramid import Voxels
 from itk_transforms.images.start.descriptors import RADIUS, Descriptors, principal_axes, unit
 from itk_transforms.images.start.features import Content, Kind
 from itk_transforms.points.arrays import Bools, Floats, Ints
@@ -33,6 +34,7 @@ class Candidate:
 
     `support`, from 0 to 1, is about their share. It counts only agreement between patches that
     lie apart, because those that overlap find the same place whether it is right or not.
+    `likeness` is their mean correlation, which tells apart the poses in which a shell fits itself.
     """
 
     matcher: Matcher
@@ -40,6 +42,11 @@ class Candidate:
     found: Floats
     agree: Bools
     support: float
+    likeness: float
+
+    @property
+    def merit(self) -> float:
+        return self.support * self.likeness
 
     @property
     def pairs(self) -> tuple[Floats, Floats]:
@@ -109,11 +116,11 @@ class Matcher:
         They agree if they are compatible with the match that most others are compatible with.
         """
         linear = pose.T if self.backward else pose
-        found = self._best_places(linear)
+        found, scores = self._best_places(linear)
         shifts = found - self._places @ linear.T
         compatible = cdist(shifts, shifts) <= _TOLERANCE + _POSE_ERROR * self._distances
         agree = compatible[(compatible & self._apart).sum(axis=1).argmax()]
-        return Candidate(self, linear, found, agree, self._support(compatible, agree))
+        return self._candidate(linear, found, scores, compatible, agree)
 
     def polished(self, rough: Candidate) -> Candidate:
         """Let RANSAC fit ever freer maps to the matches, and match again through each."""
@@ -138,23 +145,26 @@ class Matcher:
         stretches = np.linalg.svd(linear, compute_uv=False)
         if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > _MOST_STRAIN:
             return None
-        found = self._best_places(linear)
+        found, scores = self._best_places(linear)
         agree = np.linalg.norm(consensus(x) - found, axis=1) <= _LEEWAY
         if agree.sum() <= 2 * x.shape[1]:
             return None
-        return Candidate(self, linear, found, agree, self._support(self._apart, agree))
+        return self._candidate(linear, found, scores, self._apart, agree)
 
     @serial_blas
-    def _best_places(self, linear: Floats) -> Floats:
-        probes = self._descriptors.through(linear, self.probes) @ self._axes
+    def _best_places(self, linear: Floats) -> tuple[Floats, Voxels]:
+        probes = unit(self._descriptors.through(linear, self.probes) @ self._axes)
         scores = probes @ self._everywhere.T
         if self.kind == "shades":  # What is light in one image may be dark in the other.
             np.abs(scores, out=scores)
         return self.target_nodes.peaks(scores)
 
-    def _support(self, compatible: Bools, agree: Bools) -> float:
+    def _candidate(
+        self, linear: Floats, found: Floats, scores: Voxels, compatible: Bools, agree: Bools
+    ) -> Candidate:
         pairs = (compatible & self._apart)[agree][:, agree].sum()
-        return float(np.sqrt(pairs / max(self._apart.sum(), 1)))
+        support = float(np.sqrt(pairs / max(self._apart.sum(), 1)))
+        return Candidate(self, linear, found, agree, support, float(scores[agree].mean()))
 
 
 def _spread(count: int) -> Ints:

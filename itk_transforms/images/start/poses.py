@@ -34,7 +34,7 @@ def header_pose(fixed: Content, moving: Content) -> Floats:
 
 
 def rounds(fixed: Content, moving: Content) -> list[Round]:
-    """The headers' own pose comes first, in rounds of its own."""
+    """No round is the headers' pose alone, since a skull fits itself upside down too."""
     header, unequal = header_pose(fixed, moving), moving.outline.width / fixed.outline.width
     # A picture's spacing may be a printer's setting. Then its pixels or its width tell the scale.
     likely = [1.0] if len(header) == 3 else [1.0, moving.voxel / fixed.voxel, unequal]
@@ -47,12 +47,11 @@ def rounds(fixed: Content, moving: Content) -> list[Round]:
             scales.append(scale)
     if len(header) == 2:
         turns, kinds = header @ _plane_turns(), get_args(Kind)
-        tried = [(scale, header[None]) for scale in scales[:1]] + [(s, turns) for s in scales]
-        return [Round(scale, poses, kind) for scale, poses in tried for kind in kinds]
+        return [Round(scale, turns, kind) for scale in scales for kind in kinds]
     turns = header @ _quarter_turns()
     tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
     # The rare poses of a volume are many and slow, so only its edges, which do best, try them.
-    usual = [Round(1, poses, kind) for poses in (header[None], turns) for kind in get_args(Kind)]
+    usual = [Round(1, turns, kind) for kind in get_args(Kind)]
     return [
         *usual,
         Round(1, tilted, "edges"),

@@ -1,6 +1,5 @@
 """Trying poses until one is clearly right, and choosing among the best."""
 
-from collections.abc import Generator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -12,12 +11,13 @@ from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
 from itk_transforms.images.start.significance import significance, threshold
+from itk_transforms.images.steps import Steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 
-_CLEAR = 0.5  # The support that ends the search, once a pose has met its rivals,
-_CLEAR_ALONE = 0.7  # and before: a near-symmetric body in a wrong pose has up to 0.45.
+_CLEAR = 0.5  # The support that is worth a test at once, as is twice that of the next pose.
+_DECISIVE = 1.5  # The factor in significance over every other pose that ends the search.
 _PEAKS = 4  # Candidates kept from a round.
 _FINALISTS = 12  # Candidates tested, if no round was clear.
 _SEARCHING = 0.9  # The share of the work before that.
@@ -26,6 +26,7 @@ _HEADER_TESTS = 3  # Edges, and shades of either sign.
 _NEAR = 4  # Nodes: about as far as the sparse matches reach.
 _HEADER_SHARE = 1 / 3  # Of the best significance.
 _RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
+_EQUAL = 0.95  # With this share, only noise tells the two apart.
 _OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
 _STEP = 36  # Poses between two pauses.
 _ADVICE = "click a few pairs of landmarks, spread over the anatomy, to start from"
@@ -39,7 +40,7 @@ class _Finalist(NamedTuple):
 
 def start_steps(
     fixed: sitk.Image, moving: sitk.Image, *, mask: sitk.Image | None = None
-) -> Generator[float, None, Mapping]:
+) -> Steps[Mapping]:
     """Find a rough mapping, of automatic pairs, between two images in any pose.
 
     It yields the fraction done after each short step. To cancel, stop iterating.
@@ -74,7 +75,7 @@ def start_steps(
     return fit(x, y, automatic=np.ones(len(x), bool))
 
 
-def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Finalist]]:
+def _search(fixed: Content, moving: Content) -> Steps[list[_Finalist]]:
     """The best candidates, tested. The search ends with the first round that has a clear one."""
     plan = rounds(fixed, moving)
     matcher_at, header = cache(partial(Matcher, fixed, moving)), header_pose(fixed, moving)
@@ -94,16 +95,10 @@ def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Fin
                 yield _SEARCHING * (done + index) / total
             candidates.append(matcher.match(pose))
         done += len(poses)
-        if not (peaks := _peaks(candidates)):
-            continue
-        if len(poses) > 1:
-            leaders += peaks
-        rival = peaks[1].support if peaks[1:] else 1
-        if peaks[0].support > (min(_CLEAR, 2 * rival) if len(poses) > 1 else _CLEAR_ALONE):
-            finalists = [tested(peak) for peak in peaks if peak.support >= peaks[0].support / 2]
-            # Unless a mirror is beyond doubt, the other rounds may yet offer another reading.
-            margin = _OVERWHELMING if finalists[0].mirrored else 1
-            if finalists[0].significance > margin * threshold(_SEARCH_TESTS):
+        leaders += (peaks := _peaks(candidates))
+        if len(peaks) > 1 and peaks[0].support > min(_CLEAR, 2 * peaks[1].support):
+            finalists = [tested(peak) for peak in peaks if peak.merit >= peaks[0].merit / 2]
+            if _is_settled(finalists):
                 return finalists
     finalists = []
     for leader in sorted(leaders, key=lambda leader: -leader.support)[:_FINALISTS]:
@@ -112,10 +107,23 @@ def _search(fixed: Content, moving: Content) -> Generator[float, None, list[_Fin
     return finalists
 
 
+def _is_settled(finalists: list[_Finalist]) -> bool:
+    """Whether one pose is so far ahead that no later round would change the choice."""
+    best = max(finalists, key=lambda finalist: finalist.significance)
+    # A mirror must be beyond doubt, or a later round may offer a reading without it.
+    least = threshold(_SEARCH_TESTS) * (_OVERWHELMING if best.mirrored else 1)
+    rivals = [
+        f.significance
+        for f in finalists
+        if f.mirrored == best.mirrored and _differ(f.candidate, best.candidate)
+    ]
+    return best.significance > max(least, _DECISIVE * max(rivals, default=0))
+
+
 def _peaks(candidates: list[Candidate]) -> list[Candidate]:
-    """The few with most support, best first, that differ from each other in pose."""
+    """The few with most merit, best first, that differ from each other in pose."""
     peaks: list[Candidate] = []
-    for candidate in sorted(candidates, key=lambda candidate: -candidate.support):
+    for candidate in sorted(candidates, key=lambda candidate: -candidate.merit):
         if len(peaks) < _PEAKS and all(_differ(candidate, peak) for peak in peaks):
             peaks.append(candidate)
     return peaks
@@ -135,12 +143,18 @@ def _choose(finalists: list[_Finalist]) -> _Finalist | None:
         and finalist.significance > threshold(1)
     ]
     best = max(readings, key=lambda finalist: (not finalist.mirrored, finalist.significance))
-    for other in passed:
-        share = _RIVAL if other.mirrored == best.mirrored else _OVERWHELMING
-        strong = other.significance > share * best.significance
-        if strong and _differ(best.candidate, other.candidate):
-            raise ValueError(f"the images fit each other in more than one pose: {_ADVICE}")
-    return best
+    rivals = [
+        other
+        for other in passed
+        if _differ(best.candidate, other.candidate)
+        and other.significance
+        > best.significance * (_RIVAL if other.mirrored == best.mirrored else _OVERWHELMING)
+    ]
+    for finalist in [best, *rivals]:  # Among equals, the headers decide.
+        equal = finalist.significance > _EQUAL * best.significance
+        if not rivals or (equal and _near_headers(finalist.candidate)):
+            return finalist
+    raise ValueError(f"the images fit each other in more than one pose: {_ADVICE}")
 
 
 def _differ(first: Candidate, second: Candidate) -> bool:
