@@ -172,8 +172,8 @@ def test_a_shell_that_fits_upside_down_does_not_end_the_search():
         radii = np.linalg.norm(square(3).points() @ linear / [17, 22, 20], axis=1).reshape(
             48, 48, 48
         )
-        rings = 300 * (1 + np.cos(14 * radii)) * (radii > 0.5)
-        return changed(scan(linear), lambda v: (v + rings) * (radii < 1))
+        skull = 100 * np.exp(-(((radii - 0.8) / 0.08) ** 2))
+        return changed(scan(linear), lambda v: (v + skull) * (radii < 1))
 
     prone = np.diag([-1.0, -1, 1])
     assert error(start(head(np.eye(3)), head(prone)), prone) < 1

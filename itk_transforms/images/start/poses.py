@@ -48,7 +48,7 @@ def rounds(fixed: Content, moving: Content) -> list[Round]:
     if len(header) == 2:
         turns, kinds = header @ _plane_turns(), get_args(Kind)
         return [Round(scale, turns, kind) for scale in scales for kind in kinds]
-    turns = header @ _quarter_turns()
+    turns = moving.axes.T @ _quarter_turns() @ fixed.axes  # The patient turns, not the gantry.
     tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
     # The rare poses of a volume are many and slow, so only its edges, which do best, try them.
     usual = [Round(1, turns, kind) for kind in get_args(Kind)]

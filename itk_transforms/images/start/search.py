@@ -17,7 +17,7 @@ from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 
 _CLEAR = 0.5  # The support that is worth a test at once, as is twice that of the next pose.
-_DECISIVE = 1.5  # The factor in significance over every other pose that ends the search.
+_DECISIVE = 2.0  # The factor in significance over every other pose that ends the search.
 _PEAKS = 4  # Candidates kept from a round.
 _FINALISTS = 12  # Candidates tested, if no round was clear.
 _SEARCHING = 0.9  # The share of the work before that.
