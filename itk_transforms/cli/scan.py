@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,6 +42,8 @@ class Scan:
 
     @classmethod
     def read(cls, path: Path, series: str | None = None) -> Scan:
+        if image_suffix(path) in (".nii", ".nii.gz"):
+            _import_nibabel()
         return cls(path, *read_with_frames(path, series))
 
     @property
@@ -106,6 +109,16 @@ class Scan:
             message = f"Took {self.path} for the registered picture at {zoom:.3g}x its size."
             warnings.warn(message, stacklevel=2)
         return replace(self, image=covering(grid, size).place(sitk.Image(self.image)))
+
+
+def _import_nibabel() -> None:
+    """Without pydicom, which takes 0.15 s and serves only header extensions that are not read."""
+    if {"nibabel", "pydicom"}.isdisjoint(sys.modules):
+        sys.modules["pydicom"] = None  # type: ignore[assignment]
+        try:
+            import nibabel  # noqa: F401
+        finally:
+            del sys.modules["pydicom"]
 
 
 def output_suffix(source: Path, wanted: str | None) -> str:

@@ -52,7 +52,7 @@ def inherit(image: sitk.Image, source: sitk.Image) -> sitk.Image:
 def channel(image: sitk.Image, which: str | int) -> sitk.Image:
     """One channel, by its name or by its number from 1, as Fiji and QuPath count.
 
-    >>> channel(sitk.GetImageFromArray(np.array([[[5, 6, 7]]], np.uint8), True), 3)[0, 0]
+    >>> channel(sitk.GetImageFromArray([[[5, 6, 7]]], isVector=True), 3)[0, 0]
     7
     """
     description, count = described(image), image.GetNumberOfComponentsPerPixel()

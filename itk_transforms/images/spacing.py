@@ -1,11 +1,11 @@
 """The size of pixels: stating it, and keeping an image's own through a warp."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -27,7 +27,7 @@ def calibrate(image: sitk.Image, size: ArrayLike, unit: str = "µm") -> sitk.Ima
     grid, sizes = Grid.of(image), np.array(size, float).ravel().tolist()
     sizes *= 2 if len(sizes) == 1 else 1
     if not 2 <= len(sizes) <= grid.dimension or not all(0 < n < np.inf for n in sizes):
-        raise ValueError(f"expected 1 to {grid.dimension} positive pixel sizes, not {size}")
+        raise ValueError(f"expected 1 to {grid.dimension} positive pixel sizes, not {size!r}")
     if symbol(unit) == "px":
         raise ValueError(f"expected a unit such as {', '.join(MILLIMETRES)}, not {unit!r}")
     units = (symbol(unit),) * len(sizes) + grid.units[len(sizes) :]
@@ -45,7 +45,8 @@ def source_voxel(source: Grid, transform: Transform, target: Grid) -> Floats:
         raise ValueError("the mapping is 3D, but the image is 2D: fit it on 2D points")
     jacobian = transform.jacobian(target.at_most(_PROBES).points()[:, :n]).mean(axis=0)
     steps = np.linalg.pinv(source.direction[:m, :m]) @ jacobian @ target.direction[:n, :n]
-    axes, partners = linear_sum_assignment(abs(steps.T), maximize=True)
+    axes = list(range(n))
+    partners = list(max(permutations(range(m), n), key=lambda order: abs(steps[order, axes]).sum()))
     zoom = np.linalg.norm(steps * target.spacing[:n] / source.spacing[:m, None], axis=0)[axes]
     stated = _millimetres(source)[partners] / _millimetres(target)[axes]
     edges = np.ones(target.dimension)

@@ -87,9 +87,11 @@ def test_imagej_and_bigwarp_each_have_their_own_use_for_an_origin(gpwarp):
     fields = {"unit": "um", "xorigin": 10, "yorigin": 4}
     tifffile.imwrite("a.tif", STACK[0], imagej=True, resolution=(2, 2), metadata=fields)
     Path("fiji.csv").write_text(" ,Area,X,Y\n1,0,5,8\n")
+    Path("unnumbered.csv").write_text("Area,Mean,X,Y\n0,9,5,8\n")
     Path("bigwarp.csv").write_text('"a","true","20","14","20","14"\n')
     image = gpw.read_image("a.tif")
-    assert gpw.read_landmarks("fiji.csv", image).points.tolist() == [[20, 20]]
+    for name in ("fiji.csv", "unnumbered.csv"):
+        assert gpw.read_landmarks(name, image).points.tolist() == [[20, 20]]
     assert gpw.read_pairs("bigwarp.csv", image, image)[0].points.tolist() == [[20, 20]]
 
 

@@ -82,7 +82,8 @@ class Header:
             return ("lps",), "lps"  # ANTs' columns, or our own.
         if unit:
             return ("lps", "ras"), "lps"
-        if letters == "xy" and "" in names:  # ImageJ's own measurements are in calibrated units.
+        # ImageJ's measurements, with or without its row numbers, are in calibrated units.
+        if letters == "xy" and ("" in names or {"area", "mean"} <= set(names)):
             return ("imagej", "index"), "imagej"
         if "color" in names and set(names) <= {"x", "y", "class", "name", "color"}:
             return ("corner",), None  # QuPath's points

@@ -133,7 +133,7 @@ def _from_fiji(values: Floats, space: str, grid: Grid) -> Floats:
     """Indices. ImageJ takes its origin off before it scales, and BigWarp adds it afterwards."""
     origin = np.array([*(grid.calibration.origin if grid.calibration else ()), 0, 0, 0])
     if space == "scaled":
-        return (values - origin[: grid.dimension]) / grid.pixel_size
+        return np.asarray((values - origin[: grid.dimension]) / grid.pixel_size)
     return np.column_stack([values[:, :2] / grid.pixel_size[:2] + origin[:2], values[:, 2:]])
 
 

@@ -147,7 +147,8 @@ def _display(level: Level) -> dict[str, Any]:
     low, high = (np.iinfo(level.dtype).min, np.iinfo(level.dtype).max) if is_whole else (0, 1)
     names = [*description.channels, *[""] * count][:count]
     colours = [*colours, *["FFFFFF"] * count]
-    windows = description.windows if len(description.windows) == count else [[low, high]] * count
+    widest: list[float] = [low, high]
+    windows = description.windows if len(description.windows) == count else [widest] * count
     channels = [
         {"color": colour, "active": True, "window": {"min": low, "max": high, "start": a, "end": b}}
         | ({"label": name} if name else {})

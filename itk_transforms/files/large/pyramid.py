@@ -29,12 +29,13 @@ def shrink(
     for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk or ome_zarr.CHUNK[len(factor)]):
         start = box[0] + offset
         voxels = fine.voxels(start * factor, chunk.size * factor, t=time)
+        voxels = voxels.reshape(*voxels.shape[-1 - len(factor) :])
         cells = [[slice(first, None, n) for first in range(n)] for n in factor[::-1]]
-        total, *others = (voxels[..., *cell, :] for cell in itertools.product(*cells))
+        total, *others = (voxels[cell] for cell in itertools.product(*cells))
         if not labels:
             mean = total.astype(np.result_type(voxels, np.float32))
             for other in others:
                 mean += other
             mean /= factor.prod()
             total = (mean if voxels.dtype.kind in "fc" else mean.round()).astype(voxels.dtype)
-        coarse.write(image_of(total, chunk), start, time)
+        coarse.write(image_of(total.reshape((1, 1, *total.shape)[-5:]), chunk), start, time)

@@ -131,7 +131,7 @@ class _Pixels:
             light = np.moveaxis(white - array, image.axes.index("S"), 0)
             colours = (light[:3] * (light[3] / white)).round()
             array = np.moveaxis(colours.astype(array.dtype), 0, image.axes.index("S"))
-        return np.asarray(np.flip(array, [image.axes.index(name) for name in backwards])[where])
+        return np.asarray(np.flip(array, tuple(map(image.axes.index, backwards)))[where])
 
 
 @contextmanager

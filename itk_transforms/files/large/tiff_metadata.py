@@ -6,6 +6,7 @@ other TIFF with ImageJ's own reader (TiffDecoder and FileOpener).
 
 import re
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 
@@ -120,9 +121,7 @@ def _imagej(page: Any, fields: dict[str, Any]) -> Metadata:
 
 
 def _ome(file: Any, image: Any) -> Metadata:
-    every = ElementTree.fromstring(file.ome_metadata).findall(
-        "{*}Image/{*}Pixels/{*}TiffData/../.."
-    )
+    every = _ome_images(file.ome_metadata)
     if len(every) == len(file.series):
         element = every[file.series.index(image)]
     else:  # The files of some are missing.
@@ -143,6 +142,11 @@ def _ome(file: Any, image: Any) -> Metadata:
         time_unit=pixels.get("TimeIncrementUnit", "s") if period > 0 else "",
     )
     return replace(_in_microns(sizes), period=max(period, 0) or 1.0, description=description)
+
+
+@lru_cache(1)  # A plate has hundreds of images in one document.
+def _ome_images(xml: str) -> list[ElementTree.Element]:
+    return ElementTree.fromstring(xml).findall("{*}Image/{*}Pixels/{*}TiffData/../..")
 
 
 def _in_microns(sizes: list[float]) -> Metadata:

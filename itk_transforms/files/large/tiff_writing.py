@@ -136,6 +136,8 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
     grid, description = level.grid, level.description
     if level.dtype.name not in _IMAGEJ_TYPES or (_is_rgb(level) and level.voxel_bytes != 3):
         return None
+    if len(description.channels) == 1:  # A lone label is taken for a slice's.
+        return None
     size, units = grid.pixel_size, [unit.replace("µ", "u") for unit in grid.units]
     if not grid.calibration:
         size, units = size / MILLIMETRES["cm"], ["cm"] * grid.dimension
