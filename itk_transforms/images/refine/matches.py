@@ -10,7 +10,6 @@ from scipy.sparse.linalg import LinearOperator, gmres
 from scipy.spatial import KDTree
 
 from itk_transforms.images.refine.levels import Level
-from itk_transforms.images.refine.pyramid import Voxels
 from itk_transforms.images.refine.search import Peaks, Search
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit
@@ -88,10 +87,10 @@ class Matches:
 
 
 def find_matches(
-    level: Level, warped: Voxels, mapping: Mapping, places: Ints, reach: Floats
+    level: Level, mapping: Mapping, places: Ints, reach: Floats
 ) -> Generator[None, None, tuple[Matches, float]]:
     """The matches near the mapping's predictions, and the patches' mean score. It takes pauses."""
-    search, parts = Search(level.fixed, warped), []
+    search, parts = Search(level.fixed, level.warped(mapping)), []
     for rows in np.array_split(np.arange(len(places)), len(places) // _STEP + 1):
         yield
         parts.append(search(places[rows], reach[rows]))

@@ -7,9 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from itk_transforms.images.refine.clicks import (
-    with_matches,
-)
+from itk_transforms.images.refine.clicks import with_matches
 from itk_transforms.images.refine.corners import corners
 from itk_transforms.images.refine.levels import Level, Scene
 from itk_transforms.images.refine.matches import Matches, find_matches
@@ -24,9 +22,10 @@ _PATCHES = 800  # On the finest level. The next has half as many, and the others
 _ROUNDS = 4  # The most on one level.
 _SETTLED = 0.2  # Voxels. A level ends once the mapping moves less than this in a round,
 _GAIN = {2: 0.1, 3: 0.2}  # or raises the odds of the mean score less. Rounds cost more in 3D.
-_ROUGHLY_SETTLED = 1.5  # In place of _SETTLED, where a dense stage can take over.
-_SAME_CONTRAST = 0.5  # The correlation of intensities from which it can.
+_SAME_CONTRAST = 0.65  # The correlation of intensities from which a dense stage can take over,
+_MOSTLY = 0.8  # once this share of the patches has matched.
 _HELPFUL = 0.3  # The least share of a level's patches that must match.
+_DEVIATIONS = 4  # Of the last fit: how far the next search reaches.
 _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 
 
@@ -34,14 +33,14 @@ _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 class State:
     """The matches so far, their own fit, and the fit that guides the next search.
 
-    `share` of the last round's patches matched.
+    `share` of the last round's patches matched. If `ready`, a dense stage can take over.
     """
 
     matches: Matches
     alone: Mapping
     guide: Mapping
     share: float
-    same_contrast: bool
+    ready: bool
 
 
 def on_level(
@@ -70,8 +69,7 @@ def on_level(
         yield
         reach = _reach(level, places, current, state)
         before = score
-        warped = level.warped(current)
-        matches, score = yield from find_matches(level, warped, current, places, reach)
+        matches, score = yield from find_matches(level, current, places, reach)
         share = len(matches) / len(places)
         if len(matches) < FEWEST_MATCHES or share < _HELPFUL:
             break
@@ -87,13 +85,13 @@ def on_level(
             guide = alone.moved(alone.fixed, moving)
         else:
             guide = with_matches(clicks, matches.fixed, moving[alone.inliers])
-        same_contrast = correlation(level.fixed, warped, places) > _SAME_CONTRAST
-        state = State(matches, alone, guide, share, same_contrast)
+        ready = rough and share > _MOSTLY
+        ready = ready and correlation(level.fixed, level.warped(guide), places) > _SAME_CONTRAST
+        state = State(matches, alone, guide, share, ready)
         moved = np.linalg.norm(state.guide(points) - current(points), axis=1)
         current = state.guide
         stalled = score - before < _GAIN[places.shape[1]] * score * (1 - score)
-        enough = _ROUGHLY_SETTLED if rough and state.same_contrast else _SETTLED
-        if stalled or np.quantile(moved, 0.9) < enough * level.voxel:
+        if ready or stalled or np.quantile(moved, 0.9) < _SETTLED * level.voxel:
             break
     return state
 
@@ -104,4 +102,4 @@ def _reach(level: Level, places: Ints, current: Mapping, state: State | None) ->
     if state is None:  # A few clicks can agree with each other by luck.
         return np.clip(current.uncertainty(points) / level.voxel, half, 2 * half)
     spread: Floats = state.alone.std(points).max(axis=1) / level.voxel
-    return np.clip(4 * spread, _LEAST_REACH[places.shape[1]], half)
+    return np.clip(_DEVIATIONS * spread, _LEAST_REACH[places.shape[1]], half)

@@ -20,6 +20,7 @@ from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.outline import Outline, frames_differ
 from itk_transforms.images.refine.rounds import on_level
 from itk_transforms.images.refine.similarity import HALF
+from itk_transforms.images.steps import Steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
@@ -44,7 +45,7 @@ def match_steps(
     *,
     mask: sitk.Image | None = None,
     rough: bool = False,
-) -> Generator[float, None, Mapping]:
+) -> Steps[Mapping]:
     """Put matches from the images in place of the mapping's automatic pairs.
 
     It yields the fraction done after each short step. If the images do not help, the mapping
@@ -74,7 +75,7 @@ def match_steps(
             continue
         best_share = max(best_share, state.share)
         next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
-        if state is coarser or (rough and next_is_large and state.same_contrast):
+        if state is coarser or (state.ready and next_is_large):
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
         return _unchanged(mapping, "the images show too little that looks alike")
@@ -98,9 +99,7 @@ def _box(points: Floats, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
     return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)
 
 
-def _counted(
-    work: Generator[None, None, _Result], start: float, end: float
-) -> Generator[float, None, _Result]:
+def _counted(work: Generator[None, None, _Result], start: float, end: float) -> Steps[_Result]:
     """Turn the pauses in some work into fractions that rise from `start` towards `end`."""
     while True:
         try:
