@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.shape import SLENDER, measured_axes, principal_axes, straightened
+from itk_transforms.points.shape import FLAT, SLENDER, measured_axes, principal_axes, straightened
 
 Model: TypeAlias = Literal["rigid", "similarity", "affine"]
 
@@ -51,7 +51,7 @@ def is_mirrored(fixed: Floats, moving: Floats) -> bool:
     if count == dimension + 1 and spreads[-1] < SLENDER * spreads[0]:
         return False  # A bend always explains so few.
     x, y = straightened(fixed, moving)
-    if not _turns_over(x, y):
+    if not _turns_over(x, y) or _spanned(x, y) < dimension:
         return False
     agreement = np.linalg.svd(y.T @ x, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
     with_it = 1 + 1e-12 - agreement.sum() ** 2
@@ -101,7 +101,7 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
             shortest = _shortest_turn(vt.mT, u[..., 0])
             half_turn = _inner(rotation, shortest) < 1  # The trace is 1 + 2 cos(roll).
             if half_turn.any() and len(fixed) > 3:
-                on_a_line |= half_turn & _on_a_bowed_line(fixed, moving)
+                on_a_line |= half_turn & (_spanned(*straightened(fixed, moving)) < 2)
             rotation = np.where(on_a_line[..., None, None], shortest, rotation)
     rotation = np.where(defined[..., None, None], rotation, np.eye(dimension))
     scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
@@ -116,10 +116,14 @@ def _on_a_line(strengths: Floats, xx: Floats, yy: Floats, count: int) -> Bools:
     return np.asarray(strengths[..., 1] < limit)
 
 
-def _on_a_bowed_line(fixed: Floats, moving: Floats) -> bool:
-    x, y = straightened(fixed, moving)
-    strengths = np.linalg.svd(y.T @ x, compute_uv=False)
-    return bool(_on_a_line(strengths, _inner(x, x), _inner(y, y), len(x)))
+def _spanned(x: Floats, y: Floats) -> int:
+    """How many axes of two centred clouds are more than noise: they are not flat, or else are
+    far thicker than what the best similarity or its mirror image leaves.
+    """
+    spreads = principal_axes(x)[0]
+    explained = np.linalg.svd(y.T @ x, compute_uv=False).sum() ** 2 / (_inner(x, x) * _inner(y, y))
+    noise = np.sqrt(max(1 - explained, 1e-12) * _inner(x, x) / len(x))
+    return int((spreads > min(FLAT * spreads[0], _STANDARD_ERRORS * noise)).sum())
 
 
 def _turns_over(fixed: Floats, moving: Floats) -> bool:
