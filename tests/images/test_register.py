@@ -1,0 +1,102 @@
+"""`register` from end to end, against a warp that is known in closed form."""
+
+import pickle
+from functools import cache
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import itk_transforms as gpw
+from itk_transforms.points.summary import describe
+from tests.images.test_refine import case, inside, scan, square, texture, truth
+
+POINTS = inside(2, 200, 7)
+
+
+@cache
+def plain():
+    return gpw.register(case().fixed, case().moving)
+
+
+def error(mapping, points=POINTS):
+    return np.linalg.norm(mapping(points) - truth(points), axis=1).mean()
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+def test_it_needs_no_clicks_and_reports_true_progress(dimension):
+    done = []
+    mapping = gpw.register(case(dimension).fixed, case(dimension).moving, progress=done.append)
+    assert error(mapping, inside(dimension, 200, 7)) < 0.2
+    assert gpw.find_folding(mapping, case(dimension).fixed).fraction == 0
+    assert (done, done[-1]) == (sorted(done), 1)
+    assert np.diff(done).max() < 0.3
+    assert mapping.automatic.all()
+    assert not any("Leave-one-out" in line for line in describe(mapping))
+
+
+def test_an_exception_in_progress_cancels_it():
+    def cancel(done):
+        if done > 0.5:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gpw.register(case().fixed, case().moving, progress=cancel)
+
+
+def test_unrelated_images_ask_for_clicks():
+    with pytest.raises(ValueError, match="click"):
+        gpw.register(case().fixed, sitk.GetImageFromArray(texture((160, 160), seed=5)))
+
+
+def test_the_result_saves_exports_and_inverts(tmp_path):
+    plain().save(tmp_path / "mapping.json")
+    for copy in gpw.Mapping.load(tmp_path / "mapping.json"), pickle.loads(pickle.dumps(plain())):
+        for name in "__call__", "std", "uncertainty":
+            assert np.array_equal(getattr(copy, name)(POINTS), getattr(plain(), name)(POINTS))
+        assert copy.images["moving"].grid.size == case().moving.GetSize()
+    there = plain()(POINTS)
+    assert np.allclose(plain().inverse(there), POINTS, atol=1e-4)
+    for inverse, (given, expected) in enumerate([(POINTS, there), (there, POINTS)]):
+        gpw.write_transform(plain(), case().fixed, tmp_path / "t.h5", inverse=bool(inverse))
+        read = sitk.ReadTransform(tmp_path / "t.h5")
+        found = [read.TransformPoint(point) for point in given.tolist()]
+        assert np.allclose(found, expected, atol=0.1 if inverse else 1e-4)
+
+
+def test_landmarks_are_used_alone_unless_refine_asks_for_the_images():
+    alone = gpw.register(case().fixed, case().moving, case().x, case().y)
+    assert np.array_equal(alone(POINTS), gpw.fit(case().x, case().y)(POINTS))
+    both = gpw.register(case().fixed, case().moving, case().x, case().y, refine=True)
+    assert error(both) < 0.2 < error(alone)
+    assert np.allclose(both(case().x), case().y, atol=0.1)
+
+
+def test_it_starts_from_any_transform_and_takes_a_linear_model():
+    shift = sitk.TranslationTransform(2, [3, 1])
+    assert error(gpw.register(case().fixed, case().moving, initial=shift)) < 0.2
+    matrix = np.array([[0.8, -0.6, 64], [0.6, 0.8, -32], [0, 0, 1]])
+    turned = scan(square(2), lambda points: gpw.Affine(matrix)(points).clip(-19, 179))
+    rigid = gpw.register(turned, case().moving, model="rigid")
+    assert np.allclose(rigid(POINTS), gpw.Affine(matrix)(POINTS), atol=0.1)
+    assert np.linalg.det(rigid.matrix) == pytest.approx(1)
+
+
+def test_a_later_click_is_met_at_once_by_every_route(tmp_path):
+    click = np.array([[80.0, 80]])
+    corrected = gpw.fit(click, truth(click) + [4, 0], initial=plain())
+    field = gpw.displacement_field(corrected, case().fixed)
+    gpw.write_transform(corrected, case().fixed, tmp_path / "t.h5")
+    exported = sitk.ReadTransform(tmp_path / "t.h5").TransformPoint((80, 80))
+    for found in corrected(click), click + field[80, 80], exported:
+        assert np.allclose(found, truth(click) + [4, 0], atol=0.05)
+    assert corrected.uncertainty([10, 10]) == pytest.approx(plain().uncertainty([10, 10]))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"fixed_points": POINTS}, "both images"), ({"noise": 1}, "there are none")],
+)
+def test_bad_arguments_are_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        gpw.register(case().fixed, case().moving, **arguments)
