@@ -32,7 +32,7 @@ class _Parameters:
     """A file's values by name, in elastix's own syntax or in TOML."""
 
     def __init__(self, path: Path) -> None:
-        self.path, text = path, path.read_text("utf-8", "replace")
+        self.path, text = path, path.read_text("utf-8-sig", "replace")
         if path.suffix.lower() == ".toml":
             entries = tomllib.loads(text).items()
             self.values = {k: v if isinstance(v, list) else [v] for k, v in entries}
