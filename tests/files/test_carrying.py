@@ -125,7 +125,7 @@ def test_a_long_table_is_streamed_to_the_same_result(monkeypatch, delimiter, mar
         for n, point in enumerate(RNG.uniform(20, 70, (300, 3))):
             x, y, z = (f"{x:.2f}".replace(".", mark) if n != 250 else "" for x in point)
             rows.append([f"{n:04}", x, y, ["1e3", 'a, "b";\nc', "", "NA"][n % 4], z])
-        csv.writer(file, delimiter=delimiter).writerows(rows)
+        csv.writer(file, delimiter=delimiter).writerows([*rows, []])
     carry("a.csv", WARP, "short.csv")
     monkeypatch.setattr(long_tables, "_LONG", 0)
     monkeypatch.setattr(long_tables, "_HEAD", 500)
@@ -137,7 +137,7 @@ def test_a_long_table_is_streamed_to_the_same_result(monkeypatch, delimiter, mar
     for name in "a.csv", "long.csv":
         with Path(name).open(newline="") as file:
             texts.append([row[::3] for row in csv.reader(file, delimiter=delimiter)])
-    assert texts[0] == texts[1]
+    assert texts[0][:-1] == texts[1]
     Path("a.csv").write_bytes(
         Path("a.csv").read_bytes() + b"1,#REF!,2,,3\r\n".replace(b",", delimiter.encode())
     )

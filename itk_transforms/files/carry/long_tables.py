@@ -65,7 +65,10 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
             file.writelines(above)
             file.flush()
             joined = pl.concat([body, moved.lazy()], how="horizontal")
-            joined.with_columns(new).drop(moved.columns).sink_csv(
+            result = joined.with_columns(new).drop(moved.columns)
+            if len(gaps):  # An empty line would become a row of delimiters.
+                result = result.filter(pl.any_horizontal(pl.all().is_not_null()))
+            result.sink_csv(
                 file,
                 include_header=False,
                 separator=first.delimiter,

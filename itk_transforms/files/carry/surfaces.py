@@ -148,7 +148,7 @@ class _Form:
                 pieces = pattern.split(b"\n" + block.replace(b"%", b"%%"))
                 if found := pieces[2::3]:
                     triples.append(np.loadtxt(found, ndmin=2))
-                    is_normal += [b"n" in word for word in pieces[1::3]]
+                    is_normal += [ord("n") in word for word in pieces[1::3]]
                     pieces[2::3] = [b" ".join([_NUMBER] * 3)] * len(found)
                 blocks.append((b"".join(pieces), len(found)))
         return cls(blocks, np.vstack(triples), np.array(is_normal, bool))
