@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from itk_transforms.images.description import channel as channel
     from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
     from itk_transforms.images.diagnosis import diagnose as diagnose
+    from itk_transforms.images.evaluation import Evaluation as Evaluation
+    from itk_transforms.images.evaluation import evaluate as evaluate
     from itk_transforms.images.field import displacement_field as displacement_field
     from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from itk_transforms.points.transforms.base import Affine as Affine
     from itk_transforms.points.transforms.base import Transform as Transform
     from itk_transforms.points.unordered import match_points as match_points
+    from itk_transforms.report import write_report as write_report
 
 __version__ = "0.1.0"
 
@@ -65,6 +68,9 @@ _HOMES = {
     "Diagnosis": "images.diagnosis",
     "calibrate": "images.spacing",
     "channel": "images.description",
+    "evaluate": "images.evaluation",
+    "Evaluation": "images.evaluation",
+    "write_report": "report",
     "displacement_field": "images.field",
     "declare": "images.kinds",
     "register": "images.registration",

@@ -1,5 +1,6 @@
-"""Phrases that every layer uses. This imports nothing, so that the command can start quickly."""
+"""Phrases that every layer uses. This imports little, so that the command can start quickly."""
 
+import math
 from collections.abc import Iterable
 
 
@@ -12,3 +13,14 @@ def listed(names: Iterable[object], most: int = 10) -> str:
     names = list(names)
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(str, names[:most])) + more
+
+
+def figure(value: float) -> str:
+    """A measurement to three significant digits, or all the whole ones. Rounding error is 0.
+
+    >>> figure(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
+    ('0.0123', '1.50', '1234', '0')
+    """
+    if abs(value) < 1e-6:
+        return "0"
+    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"

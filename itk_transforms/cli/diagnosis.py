@@ -11,6 +11,13 @@ def refuse(diagnosis: Diagnosis | None) -> None:
         raise ValueError(f"{diagnosis.worded(_cure)} {OVERRIDE}")
 
 
+def refuse_initial(diagnosis: Diagnosis | None) -> None:
+    """Stop the command if the transform to start from is the wrong way round."""
+    if diagnosis:
+        advice = " Give it as [FILE,1] for its inverse." * diagnosis.readings[0].exchanged
+        raise ValueError(f"--initial: {diagnosis.text}{advice} {OVERRIDE}")
+
+
 def _cure(reading: Reading) -> str:
     if reading.indices:
         return f"{reading.text}: give --space index"

@@ -12,7 +12,7 @@ from itk_transforms import __version__
 from itk_transforms.cli import options
 from itk_transforms.cli.batch import batch
 from itk_transforms.cli.console import progress_bar, say, warn
-from itk_transforms.cli.job import Job
+from itk_transforms.cli.job import Check, Job
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
 
 
@@ -22,11 +22,12 @@ from itk_transforms.cli.options import FILE, INPUT, OUTPUT
 )
 @click.version_option(__version__, prog_name="gpwarp")
 def gpwarp() -> None:
-    """Warp one medical image onto another, from pairs of matching landmarks.
+    """Warp one medical image onto another, with landmarks or without.
 
     \b
     Examples:
       gpwarp demo
+      gpwarp register fixed.nii.gz moving.nii.gz -o result
       gpwarp register fixed.nii.gz moving.nii.gz --fixed-points fixed.mrk.json \\
           --moving-points moving.mrk.json -o result
     """
@@ -38,43 +39,105 @@ def gpwarp() -> None:
 @gpwarp.command()
 @click.argument("fixed", type=INPUT)
 @click.argument("moving", type=INPUT)
-@click.option("--fixed-points", type=FILE, help="The landmarks in the fixed image.")
-@click.option("--moving-points", type=FILE, help="The landmarks in the moving image.")
-@click.option("--points", type=FILE, help="Or one file that holds both sides.")
-@click.option("-o", "--output", type=OUTPUT, metavar="DIR", required=True, help="For the results.")
+@options.files
+@click.option(
+    "--check-points",
+    type=FILE,
+    multiple=True,
+    help="Independent landmarks to measure the error at: one file with both sides, or give this "
+    "twice, fixed and then moving.",
+)
 @options.settings
 def register(**arguments: Any) -> None:
     """Warp MOVING onto FIXED, each an image file or a DICOM folder.
 
+    With no landmarks, the images are matched in any pose. Landmarks may come from Slicer, elastix,
+    MNI register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet. With them, FIXED may
+    be a section and MOVING a volume.
+
     Writes the warped image, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
-    gpwarp apply), landmarks.csv and report.html. Landmarks may come from Slicer, elastix, MNI
-    register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet.
+    gpwarp apply), landmarks.csv and report.html.
 
     \b
     Examples:
+      gpwarp register fixed.nii.gz moving.nii.gz -o result
       gpwarp register fixed.nii.gz moving.nii.gz --fixed-points fixed.mrk.json \\
           --moving-points moving.mrk.json -o result
       gpwarp register he.tif ihc.tif --points bigwarp.csv --refine -o result
-      gpwarp register ct/ mr/ --points pairs.tag --fixed-series 3 --registration-object -o result
+      gpwarp register ct/ mr/ --model rigid --fixed-series 3 --registration-object -o result
+      gpwarp register ct/ cbct/ --initial theirs.dcm --points three_clicks.csv -o corrected
     """
     _register(Job(**arguments))
 
 
-def _transform(name: str) -> str:
-    """A file that exists, or ANTs' [FILE,1] for its inverse."""
-    from itk_transforms.files.registrations.read import flagged
+@gpwarp.command()
+@options.files
+@options.fitting
+def fit(**arguments: Any) -> None:
+    """Fit a mapping to landmarks alone, with no images.
 
-    FILE(flagged(name)[0])
-    return name
+    Writes mapping.json, which gpwarp apply uses on meshes and points, landmarks.csv and
+    report.html; and for a linear --model, transform.h5.
+
+    \b
+    Example:
+      gpwarp fit --fixed-points atlas.mrk.json --moving-points skull.mrk.json -o result
+    """
+    from itk_transforms.cli.fit import fit_landmarks
+
+    job = Job(**arguments)
+    _conclude(job.output, *fit_landmarks(job))
+
+
+@gpwarp.command(short_help="Judge any program's registration, and write a report.")
+@click.argument(
+    "transforms", metavar="TRANSFORM...", type=options.transform, nargs=-1, required=True
+)
+@click.option("--fixed", type=INPUT, help="The fixed image.")
+@click.option("--moving", type=INPUT, help="The moving image.")
+@options.files
+@click.option(
+    "--fixed-labels", type=INPUT, help="A label map, RT Structure Set or DICOM Segmentation."
+)
+@click.option("--moving-labels", type=INPUT, help="The same for the moving image.")
+@click.option(
+    "--backward",
+    type=options.transform,
+    multiple=True,
+    metavar="TRANSFORM",
+    help="The images registered the other way round, for the inverse consistency. Repeat it for "
+    "a chain.",
+)
+@options.checking
+def check(**arguments: Any) -> None:
+    """Judge a TRANSFORM, or a chain of them from the fixed image on, as AAPM TG-132 asks.
+
+    TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix, plastimatch or a DICOM system
+    wrote; [TRANSFORM,1] is its inverse. Each measure is taken if its inputs are given. The
+    landmarks should have had no part in the registration. Writes report.html and evaluation.json.
+
+    \b
+    Examples:
+      gpwarp check result/mapping.json --points independent.csv -o checked
+      gpwarp check 1Warp.nii.gz 0GenericAffine.mat --fixed t1.nii.gz --moving mni.nii.gz -o checked
+      gpwarp check reg.dcm --fixed ct/ --moving cbct/ --fixed-labels rs1.dcm \\
+          --moving-labels rs2.dcm --title "Case 12, week 3" -o checked
+    """
+    from itk_transforms.cli.check import check
+
+    job = Check(**arguments)
+    with progress_bar() as progress:
+        summary, names = check(job, progress)
+    _conclude(job.output, summary, names)
 
 
 @gpwarp.command(short_help="Carry images, tables, outlines and meshes through a transform.")
-@click.argument("transform", type=_transform)
+@click.argument("transform", type=options.transform)
 @click.argument("inputs", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
 @click.option(
     "--then",
-    type=_transform,
+    type=options.transform,
     metavar="TRANSFORM",
     multiple=True,
     help="The next transform on the way from the fixed image to the moving one. May be repeated.",
@@ -178,11 +241,15 @@ def _register(job: Job) -> None:
     for message in result.warnings:
         if message not in result.summary:
             warn(message)
-    for line in result.summary:
+    _conclude(job.output, result.summary, [path.name for path in result.files])
+
+
+def _conclude(output: Path, summary: list[str], names: list[str]) -> None:
+    for line in summary:
         say(line)
-    say(f"Wrote {', '.join(path.name for path in result.files)} in {job.output}")
-    if job.report:
-        say(f"Open {job.output / 'report.html'} to judge the result.")
+    say(f"Wrote {', '.join(names)} in {output}")
+    if "report.html" in names:
+        say(f"Open {output / 'report.html'} to judge the result.")
 
 
 def main(arguments: list[str] | None = None) -> None:

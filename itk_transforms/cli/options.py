@@ -21,8 +21,19 @@ def no_check(text: str) -> Callable[[Any], Any]:
     return click.option("--no-check", "check", flag_value=False, default=True, help=text)
 
 
+def transform(name: str) -> str:
+    """A file that exists, or ANTs' [FILE,1] for its inverse."""
+    from itk_transforms.files.registrations.read import flagged
+
+    FILE(flagged(name)[0])
+    return name
+
+
 SPACE = choice("lps", "ras", "index", "index1", "scaled", "imagej", "corner", "microns", "upward")
 
+output = click.option(
+    "-o", "--output", type=OUTPUT, metavar="DIR", required=True, help="For the results."
+)
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results. Inputs are never replaced."
 )
@@ -32,10 +43,18 @@ space = click.option(
     help="What the coordinates are, where a file does not say: physical LPS or RAS, voxel index "
     "from 0 or from 1, or the units of BigWarp (scaled), Fiji, QuPath or tpsDig (upward).",
 )
+_FILES = [
+    click.option("--fixed-points", type=FILE, help="The landmarks in the fixed image."),
+    click.option("--moving-points", type=FILE, help="The landmarks in the moving image."),
+    click.option("--points", type=FILE, help="Or one file that holds both sides."),
+    output,
+]
 _LANDMARKS = [
     space,
     click.option("--fixed-space", type=SPACE, metavar="SPACE", help="The same for one side only,"),
     click.option("--moving-space", type=SPACE, metavar="SPACE", help="whatever its file says."),
+]
+_IMAGES = [
     click.option(
         "--fixed-series",
         metavar="SERIES",
@@ -55,14 +74,37 @@ _LANDMARKS = [
         help="The channel to match on and to show, by name or by number from 1. All are warped.",
     ),
     click.option("--moving-channel", metavar="CHANNEL", help="The same for the moving image."),
-    no_check("Go on although points lie outside their image, or look flipped or exchanged."),
 ]
 _FITTING = [
+    click.option(
+        "--unordered",
+        is_flag=True,
+        help="Pair the landmarks by their arrangement, whatever their order, labels and number.",
+    ),
+    click.option(
+        "--model",
+        type=choice("deformable", "rigid", "similarity", "affine"),
+        default="deformable",
+        help="The kind of transform.  [default: deformable]",
+    ),
+    click.option(
+        "--initial",
+        type=transform,
+        multiple=True,
+        metavar="TRANSFORM",
+        help="Any program's transform, to correct. Repeat it for a chain, from the fixed image on.",
+    ),
+    click.option(
+        "--reach",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="DISTANCE",
+        help="Leave --initial as it is beyond so many mm (px in a picture) from the landmarks.",
+    ),
     click.option(
         "--kernel",
         type=choice("multiscale", "ard"),
         default="multiscale",
-        help="The model of the warp. ard is that of Yu et al.  [default: multiscale]",
+        help="The covariance of a deformable warp. ard is that of Yu et al.  [default: multiscale]",
     ),
     click.option(
         "--outliers",
@@ -80,10 +122,9 @@ _FITTING = [
     click.option(
         "--trust", multiple=True, metavar="LABEL", help="Never reject this pair. Repeatable."
     ),
-    click.option("--refine", is_flag=True, help="Add pairs found by matching the images."),
-    click.option(
-        "--mask", type=INPUT, help="The part of the fixed image to refine, and to suggest pairs in."
-    ),
+]
+_MASK = [
+    click.option("--mask", type=INPUT, help="The part of the fixed image that matters."),
     click.option(
         "--structure",
         multiple=True,
@@ -126,6 +167,20 @@ _EXTRAS = [
         is_flag=True,
         help="Also write a DICOM Deformable Spatial Registration.",
     ),
+]
+_MATCHING = [
+    click.option("--refine", is_flag=True, help="Given landmarks, use the images as well."),
+    no_check("Go on although points lie outside their image, or look flipped or exchanged."),
+]
+_MAP = click.option(
+    "--map",
+    type=choice("jacobian", "uncertainty"),
+    multiple=True,
+    help="Also write this on the fixed image's grid, as NIfTI. Repeatable.",
+)
+_TITLE = click.option("--title", default="", help="A line for the top of the report.")
+_REPORT = [
+    _TITLE,
     click.option("--no-report", "report", flag_value=False, default=True, help="Skip report.html."),
     overwrite,
 ]
@@ -138,7 +193,23 @@ def warping(command: _Command) -> _Command:
 
 def settings(command: _Command) -> _Command:
     """Add every option of a registration but its files."""
-    return _add([*_LANDMARKS, *_FITTING, *_WARPING, *_EXTRAS], command)
+    groups = _LANDMARKS, _IMAGES, _FITTING, _MATCHING, _MASK, _WARPING, _EXTRAS, [_MAP], _REPORT
+    return _add([option for group in groups for option in group], command)
+
+
+def files(command: _Command) -> _Command:
+    """Add the landmark files and the output folder."""
+    return _add(_FILES, command)
+
+
+def fitting(command: _Command) -> _Command:
+    """Add the options of a fit with no images."""
+    return _add([*_LANDMARKS, *_FITTING, *_REPORT], command)
+
+
+def checking(command: _Command) -> _Command:
+    """Add the options that `check` shares with a registration."""
+    return _add([*_LANDMARKS, *_IMAGES, *_MASK, _MAP, _TITLE, overwrite], command)
 
 
 def _add(options: list[Callable[[Any], Any]], command: _Command) -> _Command:

@@ -2,75 +2,141 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.job import Job
+from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
 from itk_transforms.files.landmarks.write import csv_text
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Canvas
-from itk_transforms.points.landmarks import Landmarks, match, select, went_by_order
+from itk_transforms.points.landmarks import (
+    BY_ORDER,
+    Landmarks,
+    match,
+    name_rows,
+    select,
+    went_by_order,
+)
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.wording import listed
+
+_PHYSICAL = ("lps", "ras")
+_UNORDERED = "If the two lists are in no common order, add --unordered."
 
 
 @dataclass(frozen=True)
 class Sides:
-    """The pairs to fit, in LPS, and what their files say of them."""
+    """Paired landmarks in LPS, and what their files say of them."""
 
     fixed: Landmarks
     moving: Landmarks
+    units: tuple[str, ...]  # of each file: "mm" or "px"
     trusted: list[int]  # rows
     automatic: list[int]
     excluded: dict[int, tuple[str, Floats, Floats]]  # label and points, by row in the file
-    by_order: bool
+    notes: list[str]  # how the pairs came about, where that does not go without saying
+    could_be_unordered: bool
+
+    def trusted_with(self, labels: Sequence[str]) -> list[int]:
+        return sorted({*self.trusted, *_trusted_rows(self.fixed, self.moving, labels)})
+
+    def notes_on(self, mapping: Mapping) -> list[str]:
+        """The notes, with a hint if the fit suggests that the lists do not correspond."""
+        lost = {"no consensus", "many rejected"} & {finding.kind for finding in mapping.findings}
+        return self.notes + [_UNORDERED] * bool(lost and self.could_be_unordered)
 
 
-def read_sides(job: Job, fixed: Scan, moving: Scan) -> Sides:
-    """The fixed and the moving landmarks, paired."""
-    paths = [path for path in (job.points, job.fixed_points, job.moving_points) if path]
+def read_sides(
+    job: Request, paths: Sequence[Path], fixed: Scan | Canvas | None, moving: Scan | Canvas | None
+) -> Sides | None:
+    """The landmarks of one file with both sides, or of two files, paired."""
+    if not paths:
+        return None
     lists = load(paths[0])
     if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
-        first, second = both(lists, *(owners(scan.image, scan.path) for scan in (fixed, moving)))
+        names = (owners(s.image, s.path) if isinstance(s, Scan) else set() for s in (fixed, moving))
+        first, second = both(lists, *names)
     else:
         first, second = only(lists), only(load(paths[1]))
     # --space is for a file that is silent, and must not overrule its partner that is not.
-    fixed_space, moving_space = (
+    spaces = (
         own or (None if side.stated and not other.stated else job.space)
         for own, side, other in (
             (job.fixed_space, first, second),
             (job.moving_space, second, first),
         )
     )
-    given = _placed(first, fixed, fixed_space), _placed(second, moving, moving_space)
+    ours, theirs = map(_placed, (first, second), (fixed, moving), spaces)
+    given, units = (ours[0], theirs[0]), (ours[1], theirs[1])
     side_by_side = first.source == second.source and first.labels == second.labels
-    rows, partners = match(*given)
+    rows, partners, notes = _by_shape(*given) if job.unordered else _as_listed(*given, side_by_side)
     marks = np.array(first.marks or [""] * len(given[0]))[rows]
     if not (kept := marks != "excluded").any():
         raise ValueError(f"{first.source}: every pair has inlier 0")
-    used, every = select(*given, rows[kept], partners[kept]), select(*given, rows, partners)
+    chosen = partial(select, *given, section=moving is not None or units == ("px", "mm"))
+    used, every = chosen(rows[kept], partners[kept]), chosen(rows, partners)
+    excluded = {
+        row: (every[0].labels[row], every[0].points[row], every[1].points[row])
+        for row in np.flatnonzero(~kept).tolist()
+    }
+    if labels := [label for label, _, _ in excluded.values()]:
+        notes.append(f"Left out the pairs whose inlier was set to 0: {listed(labels)}.")
     return Sides(
-        *used,
-        trusted=[*np.flatnonzero(marks[kept] == "trusted"), *_trusted_rows(*used, job.trust)],
+        used[0],
+        used[1],
+        units,
+        trusted=np.flatnonzero(marks[kept] == "trusted").tolist(),
         automatic=np.flatnonzero(marks[kept] == "automatic").tolist(),
-        excluded={
-            row: (every[0].labels[row], every[0].points[row], every[1].points[row])
-            for row in np.flatnonzero(~kept).tolist()
-        },
-        by_order=not side_by_side and went_by_order(*given, rows, partners),
+        excluded=excluded,
+        notes=notes,
+        could_be_unordered=not (job.unordered or side_by_side),
     )
 
 
-def _placed(listing: Listing, scan: Scan, space: str | None) -> Landmarks:
-    """The points on the scan's image. Other programs know a stack only by its stored grid."""
-    if scan.stored is None:
-        return listing.place(scan.image, space)
-    found = listing.place(scan.stored.place(sitk.Image(scan.image)), space)
-    return replace(found, points=scan.grid.to_physical(scan.stored.to_index(found.points)))
+def _as_listed(
+    fixed: Landmarks, moving: Landmarks, side_by_side: bool
+) -> tuple[Ints, Ints, list[str]]:
+    try:
+        rows, partners = match(fixed, moving)
+    except ValueError as error:
+        if len(fixed) == len(moving):
+            raise
+        raise ValueError(f"{str(error).removesuffix('.')}. {_UNORDERED}") from None
+    by_order = not side_by_side and went_by_order(fixed, moving, rows, partners)
+    return rows, partners, [BY_ORDER] * by_order
+
+
+def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str]]:
+    from itk_transforms.points.unordered import match_points
+
+    found = match_points(fixed.points[fixed.placed], moving.points[moving.placed])
+    rows, partners = (
+        np.flatnonzero(s.placed)[n] for s, n in zip((fixed, moving), found.T, strict=True)
+    )
+    notes = [f"Paired {len(rows)} landmarks by their arrangement, not by label or order."]
+    for side, marks, used in ("fixed", fixed, rows), ("moving", moving, partners):
+        if len(alone := np.setdiff1d(np.flatnonzero(marks.placed), used)):
+            notes.append(f"Left out {side} landmarks without a partner: {name_rows(marks, alone)}.")
+    return rows, partners, notes
+
+
+def _placed(listing: Listing, on: Scan | Canvas | None, space: str | None) -> tuple[Landmarks, str]:
+    """The points on their image, and their unit. Other programs know a stack by its stored grid."""
+    image = on.image if isinstance(on, Scan) else on and on.grid
+    stored = on.stored if isinstance(on, Scan) else None
+    if stored:
+        image = stored.place(sitk.Image(image))
+    space = listing.space_in(image, space)
+    found = listing.read_as(space, image)
+    if on and stored:
+        found = replace(found, points=on.grid.to_physical(stored.to_index(found.points)))
+    return found, "mm" if space in _PHYSICAL else "px"
 
 
 def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:
@@ -86,15 +152,19 @@ def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) ->
     return sorted(set(rows))
 
 
-def write_table(mapping: Mapping, sides: Sides, fixed: Canvas, moving: Canvas, path: Path) -> None:
+def write_table(
+    mapping: Mapping, sides: Sides | None, fixed: Canvas, moving: Canvas, path: Path
+) -> None:
     """Every pair and the verdict on it. The file can be edited, and read again with --points."""
 
     def place(label: str, first: Floats, second: Floats) -> list[object]:
         return [label, *_cells(fixed.shown(first), 6), *_cells(moving.shown(second), 6)]
 
-    axes = "xyz"[: mapping.dimension]
-    header = ["label", *(f"fixed_{axis}_{fixed.unit}" for axis in axes)]
-    header += [*(f"moving_{axis}_{moving.unit}" for axis in axes), "inlier"]
+    header = ["label", *(f"fixed_{axis}_{fixed.unit}" for axis in "xyz"[: mapping.dimension])]
+    header += [
+        *(f"moving_{axis}_{moving.unit}" for axis in "xyz"[: mapping.moving_dimension]),
+        "inlier",
+    ]
     unit, scale = moving.distances
     header += [f"leave_one_out_{unit.replace('µ', 'u')}", "trusted", "automatic", "verdict"]
     distances = _cells(mapping.leave_one_out / scale, 4)
@@ -106,7 +176,7 @@ def write_table(mapping: Mapping, sides: Sides, fixed: Canvas, moving: Canvas, p
         ]
         for row, inlier in enumerate(mapping.inliers)
     ]
-    for row, excluded in sides.excluded.items():
+    for row, excluded in sides.excluded.items() if sides else ():
         rows.insert(row, [*place(*excluded), 0, None, 0, 0, "excluded"])
     path.write_text(csv_text([header, *rows]), encoding="utf-8", newline="")
 

@@ -38,3 +38,16 @@ def in_tissue(points: Floats, mask: sitk.Image) -> Bools:
 def flip(points: Floats) -> Floats:
     """RAS as LPS, or LPS as RAS."""
     return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
+
+
+def grey(image: sitk.Image, spacing: float) -> sitk.Image:
+    """The first frame in one channel of floats, averaged into voxels of about this size."""
+    grid = Grid.of(image)
+    if image.GetDimension() > grid.dimension:
+        image = image[:, :, :, 0]
+    factors = np.clip(np.round(spacing / grid.spacing), 1, np.maximum(np.array(grid.size) // 2, 1))
+    if factors.max() > 1:
+        image = sitk.BinShrink(image, factors.astype(int).tolist())
+    voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
+    values = voxels @ np.full(voxels.shape[-1], 1 / voxels.shape[-1], np.float32)
+    return Grid.of(image).image(values.astype(np.float32, copy=False))

@@ -64,14 +64,19 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
 
 
 def select(
-    fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Ints
+    fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Ints, section: bool = False
 ) -> tuple[Landmarks, Landmarks]:
-    """These rows of `fixed` and of `moving`, named, and with equally many coordinates."""
+    """These rows of `fixed` and of `moving`, named.
+
+    2D fixed points with 3D moving ones are a section in a volume. But Slicer gives 2D points a
+    constant third coordinate, so that is dropped, unless the caller knows of a `section`.
+    """
     sides = [fixed.points[rows], moving.points[partners]]
-    if sides[0].shape != sides[1].shape:  # Slicer gives 2D points a constant third coordinate.
-        if not all(is_flat(side) for side in sides):
-            raise ValueError("one list of landmarks is 2D and the other is 3D")
+    axes = [side.shape[1] for side in sides]
+    if axes[0] != axes[1] and all(map(is_flat, sides)) and not (section and axes[1] == 3):
         sides = [side[:, :2] for side in sides]
+    elif axes[0] > axes[1]:
+        raise ValueError("one list of landmarks is 2D and the other is 3D: a section's are fixed")
     first, second = fixed.names, moving.names
     return (
         Landmarks(sides[0], tuple(first[row] for row in rows)),

@@ -153,7 +153,7 @@ def test_the_order_of_the_summary():
         "rejected": Outcome(**usual, rejected=["apex"]),
         "pixels": Outcome(**usual | {"median_error": 9.0, "unit": "px"}),
         "inexact": Outcome(**usual | {"median_error": 3.0}),
-        "folded": Outcome(**usual, folding=0.01, rejected=["apex"]),
+        "folded": Outcome(**usual, folding=0.01, serious=["The warp folds."], rejected=["apex"]),
         "failed": Outcome(error="no such file"),
     }
     names = [row[0] for row in summary.table(outcomes)[1:]]

@@ -117,12 +117,12 @@ def test_nothing_is_overwritten_unasked_and_inputs_never(gpwarp, phantom):
 
 
 def test_a_late_failure_changes_nothing(gpwarp, phantom, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError("No space left on device")
 
     gpwarp(phantom.line)
     before = contents()
-    monkeypatch.setattr(job, "_write_report", full)
+    monkeypatch.setattr(job, "write_report", full)
     assert gpwarp(phantom.line, "--overwrite", "--fill", "7").refused("No space")
     assert gpwarp(phantom.line + "/deep/er").refused("No space")
     assert contents() == before

@@ -13,9 +13,7 @@ _COUNT = click.IntRange(min=1)
 
 @click.command()
 @click.argument("manifest", type=options.FILE)
-@click.option(
-    "-o", "--output", type=options.OUTPUT, metavar="DIR", required=True, help="For the results."
-)
+@options.output
 @click.option("--workers", type=_COUNT, metavar="N", help="Cases at a time.  [default: one a core]")
 @click.option(
     "--scheduler", metavar="ADDRESS", help="A Dask scheduler to use, in place of workers."
@@ -26,9 +24,10 @@ def batch(
 ) -> None:
     """Register one case for each row of MANIFEST.
 
-    Its columns are name, fixed, moving, fixed_points and moving_points (or points), with paths
-    relative to it. Each case gets a folder, and summary.csv lists the doubtful ones first.
-    Run it again to finish what is missing or changed; --overwrite does every case anew.
+    Its columns are name, fixed and moving, and if you like fixed_points and moving_points (or
+    points), mask, initial and check_points, with paths relative to it. Each case gets a folder,
+    and summary.csv lists the doubtful ones first. Run it again to finish what is missing or
+    changed; --overwrite does every case anew.
 
     \b
     Examples:

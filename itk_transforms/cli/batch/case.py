@@ -7,12 +7,15 @@ import shutil
 import threading
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
 from itk_transforms.cli.job import Job
 from itk_transforms.files.sources import files_read, refuse_to_replace
+
+if TYPE_CHECKING:
+    from itk_transforms.cli.register import Result
 
 RECORD = "case.json"
 _VERSION = 1
@@ -24,8 +27,10 @@ class Outcome:
     error: str = ""
     pairs: int = 0
     rejected: list[str] = field(default_factory=list)  # labels
-    median_error: float | None = None  # left one out, over the pairs that were kept
+    matches: int = 0
+    median_error: float | None = None  # at the check points, or else leaving out each pair in turn
     worst_error: float | None = None
+    uncertainty: float | None = None  # the median 95% radius
     unit: str = ""
     serious: list[str] = field(default_factory=list)  # why it is not to be taken for a success
     folding: float = 0.0  # share of the image
@@ -50,9 +55,7 @@ def run(job: Job) -> Outcome:
 
 
 def _run(job: Job) -> Outcome:
-    import numpy as np  # only the workers need the numerical libraries
-
-    from itk_transforms.cli.register import register
+    from itk_transforms.cli.register import register  # Only the workers need numpy and its kin.
 
     fingerprint, earlier = _fingerprint(job), _record(job.output)
     present = list(job.output.iterdir()) if job.output.exists() else []
@@ -60,21 +63,7 @@ def _run(job: Job) -> Outcome:
         raise FileExistsError(f"{job.output} is not a result of gpwarp batch; move it away")
     refuse_to_replace([job.output], job.sources)
     with atomic(job.output) as scratch:
-        result = register(replace(job, output=scratch))
-        mapping = result.mapping
-        errors = mapping.leave_one_out[mapping.inliers & ~mapping.automatic] / result.scale
-        errors = errors[np.isfinite(errors)]
-        rejected = np.flatnonzero(~mapping.inliers & ~mapping.automatic)
-        outcome = Outcome(
-            pairs=int((~mapping.automatic).sum()),
-            rejected=[mapping.labels[row] for row in rejected],
-            median_error=float(np.median(errors)) if len(errors) else None,
-            worst_error=float(errors.max()) if len(errors) else None,
-            unit=result.unit,
-            folding=float(result.folding.fraction),
-            serious=[finding.text for finding in mapping.findings if finding.serious],
-            warnings=[*result.warnings, *(f.text for f in mapping.findings if not f.serious)],
-        )
+        outcome = _outcome(register(replace(job, output=scratch)))
         files = sorted(path.name for path in scratch.iterdir())
         record = {"version": _VERSION, "fingerprint": fingerprint, "files": files}
         text = json.dumps(record | {"outcome": asdict(outcome)}, indent=1)
@@ -83,6 +72,35 @@ def _run(job: Job) -> Outcome:
             if path.name not in (RECORD, *earlier["files"], *files):
                 (shutil.copytree if path.is_dir() else shutil.copy2)(path, scratch / path.name)
     return outcome
+
+
+def _outcome(result: "Result") -> Outcome:
+    import numpy as np
+
+    from itk_transforms.images.evaluation.summary import problems
+    from itk_transforms.points.summary import accuracy
+
+    mapping, found = result.mapping, result.evaluation
+    (unit, scale), own = found.unit(), ~mapping.automatic
+    median = worst = None
+    if found.landmarks:
+        median, worst = found.landmarks.after.median, found.landmarks.after.largest
+    elif left_out := accuracy(mapping):
+        median = float(np.nanmedian(mapping.leave_one_out[mapping.inliers & own]))
+        worst = left_out.largest
+    assert found.uncertainties is not None
+    return Outcome(
+        pairs=int(own.sum()),
+        matches=int((mapping.inliers & ~own).sum()),
+        rejected=[mapping.labels[row] for row in np.flatnonzero(own & ~mapping.inliers)],
+        median_error=median and median / scale,
+        worst_error=worst and worst / scale,
+        uncertainty=float(np.median(found.uncertainties)) / scale,
+        unit=unit,
+        folding=found.jacobian.folded_fraction,
+        serious=problems(found),
+        warnings=[*result.warnings, *(f.text for f in mapping.findings if not f.serious)],
+    )
 
 
 def _record(folder: Path) -> dict[str, Any]:
@@ -96,10 +114,10 @@ def _record(folder: Path) -> dict[str, Any]:
 def _fingerprint(job: Job) -> str:
     """Changes with the settings, gpwarp's version, and any input file's path, size or dates."""
     state: list[object] = [__version__]
-    for name, value in asdict(job).items():
-        if name not in ("output", "overwrite"):
-            files = _files(value, job.output.parent) if isinstance(value, Path) else []
-            state.append((name, str(value), sorted(map(_stamp, files))))
+    state += [
+        (name, str(x)) for name, x in asdict(job).items() if name not in ("output", "overwrite")
+    ]
+    state += [sorted(map(_stamp, _files(path, job.output.parent))) for path in job.inputs]
     return hashlib.sha256(repr(state).encode()).hexdigest()
 
 

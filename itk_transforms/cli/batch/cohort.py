@@ -63,7 +63,19 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
         key: value.resolve(strict=True) if isinstance(value, Path) else value
         for key, value in (settings | cells).items()
     }
+    if "check_points" in cells:
+        fields["check_points"] = (fields["check_points"],)
+    names = [str(fields["initial"])] if "initial" in cells else fields["initial"]
+    fields["initial"] = tuple(map(_absolute, names))
     return Job(**fields, output=output)
+
+
+def _absolute(transform: str) -> str:
+    """A transform's name as a worker in another folder can find it."""
+    from itk_transforms.files.registrations.read import flagged  # slow to import
+
+    path, inverse = flagged(transform)
+    return f"[{path.resolve(strict=True)},{int(inverse)}]"
 
 
 @contextmanager

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from itk_transforms.files.landmarks import table
 
-_PATHS = ("moving", "fixed", "moving_points", "fixed_points", "points", "mask")
+_PATHS = (
+    *("moving", "fixed", "moving_points", "fixed_points", "points"),
+    *("mask", "initial", "check_points"),
+)
 _WORDS = (
     *("fixed_series", "moving_series", "space", "fixed_space", "moving_space"),
     *("fixed_spacing", "moving_spacing", "fixed_channel", "moving_channel"),
@@ -51,7 +54,7 @@ def _rows(content: bytes) -> Iterator[dict[str, str]]:
         for start, row in enumerate(sheet):
             if _is_header(row):
                 return _below(_keys(row), sheet[start + 1 :])
-    raise ValueError("expected columns name, fixed, moving, fixed_points and moving_points")
+    raise ValueError("expected columns name, fixed and moving, and any of landmarks")
 
 
 def _keys(row: table.Row) -> list[str]:

@@ -6,10 +6,10 @@ from collections import defaultdict
 from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.wording import listed
 
-_UNUSUAL = 2  # times the cohort's median error
+_UNUSUAL = 2  # times the cohort's median error, or uncertainty
 _COLUMNS = (
     *("name", "status", "why", "pairs", "rejected"),
-    *("median_error", "worst_error", "unit", "folding", "warnings"),
+    *("median_error", "worst_error", "unit", "folding", "warnings", "matches", "uncertainty"),
 )
 
 
@@ -17,18 +17,19 @@ def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
     """Failures, serious findings, folded or inexact warps, then by pairs rejected and by error."""
     usual, ranked = _usual_errors(outcomes), []
     for name, outcome in outcomes.items():
-        relative = (outcome.median_error or 0) / (usual.get(outcome.unit) or float("inf"))
+        measure, size = _measure(outcome)
+        relative = (size or 0) / (usual.get((measure, outcome.unit)) or float("inf"))
         grave = [text.removesuffix(".") for text in outcome.serious]
-        grave += [f"the warp folds over {outcome.folding:.2%} of the image"] * (outcome.folding > 0)
-        grave += [f"its error is {relative:.1f} times the cohort's"] * (relative > _UNUSUAL)
-        grave += ["too few pairs to estimate its error"] * (outcome.median_error is None)
+        grave += [f"its {measure} is {relative:.1f} times the cohort's"] * (relative > _UNUSUAL)
+        grave += ["too few pairs to estimate its error"] * (size is None)
         why = grave + [f"rejected {listed(outcome.rejected, 5)}"] * bool(outcome.rejected)
         row: list[object] = [name, "failed", outcome.error, *[None] * (len(_COLUMNS) - 3)]
         if not outcome.error:
             errors = [e and round(e, 3) for e in (outcome.median_error, outcome.worst_error)]
             row = [name, "doubtful" if why else "ok", "; ".join(why), outcome.pairs]
             row += [len(outcome.rejected), *errors, outcome.unit, round(outcome.folding, 6)]
-            row += [" ".join(outcome.warnings)]
+            row += [" ".join(outcome.warnings), outcome.matches]
+            row += [outcome.uncertainty and round(outcome.uncertainty, 3)]
         rejected = len(outcome.rejected) / max(outcome.pairs, 1)
         ranked.append(
             ((bool(outcome.error), bool(outcome.serious), len(grave), rejected, relative), row)
@@ -50,9 +51,18 @@ def tally(outcomes: dict[str, Outcome]) -> list[str]:
     return [*lines, f"Cases: {counts}." + (f" Already done: {earlier}." if earlier else "")]
 
 
-def _usual_errors(outcomes: dict[str, Outcome]) -> dict[str, float]:
-    by_unit = defaultdict(list)
+def _measure(outcome: Outcome) -> tuple[str, float | None]:
+    """What the case is compared by. With no landmarks at all there is no error to measure."""
+    if outcome.median_error is None and not outcome.pairs:
+        return "uncertainty", outcome.uncertainty
+    return "error", outcome.median_error
+
+
+def _usual_errors(outcomes: dict[str, Outcome]) -> dict[tuple[str, str], float]:
+    """The cohort's median for each measure and unit."""
+    sizes = defaultdict(list)
     for outcome in outcomes.values():
-        if outcome.median_error is not None:
-            by_unit[outcome.unit].append(outcome.median_error)
-    return {unit: statistics.median_low(errors) for unit, errors in by_unit.items()}
+        measure, size = _measure(outcome)
+        if size is not None:
+            sizes[measure, outcome.unit].append(size)
+    return {key: statistics.median_low(each) for key, each in sizes.items()}

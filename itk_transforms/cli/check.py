@@ -1,0 +1,62 @@
+"""The job of `gpwarp check`: any program's transform in, a report and its numbers out."""
+
+from dataclasses import replace
+
+from itk_transforms.cli.images import between_scans, read_images, read_labels, read_mask
+from itk_transforms.cli.job import Check, Progress
+from itk_transforms.cli.maps import map_names, write_maps
+from itk_transforms.cli.outputs import all_or_nothing
+from itk_transforms.cli.pairs import read_sides
+from itk_transforms.cli.scan import Scan
+from itk_transforms.files.registrations import read_transform
+from itk_transforms.images.evaluation import evaluate
+from itk_transforms.images.spacing import in_proportion
+from itk_transforms.points.grid import Canvas
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.report import write_report
+
+
+def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
+    """Write all of the files or none. Return the summary, and their names."""
+    names = ["report.html", "evaluation.json", *map_names(job.map)]
+    with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
+        progress("Reading", 0)
+        given = read_transform(job.transforms)
+        fixed, moving = read_images(job, given.dimension)
+        transform = between_scans(given, fixed, moving)
+        known = {"fixed": _known(given, "fixed", fixed), "moving": _known(given, "moving", moving)}
+        sides = read_sides(job, job.landmarks, fixed or known["fixed"], moving or known["moving"])
+
+        progress("Checking", 0)
+        points = (sides.fixed, sides.moving.points) if sides else (None, None)
+        found = evaluate(
+            transform,
+            *points,
+            fixed=fixed and fixed.seen(),
+            moving=moving and moving.seen(),
+            fixed_labels=job.fixed_labels and read_labels(job.fixed_labels, fixed, "fixed"),
+            moving_labels=job.moving_labels and read_labels(job.moving_labels, moving, "moving"),
+            backward=between_scans(read_transform(job.backward), moving, fixed)
+            if job.backward
+            else None,
+            mask=fixed and read_mask(job, fixed),
+        )
+        found = replace(found, images={side: canvas for side, canvas in known.items() if canvas})
+        notes = sides.notes if sides else []
+
+        progress("Writing", 0)
+        write_maps(job.map, found, fixed, scratch)
+        (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
+        write_report(found, scratch / "report.html", title=job.title, notes=notes)
+    return [*found.summary(), *notes], names
+
+
+def _known(transform: Transform, side: str, scan: Scan | None) -> Canvas | None:
+    """The side's image as it was given, or else as the mapping remembers it."""
+    if scan:
+        return scan.canvas
+    canvas = transform.images.get(side) if isinstance(transform, Mapping) else None
+    if canvas and in_proportion(canvas.grid) is not canvas.grid:
+        raise ValueError(f"distances in a stack need its true proportions: give --{side}")
+    return canvas

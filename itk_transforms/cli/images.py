@@ -1,0 +1,109 @@
+"""A command's two images, and what lies on them: a mask, labels, a transform."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.cli.job import Request
+from itk_transforms.cli.scan import Scan
+from itk_transforms.files.images import image_suffix
+from itk_transforms.images.spacing import between
+from itk_transforms.points.transforms.base import Transform, chain
+from itk_transforms.wording import listed
+
+
+def read_images(job: Request, dimension: int = 2) -> tuple[Scan | None, Scan | None]:
+    """Both in one dimension, but for a section in a volume, and in their true proportions."""
+    fixed, moving = (
+        replace(Scan.read(path, series).calibrated(spacing), channel=channel) if path else None
+        for path, series, spacing, channel in (
+            (job.fixed, job.fixed_series, job.fixed_spacing, job.fixed_channel),
+            (job.moving, job.moving_series, job.moving_spacing, job.moving_channel),
+        )
+    )
+    if fixed and moving and fixed.grid.dimension != moving.grid.dimension:
+        if fixed.grid.size[2:] > (1,):
+            raise ValueError(
+                "the moving image is 2D and the fixed one is a volume. To place a section in a "
+                "volume, give the section as the fixed image"
+            )
+        if moving.grid.size[2:] <= (1,):
+            dimension = 3
+    first, second = (scan and scan.raised_to(dimension).in_proportion() for scan in (fixed, moving))
+    return first, second
+
+
+def between_scans(transform: Transform, fixed: Scan | None, moving: Scan | None) -> Transform:
+    """A file's transform, which knows the images as ITK does, as one between the scans."""
+    if fixed and fixed.stored:
+        transform = chain(between(fixed.grid, fixed.own, transform.dimension), transform)
+    if moving and moving.stored:
+        transform = chain(transform, between(moving.own, moving.grid, transform.moving_dimension))
+    return transform
+
+
+def read_mask(job: Request, fixed: Scan) -> sitk.Image | None:
+    if job.mask is None:
+        return None
+    if job.structure or _holds_structures(job.mask):
+        from itk_transforms.files.dicom.regions import read_structures  # pydicom is slow to import.
+
+        return read_structures(job.mask, fixed.image, job.structure)
+    mask = _laid_over(job.mask, fixed)
+    voxels = sitk.GetArrayViewFromImage(mask.image).reshape(*mask.grid.size[::-1], -1)
+    marked = voxels[..., :3].any(axis=-1)  # It may be in colour, from a paint program.
+    return mask.grid.image(marked.view(np.uint8))
+
+
+def read_labels(path: Path, scan: Scan | None, side: str) -> sitk.Image | Mapping[str, sitk.Image]:
+    """A label map, or the structures of an RT Structure Set or a DICOM Segmentation."""
+    if not _holds_structures(path):
+        return (_laid_over(path, scan) if scan else Scan.read(path)).image
+    if scan is None:
+        raise ValueError(f"{path} holds structures, which need their image: give --{side}")
+    return _Structures(path, scan)
+
+
+class _Structures(Mapping[str, sitk.Image]):
+    """Each mask is made when it is asked for, since dozens would not fit in memory."""
+
+    def __init__(self, path: Path, scan: Scan) -> None:
+        from itk_transforms.files.dicom.regions import regions
+        from itk_transforms.files.dicom.series import find_objects
+
+        first, *others = files = find_objects(path, ("RTSTRUCT", "SEG"))
+        if others:
+            raise ValueError(f"{path} holds several sets. Give one of: {listed(files)}")
+        self._grid, self._masks = scan.grid, dict(regions(first, scan.image))
+
+    def __getitem__(self, name: str) -> sitk.Image:
+        return self._grid.image(self._masks[name]().astype(np.uint8))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._masks)
+
+    def __len__(self) -> int:
+        return len(self._masks)
+
+
+def _holds_structures(path: Path) -> bool:
+    if image_suffix(path):
+        return False
+    from itk_transforms.files.dicom.regions import holds_structures
+
+    return holds_structures(path)
+
+
+def _laid_over(path: Path, scan: Scan) -> Scan:
+    """An image that was drawn on the scan, in the scan's place and proportions."""
+    drawn = Scan.read(path).raised_to(scan.grid.dimension)
+    drawn = drawn.laid_over(replace(scan.canvas, grid=scan.own))
+    if drawn.grid.dimension != scan.grid.dimension:
+        raise ValueError(f"{path} is 3D, but its image is 2D")
+    if scan.stored:
+        grid, zoom = drawn.grid, scan.grid.spacing / scan.stored.spacing
+        replace(grid, origin=grid.origin * zoom, spacing=grid.spacing * zoom).place(drawn.image)
+    return drawn

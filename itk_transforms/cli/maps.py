@@ -1,0 +1,28 @@
+"""The Jacobian and the uncertainty as images on the fixed grid."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from itk_transforms.cli.scan import Scan
+from itk_transforms.files.images import write_image
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.trust import jacobian_image, uncertainty_image
+
+
+def map_names(kinds: Iterable[str]) -> list[str]:
+    return [f"{kind}.nii.gz" for kind in dict.fromkeys(kinds)]
+
+
+def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Scan | None, folder: Path) -> None:
+    """The uncertainty is the 95% radius, in the unit of the report."""
+    for kind in set(kinds):
+        if kind == "jacobian":
+            image = jacobian_image(found.transform, found.domain)
+        elif found.mapping:
+            image = uncertainty_image(found.mapping, found.domain)
+            image *= 1 / found.unit()[1]
+        else:
+            raise ValueError("only a mapping.json, given alone, knows its uncertainty")
+        write_image(
+            (fixed.own if fixed else found.domain).place(image), folder / map_names([kind])[0]
+        )

@@ -1,0 +1,5 @@
+"""Judging any registration, by the measures of AAPM TG-132."""
+
+from itk_transforms.images.evaluation.evaluation import Evaluation, evaluate
+
+__all__ = ["Evaluation", "evaluate"]

@@ -1,0 +1,97 @@
+"""The target registration error: at landmarks that took no part in the registration."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import bdtrc
+
+from itk_transforms.images.diagnosis import Diagnosis, Reading, mistakes
+from itk_transforms.images.evaluation.spread import Spread
+from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.transforms.base import Transform
+
+_FAR_BETTER = 2 / 3  # Another reading's median error, over that of the given one.
+_CHANCE = 1 / 8  # Of the sign test: three pairs that all improve are the least evidence.
+_AS_GOOD = 1.05  # A shift in the plane is undone alike by a flip and by an exchange.
+_MOST_TRIED = 500  # Pairs, under each reading.
+_SAME = 1e-4  # RMS radii: the rounding of a landmark file.
+
+
+@dataclass(frozen=True, eq=False)
+class LandmarkErrors:
+    """Each pair's distance in the moving space, and their `Spread`.
+
+    Attributes:
+        offsets: From each moving point to its mapped fixed point, (N, D).
+        distances, after: Their lengths.
+        distances_before, before: The same with no transform. None for a section in a volume.
+        fitted: How many of the pairs the transform was fitted to, which are no fair test of it.
+    """
+
+    pairs: Pairs
+    offsets: Floats
+    fitted: int
+
+    @classmethod
+    def of(cls, transform: Transform, pairs: Pairs) -> LandmarkErrors:
+        offsets = transform(pairs.fixed) - pairs.moving
+        if lost := int(np.isnan(offsets).any(axis=1).sum()):
+            raise ValueError(f"the transform is not defined at {lost} of the fixed landmarks")
+        fitted = 0
+        if isinstance(transform, Mapping) and len(transform.rows):
+            gaps = KDTree(transform.fixed[transform.rows]).query(pairs.fixed)[0]
+            fitted = int((gaps <= _SAME * radius(transform.fixed)).sum())
+        return cls(pairs, offsets, fitted)
+
+    @property
+    def distances(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.offsets, axis=1))
+
+    @property
+    def distances_before(self) -> Floats | None:
+        fixed, moving = self.pairs.fixed, self.pairs.moving
+        return np.linalg.norm(fixed - moving, axis=1) if fixed.shape == moving.shape else None
+
+    @property
+    def after(self) -> Spread:
+        return Spread.of(self.distances)
+
+    @property
+    def before(self) -> Spread | None:
+        return None if (distances := self.distances_before) is None else Spread.of(distances)
+
+    @property
+    def worst(self) -> str:
+        """The label of the pair with the largest error."""
+        return self.pairs.labels[self.distances.argmax()]
+
+
+def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | None:
+    """Whether the transform fits the pairs only backwards, or with RAS and LPS exchanged."""
+    rows = slice(None, None, len(errors.pairs) // _MOST_TRIED + 1)
+    fixed, moving, given = (
+        errors.pairs.fixed[rows],
+        errors.pairs.moving[rows],
+        errors.distances[rows],
+    )
+    limit = _FAR_BETTER * np.median(given)
+    if (before := errors.distances_before) is not None:  # A reading must register something.
+        limit = min(limit, np.median(before[rows]))
+    readings, medians = mistakes(transform), {}
+    if transform.dimension == transform.moving_dimension:
+        readings.append(Reading(("fixed", "moving"), exchanged=True))
+    for reading in readings:
+        other = np.linalg.norm(reading.apply(transform, fixed)[0] - moving, axis=1)
+        chance = bdtrc((other < given).sum() - 1, len(given), 0.5)
+        if np.median(other) < limit and chance <= _CHANCE * (1 + 1e-9):
+            medians[reading] = float(np.median(other))
+    if not medians:
+        return None
+    best = min(medians.values()) * _AS_GOOD + _SAME * radius(moving)
+    cures = tuple(reading for reading, median in medians.items() if median <= best)
+    return Diagnosis("misread", "the transform fits the landmarks far better", cures)

@@ -1,0 +1,114 @@
+"""How well labels or structures coincide: Dice's coefficient, and the distance between surfaces."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from itk_transforms.images.evaluation.spread import Spread
+from itk_transforms.images.grid import Grid, window
+from itk_transforms.images.labels import is_label_map
+from itk_transforms.images.resample import resample
+from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.wording import listed
+
+Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Dice's coefficient, and the distances from each surface voxel to the other surface.
+
+    Their mean is the mean distance to agreement, and their largest the Hausdorff distance. They are
+    fixed lengths; None if the moving structure misses the fixed image altogether.
+    """
+
+    dice: float
+    surface: Spread | None
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """One label or structure, with no transform and with it. A section has no `before`."""
+
+    name: str
+    before: Agreement | None
+    after: Agreement
+
+
+def compare(transform: Transform, fixed: Labels, moving: Labels) -> tuple[list[Overlap], list[str]]:
+    """The overlap of each name or label that both sides have, and those that only one has."""
+    if isinstance(fixed, sitk.Image) and isinstance(moving, sitk.Image):
+        fixed, moving = _whole_numbers(fixed, "fixed"), _whole_numbers(moving, "moving")
+        first, second = ({str(label): label for label in _boxes(i)} for i in (fixed, moving))
+        shared = [label for name, label in first.items() if name in second]
+        found = [Overlap(str(n), *both) for n, both in _of_labels(transform, fixed, moving, shared)]
+        alone = sorted(first.keys() ^ second.keys(), key=int)
+    elif isinstance(fixed, Mapping) and isinstance(moving, Mapping):
+        ours, theirs = ({name.strip().casefold(): name for name in s} for s in (fixed, moving))
+        found, alone = [], [(ours | theirs)[key] for key in sorted(ours.keys() ^ theirs.keys())]
+        for name, other in ((ours[key], theirs[key]) for key in ours if key in theirs):
+            masks = fixed[name] != 0, moving[other] != 0
+            if all(sitk.GetArrayViewFromImage(mask).any() for mask in masks):
+                found += [Overlap(name, *both) for _, both in _of_labels(transform, *masks, [1])]
+            else:
+                alone.append(name)
+    else:
+        raise ValueError("expected two label maps, or two sets of named structures")
+    if not found:
+        raise ValueError(f"the two sides have no label or structure in common: {listed(alone)}")
+    return found, alone
+
+
+def _whole_numbers(labels: sitk.Image, side: str) -> sitk.Image:
+    voxels = sitk.GetArrayViewFromImage(labels)
+    if voxels.ndim > Grid.of(labels).dimension or not is_label_map(labels) or voxels.min() < 0:
+        raise ValueError(f"the {side} labels are not a label map: one whole number for each voxel")
+    return labels if voxels.dtype.kind == "u" else sitk.Cast(labels, sitk.sitkUInt32)
+
+
+def _of_labels(
+    transform: Transform, fixed: sitk.Image, moving: sitk.Image, labels: list[int]
+) -> Iterator[tuple[int, tuple[Agreement | None, Agreement]]]:
+    def agreements(through: Transform) -> list[Agreement]:
+        warped = resample(moving, through, fixed, interpolator="nearest", fill=0)
+        boxes = _boxes(fixed), _boxes(warped)
+        return [_agreement(fixed, warped, n, [b[n] for b in boxes if n in b]) for n in labels]
+
+    before: list[Agreement] | list[None] = [None] * len(labels)
+    if transform.dimension == transform.moving_dimension:
+        before = agreements(Affine(np.eye(transform.dimension + 1)))
+    return zip(labels, zip(before, agreements(transform), strict=True), strict=True)
+
+
+def _boxes(labels: sitk.Image) -> dict[int, np.ndarray]:
+    """Each label's first index and size, (2, D)."""
+    shapes = sitk.LabelShapeStatisticsImageFilter()
+    shapes.ComputePerimeterOff()
+    shapes.Execute(labels)
+    return {n: np.reshape(shapes.GetBoundingBox(n), (2, -1)) for n in shapes.GetLabels()}
+
+
+def _agreement(
+    fixed: sitk.Image, warped: sitk.Image, label: int, boxes: list[np.ndarray]
+) -> Agreement:
+    if len(boxes) < 2:
+        return Agreement(0.0, None)
+    start = np.min([box[0] for box in boxes], axis=0)
+    part = window(start, np.max([box.sum(axis=0) for box in boxes], axis=0) - start)[::-1]
+    first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
+    dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
+    a, b = (_surface(mask, Grid.of(fixed)) for mask in (first, second))
+    return Agreement(float(dice), Spread.of(np.r_[KDTree(a).query(b)[0], KDTree(b).query(a)[0]]))
+
+
+def _surface(mask: Bools, grid: Grid) -> Floats:
+    """The places of the voxels that have a face outside. A single slice has only its outline."""
+    faces = ndimage.generate_binary_structure(mask.ndim, 1)
+    faces = faces[tuple(slice(3) if count > 1 else slice(1, 2) for count in grid.size[::-1])]
+    return np.argwhere(mask & ~ndimage.binary_erosion(mask, faces)) * grid.spacing[::-1]

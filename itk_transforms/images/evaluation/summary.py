@@ -1,0 +1,121 @@
+"""An evaluation in sentences, for every front end."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from itk_transforms.images.evaluation.evaluation import Evaluation
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.summary import summarise
+from itk_transforms.wording import figure, listed
+
+_WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
+_LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.
+
+
+def summary(evaluation: Evaluation) -> list[str]:
+    """The problems, a fit's own findings, the measures, and where to click next."""
+    lines = problems(evaluation)
+    if evaluation.mapping:
+        lines += [
+            f.text for f in summarise(evaluation.mapping, *evaluation.unit()) if not f.serious
+        ]
+    return [*lines, *_measures(evaluation), *cautions(evaluation), *advice(evaluation)]
+
+
+def problems(evaluation: Evaluation) -> list[str]:
+    """Why the registration is not to be taken for a success."""
+    mapping, jacobian = evaluation.mapping, evaluation.jacobian
+    found = [finding.text for finding in mapping.findings if finding.serious] if mapping else []
+    if evaluation.diagnosis:
+        text = evaluation.diagnosis.text
+        found.append(text[0].upper() + text[1:])
+    elif _did_harm(evaluation):
+        found.append("The transform aligns the two sides less well than no transform at all.")
+    if jacobian.median < 0 and not mapping:
+        found.append("The transform is a mirror image.")
+    if fraction := jacobian.folded_fraction:
+        text = f"The warp folds in {figure(100 * fraction)}% of the image"
+        text += f", most at {place(evaluation, jacobian.worst)}."
+        if mapping and (rows := evaluation.folding_pairs):
+            text += f" Check these pairs: {listed(mapping.labels[row] for row in rows)}."
+        found.append(text)
+    return found
+
+
+def cautions(evaluation: Evaluation) -> Iterator[str]:
+    """What the measures leave out, or flatter."""
+    if (errors := evaluation.landmarks) and errors.fitted:
+        count = f"{errors.fitted} of the {len(errors.pairs)} landmarks"
+        yield f"The mapping was fitted to {count}, so their errors understate the true one."
+    if evaluation.unpaired:
+        yield f"Left out what only one side has: {listed(evaluation.unpaired)}."
+
+
+def advice(evaluation: Evaluation) -> Iterator[str]:
+    """Where a click would do most good."""
+    if evaluation.suggestion is not None:
+        where = place(evaluation, evaluation.suggestion)
+        yield f"Another landmark would help most in the fixed image at {where}."
+    elif evaluation.disagreement and (regions := evaluation.disagreement.regions):
+        yield f"The images differ most at {place(evaluation, regions[0].centre)}: look there first."
+
+
+def place(evaluation: Evaluation, point: Floats) -> str:
+    """A point of the fixed image, for a reader."""
+    numbers = ", ".join(coordinates(evaluation, "fixed", point))
+    canvas = evaluation.images.get("fixed")
+    return f"pixel ({numbers})" if canvas and canvas.unit == "px" else f"({numbers}) mm, LPS"
+
+
+def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:
+    if side not in evaluation.images:
+        return [f"{x:z.5g}" for x in point]
+    canvas = evaluation.images[side]
+    return canvas.spelled(np.r_[point, canvas.grid.origin[len(point) :]])[: len(point)]
+
+
+def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str:
+    unit, scale = evaluation.unit(side)
+    return f"{figure(distance / scale)} {unit}"
+
+
+def mean_dice(evaluation: Evaluation) -> tuple[float | None, float]:
+    """Over the labels or structures: before, and after."""
+    before = [overlap.before.dice for overlap in evaluation.overlaps if overlap.before]
+    after = float(np.mean([overlap.after.dice for overlap in evaluation.overlaps]))
+    return float(np.mean(before)) if before else None, after
+
+
+def _measures(evaluation: Evaluation) -> Iterator[str]:
+    if errors := evaluation.landmarks:
+        mean, std, largest = (
+            length(evaluation, x)
+            for x in (errors.after.mean, errors.after.std, errors.after.largest)
+        )
+        text = f"Error at {len(errors.pairs)} landmarks: mean {mean}, standard deviation {std}, "
+        text += f"largest {largest} ({errors.worst})."
+        yield text + (
+            f" Before: mean {length(evaluation, b.mean)}." if (b := errors.before) else ""
+        )
+    if overlaps := evaluation.overlaps:
+        (before, after), worst = mean_dice(evaluation), min(overlaps, key=lambda o: o.after.dice)
+        text = f"Dice over {len(overlaps)} labels: mean {after:.3f}, "
+        text += f"lowest {worst.after.dice:.3f} ({worst.name})."
+        yield text + ("" if before is None else f" Before: mean {before:.3f}.")
+    if evaluation.backward:
+        trip = evaluation.consistency.distances
+        mean, largest = (length(evaluation, x, "fixed") for x in (trip.mean, trip.largest))
+        yield f"Inverse consistency: mean {mean}, largest {largest}."
+    jacobian = evaluation.jacobian
+    text = f"Its Jacobian is between {jacobian.lowest:.3g} and {jacobian.highest:.3g}."
+    yield text if jacobian.folded_fraction else f"The warp does not fold. {text}"
+
+
+def _did_harm(evaluation: Evaluation) -> bool:
+    if (errors := evaluation.landmarks) and errors.before:
+        return errors.after.mean > _WORSE * errors.before.mean + 1e-6 * evaluation.unit()[1]
+    if evaluation.overlaps:
+        before, after = mean_dice(evaluation)
+        return before is not None and after < before - _LESS_OVERLAP
+    return False

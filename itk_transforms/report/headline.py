@@ -1,0 +1,104 @@
+"""The top of the report: the verdict, the main numbers and the findings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.evaluation.summary import advice, cautions, length, mean_dice, problems
+from itk_transforms.points.summary import accuracy, summarise
+from itk_transforms.report.markup import Content, Html, tag
+from itk_transforms.wording import figure
+
+_MOST_LINES = 12  # Of one kind. The table of the pairs has them all.
+
+
+def headline(evaluation: Evaluation, notes: Sequence[str]) -> Content:
+    serious, lines = problems(evaluation), [*notes, *cautions(evaluation)]
+    if mapping := evaluation.mapping:
+        findings = summarise(mapping, *evaluation.unit())
+        for kind in "rejected", "swapped", "note":
+            lines += [finding.text for finding in findings if finding.kind == kind][:_MOST_LINES]
+    items = [tag("li", line) for line in dict.fromkeys([*lines, *advice(evaluation)])]
+    tiles = _tiles(evaluation, "" if serious else "good")
+    return [
+        _verdict(evaluation, serious, bool(lines)),
+        tag("div.tiles", tiles),
+        tag("section", tag("ul", items)) if items else None,
+    ]
+
+
+def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Html:
+    """Green only for a fit that its own pairs bear out. No one tolerance suits the rest."""
+    mapping = evaluation.mapping
+    if serious:
+        return tag("h1.bad", f"Check this before you use the result: {' '.join(serious)}")
+    if not mapping or evaluation.landmarks or evaluation.overlaps:
+        return tag("h1", "No gross fault was found: judge the numbers and the slices")
+    if mapping.automatic.all():
+        return tag("h1", "Registered from the images alone: look through the slices")
+    if count := int((~mapping.inliers & ~mapping.automatic).sum()):
+        verbs = "pairs look wrong and were" if count > 1 else "pair looks wrong and was"
+        return tag("h1.check", f"Registered; {count} {verbs} left out")
+    if has_notes or not accuracy(mapping):
+        return tag("h1.check", "Registered, with something to check")
+    return tag("h1.good", "Registered: no pair was rejected, and the warp does not fold")
+
+
+def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
+    mapping, jacobian = evaluation.mapping, evaluation.jacobian
+    yield _accuracy(evaluation)
+    if evaluation.overlaps:
+        before, after = mean_dice(evaluation)
+        earlier = "" if before is None else f"; {before:.3f} before"
+        yield _tile("Overlap", f"{after:.3f}", f"mean Dice{earlier}")
+    if mapping:
+        own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
+        if own.any():
+            rejected = int((own & ~mapping.inliers).sum())
+            remark = (
+                f"{rejected or 'none'} rejected"
+                + f"; {matches} more found in the images" * bool(matches)
+            )
+            count = f"{own.sum() - rejected} of {own.sum()}"
+            yield _tile("Pairs used", count, remark, "check" if rejected or not good else good)
+        else:
+            yield _tile("Matches", str(matches), "found in the images, with no clicks")
+    if fraction := jacobian.folded_fraction:
+        yield _tile(
+            "Folding", f"{figure(100 * fraction)}%", "of the image; red on the deformed grid", "bad"
+        )
+    else:
+        yield _tile(
+            "Folding",
+            "none",
+            f"the Jacobian is {jacobian.lowest:.3g} to {jacobian.highest:.3g}",
+            good,
+        )
+    if evaluation.backward:
+        mean = length(evaluation, evaluation.consistency.distances.mean, "fixed")
+        yield _tile("Inverse consistency", mean, "mean distance, there and back")
+    if evaluation.uncertainties is not None:
+        typical = length(evaluation, float(np.median(evaluation.uncertainties)))
+        where = "around the landmarks" if evaluation.anatomy is None else "in the anatomy"
+        yield _tile("Uncertainty", typical, f"median 95% radius {where}")
+
+
+def _accuracy(evaluation: Evaluation) -> Html:
+    """Matches share their errors, so their leave-one-out distance is never quoted."""
+    mapping = evaluation.mapping
+    if errors := evaluation.landmarks:
+        worst = length(evaluation, errors.after.largest)
+        remark = f"mean at {len(errors.pairs)} landmarks; worst {worst}"
+        remark += f"; {length(evaluation, errors.before.mean)} before" if errors.before else ""
+        return _tile("Accuracy", length(evaluation, errors.after.mean), remark)
+    if mapping and (found := accuracy(mapping)):
+        remark = f"mean leave-one-out distance; worst {length(evaluation, found.largest)}"
+        return _tile("Accuracy", length(evaluation, found.mean), remark)
+    if mapping and not mapping.automatic.all():
+        return _tile("Accuracy", "unknown", "too few pairs to leave one out", "check")
+    return _tile("Accuracy", "not measured", "that takes independent landmarks", "check")
+
+
+def _tile(name: str, value: str, remark: str, style: str = "") -> Html:
+    return tag("div.tile", name, tag(f"b.{style}", value), tag("small", remark))

@@ -1,0 +1,162 @@
+"""What each slice of the report is made of: the two images, the deformation and a map of doubt."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
+from itk_transforms.images.content import has_bright_background
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.field import displacement_field
+from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.probe import grey
+from itk_transforms.images.resample import resample
+from itk_transforms.images.trust import uncertainty_image
+from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.report import paint
+from itk_transforms.report.markup import Html, tag
+from itk_transforms.report.planes import Stack, stacks
+
+VOLUME_CHANGE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
+_FOLD = 255, 20, 40, 255
+_OPACITY = 0.62  # Of a map over the anatomy. Beyond the anatomy it has a quarter of this.
+_MAP, _LINES = (48, 200), (32, 120)  # Samples across the slices of a volume, and across a picture.
+_UNCERTAINTY_NODES = 2**14
+_SAMPLES = 200  # Of the anatomy, for its middle and its shift.
+_OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
+_WORST_DISAGREEMENT = 0.6  # The top of its colours: unrelated edges give about this.
+
+
+@dataclass(frozen=True)
+class Layers:
+    """The stacks, and for each a dictionary from a layer's name to its element in every slice.
+
+    Attributes:
+        centre: The point that the first slices pass through.
+        bright: Whether the pictures have a bright background.
+        shifted: Whether "before" had to move the moving image to bring it into view.
+        limits: The values at the ends of the colours of "doubt".
+    """
+
+    stacks: list[Stack]
+    elements: list[dict[str, list[Html]]]
+    centre: Floats
+    bright: bool
+    shifted: bool
+    limits: tuple[float, float]
+
+    @classmethod
+    def of(cls, evaluation: Evaluation, fixed: sitk.Image, moving: sitk.Image) -> Layers:
+        transform, samples = evaluation.transform, evaluation.samples(_SAMPLES)
+        centre = lifted(_centre(evaluation, samples)[None], evaluation.domain)[0]
+        shown = stacks(evaluation.domain, centre)
+        before, shifted = _before(transform, samples, evaluation.domain)
+        bright = has_bright_background(fixed)
+        pictures = _pictures(shown, fixed, moving, {"before": before, "after": transform}, bright)
+
+        limits = (0.0, _WORST_DISAGREEMENT)
+        if evaluation.mapping and evaluation.uncertainties is not None:
+            doubt = uncertainty_image(
+                evaluation.mapping, evaluation.domain.at_most(_UNCERTAINTY_NODES)
+            )
+            limits = uncertainty_range(evaluation.uncertainties)
+        else:
+            assert evaluation.disagreement
+            doubt = evaluation.disagreement.image
+        elements = []
+        for stack, own in zip(shown, pictures, strict=True):
+            own |= _maps(evaluation, stack, doubt, limits)
+            layers = {name: [_image(stack, each) for each in own[name]] for name in own}
+            elements.append(layers | {"grid": _deformed_grid(transform, stack)})
+        return cls(shown, elements, centre, bright, shifted, limits)
+
+
+def _centre(evaluation: Evaluation, samples: Floats) -> Floats:
+    """At the worst fold, or else amid the landmarks or the anatomy."""
+    if evaluation.jacobian.folded_fraction:
+        return evaluation.jacobian.worst
+    mapping = evaluation.mapping
+    return np.asarray(np.median(mapping.fixed[mapping.inliers] if mapping else samples, axis=0))
+
+
+def _before(transform: Transform, samples: Floats, domain: Grid) -> tuple[Transform | None, bool]:
+    """No transform, or the shift that brings a distant image into view. A section has neither."""
+    if transform.dimension != transform.moving_dimension:
+        return None, False
+    matrix = np.eye(transform.dimension + 1)
+    shift = np.nanmedian(transform(samples) - samples, axis=0)
+    if shifted := bool(np.linalg.norm(shift) > _OUT_OF_VIEW * radius(domain.corners)):
+        matrix[:-1, -1] = shift
+    return Affine(matrix), shifted
+
+
+def _pictures(
+    shown: list[Stack],
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    warps: dict[str, Transform | None],
+    bright: bool,
+) -> list[dict[str, np.ndarray]]:
+    """For each stack, the fixed image and the moving one under each warp, as grey bytes."""
+    pixel, after = min(stack.grid.spacing[0] for stack in shown), warps["after"]
+    assert after
+    first, second = grey(fixed, pixel), grey(moving, pixel * after.stretch)
+    greys = []
+    for stack in shown:
+        images = {"fixed": stack.grid.sample(first, fill=np.nan)} | {
+            name: resample(second, warp, stack.grid, interpolator="linear", fill=np.nan)
+            for name, warp in warps.items()
+            if warp
+        }
+        greys.append({name: _slices(image) for name, image in images.items()})
+    window = paint.Window.of([each["fixed"] for each in greys], bright)
+    other = paint.Window.of([each["after"] for each in greys], has_bright_background(moving))
+    return [
+        {name: (window if name == "fixed" else other).shades(each[name], window) for name in each}
+        for each in greys
+    ]
+
+
+def _maps(
+    evaluation: Evaluation, stack: Stack, doubt: sitk.Image, limits: tuple[float, float]
+) -> dict[str, np.ndarray]:
+    """The Jacobian and the doubt as coloured veils."""
+    assert evaluation.anatomy is not None
+    grid, jacobian = stack.coarse(_MAP[stack.count == 1]), evaluation.jacobian
+    within = _slices(grid.sample(evaluation.anatomy, sitk.sitkNearestNeighbor)) != 0
+    opacity = _OPACITY * np.where(within, 1, 0.25)
+    volumes = _slices(grid.sample(jacobian.image, fill=jacobian.median)) / (jacobian.median or 1)
+    doublings = np.log2(np.maximum(volumes, 1e-9))
+    change = paint.coloured(
+        (1 + doublings) / 2, VOLUME_CHANGE, opacity * abs(doublings).clip(0, 1) ** 0.5
+    )
+    change[volumes <= 0] = _FOLD
+    level = (_slices(grid.sample(doubt)) - limits[0]) / (limits[1] - limits[0])
+    return {"jacobian": change, "doubt": paint.coloured(level, UNCERTAINTY, opacity)}
+
+
+def _deformed_grid(transform: Transform, stack: Stack) -> list[Html]:
+    """A square grid on the moving image, turned to face the viewer, as the warp leaves it."""
+    grid = stack.coarse(_LINES[stack.count == 1])
+    field = displacement_field(transform, grid)
+    points = lifted(grid.points(), Grid.of(field)).reshape(stack.count, *grid.size[1::-1], -1)
+    targets = np.nan_to_num(points + sitk.GetArrayViewFromImage(field).reshape(points.shape))
+    steps = np.divide(stack.size, grid.size[:2])  # in pixels
+    slopes = np.transpose([np.diff(targets, axis=axis).mean(axis=(0, 1, 2)) for axis in (2, 1)])
+    left, stretch, right = np.linalg.svd(slopes / steps, full_matrices=False)
+    places = (targets - targets.mean(axis=(0, 1, 2))) @ left @ right / (stretch.mean() or 1)
+    return [tag("path.grid", d=paint.grid_lines(each, stack.size)) for each in places]
+
+
+def _slices(image: sitk.Image) -> Floats:
+    return np.asarray(sitk.GetArrayFromImage(image).reshape(-1, *image.GetSize()[1::-1]))
+
+
+def _image(stack: Stack, pixels: np.ndarray) -> Html:
+    width, height = stack.size
+    url = paint.data_url(pixels)
+    return tag("image", width=width, height=height, preserveAspectRatio="none", href=url)

@@ -1,0 +1,76 @@
+"""The report's parts, put into one file."""
+
+import base64
+import hashlib
+import os
+from collections.abc import Sequence
+from importlib.resources import files
+
+from itk_transforms import __version__
+from itk_transforms.atomic import atomic
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.report.headline import headline
+from itk_transforms.report.layers import Layers
+from itk_transforms.report.markup import Html, tag
+from itk_transforms.report.tables import Tables
+from itk_transforms.report.viewer import viewer
+
+_UNCERTAINTY = (
+    " The uncertainty is the radius expected to hold the matching point 95% of the time; it is not"
+    " a measured error."
+)
+
+
+def write_report(
+    evaluation: Evaluation,
+    path: str | os.PathLike[str],
+    *,
+    title: str = "",
+    notes: Sequence[str] = (),
+) -> None:
+    """Write what `evaluate` found as one HTML page. Given both images, it shows their slices.
+
+    Args:
+        title: A line above the verdict, such as the case and the date.
+        notes: Further sentences for the list of findings.
+
+    >>> import SimpleITK as sitk
+    >>> from itk_transforms import evaluate, fit
+    >>> image, mapping = sitk.Image(40, 40, sitk.sitkUInt8), fit([[9, 9]], [[10, 9]])
+    >>> write_report(evaluate(mapping, fixed=image, moving=image), "report.html")
+    """
+    if not isinstance(evaluation, Evaluation):
+        raise ValueError(f"expected the result of evaluate, not a {type(evaluation).__name__}")
+    text = _page(evaluation, title, notes)
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _page(evaluation: Evaluation, title: str, notes: Sequence[str]) -> str:
+    layers = None
+    if evaluation.fixed is not None and evaluation.moving is not None:
+        layers = Layers.of(evaluation, evaluation.fixed, evaluation.moving)
+    script = _shipped("page.js")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
+    policy += f"script-src 'sha256-{digest}'"
+    head = [
+        tag("meta", charset="utf-8"),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("meta", http_equiv="Content-Security-Policy", content=policy),
+        tag("title", title or "gpwarp report"),
+        tag("style", _shipped("page.css")),
+    ]
+    body = [
+        tag("p.title", title) if title else None,
+        headline(evaluation, notes),
+        viewer(evaluation, layers) if layers else None,
+        Tables(evaluation, layers.stacks if layers else []),
+        tag("footer", f"gpwarp {__version__}.", _UNCERTAINTY * bool(evaluation.mapping)),
+        tag("script", script),
+    ]
+    return "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
+
+
+def _shipped(name: str) -> Html:
+    return Html(files(__package__).joinpath(name).read_text(encoding="utf-8"))

@@ -1,0 +1,208 @@
+"""The report's tables. A click on a row that has a place goes to its slices."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.evaluation.landmarks import LandmarkErrors
+from itk_transforms.images.evaluation.overlap import Agreement
+from itk_transforms.images.evaluation.record import long_axes
+from itk_transforms.images.evaluation.spread import Spread
+from itk_transforms.images.evaluation.summary import coordinates
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.report.markup import Content, Html, numbers, section, table, tag
+from itk_transforms.report.planes import Stack
+from itk_transforms.wording import figure
+
+_MOST_ROWS = 2000
+_SPREAD = "Mean", "SD", "Median", "95%", "Largest"
+_NONE = "\N{EN DASH}"
+
+
+@dataclass(frozen=True)
+class Tables:
+    evaluation: Evaluation
+    stacks: list[Stack]
+
+    def __iter__(self) -> Iterator[Html]:
+        found = self.evaluation
+        if found.disagreement and found.disagreement.regions:
+            yield self._regions()
+        yield self._deformation()
+        if found.overlaps:
+            yield self._overlaps()
+        if found.landmarks:
+            yield self._errors(found.landmarks)
+        if found.mapping and not found.mapping.automatic.all():
+            yield self._verdicts(found.mapping)
+
+    def _regions(self) -> Html:
+        found = self.evaluation.disagreement
+        assert found
+        axes = self.evaluation.domain.dimension
+        header = tag(
+            "tr", tag("th", "Ring"), tag("th", "Disagreement", colspan=2), self._side("fixed", axes)
+        )
+        rows = [
+            self._row(
+                region.centre,
+                tag("td", str(number)),
+                _bar(f"{region.disagreement:.2f}", region.disagreement),
+                numbers(coordinates(self.evaluation, "fixed", region.centre)),
+            )
+            for number, region in enumerate(found.regions, 1)
+        ]
+        remark = (
+            f"worst first, and so where to look and to click; the median is {found.typical:.2f}"
+        )
+        return section("Where the images still differ", remark, table(header, rows))
+
+    def _deformation(self) -> Html:
+        found = self.evaluation
+        jacobian, trip, (unit, scale) = found.jacobian, found.consistency, found.unit("fixed")
+        axes, (low, high) = long_axes(found), jacobian.in_anatomy
+        volume = f"{figure(jacobian.folded_volume / scale**axes)} {unit}{'  ²³'[axes]}"
+        mean, _, _, _, largest = self._spread(trip.distances, "fixed")
+        way = "the backward registration" if trip.independent else "its own inverse"
+        span = f"{jacobian.lowest:.3g} to {jacobian.highest:.3g}, median {jacobian.median:.3g}"
+        span += f"; in the anatomy {low:.3g} to {high:.3g}" * (found.anatomy is not None)
+        folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
+        if fraction := jacobian.folded_fraction:
+            amount = tag("td.bad", f"{volume}, {figure(100 * fraction)}% of the image")
+            folded = self._row(jacobian.worst, tag("th", "Folded"), amount)
+        distances = f"mean {mean} {unit}, largest {largest} {unit}"
+        rows = [
+            tag("tr", tag("th.wide", "Jacobian determinant"), tag("td", span)),
+            folded,
+            tag("tr", tag("th", f"There and back through {way}"), tag("td", distances)),
+        ]
+        return section("Deformation", "the Jacobian is moving volume per fixed volume", table(rows))
+
+    def _overlaps(self) -> Html:
+        def cells(agreement: Agreement | None) -> list[Html]:
+            mean, _, _, most, largest = self._spread(
+                agreement.surface if agreement else None, "fixed"
+            )
+            return numbers([f"{agreement.dice:.3f}" if agreement else _NONE, mean, most, largest])
+
+        names = numbers(["Dice", "Mean", "95%", "Hausdorff"], "th")
+        return section(
+            "Overlap",
+            f"Dice, and the distance between the surfaces in {self.evaluation.unit('fixed')[0]}",
+            table(
+                tag(
+                    "tr",
+                    tag("th"),
+                    [tag("th.side", when, colspan=4) for when in ("Before", "After")],
+                ),
+                tag("tr", tag("th", "Label"), names, names),
+                [
+                    tag("tr", tag("td", o.name), cells(o.before), cells(o.after))
+                    for o in self.evaluation.overlaps
+                ],
+            ),
+        )
+
+    def _errors(self, errors: LandmarkErrors) -> Html:
+        (unit, _), pairs, before = self.evaluation.unit(), errors.pairs, errors.distances_before
+        totals = table(
+            tag("tr", tag("th", f"{len(pairs)} pairs, {unit}"), numbers(_SPREAD, "th")),
+            tag("tr", tag("td", "Before"), numbers(self._spread(errors.before))),
+            tag("tr", tag("td", "After"), numbers(self._spread(errors.after))),
+        )
+        distances, order = errors.distances, np.argsort(-errors.distances, kind="stable")
+        rows = [
+            self._row(
+                pairs.fixed[row],
+                tag("td", pairs.labels[row]),
+                tag("td.number", self._length(np.nan if before is None else before[row])),
+                _bar(self._length(distances[row]), distances[row] / (distances[order[0]] or 1)),
+                self._places(pairs, row),
+            )
+            for row in order[:_MOST_ROWS]
+        ]
+        names = (
+            tag("th", "Label"),
+            tag("th.number", f"Before, {unit}"),
+            tag("th.wide", f"After, {unit}", colspan=2),
+        )
+        remark = "the target registration error, worst first"
+        return section(
+            "Independent landmarks", remark, totals, self._listing(pairs, names, rows, len(pairs))
+        )
+
+    def _verdicts(self, mapping: Mapping) -> Html:
+        """The user's own pairs: the rejected ones, and then the others in their order."""
+        own = [
+            row for row in np.argsort(mapping.inliers, kind="stable") if not mapping.automatic[row]
+        ]
+        remarks = [[", trusted"] * bool(trusted) for trusted in mapping.trusted]
+        for first, second in (*mapping.swaps, *(swap[::-1] for swap in mapping.swaps)):
+            remarks[first].append(f", swapped with {mapping.labels[second]}?")
+        for row in self.evaluation.folding_pairs:
+            remarks[row].append(", folds the warp")
+        distances = mapping.leave_one_out
+        shares = np.where(np.isfinite(distances), distances, 0)
+        shares = shares / (shares[own].max() or 1)
+        rows = [
+            self._row(
+                mapping.fixed[row],
+                tag("td", mapping.labels[row]),
+                tag(
+                    "td", "used" if mapping.inliers[row] else tag("b.bad", "rejected"), remarks[row]
+                ),
+                _bar(self._length(distances[row]), shares[row]),
+                self._places(mapping.pairs, row),
+                style="" if mapping.inliers[row] else "rejected",
+            )
+            for row in own[:_MOST_ROWS]
+        ]
+        unit = self.evaluation.unit()[0]
+        names = (
+            tag("th", "Label"),
+            tag("th", "Status"),
+            tag("th.wide", f"Leave-one-out, {unit}", colspan=2),
+        )
+        remark = "each with its distance from where the other pairs would put it"
+        return section(
+            "Landmarks of the fit", remark, self._listing(mapping.pairs, names, rows, len(own))
+        )
+
+    def _listing(self, pairs: Pairs, names: Content, rows: list[Html], total: int) -> Content:
+        sides = (
+            self._side("fixed", pairs.fixed.shape[1]),
+            self._side("moving", pairs.moving.shape[1]),
+        )
+        more = tag("small", f"and {total - len(rows)} more") if total > len(rows) else None
+        return table(tag("tr", names, sides), rows), more
+
+    def _row(self, point: Floats, *cells: Content, style: str = "") -> Html:
+        slices = [str(stack.locate(point[None])[1][0]) for stack in self.stacks if stack.count > 1]
+        return tag(f"tr.{style}", cells, data_slices=" ".join(slices) or None)
+
+    def _side(self, side: str, axes: int) -> Html:
+        canvas = self.evaluation.images.get(side)
+        frame = "px" if canvas and canvas.unit == "px" else "LPS mm"
+        return tag("th.side", f"{side.capitalize()}, {frame}", colspan=axes)
+
+    def _places(self, pairs: Pairs, row: int) -> Content:
+        sides = ("fixed", pairs.fixed), ("moving", pairs.moving)
+        return [
+            numbers(coordinates(self.evaluation, side, at[row]), "td.soft") for side, at in sides
+        ]
+
+    def _length(self, distance: float, side: str = "moving") -> str:
+        return figure(distance / self.evaluation.unit(side)[1]) if np.isfinite(distance) else _NONE
+
+    def _spread(self, spread: Spread | None, side: str = "moving") -> list[str]:
+        return (
+            [self._length(x, side) for x in astuple(spread)] if spread else [_NONE] * len(_SPREAD)
+        )
+
+
+def _bar(text: str, share: float) -> Content:
+    return tag("td.number.narrow", text), tag("td", tag("div.bar", style=f"width: {share:.1%}"))
