@@ -4,37 +4,32 @@ Name the parts to run, or none for all: kidney, brains, speed, known, others.
 """
 
 import sys
-import time
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+import image_sets
 import itk_transforms as gpw
 from itk_transforms.images.content import background, tissue
 from itk_transforms.images.grid import Grid
 from measure import best_time, datasets, report
+from peers import elastix
 from protocol import error, spline, spoil
 
 CHOICES = 10
 
 
 def kidney_case():
-    """In pixels."""
-    names = [datasets() / "histology" / f"Rat-Kidney_{stain}" for stain in ("HE", "PanCytokeratin")]
-    images = [gpw.read_image(f"{name}.jpg") for name in names]
-    for image in images:
-        image.SetSpacing((1, 1))
-    tables = [np.loadtxt(f"{name}.csv", delimiter=",", skiprows=1) for name in names]
-    return *images, *(table[:69, 1:] for table in tables)
+    return _parts(image_sets.kidney())
 
 
 def brain_case():
-    """Without pairs 29 and 30, which are natural outliers."""
-    names = [datasets() / "brain" / side for side in ("fixed", "moving")]
-    images = [gpw.read_image(f"{name}.nii.gz") for name in names]
-    points = [gpw.read_landmarks(f"{name}.fcsv").points for name in names]
-    return *images, *(np.delete(side, [28, 29], axis=0) for side in points)
+    return _parts(image_sets.templates())
+
+
+def _parts(case):
+    return case.fixed, case.moving, case.fixed_points, case.moving_points
 
 
 def warped_case(first, second, largest, width, seed=0):
@@ -114,19 +109,9 @@ def brains():
 
 def speed():
     """Against one run of elastix's default affine and B-spline, which takes no clicks."""
-    import itk
-
     fixed, moving, x, y = brain_case()
-    files = [datasets() / "brain" / f"{side}.nii.gz" for side in ("fixed", "moving")]
-    images, stages = [itk.imread(file, itk.F) for file in files], itk.ParameterObject.New()
-    for stage in "affine", "bspline":
-        stages.AddParameterMap(stages.GetDefaultParameterMap(stage))
-    elastix = itk.ElastixRegistrationMethod.New(*images, parameter_object=stages)
-    start = time.perf_counter()
-    elastix.Update()
-    theirs = time.perf_counter() - start
-    transform = elastix.GetCombinationTransform()
-    peer = error(lambda points: np.array([transform.TransformPoint(p) for p in points]), x, y)
+    theirs, transform = elastix(fixed, moving)
+    peer = error(transform, x, y)
 
     given, _ = split(x, y, 8, 0)
     ours = best_time(lambda: gpw.refine(fixed, moving, gpw.fit(*given)))

@@ -143,7 +143,7 @@ def _refined(x: Floats, tree: KDTree, spacing: Floats, matrix: Floats) -> _Pairi
         near = np.maximum(distances[order], _EXACT) / spacing[nearest[order]]
         order, near = order[np.argsort(near)], np.sort(near)[2:]
         k = np.arange(3, len(order) + 1)
-        spare = np.array([spare_numbers(count, dimension) for count in k])
+        spare = np.array([spare_numbers(count, dimension) for count in k.tolist()])
         choices = gammaln(len(x) + 1) - gammaln(k + 1) - gammaln(len(x) - k + 1) + np.log(len(k))
         maps = (k - spare / dimension) * np.log(len(y))
         alarms = choices + maps + spare * np.log(near * np.sqrt(k * dimension / spare))

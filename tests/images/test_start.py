@@ -13,6 +13,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import match_steps
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import finished
+from itk_transforms.points.fit import fit
 
 SIDE = {2: 160, 3: 48}
 
@@ -177,6 +178,28 @@ def test_a_shell_that_fits_upside_down_does_not_end_the_search():
 
     prone = np.diag([-1.0, -1, 1])
     assert error(start(head(np.eye(3)), head(prone)), prone) < 1
+
+
+def test_sections_whose_fine_textures_do_not_correspond():
+    def section(linear, seed):
+        cells = np.random.default_rng(seed).normal(100, 20, (160, 160))
+        return changed(
+            scan(linear), lambda density: np.where(cells < density, 40, 255).astype("u1")
+        )
+
+    fixed, moving = section(np.eye(2), 1), section(turn(200), 2)
+    matched = finished(match_steps(fixed, moving, start(fixed, moving)))
+    assert not matched.findings
+    assert error(matched, turn(200)) < 0.6
+
+
+def test_a_dense_stage_takes_over_early_only_in_one_contrast():
+    def pairs(moving):
+        return len(finished(match_steps(fixed, moving, guess, rough=True)).fixed)
+
+    fixed = sitk.GetImageFromArray(world(3, 0)[:64, :64, :64])
+    guess = fit([[30, 30, 30]], [[31, 30, 30]], automatic=[0])
+    assert pairs(fixed) <= 400 < pairs(fixed * -1)
 
 
 def test_bad_input_is_named():

@@ -100,6 +100,7 @@ def _reach(level: Level, places: Ints, current: Mapping, state: State | None) ->
     """How far to search, in voxels: as far as the mapping may be off, within reason."""
     points, half = level.to_physical(places, current.dimension), HALF[places.shape[1]]
     if state is None:  # A few clicks can agree with each other by luck.
-        return np.clip(current.uncertainty(points) / level.voxel, half, 2 * half)
+        radius: Floats = current.uncertainty(points) / level.voxel
+        return np.clip(radius, half, 2 * half)
     spread: Floats = state.alone.std(points).max(axis=1) / level.voxel
     return np.clip(_DEVIATIONS * spread, _LEAST_REACH[places.shape[1]], half)

@@ -106,7 +106,8 @@ def orientations(voxels: Voxels, taper: Voxels) -> Voxels:
 
 def shades(voxels: Voxels, taper: Voxels) -> Voxels:
     """The `Features` of a `high_passed` image: its values, saturating beyond the patch's own."""
-    detail = voxels[(..., *[slice(1, -1)] * taper.ndim)][:, 0]
+    inner: tuple[slice, ...] = (slice(None), *[slice(1, -1)] * taper.ndim)
+    detail = voxels[:, 0][inner]
     known = np.isfinite(detail)
     detail = np.where(known & (np.abs(detail) > FAINTEST), detail, 0)
     return _stacked([detail], 1 / np.sqrt(detail**2 + _typical(detail**2, taper)), known)

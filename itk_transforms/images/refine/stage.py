@@ -27,7 +27,7 @@ from itk_transforms.points.mapping import Mapping
 
 _Result = TypeVar("_Result")
 
-_MOST_VOXELS = {2: 2**21, 3: 2**23}  # Of the finest level.
+_MOST_VOXELS = {2: 2**20, 3: 2**23}  # Of the finest level.
 _ROUGH_VOXELS = {
     2: 2**19,
     3: 2**17,
