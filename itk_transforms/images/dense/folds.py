@@ -72,8 +72,9 @@ def _strain_bound(warp: Array, steps: Array) -> Array:
     def squares(axis: int) -> Array:
         change = np.diff(warp, axis=axis + 1)
         widths = [4 - (other == axis) for other in range(len(steps))]
-        most: Array = _over_cells(np.einsum("i...,i...->...", change, change), widths)
-        return most / np.square(steps[axis])
+        most = _over_cells(np.einsum("i...,i...->...", change, change), widths)
+        scaled: Array = most / np.square(steps[axis])
+        return scaled
 
     bound: Array = np.sqrt(sum(each(squares, range(len(steps)), warp.size)))
     return bound

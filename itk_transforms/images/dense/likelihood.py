@@ -111,7 +111,7 @@ class Level:
         missing = np.isnan(fixed.voxels)
         self._known = (~missing).astype(np.float32) if missing.any() else None
         # Both images' windows must cover the same voxels, but the overlap may yet grow.
-        weights = self._warped(self.start)[1] + np.float32(_BEYOND) * ~missing
+        weights = self._warped(self.start)[1] + _BEYOND * (~missing).astype(np.float32)
         self._fixed = self._normalised(np.where(missing, 0, fixed.voxels), weights)
 
     def refined(self, coarser: Level, change: Array) -> Array:
@@ -187,5 +187,5 @@ class Level:
 
     def _moments(self, warped: Array, known: Array) -> Comparison:
         covariance = self._to_nodes(self._fixed * warped * known)
-        variance = self._to_nodes((self._fixed * self._fixed + warped * warped) * known) / 2
-        return Comparison(warped, known, covariance, variance)
+        both = self._to_nodes((self._fixed * self._fixed + warped * warped) * known)
+        return Comparison(warped, known, covariance, both / np.float32(2))

@@ -100,7 +100,8 @@ def spacing_for(grid: Grid, voxel: float) -> Floats:
         (voxel ** len(steps) / steps[count:].prod()) ** (1 / count)
         for count in range(1, len(steps) + 1)
     ]
-    return np.maximum(grid.spacing, min(sides))
+    spacing: Floats = np.maximum(grid.spacing, min(sides))
+    return spacing
 
 
 def anatomy(fixed: sitk.Image, mask: sitk.Image | None) -> Grid:

@@ -57,8 +57,8 @@ class Separable:
 
         def block(matrix: Floats, first: int) -> tuple[slice, slice, Array]:
             rows = slice(first, first + _ROWS)
-            used = matrix[rows].any(axis=0)
-            columns = slice(used.argmax(), len(used) - used[::-1].argmax())
+            used = np.flatnonzero(matrix[rows].any(axis=0))
+            columns = slice(used[0], used[-1] + 1) if len(used) else slice(0)
             return rows, columns, np.ascontiguousarray(matrix[rows, columns], np.float32)
 
         return [[block(m, first) for first in range(0, len(m), _ROWS)] for m in self.matrices]

@@ -59,7 +59,7 @@ class Start:
 def ramp(affine: Floats, grid: Grid) -> Array:
     """An affine function of position, (K, D + 1), at a grid's voxels, [K, z, y, x]."""
     slopes = (affine[:, :-1] @ (grid.direction * grid.spacing))[:, ::-1]
-    values = (affine @ np.append(grid.origin, 1)).astype(np.float32)
+    values: Array = (affine @ np.append(grid.origin, 1)).astype(np.float32)
     for slope, count in zip(slopes.T, grid.size[::-1], strict=True):
         steps = np.outer(slope, np.arange(count)).astype(np.float32)
         values = values[..., None] + np.expand_dims(steps, tuple(range(1, values.ndim)))

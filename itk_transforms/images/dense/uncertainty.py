@@ -68,5 +68,5 @@ def _start_variance(start: Start, grid: Grid) -> Array:
     if not hasattr(start.mapping, "std"):
         return np.zeros(grid.size[::-1], np.float32)
     coarse = grid.at_most(_START_NODES)
-    variance = np.mean(start.mapping.std(coarse.points()) ** 2, axis=1, dtype=np.float32)
+    variance = (start.mapping.std(coarse.points()) ** 2).mean(axis=1).astype(np.float32)
     return smoothed_on(coarse, grid, 0.5)(variance.reshape(coarse.size[::-1]))
