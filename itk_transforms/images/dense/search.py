@@ -18,7 +18,7 @@ STEPS = 4  # Of Gauss-Newton, at each stiffness.
 _SMOOTHNESS = STIFFNESSES[-1]  # So much smooths the whole warp. The rest holds it to the start.
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_PRICE = 2.5  # Bending unrelated images gains about so many times chance, per unit of strain.
+_PRICE = 2.2  # Times chance and the root of the strain: more than bending unrelated images gains.
 _PARSIMONY = 0.06  # The share of the score that the loosest prior must gain besides.
 _TIE = 0.003  # Of the score. A loss this small does not end the search.
 
@@ -81,7 +81,8 @@ def validated(
         """Squaring again makes one close match count for more than several loose ones."""
         held_out, loosest = estimate.held_out, estimate.choice == len(STIFFNESSES) - 1
         strains = [strain(field, level.steps) for field in (change, level.start + change)]
-        luck = estimate.chance * (1 - held_out.overall) ** 2 * np.minimum(*strains).mean()
+        bending = np.sqrt(np.minimum(*strains).mean())
+        luck = estimate.chance * (1 - held_out.overall) ** 2 * bending
         return float(np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest) - _PRICE * luck)
 
     change = coarser.change
