@@ -18,8 +18,9 @@ STEPS = 4  # Of Gauss-Newton, at each stiffness.
 _SMOOTHNESS = STIFFNESSES[-1]  # So much smooths the whole warp. The rest holds it to the start.
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_PRICE = 2.2  # Times chance and the root of the strain: more than bending unrelated images gains.
+_PRICE = 1.9  # Times chance and the root of the strain: more than bending unrelated images gains.
 _PARSIMONY = 0.06  # The share of the score that the loosest prior must gain besides.
+_LEAST_CHANCE = 1e-4  # Blank images agree by less, in their rounding errors.
 _TIE = 0.003  # Of the score. A loss this small does not end the search.
 
 
@@ -42,7 +43,7 @@ class Estimate:
     @classmethod
     def of(cls, level: Level, change: Array) -> Estimate:
         held_out, chance = level.agreement_and_chance(level.start + change)
-        return cls(change, None, held_out, float(chance.local.mean()))
+        return cls(change, None, held_out, max(float(chance.local.mean()), _LEAST_CHANCE))
 
     @property
     def beats_chance(self) -> bool:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from itk_transforms.images.dense.arrays import Array, each
 from itk_transforms.images.grid import Grid
@@ -21,24 +22,20 @@ _TRUNCATE = 3  # Standard deviations of a Gaussian.
 class Separable:
     """A Kronecker product of banded matrices, one for each of an array's last axes."""
 
-    matrices: Sequence[Floats]
+    matrices: Sequence[csr_array]
 
     def __call__(self, values: Array) -> Array:
         # The last axis is the slowest to multiply along, so it is done while the array is small.
         axes = range(-len(self.matrices), 0)
-        grows = np.prod([len(matrix) / matrix.shape[1] for matrix in self.matrices]) > 1
+        grows = np.prod([matrix.shape[0] / matrix.shape[1] for matrix in self.matrices]) > 1
         for axis in reversed(axes) if grows else axes:
             values = self._along(values, axis)
         return values
 
-    @cached_property
-    def transposed(self) -> Separable:
-        return Separable([matrix.T for matrix in self.matrices])
-
     def _along(self, values: Array, axis: int) -> Array:
         shape = list(values.shape)
         source = values.reshape(int(np.prod(shape[:axis])), shape[axis], -1)
-        shape[axis] = len(self.matrices[axis])
+        shape[axis] = self.matrices[axis].shape[0]
         target = np.empty((len(source), shape[axis], source.shape[2]), np.float32)
 
         def multiply(part: tuple[slice, slice, Array]) -> None:
@@ -55,13 +52,17 @@ class Separable:
     def _blocks(self) -> list[list[tuple[slice, slice, Array]]]:
         """Each matrix as groups of rows, with the columns where they are not zero."""
 
-        def block(matrix: Floats, first: int) -> tuple[slice, slice, Array]:
-            rows = slice(first, first + _ROWS)
-            used = np.flatnonzero(matrix[rows].any(axis=0))
-            columns = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-            return rows, columns, np.ascontiguousarray(matrix[rows, columns], np.float32)
+        def blocks(matrix: csr_array) -> Iterator[tuple[slice, slice, Array]]:
+            for first in range(0, matrix.shape[0], _ROWS):
+                ends = matrix.indptr[first : first + _ROWS + 1]
+                entries, counts = slice(ends[0], ends[-1]), np.diff(ends)
+                used = matrix.indices[entries]
+                low, high = (used.min(), used.max() + 1) if len(used) else (0, 0)
+                block = np.zeros((len(counts), high - low), np.float32)
+                block[np.repeat(np.arange(len(counts)), counts), used - low] = matrix.data[entries]
+                yield slice(first, first + _ROWS), slice(low, high), block
 
-        return [[block(m, first) for first in range(0, len(m), _ROWS)] for m in self.matrices]
+        return [list(blocks(csr_array(matrix))) for matrix in self.matrices]
 
 
 def spline_on(lattice: Grid, grid: Grid) -> Separable:
@@ -70,7 +71,9 @@ def spline_on(lattice: Grid, grid: Grid) -> Separable:
     Beyond the lattice, the last coefficients continue.
     """
     axes = zip(_positions(lattice, grid), lattice.size[::-1], strict=True)
-    return Separable([_matrix(*basis(positions), count) for positions, count in axes])
+    bases = [(*basis(positions), count) for positions, count in axes]
+    # No weight may round to below 0, or a mean of squares could.
+    return Separable([_matrix(index, weights.clip(0), count) for index, weights, count in bases])
 
 
 def smoothed_on(source: Grid, grid: Grid, sigma: float) -> Separable:
@@ -89,10 +92,10 @@ def blur(shape: tuple[int, ...], sigma: float) -> Separable:
 def prefilter(shape: tuple[int, ...]) -> Separable:
     """From a function's values at the nodes to its cubic B-spline, to fourth order."""
 
-    def matrix(count: int) -> Floats:
-        sharpen = (8 * np.eye(count) - np.eye(count, k=1) - np.eye(count, k=-1)) / 6
-        sharpen[[0, -1]] = np.eye(count)[[0, -1]]
-        return sharpen
+    def matrix(count: int) -> csr_array:
+        weights = np.tile(np.array([-1, 8, -1]) / 6, (count, 1))
+        weights[[0, -1]] = 0, 1, 0
+        return _matrix(np.arange(count)[:, None] + [-1, 0, 1], weights, count)
 
     return Separable([matrix(count) for count in shape])
 
@@ -103,15 +106,14 @@ def _positions(source: Grid, grid: Grid) -> list[Floats]:
     return [first + step * np.arange(count) for first, step, count in axes][::-1]
 
 
-def _gaussian(positions: Floats, count: int, sigma: float) -> Floats:
+def _gaussian(positions: Floats, count: int, sigma: float) -> csr_array:
     reach = int(np.ceil(_TRUNCATE * sigma))
     index = positions.round().astype(int)[:, None] + np.arange(-reach, reach + 1)
     weights = np.exp(-0.5 * ((index - positions[:, None]) / sigma) ** 2)
     return _matrix(index, weights / weights.sum(axis=1, keepdims=True), count)
 
 
-def _matrix(index: Ints, weights: Floats, count: int) -> Floats:
+def _matrix(index: Ints, weights: Floats, count: int) -> csr_array:
     """Each row has its weights in these columns, or in the nearest of the `count` that exist."""
-    matrix = np.zeros((len(index), count))
-    np.add.at(matrix, (np.arange(len(index))[:, None], index.clip(0, count - 1)), weights)
-    return matrix.clip(min=0)  # Rounding must not make a mean of squares negative.
+    rows, columns = np.indices(index.shape)[0].ravel(), index.clip(0, count - 1).ravel()
+    return csr_array((weights.ravel(), (rows, columns)), shape=(len(index), count))
