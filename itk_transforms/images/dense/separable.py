@@ -95,7 +95,7 @@ def prefilter(shape: tuple[int, ...]) -> Separable:
     def matrix(count: int) -> csr_array:
         weights = np.tile(np.array([-1, 8, -1]) / 6, (count, 1))
         weights[[0, -1]] = 0, 1, 0
-        return _matrix(np.arange(count)[:, None] + [-1, 0, 1], weights, count)
+        return _matrix(np.add.outer(np.arange(count), [-1, 0, 1]), weights, count)
 
     return Separable([matrix(count) for count in shape])
 
