@@ -178,7 +178,7 @@ class Level:
 
     def _normalised(self, voxels: Array, known: Array) -> Array:
         """Less the local mean, over the local standard deviation. It overwrites the voxels."""
-        count = np.maximum(self._to_nodes(known), np.float32(1e-6))
+        count: Array = np.maximum(self._to_nodes(known), np.float32(1e-6))
         voxels -= self._to_voxels(self._to_nodes(voxels * known) / count)
         variance = self._to_nodes(voxels * voxels * known) / count
         contrast = np.vdot(np.sqrt(variance), count) / count.sum()

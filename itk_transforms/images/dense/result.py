@@ -28,7 +28,7 @@ class Dense:
         disagreement: The share of local detail that the images do not have in common, from 0 to 1.
             It is 0 where neither shows any, or where they do not overlap.
         agreement: The share that they do have in common, over the anatomy. Chance gives 0.03.
-        declined: Whether the images told nothing, so that the spline is the start.
+        declined: Whether no level agreed better than chance. The spline is then the start.
     """
 
     spline: Spline

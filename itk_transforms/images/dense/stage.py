@@ -86,7 +86,7 @@ def dense_steps(
     grid, held_out = Grid.of(fixed).at_most(_MAP_NODES), [e.held_out for e in estimates]
     variance = error_variance(finest, change, held_out, origin, grid)
     agreement = float(np.mean([level.overall for level in held_out]))
-    declined = not (helped or found.beats_chance)
+    declined = not any(estimate.beats_chance for estimate in estimates)
     yield 1.0
     return Dense(spline, grid, variance, disagreement(held_out, grid), agreement, declined)
 
