@@ -2,6 +2,9 @@
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
+from scipy.linalg import null_space
+from scipy.spatial.distance import cdist
+from scipy.special import xlogy
 
 from measure import datasets
 
@@ -45,6 +48,23 @@ def spline(fixed, moving, smoothing=0.0):
     return RBFInterpolator(
         fixed[first], moving[first], kernel=kernel, degree=1, smoothing=smoothing
     )
+
+
+def smoothed_spline(fixed, moving):
+    """The spline with the smoothing, of 25 over six decades or none, that leave-one-out prefers."""
+    first = np.sort(np.unique(fixed, axis=0, return_index=True)[1])
+    x, y = fixed[first], moving[first]
+    distances = cdist(x, x)
+    kernel = -distances if x.shape[1] == 3 else xlogy(distances**2, distances)
+    free = null_space(np.c_[np.ones(len(x)), x - x.mean(axis=0)].T)
+    values, vectors = np.linalg.eigh(free.T @ kernel @ free)
+    modes = free @ vectors
+
+    def leave_one_out(smoothing):  # Rippa's formula.
+        inverse = modes / (values + smoothing) @ modes.T
+        return np.linalg.norm(inverse @ y / inverse.diagonal()[:, None], axis=1).mean()
+
+    return spline(x, y, min([0, *np.median(values) * np.logspace(-3, 3, 25)], key=leave_one_out))
 
 
 def error(warp, fixed, moving):
