@@ -23,7 +23,7 @@ NOISE = np.logspace(-7, -0.5, 14)  # Variances, like the next three, relative to
 LINEAR = 0.3
 BIAS = 10.0
 STRETCH = np.r_[0, np.logspace(1, 6, 6)]  # More linear variance, for a strong affine part,
-STRETCH_PRIOR = np.r_[1, np.full(6, 0.01)]  # and its prior odds.
+STRETCH_PRIOR = np.r_[1, np.full(6, 0.02)]  # and its prior odds.
 # No candidate is the truth, so the likelihood of many pairs is tempered to so many coordinates.
 MOST_OBSERVATIONS = 60
 _BLOCK = 256  # The most pairs whose evidence is computed together.

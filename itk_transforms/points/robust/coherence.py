@@ -2,7 +2,7 @@
 
 A stationary process cannot see that, since it must be as flexible everywhere as it is there. So
 each neighbourhood gets a likelihood-ratio test. Either its rejected pairs are independent mistakes,
-or they show one more smooth displacement, which vanishes at the accepted pairs.
+or they show one more displacement: a smooth one that vanishes at the accepted pairs, or an affine.
 """
 
 import math
@@ -20,6 +20,9 @@ _NEIGHBOURHOOD = 40  # Pairs.
 _LENGTH_SCALES = np.array([0.25, 0.5, 1, 2, 4])  # In RMS radii of the neighbourhood.
 _STRAINS = np.array([0.1, 0.25, 0.6, 1.5])  # The displacement's RMS gradient,
 _STEEPEST = 2 * _STRAINS[-1]  # and the most that it has between two pairs.
+_TURNS = np.array([0.3, 1.0])  # The same gradient, of a piece that turns as a whole.
+_FEWEST_ON_A_PIECE = 4  # Any three pairs fit one.
+_GIVE = 0.02  # RMS radii by which such a piece deforms.
 
 
 def coherent(
@@ -40,7 +43,7 @@ def coherent(
     slips = log_mistake((errors**2).sum(axis=1), variances, dimension, size)
     from_centre = ((moving - moving.mean(axis=0)) ** 2).sum(axis=1)
     anywhere = log_student(from_centre, size**2 / dimension, dimension, TAIL)
-    as_mistakes = np.maximum(logsumexp(slips, axis=0, b=0.5), anywhere)
+    as_mistakes = np.maximum(logsumexp(slips, axis=0, b=0.5), anywhere - np.log(2))
     threshold = np.log(2 * math.comb(rejected + 1, 3))  # Chance has so many pairs and triples.
     rows = np.flatnonzero(inliers | suspects)
     neighbourhoods = KDTree(fixed[rows]).query(fixed[seeds], min(_NEIGHBOURHOOD, len(rows)))[1]
@@ -48,10 +51,19 @@ def coherent(
         if found[seed]:
             continue
         group = near[suspects[near]]
-        covariances = _covariances(fixed[near], variances[near], suspects[near])
-        log_ratios, members = _test(covariances, errors[group], as_mistakes[group], dimension)
+        bends, pieces = (
+            _test(
+                kind(fixed[near], variances[near], suspects[near]),
+                errors[group],
+                as_mistakes[group],
+                dimension,
+            )
+            for kind in (_bend, _piece)
+        )
+        pieces[0][pieces[1].sum(axis=1) < _FEWEST_ON_A_PIECE] = -np.inf
+        log_ratios, members = map(np.concatenate, zip(bends, pieces, strict=True))
         best = members[log_ratios.argmax()]
-        if logsumexp(log_ratios, b=1 / len(log_ratios)) > threshold and best.sum() > 1:
+        if logsumexp(log_ratios, b=0.5) > threshold and best.sum() > 1:
             found[group[best]] = True
     return found
 
@@ -76,8 +88,8 @@ def _with_company(fixed: Floats, errors: Floats, rows: Ints) -> Ints:
     return alike
 
 
-def _covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
-    """Of the rejected pairs' errors, given none at the others, under each Matern 3/2 kernel."""
+def _bend(points: Floats, variances: Floats, rejected: Bools) -> Floats:
+    """Covariances of the rejected pairs' errors, given none at the others, under Matern 3/2."""
     scales = _LENGTH_SCALES[:, None, None] * radius(points) / np.sqrt(3)
     reduced = cdist(points, points) / scales
     shapes = (1 + reduced) * np.exp(-reduced) * scales**2  # With a gradient of 1.
@@ -88,10 +100,19 @@ def _covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
     return conditional
 
 
+def _piece(points: Floats, variances: Floats, rejected: Bools) -> Floats:
+    """The same for a bone: an affine map about the nearest accepted pair, with a little give."""
+    levers, size = points[rejected] - points[np.argmin(rejected)], radius(points)
+    give = (np.median(variances) + (_GIVE * size) ** 2) * np.eye(len(levers))
+    covariances: Floats = np.multiply.outer(_TURNS**2, levers @ levers.T + size**2 / 4) + give
+    return covariances
+
+
 def _test(
     covariances: Floats, errors: Floats, as_mistakes: Floats, dimension: int
 ) -> tuple[Floats, Bools]:
-    """For each kernel, the log likelihood ratio of its best group, and that group.
+    """For each kernel, its best group: the log likelihood ratio, with the kernel's share of the
+    prior, and the members.
 
     The first pair founds it. Each later one, nearest first, joins if those before it predict it
     better than a mistake would, and otherwise counts as a wrong click within the group.
@@ -107,5 +128,5 @@ def _test(
         pull = covariances[:, :, row, None] * (members[:, row] / variance)[:, None, None]
         surprises = surprises - pull * surprises[:, None, row]
         covariances = covariances - pull * covariances[:, None, row]
-    totals = gains.cumsum(axis=1)
+    totals = gains.cumsum(axis=1) - np.log(len(gains))
     return totals.max(axis=1), members & (np.arange(len(errors)) <= totals.argmax(axis=1)[:, None])
