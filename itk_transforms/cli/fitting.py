@@ -40,7 +40,7 @@ def find_mapping(
             initial = initial.in_3d
         if job.check:
             refuse_initial(find_misreading(initial, *images))
-    run = partial(register, *images, mask=mask, progress=partial(progress, "Matching"))
+    run = partial(register, *images, mask=mask, check=False, progress=partial(progress, "Matching"))
     if sides is None:
         return run(initial=initial, model=job.model, kernel=job.kernel, outliers=job.outliers)
 

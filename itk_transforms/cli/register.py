@@ -19,10 +19,10 @@ from itk_transforms.cli.scan import DICOM, Scan, check_writable, output_suffix, 
 from itk_transforms.files.transforms import write_field, write_transform
 from itk_transforms.images.evaluation import Evaluation, evaluate
 from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.proportions import as_stored
 from itk_transforms.images.resample import resample
-from itk_transforms.images.spacing import between, relocate
+from itk_transforms.images.spacing import relocate
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.estimate import Reframed
 from itk_transforms.report import write_report
 
 __all__ = ["Job", "Result", "register"]
@@ -146,15 +146,9 @@ def _as_stored(mapping: Mapping, fixed: Scan, moving: Scan) -> Mapping:
         side: replace(scan.canvas, grid=scan.own)
         for side, scan in (("fixed", fixed), ("moving", moving))
     }
-    if not (fixed.stored or moving.stored):
-        return replace(mapping, images=images)
-    before = between(fixed.own, fixed.grid, mapping.dimension)
-    after = between(moving.grid, moving.own, mapping.moving_dimension)
-    pairs = replace(
-        mapping.pairs, fixed=before.inverse(mapping.fixed), moving=after(mapping.moving)
-    )
-    whole = Reframed(before, mapping, after)
-    return replace(mapping, initial=whole, steps=(), pairs=pairs, prior=None, images=images)
+    if fixed.stored or moving.stored:
+        mapping = as_stored(mapping, (fixed.grid, moving.grid), (fixed.own, moving.own))
+    return replace(mapping, images=images)
 
 
 def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:

@@ -8,7 +8,10 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from itk_transforms.images import spacing
+from itk_transforms.images.diagnosis import diagnose
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.proportions import as_stored
 from itk_transforms.images.refine.pipeline import refine_steps, was_declined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
@@ -17,7 +20,7 @@ from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
-from itk_transforms.points.transforms.base import TransformLike, as_transform
+from itk_transforms.points.transforms.base import Affine, TransformLike, as_transform
 
 _START_SHARE = 0.15  # Of the time.
 _SAMPLES = 64  # Pairs that stand for an initial transform.
@@ -32,6 +35,7 @@ def register(
     refine: bool = False,
     mask: sitk.Image | None = None,
     initial: TransformLike | None = None,
+    check: bool = True,
     progress: Callable[[float], object] | None = None,
     **options: Any,
 ) -> Mapping:
@@ -44,6 +48,7 @@ def register(
         fixed_points, moving_points: Landmarks in LPS, as for `fit`.
         mask: Where in the fixed space to compare the images: its nonzero voxels.
         initial: A transform to start from, which the landmarks or the images then correct.
+        check: Refuse landmarks that fit the images only when flipped, exchanged or read as voxels.
         progress: Called with the fraction done. To cancel, raise an exception in it.
         options: Those of `fit`, such as `model="rigid"`.
 
@@ -55,7 +60,7 @@ def register(
     """
     points = fixed_points, moving_points
     steps = register_steps(
-        fixed, moving, *points, refine=refine, mask=mask, initial=initial, **options
+        fixed, moving, *points, refine=refine, mask=mask, initial=initial, check=check, **options
     )
     return finished(steps, progress)
 
@@ -69,20 +74,42 @@ def register_steps(
     refine: bool = False,
     mask: sitk.Image | None = None,
     initial: TransformLike | None = None,
+    check: bool = True,
     **options: Any,
 ) -> Steps[Mapping]:
     """`register` in short steps: yields the fraction done after each. To cancel, stop iterating."""
-    images = {"fixed": Canvas(Grid.of(fixed), "mm"), "moving": Canvas(Grid.of(moving), "mm")}
-    if fixed_points is None and moving_points is None:
-        mapping = yield from _from_images(fixed, moving, mask, initial, options)
-    elif fixed_points is None or moving_points is None:
+    if (fixed_points is None) != (moving_points is None):
         raise ValueError("give the landmarks of both images, or of neither")
+    stored = Grid.of(fixed), Grid.of(moving)
+    true = spacing.in_proportion(stored[0]), spacing.in_proportion(stored[1])
+    if stretched := true != stored:
+        into = [
+            spacing.between(*ends, ends[0].dimension) for ends in zip(stored, true, strict=True)
+        ]
+        fixed, moving = (
+            grid.place(sitk.Image(image)) for grid, image in zip(true, (fixed, moving), strict=True)
+        )
+        fixed_points, moving_points = _moved(fixed_points, into[0]), _moved(moving_points, into[1])
+        mask = None if mask is None else spacing.relocate(sitk.Image(mask), stored[0], true[0])
+        initial = None if initial is None else into[1] @ initial @ into[0].inverted()
+
+    if fixed_points is None or moving_points is None:
+        mapping = yield from _from_images(fixed, moving, mask, initial, options)
     else:
         mapping = fit(fixed_points, moving_points, initial=initial, **options)
+        if check and (found := diagnose(mapping, fixed, moving)) and found.readings:
+            raise ValueError(f"{found.text} If they are right as they are, pass check=False")
         if refine:
             mapping = yield from refine_steps(fixed, moving, mapping, mask=mask)
     yield 1.0
-    return replace(mapping, images=images)
+    images = {"fixed": Canvas(stored[0], "mm"), "moving": Canvas(stored[1], "mm")}
+    return replace(as_stored(mapping, true, stored) if stretched else mapping, images=images)
+
+
+def _moved(points: ArrayLike | Landmarks | None, affine: Affine) -> ArrayLike | Landmarks | None:
+    if isinstance(points, Landmarks):
+        return replace(points, points=affine.map(points.points))
+    return None if points is None else affine(points)
 
 
 def _from_images(

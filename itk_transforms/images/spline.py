@@ -15,7 +15,6 @@ from itk_transforms.points.transforms.base import Affine, Transform, chain
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
 from itk_transforms.points.transforms.sampling import spline_errors
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.points.transforms.warp import Warp
 
 _TOLERANCE = 0.02  # Voxels.
 _SLACK = 4  # Times the tolerance. The estimate of the error is cautious by about as much.

@@ -84,13 +84,29 @@ def test_it_starts_from_any_transform_and_takes_a_linear_model():
 
 def test_a_later_click_is_met_at_once_by_every_route(tmp_path):
     click = np.array([[80.0, 80]])
-    corrected = gpw.fit(click, truth(click) + [4, 0], initial=plain())
+    corrected = gpw.fit(click, truth(click + 4), initial=plain())
     field = gpw.displacement_field(corrected, case().fixed)
     gpw.write_transform(corrected, case().fixed, tmp_path / "t.h5")
     exported = sitk.ReadTransform(tmp_path / "t.h5").TransformPoint((80, 80))
     for found in corrected(click), click + field[80, 80], exported:
-        assert np.allclose(found, truth(click) + [4, 0], atol=0.05)
+        assert np.allclose(found, truth(click + 4), atol=0.05)
     assert corrected.uncertainty([10, 10]) == pytest.approx(plain().uncertainty([10, 10]))
+
+
+def test_a_stack_is_registered_in_its_own_proportions():
+    images = [sitk.Image(case(3).fixed), sitk.Image(case(3).moving)]
+    for image in images:
+        image.SetSpacing([1, 1, 500])
+        gpw.calibrate(image, [0.5, 0.5, 0.5])
+    points = inside(3, 50, 7)
+    found = gpw.register(*images)(points * [1, 1, 500]) / [1, 1, 500]
+    assert np.abs(found - truth(points)).mean() < 0.2
+
+
+def test_flipped_landmarks_are_refused():
+    with pytest.raises(ValueError, match="RAS/LPS flip of the moving points"):
+        gpw.register(case().fixed, case().moving, case().x, -case().y)
+    assert gpw.register(case().fixed, case().moving, case().x, -case().y, check=False).inliers.all()
 
 
 @pytest.mark.parametrize(
