@@ -9,6 +9,7 @@ from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import read_sides
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.registrations import read_transform
+from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.spacing import in_proportion
 from itk_transforms.points.grid import Canvas
@@ -49,7 +50,16 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
         write_maps(job.map, found, fixed, scratch)
         (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
         write_report(found, scratch / "report.html", title=job.title, notes=notes)
-    return [*found.summary(), *notes], names
+    return [*found.summary(), *notes, *_hints(found.diagnosis)], names
+
+
+def _hints(diagnosis: Diagnosis | None) -> list[str]:
+    """What to try, in the command's own terms."""
+    if not diagnosis or not diagnosis.readings:
+        return []
+    if diagnosis.readings[0].exchanged:
+        return ["Give a transform as [FILE,1] for its inverse, and a chain in the reverse order."]
+    return ["If it is the landmarks that were misread, give --fixed-space or --moving-space."]
 
 
 def _known(transform: Transform, side: str, scan: Scan | None) -> Canvas | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import write_image
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.trust import jacobian_image, uncertainty_image
+from itk_transforms.images.evaluation.deformation import determinants
+from itk_transforms.images.trust import uncertainty_image
 
 
 def map_names(kinds: Iterable[str]) -> list[str]:
@@ -17,7 +18,7 @@ def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Scan | None, fold
     """The uncertainty is the 95% radius, in the unit of the report."""
     for kind in set(kinds):
         if kind == "jacobian":
-            image = jacobian_image(found.transform, found.domain)
+            image = determinants(found.transform, found.domain)
         elif found.mapping:
             image = uncertainty_image(found.mapping, found.domain)
             image *= 1 / found.unit()[1]

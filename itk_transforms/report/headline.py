@@ -34,7 +34,7 @@ def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Htm
     if serious:
         return tag("h1.bad", f"Check this before you use the result: {' '.join(serious)}")
     if not mapping or evaluation.landmarks or evaluation.overlaps:
-        return tag("h1", "No gross fault was found: judge the numbers and the slices")
+        return tag("h1", "Registration check: judge it by the numbers and the pictures")
     if mapping.automatic.all():
         return tag("h1", "Registered from the images alone: look through the slices")
     if count := int((~mapping.inliers & ~mapping.automatic).sum()):
@@ -72,7 +72,7 @@ def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
         yield _tile(
             "Folding",
             "none",
-            f"the Jacobian is {jacobian.lowest:.3g} to {jacobian.highest:.3g}",
+            f"the Jacobian is {jacobian.span}",
             good,
         )
     if evaluation.backward:

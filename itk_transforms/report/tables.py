@@ -6,6 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.evaluation.deformation import spanning
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.images.evaluation.record import long_axes
@@ -14,6 +15,7 @@ from itk_transforms.images.evaluation.summary import coordinates
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.transforms.base import Affine, Transform, chain
 from itk_transforms.report.markup import Content, Html, numbers, section, table, tag
 from itk_transforms.report.planes import Stack
 from itk_transforms.wording import figure
@@ -64,23 +66,26 @@ class Tables:
     def _deformation(self) -> Html:
         found = self.evaluation
         jacobian, trip, (unit, scale) = found.jacobian, found.consistency, found.unit("fixed")
-        axes, (low, high) = long_axes(found), jacobian.in_anatomy
+        size = "volume" if (axes := long_axes(found)) == 3 else "area"
         volume = f"{figure(jacobian.folded_volume / scale**axes)} {unit}{'  ²³'[axes]}"
         mean, _, _, _, largest = self._spread(trip.distances, "fixed")
         way = "the backward registration" if trip.independent else "its own inverse"
-        span = f"{jacobian.lowest:.3g} to {jacobian.highest:.3g}, median {jacobian.median:.3g}"
-        span += f"; in the anatomy {low:.3g} to {high:.3g}" * (found.anatomy is not None)
+        span = f"{jacobian.span}, median {jacobian.median:.3g}"
+        span += f"; in the anatomy {spanning(*jacobian.in_anatomy)}" * (found.anatomy is not None)
         folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
         if fraction := jacobian.folded_fraction:
             amount = tag("td.bad", f"{volume}, {figure(100 * fraction)}% of the image")
             folded = self._row(jacobian.worst, tag("th", "Folded"), amount)
         distances = f"mean {mean} {unit}, largest {largest} {unit}"
         rows = [
+            tag("tr", tag("th", "Transform"), tag("td", _kind(found.transform))),
             tag("tr", tag("th.wide", "Jacobian determinant"), tag("td", span)),
             folded,
             tag("tr", tag("th", f"There and back through {way}"), tag("td", distances)),
         ]
-        return section("Deformation", "the Jacobian is moving volume per fixed volume", table(rows))
+        return section(
+            "Deformation", f"the Jacobian is moving {size} per fixed {size}", table(rows)
+        )
 
     def _overlaps(self) -> Html:
         def cells(agreement: Agreement | None) -> list[Html]:
@@ -202,6 +207,17 @@ class Tables:
         return (
             [self._length(x, side) for x in astuple(spread)] if spread else [_NONE] * len(_SPREAD)
         )
+
+
+def _kind(transform: Transform) -> Content:
+    """A linear transform is given in full, so that the report alone can reproduce it."""
+    if not isinstance(whole := chain(transform), Affine):
+        return "deformable"
+    rows = [[tag("br"), "\N{EM SPACE}".join(f"{x:z.5g}" for x in row)] for row in whole.matrix[:-1]]
+    name = "linear"
+    if isinstance(transform, Mapping) and not transform.initial:
+        name = transform.options.model.replace("deformable", name)
+    return f"{name}, with this matrix from fixed to moving physical space:", rows
 
 
 def _bar(text: str, share: float) -> Content:

@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
+from itk_transforms.files.carry import tables
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
@@ -103,9 +104,11 @@ class Application:
     def _reference(self) -> dict[str, Given]:
         if self.reference is None:
             return {}
-        return {
-            self.to: Given.open(self.reference, self.reference_series, self._transform.dimension)
-        }
+        return {self.to: Given.open(self.reference, self.reference_series, self._axes[self.to])}
+
+    @property
+    def _axes(self) -> dict[str, int]:
+        return {"fixed": self._transform.dimension, "moving": self._transform.moving_dimension}
 
     @cached_property
     def _source(self) -> dict[str, Given]:
@@ -116,7 +119,7 @@ class Application:
         """The source and the reference, where given, by side and in the mapping's coordinates."""
         given = {}
         if source:
-            given[OTHER[self.to]] = Given.open(source, self.series, self._transform.dimension)
+            given[OTHER[self.to]] = Given.open(source, self.series, self._axes[OTHER[self.to]])
         placed = self._registration.place(given | self._reference, self.same)
         if self.check:
             for side, image in placed.items():
@@ -182,6 +185,8 @@ class Application:
         if source:
             image = source.scan.image if source.scan else source.own.grid
             transform = source.leaving(transform)
+        if self._axes["fixed"] != self._axes["moving"]:
+            kind = _out_of_a_section(path, kind, self.to)
         target = reference.own if reference else registered.get(self.to)
         passage = Passage(
             reference.arriving(transform) if reference else transform,
@@ -201,3 +206,10 @@ class Application:
         except ValueError as error:
             override = f" {OVERRIDE}" if "fall outside" in str(error) else ""
             raise ValueError(re.sub(r"`(\w+)`", r"--\1", str(error)) + override) from None
+
+
+def _out_of_a_section(path: Path, kind: Kind, to: str) -> Kind:
+    """Points that gain a coordinate do not fit their old file, so they are listed anew."""
+    if to == "fixed" or not kind.has_landmarks:
+        raise ValueError(f"{path}: only a section's own points can be carried, with --to moving")
+    return replace(kind, carrier=tables.convert, endings=())

@@ -39,12 +39,17 @@ class Jacobian:
     folded_volume: float
     worst: Floats
 
+    @property
+    def span(self) -> str:
+        """The range, for a reader."""
+        return spanning(self.lowest, self.highest)
+
     @classmethod
     def of(cls, transform: Transform, domain: Grid, anatomy: sitk.Image | None) -> Jacobian:
         extent = (domain.spacing * domain.size)[np.array(domain.size) > 1]
         needed = np.prod(2 * (extent / Field(transform, domain).step + 1))
         grid = domain.at_most(int(np.clip(needed, _FEWEST, _MOST)))
-        image = jacobian_image(transform, grid)
+        image = determinants(transform, grid)
         values = inner = sitk.GetArrayViewFromImage(image).ravel()
         if anatomy is not None:
             within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)).ravel()
@@ -62,6 +67,27 @@ class Jacobian:
             folded_volume=fraction * float(np.prod(extent)),
             worst=grid.points(np.array([upright.argmin()]))[0],
         )
+
+
+def spanning(low: float, high: float) -> str:
+    """A range in words.
+
+    >>> spanning(0.5, 2), spanning(0.99999, 1)
+    ('0.5 to 2', '1 everywhere')
+    """
+    first, last = f"{low:.3g}", f"{high:.3g}"
+    return f"{first} everywhere" if first == last else f"{first} to {last}"
+
+
+def determinants(transform: Transform, grid: Grid) -> sitk.Image:
+    """The Jacobian's determinant on a grid. For a section, the change of area."""
+    if transform.dimension == transform.moving_dimension:
+        return jacobian_image(transform, grid)
+    coarse = grid.at_most(_FEWEST)
+    slopes = transform.jacobian(coarse.points()[:, :2])
+    normals = np.cross(slopes[..., 0], slopes[..., 1])
+    areas = np.linalg.norm(normals, axis=1) * np.sign(normals @ np.median(normals, axis=0))
+    return grid.sample(coarse.image(areas.reshape(coarse.size[::-1]).astype(np.float32)))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.summary import summarise
+from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.wording import figure, listed
 
 _WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
@@ -48,12 +49,16 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     if (errors := evaluation.landmarks) and errors.fitted:
         count = f"{errors.fitted} of the {len(errors.pairs)} landmarks"
         yield f"The mapping was fitted to {count}, so their errors understate the true one."
+    if "fixed" not in evaluation.images and isinstance(evaluation.transform.parts[0], Spline):
+        yield "With no fixed image, the transform's whole grid was judged, margins included."
     if evaluation.unpaired:
         yield f"Left out what only one side has: {listed(evaluation.unpaired)}."
 
 
 def advice(evaluation: Evaluation) -> Iterator[str]:
     """Where a click would do most good."""
+    if evaluation.diagnosis:
+        return
     if evaluation.suggestion is not None:
         where = place(evaluation, evaluation.suggestion)
         yield f"Another landmark would help most in the fixed image at {where}."
@@ -108,7 +113,7 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
         mean, largest = (length(evaluation, x, "fixed") for x in (trip.mean, trip.largest))
         yield f"Inverse consistency: mean {mean}, largest {largest}."
     jacobian = evaluation.jacobian
-    text = f"Its Jacobian is between {jacobian.lowest:.3g} and {jacobian.highest:.3g}."
+    text = f"Its Jacobian is {jacobian.span}."
     yield text if jacobian.folded_fraction else f"The warp does not fold. {text}"
 
 
