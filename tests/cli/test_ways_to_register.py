@@ -1,0 +1,122 @@
+"""With no clicks, with no images, with unordered lists, with a linear model, and of a section."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+import itk_transforms as gpw
+
+NO_CLICKS = "register fixed.nii.gz moving.nrrd -o out"
+NO_IMAGES = "fit --fixed-points f.mrk.json --moving-points m.fcsv -o out"
+
+
+def error(phantom, path="out/mapping.json"):
+    mapped = gpw.read_transform(path)(phantom.fixed)
+    return np.linalg.norm(mapped - phantom.truth(phantom.fixed), axis=1).mean()
+
+
+def test_no_clicks_and_the_table_passed_back(gpwarp, phantom):
+    outcome = gpwarp(NO_CLICKS)
+    assert (outcome.status, outcome.err) == (0, "") and error(phantom, "out/transform.h5") < 0.5
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "eave-one-out" not in outcome.out + page
+    assert "not measured" in page and page.count('class="match"') > 30
+    again = gpwarp(f"{NO_CLICKS}2 --points out/landmarks.csv --no-report").out
+    assert error(phantom, "out2/mapping.json") < 0.5
+    assert "--refine" in again and "eave-one-out" not in again
+
+
+def test_unrelated_images_and_idle_options_are_refused(gpwarp, phantom):
+    assert gpwarp(NO_CLICKS, "--noise", 0).refused("--noise applies to landmarks")
+    blank = sitk.ReadImage("moving.nrrd") * 0
+    sitk.WriteImage(sitk.AdditiveGaussianNoise(blank, 100, seed=1), "moving.nrrd")
+    assert gpwarp(NO_CLICKS).refused("click") and not Path("out").exists()
+
+
+def test_a_batch_needs_no_landmarks_and_heeds_a_changed_start(gpwarp, phantom):
+    sitk.WriteTransform(phantom.transform, "start.tfm")
+    Path("c.csv").write_text("name,fixed,moving,initial\na,fixed.nii.gz,moving.nrrd,start.tfm\n")
+    line = "batch c.csv -o out --model rigid --no-report"
+    assert "1 ok" in gpwarp(line).out and error(phantom, "out/a/mapping.json") < 0.5
+    with Path("out/summary.csv").open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert row["median_error"] == "" and int(row["matches"]) > 0 < float(row["uncertainty"])
+    assert "Already done" in gpwarp(line).out
+    sitk.WriteTransform(phantom.transform, "start.tfm")
+    assert "Already done" not in gpwarp(line).out
+
+
+@pytest.mark.parametrize("line", [NO_IMAGES, f"{NO_CLICKS} {NO_IMAGES[4:-7]}"])
+def test_a_rigid_model_is_a_plain_itk_transform(gpwarp, phantom, line):
+    assert gpwarp(line, "--model", "rigid").status == 0
+    transform = sitk.ReadTransform("out/transform.h5")
+    np.testing.assert_allclose(transform.GetMatrix(), phantom.transform.GetMatrix(), atol=0.005)
+    assert "rigid, with this matrix" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_fit_with_no_images_carries_a_mesh(gpwarp, phantom):
+    assert "Used 20 of 20" in gpwarp(NO_IMAGES).out
+    Path("a.obj").write_text("".join(f"v {x} {y} {z}\n" for x, y, z in phantom.moving[:3]))
+    assert gpwarp("apply out/mapping.json a.obj --space lps -o b.obj").status == 0
+    np.testing.assert_allclose(np.loadtxt("b.obj", usecols=(1, 2, 3)), phantom.fixed[:3], atol=0.2)
+    assert gpwarp("fit -o none").refused("give the landmarks")
+
+
+def test_a_fit_to_pixels_speaks_of_pixels(gpwarp):
+    rows = [f"{x},{y},{x + 3},{y}" for x, y in np.random.default_rng(0).uniform(0, 99, (8, 2))]
+    Path("p.csv").write_text("\n".join(["fixed_x_px,fixed_y_px,moving_x_px,moving_y_px", *rows]))
+    said = gpwarp("fit --points p.csv -o out").out
+    assert " px" in said and " mm" not in said
+    assert "fixed_x_px" in Path("out/landmarks.csv").read_text()
+
+
+@pytest.mark.parametrize("count", [20, 18])
+def test_unordered_lists_are_suggested_and_paired(gpwarp, phantom, count):
+    gpw.write_landmarks("f.mrk.json", phantom.fixed)
+    gpw.write_landmarks("m.fcsv", np.random.default_rng(0).permutation(phantom.moving)[:count])
+    first = gpwarp(NO_IMAGES)
+    assert "add --unordered" in first.out + first.err
+    said = gpwarp(NO_IMAGES, "--unordered", "--overwrite").out
+    assert f"Paired {count} landmarks" in said and "--unordered" not in said
+    assert error(phantom) < 0.2 and ("without a partner" in said) == (count < 20)
+
+
+@pytest.mark.parametrize("tilt", [0, 0.4])
+def test_a_section_gets_the_volume_its_labels_and_its_points_in_3d(gpwarp, phantom, tilt):
+    across = 0.9 * np.array([[1, 0, 0], [0, np.cos(tilt), np.sin(tilt)]])
+
+    def truth(pixels):
+        return (pixels - 40) @ across + np.array([0, 0, 3])
+
+    volume, every = sitk.ReadImage("fixed.nii.gz"), np.indices((80, 80)).T.reshape(-1, 2)
+    places = [volume.TransformPhysicalPointToContinuousIndex(p) for p in truth(every).tolist()]
+    values = np.reshape([volume.EvaluateAtContinuousIndex(p) for p in places], (80, 80))
+    sitk.WriteImage(sitk.GetImageFromArray((values / 4).astype(np.uint8)), "section.png")
+    pixels = np.random.default_rng(0).uniform(15, 65, (6, 2))
+    np.savetxt("s.csv", pixels, delimiter=",", header="x_px,y_px", comments="")
+    gpw.write_landmarks("v.fcsv", truth(pixels))
+    sides = "--fixed-points s.csv --moving-points v.fcsv -o out"
+    outcome = gpwarp(f"register section.png fixed.nii.gz {sides}")
+    assert (outcome.status, outcome.err) == (0, "")
+    warped = sitk.GetArrayFromImage(sitk.ReadImage("out/warped.nii.gz"))
+    np.testing.assert_allclose(warped, values, atol=3)
+
+    sitk.WriteImage((volume > 0) * 7, "atlas.nii.gz")
+    gpwarp("apply out/mapping.json atlas.nii.gz -o labels.png")
+    labels = sitk.GetArrayFromImage(sitk.ReadImage("labels.png"))
+    assert np.mean(labels == 7 * (values > 250)) > 0.98
+    gpwarp("apply out/mapping.json s.csv --to moving -o in_3d.csv")
+    np.testing.assert_allclose(gpw.read_landmarks("in_3d.csv"), truth(pixels), atol=0.01)
+    assert gpwarp("register section.png fixed.nii.gz --points out/landmarks.csv -o two").status == 0
+
+    assert gpwarp("register section.png fixed.nii.gz -o no").refused("by landmarks")
+    assert gpwarp(f"register fixed.nii.gz section.png {sides}2").refused("as the fixed image")
+
+
+def test_two_lists_of_landmarks_make_a_section():
+    flat = np.random.default_rng(0).uniform(0, 50, (6, 2))
+    mapping = gpw.fit(gpw.Landmarks(flat), gpw.Landmarks(flat @ [[1, 0, 0], [0, 0.6, 0.8]]))
+    np.testing.assert_allclose(mapping([10, 10]), [10, 6, 8], atol=1e-3)
