@@ -16,6 +16,7 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 
 _FEWEST, _MOST = 2**16, 2**22  # Voxels at which the Jacobian is taken.
+_RIM = 2  # Voxels: the reach of the differences that `jacobian_image` takes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,7 @@ def _without_rim(image: sitk.Image) -> sitk.Image:
     ITK's fields drop to 0 just beyond them, and a difference across that is no change of volume.
     """
     values = sitk.GetArrayViewFromImage(image)
-    rims = [int(count > 2) for count in values.shape]
+    rims = [min(_RIM, (count - 1) // 2) for count in values.shape]
     inner = values[tuple(slice(n, count - n) for n, count in zip(rims, values.shape, strict=True))]
     return Grid.of(image).image(np.pad(inner, [(n, n) for n in rims], "edge"))
 
