@@ -1,21 +1,27 @@
 """A transform's displacements on the voxels of a grid."""
 
+import itertools
 import math
 import threading
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, window, writable
+from itk_transforms.images.grid import Grid, writable
+from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
-from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, as_transform
-from itk_transforms.points.transforms.lattice import Lattice, affine_on
-from itk_transforms.points.transforms.sampling import lattices
-from itk_transforms.points.transforms.warp import Warp
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.lattice import Axis, Lattice, summed
+from itk_transforms.points.transforms.sampling import Sampling, sampling
+from itk_transforms.points.transforms.spline import Spline
+
+Box: TypeAlias = tuple[range, ...]  # Indices along x, y and z.
+Progress: TypeAlias = Callable[[float], object] | None
 
 TOLERANCE = 0.01  # Voxels.
 _BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
@@ -58,6 +64,41 @@ def in_one_space(transform: Transform, grid: Grid) -> tuple[Transform, Grid]:
     return transform.in_3d, grid
 
 
+@dataclass(frozen=True, eq=False)
+class Block:
+    """A box of a field's grid, and the lattices whose sum is the displacements there."""
+
+    whole: Grid
+    box: Box
+    axes: list[Axis]
+    lattices: list[Lattice]
+    spare: threading.local
+
+    @property
+    def start(self) -> tuple[int, ...]:
+        return tuple(some.start for some in self.box)
+
+    @property
+    def grid(self) -> Grid:
+        return self.whole.block(self.start, [*map(len, self.box)])
+
+    @property
+    def window(self) -> tuple[slice, ...]:
+        """Where it lies in an array of the whole grid."""
+        return tuple(slice(some.start, some.stop) for some in self.box[::-1])
+
+    def vectors(self, derivative: int | None = None) -> Floats:
+        """The displacements, [z, y, x, component], or their derivative along one of those axes.
+
+        The next block reuses the array: fresh memory would cost as much as the warp.
+        """
+        shape, name = (*map(len, self.box[::-1]), len(self.box)), f"along {derivative}"
+        if len(getattr(self.spare, name, ())) < math.prod(shape):
+            setattr(self.spare, name, np.empty(math.prod(shape)))
+        out = getattr(self.spare, name)[: math.prod(shape)].reshape(shape)
+        return summed(self.lattices, self.axes, out, derivative)
+
+
 class Field:
     """The displacements on a grid, made block by block, to `tolerance` voxels."""
 
@@ -65,6 +106,7 @@ class Field:
     def __init__(self, transform: Transform, grid: Grid, tolerance: float = TOLERANCE) -> None:
         self.transform, self.grid = in_one_space(transform, grid)
         self.frame = self.grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
+        self._whole = self.grid.axes
         self.voxel = _finest_spacing(self.grid) * self.transform.stretch  # Once mapped.
         self.tolerance = tolerance * self.voxel
 
@@ -73,46 +115,37 @@ class Field:
         """About the spacing of a cubic B-spline that holds the field."""
         return self.transform.step(self.tolerance)
 
-    def visit(
-        self,
-        work: Callable[[Ints, sitk.Image], None],
-        progress: Callable[[float], object] | None = None,
-    ) -> None:
-        """Call `work(first index, vector image)` for each block, on all cores.
+    def visit(self, work: Callable[[Block], None], progress: Progress = None, rim: int = 0) -> None:
+        """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
+        shape, done, voxels = np.array(_BLOCK[self.grid.dimension]), 0, math.prod(self.grid.size)
+        size, spare = compiled.job_size(voxels), threading.local()
 
-        The image is reused once `work` returns.
-        """
-        shape, done = np.array(_BLOCK[self.grid.dimension]), 0
-        buffers: dict[object, sitk.Image] = {}
-        for corner, part in self.grid.tiles(self._region(shape)):
-            task = partial(self._visit_block, work, buffers, corner, self.lattices(part))
-            for voxels in in_parallel(task, part.tiles(shape)):
-                done += voxels
+        def visit_block(region: Sampling, box: Box) -> int:
+            with compiled.job(size):
+                axes = self._axes(box)
+                work(Block(self.grid, box, axes, region.lattices(self._axes(box, rim)), spare))
+            return math.prod(axis.count for axis in axes)
+
+        for region in _boxes(tuple(map(range, self.grid.size)), self._region(shape)):
+            with serial_blas, compiled.job(size):
+                axes = self._axes(region, rim)
+                whole = sampling(
+                    self.transform, self.frame, axes, self.tolerance, displacements=True
+                )
+            for count in in_parallel(partial(visit_block, whole), _boxes(region, shape)):
+                done += count
                 if progress:
-                    progress(done / math.prod(self.grid.size))
+                    progress(done / voxels)
 
     def image(self, pixel_type: int = sitk.sitkVectorFloat64) -> sitk.Image:
         whole = self.grid.blank(pixel_type, self.grid.dimension)
         voxels = writable(whole)
 
-        def fill(start: Ints, block: sitk.Image) -> None:
-            voxels[window(start, block.GetSize())[::-1]] = sitk.GetArrayViewFromImage(block)
+        def fill(block: Block) -> None:
+            voxels[block.window] = block.vectors()
 
         self.visit(fill)
         return whole
-
-    def on(self, block: Grid) -> Floats:
-        """The vectors on one small grid of the same direction."""
-        first, *others = (lattice.on(block.axes) for lattice in self.lattices(block))
-        return sum(others, first)
-
-    @serial_blas
-    def lattices(self, part: Grid) -> list[Lattice]:
-        """Lattices whose sum is the displacements on a part of the grid."""
-        first, *others = lattices(self.transform, self.frame, part.axes, self.tolerance)
-        places = affine_on(np.c_[self.frame, np.zeros(len(self.frame))], first.axes)
-        others = [lattice for lattice in others if np.abs(lattice.coefficients).max() > 1e-12]
-        return [replace(first, coefficients=first.coefficients - places), *others]
 
     def mapped(self, points: Floats) -> Floats:
         """Where scattered points go."""
@@ -120,8 +153,7 @@ class Field:
 
     def _region(self, shape: Ints) -> Ints:
         """The size, in whole blocks, of the parts of the grid that one lattice can cover."""
-        only, *others = self.transform.parts
-        predictable = isinstance(only, Warp | Affine) and not others  # Others may need every voxel.
+        predictable = not isinstance(self.transform.parts[0], Spline)  # It may need every voxel.
         stride = np.maximum(1, (self.step if predictable else 0) / self.grid.spacing)
         blocks: Ints = -(-np.array(self.grid.size) // shape)
         while np.prod(blocks * shape / stride) > _MOST_NODES and blocks.max() > 1:
@@ -129,24 +161,18 @@ class Field:
             blocks[longest] = -(-blocks[longest] // 2)
         return blocks * shape
 
-    def _visit_block(
-        self,
-        work: Callable[[Ints, sitk.Image], None],
-        buffers: dict[object, sitk.Image],
-        corner: Ints,
-        lattices: list[Lattice],
-        tile: tuple[Ints, Grid],
-    ) -> int:
-        start, block = tile
-        key = threading.get_ident(), block.size  # Fresh memory would cost as much as the warp.
-        if key not in buffers:
-            buffers[key] = block.blank(sitk.sitkVectorFloat64, block.dimension)
-        image = block.place(buffers[key])
-        vectors = lattices[0].on(block.axes, out=writable(image))
-        for lattice in lattices[1:]:
-            vectors += lattice.on(block.axes)
-        work(corner + start, image)
-        return math.prod(block.size)
+    def _axes(self, box: Box, rim: int = 0) -> list[Axis]:
+        ranges = zip(self._whole, box[::-1], strict=True)
+        return [axis.part(some.start - rim, len(some) + 2 * rim) for axis, some in ranges]
+
+
+def _boxes(box: Box, shape: Ints) -> list[Box]:
+    """A box cut into ones of at most this shape."""
+    cuts = [
+        [whole[start : start + n] for start in range(0, len(whole), n)]
+        for whole, n in zip(box, shape.tolist(), strict=True)
+    ]
+    return [each[::-1] for each in itertools.product(*cuts[::-1])]
 
 
 def _finest_spacing(grid: Grid) -> float:

@@ -1,4 +1,4 @@
-"""Warping an image: blocks of the field, through SimpleITK's interpolators."""
+"""Warping an image: blocks of the field, through an interpolator."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,15 +8,15 @@ import SimpleITK as sitk
 
 from itk_transforms.images.content import default_fill
 from itk_transforms.images.description import inherit
-from itk_transforms.images.field import Field, directed
-from itk_transforms.images.grid import Grid, window, writable
+from itk_transforms.images.field import Block, Field, directed
+from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.kinds import ORIENTED, declared
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.reorient import reorient
 from itk_transforms.images.sampler import Sampler
 from itk_transforms.images.spacing import source_voxel, with_voxel
 from itk_transforms.images.voxels import blank_like
-from itk_transforms.points.arrays import Ints
+from itk_transforms.points import compiled
 from itk_transforms.points.transforms.base import Transform, TransformLike
 
 INTERPOLATORS = {
@@ -79,13 +79,14 @@ def resample(
     displacements = Field(transform, grid)
     voxels = writable(warped).reshape(-1, *displacements.grid.size[::-1], channels)
 
-    def warp(start: Ints, field: sitk.Image) -> None:
-        block = voxels[:, *window(start, field.GetSize())[::-1]]
-        Sampler(source, field, method, value).read(given, out=block)
+    def warp(block: Block) -> None:
+        sampler.read(block, out=voxels)
         if kind in ORIENTED:
-            reorient(block, Grid.of(field), displacements.transform)
+            reorient(voxels[:, *block.window], block.grid, displacements.transform)
 
-    displacements.visit(warp, progress)
+    with compiled.job(voxels.size):
+        sampler = Sampler(given, source, displacements.grid, method, value)
+        displacements.visit(warp, progress)
     return inherit(warped, moving)
 
 

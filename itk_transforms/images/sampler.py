@@ -3,17 +3,78 @@
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.field import Block
 from itk_transforms.images.grid import Grid, window, writable
-from itk_transforms.points.arrays import Ints
+from itk_transforms.points import compiled
+from itk_transforms.points.arrays import Floats, Ints
 
 _CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.
 _WIDEST_REACH = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
 _PROBE = 8  # Voxels between the points that find what a block reads.
+_TIE = 1e-7  # Voxels. Halfway between two, rounding errors must not choose: the later is nearest.
+_MOST_UNROLLED = 4
 _PIXELS = {"f": sitk.sitkFloat32, "d": sitk.sitkFloat64}
 
 
 class Sampler:
+    """Reads `voxels`, [frame, z, y, x, channel] on the `source` grid, through a field on `target`.
+
+    A large job's linear and nearest-neighbour values come from compiled loops, and are SimpleITK's.
+    """
+
+    def __init__(
+        self, voxels: np.ndarray, source: Grid, target: Grid, method: int, fill: float
+    ) -> None:
+        self.voxels, self.method, self.fill = voxels, method, fill
+        if method == sitk.sitkNearestNeighbor:
+            source = source.block([-_TIE] * source.dimension, source.size)
+        self.source, self.target = source, target
+        is_blend = method == sitk.sitkLinear and voxels.dtype not in (np.int64, np.uint64)
+        self.is_compiled = (is_blend or method == sitk.sitkNearestNeighbor) and compiled.repays()
+        n, to_index = source.dimension, np.linalg.inv(source.direction * source.spacing)
+        self.matrix = np.zeros((3, 7))  # From (vector, target's index, 1) to the source's index.
+        self.matrix[:n, :n] = to_index
+        self.matrix[:n, 3 : 3 + n] = to_index @ (target.direction * target.spacing)
+        self.matrix[:n, 6] = to_index @ (target.origin - source.origin)
+
+    def read(self, block: Block, out: np.ndarray) -> None:
+        """Fill one block of `out`, which is on the whole target and ordered as the voxels are."""
+        vectors = block.vectors()
+        if not (self.is_compiled and self._read_compiled(vectors, block.start, out)):
+            reader = _ItkSampler(self.source, block.grid.image(vectors), self.method, self.fill)
+            reader.read(self.voxels, out[:, *block.window])
+
+    def _read_compiled(self, vectors: Floats, start: tuple[int, ...], out: np.ndarray) -> bool:
+        """Whether it is done. A block that meets NaN or infinity is left to SimpleITK."""
+        from itk_transforms.points.compiled import jit, voxels
+
+        start, matrix, channels = (*start, 0)[:3], self.matrix.copy(), out.shape[-1]
+        matrix[:, 6] += matrix[:, 3:6] @ start
+        fill = np.full(channels, out.dtype.type(self.fill))
+        rows, size = _rows(vectors), self.source.size
+        for frame, warped in zip(self.voxels, map(_rows, out), strict=True):
+            given = jit.given(frame).ravel()
+            if self.method == sitk.sitkLinear:
+                if not voxels.linear(given, size, _unrolled(fill), rows, matrix, warped, start):
+                    return False
+            else:  # It copies bits, so one loop serves all types of a size.
+                given, bits, warped = (a.view(f"u{out.itemsize}") for a in (given, fill, warped))
+                voxels.nearest(given, size, _unrolled(bits), rows, matrix, warped, start)
+        return True
+
+
+def _rows(array: np.ndarray) -> np.ndarray:
+    """A view [z, y, x and component] of an array in 2D or 3D."""
+    return array.reshape(-1, array.shape[-3], array.shape[-2] * array.shape[-1])
+
+
+def _unrolled(channels: np.ndarray) -> tuple[float, ...] | np.ndarray:
+    """A tuple gets a loop compiled for its length, which pays for grey values and colours."""
+    return tuple(channels) if len(channels) <= _MOST_UNROLLED else channels
+
+
+class _ItkSampler:
     """Reads an image on the `source` grid through a block of a displacement field.
 
     ITK truncates what it writes to integers, so it is given floats: one channel at a time, which

@@ -13,7 +13,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Affine, Transform, chain
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
-from itk_transforms.points.transforms.sampling import spline_errors
+from itk_transforms.points.transforms.samples import spline_errors
 from itk_transforms.points.transforms.spline import Spline
 
 _TOLERANCE = 0.02  # Voxels.

@@ -7,20 +7,17 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 from itk_transforms.images.content import tissue
-from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid, lifted, window
+from itk_transforms.images.field import Block, Field
+from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.suggest import most_informative
-from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
-from itk_transforms.points.transforms.lattice import Lattice
+from itk_transforms.points.transforms.gaussians import chunks
 
 _UNCERTAINTY_NODES = 2**15
 _CANDIDATES = 1000
 _JACOBIAN_TOLERANCE = 0.002  # Voxels, of the field that is differentiated.
-_REGION = {2: 1024, 3: 128}  # Voxels along each side of what one lattice covers,
-_TILE = {2: 256, 3: 32}  # and of what is differentiated at once.
 _DOUBTFUL = 0.05  # The share of the usual volume below which a sampled determinant is checked.
 
 
@@ -64,10 +61,16 @@ def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Imag
     field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
     determinants = np.empty(field.grid.size[::-1], np.float32)
     usual = _usual_volume(field.transform, field.grid)
-    for corner, region in field.grid.tiles(_REGION[field.grid.dimension]):
-        lattices = field.lattices(region.block([-2] * region.dimension, np.add(region.size, 4)))
-        for start, volumes in _region_determinants(field, lattices, region, usual):
-            determinants[window(corner + start, volumes.shape[::-1])[::-1]] = volumes
+
+    def fill(block: Block) -> None:
+        volumes = _determinants(block)
+        doubtful = np.flatnonzero(~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual)))
+        if len(doubtful):
+            exact = field.transform.derivative(block.grid.points(doubtful))
+            volumes.flat[doubtful] = np.linalg.det(exact)
+        determinants[block.window] = volumes
+
+    field.visit(fill, rim=2)  # Where a lattice holds samples, their differences need so many more.
     return grid.image(determinants.reshape(grid.size[::-1]))
 
 
@@ -135,37 +138,23 @@ def _usual_volume(transform: Transform, grid: Grid) -> float:
     return float(np.median(np.linalg.det(transform.derivative(grid.at_most(200).points()))))
 
 
-def _region_determinants(
-    field: Field, lattices: list[Lattice], region: Grid, usual: float
-) -> list[tuple[np.ndarray, Floats]]:
-    """The determinants on each tile of a region, with the index where the tile begins."""
-
-    def on(tile: tuple[np.ndarray, Grid]) -> tuple[np.ndarray, Floats]:
-        start, block = tile
-        volumes = _determinants(lattices, block)
-        doubtful = np.flatnonzero(~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual)))
-        if len(doubtful):
-            volumes.flat[doubtful] = np.linalg.det(
-                field.transform.derivative(block.points(doubtful))
-            )
-        return start, volumes
-
-    return list(in_parallel(on, region.tiles(_TILE[region.dimension])))
-
-
-def _determinants(lattices: list[Lattice], block: Grid) -> Floats:
+def _determinants(block: Block) -> Floats:
     """From the derivatives of the displacements along the grid's own axes."""
-    columns = []
-    for axis, along in enumerate(block.direction.T[::-1]):
-        slopes = sum((lattice.on(block.axes, derivative=axis) for lattice in lattices), along)
-        columns.append(np.moveaxis(slopes, -1, 0))
-    a, b, *c = columns[::-1]
-    volume = a[0] * b[1] - a[1] * b[0]
-    if c:
-        x, y, z = c[0]
-        volume = volume * z + (a[1] * b[2] - a[2] * b[1]) * x + (a[2] * b[0] - a[0] * b[2]) * y
-    determinants: Floats = volume / np.linalg.det(block.direction)
-    return determinants
+    direction = block.whole.direction
+    slopes = [block.vectors(derivative=axis) for axis in reversed(range(len(direction)))]
+    volumes = np.empty(slopes[0].shape[:-1])
+    for rows in chunks(len(volumes), slopes[0][0].size * len(slopes)):
+        a, b, *c = (
+            [slope[rows, ..., n] + along[n] for n in range(len(along))]
+            for slope, along in zip(slopes, direction.T, strict=True)
+        )
+        volume = a[0] * b[1] - a[1] * b[0]
+        if c:
+            x, y, z = c[0]
+            volume = volume * z + (a[1] * b[2] - a[2] * b[1]) * x + (a[2] * b[0] - a[0] * b[2]) * y
+        volumes[rows] = volume
+    volumes /= np.linalg.det(direction)
+    return volumes
 
 
 def _culprits(mapping: Mapping, folds: Floats) -> tuple[int, ...]:

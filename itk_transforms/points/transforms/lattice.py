@@ -1,27 +1,27 @@
-"""Sums of Gaussians on grids, through cubic B-splines.
-
-Two facts make a dense field nearly free. A Gaussian factorises along the axes of a grid, so one
-scale on a grid is a matrix product. And a cubic B-spline of step h blurs as a Gaussian of variance
-h^2 / 3 does, but for h^4 / 360 of the fourth derivative, so the spline's coefficients are samples
-of slightly narrower Gaussians. Each scale is therefore sampled no finer than it needs.
+"""B-splines with vector values: on grids, at scattered points, and solved for given values.
 
 Nodes lie at whole multiples of their step, so a part of a grid gets the values of the whole.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.bands import Band, banded, correlation
+from itk_transforms.points.transforms.bands import along_axes as along_axes
 
-_TILE = 32**3  # Nodes in one matrix product, where a scale is narrow enough to be local.
-_TAILS = 30  # A Gaussian is cut off where so many like it would add up to the tolerance.
+_POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values,
+_SOLVES = 8  # and solving for one as long as so many points.
+_CHUNK = 2**14  # Points for one thread at a time.
 _POLYNOMIALS = {  # The weight of each node (column) in each power of the position (row).
     1: np.array([[1.0, 0], [-1, 1]]),
     3: np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6,
@@ -40,6 +40,9 @@ class Axis:
     @property
     def coordinates(self) -> Floats:
         return self.start + self.step * np.arange(self.count, dtype=np.float64)
+
+    def part(self, first: int, count: int) -> Axis:
+        return Axis(self.start + first * self.step, self.step, count)
 
     def nodes(self, step: float) -> Axis:
         """The nodes of a cubic B-spline of this step that covers the axis."""
@@ -70,125 +73,128 @@ class Lattice:
         return nodes, [new is not old for new, old in zip(nodes, axes, strict=True)]
 
     @classmethod
-    def of_gaussians(
-        cls, terms: Terms, axes: Sequence[Axis], smooth: Sequence[bool] | None = None
-    ) -> Lattice:
-        smooth = smooth or [True] * len(axes)
-        blur = np.array([axis.step**2 / 3 for axis in axes]) * smooth
-        return cls(tuple(axes), tuple(smooth), terms.sharpened(blur).on(axes))
-
-    @classmethod
     def through(cls, values: Floats, axes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
         """The spline on these nodes through the values on their `sample_axes`."""
-        for axis in np.flatnonzero(smooth):
-            values = ndimage.correlate1d(values, _PREFILTER, axis)
-            values = values.take(np.arange(2, values.shape[axis] - 2), axis)
-        return cls(tuple(axes), tuple(smooth), values)
+        sizes = zip(values.shape, smooth, strict=False)
+        filters = [correlation(_PREFILTER, n) if filtered else None for n, filtered in sizes]
+        return cls(tuple(axes), tuple(smooth), along_axes(filters, values))
 
     def around(self, axes: Sequence[Axis]) -> Lattice | None:
         """The part of a smooth lattice that a grid needs, or None if the grid reaches beyond it."""
         window, kept = [], []
         for nodes, axis in zip(self.axes, axes, strict=True):
             ends = (axis.coordinates[[0, -1]] - nodes.start) / nodes.step
-            if np.abs(self._clamped(ends, nodes) - ends).max() > 1e-6:
+            if np.abs((inside := _clamped(ends, nodes, self.degree)) - ends).max() > 1e-6:
                 return None
-            first, *_, last = basis(self._clamped(ends, nodes), self.degree)[0].ravel().tolist()
+            first, *_, last = basis(inside, self.degree)[0].ravel().tolist()
             window.append(slice(first, last + 1))
-            kept.append(Axis(nodes.start + first * nodes.step, nodes.step, last - first + 1))
+            kept.append(nodes.part(first, last - first + 1))
         return replace(self, axes=tuple(kept), coefficients=self.coefficients[tuple(window)])
 
     def on(
-        self, axes: Sequence[Axis], out: Floats | None = None, derivative: int | None = None
+        self,
+        axes: Sequence[Axis],
+        out: Floats | None = None,
+        derivative: int | None = None,
+        add: bool = False,
     ) -> Floats:
-        """The values on a grid, or their derivative along one of its axes."""
-        window, matrices = [], []
-        for number, axis in enumerate(axes):
-            part, matrix = self._along(number, axis, number == derivative)
-            window.append(part)
-            matrices.append(matrix)
-        return along_axes(matrices, self.coefficients[tuple(window)], out)
+        """The values on a grid, or their derivative along one of its axes; or `out` plus those."""
+        window, matrices = zip(
+            *(
+                _along(self.axes[n], axis, self.degree * self.smooth[n], n == derivative)
+                for n, axis in enumerate(axes)
+            ),
+            strict=True,
+        )
+        return along_axes(matrices, self.coefficients[window], out, add)
 
     def at(self, points: Floats) -> Floats:
         """The values at scattered points."""
         values = np.empty((len(points), self.coefficients.shape[-1]))
+        if spline := self._packed(len(points) * _POINT_COST):
+            from itk_transforms.points.compiled import jit, splines
+
+            points = jit.given(points, float)
+            _in_chunks(lambda rows: splines.evaluate(spline, points[rows], values[rows]), points)
+            return values
         components = np.moveaxis(self.coefficients, -1, 0)
         columns = zip(points.T, self.axes, strict=True)
-        position = np.array([self._clamped((x - a.start) / a.step, a) for x, a in columns])
+        position = np.array([_clamped((x - a.start) / a.step, a, self.degree) for x, a in columns])
         order = np.argsort(position[0].astype(np.int16), kind="stable")  # Kind to the cache.
 
-        def interpolate(rows: Ints) -> None:
-            where = position[:, rows]
+        def interpolate(chunk: slice) -> None:
+            where = position[:, order[chunk]]
             for column, part in enumerate(components):
-                values[rows, column] = ndimage.map_coordinates(
+                values[order[chunk], column] = ndimage.map_coordinates(
                     part, where, np.float64, self.degree, prefilter=False
                 )
 
-        list(in_parallel(interpolate, np.array_split(order, len(order) // 2**13 + 1)))
+        _in_chunks(interpolate, points)
         return values
 
-    def _along(self, number: int, axis: Axis, differentiate: bool) -> tuple[slice, Floats | None]:
-        """The nodes that one axis of a grid needs, and the matrix that weights them, if any."""
-        nodes = self.axes[number]
-        position = (axis.coordinates - nodes.start) / nodes.step
-        if self.smooth[number]:
-            position = self._clamped(position, nodes)
-            index, weights = basis(position, self.degree, differentiate)
-        elif differentiate:  # Samples take fourth-order differences, and need two more each side.
-            index = position.round().astype(np.intp)[:, None] + np.arange(-2, 3)
-            weights = np.array([1, -8, 0, 8, -1]) / 12
-        else:
-            return slice(round(position[0]), round(position[0]) + axis.count), None
-        first, end = index[0, 0], min(index[-1, -1] + 1, nodes.count)  # A lone node has no next.
-        matrix = np.zeros((axis.count, end - first + 1))
-        np.put_along_axis(matrix, index - first, weights / nodes.step**differentiate, axis=1)
-        return slice(first, end), matrix[:, :-1]
+    def approach(
+        self, targets: Floats, start: Floats, linear: Floats, goal: float
+    ) -> tuple[Floats, Floats]:
+        """A head start on solving `linear @ u + self.at(u) = target`, if the job repays compiled
+        Newton steps: better points u, and the distance by which each is known to miss.
+        """
+        missed = np.full(len(start), np.inf)
+        if not (spline := self._packed(len(start) * _POINT_COST * _SOLVES)):
+            return start, missed
+        from itk_transforms.points.compiled import jit, splines
 
-    def _clamped(self, position: Floats, nodes: Axis) -> Floats:
-        """Positions, counted in nodes, brought to where the spline has all of its support."""
-        inset = self.degree // 2
-        return position.clip(inset, max(nodes.count - 1 - inset - 1e-9, inset))
+        linear, targets = jit.given(linear, float), jit.given(targets, float)
+        points = np.array(start, float, order="C")
+
+        def solve(rows: slice) -> None:
+            splines.newton(spline, linear, targets[rows], float(goal), points[rows], missed[rows])
+
+        _in_chunks(solve, points)
+        return points, missed
+
+    def _packed(self, size: float) -> tuple[Any, ...]:
+        """The spline as the compiled loops take it, or nothing if they are not for this job."""
+        *counts, components = self.coefficients.shape
+        if min(counts) <= self.degree or components != len(counts) or not compiled.repays(size):
+            return ()
+        from itk_transforms.points.compiled import jit
+
+        kind = np.float32 if self.coefficients.dtype == np.float32 else np.float64
+        nodes = np.array([(axis.start, 1 / axis.step) for axis in self.axes])
+        polynomials = tuple(map(tuple, _POLYNOMIALS[self.degree].tolist()))
+        return jit.given(self.coefficients, kind).ravel(), tuple(counts), nodes, polynomials
 
 
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """An affine function plus Gaussians, narrowest scale first, with the step that each needs."""
-
-    affine: Floats
-    gaussians: Gaussians
-    steps: Floats
-    tolerance: float
-
-    def sharpened(self, variance: Floats) -> Terms:
-        return Terms(self.affine, self.gaussians.sharpened(variance), self.steps, self.tolerance)
-
-    def on(self, axes: Sequence[Axis]) -> Floats:
-        """The values on a grid: the narrowest scale directly, the others from a coarser grid."""
-        if not len(self.steps):
-            return affine_on(self.affine, axes)
-        nodes, smooth = Lattice.layout(axes, self.steps.min(axis=0))
-        if any(smooth):
-            return Lattice.of_gaussians(self, nodes, smooth).on(axes)
-        wider = self.gaussians.scales(slice(1, None))
-        values = Terms(self.affine, wider, self.steps[1:], self.tolerance).on(axes)
-        width, weights = self.gaussians.widths[0], self.gaussians.weights[0]
-        reach = np.sqrt(2 * np.log(np.e + _TAILS * np.abs(weights).max() / self.tolerance))
-        coordinates = [axis.coordinates / w for axis, w in zip(axes, width, strict=True)]
-        _add_scale(values, coordinates, self.gaussians.centres / width, weights, reach)
-        return values
+def summed(
+    lattices: Sequence[Lattice],
+    axes: Sequence[Axis],
+    out: Floats | None = None,
+    derivative: int | None = None,
+) -> Floats:
+    """The sum of lattices on a grid, or its derivative along one axis."""
+    if out is None:
+        out = np.empty((*(axis.count for axis in axes), lattices[0].coefficients.shape[-1]))
+    for number, lattice in enumerate(lattices):
+        lattice.on(axes, out, derivative, add=number > 0)
+    return out
 
 
 def sample_axes(nodes: Sequence[Axis], smooth: Sequence[bool]) -> list[Axis]:
     """Where a function must be sampled to give a spline on these nodes."""
     return [
-        Axis(axis.start - 2 * axis.step, axis.step, axis.count + 4) if filtered else axis
+        axis.part(-2, axis.count + 4) if filtered else axis
         for axis, filtered in zip(nodes, smooth, strict=True)
     ]
 
 
 def affine_on(affine: Floats, axes: Sequence[Axis]) -> Floats:
     """An affine function, (D, D + 1), on a grid."""
-    slopes = zip(np.ix_(*[axis.coordinates for axis in axes]), affine.T, strict=False)
-    return sum((ramp[..., None] * slope for ramp, slope in slopes), affine[:, -1])
+    *slow, fast = (axis.coordinates for axis in axes)
+    slopes = zip(np.ix_(*slow), affine.T, strict=False)
+    starts = sum((ramp[..., None] * slope for ramp, slope in slopes), affine[:, -1])
+    values = np.repeat(starts[..., None, :], len(fast), axis=-2)
+    values += fast[:, None] * affine[:, len(slow)]
+    return values
 
 
 def basis(position: Floats, degree: int = 3, differentiate: bool = False) -> tuple[Ints, Floats]:
@@ -200,53 +206,28 @@ def basis(position: Floats, degree: int = 3, differentiate: bool = False) -> tup
     return cell.astype(np.intp)[..., None] + np.arange(degree + 1) - degree // 2, weights
 
 
-def along_axes(
-    matrices: Sequence[Floats | None], values: Floats, out: Floats | None = None
-) -> Floats:
-    """Multiply an array, [..., component], by a matrix along each axis that has one."""
-    products = [(axis, matrix) for axis, matrix in enumerate(matrices) if matrix is not None]
-    if out is not None and not products:
-        out[:] = values
-        return out
-    # The last axis is the slow one to multiply along, so it is done while the array is small.
-    if not all(matrix.shape[0] < matrix.shape[1] for _, matrix in products):
-        products.reverse()
-    for axis, matrix in products:
-        before, after = values.shape[:axis], values.shape[axis + 1 :]
-        source = values.reshape(*before, values.shape[axis], -1)
-        last = axis == products[-1][0]
-        values = out if last and out is not None else np.empty((*before, len(matrix), *after))
-        target = values.reshape(*before, len(matrix), -1)
-        if source.shape[-1] == 1:  # One component: the last axis is a plain product too.
-            np.matmul(source[..., 0], matrix.T, out=target[..., 0])
-            continue
-        width = max(128, 2**18 // matrix.size)  # Too little for BLAS to start threads on.
-        for start in range(0, source.shape[-1], width):
-            columns = slice(start, start + width)
-            np.matmul(matrix, source[..., columns], out=target[..., columns])
-    return values
+@lru_cache(maxsize=256)  # The blocks of a grid share their axes.
+def _along(nodes: Axis, axis: Axis, degree: int, differentiate: bool) -> tuple[slice, Band | None]:
+    """The nodes that one axis of a grid needs, and their weights. Degree 0 is for samples."""
+    position = (axis.coordinates - nodes.start) / nodes.step
+    if degree:
+        index, weights = basis(_clamped(position, nodes, degree), degree, differentiate)
+        weights = weights[:, : nodes.count]  # A lone node has no next.
+        return banded(index[:, 0], weights / nodes.step**differentiate)
+    first = round(position[0])
+    if not differentiate:
+        return slice(first, first + axis.count), None
+    weights = np.array([1, -8, 0, 8, -1]) / 12  # Fourth-order differences need two more each side.
+    return slice(first - 2, first + axis.count + 2), correlation(
+        weights / nodes.step, axis.count + 4
+    )
 
 
-def _add_scale(
-    values: Floats, coordinates: list[Floats], centres: Floats, weights: Floats, reach: float
-) -> None:
-    """Add Gaussians of unit width to a grid of values, tile by tile."""
-    low, high = np.array([along[[0, -1]] for along in coordinates]).T
-    near = ((centres > low - reach) & (centres < high + reach)).all(axis=1)
-    centres, weights = centres[near], weights[near]
-    longest = int(np.argmax(high - low))
-    if len(centres) and values[..., 0].size > _TILE:
-        half = values.shape[longest] // 2
-        for part in slice(half), slice(half, None):
-            halved = [c[part] if axis == longest else c for axis, c in enumerate(coordinates)]
-            _add_scale(values[(slice(None),) * longest + (part,)], halved, centres, weights, reach)
-        return
-    for start in range(0, len(centres), 512):
-        some = slice(start, start + 512)
-        *slow, fast = (
-            np.exp(-0.5 * np.minimum((along[:, None] - centre) ** 2, 80))
-            for along, centre in zip(coordinates, centres[some].T, strict=True)
-        )
-        left = slow[0] if len(slow) == 1 else (slow[0][:, None] * slow[1])
-        right = fast[:, None] * weights[some].T
-        values += (left @ right.reshape(-1, fast.shape[1]).T).reshape(values.shape)
+def _clamped(position: Floats, nodes: Axis, degree: int) -> Floats:
+    """Positions, counted in nodes, brought to where the spline has all of its support."""
+    inset = degree // 2
+    return position.clip(inset, max(nodes.count - 1 - inset - 1e-9, inset))
+
+
+def _in_chunks(work: Callable[[slice], None], points: Floats) -> None:
+    list(in_parallel(work, [slice(n, n + _CHUNK) for n in range(0, len(points), _CHUNK)]))

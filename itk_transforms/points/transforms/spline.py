@@ -51,9 +51,20 @@ class Spline(Transform):
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
         spacing = float(self.grid.spacing.min())
-        start = self._affine.solve(targets)[0] if start is None else start
+        ends, reached = self._affine.solve(targets)
+        start = ends if start is None else start
         goal = tolerance / 2 if tolerance else 1e-7 * spacing * self.stretch
-        return invert(self.map, targets, start, self.matrix[:-1, :-1], goal, 10 * spacing)
+        near, coordinates = goal / self.stretch, start @ np.linalg.inv(self._frame).T
+        coordinates, missed = self._displacements.approach(ends, coordinates, self._frame, near)
+        reached &= missed <= near
+        for axis in range(self.dimension * self.bounded):
+            reached &= self._covers(axis, coordinates[:, axis])
+        points, left = coordinates @ self._frame.T, np.flatnonzero(~reached)
+        if len(left):
+            points[left], reached[left] = invert(
+                self.map, targets[left], start[left], self.matrix[:-1, :-1], goal, 10 * spacing
+            )
+        return points, reached
 
     def step(self, tolerance: float) -> float:
         return self.resolution

@@ -12,8 +12,9 @@ from itk_transforms.points.arrays import Bools, Floats, radius
 from itk_transforms.points.linear import transform
 from itk_transforms.points.transforms.base import Affine, Transform
 from itk_transforms.points.transforms.gaussians import Gaussians
-from itk_transforms.points.transforms.lattice import Axis, Lattice, Terms
+from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
+from itk_transforms.points.transforms.terms import Terms
 
 _MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
@@ -60,7 +61,7 @@ class Warp(Transform):
             return None
         widest = [_MOST_STRIDE * axis.step for axis in axes]
         steps = np.minimum(terms.steps.min(axis=0, initial=np.inf), widest)
-        return Lattice.of_gaussians(terms, *Lattice.layout(axes, steps))
+        return terms.lattice(*Lattice.layout(axes, steps))
 
     def steps(self, tolerance: float) -> Floats:
         """The B-spline step, (R, D), that keeps each scale within tolerance. It is infinite for a
@@ -138,7 +139,7 @@ class Warp(Transform):
         terms = self.terms(np.eye(len(low)), tolerance, coarsest=step)
         assert terms is not None
         axes = [Axis(a, b - a, 2).nodes(step) for a, b in zip(low, high, strict=True)]
-        lattice = Lattice.of_gaussians(terms, axes)
+        lattice = terms.lattice(axes, [True] * len(axes))
         narrow = self.gaussians.scales(steps < step)
 
         def evaluate(points: Floats) -> Floats:
