@@ -28,7 +28,7 @@ _MAP, _LINES = (48, 200), (32, 120)  # Samples across the slices of a volume, an
 _UNCERTAINTY_NODES = 2**14
 _SAMPLES = 200  # Of the anatomy, for its middle and its shift.
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
-_WORST_DISAGREEMENT = 0.6  # The top of its colours: unrelated edges give about this.
+_WORST_DISAGREEMENT = 0.7  # The top of its colours: unrelated detail gives about this.
 
 
 @dataclass(frozen=True)
@@ -135,7 +135,7 @@ def _maps(
         (1 + doublings) / 2, VOLUME_CHANGE, opacity * abs(doublings).clip(0, 1) ** 0.5
     )
     change[volumes <= 0] = _FOLD
-    level = (_slices(grid.sample(doubt)) - limits[0]) / (limits[1] - limits[0])
+    level = (_slices(_everywhere(doubt, grid)) - limits[0]) / (limits[1] - limits[0])
     return {"jacobian": change, "doubt": paint.coloured(level, UNCERTAINTY, opacity)}
 
 
@@ -150,6 +150,11 @@ def _deformed_grid(transform: Transform, stack: Stack) -> list[Html]:
     left, stretch, right = np.linalg.svd(slopes / steps, full_matrices=False)
     places = (targets - targets.mean(axis=(0, 1, 2))) @ left @ right / (stretch.mean() or 1)
     return [tag("path.grid", d=paint.grid_lines(each, stack.size)) for each in places]
+
+
+def _everywhere(image: sitk.Image, grid: Grid) -> sitk.Image:
+    """A coarse map on a grid, continued beyond its own edge."""
+    return grid.sample(sitk.ZeroFluxNeumannPad(image, [1] * grid.dimension, [1] * grid.dimension))
 
 
 def _slices(image: sitk.Image) -> Floats:

@@ -47,21 +47,22 @@ class Tables:
         assert found
         axes = self.evaluation.domain.dimension
         header = tag(
-            "tr", tag("th", "Ring"), tag("th", "Disagreement", colspan=2), self._side("fixed", axes)
+            "tr",
+            tag("th", "Ring"),
+            tag("th", "Gain in squared correlation", colspan=2),
+            self._side("fixed", axes),
         )
         rows = [
             self._row(
                 region.centre,
                 tag("td", str(number)),
-                _bar(f"{region.disagreement:.2f}", region.disagreement),
+                _bar(f"{region.gain:.2f}", region.gain),
                 numbers(coordinates(self.evaluation, "fixed", region.centre)),
             )
             for number, region in enumerate(found.regions, 1)
         ]
-        remark = (
-            f"worst first, and so where to look and to click; the median is {found.typical:.2f}"
-        )
-        return section("Where the images still differ", remark, table(header, rows))
+        remark = "a small shift would align them better here: look, and click a pair if it is so"
+        return section("Where the images still disagree", remark, table(header, rows))
 
     def _deformation(self) -> Html:
         found = self.evaluation

@@ -156,7 +156,7 @@ def _captions(
 
     mapping, (low, high) = evaluation.mapping, layers.limits
     symbols = ["+ landmark"] * bool(evaluation.landmarks)
-    doubt = "Disagreement", scale("edges meet", UNCERTAINTY, "unrelated")
+    doubt = "Disagreement", scale("alike", UNCERTAINTY, "unrelated")
     if mapping:
         doubt = "Uncertainty", scale(length(evaluation, low), UNCERTAINTY, length(evaluation, high))
         symbols += ["○ pair", "✕ rejected"] * (not mapping.automatic.all())
@@ -172,7 +172,7 @@ def _captions(
             [
                 key("warped"),
                 ": edges should meet",
-                (rings and [tag("br"), "rings: where they differ most"]) or None,
+                (rings and [tag("br"), "rings: where they look out of line"]) or None,
             ],
         ),
         ("Deformation", ["a square grid on the moving image, warped", tag("br"), change]),

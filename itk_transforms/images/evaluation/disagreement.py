@@ -1,12 +1,10 @@
-"""Where two images still disagree after a warp: both show edges, and the edges do not line up.
+"""Where two images still disagree after a warp, by the local correlation r of their detail.
 
-With a and b the normalised gradients of the two images, and <.> a local mean, the disagreement is
-
-    (s - <(a.b)^2>) / (s + floor),    s = sqrt(<|a|^4> <|b|^4>).
-
-It is 0 where the edges coincide, whatever the contrast, and where either image is flat.
+Images of different contrast or stain differ in many places that no warp can mend. So a region
+counts by how much r^2 would rise if the moving image were shifted a little there.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,25 +17,34 @@ from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
 
-_VOXELS = {2: 2**16, 3: 2**19}  # Of the copies that are compared, by their number of long axes.
-_WINDOW = {2: 7.0, 3: 3.0}  # The standard deviation of the local mean, in those voxels.
-_FLOOR = 0.1  # Of s, which is 1 where both images are all strong edges.
-_NOTABLE = 0.15  # Less disagreement than this comes from noise and interpolation alone.
+# By the number of long axes:
+_LEVELS = {2: (2**17, 2**15, 2**13), 3: (2**18, 2**15)}  # Voxels of each copy that is compared.
+_WINDOW = {2: 5.0, 3: 2.5}  # The local mean's standard deviation, in those voxels,
+_REACH = {2: 2, 3: 1}  # and the longest shift along each axis.
+_DETAIL = 2.0  # Voxels. What is smoother than a Gaussian of this width is shading.
+_FLOOR = 0.1  # Added to the local variance, which is near 1 in detail, so that flat places give 0.
+_NOTABLE = 0.1  # The least rise in r^2 that makes a region.
 _MOST_REGIONS = 5
 
 
 @dataclass(frozen=True)
 class Region:
-    """A ball in the fixed image, in physical units, and the disagreement there, from 0 to 1."""
+    """A ball in the fixed image, in physical units, and the rise in r^2 that a shift gives."""
 
     centre: Floats
     radius: float
-    disagreement: float
+    gain: float
 
 
 @dataclass(frozen=True)
 class Disagreement:
-    """The map on a coarse fixed grid, its median over the anatomy, and its peaks, worst first."""
+    """How far the two images' detail is from agreeing.
+
+    Attributes:
+        image: 1 - |r| on a coarse fixed grid, fading to 0 where either image is flat.
+        typical: Its median over the anatomy.
+        regions: The places that are out of line, worst first.
+    """
 
     image: sitk.Image
     typical: float
@@ -47,50 +54,83 @@ class Disagreement:
 def find_disagreement(
     transform: Transform, fixed: sitk.Image, moving: sitk.Image, anatomy: sitk.Image
 ) -> Disagreement:
-    """Compare the images within the nonzero voxels of `anatomy`."""
+    """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
     whole = Grid.of(fixed)
-    axes = max(2, int((np.array(whole.size) > 1).sum()))
-    small = whole.at_most(_VOXELS[axes])
-    voxel = float(np.exp(np.log(small.spacing[np.argsort(small.size)[-axes:]]).mean()))
-    first = grey(fixed, voxel)
-    grid, window = Grid.of(first), _WINDOW[axes] * voxel
-    second = resample(
-        grey(moving, voxel * transform.stretch), transform, grid, interpolator="linear", fill=np.nan
-    )
+    axes, found = max(2, sum(count > 1 for count in whole.size)), []
+    for voxels in _LEVELS[axes]:
+        small = whole.at_most(voxels)
+        voxel = float(np.exp(np.log(small.spacing[np.argsort(small.size)[-axes:]]).mean()))
+        if not found:
+            fixed, moving = grey(fixed, voxel), grey(moving, voxel * transform.stretch)
+            moving = resample(moving, transform, fixed, interpolator="linear", fill=np.nan)
+        found.append(_on_level(grey(fixed, voxel), grey(moving, voxel), anatomy, voxel, axes))
+    regions = _apart([region for level in found for region in level.regions])
+    return Disagreement(found[0].image, found[0].typical, regions)
+
+
+def _on_level(
+    fixed: sitk.Image, warped: sitk.Image, anatomy: sitk.Image, voxel: float, axes: int
+) -> Disagreement:
+    grid, width = Grid.of(fixed), _WINDOW[axes]
+    first, second = sitk.GetArrayViewFromImage(fixed), sitk.GetArrayViewFromImage(warped)
     within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)) != 0
-    spacing = grid.spacing[::-1]
-    a, b = (_edges(sitk.GetArrayViewFromImage(i), spacing, voxel, within) for i in (first, second))
-    products = [(p * q).sum(axis=0) ** 2 for p, q in ((a, a), (b, b), (a, b))]
-    within &= np.isfinite(products[2])
-    aa, bb, ab = (
-        ndimage.gaussian_filter(np.where(within, each, 0), window / spacing, truncate=3)
-        for each in products
+    within &= np.isfinite(first) & np.isfinite(second)
+    if not within.any():
+        return Disagreement(grid.blank(sitk.sitkFloat32, 1), 0.0, ())
+    steps = voxel / grid.spacing[::-1]  # A cubic voxel, in the array's own.
+    a, b = (_detail(values, within, steps, width) for values in (first, second))
+    cell = np.clip((width * steps).astype(int), 1, a.shape)
+
+    def local_mean(values: Floats) -> Floats:
+        for axis, (count, size) in enumerate(zip(values.shape, cell, strict=True)):
+            values = np.add.reduceat(values, np.arange(0, count, size), axis)
+        return np.asarray(ndimage.gaussian_filter(values / cell.prod(), width * steps / cell))
+
+    a *= within
+    variance = np.sqrt(local_mean(a * a) * local_mean(b * b * within))
+    shifts = [np.unique(np.round(np.arange(-_REACH[axes], _REACH[axes] + 1) * s)) for s in steps]
+    shared = abs(local_mean(a * b))
+    most = np.max(
+        [
+            abs(local_mean(a * np.roll(b, np.array(shift, int), range(b.ndim))))
+            for shift in itertools.product(*shifts)
+        ],
+        axis=0,
     )
-    both = np.sqrt(aa * bb)
-    values = np.maximum(both - ab, 0) / (both + _FLOOR)
-    typical = float(np.median(values[within])) if within.any() else 0.0
-    regions = _peaks(values * within, grid, 2 * window, max(typical, _NOTABLE))
-    return Disagreement(grid.image(values), typical, regions)
+    gains = np.minimum(most, variance) ** 2 - shared**2
+    gains /= (variance + _FLOOR) ** 2
+    differences = np.maximum(variance - shared, 0) / (variance + _FLOOR)
+
+    origin = grid.to_physical((cell[::-1] - 1) / 2)
+    cells = Grid(gains.shape[::-1], origin, grid.spacing * cell[::-1], grid.direction)
+    covered = within[tuple(slice(None, None, size) for size in cell)]
+    peaks = np.flatnonzero((gains == ndimage.maximum_filter(gains, 3)) & (gains > _NOTABLE))
+    regions = tuple(
+        Region(centre, 2 * width * voxel, float(gain))
+        for centre, gain in zip(cells.points(peaks), gains.flat[peaks], strict=True)
+    )
+    typical = float(np.median(differences[covered] if covered.any() else differences))
+    return Disagreement(cells.image(differences.astype(np.float32)), typical, regions)
 
 
-def _edges(voxels: Floats, spacing: Floats, scale: float, within: Bools) -> Floats:
-    """The gradient, (axes, ...), with a length near 1 at a clear edge. NaN beyond the image."""
-    smooth = ndimage.gaussian_filter(voxels, 0.7 * scale / spacing, truncate=2.5)
-    long = [axis for axis, count in enumerate(voxels.shape) if count > 1]
-    slopes = np.stack([np.gradient(smooth, float(spacing[axis]), axis=axis) for axis in long])
-    lengths = np.sqrt((slopes**2).sum(axis=0))
-    known = lengths[within & np.isfinite(lengths)]
-    usual = float(known.mean()) if len(known) else 0.0
-    return np.asarray(slopes / np.hypot(lengths, usual or 1.0))
+def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Floats:
+    """The image less its shading, with a local variance near 1. It is 0 where there is no data."""
+    known = np.isfinite(values)
+    values = np.where(known, values - np.median(values[within]), 0)
+    weights = ndimage.gaussian_filter(known.astype(np.float32), _DETAIL * steps, truncate=3)
+    shading = ndimage.gaussian_filter(values, _DETAIL * steps, truncate=3) / weights.clip(1e-3)
+    detail = (values - shading) * known
+    power = ndimage.gaussian_filter(detail**2, width * steps, truncate=3)
+    noise = float(np.median(power[within]) / 2 or power[within].mean() or 1)
+    return np.asarray(detail / np.sqrt(power + noise))
 
 
-def _peaks(values: Floats, grid: Grid, radius: float, least: float) -> tuple[Region, ...]:
-    """The highest values above `least`, in balls that do not overlap."""
-    flat = np.flatnonzero(values > least)
-    points, heights = grid.points(flat), values.ravel()[flat]
-    regions: list[Region] = []
-    while len(heights) and len(regions) < _MOST_REGIONS:
-        regions.append(Region(points[heights.argmax()], radius, float(heights.max())))
-        apart = np.linalg.norm(points - regions[-1].centre, axis=1) > 2 * radius
-        points, heights = points[apart], heights[apart]
-    return tuple(regions)
+def _apart(regions: list[Region]) -> tuple[Region, ...]:
+    """The worst ones that do not overlap."""
+    kept: list[Region] = []
+    for new in sorted(regions, key=lambda region: -region.gain):
+        if all(np.linalg.norm(new.centre - old.centre) > new.radius + old.radius for old in kept):
+            kept.append(new)
+        if len(kept) == _MOST_REGIONS:
+            break
+    return tuple(kept)

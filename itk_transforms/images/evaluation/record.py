@@ -53,7 +53,7 @@ def to_json(evaluation: Evaluation) -> str:
                 {
                     "centre": _shown(evaluation, "fixed", region.centre[None])[0],
                     "radius": region.radius / scale,
-                    "disagreement": region.disagreement,
+                    "gain": region.gain,
                 }
                 for region in differences.regions
             ],

@@ -63,7 +63,8 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
         where = place(evaluation, evaluation.suggestion)
         yield f"Another landmark would help most in the fixed image at {where}."
     elif evaluation.disagreement and (regions := evaluation.disagreement.regions):
-        yield f"The images differ most at {place(evaluation, regions[0].centre)}: look there first."
+        where = place(evaluation, regions[0].centre)
+        yield f"The images seem most out of line at {where}: look there first."
 
 
 def place(evaluation: Evaluation, point: Floats) -> str:
