@@ -11,8 +11,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, window
 from itk_transforms.images.probe import grey
+from itk_transforms.images.refine.geometry import extent
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
@@ -24,6 +25,7 @@ _REACH = {2: 2, 3: 1}  # and the longest shift along each axis.
 _DETAIL = 2.0  # Voxels. What is smoother than a Gaussian of this width is shading.
 _FLOOR = 0.1  # Added to the local variance, which is near 1 in detail, so that flat places give 0.
 _NOTABLE = 0.1  # The least rise in r^2 that makes a region.
+_MARGIN = 0.05  # Of the anatomy's extent, on each side.
 _MOST_REGIONS = 5
 
 
@@ -55,6 +57,7 @@ def find_disagreement(
     transform: Transform, fixed: sitk.Image, moving: sitk.Image, anatomy: sitk.Image
 ) -> Disagreement:
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
+    fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
     axes, found = max(2, sum(count > 1 for count in whole.size)), []
     for voxels in _LEVELS[axes]:
@@ -66,6 +69,19 @@ def find_disagreement(
         found.append(_on_level(grey(fixed, voxel), grey(moving, voxel), anatomy, voxel, axes))
     regions = _apart([region for level in found for region in level.regions])
     return Disagreement(found[0].image, found[0].typical, regions)
+
+
+def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
+    """The part of the image that holds the anatomy, so that no resolution is spent on air."""
+    grid = Grid.of(image)
+    index = grid.to_index(extent(anatomy))
+    margin = _MARGIN * np.ptp(index, axis=0) + _DETAIL
+    start = np.clip(index.min(axis=0) - margin, 0, np.subtract(grid.size, 1)).astype(int)
+    end = np.clip(index.max(axis=0) + margin + 1, start + 1, grid.size).astype(int)
+    if np.prod(end - start) > np.prod(grid.size) * (1 - _MARGIN):
+        return image
+    cropped: sitk.Image = image[*window(start, end - start), ...]
+    return cropped
 
 
 def _on_level(
