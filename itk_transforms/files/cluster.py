@@ -5,9 +5,10 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from queue import Empty, SimpleQueue
 from typing import Any
+
+from itk_transforms.files.extras import require
 
 Task = Callable[[], Any]
 
@@ -21,22 +22,12 @@ _THREAD_LIMITS = (
 )
 
 
-def extra(module: str) -> Any:
-    """Import a module of the `scale` extra."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(
-            f"this needs {error.name}: install gpwarp with its extra [scale]"
-        ) from None
-
-
 def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
     """Run two tasks at a time: one computes, on every core, while the other reads or writes."""
     graph = {("task", -number): (task,) for number, task in enumerate(tasks)}
-    callback = extra("dask.callbacks").Callback(posttask=lambda *_: done())
+    callback = require("dask.callbacks", "scale").Callback(posttask=lambda *_: done())
     with callback, ThreadPoolExecutor(2) as pool:  # if one task fails, waits for the other
-        extra("dask.threaded").get(graph, list(graph), pool=pool)
+        require("dask.threaded", "scale").get(graph, list(graph), pool=pool)
 
 
 @contextmanager
@@ -46,14 +37,14 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
     Other users of the machine can reach loopback, so connections need a key made for this run, and
     Dask's web server has no pages.
     """
-    distributed = extra("distributed")
+    distributed = require("distributed", "scale")
     settings = {
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_LIMITS, threads),
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
     }
     with (
-        extra("dask.config").set(settings),
+        require("dask.config", "scale").set(settings),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -74,13 +65,13 @@ def connect(scheduler: Any) -> Iterator[Any]:
     """A client of a scheduler, given its address or its cluster."""
     try:
         if isinstance(scheduler, str):
-            extra("distributed.comm").get_address_host_port(scheduler)
-        client = extra("distributed").Client(scheduler, timeout=10, set_as_default=False)
+            require("distributed.comm", "scale").get_address_host_port(scheduler)
+        client = require("distributed", "scale").Client(scheduler, timeout=10, set_as_default=False)
     except ValueError:
         raise ValueError(f"expected a scheduler as tcp://host:port, not {scheduler!r}") from None
     except OSError:
         raise OSError(f"no Dask scheduler answers at {scheduler}") from None
-    with extra("distributed.utils").silence_logging_cmgr(logging.CRITICAL), client:
+    with require("distributed.utils", "scale").silence_logging_cmgr(logging.CRITICAL), client:
         yield client
 
 
@@ -100,7 +91,7 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
             result = future.result()
         except CancelledError:
             raise OSError(_LOST) from None
-        except extra("distributed").KilledWorker:
+        except require("distributed", "scale").KilledWorker:
             result = OSError("the Dask workers kept dying; is there enough memory?")
         except Exception as error:
             result = error
@@ -109,8 +100,8 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
 
 def _next_to_end(ended: SimpleQueue[Any], client: Any) -> Any:
     """Wait as long as the cluster has workers, and a little longer. Dask would wait for ever."""
-    setting = extra("dask.config").get("distributed.scheduler.no-workers-timeout", None)
-    patience, idle = extra("dask.utils").parse_timedelta(setting or _PATIENCE), 0
+    setting = require("dask.config", "scale").get("distributed.scheduler.no-workers-timeout", None)
+    patience, idle = require("dask.utils", "scale").parse_timedelta(setting or _PATIENCE), 0
     while idle < patience:
         with suppress(Empty):
             return ended.get(timeout=1)

@@ -15,7 +15,7 @@ import numpy as np
 import tifffile
 
 from itk_transforms.files import palettes
-from itk_transforms.files.cluster import extra
+from itk_transforms.files.extras import require
 from itk_transforms.files.large import tiff_metadata
 from itk_transforms.files.large.level import Level, covering
 from itk_transforms.images.grid import Grid
@@ -125,7 +125,7 @@ class _Pixels:
             array = image.asarray().reshape(image.shape)
         else:
             with self.series.aszarr(level=self.level) as store:
-                return np.asarray(extra("zarr").open(store, mode="r")[where])
+                return np.asarray(require("zarr", "scale").open(store, mode="r")[where])
         if page.photometric == _CMYK:
             white = np.iinfo(array.dtype).max
             light = np.moveaxis(white - array, image.axes.index("S"), 0)

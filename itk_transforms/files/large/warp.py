@@ -23,7 +23,6 @@ from itk_transforms.files.images import (
     warn_if_misplaced,
     write_image,
 )
-from itk_transforms.files.landmarks.probe import inside
 from itk_transforms.files.large import ome_zarr, tiff_writing
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
 from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
@@ -35,6 +34,7 @@ from itk_transforms.images.content import default_fill
 from itk_transforms.images.field import directed
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.probe import inside
 from itk_transforms.images.spacing import source_voxel, with_voxel
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
