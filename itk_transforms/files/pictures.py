@@ -20,6 +20,7 @@ _CONVERSIONS = {"1": "L", "CMYK": "RGB"}
 _HOLDS = {"PNG": (("uint8", "uint16"), (1, 2, 3, 4)), "JPEG": (("uint8",), (1, 3))}
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 _JPEG_QUALITY = 95
+_JFIF_UNIT = 13  # The byte that is 1 for inches and 2 for centimetres.
 
 
 def read(path: Path, kind: str) -> sitk.Image:
@@ -82,15 +83,25 @@ def write(image: sitk.Image, path: Path, kind: str) -> None:
     spacing = np.array(image.GetSpacing()[:2])
     has_spacing, is_deep = (spacing != 1).any(), voxels.itemsize > 1 and voxels.shape[-1] > 1
     if kind == "PNG" and not palette and (has_spacing or is_deep):
-        itk_io.write(
-            image, path, kind
-        )  # Pillow writes neither, and ITK reads only its own spacing.
-        return
+        return itk_io.write(image, path, kind)  # Pillow writes neither as ITK reads it.
     picture = Image.fromarray(voxels[0, 0] if voxels.shape[-1] > 1 else voxels[0, 0, ..., 0])
     if palette:
         picture.putpalette(np.array(palette, np.uint8).tobytes(), "RGBA"[: len(palette[0])])
     if kind == "PNG":
         picture.save(path, kind)
     else:
-        dots = (MILLIMETRES["inch"] / spacing).round().clip(1, 2**16 - 1) * has_spacing
-        picture.save(path, kind, quality=_JPEG_QUALITY, dpi=tuple(dots))
+        _save_jpeg(picture, path, spacing if has_spacing else None)
+
+
+def _save_jpeg(picture: Image.Image, path: Path, spacing: Floats | None) -> None:
+    """A JPEG has whole dots per inch or per centimetre. Pillow and ITK can name only the inch."""
+    if spacing is None:
+        return picture.save(path, "JPEG", quality=_JPEG_QUALITY)
+    exact = np.array([[MILLIMETRES["inch"]], [10]]) / spacing
+    dots = exact.round().clip(1, 2**16 - 1)
+    per_cm = bool(abs(dots / exact - 1).max(axis=1).round(9).argmin())
+    picture.save(path, "JPEG", quality=_JPEG_QUALITY, dpi=tuple(dots[int(per_cm)]))
+    if per_cm:
+        with path.open("r+b") as file:
+            file.seek(_JFIF_UNIT)
+            file.write(b"\2")

@@ -253,3 +253,13 @@ def test_the_example_is_small_and_readable():
     assert sum(file.stat().st_size for file in FOLDER.iterdir()) <= 3e6
     for path in (FOLDER / "fixed.nii.gz", FOLDER / "moving.nii.gz"):
         assert lies_at(read_image(path), nib.load(path).affine)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spacing", [1, 25.4 / 300, 10 / 28])  # none, per inch, per centimetre
+def test_a_jpeg_keeps_its_density_in_either_unit(tmp_path, spacing):
+    picture = sitk.Image(900, 8, sitk.sitkUInt8) + 100
+    picture.SetSpacing([spacing] * 2)
+    write_image(picture, tmp_path / "a.jpg")
+    written = sitk.ReadImage(tmp_path / "a.jpg")
+    assert written.GetSpacing() == pytest.approx([spacing] * 2) and written[5, 5] == 100
