@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
@@ -28,13 +29,16 @@ def refuse_to_replace(targets: Iterable[Path], sources: Iterable[Source]) -> Non
 
 
 def files_read(path: Path, series: str | int | None = None) -> list[Path]:
-    """A file with its detached voxels, the files of a DICOM series, or an OME-Zarr folder."""
+    """A file with its detached voxels, a DICOM series and its structures, or an OME-Zarr folder."""
     if not path.exists():
         return []
     if holds_series(path):
-        from itk_transforms.files.dicom.series import find_series  # pydicom is slow to import.
+        from itk_transforms.files.dicom.series import find_objects, find_series  # It is slow.
 
-        return list({frame.path for frame in find_series(path, series)})
+        files = set(find_objects(path, ("RTSTRUCT", "SEG")))
+        with suppress(ValueError):  # No image is read from it then, or its reader says why not.
+            files |= {frame.path for frame in find_series(path, series)}
+        return list(files)
     if is_ome_tiff(path) and is_tiff(path):
         from itk_transforms.files.large.tiff import parts
 

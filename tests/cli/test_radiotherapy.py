@@ -75,3 +75,11 @@ def test_a_structure_is_the_mask(gpwarp, tumour):
     assert np.allclose(mapping(tumour), tumour - SHIFT, atol=0.3)
     found = mapping.fixed[mapping.pairs.automatic]
     assert np.mean([mask[mask.TransformPhysicalPointToIndex(point)] for point in found]) > 0.9
+
+
+def test_a_folder_with_nothing_but_structures_is_a_mask_on_the_second_run_too(gpwarp, tumour):
+    Path("contours").mkdir()
+    shutil.move("plan/DCM_RS_00060.dcm", "contours")
+    line = "register plan second --fixed-points m.fcsv --moving-points f.fcsv --no-report -o out"
+    for _ in range(2):
+        assert gpwarp(line + " --mask contours --format nrrd --overwrite").status == 0
