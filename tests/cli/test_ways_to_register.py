@@ -110,6 +110,12 @@ def test_a_section_gets_the_volume_its_labels_and_its_points_in_3d(gpwarp, phant
     assert np.mean(labels == 7 * (values > 250)) > 0.98
     gpwarp("apply out/mapping.json s.csv --to moving -o in_3d.csv")
     np.testing.assert_allclose(gpw.read_landmarks("in_3d.csv"), truth(pixels), atol=0.01)
+    Path("cells.csv").write_text("kind;x_px;y_px;area\n007;40,5;40;1,50\nlost;;\n")
+    gpw.carry("cells.csv", gpw.read_transform("out/mapping.json"), "atlas.csv", to="moving")
+    header, cell, lost = (line.split(";") for line in Path("atlas.csv").read_text().splitlines())
+    assert header == ["kind", "x_px", "y_px", "area", "l", "p", "s"] and lost[0] == "lost"
+    assert cell[:4] == ["007", "40,5", "40", "1,50"]
+    assert [float(x.replace(",", ".")) for x in cell[4:]] == pytest.approx([0.45, 0, 3], abs=0.01)
     assert gpwarp("register section.png fixed.nii.gz --points out/landmarks.csv -o two").status == 0
 
     assert gpwarp("register section.png fixed.nii.gz -o no").refused("by landmarks")

@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,6 @@ from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
-from itk_transforms.files.carry import tables
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
@@ -130,6 +129,8 @@ class Application:
         """Write the warped image, and return the name of the interpolator."""
         in_blocks = output.name.lower().endswith(ZARR) or self._large_reference or is_large(path)
         in_blocks |= bool(self.scheduler) and is_ome_tiff(output)
+        if in_blocks and self._axes["fixed"] != self._axes["moving"]:
+            raise ValueError("a section is warped in memory: not from, onto or into a large image")
         if self.scheduler and not in_blocks:
             raise ValueError("--scheduler needs an output that ends in .ome.zarr or .ome.tif")
         if not self.reference:
@@ -185,8 +186,6 @@ class Application:
         if source:
             image = source.scan.image if source.scan else source.own.grid
             transform = source.leaving(transform)
-        if self._axes["fixed"] != self._axes["moving"]:
-            kind = _out_of_a_section(path, kind, self.to)
         target = reference.own if reference else registered.get(self.to)
         passage = Passage(
             reference.arriving(transform) if reference else transform,
@@ -206,10 +205,3 @@ class Application:
         except ValueError as error:
             override = f" {OVERRIDE}" if "fall outside" in str(error) else ""
             raise ValueError(re.sub(r"`(\w+)`", r"--\1", str(error)) + override) from None
-
-
-def _out_of_a_section(path: Path, kind: Kind, to: str) -> Kind:
-    """Points that gain a coordinate do not fit their old file, so they are listed anew."""
-    if to == "fixed" or not kind.has_landmarks:
-        raise ValueError(f"{path}: only a section's own points can be carried, with --to moving")
-    return replace(kind, carrier=tables.convert, endings=())

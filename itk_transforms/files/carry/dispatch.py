@@ -12,7 +12,16 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic
-from itk_transforms.files.carry import dicom, geojson, markups, meshes, neuro, surfaces, tables
+from itk_transforms.files.carry import (
+    dicom,
+    geojson,
+    markups,
+    meshes,
+    neuro,
+    sections,
+    surfaces,
+    tables,
+)
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.images import image_suffix, read_with_frames, refuse_unread
 from itk_transforms.files.landmarks import elastix, mni, tps
@@ -121,7 +130,11 @@ def carry(
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
     """Write the result whole, or nothing."""
-    carrier = carrier_for(path, kind, output)
+    carrier, transform = carrier_for(path, kind, output), passage.transform
+    if transform.dimension != transform.moving_dimension:
+        if passage.side != "fixed" or not kind.has_landmarks:
+            raise ValueError(f"{path}: only a section's own points can be carried, `to` moving")
+        carrier = sections.carry
     with atomic(output) as scratch, naming(path, kind.name):
         carrier(path, scratch, passage)
 

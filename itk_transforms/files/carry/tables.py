@@ -19,7 +19,7 @@ from itk_transforms.files.landmarks.write import write_landmarks
 from itk_transforms.points.landmarks import Landmarks
 
 _SEVERAL = "it holds several lists of points; under a header, name one side's `columns`"
-_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 _Changes = list[tuple[table.Row, dict[int, float]]]  # each row's new numbers, by column
 
@@ -46,22 +46,27 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     text, encoding = table.decoded(content)
     delimiter = listing.rows[0].delimiter
     text = _spliced(text, changes, decimals_for(route), mark_in(listing))
-    if not same_format and (wanted := _DELIMITERS.get(output.suffix.lower())):
-        text = _joined((row.cells for row in table.rows(text, delimiters=delimiter)), wanted)
+    if not same_format and (wanted := DELIMITERS.get(output.suffix.lower())):
+        text = joined((row.cells for row in table.rows(text, delimiters=delimiter)), wanted)
     output.write_bytes(text.encode(encoding))
 
 
 def convert(path: Path, output: Path, passage: Passage) -> None:
     """Write only the labels and the points, in one of the formats of landmarks."""
-    listing, *others = _loaded(path, passage)
-    if others:
-        raise ValueError(_SEVERAL)
+    listing = only_list(path, passage)
     points = Landmarks(np.array(listing.values)).points
     route = passage.route_of(listing, points, "lps")
     moved = route.as_far_as_possible(points)
     grid = passage.reference if passage.in_pixels and output.suffix.lower() == ".csv" else None
     landmarks = Landmarks(moved[:, : grid.dimension] if grid else moved, tuple(listing.labels))
     write_landmarks(output, landmarks, pixels_of=grid, ras=route.space == "ras")
+
+
+def only_list(path: Path, passage: Passage) -> Listing:
+    listing, *others = _loaded(path, passage)
+    if others:
+        raise ValueError(_SEVERAL)
+    return listing
 
 
 def _loaded(path: Path, passage: Passage) -> list[Listing]:
@@ -96,7 +101,7 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     return re.compile(f'(?:^|(?<={delimiter}))( *(?:"[^"]*")*[^{delimiter}]*)')
 
 
-def _joined(rows: Iterator[Sequence[object]], delimiter: str) -> str:
+def joined(rows: Iterator[Sequence[object]], delimiter: str) -> str:
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
@@ -113,7 +118,7 @@ def _write_workbook(content: bytes, changes: _Changes, output: Path) -> None:
     if not as_text:
         book.save(output)
     elif len(names := {row.sheet for row, _ in changes}) == 1:
-        text = _joined(book[names.pop()].values, _DELIMITERS.get(output.suffix.lower(), "\t"))
+        text = joined(book[names.pop()].values, DELIMITERS.get(output.suffix.lower(), "\t"))
         output.write_bytes(text.encode())
     else:
         raise ValueError("only one sheet of points can become a text file; write .xlsx")
