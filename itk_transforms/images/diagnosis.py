@@ -15,7 +15,7 @@ from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.probe import flip, grey_at, inside
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.landmarks import Landmarks, name_rows
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.transforms.base import Transform
 
 _SIDES = ("fixed", "moving")
@@ -108,6 +108,7 @@ def diagnose(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> Diagnos
     >>> found.kind, found.readings[0].flipped
     ('outside', ('fixed',))
     """
+    require_fit(mapping)
     own = mapping.pairs[~mapping.automatic]
     if not len(own):
         return None

@@ -10,7 +10,7 @@ from itk_transforms.images.content import tissue
 from itk_transforms.images.field import Block, Field
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.gaussians import chunks
@@ -43,6 +43,7 @@ def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 
     >>> radii[0, 0] < radii[39, 39]
     True
     """
+    require_fit(mapping)
     grid = Grid.of(grid)
     coarse = grid.at_most(_UNCERTAINTY_NODES)
     radii = mapping.uncertainty(coarse.points()[:, : mapping.dimension], level)
@@ -117,6 +118,7 @@ def suggest_landmarks(
     >>> bool(suggest_landmarks(mapping, image, moving=image)[0, 0] < 22)
     True
     """
+    require_fit(mapping)
     region = tissue(image) if mask is None else mask
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(region))
     if not len(inside):

@@ -229,6 +229,11 @@ class Mapping(Estimate):
         return variances, None
 
 
+def require_fit(given: object) -> None:
+    if not isinstance(given, Mapping):
+        raise ValueError(f"expected a Mapping, from fit or register, not {type(given).__name__}")
+
+
 def carried(pairs: Pairs, initial: Transform | None) -> Pairs:
     """The pairs with their fixed points where the initial transform puts them."""
     start = _start(pairs, initial)

@@ -13,6 +13,7 @@ from itk_transforms.files.dicom.objects import decimals, item, save
 from itk_transforms.files.dicom.registration import read_registration, write_registration
 from itk_transforms.files.images import read_image, read_with_frames
 from itk_transforms.images.grid import Grid
+from itk_transforms.points.transforms.base import Affine
 from tests.files.scanner import AXIAL, CORONAL, SAMPLES, faults, scan, scan_enhanced, stack
 from tests.files.warps import bent, inside
 
@@ -171,6 +172,16 @@ def test_the_registration_maps_the_fixed_frame_to_the_moving_one(tmp_path, orien
     assert file.FrameOfReferenceUID == fixed[0].header.FrameOfReferenceUID
     source = file.DeformableRegistrationSequence[0].SourceFrameOfReferenceUID
     assert source == moving[0].header.FrameOfReferenceUID
+
+
+def test_a_transform_without_pairs_is_written_too(tmp_path):
+    image, fixed = scanned(tmp_path / "fixed")
+    shift = Affine(np.c_[np.eye(4, 3), [3, -2, 1, 1]])
+    write_registration(shift, image, tmp_path / "reg.dcm", fixed, scanned(tmp_path / "moving")[1])
+    file, points = pydicom.dcmread(tmp_path / "reg.dcm"), Grid.of(image).corners
+    assert np.allclose(by_the_standard(file, points), shift(points), atol=1e-3)
+    (method,) = file.DeformableRegistrationSequence[0].RegistrationTypeCodeSequence
+    assert method.CodeMeaning == "Image Content-based Alignment"
 
 
 @needs_dciodvfy

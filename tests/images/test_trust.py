@@ -49,3 +49,17 @@ def test_suggestions_go_where_there_are_no_landmarks_within_the_anatomy_or_mask(
     assert gpw.suggest_landmarks(mapping, mask, mask)[0, 0] < 20
     with pytest.raises(ValueError, match="mask is empty"):
         gpw.suggest_landmarks(mapping, mask, mask * 0)
+
+
+def test_what_needs_a_fit_says_so_of_another_transform():
+    shift, image = sitk.TranslationTransform(2), sitk.Image(8, 8, sitk.sitkUInt8)
+    for function in gpw.uncertainty_image, gpw.suggest_landmarks, gpw.diagnose:
+        with pytest.raises(ValueError, match="expected a Mapping"):
+            function(shift, image, *[image] * (function is gpw.diagnose))
+
+
+def test_a_linear_class_that_simpleitk_cannot_downcast_is_taken():
+    zoom = sitk.ComposeScaleSkewVersor3DTransform()
+    zoom.SetScale([2, 3, 1])
+    volume = sitk.Image([4, 4, 4], sitk.sitkUInt8)
+    assert gpw.jacobian_image(zoom, volume)[1, 1, 1] == pytest.approx(6)

@@ -19,6 +19,8 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Affine, Transform
 from itk_transforms.points.transforms.spline import Spline
 
+_BY_LANDMARKS = "125022", "Fiducial Alignment"  # PS3.16, CID 7100
+_BY_CONTENT = "125024", "Image Content-based Alignment"
 _TOLERANCE = 0.04  # voxels, for a reader that interpolates linearly
 _MAX_NODES = 2**24
 
@@ -81,7 +83,7 @@ def _product(items: list[Dataset]) -> Floats:
 
 
 def write_registration(
-    mapping: Mapping,
+    mapping: Transform,
     domain: sitk.Image | Grid,
     path: str | os.PathLike[str],
     fixed: list[Frame],
@@ -108,9 +110,9 @@ def write_registration(
         GridResolution=list(field.GetSpacing()),
         VectorGridData=sitk.GetArrayViewFromImage(field).astype("<f4").tobytes(),
     )
-    method = item(
-        CodeValue="125022", CodingSchemeDesignator="DCM", CodeMeaning="Fiducial Alignment"
-    )
+    clicked = isinstance(mapping, Mapping) and not mapping.automatic.all()
+    code, meaning = _BY_LANDMARKS if clicked else _BY_CONTENT
+    method = item(CodeValue=code, CodingSchemeDesignator="DCM", CodeMeaning=meaning)
     registration = item(
         SourceFrameOfReferenceUID=source.FrameOfReferenceUID,
         ReferencedImageSequence=_instances(moving),  # two phases of one scan share their frame
@@ -123,7 +125,7 @@ def write_registration(
         SOPClassUID=uid.DeformableSpatialRegistrationStorage,
         SOPInstanceUID=uid.generate_uid(),
         Modality="REG",
-        SeriesDescription="gpwarp landmark registration",
+        SeriesDescription="gpwarp landmark registration" if clicked else "gpwarp registration",
         Manufacturer="gpwarp",
         ManufacturerModelName="gpwarp",
         DeviceSerialNumber="0",
@@ -148,11 +150,13 @@ def write_registration(
         save(file, scratch)
 
 
-def _field(mapping: Mapping, domain: Grid) -> sitk.Image:
+def _field(mapping: Transform, domain: Grid) -> sitk.Image:
     """The coarsest field, down to the image's own resolution, that follows the mapping closely."""
     size, voxel = np.array(domain.size), domain.spacing.prod() ** (1 / 3)
     index = np.random.default_rng(0).random((4000, 3)) * (size - 1)
-    probes = domain.to_physical([*index, *domain.to_index(mapping.fixed[:4000]).clip(0, size - 1)])
+    if isinstance(mapping, Mapping):  # It bends most at its pairs.
+        index = np.r_[index, domain.to_index(mapping.fixed[:4000]).clip(0, size - 1)]
+    probes = domain.to_physical(index)
     expected = mapping(probes) - probes
     for step in voxel * 2 ** np.arange(4, -0.5, -0.5):
         grid = Grid.around(np.r_[domain.corners - 2 * step, domain.corners + 2 * step], step)

@@ -14,15 +14,16 @@ def converted(given: sitk.Transform) -> Transform:
     """A transform that maps every point as ITK does."""
     if isinstance(exact := getattr(given, "exact", None), Transform):  # One that we made.
         return exact
-    given, identity = given.Downcast(), np.eye(given.GetDimension() + 1)
-    if isinstance(given, sitk.CompositeTransform) and given.GetNumberOfTransforms():
-        last_first = reversed(range(given.GetNumberOfTransforms()))
-        return chain(*(converted(given.GetNthTransform(index)) for index in last_first))
-    if given.IsLinear():
+    identity = np.eye(given.GetDimension() + 1)
+    if given.IsLinear():  # Before Downcast, which does not know every linear class.
         probes = _LEVER * identity[:, :-1]
         *ends, offset = np.array([given.TransformPoint(probe) for probe in probes.tolist()])
         identity[:-1] = np.c_[(ends - offset).T / _LEVER, offset]
         return Affine(identity)
+    given = given.Downcast()
+    if isinstance(given, sitk.CompositeTransform):
+        last_first = reversed(range(given.GetNumberOfTransforms()))
+        return chain(*(converted(given.GetNthTransform(index)) for index in last_first))
     if isinstance(given, sitk.DisplacementFieldTransform):
         field = given.GetDisplacementField()
         return Spline(identity, Grid.of(field), sitk.GetArrayFromImage(field), 1, bounded=True)
