@@ -11,7 +11,7 @@ from itk_transforms.cli.scan import Scan
 from itk_transforms.files.registrations import read_transform
 from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation import evaluate
-from itk_transforms.images.spacing import in_proportion
+from itk_transforms.images.spacing import to_scale
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
@@ -66,7 +66,9 @@ def _known(transform: Transform, side: str, scan: Scan | None) -> Canvas | None:
     """The side's image as it was given, or else as the mapping remembers it."""
     if scan:
         return scan.canvas
-    canvas = transform.images.get(side) if isinstance(transform, Mapping) else None
-    if canvas and in_proportion(canvas.grid) is not canvas.grid:
-        raise ValueError(f"distances in a stack need its true proportions: give --{side}")
-    return canvas
+    images = transform.images if isinstance(transform, Mapping) else {}
+    if len(images) == 2:
+        stored = images["fixed"].grid, images["moving"].grid
+        if to_scale(*stored) != stored:
+            raise ValueError(f"distances need the calibrated images themselves: give --{side}")
+    return images.get(side)

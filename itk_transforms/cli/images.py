@@ -1,6 +1,7 @@
 """A command's two images, and what lies on them: a mask, labels, a transform."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from collections.abc import Mapping as Lookup
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import SimpleITK as sitk
 from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import image_suffix
-from itk_transforms.images.spacing import between
-from itk_transforms.points.transforms.base import Transform, chain
+from itk_transforms.images.proportions import reframed
+from itk_transforms.images.spacing import between, in_proportion, to_scale
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Affine, Transform, chain
 from itk_transforms.wording import listed
 
 
@@ -32,17 +35,24 @@ def read_images(job: Request, dimension: int = 2) -> tuple[Scan | None, Scan | N
             )
         if moving.grid.size[2:] <= (1,):
             dimension = 3
-    first, second = (scan and scan.raised_to(dimension).in_proportion() for scan in (fixed, moving))
-    return first, second
+    fixed, moving = (scan and scan.raised_to(dimension) for scan in (fixed, moving))
+    if fixed and moving:
+        first, second = to_scale(fixed.grid, moving.grid)
+        return fixed.on(first), moving.on(second)
+    fixed, moving = (scan and scan.on(in_proportion(scan.grid)) for scan in (fixed, moving))
+    return fixed, moving
 
 
 def between_scans(transform: Transform, fixed: Scan | None, moving: Scan | None) -> Transform:
     """A file's transform, which knows the images as ITK does, as one between the scans."""
-    if fixed and fixed.stored:
-        transform = chain(between(fixed.grid, fixed.own, transform.dimension), transform)
-    if moving and moving.stored:
-        transform = chain(transform, between(moving.own, moving.grid, transform.moving_dimension))
-    return transform
+    if not any(scan and scan.stored for scan in (fixed, moving)):
+        return transform
+    n, m = transform.dimension, transform.moving_dimension
+    before = between(fixed.grid, fixed.own, n) if fixed else Affine(np.eye(n + 1))
+    after = between(moving.own, moving.grid, m) if moving else Affine(np.eye(m + 1))
+    if isinstance(transform, Mapping):
+        return reframed(transform, before, after)
+    return chain(before, transform, after)
 
 
 def read_mask(job: Request, fixed: Scan) -> sitk.Image | None:
@@ -58,7 +68,7 @@ def read_mask(job: Request, fixed: Scan) -> sitk.Image | None:
     return mask.grid.image(marked.view(np.uint8))
 
 
-def read_labels(path: Path, scan: Scan | None, side: str) -> sitk.Image | Mapping[str, sitk.Image]:
+def read_labels(path: Path, scan: Scan | None, side: str) -> sitk.Image | Lookup[str, sitk.Image]:
     """A label map, or the structures of an RT Structure Set or a DICOM Segmentation."""
     if not _holds_structures(path):
         return (_laid_over(path, scan) if scan else Scan.read(path)).image
@@ -67,7 +77,7 @@ def read_labels(path: Path, scan: Scan | None, side: str) -> sitk.Image | Mappin
     return _Structures(path, scan)
 
 
-class _Structures(Mapping[str, sitk.Image]):
+class _Structures(Lookup[str, sitk.Image]):
     """Each mask is made when it is asked for, since dozens would not fit in memory."""
 
     def __init__(self, path: Path, scan: Scan) -> None:

@@ -20,7 +20,7 @@ from itk_transforms.files.palettes import in_colour
 from itk_transforms.images.description import channel, described, inherit
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declared
-from itk_transforms.images.spacing import calibrate, in_proportion
+from itk_transforms.images.spacing import calibrate
 from itk_transforms.images.voxels import image_of, voxels_of
 from itk_transforms.points.grid import Canvas
 
@@ -75,12 +75,11 @@ class Scan:
         sizes = [float(number) for number in re.findall(_NUMBER, parts["sizes"])]
         return replace(self, image=calibrate(self.image, sizes, parts["unit"] or "µm"))
 
-    def in_proportion(self) -> Scan:
-        """A stack with the specimen's proportions, in which distances mean something."""
-        stored = self.grid
-        if (grid := in_proportion(stored)) is stored:
+    def on(self, grid: Grid) -> Scan:
+        """On a grid with the specimen's proportions, in which distances mean something."""
+        if np.array_equal(grid.spacing, self.grid.spacing):
             return self
-        return replace(self, image=grid.place(sitk.Image(self.image)), stored=stored)
+        return replace(self, image=grid.place(sitk.Image(self.image)), stored=self.grid)
 
     @property
     def own(self) -> Grid:

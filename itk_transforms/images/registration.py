@@ -81,7 +81,7 @@ def register_steps(
     if (fixed_points is None) != (moving_points is None):
         raise ValueError("give the landmarks of both images, or of neither")
     stored = Grid.of(fixed), Grid.of(moving)
-    true = spacing.in_proportion(stored[0]), spacing.in_proportion(stored[1])
+    true = spacing.to_scale(*stored)
     if stretched := true != stored:
         into = [
             spacing.between(*ends, ends[0].dimension) for ends in zip(stored, true, strict=True)

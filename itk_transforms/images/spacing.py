@@ -70,7 +70,34 @@ def in_proportion(grid: Grid) -> Grid:
     edges = _millimetres(grid) if own.measured else np.append(grid.spacing[:2], np.nan)
     ratios = np.nan_to_num(edges[: grid.dimension] / edges[0], nan=1)
     spacing = np.where(np.array(grid.size) > 1, grid.spacing[0] * ratios, grid.spacing)
-    if np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
+    return _stretched(grid, spacing)
+
+
+def to_scale(fixed: Grid, moving: Grid) -> tuple[Grid, Grid]:
+    """Both grids in proportion and at one scale, so that a rigid motion is not taken for a zoom.
+
+    ITK ignores most calibrations, and heeds a print's DPI. Here, two pictures have pixels of one
+    size unless both were measured.
+
+    >>> pictures = (calibrate(sitk.Image(8, 8, sitk.sitkUInt8), size) for size in (0.5, 2))
+    >>> [grid.spacing.tolist() for grid in to_scale(*map(Grid.of, pictures))]
+    [[0.25, 0.25], [1.0, 1.0]]
+    """
+    grids = [in_proportion(fixed), in_proportion(moving)]
+    lengths = [_millimetres(grid)[0] / grid.spacing[0] for grid in grids]
+    if fixed.calibration and moving.calibration and np.isnan(lengths).any():
+        lengths = [1 / grid.spacing[0] for grid in grids]
+    side = int(
+        fixed.calibration is None
+    )  # Errors are moving lengths, so that side stays if it can.
+    if np.isfinite(zoom := lengths[side] / lengths[1 - side]):
+        grids[side] = _stretched(grids[side], grids[side].spacing * zoom)
+    return grids[0], grids[1]
+
+
+def _stretched(grid: Grid, spacing: Floats) -> Grid:
+    """The same calibrated voxels, with another spacing in the physical space."""
+    if (own := grid.calibration) is None or np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
         return grid
     moved = replace(grid, origin=grid.origin * spacing / grid.spacing, spacing=spacing)
     scale = tuple((grid.pixel_size / spacing).tolist())

@@ -37,7 +37,7 @@ class Estimate(Composite):
 class Reframed(Estimate):
     """An estimate made in the specimens' true proportions, between images that ITK stretches.
 
-    `before` and `after` scale the axes but for x, so `uncertainty` is a radius along x.
+    `before` and `after` scale the axes unequally, so `uncertainty` is a radius along x.
     """
 
     before: Affine
@@ -53,7 +53,7 @@ class Reframed(Estimate):
         return np.asarray(np.sqrt(variances @ (self.after.matrix[:-1, :-1] ** 2).T))
 
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
-        return self.estimate.uncertainty(self.before(points), level)
+        return self.estimate.uncertainty(self.before(points), level) * self.after.matrix[0, 0]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,70 @@
+"""Two images of one specimen, whose pixels differ in size."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+import tifffile
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+import itk_transforms as gpw
+
+SIDES = "--fixed-points f.csv --moving-points m.csv"
+
+
+@pytest.mark.parametrize("fixed", ["f.tif", "f.nrrd"])
+def test_rigid_is_rigid_in_the_specimen(gpwarp, fixed):
+    rng = np.random.default_rng(0)
+    scene = gaussian_filter(rng.random((140, 140), np.float32), 3)
+    for name, pixels, size in ("f.tif", scene[8:, 6:], 250), ("m.tif", scene[::2, ::2], 500):
+        calibration = {"resolution": (1 / size,) * 2, "metadata": {"unit": "um"}}
+        tifffile.imwrite(name, pixels, imagej=True, **calibration)
+    in_mm = sitk.GetImageFromArray(scene[8:, 6:])
+    in_mm.SetSpacing([0.25, 0.25])
+    sitk.WriteImage(in_mm, "f.nrrd")
+    first = rng.uniform(20, 110, (8, 2))
+    second = (first + np.array([6, 8])) / 2
+    for name, points in ("f.csv", first), ("m.csv", second):
+        np.savetxt(name, points, delimiter=",", header="x_px,y_px", comments="")
+
+    assert gpwarp(f"register {fixed} m.tif {SIDES} --model rigid -o out").status == 0
+    images = gpw.read_image(fixed), gpw.read_image("m.tif")
+    places = gpw.Grid.of(images[0]).to_physical(first)
+    for mapping in (
+        gpw.read_transform("out/mapping.json"),
+        gpw.read_transform("out/transform.h5"),
+        gpw.register(*images, places, second, model="rigid"),
+    ):
+        np.testing.assert_allclose(mapping(places), second, atol=1e-3)
+
+    line = f"check out/mapping.json {SIDES} -o checked"
+    outcome = gpwarp(f"{line} --fixed {fixed} --moving m.tif --map uncertainty")
+    assert "Jacobian is 1 everywhere" in outcome.out
+    found = json.loads(Path("checked/evaluation.json").read_text())
+    assert found["landmarks"]["before"]["mean"] == pytest.approx(2500, rel=1e-3)  # µm
+    assert gpwarp(line + "2").refused("give --fixed")
+
+
+def test_a_prints_dpi_is_no_zoom(tmp_path):
+    for name, dpi in ("f.jpg", 300), ("m.jpg", 72):
+        Image.new("L", (64, 64)).save(tmp_path / name, dpi=(dpi, dpi))
+    images = [gpw.read_image(tmp_path / name) for name in ("f.jpg", "m.jpg")]
+    pixels = np.random.default_rng(0).uniform(5, 50, (6, 2))
+    first, second = map(gpw.Grid.to_physical, map(gpw.Grid.of, images), (pixels, pixels + 4))
+    mapping = gpw.register(*images, first, second, model="rigid", check=False)
+    np.testing.assert_allclose(mapping(first), second, atol=1e-4)
+
+
+def test_errors_stay_lengths_in_the_moving_image():
+    rng = np.random.default_rng(0)
+    first = rng.uniform(0, 60, (12, 2))
+    second = first + rng.normal(0, 0.5, first.shape)
+    fixed = sitk.Image(64, 64, sitk.sitkUInt8)
+    moving = gpw.calibrate(sitk.Image(640, 640, sitk.sitkUInt8), 0.1, "mm")
+    found = gpw.register(fixed, moving, first, 10 * second, model="rigid", check=False)
+    in_mm = gpw.fit(first, second, model="rigid")
+    np.testing.assert_allclose(found.leave_one_out, 10 * in_mm.leave_one_out, rtol=1e-4)
+    np.testing.assert_allclose(found.uncertainty(first), 10 * in_mm.uncertainty(first), rtol=1e-4)
