@@ -53,7 +53,9 @@ class Reframed(Estimate):
         return np.asarray(np.sqrt(variances @ (self.after.matrix[:-1, :-1] ** 2).T))
 
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
-        return self.estimate.uncertainty(self.before(points), level) * self.after.matrix[0, 0]
+        return self.estimate.uncertainty(self.before(points), level) * float(
+            self.after.matrix[0, 0]
+        )
 
 
 @dataclass(frozen=True, eq=False)
