@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.images.dense.arrays import Array, central_difference, each, interpolate
-from itk_transforms.images.dense.pyramid import Picture, lattice_for
+from itk_transforms.images.dense.pyramid import Picture, lattice_for, wide
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
 from itk_transforms.images.dense.start import Start, ramp
 from itk_transforms.images.grid import Grid
 
 _FAINT = 0.17  # Of the mean local contrast. Much fainter detail is not amplified.
+_WIDER_IN_2D = 1.0  # Nodes of blur, so that a window holds about as many values as in 3D.
 _ROUNDING = 1e-5  # Of an image's magnitude. Any fainter detail is rounding error.
 _EMPTY = 0.01  # A window whose normalised values have less variance shows nothing.
 _BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
@@ -178,12 +179,17 @@ class Level:
 
     def _normalised(self, voxels: Array, known: Array) -> Array:
         """Less the local mean, over the local standard deviation. It overwrites the voxels."""
-        count: Array = np.maximum(self._to_nodes(known), np.float32(1e-6))
-        voxels -= self._to_voxels(self._to_nodes(voxels * known) / count)
-        variance = self._to_nodes(voxels * voxels * known) / count
+        count: Array = np.maximum(self._windows(known), np.float32(1e-6))
+        voxels -= self._to_voxels(self._windows(voxels * known) / count)
+        variance = self._windows(voxels * voxels * known) / count
         contrast = np.vdot(np.sqrt(variance), count) / count.sum()
         voxels *= self._to_voxels(1 / np.sqrt(variance + (_FAINT * contrast + _ROUNDING) ** 2))
         return voxels
+
+    def _windows(self, values: Array) -> Array:
+        """The means in a window about each node."""
+        means = self._to_nodes(values)
+        return means if wide(self.lattice).sum() == 3 else blur(means.shape, _WIDER_IN_2D)(means)
 
     def _moments(self, warped: Array, known: Array) -> Comparison:
         covariance = self._to_nodes(self._fixed * warped * known)

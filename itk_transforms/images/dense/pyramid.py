@@ -18,7 +18,7 @@ from itk_transforms.points.arrays import Bools, Floats
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
 _MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
-_FEWEST_ACROSS = {2: 48, 3: 28}  # Voxels across the coarsest level.
+_FEWEST_ACROSS = {2: 24, 3: 28}  # Voxels across the coarsest level.
 _CELL = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
 _COLOURS = 2**17  # Values that show which way the colours vary.
 _ANTIALIAS = 0.5  # The blur of a level, in its own voxels.
