@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.grid import Grid as Grid
 
 
@@ -39,3 +39,20 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     """The slices, x first as SimpleITK takes them, of a block that begins at index `start`."""
     bounds = np.array([start, np.add(start, size)]).T.tolist()
     return tuple(slice(*ends) for ends in bounds)
+
+
+def wide(grid: Grid) -> Bools:
+    """Which axes have more than one voxel."""
+    return np.array(grid.size) > 1
+
+
+def bounding_block(mask: sitk.Image) -> Grid:
+    """The block of a mask's grid that holds its nonzero voxels."""
+    grid = Grid.of(mask)
+    inside = sitk.GetArrayViewFromImage(mask).reshape(*grid.size[::-1], -1)[..., 0].T != 0
+    if not inside.any():
+        raise ValueError("there is nowhere to match: the mask is empty")
+    axes = set(range(grid.dimension))
+    ends = [np.flatnonzero(inside.any(axis=tuple(axes - {axis})))[[0, -1]] for axis in sorted(axes)]
+    low, high = np.transpose(ends)
+    return grid.block(low, high - low + 1)

@@ -1,8 +1,12 @@
 """Long work as a generator, which yields the fraction done and returns its result."""
 
+import itertools
 from collections.abc import Callable, Generator
 from typing import TypeAlias, TypeVar
 
+from itk_transforms.points.threads import serial_blas
+
+_Pause = TypeVar("_Pause")
 _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[float, None, _Result]
 
@@ -21,10 +25,25 @@ def finished(steps: Steps[_Result], progress: Callable[[float], object] | None =
 
 def between(first: float, last: float, steps: Steps[_Result]) -> Steps[_Result]:
     """The steps, as the part of a longer job that runs between these two fractions."""
+    return (yield from _relayed(steps, lambda done: first + (last - first) * done))
+
+
+def counted(
+    work: Generator[None, None, _Result], first: float, last: float, pauses: int
+) -> Steps[_Result]:
+    """Work that takes about so many pauses, as steps from `first` to `last`."""
+    shares = (min(count / pauses, 1.0) for count in itertools.count(1))
+    return (yield from between(first, last, _relayed(work, lambda _: next(shares))))
+
+
+def _relayed(
+    work: Generator[_Pause, None, _Result], fraction: Callable[[_Pause], float]
+) -> Steps[_Result]:
     while True:
         try:
-            done = next(steps)
+            with serial_blas:
+                pause = next(work)
         except StopIteration as stop:
             result: _Result = stop.value
             return result
-        yield first + (last - first) * done
+        yield float(fraction(pause))

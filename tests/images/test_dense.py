@@ -83,7 +83,6 @@ def test_finds_a_known_warp(contrast):
     found = errors(result, waves, inner(grid))
     assert found.mean() < 0.35
     assert np.mean(found < result.uncertainty(inner(grid))) > 0.9
-    assert not result.declined
 
 
 def test_volumes_in_any_pose_with_thick_slices():
@@ -159,7 +158,6 @@ def test_images_that_tell_nothing_leave_the_start(blank):
     points = grid.coarsened(20).points()
     start = gpw.fit(points, waves(points))
     result = run(texture(grid), texture(grid, seed=1) * (1.0 - blank), start)
-    assert result.declined
     assert errors(result, start, inner(grid)).max() < 0.02
 
 

@@ -8,8 +8,8 @@ from sklearn.gaussian_process.kernels import RBF, DotProduct
 from sklearn.linear_model import LinearRegression
 
 import itk_transforms as gpw
-from itk_transforms.points.summary import describe
 from itk_transforms.points.process.posterior import Posterior
+from itk_transforms.points.summary import describe
 from tests.made_up import bend, pairs, probes, turn
 
 both_dimensions = pytest.mark.parametrize("dimension", [2, 3])

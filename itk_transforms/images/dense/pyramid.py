@@ -12,8 +12,8 @@ import SimpleITK as sitk
 from itk_transforms.images.content import tissue
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur, smoothed_on
-from itk_transforms.images.grid import Grid, window
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.images.grid import Grid, bounding_block, wide, window
+from itk_transforms.points.arrays import Floats
 
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
@@ -83,11 +83,6 @@ class Picture:
         return Picture(self.grid, np.where(inside, self.voxels, np.nan))
 
 
-def wide(grid: Grid) -> Bools:
-    """Which axes have more than one voxel."""
-    return np.array(grid.size) > 1
-
-
 def voxel_of(grid: Grid) -> float:
     """The side of a square or cube as large as a voxel."""
     return float(np.exp(np.log(grid.spacing[wide(grid)]).mean()))
@@ -106,15 +101,9 @@ def spacing_for(grid: Grid, voxel: float) -> Floats:
 
 def anatomy(fixed: sitk.Image, mask: sitk.Image | None) -> Grid:
     """The block of the fixed image that holds the mask, or else the tissue, and its outline."""
-    region = tissue(fixed) if mask is None else mask
-    grid = Grid.of(region)
-    inside = sitk.GetArrayViewFromImage(region).reshape(*grid.size[::-1], -1)[..., 0].T != 0
-    if not inside.any():
-        raise ValueError("there is nowhere to match: the mask is empty")
-    axes = set(range(grid.dimension))
-    ends = [np.flatnonzero(inside.any(axis=tuple(axes - {axis})))[[0, -1]] for axis in sorted(axes)]
-    low, high = np.transpose(ends)
-    return block_around(grid.block(low - 1, high - low + 3).corners, Grid.of(fixed), 0.03)
+    block = bounding_block(tissue(fixed) if mask is None else mask)
+    outline = block.block([-1] * block.dimension, np.add(block.size, 2))
+    return block_around(outline.corners, Grid.of(fixed), 0.03)
 
 
 def block_around(points: Floats, grid: Grid, margin: float) -> Grid:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Generator
-from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -19,9 +18,7 @@ from itk_transforms.images.dense.pyramid import (
     covering,
     voxel_of,
     voxel_sizes,
-    wide,
 )
-from itk_transforms.images.dense.result import Dense
 from itk_transforms.images.dense.search import (
     STEPS,
     STIFFNESSES,
@@ -30,14 +27,13 @@ from itk_transforms.images.dense.search import (
     validated,
 )
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.dense.uncertainty import disagreement, error_variance
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.dense.uncertainty import TAIL, error_variance
+from itk_transforms.images.grid import Grid, wide
+from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
-
-_Result = TypeVar("_Result")
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.
@@ -51,7 +47,7 @@ def dense_steps(
     *,
     mask: sitk.Image | None = None,
     anchors: tuple[Floats, Floats, Floats] | None = None,
-) -> Generator[float, None, Dense]:
+) -> Steps[DenseEstimate]:
     """Refine a mapping down to the voxel. Yields the fraction done; to cancel, stop iterating.
 
     Args:
@@ -65,14 +61,14 @@ def dense_steps(
     origin = Start.of(start, box)
     pairs = None if anchors is None else Anchors.of(anchors, origin, box)
     begin, middle, end = _SHARES
-    levels = yield from _counted(_levels(fixed, moving, origin, box, mask), 0, begin, 7)
+    levels = yield from counted(_levels(fixed, moving, origin, box, mask), 0, begin, 7)
 
     estimates = [Estimate.of(levels[-1], np.zeros_like(levels[-1].start))]
     sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
     marks = itertools.pairwise(begin + (middle - begin) * sizes / sizes[-1])
     for (level, finer), (first, last) in zip(itertools.pairwise(levels[::-1]), marks, strict=True):
         search = validated(level, finer, estimates[-1], pairs)
-        estimates.append((yield from _counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
+        estimates.append((yield from counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
 
     # No finer level can judge the finest, so it follows the choice of the one before. If the
     # start was as good as every coarser level could make it, the finest may still polish it.
@@ -80,15 +76,13 @@ def dense_steps(
     change, helped = found.change, any(estimate.choice is not None for estimate in estimates)
     if found.choice is not None or (found.beats_chance and not helped):
         polish = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
-        change = yield from _counted(polish, middle, end, 2 * STEPS)
+        change = yield from counted(polish, middle, end, 2 * STEPS)
 
-    spline = yield from _counted(_spline(finest, change, origin, Grid.of(fixed)), end, 0.98, 6)
+    spline = yield from counted(_spline(finest, change, origin, Grid.of(fixed)), end, 0.98, 6)
     grid, held_out = Grid.of(fixed).at_most(_MAP_NODES), [e.held_out for e in estimates]
     variance = error_variance(finest, change, held_out, origin, grid)
-    agreement = float(np.mean([level.overall for level in held_out]))
-    declined = not any(estimate.beats_chance for estimate in estimates)
     yield 1.0
-    return Dense(spline, grid, variance, disagreement(held_out, grid), agreement, declined)
+    return DenseEstimate(spline, grid, variance, TAIL)
 
 
 def _levels(
@@ -142,19 +136,3 @@ def _in_plane(image: sitk.Image, dimension: int) -> sitk.Image:
     if grid.dimension != dimension or wide(grid).sum() < 2:
         raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
     return image
-
-
-def _counted(
-    work: Generator[None, None, _Result], first: float, last: float, pauses: int
-) -> Generator[float, None, _Result]:
-    """Turn about so many pauses in some work into fractions from `first` to `last`."""
-    done = 0
-    while True:
-        try:
-            with serial_blas:
-                next(work)
-        except StopIteration as stop:
-            result: _Result = stop.value
-            return result
-        done += 1
-        yield float(first + (last - first) * min(done / pauses, 1))

@@ -8,10 +8,10 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.pyramid import voxel_of, wide
+from itk_transforms.images.dense.pyramid import voxel_of
 from itk_transforms.images.dense.separable import prefilter
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Transform

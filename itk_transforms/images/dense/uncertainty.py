@@ -13,11 +13,12 @@ import numpy as np
 
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Agreement, Level
-from itk_transforms.images.dense.pyramid import voxel_of, wide
+from itk_transforms.images.dense.pyramid import voxel_of
 from itk_transforms.images.dense.separable import blur, smoothed_on
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, wide
 
+TAIL = 3.0  # The degrees of freedom of the Student-t errors.
 _ROUNDING = 1 / 12  # The variance of a position that is known to the voxel.
 _CHANGE = 0.2  # Of the squared distance from the start: two methods differ where both are unsure.
 _ROUGHNESS = 0.5  # Of the warp's local variance, as where organs slide.
@@ -45,13 +46,6 @@ def error_variance(
     # Where the images show nothing alike, the result is the start, and is as unsure.
     variance: Array = start.stretch**2 * in_fixed + unlike**4 * _start_variance(start, grid)
     return variance.astype(np.float32)
-
-
-def disagreement(held_out: Sequence[Agreement], grid: Grid) -> Array:
-    """The share of the detail that only one image shows, as a mean over the levels."""
-    shares = [_inside(a.detail * (1 - a.local), a.lattice, grid) for a in held_out]
-    mean: Array = np.mean(shares, axis=0).clip(0, 1)
-    return mean
 
 
 def _pooled(values: Array, lattice: Grid, grid: Grid) -> Array:

@@ -11,9 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid, window
+from itk_transforms.images.grid import Grid, bounding_block, window
 from itk_transforms.images.probe import grey
-from itk_transforms.images.refine.geometry import extent
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
@@ -74,7 +73,7 @@ def find_disagreement(
 def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
     """The part of the image that holds the anatomy, so that no resolution is spent on air."""
     grid = Grid.of(image)
-    index = grid.to_index(extent(anatomy))
+    index = grid.to_index(bounding_block(anatomy).corners)
     margin = _MARGIN * np.ptp(index, axis=0) + _DETAIL
     start = np.clip(index.min(axis=0) - margin, 0, np.subtract(grid.size, 1)).astype(int)
     end = np.clip(index.max(axis=0) + margin + 1, start + 1, grid.size).astype(int)

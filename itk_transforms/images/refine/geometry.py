@@ -3,8 +3,8 @@
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, lifted
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.images.grid import Grid, lifted, wide
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 
 
@@ -37,11 +37,6 @@ def _sizes(fixed: Grid, moving: Grid) -> str:
     return f"the images have sizes {fixed.size} and {moving.size}"
 
 
-def wide(grid: Grid) -> Bools:
-    """Which axes have more than one voxel."""
-    return np.array(grid.size) > 1
-
-
 def onto_slice(points: Floats, grid: Grid) -> Floats:
     """The points in the grid's space, and in its plane if it is a single slice."""
     return grid.to_physical(grid.to_index(lifted(points, grid)) * wide(grid))
@@ -58,18 +53,6 @@ def finest_spacing(fixed: Grid, moving: Grid, mapping: Mapping) -> float:
     """The side of a cube as large as a voxel of the coarser image, in the fixed space."""
     first, second = (np.exp(np.log(grid.spacing[wide(grid)]).mean()) for grid in (fixed, moving))
     return float(max(first, second / stretch_of(fixed, mapping)))
-
-
-def extent(mask: sitk.Image) -> Floats:
-    """The corners of the box that holds a mask's nonzero voxels."""
-    grid = Grid.of(mask)
-    inside = sitk.GetArrayViewFromImage(mask).reshape(*grid.size[::-1], -1)[..., 0].T != 0
-    if not inside.any():
-        raise ValueError("there is nowhere to match: the mask is empty")
-    axes = set(range(grid.dimension))
-    ends = [np.flatnonzero(inside.any(axis=tuple(axes - {axis})))[[0, -1]] for axis in sorted(axes)]
-    low, high = np.transpose(ends)
-    return grid.block(low, high - low + 1).corners
 
 
 def box_around(points: Floats, margin: float, spacing: float, fixed: Grid, clicks: Floats) -> Grid:

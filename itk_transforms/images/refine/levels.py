@@ -8,8 +8,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid, lifted
-from itk_transforms.images.refine.geometry import onto_slice, stretch_of, wide
+from itk_transforms.images.grid import Grid, lifted, wide
+from itk_transforms.images.refine.geometry import onto_slice, stretch_of
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.resample import resample

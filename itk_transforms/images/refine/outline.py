@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid, lifted
-from itk_transforms.images.refine.geometry import onto_slice, stretch_of, wide
+from itk_transforms.images.grid import Grid, lifted, wide
+from itk_transforms.images.refine.geometry import onto_slice, stretch_of
 from itk_transforms.images.refine.pyramid import Voxels, channels_first, thickened
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.mapping import Mapping

@@ -7,13 +7,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense import dense_steps
-from itk_transforms.images.dense.result import TAIL
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
-from itk_transforms.points.transforms.estimate import DenseEstimate
 
 _SPARSE_SHARE = 0.35  # Of the time.
 
@@ -81,10 +79,7 @@ def _dense_steps(
     clicks = sparse.pairs[rows]
     variances = (sparse.noise[rows] ** 2).mean(axis=1)
     anchors = (clicks.fixed, clicks.moving, variances) if len(rows) else None
-    found = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
-    if found.declined:
-        return sparse
-    dense = DenseEstimate(found.spline, found.grid, found.variance, found.disagreement, TAIL)
+    dense = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
     if not len(rows):
         return replace(sparse, initial=dense, steps=(), prior=None)
     noise = clicks.noise if given.options.noise_given else None

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from itk_transforms.images.content import background
-from itk_transforms.images.grid import Grid, lifted, window
-from itk_transforms.images.refine.geometry import wide
+from itk_transforms.images.grid import Grid, lifted, wide, window
 from itk_transforms.points.arrays import Floats
 
 Voxels: TypeAlias = NDArray[np.float32]

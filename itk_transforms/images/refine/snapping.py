@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.images.refine.corners import corners
 from itk_transforms.images.refine.geometry import (
@@ -12,7 +12,6 @@ from itk_transforms.images.refine.geometry import (
     finest_spacing,
     onto_slice,
     stretch_of,
-    wide,
 )
 from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.matches import chance_score

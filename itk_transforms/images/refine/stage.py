@@ -1,37 +1,30 @@
 """The sparse stage from end to end: its levels, from coarse to fine, and whether it helped."""
 
-from collections.abc import Generator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.clicks import (
     fits_worse,
     with_matches,
     with_options,
     without_matches,
 )
-from itk_transforms.images.refine.geometry import box_around, check, extent, finest_spacing, wide
+from itk_transforms.images.refine.geometry import box_around, check, finest_spacing
 from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.outline import Outline, frames_differ
 from itk_transforms.images.refine.rounds import on_level
 from itk_transforms.images.refine.similarity import HALF
-from itk_transforms.images.steps import Steps
+from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 
-_Result = TypeVar("_Result")
-
 _MOST_VOXELS = {2: 2**20, 3: 2**23}  # Of the finest level.
-_ROUGH_VOXELS = {
-    2: 2**19,
-    3: 2**17,
-}  # Of the last level, if a dense stage can take over from there.
+_ROUGH_VOXELS = {2: 2**19, 3: 2**17}  # Of the last level, if a dense stage takes over.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
 _MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
@@ -58,7 +51,7 @@ def match_steps(
     check(fixed, moving, mapping, mask)
     clicks = without_matches(mapping)
     region = tissue(fixed) if mask is None else mask
-    box = _box(extent(region), Grid.of(fixed), Grid.of(moving), clicks)
+    box = _box(bounding_block(region).corners, Grid.of(fixed), Grid.of(moving), clicks)
     yield 0.0
     scene, sizes = Scene.of(box, fixed, moving, clicks), np.array(box.size)[wide(box)]
     yield 0.0
@@ -71,7 +64,7 @@ def match_steps(
         stride, coarser = 2 ** (depth - step), state
         start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
         work = on_level(scene, stride, region, mask, clicks, coarser, rough)
-        if (state := (yield from _counted(work, start, end))) is None:
+        if (state := (yield from counted(work, start, end, _PAUSES))) is None:
             continue
         best_share = max(best_share, state.share)
         next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
@@ -97,18 +90,6 @@ def _box(points: Floats, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
     dimension = wide(box).sum()
     excess = (np.prod(box.size, dtype=float) / _MOST_VOXELS[dimension]) ** (1 / dimension)
     return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)
-
-
-def _counted(work: Generator[None, None, _Result], start: float, end: float) -> Steps[_Result]:
-    """Turn the pauses in some work into fractions that rise from `start` towards `end`."""
-    while True:
-        try:
-            next(work)
-        except StopIteration as stop:
-            result: _Result = stop.value
-            return result
-        start += (end - start) / _PAUSES
-        yield float(start)
 
 
 def _unchanged(mapping: Mapping, reason: str) -> Mapping:

@@ -14,8 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.refine.geometry import extent, wide
+from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.refine.similarity import FAINTEST, gradients
@@ -51,7 +50,7 @@ class Content:
         if mask is not None:  # The outline takes its axes from the mask.
             coarse = grid.at_most(_MASK_VOXELS)
             mask = thickened(coarse.sample(thickened(mask), sitk.sitkNearestNeighbor))
-            extent(mask)
+            bounding_block(mask).corners
         outline = Outline.around(image) if mask is None else Outline.of(mask)
         spacing = outline.width / _MOST_VOXELS[outline.dimension]
         part = reduced(image, outline.box(spacing).corners, spacing)

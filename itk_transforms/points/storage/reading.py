@@ -41,9 +41,8 @@ def read(keys: Keys) -> Transform:
         case "dense":
             grid = _grid(keys["grid"])
             variance = _unpacked(keys["variance"], *grid.size[::-1])
-            disagreement = _unpacked(keys["disagreement"], *grid.size[::-1])
             tail = float(_numbers(keys, "tail", positive=True))
-            return DenseEstimate(_spline(keys["spline"]), grid, variance, disagreement, tail)
+            return DenseEstimate(_spline(keys["spline"]), grid, variance, tail)
         case "reframed":
             return Reframed(
                 Affine(keys["before"]), _mapping(keys["mapping"]), Affine(keys["after"])

@@ -40,13 +40,12 @@ def written(transform: Transform) -> dict[str, Any]:
                 "bounded": bounded,
                 "coefficients": _packed(coefficients),
             }
-        case DenseEstimate(spline, grid, variance, disagreement, tail):
+        case DenseEstimate(spline, grid, variance, tail):
             return {
                 "kind": "dense",
                 "spline": written(spline),
                 "grid": _grid(grid),
                 "variance": _packed(variance),
-                "disagreement": _packed(disagreement),
                 "tail": tail,
             }
         case Reframed(before, estimate, after):

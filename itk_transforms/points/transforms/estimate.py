@@ -60,20 +60,18 @@ class Reframed(Estimate):
 
 @dataclass(frozen=True, eq=False)
 class DenseEstimate(Estimate):
-    """What two images say by themselves: a spline, and maps of how far it can be trusted.
+    """What two images say by themselves: a spline, and a map of how far it can be trusted.
 
     Attributes:
         spline: Fixed to moving.
-        grid: A coarse grid over the fixed image, for the two maps, which are [z, y, x].
+        grid: A coarse grid over the fixed image, for the map, which is [z, y, x].
         variance: The squared scale, along each axis, of the Student-t error in the moving space.
-        disagreement: The share of local detail that the images do not have in common, from 0 to 1.
         tail: The degrees of freedom of that error.
     """
 
     spline: Spline
     grid: Grid
     variance: Floats
-    disagreement: Floats
     tail: float
 
     @property
