@@ -141,3 +141,11 @@ def test_a_section_reads_the_volume_on_its_own_pixels(model):
     )
     assert gpw.find_folding(mapping, picture).fraction == 0
     assert gpw.uncertainty_image(mapping, picture).GetSize() == picture.size
+
+
+def test_a_stretch_that_is_still_at_the_one_nearest_sample_is_not_left_out():
+    corners = np.array([[0.0, 0], [90, 0], [0, 20], [90, 20]])
+    squeeze = gpw.Affine(np.diag([1, 0.25, 1]))
+    chain = squeeze.inverted() @ gpw.fit(corners, corners) @ squeeze
+    grid = gpw.Grid((9, 9), np.full(2, -384.0), np.full(2, 96.0), np.eye(2))
+    assert abs(sitk.GetArrayFromImage(gpw.displacement_field(chain, grid))).max() < 1

@@ -79,7 +79,8 @@ class Samples:
 
     def vanishes(self, axes: Sequence[Axis]) -> bool:
         """Whether the function is negligible on a part of the grid, as far from a correction."""
-        window = (*map(_span, sample_axes(self.nodes, self.smooth), axes),)
+        spans = map(_span, sample_axes(self.nodes, self.smooth), axes)
+        window = tuple(slice(max(s.start - 2, 0), s.stop + 2) for s in spans)  # A cubic's support.
         return bool(np.abs(self.values[window]).max() < _NEGLIGIBLE * self.tolerance)
 
     @cached_property
