@@ -91,7 +91,8 @@ def register(job: Job, progress: Progress | None = None) -> Result:
             writing = aside.submit(write_warped, stored, scratch / names[0], moving, fixed)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
             found = evaluate(mapping, *points, fixed=first.image, moving=second.image, mask=mask)
-            found = replace(found, images={"fixed": fixed.canvas, "moving": moving.canvas})
+            canvases = {"fixed": fixed.canvas, "moving": moving.canvas}
+            found = replace(found, images=canvases, warped=moving.seen(warped))
             summary = found.summary()
             if held_out:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import map_coordinates
 
 from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
 from itk_transforms.images.content import has_bright_background
@@ -16,7 +17,7 @@ from itk_transforms.images.probe import grey
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import uncertainty_image
 from itk_transforms.points.arrays import Floats, radius
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.planes import Stack, stacks
@@ -24,8 +25,8 @@ from itk_transforms.report.planes import Stack, stacks
 VOLUME_CHANGE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255
 _OPACITY = 0.62  # Of a map over the anatomy. Beyond the anatomy it has a quarter of this.
-_MAP, _LINES = (48, 200), (32, 120)  # Samples across the slices of a volume, and across a picture.
-_UNCERTAINTY_NODES = 2**14
+_MAP, _LINES = (48, 200), (28, 120)  # Samples across the slices of a volume, and across a picture.
+_FIELD_NODES, _UNCERTAINTY_NODES = 2**15, 2**13
 _SAMPLES = 200  # Of the anatomy, for its middle and its shift.
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 _WORST_DISAGREEMENT = 0.7  # The top of its colours: unrelated detail gives about this.
@@ -54,9 +55,12 @@ class Layers:
         transform, samples = evaluation.transform, evaluation.samples(_SAMPLES)
         centre = lifted(_centre(evaluation, samples)[None], evaluation.domain)[0]
         shown = stacks(evaluation.domain, centre)
-        before, shifted = _before(transform, samples, evaluation.domain)
+        shift = _shift(transform, samples, evaluation.domain)
         bright = has_bright_background(fixed)
-        pictures = _pictures(shown, fixed, moving, {"before": before, "after": transform}, bright)
+        pictures = _pictures(evaluation, shown, fixed, moving, shift, bright)
+        field = displacement_field(transform, nodes := evaluation.domain.at_most(_FIELD_NODES))
+        targets = lifted(nodes.points(), Grid.of(field)) + _columns(field)
+        warp = nodes.image(np.nan_to_num(targets).reshape(*nodes.size[::-1], -1))
 
         limits = (0.0, _WORST_DISAGREEMENT)
         if evaluation.mapping and evaluation.uncertainties is not None:
@@ -71,8 +75,8 @@ class Layers:
         for stack, own in zip(shown, pictures, strict=True):
             own |= _maps(evaluation, stack, doubt, limits)
             layers = {name: [_image(stack, each) for each in own[name]] for name in own}
-            elements.append(layers | {"grid": _deformed_grid(transform, stack)})
-        return cls(shown, elements, centre, bright, shifted, limits)
+            elements.append(layers | {"grid": _deformed_grid(warp, stack)})
+        return cls(shown, elements, centre, bright, bool(np.any(shift)), limits)
 
 
 def _centre(evaluation: Evaluation, samples: Floats) -> Floats:
@@ -83,36 +87,40 @@ def _centre(evaluation: Evaluation, samples: Floats) -> Floats:
     return np.asarray(np.median(mapping.fixed[mapping.inliers] if mapping else samples, axis=0))
 
 
-def _before(transform: Transform, samples: Floats, domain: Grid) -> tuple[Transform | None, bool]:
-    """No transform, or the shift that brings a distant image into view. A section has neither."""
+def _shift(transform: Transform, samples: Floats, domain: Grid) -> Floats | None:
+    """What "before" does: nothing, or bring a distant image into view. A section has no before."""
     if transform.dimension != transform.moving_dimension:
-        return None, False
-    matrix = np.eye(transform.dimension + 1)
-    shift = np.nanmedian(transform(samples) - samples, axis=0)
-    if shifted := bool(np.linalg.norm(shift) > _OUT_OF_VIEW * radius(domain.corners)):
-        matrix[:-1, -1] = shift
-    return Affine(matrix), shifted
+        return None
+    shift = np.zeros(domain.dimension)
+    shift[: transform.dimension] = np.nanmedian(transform(samples) - samples, axis=0)
+    return np.asarray(shift * (np.linalg.norm(shift) > _OUT_OF_VIEW * radius(domain.corners)))
 
 
 def _pictures(
+    evaluation: Evaluation,
     shown: list[Stack],
     fixed: sitk.Image,
     moving: sitk.Image,
-    warps: dict[str, Transform | None],
+    shift: Floats | None,
     bright: bool,
 ) -> list[dict[str, np.ndarray]]:
-    """For each stack, the fixed image and the moving one under each warp, as grey bytes."""
-    pixel, after = min(stack.grid.spacing[0] for stack in shown), warps["after"]
-    assert after
-    first, second = grey(fixed, pixel), grey(moving, pixel * after.stretch)
-    greys = []
-    for stack in shown:
-        images = {"fixed": stack.grid.sample(first, fill=np.nan)} | {
-            name: resample(second, warp, stack.grid, interpolator="linear", fill=np.nan)
-            for name, warp in warps.items()
-            if warp
-        }
-        greys.append({name: _slices(image) for name, image in images.items()})
+    """For each stack, the fixed image and the moving one before and after, as grey bytes."""
+    pixel, transform = min(stack.grid.spacing[0] for stack in shown), evaluation.transform
+    first, second = grey(fixed, pixel), grey(moving, pixel * transform.stretch)
+    if evaluation.warped is None:
+        warped = resample(second, transform, first, interpolator="linear", fill=np.nan)
+    else:
+        warped = grey(evaluation.warped, pixel)
+    images = {"fixed": first, "after": warped}
+    if shift is not None:
+        origin = np.subtract(second.GetOrigin(), shift)
+        if transform.dimension < len(origin):  # Single slices meet, whatever their heights.
+            origin[2] = first.GetOrigin()[2]
+        images["before"] = replace(Grid.of(second), origin=origin).place(second)
+    greys = [
+        {name: _slices(stack.grid.sample(image, fill=np.nan)) for name, image in images.items()}
+        for stack in shown
+    ]
     window = paint.Window.of([each["fixed"] for each in greys], bright)
     other = paint.Window.of([each["after"] for each in greys], has_bright_background(moving))
     return [
@@ -129,22 +137,20 @@ def _maps(
     grid, jacobian = stack.coarse(_MAP[stack.count == 1]), evaluation.jacobian
     within = _slices(grid.sample(evaluation.anatomy, sitk.sitkNearestNeighbor)) != 0
     opacity = _OPACITY * np.where(within, 1, 0.25)
-    volumes = _slices(grid.sample(jacobian.image, fill=jacobian.median)) / (jacobian.median or 1)
+    volumes = _on(grid, jacobian.image)[..., 0] / (jacobian.median or 1)
     doublings = np.log2(np.maximum(volumes, 1e-9))
     change = paint.coloured(
         (1 + doublings) / 2, VOLUME_CHANGE, opacity * abs(doublings).clip(0, 1) ** 0.5
     )
     change[volumes <= 0] = _FOLD
-    level = (_slices(_everywhere(doubt, grid)) - limits[0]) / (limits[1] - limits[0])
+    level = (_on(grid, doubt)[..., 0] - limits[0]) / (limits[1] - limits[0])
     return {"jacobian": change, "doubt": paint.coloured(level, UNCERTAINTY, opacity)}
 
 
-def _deformed_grid(transform: Transform, stack: Stack) -> list[Html]:
+def _deformed_grid(warp: sitk.Image, stack: Stack) -> list[Html]:
     """A square grid on the moving image, turned to face the viewer, as the warp leaves it."""
     grid = stack.coarse(_LINES[stack.count == 1])
-    field = displacement_field(transform, grid)
-    points = lifted(grid.points(), Grid.of(field)).reshape(stack.count, *grid.size[1::-1], -1)
-    targets = np.nan_to_num(points + sitk.GetArrayViewFromImage(field).reshape(points.shape))
+    targets = _on(grid, warp)
     steps = np.divide(stack.size, grid.size[:2])  # in pixels
     slopes = np.transpose([np.diff(targets, axis=axis).mean(axis=(0, 1, 2)) for axis in (2, 1)])
     left, stretch, right = np.linalg.svd(slopes / steps, full_matrices=False)
@@ -152,9 +158,18 @@ def _deformed_grid(transform: Transform, stack: Stack) -> list[Html]:
     return [tag("path.grid", d=paint.grid_lines(each, stack.size)) for each in places]
 
 
-def _everywhere(image: sitk.Image, grid: Grid) -> sitk.Image:
-    """A coarse map on a grid, continued beyond its own edge."""
-    return grid.sample(sitk.ZeroFluxNeumannPad(image, [1] * grid.dimension, [1] * grid.dimension))
+def _on(grid: Grid, image: sitk.Image) -> Floats:
+    """A coarse map on a stack's grid, (slices, rows, columns, channels), continued at its edges."""
+    index, shape = Grid.of(image).to_index(grid.points()).T[::-1], image.GetSize()[::-1]
+    channels = [
+        map_coordinates(channel.reshape(shape), index, order=1, mode="nearest")
+        for channel in _columns(image).T
+    ]
+    return np.stack(channels, axis=-1).reshape(-1, *grid.size[1::-1], len(channels))
+
+
+def _columns(image: sitk.Image) -> Floats:
+    return np.asarray(sitk.GetArrayFromImage(image).reshape(image.GetNumberOfPixels(), -1))
 
 
 def _slices(image: sitk.Image) -> Floats:

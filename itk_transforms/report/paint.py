@@ -78,15 +78,13 @@ def grid_lines(places: Floats, size: tuple[int, int]) -> str:
         values = np.maximum.accumulate(
             values * np.sign(values[:, -1].sum() - values[:, 0].sum()), 1
         )
-        low, high = np.percentile(values, [0, 100])
+        low, high = values.min(), values.max()
         levels = cell * np.arange(np.ceil(low / cell), min(high / cell, low / cell + 4 * _CELLS))
         crossings = np.array([np.interp(levels, row, along, np.nan, np.nan) for row in values])
-        for line in crossings.T.tolist():
-            pen = "M"
-            for point in zip(line, across.tolist(), strict=True):
-                if point[0] == point[0]:  # not NaN
-                    path.append(f"{pen}{point[axis]:.1f} {point[1 - axis]:.1f}")
-                pen = " " if point[0] == point[0] else "M"
+        points = np.stack(np.broadcast_arrays(crossings.T, across)[:: 1 - 2 * axis], axis=-1)
+        for line, known in zip(points, ~np.isnan(crossings.T), strict=True):
+            if numbers := line[known].ravel().tolist():
+                path.append("M" + "%.1f " * len(numbers) % tuple(numbers))
     return "".join(path)
 
 

@@ -11,7 +11,7 @@ from itk_transforms.images.grid import Grid, covering, lifted
 from itk_transforms.points.arrays import Floats, Ints
 
 _PIXELS_OF_PICTURE, _PIXELS_OF_VOLUME = 900, 300  # Across, at most.
-_MOST_SLICES = 40  # In each direction.
+_MOST_SLICES = 32  # In each direction.
 _VIEWS = {  # The LPS axes that run rightwards and downwards, and their ends: left, right, top
     "Axial": ((0, 1), (1, 1), "RLA"),
     "Coronal": ((0, 1), (2, -1), "RLS"),

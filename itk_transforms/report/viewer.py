@@ -97,7 +97,7 @@ def _row(evaluation: Evaluation, layers: Layers, number: int) -> Html:
         ]
 
     has_before = "before" in layers.elements[number]
-    faint = tag("use", href=f"#clicks-{number}", opacity=0.35)
+    faint = tag("use", href=f"#clicks-{number}", opacity=0.45)
     contents: list[Content] = [
         [overlay("before") if has_before else use("fixed"), _compass(stack)],
         [overlay("after"), use("regions")],

@@ -118,7 +118,8 @@ def _on_level(
 
     origin = grid.to_physical((cell[::-1] - 1) / 2)
     cells = Grid(gains.shape[::-1], origin, grid.spacing * cell[::-1], grid.direction)
-    covered = within[tuple(slice(None, None, size) for size in cell)]
+    covered = sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0
+    gains *= covered
     peaks = np.flatnonzero((gains == ndimage.maximum_filter(gains, 3)) & (gains > _NOTABLE))
     regions = tuple(
         Region(centre, 2 * width * voxel, float(gain))

@@ -40,6 +40,7 @@ class Evaluation:
         domain, anatomy: The fixed grid that is judged, and a mask of what matters in it.
         landmarks: The error at the independent landmarks.
         overlaps, unpaired: Each label or structure that both sides have, and the others' names.
+        warped: The moving image on the fixed one, if it is at hand, which saves the report a warp.
     """
 
     transform: Transform
@@ -52,6 +53,7 @@ class Evaluation:
     landmarks: LandmarkErrors | None
     overlaps: tuple[Overlap, ...] = ()
     unpaired: tuple[str, ...] = ()
+    warped: sitk.Image | None = None
 
     @property
     def mapping(self) -> Mapping | None:
