@@ -50,16 +50,17 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
         write_maps(job.map, found, fixed, scratch)
         (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
         write_report(found, scratch / "report.html", title=job.title, notes=notes)
-    return [*found.summary(), *notes, *_hints(found.diagnosis)], names
+    return [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))], names
 
 
-def _hints(diagnosis: Diagnosis | None) -> list[str]:
+def _hints(diagnosis: Diagnosis | None, has_landmarks: bool) -> list[str]:
     """What to try, in the command's own terms."""
     if not diagnosis or not diagnosis.readings:
         return []
     if diagnosis.readings[0].exchanged:
         return ["Give a transform as [FILE,1] for its inverse, and a chain in the reverse order."]
-    return ["If it is the landmarks that were misread, give --fixed-space or --moving-space."]
+    hint = "If it is the landmarks that were misread, give --fixed-space or --moving-space."
+    return [hint] * has_landmarks
 
 
 def _known(transform: Transform, side: str, scan: Scan | None) -> Canvas | None:

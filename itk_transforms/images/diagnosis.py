@@ -165,6 +165,13 @@ def find_misreading(
     def agreement(reading: Reading, sites: Floats, reach: float) -> Floats:
         return _agreement(fixed, moving, sites, reach * size, *reading.apply(transform, sites))
 
+    idle = -np.inf
+    if not clicked and transform.dimension == transform.moving_dimension:
+        # A flip leads off a field's grid, where it does nothing, and that beats a harmful warp.
+        same = np.eye(transform.dimension)
+        idle = (
+            _agreement(fixed, moving, everywhere, _NARROW * size, everywhere, same).sum() / _RIVAL
+        )
     given, evidence = agreement(Reading(), everywhere, _WIDE), {}
     for reading in mistakes(transform):
         other, sites = agreement(reading, everywhere, _WIDE), everywhere
@@ -173,9 +180,10 @@ def find_misreading(
         if isinstance(transform, Mapping) and clicked:
             rows = transform.rows[:: len(transform.rows) // _PATCHES + 1]
             sites = reading.fixed_points(transform)[rows]
-        locally = _evidence(
-            agreement(reading, sites, _NARROW), agreement(Reading(), sites, _NARROW)
-        )
+        narrow = agreement(reading, sites, _NARROW)
+        if narrow.sum() <= idle:
+            continue
+        locally = _evidence(narrow, agreement(Reading(), sites, _NARROW))
         overall = _evidence(other, given) / _SHARED if other.sum() > _GROSS * given.sum() else 0
         evidence[reading] = max(overall, locally)
     if max(evidence.values(), default=0) <= 1:

@@ -8,7 +8,7 @@ from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.summary import advice, cautions, length, mean_dice, problems
 from itk_transforms.points.summary import accuracy, summarise
 from itk_transforms.report.markup import Content, Html, tag
-from itk_transforms.wording import figure
+from itk_transforms.wording import counted, figure
 
 _MOST_LINES = 12  # Of one kind. The table of the pairs has them all.
 
@@ -89,7 +89,7 @@ def _accuracy(evaluation: Evaluation) -> Html:
     mapping = evaluation.mapping
     if errors := evaluation.landmarks:
         worst = length(evaluation, errors.after.largest)
-        remark = f"mean at {len(errors.pairs)} landmarks; worst {worst}"
+        remark = f"mean at {counted(len(errors.pairs), 'landmark')}; worst {worst}"
         remark += f"; {length(evaluation, errors.before.mean)} before" if errors.before else ""
         return _tile("Accuracy", length(evaluation, errors.after.mean), remark)
     if mapping and (found := accuracy(mapping)):

@@ -1,6 +1,7 @@
 """`evaluate` against closed forms and SimpleITK's own measures."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -53,6 +54,8 @@ def test_the_errors_are_those_of_each_pair():
 def test_a_fits_own_landmarks_are_no_test_of_it():
     moving = through(TURN, POINTS)
     found = gpw.evaluate(gpw.fit(POINTS[:8], moving[:8]), POINTS[5:].round(4), moving[5:])
+    again = gpw.fit(POINTS, moving, initial=found.transform)
+    assert "flatters" in " ".join(gpw.evaluate(again).summary())
     assert "fitted to 3 of the 7 landmarks" in " ".join(found.summary())
 
 
@@ -83,6 +86,25 @@ def test_a_poor_transform_is_not_taken_for_a_misread_one(seed):
     moving = POINTS + np.random.default_rng(seed).normal(0, 1, POINTS.shape)
     found = gpw.evaluate(TURN, POINTS, moving)
     assert found.diagnosis is None and "less well than no transform" in found.summary()[0]
+
+
+def test_a_harmful_field_is_not_taken_for_a_flipped_one():
+    where = replace(grid((30, 30, 30), (2, 2, 2)), origin=np.full(3, 50.0))
+    image, wild = texture(where), field(where, lambda p: 8 * np.sin(p[:, ::-1] / 9))
+    assert gpw.evaluate(wild, fixed=image, moving=image).diagnosis is None
+    assert gpw.evaluate(wild, POINTS + 80, POINTS + 80.1).diagnosis is None
+
+
+def test_a_transform_that_misses_the_moving_image_is_named():
+    image, away = texture(grid((30, 30), (2, 2))), sitk.TranslationTransform(2, [500, 0])
+    assert "outside the moving" in gpw.evaluate(away, fixed=image, moving=image).summary()[0]
+
+
+def test_lungs_that_are_open_to_the_air_count_as_anatomy():
+    where = grid((40, 40, 20), (1, 1, 1))
+    tube = abs(np.linalg.norm(where.points()[:, :2], axis=1) - 14) < 3
+    found = gpw.evaluate(TURN, fixed=on(where, np.where(tube, 0, -1000).astype(np.int16)))
+    assert found.anatomy[20, 20, 10] and not found.anatomy[0, 0, 10]
 
 
 def test_the_jacobian_and_the_folded_volume_of_a_wave():
@@ -176,6 +198,7 @@ def test_the_first_region_is_where_the_warp_is_wrong_whatever_the_contrast(size)
         ({"fixed_points": POINTS}, "both images"),
         ({"fixed_points": POINTS[:, :2], "moving_points": POINTS[:, :2]}, "are 2D"),
         ({"fixed": grid((9, 9), (1, 1))}, "the image is 2D"),
+        ({"backward": sitk.TranslationTransform(2)}, "backward transform is 2D"),
         ({"moving_labels": {}}, "both images"),
         ({"fixed_labels": {"a": None}, "moving_labels": {"b": None}}, "in common: a, b"),
         (dict.fromkeys(["fixed_labels", "moving_labels"], texture(grid((9,) * 3, [1] * 3))), "map"),

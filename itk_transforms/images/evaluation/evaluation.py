@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
+from scipy import ndimage
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.diagnosis import Diagnosis, find_misreading, find_outside
@@ -72,7 +73,7 @@ class Evaluation:
 
     @cached_property
     def consistency(self) -> Consistency:
-        return Consistency.of(self.transform, self.backward, self.samples(_SAMPLES))
+        return Consistency.of(self.transform, self.backward, self.samples())
 
     @cached_property
     def disagreement(self) -> Disagreement | None:
@@ -110,9 +111,9 @@ class Evaluation:
     @cached_property
     def uncertainties(self) -> Floats | None:
         """A fit's 95% radii at points all over the anatomy."""
-        return self.mapping.uncertainty(self.samples(_SAMPLES)) if self.mapping else None
+        return self.mapping.uncertainty(self.samples()) if self.mapping else None
 
-    def samples(self, count: int) -> Floats:
+    def samples(self, count: int = _SAMPLES) -> Floats:
         """Fixed points spread at random over the anatomy, or else over the domain."""
         random = np.random.default_rng(0)
         if self.anatomy is None:
@@ -203,14 +204,28 @@ def evaluate(
     else:
         domain = _own_domain(transform, errors)
     in_one_space(transform, domain)
+    if transform.dimension == 2 and domain.size[2:] > (1,):
+        raise ValueError("the transform is 2D, but the fixed image is a volume")
     fixed, moving = (image if isinstance(image, sitk.Image) else None for image in (fixed, moving))
-    anatomy = mask if mask is not None or fixed is None else tissue(fixed)
+    anatomy = mask if mask is not None or fixed is None else _body(fixed)
     way_back = None if backward is None else as_transform(backward)
+    if way_back and way_back.dimension != transform.moving_dimension:
+        raise ValueError(f"the backward transform is {way_back.dimension}D, unlike the other")
     found = Evaluation(transform, way_back, fixed, moving, images, domain, anatomy, errors)
     if fixed_labels is None or moving_labels is None:
         return found
     overlaps, unpaired = compare(transform, fixed_labels, moving_labels)
     return replace(found, overlaps=tuple(overlaps), unpaired=tuple(unpaired))
+
+
+def _body(image: sitk.Image) -> sitk.Image:
+    """The anatomy with all that it encloses in any slice: lungs are open to the air in 3D."""
+    mask = tissue(image)
+    within = sitk.GetArrayFromImage(mask) != 0
+    cross = ndimage.generate_binary_structure(within.ndim, 1)
+    for axis in range(within.ndim) if within.ndim == 3 else ():
+        within |= ndimage.binary_fill_holes(within, cross.take([1], axis))
+    return Grid.of(mask).image(within.view(np.uint8))
 
 
 def _pairs(

@@ -17,7 +17,7 @@ from itk_transforms.points.transforms.base import Transform
 
 _FAR_BETTER = 2 / 3  # Another reading's median error, over that of the given one.
 _CHANCE = 1 / 8  # Of the sign test: three pairs that all improve are the least evidence.
-_AS_GOOD = 1.05  # A shift in the plane is undone alike by a flip and by an exchange.
+_AS_GOOD = 1.05  # Errors within this ratio tie, as a flip and an exchange do for a shift.
 _MOST_TRIED = 500  # Pairs, under each reading.
 _SAME = 1e-4  # RMS radii: the rounding of a landmark file.
 
@@ -42,11 +42,7 @@ class LandmarkErrors:
         offsets = transform(pairs.fixed) - pairs.moving
         if lost := int(np.isnan(offsets).any(axis=1).sum()):
             raise ValueError(f"the transform is not defined at {lost} of the fixed landmarks")
-        fitted = 0
-        if isinstance(transform, Mapping) and len(transform.rows):
-            gaps = KDTree(transform.fixed[transform.rows]).query(pairs.fixed)[0]
-            fitted = int((gaps <= _SAME * radius(transform.fixed)).sum())
-        return cls(pairs, offsets, fitted)
+        return cls(pairs, offsets, count_fitted(transform, pairs.fixed))
 
     @property
     def distances(self) -> Floats:
@@ -71,6 +67,14 @@ class LandmarkErrors:
         return self.pairs.labels[self.distances.argmax()]
 
 
+def count_fitted(transform: Transform | None, points: Floats) -> int:
+    """How many of these fixed points the transform is known to have been fitted to."""
+    if not isinstance(transform, Mapping) or not len(transform.rows):
+        return 0
+    gaps = KDTree(transform.fixed[transform.rows]).query(points)[0]
+    return int((gaps <= _SAME * radius(transform.fixed)).sum())
+
+
 def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | None:
     """Whether the transform fits the pairs only backwards, or with RAS and LPS exchanged."""
     rows = slice(None, None, len(errors.pairs) // _MOST_TRIED + 1)
@@ -81,7 +85,7 @@ def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | N
     )
     limit = _FAR_BETTER * np.median(given)
     if (before := errors.distances_before) is not None:  # A reading must register something.
-        limit = min(limit, np.median(before[rows]))
+        limit = min(limit, np.median(before[rows]) / _AS_GOOD)
     readings, medians = mistakes(transform), {}
     if transform.dimension == transform.moving_dimension:
         readings.append(Reading(("fixed", "moving"), exchanged=True))

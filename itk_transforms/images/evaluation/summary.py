@@ -5,10 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from itk_transforms.images.evaluation.evaluation import Evaluation
+from itk_transforms.images.evaluation.landmarks import count_fitted
+from itk_transforms.images.grid import lifted
+from itk_transforms.images.probe import inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.summary import summarise
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.wording import figure, listed
+from itk_transforms.wording import counted, figure, listed
 
 _WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
 _LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.
@@ -31,6 +34,8 @@ def problems(evaluation: Evaluation) -> list[str]:
     if evaluation.diagnosis:
         text = evaluation.diagnosis.text
         found.append(text[0].upper() + text[1:])
+    elif _misses(evaluation):
+        found.append("The transform takes all of the fixed image outside the moving one.")
     elif _did_harm(evaluation):
         found.append("The transform aligns the two sides less well than no transform at all.")
     if jacobian.median < 0 and not mapping:
@@ -49,6 +54,9 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     if (errors := evaluation.landmarks) and errors.fitted:
         count = f"{errors.fitted} of the {len(errors.pairs)} landmarks"
         yield f"The mapping was fitted to {count}, so their errors understate the true one."
+    mapping = evaluation.mapping
+    if mapping and count_fitted(mapping.initial, mapping.fixed[~mapping.automatic]):
+        yield "The initial mapping knew some of these pairs, so leaving one out flatters the fit."
     if "fixed" not in evaluation.images and isinstance(evaluation.transform.parts[0], Spline):
         yield "With no fixed image, the transform's whole grid was judged, margins included."
     if evaluation.unpaired:
@@ -99,14 +107,14 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
             length(evaluation, x)
             for x in (errors.after.mean, errors.after.std, errors.after.largest)
         )
-        text = f"Error at {len(errors.pairs)} landmarks: mean {mean}, standard deviation {std}, "
-        text += f"largest {largest} ({errors.worst})."
-        yield text + (
-            f" Before: mean {length(evaluation, b.mean)}." if (b := errors.before) else ""
-        )
+        text = f"Error at {counted(len(errors.pairs), 'landmark')}: mean {mean}, "
+        text += f"standard deviation {std}, largest {largest} ({errors.worst})."
+        if errors.before:
+            text += f" Before: mean {length(evaluation, errors.before.mean)}."
+        yield text
     if overlaps := evaluation.overlaps:
         (before, after), worst = mean_dice(evaluation), min(overlaps, key=lambda o: o.after.dice)
-        text = f"Dice over {len(overlaps)} labels: mean {after:.3f}, "
+        text = f"Dice of {counted(len(overlaps), 'label')}: mean {after:.3f}, "
         text += f"lowest {worst.after.dice:.3f} ({worst.name})."
         yield text + ("" if before is None else f" Before: mean {before:.3f}.")
     if evaluation.backward:
@@ -116,6 +124,13 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
     jacobian = evaluation.jacobian
     text = f"Its Jacobian is {jacobian.span}."
     yield text if jacobian.folded_fraction else f"The warp does not fold. {text}"
+
+
+def _misses(evaluation: Evaluation) -> bool:
+    if evaluation.fixed is None or "moving" not in evaluation.images:
+        return False
+    grid = evaluation.images["moving"].grid
+    return not inside(lifted(evaluation.transform(evaluation.samples()), grid), grid).any()
 
 
 def _did_harm(evaluation: Evaluation) -> bool:
