@@ -12,15 +12,16 @@ from itk_transforms.images import spacing
 from itk_transforms.images.diagnosis import diagnose
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.proportions import as_stored
-from itk_transforms.images.refine.pipeline import refine_steps, was_declined
+from itk_transforms.images.refine.pipeline import SPARSE_SHARE, refine_steps, was_declined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
-from itk_transforms.points.fit import fit
+from itk_transforms.points.fit import fit, fit_pairs
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.transforms.base import Affine, TransformLike, as_transform
+from itk_transforms.points.transforms.estimate import Estimate
 
 _START_SHARE = 0.15  # Of the time.
 _SAMPLES = 64  # Pairs that stand for an initial transform.
@@ -101,9 +102,37 @@ def register_steps(
             raise ValueError(f"{found.text} If they are right as they are, pass check=False")
         if refine:
             mapping = yield from refine_steps(fixed, moving, mapping, mask=mask)
+            if was_declined(mapping) and initial is None:
+                retry = _from_the_images_start(fixed, moving, mapping, mask)
+                mapping = yield from between(SPARSE_SHARE, 1, retry)
     yield 1.0
     images = {"fixed": Canvas(stored[0], "mm"), "moving": Canvas(stored[1], "mm")}
     return replace(as_stored(mapping, true, stored) if stretched else mapping, images=images)
+
+
+def _from_the_images_start(
+    fixed: sitk.Image, moving: sitk.Image, clicks: Mapping, mask: sitk.Image | None
+) -> Steps[Mapping]:
+    """Refine from the images' own start, since one wrong click among few ruins theirs.
+
+    The result counts only if most of the clicks bear it out.
+    """
+    try:
+        start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
+    except ValueError:
+        return clicks
+    own = clicks.pairs if clicks.options.noise_given else replace(clicks.pairs, noise=None)
+    if start.dimension != clicks.dimension or own.automatic.any():
+        return clicks
+    refining = refine_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask=mask)
+    found = yield from between(_START_SHARE, 1, refining)
+    if was_declined(found):
+        return clicks
+    images = found.initial if isinstance(found.initial, Estimate) else found
+    borne_out = np.linalg.norm(images(own.fixed) - own.moving, axis=1) < images.uncertainty(
+        own.fixed
+    )
+    return found if (borne_out & found.inliers[: len(own)]).mean() > 1 / 2 else clicks
 
 
 def _moved(points: ArrayLike | Landmarks | None, affine: Affine) -> ArrayLike | Landmarks | None:

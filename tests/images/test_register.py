@@ -103,6 +103,14 @@ def test_a_stack_is_registered_in_its_own_proportions():
     assert np.abs(found - truth(points)).mean() < 0.2
 
 
+def test_a_wrong_click_among_three_is_found_by_the_images():
+    x, y = case().x[:3], case().y[:3].copy()
+    y[2] = y[2, ::-1] / 3
+    mapping = gpw.register(case().fixed, case().moving, x, y, refine=True)
+    assert mapping.inliers[:3].tolist() == [True, True, False]
+    assert error(mapping) < 0.2
+
+
 def test_flipped_landmarks_are_refused():
     with pytest.raises(ValueError, match="RAS/LPS flip of the moving points"):
         gpw.register(case().fixed, case().moving, case().x, -case().y)

@@ -58,7 +58,8 @@ def find_disagreement(
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
     fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
-    axes, found = max(2, sum(count > 1 for count in whole.size)), []
+    axes = max(2, sum(count > 1 for count in whole.size))
+    found: list[Disagreement] = []
     for voxels in _LEVELS[axes]:
         small = whole.at_most(voxels)
         voxel = float(np.exp(np.log(small.spacing[np.argsort(small.size)[-axes:]]).mean()))

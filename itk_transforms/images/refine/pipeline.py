@@ -13,7 +13,7 @@ from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 
-_SPARSE_SHARE = 0.35  # Of the time.
+SPARSE_SHARE = 0.35  # Of the time.
 
 
 def refine(
@@ -53,14 +53,15 @@ def refine_steps(
     matching = match_steps(
         fixed, moving, replace(mapping, findings=earlier), mask=mask, rough=dense_follows
     )
-    refined = yield from between(0, _SPARSE_SHARE if dense_follows else 1, matching)
+    refined = yield from between(0, SPARSE_SHARE, matching)
     if was_declined(refined):
         return refined
     if dense_follows:
         dense = _dense_steps(fixed, moving, refined, mask, mapping)
-        refined = yield from between(_SPARSE_SHARE, 1, dense)
+        refined = yield from between(SPARSE_SHARE, 1, dense)
     elif options.model != "deformable":
         refined = fit_pairs(replace(refined.pairs, noise=None), options)
+    yield 1.0
     return replace(refined, images=mapping.images)
 
 

@@ -50,7 +50,7 @@ class Content:
         if mask is not None:  # The outline takes its axes from the mask.
             coarse = grid.at_most(_MASK_VOXELS)
             mask = thickened(coarse.sample(thickened(mask), sitk.sitkNearestNeighbor))
-            bounding_block(mask).corners
+            bounding_block(mask)  # It refuses an empty mask.
         outline = Outline.around(image) if mask is None else Outline.of(mask)
         spacing = outline.width / _MOST_VOXELS[outline.dimension]
         part = reduced(image, outline.box(spacing).corners, spacing)
