@@ -2,6 +2,7 @@
 
 A drag is timed from the mouse's move in the Moving view to the rendered Result view, 512 pixels
 square. The thin-plate gets the same views and mouse, in the direction that needs no inversion.
+A pause is the longest turn of the event loop, from the press of a button to its result.
 """
 
 import sys
@@ -9,10 +10,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
+from itk_transforms.example import FOLDER
 from measure import best_time, report
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -112,6 +115,59 @@ def resampling():
     user.desktop.quit()
 
 
+def brains(size):
+    """The module, open on the example's two images with so many voxels, and no pairs."""
+    desktop = Desktop((VIEW, VIEW))
+    desktop.start()
+    user = User(desktop)
+    from GPWarpLib.scene import volumes
+
+    for side in ("fixed", "moving"):
+        image = sitk.Cast(sitk.ReadImage(FOLDER / f"{side}.nii.gz"), sitk.sitkInt16)
+        spacing = np.multiply(image.GetSpacing(), image.GetSize()) / size
+        geometry = image.GetOrigin(), spacing.tolist(), image.GetDirection()
+        volume = desktop.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", side)
+        volumes.set_image(
+            volume, sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *geometry)
+        )
+        volume.CreateDefaultDisplayNodes()
+        user.pick(f"{side}_volume", side)
+    user.view("Result").render()
+    return user
+
+
+def correcting():
+    user = brains((SIZE,) * 3)
+    user.press("register")
+    user.press("place")
+    for offset in ((0, 0, 0), (30, 20, 0), (-30, -20, 0)):
+        user.click("Fixed", np.add(user.view("Fixed").centre, offset))
+        user.press("confirm")
+    user.press("place")
+    rate, release = drag(user, user.session.parameters.transform)
+    what = "Slicer: updates a second, dragging on a dense result"
+    report(what, rate, ">=", 15, f"release {release:.2f} s")
+    user.desktop.quit()
+
+
+def pauses():
+    user = brains((512, 512, 400))
+    for button in ("register", "resample"):
+        times = [time.perf_counter()]
+        user.press(button, wait=False)
+        times.append(time.perf_counter())
+        while user.is_waiting:
+            user.desktop.idle(1)
+            times.append(time.perf_counter())
+        assert user.session.mapping and user.told(button) in ("", "Made moving warped.")
+        what, detail = (
+            f"Slicer: longest pause in {button}, 512 x 512 x 400, s",
+            f"of {np.ptp(times):.1f} s",
+        )
+        report(what, np.diff(times).max(), "<=", 0.3, detail)
+    user.desktop.quit()
+
+
 if __name__ == "__main__":
     sys.modules["threadpoolctl"] = None  # Slicer does not bundle it.
     install()
@@ -119,6 +175,8 @@ if __name__ == "__main__":
         "30": lambda: dragging(30, 20),
         "300": lambda: dragging(300, 10, 5),
         "resample": resampling,
+        "correct": correcting,
+        "pauses": pauses,
     }
     for name in sys.argv[1:] or parts:
         parts[name]()

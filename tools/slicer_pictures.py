@@ -15,8 +15,9 @@ from tests.slicer.scenes import positions  # noqa: E402
 FOLDER = ROOT / "docs" / "pictures"
 
 
-def save_views(user, name):
-    pixels = np.hstack([user.view(view).picture() for view in ("Fixed", "Moving", "Result")])
+def save_views(user, name, rows=("",)):
+    views = [[user.view(side + row) for side in ("Fixed", "Moving", "Result")] for row in rows]
+    pixels = np.vstack([np.hstack([view.picture() for view in row]) for row in views])
     height, width, _ = pixels.shape
     image = QtGui.QImage(pixels.tobytes(), width, height, 3 * width, QtGui.QImage.Format_RGB888)
     assert image.save(str(FOLDER / f"slicer-{name}.jpg"), quality=75)
@@ -43,19 +44,27 @@ def main():
     user.press("undo")
     user.press("two_colours")
 
+    user.pick("fixed_points", "New list")
+    user.pick("moving_points", "New list")
+    user.press("register")
+    user.press("turn_view")
     user.press("show_uncertainty")
-    user.press("suggest")
-    user.view("Fixed").node.JumpSliceByCentering(
-        *fixed[row, :2] + (12, 0), user.view("Fixed").centre[2]
-    )
+    user.press("next_doubt")
     save_views(user, "uncertainty")
     user.press("show_uncertainty")
 
-    user.press("turn_view")
-    user.select(row)
     user.press("place")
-    user.click("Fixed", fixed[row] + (20, 30, 0))
+    user.view("Fixed").node.JumpSliceByCentering(*fixed[row] + (0, 0, 15))
+    user.click("Fixed", fixed[row] + (17, 34, 15))
     save_views(user, "placing")
+    user.press("confirm")
+    user.press("place")
+
+    desktop.view_size = (320, 230)
+    user.press("three_planes")
+    user.press("show_grid")
+    user.select(0)
+    save_views(user, "planes", ("", "Sagittal", "Coronal"))
     desktop.quit()
 
 

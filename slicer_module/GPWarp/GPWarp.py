@@ -1,4 +1,4 @@
-"""GPWarp: click matching points on two scans, and watch the warp follow.
+"""GPWarp: register two images with one button, and correct the result with one pair of clicks.
 
 Slicer imports this file as it starts, so whatever needs scipy or SimpleITK is imported on use.
 """
@@ -16,7 +16,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from GPWarpLib.interface import layout
-from GPWarpLib.registration.parameters import find_node
+from GPWarpLib.registration import parameters
 
 _FOLDER = Path(__file__).resolve().parent
 if not (_FOLDER / "itk_transforms").is_dir():  # A checkout keeps the library at its top.
@@ -31,24 +31,32 @@ class GPWarp(ScriptedLoadableModule):
         parent.dependencies = ["Colors", "Markups", "Transforms", "Volumes"]
         parent.contributors = ["The gpwarp developers"]
         parent.helpText = (
-            "Warps one image onto another from matching points. Choose a fixed and a moving image, "
-            "press <b>Place pairs</b>, and click the same feature in each. Wrong pairs turn red "
-            "and are left out. <b>Refine</b> finds more pairs in the images."
+            "Warps one image onto another. Choose a fixed and a moving image, and press "
+            "<b>Register</b>. To correct the result, or to work without it, press "
+            "<b>Place pairs</b> and click the same feature in each image."
         )
         parent.acknowledgementText = (
             "The example's sources are named in NOTICE.md, beside its data."
         )
+        self._started = False
         slicer.app.connect("startupCompleted()", self._on_startup)
+        qt.QTimer.singleShot(0, self._on_startup)  # A dropped folder is loaded after that signal.
 
     def _on_startup(self):
-        """Prepare for saved scenes, which may use the layout and need their live views rebuilt."""
+        """Prepare for saved scenes, whose live views must be rebuilt."""
         scene = slicer.mrmlScene
-        layout.register(scene)
-        scene.AddObserver(scene.EndImportEvent, lambda *_: qt.QTimer.singleShot(0, self._wake))
+        layout.accept_version_1(scene)
+        if not self._started:
+            self._started = True
+            scene.AddObserver(scene.EndImportEvent, self._on_import)
         self._wake()
 
+    def _on_import(self, *_):
+        parameters.replace_singleton(slicer.mrmlScene)  # At once: another scene may follow.
+        qt.QTimer.singleShot(0, self._wake)
+
     def _wake(self):
-        if (node := find_node(slicer.mrmlScene)) and node.HasParameter("version"):
+        if parameters.find_node(slicer.mrmlScene):
             slicer.util.getModuleWidget("GPWarp")
 
 
@@ -56,10 +64,10 @@ class GPWarpLogic(ScriptedLoadableModuleLogic):
     """`session` is the registration. GPWarpLib.registration has the functions that work on it."""
 
     def __init__(self):
-        from GPWarpLib.registration.session import Session
+        from GPWarpLib.registration.session import session_of
 
         super().__init__()
-        self.session = Session(slicer.mrmlScene)
+        self.session = session_of(slicer.mrmlScene)
 
 
 class GPWarpWidget(ScriptedLoadableModuleWidget):
@@ -69,7 +77,6 @@ class GPWarpWidget(ScriptedLoadableModuleWidget):
         from GPWarpLib.interface.panel import Panel
 
         super().setup()
-        layout.register(slicer.mrmlScene)
         self.logic = GPWarpLogic()
         self.panel = Panel(self.layout, slicer.mrmlScene)
         self.controller = Controller(self.logic.session, self.panel)
@@ -79,7 +86,7 @@ class GPWarpWidget(ScriptedLoadableModuleWidget):
         self.controller.refresh()
 
     def exit(self):
-        self.controller.placing.stop()
+        self.controller.leave()
 
     def cleanup(self):
         self.controller.close()

@@ -53,10 +53,11 @@ def restart():
             desktop.quit()
             assert desktop.problems == []
 
-    def start():
+    def start(module=True):
         stop()
         running[:] = [Desktop()]
-        running[0].start()
+        if module:
+            running[0].start()
         return running[0]
 
     yield start

@@ -122,3 +122,14 @@ def as_file(volume, folder):
     storage.SetFileName(str(folder / f"{volume.GetName()}.nrrd"))
     assert storage.WriteData(volume)
     return sitk.ReadImage(storage.GetFileName())
+
+
+def world_values(volume, points):
+    """A volume's values at world points, wherever Slicer says that it is."""
+    warp = vtk.vtkGeneralTransform()
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
+        None, volume.GetParentTransformNode(), warp
+    )
+    local = [warp.TransformDoublePoint(point) for point in points]
+    index = through(np.linalg.inv(ijk_to_ras(volume)), local)
+    return ndimage.map_coordinates(slicer.util.arrayFromVolume(volume), index.T[::-1])

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from GPWarpLib.registration import assessment, editing, parameters
+from GPWarpLib.registration.session import Session
 from itk_transforms.points.fit import fit
 from tests.slicer import scenes
 from tests.slicer.scenes import LPS, add_points, positions, register, spread, truth
@@ -167,7 +168,7 @@ def test_a_saved_scene_opens_as_it_was(desktop, session, tmp_path):
 
     scenes.add_pairs(3)  # These take the saved nodes' IDs.
     assert desktop.scene.ReadFromMRB(str(tmp_path / "scene.mrb"), False)
-    opened = desktop.module.GPWarpLogic().session
+    opened = Session(desktop.scene)
     opened.update()
     assert (statuses(opened), opened.mapping.to_json()) == before
     assert opened.parameters.outliers == "ransac"
@@ -194,7 +195,7 @@ def test_version_1_of_the_stored_parameters_is_read(desktop, session):
 def test_a_scene_from_a_newer_release_is_left_alone(desktop, session):
     register(session, **scenes.add_pairs(5))
     node = parameters.find_node(desktop.scene)
-    node.SetParameter("version", "2")
+    node.SetParameter("version", "3")
     node.SetParameter("points_rows", "in a later format")
     for action in (session.update, lambda: session.choose(fixed_points=None)):
         with pytest.raises(ValueError, match="newer GPWarp"):

@@ -6,11 +6,11 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from GPWarpLib.registration import results
+from GPWarpLib.registration import exports, results
 from itk_transforms.images.resample import resample
 from itk_transforms.points.mapping import Mapping
 from tests.slicer import scenes
-from tests.slicer.scenes import LPS, positions, register
+from tests.slicer.scenes import LPS, positions, register, world_values
 
 RIGID = scenes.placed((0.3, -0.2, 0.4), shift=(40, 10, -25))
 SHEARED = RIGID @ np.array([[1.1, 0.2, 0, 5], [0, 0.9, 0.1, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
@@ -52,17 +52,6 @@ def nodes(session):
     return scenes.add_images() | scenes.add_pairs(30)
 
 
-def world_values(volume, points):
-    """A volume's values at world points, wherever Slicer says that it is."""
-    warp = vtk.vtkGeneralTransform()
-    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(
-        None, volume.GetParentTransformNode(), warp
-    )
-    local = [warp.TransformDoublePoint(point) for point in points]
-    index = scenes.through(np.linalg.inv(scenes.ijk_to_ras(volume)), local)
-    return scenes.ndimage.map_coordinates(slicer.util.arrayFromVolume(volume), index.T[::-1])
-
-
 @pytest.mark.parametrize("parents", PARENTS)
 def test_the_images_line_up_in_the_world(session, nodes, parents):
     PARENTS[parents](nodes)
@@ -80,7 +69,7 @@ def test_the_images_line_up_in_the_world(session, nodes, parents):
 def test_the_exported_mapping_suits_the_files(session, nodes, parents, tmp_path):
     PARENTS[parents](nodes)
     register(session, **nodes)
-    results.export_mapping(session, tmp_path / "mapping.json")
+    exports.export_mapping(session, tmp_path / "mapping.json")
     fixed, moving = (scenes.as_file(volume, tmp_path) for volume in session.volumes)
     warped = resample(moving, Mapping.load(tmp_path / "mapping.json"), fixed)
     middles = [sitk.GetArrayFromImage(i)[8:-8, 8:-8, 8:-8].ravel() for i in (warped, fixed)]
@@ -93,7 +82,7 @@ def test_the_exported_mapping_of_pictures_is_2d(session, tmp_path):
     lists = [scenes.add_points("p", points + shift) for shift in (0, np.array([3, 4, 0]))]
     roles = ("fixed_volume", "moving_volume", "fixed_points", "moving_points")
     register(session, **dict(zip(roles, pictures + lists, strict=True)))
-    results.export_mapping(session, tmp_path / "mapping.json")
+    exports.export_mapping(session, tmp_path / "mapping.json")
     mapping = Mapping.load(tmp_path / "mapping.json")
     np.testing.assert_allclose(mapping([[1.0, 1.0]]), [[-2, -3]], atol=1e-3)
 

@@ -1,28 +1,61 @@
 """A scene that the first release saved opens whole in every later one."""
 
 import json
-from collections import Counter
 from pathlib import Path
 
 from numpy.testing import assert_allclose
 
-from GPWarpLib.registration import assessment
+from GPWarpLib.registration import assessment, choosing, parameters
 from tests.slicer.scenes import library, to_moving
 
 SCENE = Path(__file__).parents[1] / "released" / "scene_v1.mrb"
 EXPECTED = json.loads(SCENE.with_suffix(".json").read_text())
 
 
-def test_the_released_scene_gives_the_same_results(desktop, session):
-    desktop.load(SCENE)
-    session.update()
+def assert_whole(session):
     probes, parameters = EXPECTED["fixed_ras"], session.parameters
     assert_allclose(library(session, probes), EXPECTED["mapping_moving_ras"], atol=1e-4)
     assert_allclose(to_moving(parameters.transform, probes), EXPECTED["moving_ras"], atol=0.05)
-    statuses = [verdict.status for verdict in assessment.verdicts(session)]
-    clicks = list(EXPECTED["statuses"].values())
-    assert statuses[: len(clicks)] == clicks
-    assert Counter(statuses[len(clicks) :]) == EXPECTED["match_statuses"]
-    assert {name: getattr(parameters, name) for name in EXPECTED["settings"]} == EXPECTED[
-        "settings"
-    ]
+    verdicts = assessment.verdicts(session)
+    assert {verdict.label: verdict.status for verdict in verdicts} == EXPECTED["statuses"]
+    used = session.mapping.automatic & session.mapping.inliers
+    assert used.sum() == EXPECTED["match_statuses"]["Match"]
+    every = session.scene.GetFirstNodeByName("Moving matches").GetNumberOfControlPoints()
+    assert every == sum(EXPECTED["match_statuses"].values())
+    assert {n: getattr(parameters, n) for n in EXPECTED["settings"]} == EXPECTED["settings"]
+    assert parameters.mask.GetName() == "Mask"
+
+
+def test_the_released_scene_gives_the_same_results(desktop, session, tmp_path):
+    desktop.load(SCENE)
+    session.update()
+    assert_whole(session)
+    desktop.save(tmp_path / "again.mrb")
+    desktop.load(tmp_path / "again.mrb")
+    session.update()
+    assert_whole(session)
+
+
+def test_it_opens_in_its_views_and_can_be_worked_on(user):
+    user.desktop.load(SCENE)
+    user.wait()
+    assert user.desktop.shown == ["GPWarpFixed", "GPWarpMoving", "GPWarpResult"]
+    assert user.view("Result").picture().mean() > 20
+    assert user.desktop.scene.GetFirstNodeByName("GPWarp matches").GetNumberOfControlPoints() == 45
+    user.select(0)
+    user.press("delete")
+    probes = EXPECTED["fixed_ras"]
+    assert_allclose(library(user.session, probes), EXPECTED["mapping_moving_ras"], atol=0.3)
+    user.press("undo")
+    assert_whole(user.session)
+
+
+def test_two_released_scenes_added_at_once_both_stay(desktop, session):
+    desktop.add(SCENE)
+    desktop.add(SCENE)
+    nodes = parameters.all_nodes(desktop.scene)
+    assert len(nodes) == 2
+    for node in nodes:
+        choosing.turn_to(desktop.scene, session.parameters, node)
+        session.update()
+        assert_whole(session)

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 import slicer
 import vtk
 
-from GPWarpLib.registration import results
+from GPWarpLib.registration import exports, results
 from tests.slicer import scenes
 from tests.slicer.scenes import LPS, library, positions, register, spread, to_moving
 
@@ -80,7 +80,7 @@ def test_resampling_agrees_with_slicers_own(session, transform):
 
 @pytest.mark.parametrize("suffix", [".h5", ".tfm"])
 def test_simpleitk_reads_the_saved_transform(session, transform, tmp_path, suffix):
-    results.save_transform(session, tmp_path / f"warp{suffix}")
+    exports.save_transform(session, tmp_path / f"warp{suffix}")
     read, points = sitk.ReadTransform(str(tmp_path / f"warp{suffix}")), spread(40) * 1.3
     moved = np.array([read.TransformPoint(point) for point in points])
     assert np.linalg.norm(moved - session.mapping(points), axis=1).max() < TENTH

@@ -12,17 +12,12 @@ from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from tests.slicer import scenes
 from tests.slicer.desktop.widgets import ctkCollapsibleButton
+from tests.slicer.looking import agreement, choose, coloured
 from tests.slicer.scenes import LPS, library, positions, spread, to_moving, truth
 
 PIXEL = 0.6  # mm, at most, in these views
 RED, PINK = (255, 50, 50), (255, 77, 230)
 CLICKS = spread(8, seed=2) * 0.9
-
-
-def choose(user, **nodes):
-    for role, node in nodes.items():
-        user.pick(role, node.GetName())
-    return nodes
 
 
 @pytest.fixture
@@ -36,27 +31,13 @@ def place(user, points):
         user.click("Moving", truth(point))
 
 
-def coloured(view, colour):
-    """How many of a view's pixels are close to a colour."""
-    return int((np.abs(view.picture() - np.array(colour)).max(axis=-1) < 45).sum())
-
-
-def agreement(user):
-    """The correlation between the fixed image and the warped one, as the Result view draws them."""
-    pictures = []
-    for key in (QtCore.Qt.Key.Key_Home, QtCore.Qt.Key.Key_End):
-        user.key("blend", key)
-        pictures.append(user.view("Result").picture()[110:250, 90:230, 0].ravel())
-    return np.corrcoef(pictures)[0, 1]
-
-
 def test_the_example_loads_with_one_button(user):
     assert "load the example" in user.reads("instruction")
     user.press("example")
     assert len(user.rows) >= 20
     assert set(user.statuses) == {"Used"}
     assert "mm" in user.reads("summary")
-    assert not user.reads("folding")
+    assert not user.reads("warning")
     assert all(user.view(name).picture().mean() > 20 for name in ("Fixed", "Moving", "Result"))
 
 
@@ -66,7 +47,12 @@ def test_every_control_has_a_tooltip_and_advanced_is_folded(user):
     assert len(controls) > 25
     assert all(control.toolTip() for control in [*controls, user.table])
     sections = user.desktop.panel.findChildren(ctkCollapsibleButton)
-    assert [section.text for section in sections if section.collapsed] == ["Advanced"]
+    assert [section.text for section in sections if section.collapsed] == [
+        "Pairs",
+        "View",
+        "Inputs and output",
+        "Advanced",
+    ]
 
 
 def test_clicks_alternate_between_the_images(user):
@@ -154,7 +140,9 @@ def test_the_warp_follows_a_drag_and_ends_as_a_fresh_fit(user, nodes, side):
 
 def test_an_outlier_is_red_and_its_row_leads_to_it(user, nodes):
     assert [row for row, status in enumerate(user.statuses) if status != "Used"] == [3]
-    assert float(user.rows[3][1]) == pytest.approx(user.session.mapping.leave_one_out[3], rel=0.01)
+    assert float(user.rows[3][1].removesuffix(" mm")) == pytest.approx(
+        user.session.mapping.leave_one_out[3], rel=0.01
+    )
     assert user.table.item(3, 0).background().color().red() > 200
     user.select(3)
     for view, role in (("Fixed", "fixed"), ("Result", "fixed"), ("Moving", "moving")):
@@ -241,35 +229,35 @@ def test_uncertainty_suggestion_and_folding_are_shown(user, nodes):
     user.press("show_uncertainty")
     assert colourful() < 2
 
-    user.press("suggest")
+    user.press("next_doubt")
     assert coloured(user.view("Fixed"), PINK) > 10
     uncertainty = user.session.mapping.uncertainty
     assert uncertainty([user.view("Fixed").centre * LPS]) > np.median(uncertainty(CLICKS))
 
-    assert not user.reads("folding")
+    assert not user.reads("warning")
     user.unfold()
     user.pick("outliers", "Off")
     user.press("exact")
     nodes["moving_points"].SetNthControlPointPosition(3, *-truth(spread(16)[3]))
-    user.desktop.idle()
-    assert not user.reads("folding")
+    user.wait()
+    assert not user.reads("warning")
     user.pick("kernel", "Squared exponential")
-    assert "fold" in user.reads("folding")
+    assert "fold" in user.reads("warning")
 
 
 def test_results_are_made_and_saved(user, nodes, tmp_path):
     user.press("resample")
-    assert user.reads("message") == "Made M warped."
+    assert user.told("resample") == "Made M warped."
     user.save("save_transform", tmp_path / "transform.h5")
     user.save("export_mapping", tmp_path / "mapping.json")
     mapping = Mapping.load(tmp_path / "mapping.json")
     moved = sitk.ReadTransform(str(tmp_path / "transform.h5")).TransformPoint(CLICKS[0])
     np.testing.assert_allclose(moved, mapping(CLICKS[:1])[0], atol=0.1)
     user.save("export_mapping", tmp_path / "missing" / "mapping.json")
-    assert "missing" in user.reads("message")
+    assert "missing" in user.told("resample")
     user.pick("data", "m")
     user.press("resample")
-    assert "Apply transform instead" in user.reads("message")
+    assert "Apply transform instead" in user.told("resample")
 
 
 def test_clicks_stay_right_after_the_transform_is_applied(user, nodes):
@@ -373,6 +361,7 @@ def test_a_deleted_image_leaves_memory(user):
         user.desktop.scene.RemoveNode(user.desktop.scene.GetNodeByID(display))
     choose(user, **scenes.add_images())  # A view holds its last image until it gets another.
     agreement(user)
+    user.desktop.views["Red"].render()
     gc.collect()
     assert len(freed) == 2
 
@@ -382,12 +371,12 @@ def test_points_alone_can_be_registered(user):
     user.select(1)
     for name, advice in (
         ("resample", "Choose the data"),
-        ("suggest", "Choose the fixed image"),
+        ("next_doubt", "Choose the fixed image"),
         ("snap", "Choose the fixed and moving images"),
-        ("refine", "Choose the fixed and moving images"),
+        ("register", "Choose the fixed and moving images"),
     ):
         user.press(name)
-        assert advice in user.reads("message")
+        assert advice in user.told(name)
 
 
 def test_leaving_the_module_stops_placing(user, nodes):

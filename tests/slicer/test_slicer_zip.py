@@ -13,7 +13,7 @@ import importlib.metadata, sys
 from pathlib import Path
 
 sys.path = [p for p in sys.path if not Path(p, "itk_transforms", "__init__.py").exists()]
-bundled = {"numpy", "scipy", "simpleitk", "pydicom", "vtk", "slicer_core", "slicer-core"}
+bundled = {"numpy", "scipy", "simpleitk", "pydicom", "pillow", "vtk", "slicer_core", "slicer-core"}
 harness = {"pyside6_essentials", "pyside6", "shiboken6"}
 for module, owners in importlib.metadata.packages_distributions().items():
     if not {owner.lower() for owner in owners} & (bundled | harness | {"gpwarp"}):
@@ -28,8 +28,13 @@ desktop.start()
 assert not {"scipy", "SimpleITK"} & sys.modules.keys(), "Slicer would start more slowly"
 desktop.module.GPWarpTest().runTest()
 someone = user.User(desktop)
-for button in ("example", "show_uncertainty", "suggest", "resample", "refine", "cancel"):
+for button in ("show_uncertainty", "next_doubt", "resample"):
     someone.press(button)
+someone.save("save_report", "report.html")
+assert Path("report.html").is_file()
+someone.press("register", wait=False)
+desktop.idle(20)
+someone.cancel("register")
 assert len(someone.rows) >= 20
 desktop.quit()
 assert not desktop.problems, desktop.problems

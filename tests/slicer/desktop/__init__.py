@@ -3,7 +3,7 @@
 pythonqt.py      PySide6 made to behave like PythonQt, Slicer's binding
 widgets.py       stand-ins for the Slicer and CTK widgets that the module uses
 modules.py       stand-ins for the base classes of a scripted module
-view.py          a real slice view, off screen, with a mouse
+view.py          real slice and 3D views, off screen, with a mouse
 application.py   all of it, put where a module looks for it
 user.py          someone at the module's panel
 """

@@ -12,7 +12,7 @@ from PySide6 import QtCore, QtWidgets
 
 from . import modules, widgets
 from .pythonqt import Class, qt, wrap
-from .view import SliceView
+from .view import SliceView, ThreeDView
 
 MODULE = Path(__file__).parents[3] / "slicer_module" / "GPWarp"
 
@@ -59,6 +59,8 @@ class Desktop:
             "Volumes": slicer.vtkSlicerVolumesLogic(),
             "Markups": slicer.vtkSlicerMarkupsLogic(),
             "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic(),
+            "Sequences": slicer.vtkSlicerSequencesLogic(),
+            "Cameras": slicer.vtkSlicerCamerasModuleLogic(),
         }
         for name, logic in self._logics.items():
             logic.SetMRMLApplicationLogic(self.logic)
@@ -71,8 +73,10 @@ class Desktop:
 
         self._log = vtk.vtkStringOutputWindow()
         vtk.vtkOutputWindow.SetInstance(self._log)
-        self.views, self._view_size = {}, view_size
+        self.views, self.view_size = {}, view_size
         self.layout.AddObserver("ModifiedEvent", self._create_views, -1)
+        self.scene.AddObserver(self.scene.EndBatchProcessEvent, self._create_views, -1)
+        self._sizing = QtCore.QTimer(singleShot=True, timeout=self._size_views)
         self._application = _Application(self.logic)
         slicer.app = wrap(self._application)
         slicer.util.getModuleWidget = lambda name: self._create_widget()
@@ -83,21 +87,49 @@ class Desktop:
         sys.__excepthook__(kind, exception, traceback)
 
     def _create_views(self, *_):
+        """Of Slicer's own views only the red one is made. Qt sizes them at its next turn."""
         for node in self._layouts.GetViewNodes():
             name = node.GetLayoutName()
-            if name.startswith("GPWarp") and name not in self.views:
-                self.views[name] = SliceView(self.logic, node, self._view_size)
+            if name.startswith(("GPWarp", "Red")) and name not in self.views:
+                kind = SliceView if node.IsA("vtkMRMLSliceNode") else ThreeDView
+                self.views[name] = kind(self.logic, node)
+        self._sizing.start()
 
-    def start(self):
-        """Discover the module, as Slicer does when it starts."""
+    def _size_views(self):
+        for view in self.views.values():
+            view.resize(self.view_size)
+
+    @property
+    def shown(self):
+        """The names of the views in the layout."""
+        return [node.GetLayoutName() for node in self._layouts.GetViewNodes()]
+
+    def start(self, dropped=False):
+        """Discover the module, as Slicer does when it starts or a folder is dropped on it."""
+        self._create_views()
         self.module = importlib.import_module("GPWarp")
         self.description = types.SimpleNamespace()
         self._instance = self.module.GPWarp(self.description)
-        self._application.startupCompleted.emit()
+        if not dropped:
+            self._application.startupCompleted.emit()
+        self.idle()
+
+    def click_eye(self, volume):
+        """The Data module shows a volume in every slice view, whatever the view allows."""
+        for view in self.views.values():
+            if isinstance(view, SliceView):
+                composite = view.logic.GetSliceCompositeNode()
+                if volume.IsA("vtkMRMLLabelMapVolumeNode"):
+                    composite.SetLabelVolumeID(volume.GetID())
+                else:
+                    composite.SetBackgroundVolumeID(volume.GetID())
+                view.logic.FitSliceToBackground()
 
     def open_module(self):
         self._create_widget().enter()
+        self.panel.resize(440, 700)
         self.panel.show()
+        self.panel.activateWindow()
         self.idle()
         return self.widget
 
@@ -122,16 +154,22 @@ class Desktop:
     def load(self, path):
         assert self.scene.ReadFromMRB(str(path), True)
 
+    def add(self, path):
+        """What dropping a scene on the window does: the present one is not closed."""
+        assert self.scene.ReadFromMRB(str(path), False)
+
     @property
     def problems(self):
         log = self._log.GetOutput().split("\n\n")
         errors = [entry for entry in log if entry.lstrip().startswith("ERROR")]
-        return self._exceptions + errors
+        own = "preset name: Reformat"  # Slicer says so when it closes a scene with a tilted view.
+        return self._exceptions + [error for error in errors if own not in error]
 
     def quit(self):
         if self.widget:
             self.widget.cleanup()
             self.panel.close()
+        self._sizing.stop()
         self.scene.RemoveAllObservers()
         self.layout.RemoveAllObservers()
         for view in self.views.values():

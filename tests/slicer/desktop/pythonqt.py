@@ -5,6 +5,7 @@ attributes and numpy numbers are refused. A misspelt signal, which PythonQt lets
 """
 
 import enum
+import functools
 import inspect
 import types
 
@@ -83,8 +84,13 @@ class Proxy:
         if not isinstance(self._target, QtCore.QObject):
             return False
         stand_in = hasattr(self._target, "PROPERTIES")
-        meta = QtWidgets.QWidget.staticMetaObject if stand_in else self._target.metaObject()
-        return meta.indexOfProperty(name) >= 0
+        return name in _properties(QtWidgets.QWidget if stand_in else type(self._target))
+
+
+@functools.cache
+def _properties(kind):
+    meta = kind.staticMetaObject
+    return {meta.property(number).name() for number in range(meta.propertyCount())}
 
 
 class Class:

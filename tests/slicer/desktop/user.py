@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from PySide6 import QtCore, QtWidgets
+from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtTest import QTest
 
 from .pythonqt import unwrap
@@ -16,6 +16,7 @@ class User:
         self.desktop = desktop
         widget = desktop.open_module()
         self._panel, self.session = widget.panel, widget.logic.session
+        self._controller = widget.controller
         self.table = unwrap(self._panel.table.widget)
 
     def control(self, name):
@@ -28,6 +29,13 @@ class User:
         label = self.control(name)
         return label.text() if label.isVisible() else ""
 
+    def beside(self, name, part="message"):
+        """The message, the progress bar or the Cancel button that serves a control."""
+        return unwrap(getattr(self._panel.feedback[name], part))
+
+    def told(self, name):
+        return self.beside(name).text() if self.beside(name).isVisible() else ""
+
     @property
     def rows(self):
         columns = range(self.table.columnCount())
@@ -38,11 +46,49 @@ class User:
     def statuses(self):
         return [row[2] for row in self.rows]
 
-    def press(self, name, turns=4):
-        button = self.control(name)
-        assert button.isEnabled() and button.isVisible(), f"{name} cannot be pressed"
+    def can_press(self, name):
+        return self.control(name).isEnabled() and self.control(name).isVisible()
+
+    def press(self, name, wait=True):
+        assert self.can_press(name), f"{name} cannot be pressed"
+        self._click(self.control(name))
+        if wait:
+            self.wait()
+
+    def cancel(self, name):
+        assert self.beside(name, "cancel").isVisible()
+        self._click(self.beside(name, "cancel"))
+
+    def _click(self, button):
         QTest.mouseClick(button, LEFT, pos=QtCore.QPoint(8, button.height() // 2))
-        self.desktop.idle(turns)
+
+    @property
+    def is_waiting(self):
+        """Whether anything goes on in the background."""
+        return self._controller.job.active or self._controller.inspection.job.active
+
+    def wait(self):
+        self.desktop.idle()
+        while self.is_waiting:
+            self.desktop.idle()
+
+    def shortcut(self, keys):
+        QTest.keySequence(self.desktop.panel, QtGui.QKeySequence(keys))
+        self.wait()
+
+    def rename(self, row, text):
+        self.table.editItem(self.table.item(row, 0))
+        editor = self.table.findChild(QtWidgets.QLineEdit)
+        editor.setText(text)
+        QTest.keyClick(editor, QtCore.Qt.Key.Key_Return)
+        self.wait()
+        QtCore.QCoreApplication.sendPostedEvents(None, QtCore.QEvent.Type.DeferredDelete)
+
+    def sort(self, column):
+        header = self.table.horizontalHeader()
+        place = QtCore.QPoint(header.sectionPosition(column) + 20, 8)
+        QTest.mouseClick(header.viewport(), LEFT, pos=place)
+        self.desktop.idle()
 
     def key(self, name, key):
         QTest.keyClick(self.control(name), key)
@@ -55,11 +101,13 @@ class User:
 
     def pick(self, name, text):
         """Choose from a drop-down list."""
+        self.desktop.idle()
         box = self.control(name)
+        getattr(box, "relist", lambda: None)()  # The stand-in does not hear of new names.
         assert box.findText(text) >= 0, f"{name} does not offer {text}"
         box.setCurrentText(text)
         box.activated.emit(box.currentIndex())
-        self.desktop.idle()
+        self.wait()
 
     def select(self, row, modifier=QtCore.Qt.KeyboardModifier.NoModifier):
         item = self.table.item(row, 0)
@@ -95,7 +143,3 @@ class User:
         self.view(view).release()
         self.view(view).leave()
         self.desktop.idle()
-
-    def wait_for_refining(self):
-        while self.control("cancel").isVisible():
-            self.desktop.idle()

@@ -1,4 +1,7 @@
-"""A second node for a volume's voxels, so that two views can show them differently."""
+"""A second node for a volume's voxels or a model's mesh, so that two views can differ."""
+
+import numpy as np
+import vtk
 
 from GPWarpLib.scene import frames, nodes, volumes
 
@@ -6,39 +9,62 @@ from GPWarpLib.scene import frames, nodes, volumes
 class Alias:
     def __init__(self, scene, suffix):
         self._scene, self._suffix = scene, suffix
-        self._node = self._placement = self._geometry = self._look = None
+        self._node = self._original = self._placement = self._geometry = self._look = None
+        self._observers = nodes.Observers(self._on_display_changed)
 
-    def show(self, volume, frame, parent, colour=None):
-        """A node that is `volume` in the frame of the fit, under `parent`, in a colour table."""
-        if volume is None:
+    def show(self, original, frame, parent, colour=None):
+        """A node that is `original` in the frame of the fit, under `parent`. `colour` is a colour
+        table for a volume, or RGB for a model.
+        """
+        if original is None:
             return self.remove()
-        geometry = volumes.stamp(volume), frame.stamp(volume), parent, volume.GetImageData()
+        is_volume = original.IsA(volumes.VOLUME)
+        content = (volumes.stamp(original), original.GetImageData()) if is_volume else original
+        geometry = content, frame.stamp(original), parent
         if geometry != self._geometry or not nodes.in_scene(self._node):
-            self._create(volume, frame.placement(volume), parent)
+            self._create(original, frame.placement(original), parent)
             self._geometry, self._look = geometry, None
-        display = volume.GetDisplayNode()
+        display, own = original.GetDisplayNode(), self._node.GetDisplayNode()
         look = display and display.GetMTime(), colour
-        if look != self._look:
-            volumes.copy_display(volume, self._node)
+        if look != self._look and is_volume:
+            self._observers.watch([])
+            volumes.copy_display(original, self._node)
             if colour:
-                self._node.GetDisplayNode().SetAndObserveColorNodeID(colour)
-            self._look = look
+                own.SetAndObserveColorNodeID(colour)
+            self._observers.watch([(own, vtk.vtkCommand.ModifiedEvent)])
+        elif look != self._look:
+            own.SetColor(colour)
+        self._look = look
         return self._node
 
     def remove(self):
+        self._observers.watch([])
         nodes.remove(self._node)
         nodes.remove(self._placement)
-        self._node = self._placement = self._geometry = None
+        self._node = self._original = self._placement = self._geometry = None
 
-    def _create(self, volume, placement, parent):
+    def _on_display_changed(self, own, _event):
+        """A window and level that the user sets in the alias's view are meant for the original."""
+        display = self._original.GetDisplayNode()
+        if nodes.is_a(display, "vtkMRMLScalarVolumeDisplayNode"):
+            wanted = own.GetWindow(), own.GetLevel()
+            if wanted != (display.GetWindow(), display.GetLevel()):
+                display.AutoWindowLevelOff()
+                display.SetWindowLevel(*wanted)
+
+    def _create(self, original, placement, parent):
         self.remove()
-        name = f"{volume.GetName()} {self._suffix}"
-        if placement.GetNumberOfConcatenatedTransforms():
+        name = f"{original.GetName()} {self._suffix}"
+        if not np.array_equal(frames.matrix_of(placement), np.eye(4)):
             self._placement = nodes.add_scratch(self._scene, "vtkMRMLTransformNode", name)
             self._placement.SetAndObserveTransformToParent(placement)
             frames.put_under(self._placement, parent)
-        self._node = nodes.add_scratch(self._scene, volume.GetClassName(), name)
-        self._node.CopyOrientation(volume)
-        self._node.SetVoxelVectorType(volume.GetVoxelVectorType())
-        self._node.SetImageDataConnection(volume.GetImageDataConnection())
+        self._original = original
+        self._node = nodes.add_scratch(self._scene, original.GetClassName(), name)
+        if original.IsA(volumes.VOLUME):
+            self._node.CopyOrientation(original)
+            self._node.SetVoxelVectorType(original.GetVoxelVectorType())
+            self._node.SetImageDataConnection(original.GetImageDataConnection())
+        else:
+            self._node.SetPolyDataConnection(original.GetPolyDataConnection())
         frames.put_under(self._node, self._placement or parent)

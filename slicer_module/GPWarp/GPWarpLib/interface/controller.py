@@ -1,160 +1,170 @@
 """Keeps the panel and the views in step with the session."""
 
-import contextlib
+import inspect
 
-from GPWarpLib.interface import layers, layout
+from GPWarpLib.interface import layers, layout, state
+from GPWarpLib.interface.controls import say
+from GPWarpLib.interface.doubts import Doubts
+from GPWarpLib.interface.framing import Framing
+from GPWarpLib.interface.inspection import Inspection
+from GPWarpLib.interface.jobs import Job, explaining
 from GPWarpLib.interface.navigation import Navigation
-from GPWarpLib.interface.panel import CHOICES
+from GPWarpLib.interface.overlays import Overlays
 from GPWarpLib.interface.placing import Placing
-from GPWarpLib.interface.watching import Watcher, timer
-from GPWarpLib.registration import assessment, matching
-from GPWarpLib.registration.pairs import EXCLUDED, PINNED
+from GPWarpLib.interface.watching import Watcher
+from GPWarpLib.registration import assessment
 
-SELECTORS = ("fixed_volume", "moving_volume", "fixed_points", "moving_points", "mask")
-SWITCHES = ("exact", "link_views", "turn_view", "two_colours", "show_uncertainty")
+_PUT_BACK = "These views keep their own images. To see another, choose one of Slicer's layouts."
 
 
 class Controller:
     def __init__(self, session, panel):
         self.session, self.panel = session, panel
+        self.watcher = Watcher(session, self._on_scene_changed)
         self.navigation = Navigation(session)
         self.placing = Placing(session, self.navigation)
-        self._layers = layers.Layers(session)
-        self._watcher = Watcher(session, self._on_scene_changed)
-        self._step_timer = timer(self._step)
-        self._refinement = None
+        self.doubts = Doubts(session, self.navigation)
+        self._framing = Framing(self.navigation)
+        self.layers = layers.Layers(session, self._framing, self.watcher.notify_soon)
+        self._overlays = Overlays(session)
+        self.inspection = Inspection(session, self._show_state)
+        self.job = Job(self._on_job_finished, self._on_job_progressed)
+        self._job_place = None  # where the job's progress is shown
+        self._message = None, ""  # its place, and its text
         self._problem = ""  # why the session cannot update, for as long as it cannot
-        self._assessed = None
+        self._had_pairs = False
+        self.refresh()
+
+    @property
+    def rows(self):
+        """The layout that suits the registration."""
+        if any(self.session.models) and not any(self.session.volumes):
+            return layout.MODELS
+        return layout.THREE_PLANES if self.session.parameters.three_planes else layout.ONE_PLANE
+
+    def show_views(self):
+        self.session.parameters.writable()
+        layout.show(self.session.scene, self.rows)
+        layers.show_in_ordinary_views(self.session)
+
+    def leave(self):
+        self.placing.stop()
+        self.layers.flicker(False)
         self.refresh()
 
     def close(self):
-        self.cancel_refining()
-        self.placing.remove()
-        self._layers.remove()
-        self.navigation.stop()
-        self._watcher.stop()
+        for job in (self.job, self.inspection.job):
+            job.cancel()
+        for part in (self.placing, self.doubts.cross, self.layers, self._overlays):
+            part.remove()
+        for part in (self.navigation, self._framing, self.watcher):
+            part.stop()
 
-    def run(self, command, *arguments):
-        """Do what the user asked, and show what the command says or why it failed."""
+    def run(self, control, command, *arguments):
+        """Do what the user asked of a control, and show beside it what the command says, or why
+        it failed. A command that returns a generator goes on in steps.
+        """
+        place, said = self.panel.feedback[control], []
         self.refresh()
-        self.session.notice = ""
-        with self._explaining() as reasons:
-            reasons.append(command(*arguments) or "")
-        self.session.notice = reasons[0]
-        self.refresh()
+        self._message = None, ""
+        with explaining(said):
+            result = command(*arguments)
+            if not inspect.isgenerator(result):
+                said.append(result or "")
+            elif not self.job.active:
+                self._job_place, place.progress.value = place, 0
+                self.job.start(result)
+        self.refresh(place, "".join(said))
 
-    def refresh(self):
-        session, placing = self.session, self.placing
-        with self._explaining() as reasons:
-            pairs, notice = session.pairs, session.notice
+    def refresh(self, place=None, said=""):
+        """Catch up with the scene. What there is to say goes in `place`, or else at the top."""
+        session, placing, reasons = self.session, self.placing, []
+        with explaining(reasons):
+            before = session.pairs, session.parameters.stored
             placing.name_new_points()
             session.update()
-            if placing.proposal.dragged and self._watcher.held is None:
+            if placing.proposal.dragged and self.watcher.held is None:
                 placing.confirm()
-            if session.pairs != pairs and session.notice == notice:
-                session.notice = ""  # It is about something earlier.
-        with self._explaining() as later, self.navigation.unlinked():
-            self._layers.update()
-        placing.update()
-        self._confine_points()
-        self._problem = " ".join(reasons + later)
-        self._show_parameters()
+            if (session.pairs, session.parameters.stored) != before:
+                self._message = None, ""  # It is about something earlier.
+        self._update_views(reasons)
+        problem, notice, session.notice = " ".join(dict.fromkeys(reasons)), session.notice, ""
+        top = self.panel.feedback["register"]
+        if place not in (None, top) and problem != self._problem:
+            said = said or problem
+        if text := " ".join(filter(None, (said, notice))):
+            self._message = place or top, "" if place in (None, top) and text == problem else text
+        self._problem = problem
+        self.inspection.update()
+        state.show_parameters(self.panel, session)
         self._show_state()
-        self._watcher.watch([placing.proposal.node])
-        self._watcher.settle()
+        self.watcher.watch([placing.proposal.node])
+        self.watcher.settle()
 
-    def start_refining(self):
-        self._refinement = matching.refine(self.session)
-        self.panel.progress.value = 0
-        self._step_timer.start()
+    def _update_views(self, reasons):
+        session = self.session
+        layout.follow(session.scene, self.rows if session.parameters.stored else None)
+        with explaining(reasons), self.navigation.unlinked():
+            framed = self._framing.count
+            if self.layers.update():
+                session.notice = session.notice or _PUT_BACK
+            if self._framing.count != framed:
+                self.navigation.realign()
+        self.placing.update()
+        self.doubts.update()
+        with explaining(reasons):
+            self._overlays.update([self.doubts.cross.node], [self.placing.proposal.node])
 
-    def cancel_refining(self):
-        self._step_timer.stop()
-        self._refinement = None
+    def _on_job_progressed(self, fraction):
+        self._job_place.progress.value = round(100 * fraction)
 
-    def _step(self):
-        """One short step, after which Slicer draws and takes clicks. A thread would starve."""
-        with self._explaining() as said:
-            try:
-                self.panel.progress.value = round(100 * next(self._refinement))
-                return self._step_timer.start()
-            except StopIteration as stop:
-                said.append(stop.value)
-            finally:
-                if not self._step_timer.active:
-                    self._refinement = None
-        self.run(said.pop)
+    def _on_job_finished(self, result, reason):
+        self.refresh(self._job_place, reason or result or "")
 
     def _on_scene_changed(self, dragging):
-        with self._explaining():
-            if dragging and self.session.drag(self._watcher.held):
-                return self._watcher.settle()
+        held = self.watcher.held
+        with explaining([]):
+            if dragging and self.session.drag(held):
+                if pairs := self.pairs_under_cursor():
+                    self.panel.table.select(pairs)
+                return self.watcher.settle()
         self.refresh()
 
-    @staticmethod
-    @contextlib.contextmanager
-    def _explaining():
-        """Collect, in the list that is yielded, the message of a failure that the user can mend."""
-        reasons = []
-        try:
-            yield reasons
-        except (ValueError, OSError) as error:
-            reasons.append(str(error)[:1].upper() + str(error)[1:])
-        except RuntimeError as error:  # SimpleITK's, whose last line is the reason
-            reasons.append(str(error).strip().rpartition("\n")[2])
-        except MemoryError:
-            reasons.append("There is not enough memory. Close other data, or crop the images.")
-
-    def _confine_points(self):
-        parameters, placing = self.session.parameters, self.placing
-        for node in (parameters.fixed_points, placing.suggestion.node):
-            layers.keep_out(node, layout.MOVING)
-        layers.keep_out(parameters.fixed_matches, layout.MOVING, layout.RESULT)
-        for node in (parameters.moving_points, parameters.moving_matches, placing.proposal.node):
-            layers.keep_out(node, layout.FIXED, layout.RESULT)
-
-    def _show_parameters(self):
-        panel, parameters = self.panel, self.session.parameters
-        for name in SELECTORS:
-            getattr(panel, name).setCurrentNode(getattr(parameters, name))
-        for name in SWITCHES:
-            getattr(panel, name).checked = getattr(parameters, name)
-        for name, choices in CHOICES.items():
-            getattr(panel, name).currentIndex = list(choices).index(getattr(parameters, name))
-        was_blocked = panel.blend.blockSignals(True)
-        panel.blend.value = parameters.blend
-        panel.blend.blockSignals(was_blocked)
-        panel.blend.enabled = not layers.in_two_colours(self.session)
+    def pairs_under_cursor(self):
+        return [
+            pair
+            for side, node in enumerate(self.session.points.nodes)
+            if node and node.GetDisplayNode()
+            for pair in self.session.pairs
+            if pair[side] and pair[side].index == node.GetDisplayNode().GetActiveControlPoint()
+        ]
 
     def _show_state(self):
         panel, session = self.panel, self.session
-        fitted, refining = session.mapping is not None, self._refinement is not None
         panel.table.show(session.pairs, assessment.verdicts(session))
-        _say(panel.instruction, self._problem or self.placing.instruction)
-        _say(panel.message, session.notice if session.notice != self._problem else "")
-        if self._assessed != (session.mapping, session.volumes):
-            self._assessed = session.mapping, session.volumes
-            _say(panel.summary, "\n".join(assessment.summary(session)))
-            _say(panel.folding, assessment.folding(session))
+        if bool(session.pairs) != self._had_pairs:
+            self._had_pairs, panel.pairs.collapsed = bool(session.pairs), not session.pairs
+        serious, others = assessment.summary(session)
+        serious = self.inspection.warnings + serious
+        say(panel.warning, "\n".join(serious))
+        say(panel.summary, " ".join(others))
+        say(panel.instruction, self._problem or self._instruction(serious))
+        for place in set(panel.feedback.values()):
+            text = self._message[1] if place is self._message[0] else ""
+            place.show(text, self.job.active and place is self._job_place)
         panel.place.checked = self.placing.active
-        panel.confirm.enabled = self.placing.proposal.position is not None
-        panel.undo.enabled, panel.redo.enabled = session.history.can_undo, session.history.can_redo
-        panel.refine.enabled = fitted and not refining
-        panel.remove_matches.enabled = any(session.matches.nodes)
-        panel.progress.visible = panel.cancel.visible = refining
-        results = panel.apply, panel.resample, panel.save_transform, panel.export_mapping
-        for button in (panel.suggest, *results):
-            button.enabled = fitted
-        self.show_selection()
+        panel.confirm.visible = self.placing.proposal.position is not None
+        panel.flicker.checked = self.layers.flickering
+        state.show_doubts(panel, self.doubts)
+        state.show_buttons(panel, session, self.job.active)
 
-    def show_selection(self):
-        panel, pairs = self.panel, self.panel.table.selected
-        marks = {pair.mark for pair in pairs}
-        panel.exclude.text = "Include" if marks == {EXCLUDED} else "Exclude"
-        panel.pin.text = "Unpin" if marks == {PINNED} else "Pin"
-        panel.exclude.enabled = panel.pin.enabled = panel.delete.enabled = bool(pairs)
-        panel.snap.enabled = len(pairs) == 1
-
-
-def _say(label, text):
-    label.text, label.visible = text, bool(text)
+    def _instruction(self, serious):
+        if self.job.active and not self.session.mapping:
+            return "Registering. You can go on looking at the images."
+        if self.doubts.cross.position and not self.placing.due:
+            return "If the images disagree near the pink cross, place a pair there."
+        if self.placing.instruction:
+            return self.placing.instruction
+        if serious:
+            return "Do not use this result before you have looked into the red warning."
+        return assessment.next_step(self.session)

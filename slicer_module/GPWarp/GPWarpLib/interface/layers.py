@@ -1,72 +1,186 @@
-"""What each of the three views shows."""
+"""Which images the slice views show."""
+
+from typing import NamedTuple
 
 import slicer
+import vtk
 
 from GPWarpLib.interface import layout
 from GPWarpLib.interface.alias import Alias
 from GPWarpLib.interface.uncertainty import UncertaintyMap
+from GPWarpLib.interface.watching import timer
 from GPWarpLib.scene import nodes, volumes
 
 GREEN, MAGENTA = "vtkMRMLColorTableNodeGreen", "vtkMRMLColorTableNodeMagenta"
-_FRAMED = "GPWarp.framed"  # the volume that a view was zoomed to, saved with the scene
+FLICKER_MS = 400
+
+
+class _Content(NamedTuple):
+    """A view's layers. `source` is the image that the background stands for."""
+
+    source: object
+    background: object
+    labels: object
+    foreground: object = None
+    opacity: float = 0.0
+    added: bool = False
 
 
 class Layers:
-    def __init__(self, session):
-        self._session = session
-        self._tinted = Alias(session.scene, "in green")
-        self._unwarped = Alias(session.scene, "before the warp")
-        self._warped = Alias(session.scene, "warped live")
+    """Calls `disturbed()` if a view is given another image, as by the Data module's eye."""
+
+    def __init__(self, session, framing, disturbed):
+        self._session, self._framing, self._disturbed = session, framing, disturbed
+        kinds = "in green", "before the warp", "warped live", "labels before", "labels warped"
+        self._aliases = {kind: Alias(session.scene, kind) for kind in kinds}
         self._uncertainty = UncertaintyMap(session)
-        self._assigned = {}
+        self._observers = nodes.Observers(self._on_composite_changed)
+        self._flicker = timer(self._flip, FLICKER_MS)
+        self._assigned = {}  # for each composite node, its view and its content
+
+    @property
+    def flickering(self):
+        return self._flicker.active
+
+    def flicker(self, on):
+        self._flicker.start() if on else self._flicker.stop()
+        self._assigned.clear()
 
     def update(self):
-        """Set the layers that should change, and leave alone what the user chose in a view."""
-        views = layout.slice_nodes(self._session.scene)
-        if not views:
-            return self.remove()
-        parameters, frame = self._session.parameters, self._session.frame
-        fixed, moving = self._session.volumes
-        two = in_two_colours(self._session)
-        tinted = self._tinted.show(fixed if two else None, frame, frame.parent, GREEN)
-        warped = self._warped.show(moving, frame, frame.output, MAGENTA if two else None)
-        # Clicks land right only if the moving view's image is as warped as its points are.
-        points_warped = frame.warps(parameters.moving_points)
-        differs = moving if frame.warps(moving) != points_warped else None
-        alike = self._unwarped.show(differs, frame, frame.output if points_warped else frame.parent)
-
-        self._assign(views[0], fixed, fixed, self._uncertainty.show(), 0.5)
-        self._assign(views[1], moving, alike or moving)
-        opacity = 1.0 if two else parameters.blend / 100
-        self._assign(views[2], fixed, tinted or fixed, warped, opacity, added=two)
+        """Set the layers. True if an image had to be put back."""
+        rows = layout.rows(self._session.scene)
+        self._observers.watch([])
+        if not rows:
+            self.remove()
+            return False
+        contents, put_back = self._contents(), False
+        for row in rows:
+            for view, content in zip(row, contents, strict=True):
+                put_back |= self._assign(view, content)
+        self._observers.watch((each, vtk.vtkCommand.ModifiedEvent) for each in self._assigned)
+        return put_back
 
     def remove(self):
-        for layer in (self._tinted, self._unwarped, self._warped, self._uncertainty):
+        self._observers.watch([])
+        self._flicker.stop()
+        for layer in (*self._aliases.values(), self._uncertainty):
             layer.remove()
         self._assigned.clear()
 
-    def _assign(self, view, source, background, foreground=None, opacity=0.0, added=False):
+    def _contents(self):
+        session, parameters, frame = self._session, self._session.parameters, self._session.frame
+        (fixed, moving), two = session.volumes, in_two_colours(session) and not self.flickering
+        resampled, revision = session.resampled
+        resampled = (
+            resampled if nodes.in_scene(resampled) and revision == session.revision else None
+        )
+        fixed_labels, moving_labels = self._labels(resampled)
+
+        def alias(kind, node, parent, colour=None):
+            return self._aliases[kind].show(node, frame, parent, colour)
+
+        def beside_points(kind, node):
+            """Clicks land right only if the moving view's images are as warped as its points."""
+            warp = frame.warp_of(parameters.moving_points)
+            differs = node if frame.warp_of(node) is not warp else None
+            return alias(kind, differs, warp or frame.parent) or node
+
+        parent = frame.output if session.mapping else frame.parent
+        live = parent or not session.mapping  # The output node may have been deleted.
+        warped = alias("warped live", moving if live else None, parent, MAGENTA if two else None)
+        warped_labels = alias("labels warped", session.mapping and parent and moving_labels, parent)
+        if nodes.is_a(resampled, volumes.LABELS):
+            warped_labels = resampled
+        elif resampled and not two:
+            warped = resampled
+        tinted = alias("in green", fixed if two else None, frame.parent, GREEN)
+        opacity = 1.0 if two else parameters.blend / 100
+        return (
+            _Content(fixed, fixed, fixed_labels, self._uncertainty.show(), 0.5),
+            _Content(
+                moving,
+                beside_points("before the warp", moving),
+                beside_points("labels before", moving_labels),
+            ),
+            _Content(fixed, tinted or fixed, warped_labels, warped, opacity, two),
+        )
+
+    def _labels(self, resampled):
+        """Each side's label map. The one loaded last is on both, until its side is known."""
+        session, scene = self._session, self._session.scene
+        maps = [
+            node
+            for node in nodes.of_class(scene, volumes.LABELS)
+            if node.GetImageData() and not node.GetHideFromEditors() and node not in session.volumes
+        ]
+        moving = [node for node in maps if node is session.parameters.data]
+        moving += [node for node in maps[::-1] if session.frame.warp_of(node)]
+        fixed = [node for node in maps if node is session.parameters.mask]
+        known = [*fixed, *moving, session.resampled[0]]
+        active = nodes.selection_node(scene).GetActiveLabelVolumeID()
+        either = [node for node in maps if node.GetID() == active and node not in known]
+        return (next(iter(side + either), None) for side in (fixed, moving))
+
+    def _assign(self, view, content):
+        """Set what should change. A foreground that the user chose beside an image is left."""
         logic = slicer.app.applicationLogic().GetSliceLogic(view)
-        wanted = source, background, foreground, opacity, added
-        if logic is None or wanted == self._assigned.get(view):
-            return
-        self._assigned[view] = wanted
+        if logic is None:
+            return False
         composite = logic.GetSliceCompositeNode()
-        framed = composite.GetNodeReference(_FRAMED)
+        unchanged = self._assigned.get(composite) == (view, content)
+        disturbed = unchanged and self._is_disturbed(composite)
+        if unchanged and not disturbed:
+            return False
+        self._assigned[composite] = view, content
         with slicer.util.NodeModify(composite):
-            composite.SetDoPropagateVolumeSelection(source is None)  # Loading must not replace it.
-            composite.SetNodeReferenceID(_FRAMED, source and source.GetID())
-            composite.SetBackgroundVolumeID(background and background.GetID())
-            composite.SetForegroundVolumeID(foreground and foreground.GetID())
-            composite.SetForegroundOpacity(opacity)
-            composite.SetCompositing(composite.Add if added else composite.Alpha)
-        if foreground and foreground.GetNumberOfDisplayNodes() > 1:
-            foreground.GetNthDisplayNode(1).Modified()  # A legend does not notice a new layer.
-        if source and source is not framed:
-            if volumes.is_flat(source):
-                logic.RotateSliceToLowestVolumeAxes()
-            logic.FitSliceToVolume(background, *view.GetDimensions()[:2])
-            logic.SnapSliceOffsetToIJK()
+            composite.SetDoPropagateVolumeSelection(content.source is None)
+            composite.SetBackgroundVolumeID(_id(content.background))
+            composite.SetLabelVolumeID(_id(content.labels))
+            composite.SetForegroundVolumeID(_id(content.foreground))
+            composite.SetForegroundOpacity(content.opacity)
+            composite.SetCompositing(composite.Add if content.added else composite.Alpha)
+        if content.foreground and content.foreground.GetNumberOfDisplayNodes() > 1:
+            content.foreground.GetNthDisplayNode(1).Modified()  # A legend misses a new layer.
+        self._framing.frame(logic, content.source, again=disturbed)
+        return disturbed
+
+    def _is_disturbed(self, composite):
+        view, content = self._assigned[composite]
+        column, labels = layout.column_of(view), composite.GetLabelVolumeID()
+        if content.source and composite.GetBackgroundVolumeID() != _id(content.background):
+            return True
+        if column == layout.RESULT and content.foreground:
+            return composite.GetForegroundVolumeID() != _id(content.foreground)
+        other = labels and labels != _id(content.labels) and view.GetScene().GetNodeByID(labels)
+        return column == layout.MOVING and bool(other and self._session.frame.warp_of(other))
+
+    def _on_composite_changed(self, composite, _event):
+        if not self._session.scene.IsBatchProcessing() and self._is_disturbed(composite):
+            self._disturbed()
+
+    def _flip(self):
+        for composite, (view, _) in self._assigned.items():
+            if layout.column_of(view) == layout.RESULT:
+                composite.SetForegroundOpacity(float(composite.GetForegroundOpacity() < 1))
+        self._flicker.start()
+
+
+def show_in_ordinary_views(session, result=None):
+    """Put the fixed image in Slicer's own views that are empty; or in all, with a result on it."""
+    for view in nodes.of_class(session.scene, "vtkMRMLSliceNode"):
+        logic = slicer.app.applicationLogic().GetSliceLogic(view)
+        if layout.column_of(view) or logic is None or session.volumes[0] is None:
+            continue
+        composite = logic.GetSliceCompositeNode()
+        before = composite.GetBackgroundVolumeID()
+        if (result or not before) and before != _id(session.volumes[0]):
+            composite.SetBackgroundVolumeID(_id(session.volumes[0]))
+            logic.FitSliceToVolume(session.volumes[0], *view.GetDimensions()[:2])
+        if nodes.is_a(result, volumes.LABELS):
+            composite.SetLabelVolumeID(_id(result))
+        elif result:
+            composite.SetForegroundVolumeID(_id(result))
+            composite.SetForegroundOpacity(0.5)
 
 
 def in_two_colours(session):
@@ -74,14 +188,10 @@ def in_two_colours(session):
 
 
 def _is_grey(volume):
-    return volume is not None and volume.GetImageData().GetNumberOfScalarComponents() == 1
+    if volume is None or volume.IsA(volumes.LABELS) or volume.IsA(volumes.TENSORS):
+        return False
+    return volume.GetImageData().GetNumberOfScalarComponents() == 1
 
 
-def keep_out(node, *names):
-    """Show a point list in every view but these, where it would mislead."""
-    if nodes.in_scene(node) and (display := node.GetDisplayNode()):
-        barred = [layout.slice_node(node.GetScene(), name) for name in names]
-        views = nodes.of_class(node.GetScene(), "vtkMRMLAbstractViewNode")
-        wanted = [view.GetID() for view in views if view not in barred]
-        if all(barred) and list(display.GetViewNodeIDs()) != wanted:
-            display.SetViewNodeIDs(wanted)
+def _id(node):
+    return node and node.GetID()

@@ -1,48 +1,90 @@
-"""The side-by-side layout. Slicer imports this as it starts, so it imports nothing heavy."""
+"""The side-by-side layouts. Slicer imports this as it starts, so it imports nothing heavy.
 
-LAYOUT = 7147  # Saved scenes hold this number and the views' names.
-FIXED, MOVING, RESULT = "GPWarpFixed", "GPWarpMoving", "GPWarpResult"
+A scene stores only its layout's number. Ours take that of Slicer's "default" layout, which no menu
+offers, so that someone without the module gets ordinary views and not an empty window.
+"""
+
+import slicer
+
+from GPWarpLib.scene import nodes
+
+_Node = slicer.vtkMRMLLayoutNode
+LAYOUT, _ORDINARY = _Node.SlicerLayoutDefaultView, _Node.SlicerLayoutConventionalView
+_VERSION_1 = 7147
+
+FIXED, MOVING, RESULT = COLUMNS = "GPWarpFixed", "GPWarpMoving", "GPWarpResult"
+ONE_PLANE, THREE_PLANES, MODELS = ("",), ("", "Sagittal", "Coronal"), ("3D",)  # Names of rows.
+_COLOURS = "#6EB04B", "#C96FC4", "#8C8C8C"
+_FIRST_GROUP = 7147
 
 _VIEW = """
-<item><view class="vtkMRMLSliceNode" singletontag="{0}">
-  <property name="orientation" action="default">Axial</property>
-  <property name="viewlabel" action="default">{1}</property>
-  <property name="viewcolor" action="default">{2}</property>
-  <property name="viewgroup" action="default">{3}</property>
+<item><view class="{kind}" singletontag="{column}{row}">
+  <property name="orientation" action="default">{plane}</property>
+  <property name="viewlabel" action="default">{label}</property>
+  <property name="viewcolor" action="default">{colour}</property>
 </view></item>"""
-
-# Slicer jumps the views of one group to the same place, which is wrong for the moving image.
-_VIEWS = (
-    (FIXED, "Fixed", "#6EB04B", LAYOUT),
-    (MOVING, "Moving", "#C96FC4", LAYOUT + 1),
-    (RESULT, "Result", "#8C8C8C", LAYOUT),
-)
 
 
 def layout_node(scene):
     return scene.GetFirstNodeByClass("vtkMRMLLayoutNode")
 
 
-def register(scene):
+def accept_version_1(scene):
+    """Give the number in the first release's scenes some views, until `follow` replaces it."""
     if node := layout_node(scene):
-        views = "".join(_VIEW.format(*view) for view in _VIEWS)
-        node.AddLayoutDescription(LAYOUT, f'<layout type="horizontal">{views}</layout>')
-        if node.GetViewArrangement() == LAYOUT:  # A scene was opened before the layout was known.
-            node.SetViewArrangement(LAYOUT)
+        node.AddLayoutDescription(_VERSION_1, node.GetLayoutDescription(_ORDINARY))
 
 
-def show(scene):
-    register(scene)
+def show(scene, names):
+    """Switch to the layout with these rows."""
     if node := layout_node(scene):
+        node.SetLayoutDescription(LAYOUT, _description(names))
         node.SetViewArrangement(LAYOUT)
 
 
-def slice_node(scene, name):
-    return scene.GetSingletonNode(name, "vtkMRMLSliceNode")
-
-
-def slice_nodes(scene):
-    """The fixed, moving and result views, or none if another layout is shown."""
+def follow(scene, names):
+    """If the layout is ours, give it these rows; or with None, Slicer's ordinary views."""
     node = layout_node(scene)
-    views = [slice_node(scene, name) for name in (FIXED, MOVING, RESULT)]
-    return views if node and node.GetViewArrangement() == LAYOUT and all(views) else []
+    if node and node.GetViewArrangement() in (LAYOUT, _VERSION_1):
+        if names:
+            show(scene, names)
+        else:
+            node.SetLayoutDescription(LAYOUT, node.GetLayoutDescription(_ORDINARY))
+    for row in rows(scene):
+        for number, view in enumerate(row):
+            # A click on a point centres the other views of its group, so each column has its own.
+            view.SetViewGroup(_FIRST_GROUP + number)
+
+
+def rows(scene, names=THREE_PLANES):
+    """Each of these rows that is shown, as its fixed, moving and result views."""
+    node, views = layout_node(scene), {view.GetLayoutName(): view for view in all_views(scene)}
+    description = (node and node.GetCurrentLayoutDescription()) or ""
+    shown = [name for name in names if f'"{FIXED}{name}"' in description]
+    found = [[views.get(column + name) for column in COLUMNS] for name in shown]
+    return list(filter(all, found))
+
+
+def all_views(scene):
+    return nodes.of_class(scene, "vtkMRMLAbstractViewNode")
+
+
+def column_of(view):
+    """FIXED, MOVING or RESULT; or None for one of Slicer's own views."""
+    name = view.GetLayoutName() or ""
+    return next((column for column in COLUMNS if name.startswith(column)), None)
+
+
+def _description(names):
+    def row(name):
+        kind = "vtkMRMLViewNode" if name in MODELS else "vtkMRMLSliceNode"
+        shared = {"kind": kind, "row": name, "plane": name or "Axial"}
+        views = "".join(
+            _VIEW.format(
+                column=column, label=column.removeprefix("GPWarp"), colour=colour, **shared
+            )
+            for column, colour in zip(COLUMNS, _COLOURS, strict=True)
+        )
+        return f'<item><layout type="horizontal">{views}</layout></item>'
+
+    return f'<layout type="vertical">{"".join(map(row, names))}</layout>'

@@ -1,4 +1,4 @@
-"""Moving the three views together. The moving view follows through the mapping."""
+"""Moving the three views of each row together. The moving view follows through the mapping."""
 
 import contextlib
 import warnings
@@ -9,9 +9,11 @@ import slicer
 import vtk
 
 from GPWarpLib.interface import layout
-from GPWarpLib.registration.assessment import ENOUGH
+from GPWarpLib.registration import assessment
 from GPWarpLib.scene import frames, nodes, volumes
 from itk_transforms.points.linear import least_squares
+
+_SAMPLES = 64  # Points across the image, from which its overall turn is taken.
 
 
 class _Camera(NamedTuple):
@@ -32,12 +34,13 @@ class Navigation:
     def __init__(self, session):
         self._session = session
         self._observers = nodes.Observers(self._on_view_changed)
-        self._cameras = {}
+        self._rows, self._cameras = [], {}
         self._steering = False
 
     def update(self):
         """Take the views as they are now for the starting point."""
-        self._cameras = {view: _Camera.of(view) for view in layout.slice_nodes(self._session.scene)}
+        self._rows = layout.rows(self._session.scene)
+        self._cameras = {view: _Camera.of(view) for row in self._rows for view in row}
         self._observers.watch((view, vtk.vtkCommand.ModifiedEvent) for view in self._cameras)
 
     def stop(self):
@@ -45,59 +48,65 @@ class Navigation:
 
     @contextlib.contextmanager
     def unlinked(self):
-        self._steering = True
+        was, self._steering = self._steering, True
         try:
             yield
         finally:
-            self._steering = False
+            self._steering = was
             self.update()
+
+    @staticmethod
+    @contextlib.contextmanager
+    def in_place(view):
+        centre = _Camera.of(view).centre
+        yield
+        view.JumpSliceByCentering(*centre)
 
     def jump(self, fixed, moving):
         """Centre the views on a point each, in world RAS. One of them may be None."""
-        views = layout.slice_nodes(self._session.scene)
         moving = self._across(fixed, to_moving=True) if moving is None else moving
         fixed = self._across(moving, to_moving=False) if fixed is None else fixed
-        if not views:
-            views = nodes.of_class(self._session.scene, "vtkMRMLSliceNode")
-            targets = [moving if fixed is None else fixed] * len(views)
-        else:
-            targets = fixed, moving, fixed
+        targets = {layout.MOVING: moving, None: moving if fixed is None else fixed}
         with self.unlinked():
-            self._turn_moving_view()
-            for view, target in zip(views, targets, strict=True):
-                if target is not None:
+            self._turn_moving_views()
+            for view in self._cameras or nodes.of_class(self._session.scene, "vtkMRMLSliceNode"):
+                if (target := targets.get(layout.column_of(view), fixed)) is not None:
                     view.JumpSliceByCentering(*target)
 
     def reveal(self, fixed, moving):
         """Show a moving point at the place in its view that a fixed point has in the fixed view."""
-        if views := layout.slice_nodes(self._session.scene):
-            with self.unlinked():
-                self._turn_moving_view()
-            first, second = _Camera.of(views[0]), _Camera.of(views[1])
-            offset = (first.centre - fixed) @ first.axes[:, :2] * second.width / first.width
-            with self.unlinked():
-                views[1].JumpSliceByCentering(*(moving + second.axes[:, :2] @ offset))
+        with self.unlinked():
+            self._turn_moving_views()
+            for row in self._rows:
+                for view in row[::2]:
+                    view.JumpSliceByOffsetting(*fixed)
+                first, second = _Camera.of(row[0]), _Camera.of(row[1])
+                offset = (first.centre - fixed) @ first.axes[:, :2] * second.width / first.width
+                row[1].JumpSliceByCentering(*(moving + second.axes[:, :2] @ offset))
 
     def realign(self):
-        """Make the moving view show what the fixed view does."""
-        if views := layout.slice_nodes(self._session.scene):
-            fixed = _Camera.of(views[0])
-            with self.unlinked():
-                self._turn(views[1], fixed.axes, across=True)
-            self.jump(fixed.centre, None)
+        """Make the moving and result views show what the fixed views do."""
+        with self.unlinked():
+            for fixed, moving, result in layout.rows(self._session.scene):
+                camera = _Camera.of(fixed)
+                self._turn(moving, camera.axes, across=True)
+                result.JumpSliceByCentering(*camera.centre)
+                if (centre := self._across(camera.centre, to_moving=True)) is not None:
+                    moving.JumpSliceByCentering(*centre)
 
     def _on_view_changed(self, view, _event):
         if self._steering or self._session.scene.IsBatchProcessing():
             return
         before, now = self._cameras[view], _Camera.of(view)
+        row = next(row for row in self._rows if view in row)
         with self.unlinked():
             if self._session.parameters.link_views and before.pixels == now.pixels:
-                for other in self._cameras.keys() - {view}:
+                for other in (each for each in row if each is not view):
                     self._follow(other, view, before, now)
 
     def _follow(self, view, leader, before, now):
-        names = view.GetLayoutName(), leader.GetLayoutName()
-        across = layout.MOVING in names
+        columns = layout.column_of(view), layout.column_of(leader)
+        across = layout.MOVING in columns
         if not np.isclose(now.width, before.width):
             width, height, depth = view.GetFieldOfView()
             zoom = now.width / before.width
@@ -107,21 +116,20 @@ class Navigation:
             self._turn(view, now.axes, across)
         # While a partner is being looked for, its first point must stay in sight.
         searching = [pair.unplaced[0] for pair in self._session.pairs if pair.waiting][:1]
-        if across and searching == [names[1] == layout.MOVING]:
+        if across and searching == [columns[1] == layout.MOVING]:
             return
         if turned or not np.allclose(now.centre, before.centre):
-            centre = self._across(now.centre, names[0] == layout.MOVING) if across else now.centre
+            centre = self._across(now.centre, columns[0] == layout.MOVING) if across else now.centre
             if centre is not None:
                 view.JumpSliceByCentering(*centre)
 
-    def _turn_moving_view(self):
-        views = layout.slice_nodes(self._session.scene)
-        if views and self._session.parameters.turn_view:
-            self._turn(views[1], _Camera.of(views[0]).axes, across=True)
+    def _turn_moving_views(self):
+        for row in self._rows if self._session.parameters.turn_view else ():
+            self._turn(row[1], _Camera.of(row[0]).axes, across=True)
 
     def _turn(self, view, axes, across):
         """Give a view the axes of another, which is on the other side if `across`."""
-        is_moving = view.GetLayoutName() == layout.MOVING
+        is_moving = layout.column_of(view) == layout.MOVING
         rotation = self._rotation() if across else None
         if rotation is not None:
             axes = (rotation if is_moving else rotation.T) @ axes
@@ -135,27 +143,29 @@ class Navigation:
 
     def _rotation(self):
         """The turn from fixed to moving in world RAS, or None if the views are not to follow it."""
-        session, mapping, frame = self._session, self._session.mapping, self._session.frame
-        wanted = session.parameters.turn_view and len(session.fitted) >= ENOUGH
-        if not wanted or frame.warps(session.parameters.moving_points):
+        session = self._session
+        if not (session.parameters.turn_view and assessment.can_predict(session)):
             return None
-        sides = (frame.to_world(side[mapping.inliers]) for side in (mapping.fixed, mapping.moving))
-        return least_squares(*sides, "rigid")[:3, :3]
+        points = assessment.region(session).at_most(_SAMPLES).points()
+        moved = frames.apply(self._moving_to_world(), frames.flip(session.mapping(points)))
+        return least_squares(session.frame.to_world(points), moved, "rigid")[:3, :3]
 
     def _across(self, point, to_moving):
         """The matching place in the other image's view, or None if it is not known."""
         session, frame = self._session, self._session.frame
         if point is None or session.mapping is None:
             return None
-        if frame.warps(session.parameters.moving_points):
+        if frame.follows(session.parameters.moving_points):
             return point
+        shown = self._moving_to_world()
+        if to_moving:
+            return frames.apply(shown, frames.flip(session.mapping(frame.from_world(point))))[0]
         with warnings.catch_warnings(action="ignore"):
-            through = session.mapping if to_moving else session.mapping.inverse
-            result = through(frame.from_world(point))
-        return frame.to_world(result)[0] if np.isfinite(result).all() else None
+            found = session.mapping.inverse(frames.flip(frames.apply(shown.GetInverse(), point)))
+        return frame.to_world(found)[0] if np.isfinite(found).all() else None
 
-
-def world_position(node, position):
-    """A position in a list's own coordinates as world RAS. None stays None."""
-    to_world = frames.between(node.GetParentTransformNode(), None)
-    return None if position is None else frames.apply(to_world, position)[0]
+    def _moving_to_world(self):
+        """The moving view shows its image under the warp that the moving points are under."""
+        frame = self._session.frame
+        warp = frame.warp_of(self._session.parameters.moving_points)
+        return frames.between(warp or frame.parent, None)

@@ -1,15 +1,30 @@
-"""The module's controls and their tooltips. What they do is in controller.py."""
+"""The module's controls and their tooltips. What they do is in commands.py."""
 
 import ctk
 import qt
-import slicer
 
+from GPWarpLib.interface.controls import (
+    Feedback,
+    button,
+    check,
+    choice,
+    grid,
+    label,
+    labelled,
+    row,
+    selector,
+)
 from GPWarpLib.interface.table import PairTable
+from GPWarpLib.registration import parameters
 from GPWarpLib.registration.output import WARPABLE
+from GPWarpLib.registration.results import SEQUENCE
 from GPWarpLib.scene.markups import LIST
+from GPWarpLib.scene.volumes import LABELS
 
-IMAGE = "vtkMRMLScalarVolumeNode"  # Colour images are a subclass.
+SUBJECTS = "vtkMRMLScalarVolumeNode", "vtkMRMLModelNode"  # Colour images are a subclass.
+TRANSFORMS = ("vtkMRMLTransformNode",)
 CHOICES = {
+    "model": {name: name.capitalize() for name in ("deformable", "affine", "similarity", "rigid")},
     "outliers": {
         "auto": "Automatic",
         "ransac": "RANSAC",
@@ -18,6 +33,14 @@ CHOICES = {
     },
     "kernel": {"multiscale": "Multiscale", "ard": "Squared exponential"},
 }
+SELECTORS = (
+    *("fixed_volume", "moving_volume", "fixed_points", "moving_points"),
+    *("start", "transform", "mask", "data"),
+)
+SWITCHES = (
+    *("exact", "three_planes", "link_views", "turn_view", "two_colours"),
+    *("show_uncertainty", "show_grid", "show_matches"),
+)
 
 
 class Panel:
@@ -25,154 +48,129 @@ class Panel:
 
     def __init__(self, layout, scene):
         self._layout, self._scene = layout, scene
-        self._add_inputs(self._section("Images and points"))
-        self._add_pairs(self._section("Pairs"))
-        self._add_view(self._section("View"))
-        self._add_result(self._section("Result"))
-        self._add_advanced(self._section("Advanced", collapsed=True))
+        self.feedback = {}  # for each control's name, where its messages go
+        self.top = self._group(None, self._add_top)
+        self.pairs = self._group("Pairs", self._add_pairs, collapsed=True)
+        self._group("Result", self._add_result)
+        self._group("View", self._add_view, collapsed=True)
+        self._group("Inputs and output", self._add_inputs, collapsed=True)
+        self._group("Advanced", self._add_advanced, collapsed=True)
         layout.addStretch(1)
 
-    def _add_inputs(self, form):
-        self.fixed_volume = self._selector([IMAGE], "The image that stays as it is. Optional.")
-        self.moving_volume = self._selector([IMAGE], "The image to warp. Optional.")
-        self.fixed_points = self._selector([LIST], "Landmarks in the fixed image.", "New list")
-        self.moving_points = self._selector([LIST], "Their partners.", "New list")
-        self.example = _button("Load example", "Load two brains with their landmarks.")
-        form.addRow("Fixed image:", self.fixed_volume)
-        form.addRow("Moving image:", self.moving_volume)
-        form.addRow("Fixed points:", self.fixed_points)
-        form.addRow("Moving points:", self.moving_points)
-        form.addRow(self.example)
+    def _group(self, title, fill, collapsed=False):
+        group = ctk.ctkCollapsibleButton() if title else qt.QWidget()
+        column, before = qt.QVBoxLayout(group), set(vars(self))
+        feedback = fill(column) or Feedback(column)
+        self.feedback |= dict.fromkeys(vars(self).keys() - before, feedback)
+        if title:
+            group.text, group.collapsed = title, collapsed
+        self._layout.addWidget(group)
+        return group
 
-    def _add_pairs(self, form):
-        self.place = _button("Place pairs", "Click in the fixed and the moving image in turn.")
+    def _add_top(self, column):
+        scene = self._scene
+        self.fixed_volume = selector(scene, SUBJECTS, "The image or model that stays as it is.")
+        self.moving_volume = selector(scene, SUBJECTS, "The image or model to warp.")
+        self.model = choice(CHOICES["model"].values(), "How freely the moving image may change.")
+        self.register = button("Register", "Let the images find the warp, from your pairs if any.")
+        self.place = button("Place pairs", "Click in the fixed and the moving image in turn.")
         self.place.checkable = True
-        self.confirm = _button("Confirm", "Accept the predicted partner where it is.")
-        self.suggest = _button("Suggest next", "Go to where one more pair would help most.")
-        self.instruction = _label("font-weight: bold")
-        self.message = _label("background: rgba(255, 190, 0, 70); padding: 4px")
-        self.table = PairTable()
-        self.exclude = _button("Exclude", "Leave the selected pairs out, or take them back in.")
-        self.pin = _button("Pin", "Trust the selected pairs, so that they are never rejected.")
-        self.snap = _button("Snap", "Move the pair's moving point to where the images match best.")
-        self.delete = _button("Delete", "Delete both points of the selected pairs.")
-        self.undo = _button("Undo", "Undo the last change to the pairs.")
-        self.redo = _button("Redo", "Redo what was undone.")
-        self.summary = _label("")
-        self.folding = _label("background: rgba(220, 50, 50, 110); padding: 4px")
-        self.refine = _button("Refine", "Start from your pairs, and find many more in the images.")
-        self.remove_matches = _button("Remove matches", "Go back to your own pairs.")
-        self.progress = qt.QProgressBar()
-        self.progress.toolTip = "How far refining has come."
-        self.cancel = _button("Cancel", "Stop refining, and change nothing.")
-        form.addRow(_row(self.place, self.confirm, self.suggest))
-        for widget in (self.instruction, self.message, self.table.widget):
-            form.addRow(widget)
-        form.addRow(_row(self.exclude, self.pin, self.snap, self.delete))
-        form.addRow(_row(self.undo, self.redo, self.refine, self.remove_matches))
-        form.addRow(_row(self.progress, self.cancel))
-        form.addRow(self.summary)
-        form.addRow(self.folding)
+        self.confirm = button("Confirm", "Accept the predicted partner where it is.")
+        self.example = button("Load example", "Load two brains with their landmarks.")
+        self.discard = button("Discard result", "Forget what Register found, and keep your pairs.")
+        self.warning = label("background: rgba(220, 50, 50, 110); padding: 4px")
+        self.instruction, self.summary = label("font-weight: bold"), label("")
+        self.next_doubt = button("Next doubtful place", "Go to where a pair would help most.")
+        self.doubts = choice([], "The most doubtful places, with the 95% radius at each.")
+        inputs = {"Fixed:": self.fixed_volume, "Moving:": self.moving_volume, "Model:": self.model}
+        column.addLayout(labelled(inputs))
+        column.addLayout(row(self.register, self.place, self.confirm, self.example))
+        feedback = Feedback(column)
+        for each in (self.warning, self.instruction, self.summary):
+            column.addWidget(each)
+        column.addLayout(row(self.next_doubt, self.doubts, self.discard))
+        return feedback
 
-    def _add_view(self, form):
-        self.side_by_side = _button("Side by side", "Show the fixed, moving and blended images.")
-        self.link_views = _check("Link views", "Scroll, pan and zoom the views together.")
-        self.turn_view = _check(
-            "Turn moving view", "Rotate and tilt the Moving view to show the Fixed view's plane."
-        )
-        self.two_colours = _check(
-            "Two colours",
-            "Add grey images as green and magenta, so that what disagrees is coloured.",
-        )
-        self.show_uncertainty = _check(
-            "Uncertainty", "Colour the fixed image by the radius that holds 95% of true matches."
-        )
+    def _add_pairs(self, column):
+        self.table = PairTable()
+        self.exclude = button("Exclude", "Leave the selected pairs out, or take them back in.")
+        self.pin = button("Pin", "Trust the selected pairs, so that they are never rejected.")
+        self.check = button("Check point", "Measure the error at the selected pairs, unfitted.")
+        self.snap = button("Snap", "Move the pair's moving point to where the images match best.")
+        self.delete = button("Delete", "Delete both points of the selected pairs (Delete).")
+        self.undo = button("Undo", "Undo the last change to the pairs, or Register (Ctrl+Z).")
+        self.redo = button("Redo", "Redo what was undone (Ctrl+Y).")
+        column.addWidget(self.table.widget)
+        column.addLayout(row(self.exclude, self.pin, self.check, self.snap))
+        column.addLayout(row(self.delete, self.undo, self.redo))
+
+    def _add_result(self, column):
+        tip = "An image, sequence, segmentation, model or markup to warp."
+        self.data = selector(self._scene, [*WARPABLE, SEQUENCE], tip, "Moving image")
+        self.resample = button("Resample", "Make a warped copy on the fixed image's grid.")
+        self.apply = button("Apply transform", "Put the data under the transform, to follow it.")
+        self.save_transform = button("Save transform…", "Write a file for ITK and SimpleITK.")
+        self.export_mapping = button("Save mapping…", "Write a file for `gpwarp apply`.")
+        self.save_report = button("Save report…", "Write a page of pictures and figures.")
+        column.addLayout(labelled({"Data:": self.data}))
+        column.addLayout(row(self.resample, self.apply))
+        column.addLayout(row(self.save_transform, self.export_mapping, self.save_report))
+
+    def _add_view(self, column):
+        self.side_by_side = button("Side by side", "Show the fixed, moving and blended images.")
         self.blend = qt.QSlider(qt.Qt.Horizontal)
         self.blend.maximum = 100
         self.blend.toolTip = "Fade the Result view from the fixed image to the warped one."
-        form.addRow(_row(self.side_by_side, self.blend))
-        form.addRow(_row(self.link_views, self.turn_view))
-        form.addRow(_row(self.two_colours, self.show_uncertainty))
-
-    def _add_result(self, form):
-        self.data = self._selector(
-            list(WARPABLE), "An image, segmentation, model or markup to warp.", "Moving image"
+        self.three_planes = check("Three planes", "Show axial, sagittal and coronal rows.")
+        self.link_views = check("Link views", "Scroll, pan and zoom each row's views together.")
+        self.turn_view = check("Turn moving view", "Tilt the Moving view to the Fixed one's plane.")
+        self.flicker = check("Flicker", "Show the two images in turn in the Result view.")
+        self.two_colours = check("Two colours", "Add grey images as green and magenta.")
+        self.show_grid = check("Deformed grid", "Draw a warped grid in the Result view.")
+        self.show_uncertainty = check(
+            "Uncertainty", "Colour the fixed image by the radius that holds 95% of true matches."
         )
-        self.apply = _button("Apply transform", "Put the data under the transform, to follow it.")
-        self.resample = _button("Resample", "Make a warped copy on the fixed image's grid.")
-        self.save_transform = _button("Save transform…", "Write a file for ITK and SimpleITK.")
-        self.export_mapping = _button("Export mapping…", "Write a file for `gpwarp apply`.")
-        form.addRow("Data:", self.data)
-        form.addRow(_row(self.apply, self.resample))
-        form.addRow(_row(self.save_transform, self.export_mapping))
+        self.show_matches = check("Matches", "Show the points that Register matched.")
+        column.addLayout(row(self.side_by_side, self.blend))
+        switches = (
+            (self.three_planes, self.link_views, self.turn_view),
+            (self.flicker, self.two_colours, self.show_grid),
+            (self.show_uncertainty, self.show_matches),
+        )
+        column.addLayout(grid(switches))
 
-    def _add_advanced(self, form):
-        self.outliers = _choice(
-            "outliers",
+    def _add_inputs(self, column):
+        scene, masks = self._scene, (LABELS, "vtkMRMLSegmentationNode")
+        self.fixed_points = selector(scene, [LIST], "Landmarks in the fixed image.", "New list")
+        self.moving_points = selector(scene, [LIST], "Their partners, in any order.", "New list")
+        self.start = selector(
+            scene, TRANSFORMS, "A transform for the pairs or Register to correct."
+        )
+        self.mask = selector(
+            scene, masks, "Register and look for doubt only here, in the fixed image."
+        )
+        self.transform = selector(scene, TRANSFORMS, "The node to overwrite.", "New transform")
+        names = "Fixed points:", "Moving points:", "Start from:", "Mask:", "Output:"
+        boxes = self.fixed_points, self.moving_points, self.start, self.mask, self.transform
+        column.addLayout(labelled(dict(zip(names, boxes, strict=True))))
+
+    def _add_advanced(self, column):
+        self.outliers = choice(
+            CHOICES["outliers"].values(),
             "The linear estimator that starts the search for wrong pairs. Each pair is then "
             "judged with the deformation allowed for. Off keeps all pairs.",
         )
-        self.kernel = _choice(
-            "kernel", "Multiscale suits anatomy. One squared exponential suits very smooth warps."
+        self.kernel = choice(
+            CHOICES["kernel"].values(),
+            "Multiscale suits anatomy. One squared exponential suits very smooth warps.",
         )
-        self.exact = _check(
+        self.exact = check(
             "Pass exactly through the points", "Otherwise the fit allows for errors in clicking."
         )
-        self.mask = self._selector(
-            ["vtkMRMLLabelMapVolumeNode"], "Refine and suggest only here, in the fixed image."
-        )
-        form.addRow("Outlier rejection:", self.outliers)
-        form.addRow("Kernel:", self.kernel)
-        form.addRow(self.exact)
-        form.addRow("Mask:", self.mask)
-
-    def _section(self, title, collapsed=False):
-        section = ctk.ctkCollapsibleButton()
-        section.text = title
-        form = qt.QFormLayout(section)
-        section.collapsed = collapsed
-        self._layout.addWidget(section)
-        return form
-
-    def _selector(self, classes, tip, none="None"):
-        selector = slicer.qMRMLNodeComboBox()
-        selector.nodeTypes = classes
-        selector.noneEnabled, selector.noneDisplay = True, none
-        selector.addEnabled = selector.removeEnabled = False
-        selector.toolTip = tip
-        selector.setMRMLScene(self._scene)
-        selector.setCurrentNode(None)
-        return selector
-
-
-def _button(text, tip):
-    button = qt.QPushButton(text)
-    button.toolTip = tip
-    return button
-
-
-def _check(text, tip):
-    box = qt.QCheckBox(text)
-    box.toolTip = tip
-    return box
-
-
-def _choice(name, tip):
-    box = qt.QComboBox()
-    box.addItems(list(CHOICES[name].values()))
-    box.toolTip = tip
-    return box
-
-
-def _label(style):
-    label = qt.QLabel()
-    label.setTextFormat(qt.Qt.PlainText)  # It quotes the user's labels and file names.
-    label.wordWrap, label.styleSheet = True, style
-    return label
-
-
-def _row(*widgets):
-    row = qt.QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
+        self.registration = selector(self._scene, [parameters.CLASS], "Each of this scene's.")
+        self.registration.showHidden = True
+        self.registration.addAttribute(parameters.CLASS, "ModuleName", parameters.MODULE)
+        names = "Registration:", "Outlier rejection:", "Kernel:"
+        boxes = self.registration, self.outliers, self.kernel
+        column.addLayout(labelled(dict(zip(names, boxes, strict=True))))
+        column.addWidget(self.exact)

@@ -1,20 +1,19 @@
 """Placing pairs by clicking, one side after the other."""
 
 from GPWarpLib.interface.hints import Hint
-from GPWarpLib.interface.navigation import world_position
 from GPWarpLib.registration import assessment, editing
 from GPWarpLib.registration.pairs import SIDES
-from GPWarpLib.scene import frames, markups, nodes
+from GPWarpLib.scene import markups, nodes
+from GPWarpLib.scene.markups import world_position
 
 
 class Placing:
     def __init__(self, session, navigation):
         self._session, self._navigation = session, navigation
         self.proposal = Hint(session.scene, "GPWarp prediction")
-        self.suggestion = Hint(session.scene, "GPWarp suggestion")
         self._target = None  # the list that takes the next click, while placing
         self._persistent = False
-        self._proposed_for = self._suggested_for = None
+        self._proposed_for = None
 
     @property
     def active(self):
@@ -23,7 +22,7 @@ class Placing:
     @property
     def due(self):
         """The first pair that lacks one point, or None."""
-        return next((p for p in self._session.pairs if p.waiting and not p.automatic), None)
+        return next((p for p in self._session.pairs if p.waiting), None)
 
     @property
     def instruction(self):
@@ -35,18 +34,16 @@ class Placing:
             )
         if self.active and due:
             return f"Click the same place in the {SIDES[due.unplaced[0]]} image."
-        if self.suggestion.position:
-            return "A pair near the pink cross would help most. Pick a feature close to it."
         if self.active:
             return "Click a feature in the fixed image. Right-click to stop."
-        return assessment.next_step(self._session)
+        return ""
 
     def start(self):
         session = self._session
         interaction = nodes.interaction_node(session.scene)
         if not self.active:
             self._persistent = interaction.GetPlaceModePersistence()
-        session.create(session.points)
+        session.create_lists()
         session.update()
         self._aim()
         interaction.SetPlaceModePersistence(True)
@@ -90,8 +87,6 @@ class Placing:
                 interaction.SetPlaceModePersistence(self._persistent)
             else:
                 self._aim()
-        if self._suggested_for != (session.mapping, self.due):
-            self.suggestion.hide()
         self._propose()
 
     def confirm(self):
@@ -102,18 +97,9 @@ class Placing:
             self.proposal.hide()
             editing.set_moving_point(session, self.due, local)
 
-    def suggest(self):
-        session = self._session
-        point = assessment.suggestion(session)
-        self.suggestion.show(frames.flip(point), session.frame.parent, "next?")
-        self.suggestion.node.SetLocked(True)
-        self._suggested_for = session.mapping, self.due
-        self._navigation.jump(session.frame.to_world(point)[0], None)
-
     def remove(self):
         self.stop()
         self.proposal.remove()
-        self.suggestion.remove()
 
     def _aim(self):
         due = self.due
@@ -129,7 +115,7 @@ class Placing:
 
     def _propose(self):
         session, due = self._session, self.due
-        if not (due and due.unplaced == [1] and len(session.fitted) >= assessment.ENOUGH):
+        if not (due and due.unplaced == [1] and assessment.can_predict(session)):
             return self.proposal.hide()
         fixed_list, moving_list = session.points.nodes
         predicted = session.mapping(session.frame.from_node(fixed_list, due.fixed.position))

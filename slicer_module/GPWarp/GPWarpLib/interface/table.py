@@ -1,66 +1,110 @@
 """The table of pairs."""
 
 import math
+import re
 
 import qt
 
 _RED, _GREY = (220, 50, 50), (130, 130, 130)
 _COLUMNS = {
-    "Pair": "The fixed point's label.",
-    "Distance (mm)": "How far the moving point is from where all the other pairs would put it.",
-    "Status": "Outliers and excluded pairs have no effect on the warp.",
+    "Pair": "The fixed point's label. Double-click it to rename the pair.",
+    "Distance": "How far, in mm, the moving point is from where the fit without it would put it.",
+    "Status": "Outliers, check points and excluded pairs have no effect on the warp.",
 }
+_SORT_KEYS = (
+    lambda verdict: [int(p) if p.isdecimal() else p for p in re.split(r"(\d+)", verdict.label)],
+    lambda verdict: -1 if math.isnan(verdict.distance) else verdict.distance,
+    lambda verdict: verdict.status,
+)
 
 
 class PairTable:
     def __init__(self):
         self.widget = table = qt.QTableWidget(0, len(_COLUMNS))
-        table.toolTip = "Click a row to see that pair. Shift-click to select several."
+        table.toolTip = "Click a row to see that pair, or press Page Down. Click a heading to sort."
         table.setHorizontalHeaderLabels(list(_COLUMNS))
         for column, tip in enumerate(_COLUMNS.values()):
             table.horizontalHeaderItem(column).setToolTip(tip)
         table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         table.verticalHeader().hide()
         table.verticalHeader().defaultSectionSize = 22
-        table.setEditTriggers(qt.QAbstractItemView.NoEditTriggers)
         table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
-        table.minimumHeight = 160
-        self._pairs, self._verdicts = [], []
+        table.setEditTriggers(qt.QAbstractItemView.DoubleClicked)
+        table.setFixedHeight(140)
+        self.pairs, self._verdicts = [], []  # in the order of the rows
+        self._sorting = None  # the column, and whether it descends
+
+    @property
+    def rows(self):
+        return sorted(index.row() for index in self.widget.selectionModel().selectedRows())
 
     @property
     def selected(self):
-        rows = sorted(index.row() for index in self.widget.selectionModel().selectedRows())
-        return [self._pairs[row] for row in rows]
+        return [self.pairs[row] for row in self.rows]
 
-    def show(self, pairs, verdicts):
-        """Rewrite the rows that changed. If pairs came or went, nothing stays selected."""
-        table = self.widget
+    def sort(self, column):
+        """Sort by a column, or the other way if it is sorted so. Distances start at the largest."""
+        first = column, column == 1
+        self._sorting = (column, not first[1]) if self._sorting == first else first
+        header = self.widget.horizontalHeader()
+        header.setSortIndicatorShown(True)
+        order = qt.Qt.DescendingOrder if self._sorting[1] else qt.Qt.AscendingOrder
+        header.setSortIndicator(column, order)
+
+    def select(self, pairs):
+        """Select rows, without the signal that a user's click gives."""
+        table, wanted = self.widget, set(map(_identity, pairs))
         was_blocked = table.blockSignals(True)
-        if [_identity(pair) for pair in pairs] != [_identity(pair) for pair in self._pairs]:
-            table.clearSelection()
-        table.rowCount = len(pairs)
-        for row, verdict in enumerate(verdicts):
-            if row >= len(self._verdicts) or verdict != self._verdicts[row]:
-                self._write(row, verdict, pairs[row].usable)
-        before = dict(zip(map(_identity, self._pairs), self._verdicts, strict=True))
-        for row, (pair, verdict) in enumerate(zip(pairs, verdicts, strict=True)):
-            was = before.get(_identity(pair))
-            news = pair.waiting or verdict.status == "Outlier"
-            if news and not pair.automatic and (was is None or was.status != verdict.status):
-                table.scrollToItem(table.item(row, 0))
-        self._pairs, self._verdicts = pairs, verdicts
+        table.clearSelection()
+        for row in (row for row, pair in enumerate(self.pairs) if _identity(pair) in wanted):
+            table.setRangeSelected(
+                qt.QTableWidgetSelectionRange(row, 0, row, len(_COLUMNS) - 1), True
+            )
+            table.scrollToItem(table.item(row, 0))
         table.blockSignals(was_blocked)
 
-    def _write(self, row, verdict, usable):
-        distance = "" if math.isnan(verdict.distance) else f"{verdict.distance:.3g}"
+    def show(self, pairs, verdicts):
+        """Rewrite the rows that changed. The selection stays with its pairs."""
+        table, selected, rows = self.widget, self.selected, list(zip(pairs, verdicts, strict=True))
+        if self._sorting:
+            rows.sort(
+                key=lambda row: _SORT_KEYS[self._sorting[0]](row[1]), reverse=self._sorting[1]
+            )
+        before = dict(zip(map(_identity, self.pairs), self._verdicts, strict=True))
+        was_blocked = table.blockSignals(True)
+        table.rowCount = len(rows)
+        for row, (pair, verdict) in enumerate(rows):
+            if self._verdicts[row : row + 1] != [verdict] or self.label(row) != verdict.label:
+                self._write(row, verdict, pair.usable or pair.is_check)
+            was = before.get(_identity(pair))
+            news = pair.waiting or verdict.status == "Outlier"
+            if news and (was is None or was.status != verdict.status):
+                table.scrollToItem(table.item(row, 0))
+        table.blockSignals(was_blocked)
+        self.pairs, self._verdicts = [row[0] for row in rows], [row[1] for row in rows]
+        if list(map(_identity, self.pairs)) != list(before):
+            self.select(selected)
+
+    def label(self, row):
+        """The name in a row, which the user may just have typed."""
+        return self.widget.item(row, 0).text()
+
+    def _write(self, row, verdict, counts):
+        distance = "" if math.isnan(verdict.distance) else f"{verdict.distance:.3g} mm"
+        red = qt.QBrush(qt.QColor(*_RED, 110 * (verdict.status == "Outlier")))
+        ink = qt.QBrush(
+            self.widget.palette.color(qt.QPalette.Text) if counts else qt.QColor(*_GREY)
+        )
         for column, text in enumerate((verdict.label, distance, verdict.status)):
-            item = qt.QTableWidgetItem(text)
-            if verdict.status == "Outlier":
-                item.setBackground(qt.QBrush(qt.QColor(*_RED, 110)))
-            elif not usable:
-                item.setForeground(qt.QBrush(qt.QColor(*_GREY)))
-            self.widget.setItem(row, column, item)
+            if self.widget.item(row, column) is None:  # An item may be in use, so it is kept.
+                self.widget.setItem(row, column, item := qt.QTableWidgetItem())
+                if column:
+                    item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
+            item = self.widget.item(row, column)
+            item.setText(text)
+            item.setBackground(red)
+            item.setForeground(ink)
 
 
 def _identity(pair):
-    return pair.automatic, *pair.row[:2]
+    return tuple(pair.row[:2])

@@ -7,10 +7,10 @@ import vtk
 
 from GPWarpLib.registration import assessment
 from GPWarpLib.scene import frames, nodes, volumes
+from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
 from itk_transforms.images.trust import uncertainty_image
 
 NODES = 100_000  # The map is smooth, and Slicer interpolates it.
-RAMP = (0.1, 0.2, 0.7), (0.1, 0.7, 0.7), (1.0, 0.9, 0.1), (0.9, 0.1, 0.1)  # from sure to unsure
 
 
 class UncertaintyMap:
@@ -21,18 +21,17 @@ class UncertaintyMap:
     def show(self):
         """The map's node, or None if it is not wanted or there is no fit."""
         session = self._session
-        if not (session.parameters.show_uncertainty and session.mapping):
+        if not (session.parameters.show_uncertainty and assessment.has_uncertainty(session)):
             return self.remove()
         if not nodes.in_scene(self._node):
             self._create()
         region = assessment.region(session)
-        wanted = session.mapping, region.corners.tolist()
+        wanted = session.revision, region.corners.tolist()
         if wanted != self._shown:
             image = uncertainty_image(session.mapping, region.at_most(NODES))
             volumes.set_image(self._node, image)
-            low, high = np.quantile(sitk.GetArrayViewFromImage(image), [0, 0.9])
-            # A map that is nearly even must look it.
-            self._node.GetDisplayNode().SetWindowLevelMinMax(low, max(high, 2 * low))
+            ends = uncertainty_range(sitk.GetArrayViewFromImage(image))
+            self._node.GetDisplayNode().SetWindowLevelMinMax(*ends)
             self._shown = wanted
         frames.put_under(self._node, session.frame.parent)
         return self._node
@@ -45,7 +44,7 @@ class UncertaintyMap:
     def _create(self):
         self.remove()
         scene, ramp = self._session.scene, vtk.vtkColorTransferFunction()
-        for value, colour in zip(np.linspace(0, 255, len(RAMP)), RAMP, strict=True):
+        for value, colour in zip(np.linspace(0, 255, len(UNCERTAINTY)), UNCERTAINTY, strict=True):
             ramp.AddRGBPoint(value, *colour)
         self._colours = nodes.add_scratch(scene, "vtkMRMLProceduralColorNode", "Uncertainty")
         self._colours.SetAndObserveColorTransferFunction(ramp)

@@ -6,7 +6,6 @@ import vtk
 
 from GPWarpLib.interface import layout
 from GPWarpLib.registration.output import warpable_nodes
-from GPWarpLib.registration.parameters import find_node
 from GPWarpLib.scene import nodes
 
 _List, _Scene = slicer.vtkMRMLMarkupsNode, slicer.vtkMRMLScene
@@ -24,7 +23,12 @@ _VOLUME_EVENTS = (
     slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
     slicer.vtkMRMLDisplayableNode.DisplayModifiedEvent,
 )
-_SCENE_EVENTS = (_Scene.NodeAddedEvent, _Scene.NodeRemovedEvent, _Scene.EndBatchProcessEvent)
+_SCENE_EVENTS = (
+    _Scene.NodeAddedEvent,
+    _Scene.NodeAboutToBeRemovedEvent,
+    _Scene.NodeRemovedEvent,
+    _Scene.EndBatchProcessEvent,
+)
 
 # A drag that rests this long gets the full fit. Slicer's "snap to slice" key starts a drag that it
 # never ends, so a release cannot be waited for.
@@ -48,22 +52,29 @@ class Watcher:
         self._observers = nodes.Observers(self._on_event)
         self._soon, self._rest = timer(self._notify), timer(self._on_rest, REST_MS)
         self.held = None  # the list whose point the mouse holds
+        self.losing_nodes = False  # whether one was removed since the session last caught up
 
     def watch(self, extra_lists=()):
         session, scene = self._session, self._session.scene
-        lists = [*session.points.nodes, *session.matches.nodes, *extra_lists]
+        lists = [*session.points.nodes, *extra_lists]
         volumes = session.parameters.fixed_volume, session.parameters.moving_volume
-        settings = find_node(scene), layout.layout_node(scene), nodes.interaction_node(scene)
+        settings = (
+            session.parameters.stored,
+            layout.layout_node(scene),
+            nodes.interaction_node(scene),
+        )
+        transforms = session.parameters.transform, session.parameters.start
         self._observers.watch(
             [(scene, event) for event in _SCENE_EVENTS]
             + [(node, event) for node in lists for event in _LIST_EVENTS]
             + [(node, event) for node in volumes for event in _VOLUME_EVENTS]
-            + [(node, _MOVED) for node in [*warpable_nodes(scene), session.parameters.transform]]
+            + [(node, _MOVED) for node in [*warpable_nodes(scene), *transforms]]
             + [(node, _MODIFIED) for node in (*settings, nodes.selection_node(scene))]
         )
 
     def settle(self):
         """Forget the events so far, because the session has just caught up with them."""
+        self.losing_nodes = False
         self._soon.stop()
 
     def stop(self):
@@ -76,6 +87,11 @@ class Watcher:
             self.held = caller
         elif event == _List.PointEndInteractionEvent:
             self.held = None
+        elif event == _Scene.NodeAboutToBeRemovedEvent:
+            self.losing_nodes = True
+        self.notify_soon()
+
+    def notify_soon(self):
         self._soon.start()
 
     def _notify(self):

@@ -5,13 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from GPWarpLib.registration.pairs import EXCLUDED, PINNED, SIDES
+from GPWarpLib.registration import matching
+from GPWarpLib.registration.background import in_background
+from GPWarpLib.registration.fitting import FitInput
+from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED, SIDES
 from GPWarpLib.scene import volumes
+from itk_transforms.images.diagnosis import diagnose
 from itk_transforms.images.trust import find_folding, suggest_landmarks
+from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import summarise
 from itk_transforms.wording import listed
 
-ENOUGH = 4  # pairs, before the mapping is worth predicting from
+ENOUGH = 4  # pairs, before a mapping from them alone is worth predicting from
+PLACES = 10  # in the list of doubtful ones
 
 
 class Verdict(NamedTuple):
@@ -23,13 +29,23 @@ class Verdict(NamedTuple):
 def verdicts(session):
     """One for each of the session's pairs."""
     mapping, rows = session.mapping, {pair: row for row, pair in enumerate(session.fitted)}
-    result = []
+    checked, result = check_distances(session), []
     for pair in session.pairs:
         row = rows.get(pair)
-        distance = math.nan if row is None else float(mapping.leave_one_out[row])
+        distance = checked.get(pair, math.nan) if row is None else mapping.leave_one_out[row]
         rejected = row is not None and not mapping.inliers[row]
-        result.append(Verdict(pair.label, distance, _status(pair, rejected)))
+        result.append(Verdict(pair.label, float(distance), _status(pair, rejected)))
     return result
+
+
+def check_distances(session):
+    """For each check point, how far its moving point is from where the mapping puts it."""
+    pairs = [pair for pair in session.pairs if pair.is_check]
+    if not (pairs and session.mapping):
+        return {}
+    points = FitInput.of(pairs, session.parameters, session.frame)
+    distances = np.linalg.norm(session.mapping(points.fixed) - points.moving, axis=1)
+    return dict(zip(pairs, distances.tolist(), strict=True))
 
 
 def _status(pair, rejected):
@@ -39,44 +55,79 @@ def _status(pair, rejected):
         return f"No {SIDES[pair.unplaced[0]]} point" if pair.waiting else "Not placed"
     if rejected:
         return "Outlier"
-    if pair.mark == PINNED:
-        return "Pinned"
-    return "Match" if pair.automatic else "Used"
+    return {PINNED: "Pinned", CHECK: "Check point"}.get(pair.mark, "Used")
+
+
+def can_predict(session):
+    """Whether the mapping is good enough to say where a partner lies."""
+    from_pairs_alone = not (session.base or session.parameters.automatic)
+    return session.mapping is not None and (not from_pairs_alone or len(session.fitted) >= ENOUGH)
+
+
+def has_uncertainty(session):
+    return isinstance(session.mapping, Mapping)
 
 
 def next_step(session):
     """What the user should do now, when not placing."""
-    waiting = [pair for pair in session.pairs if pair.waiting and not pair.automatic]
-    if waiting:
+    if waiting := [pair for pair in session.pairs if pair.waiting]:
         side = SIDES[waiting[0].unplaced[0]]
         return f"Place one more {side} point, for pair {waiting[0].label}: press Place pairs."
-    if not session.pairs and not all(session.volumes):
-        return "Choose two images and press Place pairs, or load the example."
-    if (missing := ENOUGH - len(session.fitted)) > 0:
+    if not session.pairs and not session.mapping:
+        if all(session.volumes):
+            return "Press Register, or press Place pairs and click matching points."
+        if not all(session.models):
+            return "Choose two images, or load the example."
+    if not can_predict(session):
+        missing = ENOUGH - len(session.fitted)
         return f"Press Place pairs, and place at least {missing} more, well spread out."
-    mapping = session.mapping
-    if wrong := [
-        mapping.labels[row] for row in np.flatnonzero(~mapping.inliers & ~mapping.automatic)
-    ]:
+    if session.parameters.transform is None:
+        return "The transform node was deleted. The next change, or any result, makes a new one."
+    if wrong := [verdict.label for verdict in verdicts(session) if verdict.status == "Outlier"]:
         names = listed(wrong, most=5)
         return (
             f"Check {names}: click the red row, then move a point, or pin the pair if it is right."
         )
-    return "Check the Result view. Drag points or add pairs where the images disagree."
+    return "Check the Result view. Where the images disagree, place a pair or drag a point."
 
 
 def summary(session):
-    """The library's account of the fit, without the rejected pairs, which the table shows."""
-    findings = summarise(session.mapping) if session.mapping else []
-    return [finding.text for finding in findings if finding.kind != "rejected"]
+    """The serious findings, and the others without the rejected pairs, which the table shows."""
+    findings = summarise(session.mapping) if isinstance(session.mapping, Mapping) else []
+    if session.fitted and isinstance(session.base, Mapping):
+        findings += [finding for finding in session.base.findings if finding.serious]
+    serious = [finding.text for finding in findings if finding.serious]
+    others = [f.text for f in findings if not f.serious and f.kind != "rejected"]
+    if session.base and (session.fitted or not findings):
+        start = session.parameters.start
+        name = "the automatic result" if session.parameters.automatic else start.GetName()
+        others.insert(0, f"Started from {name}.")
+    if distances := check_distances(session):
+        worst = max(distances, key=distances.get)
+        others.append(
+            f"Check points: mean {np.mean(list(distances.values())):.3g} mm, "
+            f"largest {distances[worst]:.3g} mm ({worst.label})."
+        )
+    if session.mapping:
+        serious += filter(None, (session.start.warning, session.output.warning))
+    return serious, others
 
 
-def folding(session):
-    """A warning if the warp folds or is too fine for the transform node, or an empty string."""
-    if session.mapping is None:
-        return ""
-    found = find_folding(session.mapping, region(session))
-    return found.message if found.fraction else session.output.warning
+def inspection_steps(session, sides):
+    """Look for folds and, with `sides`, for flipped or exchanged lists. Returns the warnings."""
+    mapping, grid = session.mapping, region(session)
+    wanted = sides and session.fitted and matching.can_compare(session)
+    images = matching.readers(session) if wanted else None
+
+    # The images' own result and its corrections cannot fold, and are slow to search.
+    may_fold = not session.parameters.automatic or session.parameters.kernel == "ard"
+
+    def work(_):
+        folds = may_fold and find_folding(mapping, grid)
+        mistake = images and diagnose(mapping, *(read() for read in images))
+        return folds.message if folds and folds.fraction else "", mistake.text if mistake else ""
+
+    return (yield from in_background(work))
 
 
 def region(session):
@@ -85,11 +136,14 @@ def region(session):
     return volumes.grid_of(fixed, session.frame) if fixed else session.output.domain
 
 
-def suggestion(session):
-    """Where one more pair would help most, in the frame of the fit."""
-    fixed, moving = session.volumes
-    if session.mapping is None or fixed is None:
-        raise ValueError("Choose the fixed image and place a few pairs first.")
-    image = volumes.image_of(fixed, session.frame)
+def doubtful_steps(session):
+    """Returns where a pair would help most, in the frame of the fit, and the uncertainty there."""
+    mapping, (fixed, moving) = session.mapping, session.volumes
+    if fixed is None or not has_uncertainty(session):
+        raise ValueError("Choose the fixed image, and press Register or place a few pairs first.")
+    image, mask = volumes.reader(fixed, session.frame), matching.mask_reader(session)
     shown = moving and volumes.grid_of(moving, session.frame)
-    return suggest_landmarks(session.mapping, image, session.mask_image(), moving=shown)[0]
+    points = yield from in_background(
+        lambda _: suggest_landmarks(mapping, image(), mask(), PLACES, moving=shown)
+    )
+    return list(zip(points, mapping.uncertainty(points).tolist(), strict=True))

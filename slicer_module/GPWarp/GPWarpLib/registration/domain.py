@@ -7,6 +7,7 @@ import numpy as np
 
 from GPWarpLib.scene import volumes
 from itk_transforms.images.grid import Grid
+from itk_transforms.points.mapping import Mapping
 
 NOMINAL_SIZE = 256  # voxels along the longest side, if there is no fixed image
 _REACH = 4  # times the size of the data
@@ -29,7 +30,9 @@ def extent(node, frame):
 def covering(mapping, fixed_volume, moving_extent, frame):
     """A grid that holds the landmarks, the fixed volume, and where the moving data will land."""
     grid = fixed_volume and volumes.grid_of(fixed_volume, frame)
-    points = np.concatenate([mapping.fixed, grid.corners]) if grid else mapping.fixed
+    points = mapping.fixed if isinstance(mapping, Mapping) else np.empty((0, 3))
+    points = np.concatenate([points, grid.corners]) if grid else points
+    points = points if len(points) else np.concatenate([moving_extent, np.zeros((1, 3))])
     if len(moving_extent):
         with warnings.catch_warnings(action="ignore"):
             landed = mapping.inverse(moving_extent)
@@ -43,6 +46,12 @@ def covering(mapping, fixed_volume, moving_extent, frame):
     along = points @ axes
     size = np.rint(np.ptp(along, axis=0) / grid.spacing).astype(int) + 1
     return Grid(tuple(size.tolist()), axes @ along.min(axis=0), grid.spacing, axes)
+
+
+def widened(grid):
+    """The grid with room for the small changes that a correction makes to `covering`."""
+    margin = np.array(grid.size) // 20 + 2
+    return grid.block(-margin, grid.size + 2 * margin)
 
 
 def _box(low, high):

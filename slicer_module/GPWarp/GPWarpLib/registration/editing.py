@@ -1,32 +1,39 @@
 """What the user can do to pairs. Each function leaves the session up to date."""
 
-from GPWarpLib.scene import markups, nodes
+from GPWarpLib.scene import markups
 
 
 def toggle_mark(session, pairs, mark):
-    """Pin or exclude pairs. If they all have that mark already, take it off."""
-    if all(pair.mark == mark for pair in pairs):
-        mark = ""
-    for lists, own in _by_lists(session, pairs):
-        lists.mark(own, mark)
+    """Pin or exclude pairs, or make them check points. If they all have the mark, take it off."""
+    session.points.mark(pairs, "" if all(pair.mark == mark for pair in pairs) else mark)
     session.update()
 
 
 def delete(session, pairs):
-    for lists, own in _by_lists(session, pairs):
-        lists.delete(own)
+    session.points.delete(pairs)
     session.update()
 
 
-def remove_matches(session):
-    for node in session.matches.nodes:
-        nodes.remove(node)
+def rename(session, pair, label):
+    """Give both points one label, so that the saved lists pair by it anywhere."""
+    if not (label := label.strip()):
+        raise ValueError("A pair needs a name.")
+    if any(other.label == label for other in session.pairs if other.row != pair.row):
+        raise ValueError(f"Another pair is called {label}.")
+    for node, point in zip(session.points.nodes, pair[:2], strict=True):
+        if point:
+            node.SetNthControlPointLabel(point.index, label)
+    session.update()
+
+
+def discard_automatic(session):
+    session.automatic.set(None)
     session.update()
 
 
 def set_moving_point(session, pair, position):
     """Put a pair's moving point at a position in the frame of the fit, adding it if need be."""
-    node = (session.matches if pair.automatic else session.points).nodes[1]
+    node = session.points.nodes[1]
     local = session.frame.to_node(node, position)[0]
     if pair.moving:
         node.SetNthControlPointPosition(pair.moving.index, *local)
@@ -40,15 +47,10 @@ def set_moving_point(session, pair, position):
 
 
 def undo(session):
-    session.history.undo(session.create)
+    session.history.undo()
     session.update()
 
 
 def redo(session):
-    session.history.redo(session.create)
+    session.history.redo()
     session.update()
-
-
-def _by_lists(session, pairs):
-    yield session.points, [pair for pair in pairs if not pair.automatic]
-    yield session.matches, [pair for pair in pairs if pair.automatic]

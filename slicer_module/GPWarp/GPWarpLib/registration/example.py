@@ -10,7 +10,7 @@ from itk_transforms.files.landmarks import read_landmarks
 
 def load_example(session):
     session.parameters.check_version()
-    scene, chosen = session.scene, {"mask": None}
+    scene, chosen = session.scene, {}
     for side in SIDES:
         name = scene.GetUniqueNameByString(f"Example {side}")
         volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
@@ -20,5 +20,5 @@ def load_example(session):
         points = markups.add_list(scene, f"{name} points")
         markups.fill(points, frames.flip(landmarks.points), landmarks.labels)
         chosen |= {f"{side}_volume": volume, f"{side}_points": points}
-    session.choose(**chosen)
+    session.choose(**chosen, mask=None, start=None)
     session.update()

@@ -1,50 +1,86 @@
-"""Everything that a fit depends on, taken from the scene."""
+"""Everything that a fit depends on, taken from the scene, and the fit that follows from it."""
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from GPWarpLib.registration.pairs import PINNED
 from itk_transforms.points.fit import fit
+from itk_transforms.points.mapping import Mapping
 
 
 @dataclass(frozen=True, eq=False)
 class FitInput:
-    """Points in LPS, and the other arguments of `fit`."""
+    """The user's pairs in LPS, and the other arguments of `fit`."""
 
     fixed: np.ndarray
     moving: np.ndarray
+    labels: list
     options: dict
 
     @classmethod
     def of(cls, pairs, parameters, frame):
-        """From usable pairs, the user's before the matches."""
-        lists = {
-            False: (parameters.fixed_points, parameters.moving_points),
-            True: (parameters.fixed_matches, parameters.moving_matches),
-        }
-        sides = [[], []]
-        for automatic, nodes in lists.items():
-            if chosen := [pair for pair in pairs if pair.automatic == automatic]:
-                for side, node in enumerate(nodes):
-                    sides[side].append(frame.from_node(node, [p[side].position for p in chosen]))
+        sides = [
+            frame.from_node(node, [pair[side].position for pair in pairs])
+            if pairs
+            else np.empty((0, 3))
+            for side, node in enumerate((parameters.fixed_points, parameters.moving_points))
+        ]
+        deformable = parameters.model == "deformable"
         options = {
-            "kernel": parameters.kernel,
+            "model": parameters.model,
+            "kernel": parameters.kernel if deformable else "multiscale",
             "outliers": parameters.outliers,
-            "noise": 0 if parameters.exact else None,
-            "labels": [pair.label for pair in pairs],
+            "noise": 0 if parameters.exact and deformable and pairs else None,
             "trusted": [pair.mark == PINNED for pair in pairs],
-            "automatic": [pair.automatic for pair in pairs],
         }
-        return cls(*map(np.concatenate, sides), options)
+        return cls(*sides, [pair.label for pair in pairs], options)
 
     @property
     def digest(self):
-        """Equal for equal input, also after the rounding of a saved point list."""
-        points = np.rint(np.array([self.fixed, self.moving]) * 1e6).astype("<i8")
-        return hashlib.sha256(points.tobytes() + json.dumps(self.options).encode()).hexdigest()
+        """Equal for equal input, whatever the labels, also after the rounding of a saved list."""
+        return digest_of([self.fixed, self.moving], json.dumps(self.options))
 
-    def fit(self):
-        return fit(self.fixed, self.moving, **self.options)
+    def with_matches(self, matches):
+        """The same, followed by automatic pairs."""
+        automatic = [False] * len(self.fixed) + [True] * len(matches)
+        trusted = self.options["trusted"] + [False] * len(matches)
+        return FitInput(
+            np.r_[self.fixed, matches.fixed],
+            np.r_[self.moving, matches.moving],
+            [*self.labels, *matches.labels],
+            self.options | {"trusted": trusted, "automatic": automatic},
+        )
+
+    def fit(self, initial=None):
+        return fit(self.fixed, self.moving, initial=initial, labels=self.labels, **self.options)
+
+    def fit_or_recall(self, initial, parameters):
+        """The fit that the scene remembers for this input, or a new one, which it then does."""
+        digest = digest_of(initial(self.fixed) if initial else [], self.digest)
+        remembered, text = parameters.last_fit
+        if remembered == digest:
+            return replace(Mapping.from_json(text), initial=initial)
+        self.remember(mapping := self.fit(initial), parameters)
+        return mapping
+
+    def remember(self, mapping, parameters):
+        digest = digest_of(mapping.initial(self.fixed) if mapping.initial else [], self.digest)
+        parameters.last_fit = [digest, replace(mapping, initial=None).to_json()]
+
+    def named(self, mapping):
+        """A mapping that begins with these pairs, under their present labels."""
+        if (
+            not isinstance(mapping, Mapping)
+            or list(mapping.labels[: len(self.labels)]) == self.labels
+        ):
+            return mapping
+        labels = (*self.labels, *mapping.labels[len(self.labels) :])
+        return replace(mapping, pairs=replace(mapping.pairs, labels=labels))
+
+
+def digest_of(numbers, text):
+    rounded = np.rint(np.array(numbers) * 1e6).astype("<i8")
+    return hashlib.sha256(rounded.tobytes() + text.encode()).hexdigest()

@@ -1,40 +1,53 @@
-"""Noticing that a node changed its parent, or was hardened, for which Slicer has no event."""
-
-from typing import NamedTuple
+"""Noticing that a node was hardened, for which Slicer has no event."""
 
 from GPWarpLib.scene import frames, markups, volumes
-
-
-class Change(NamedTuple):
-    was_under: list  # transform nodes, nearest first
-    moved: bool  # to another parent, or to none
-    hardened: bool
 
 
 class Hardening:
     def __init__(self):
         self._seen = {}
 
-    def notice(self, nodes):
-        """What happened to each node since the last call. Nothing happens to None."""
-        before, self._seen, changes = self._seen, {}, {}
-        for node in nodes:
+    def follow(self, session):
+        """Undo no hardening or editing, and warp nothing twice. True if a list was hardened."""
+        parameters, transform = session.parameters, session.parameters.transform
+        images, lists = session.volumes, session.points.nodes
+        hardened = self._notice([*images, *lists])
+
+        def through(node, test):
+            return any(map(test, hardened.get(node, ())))
+
+        def is_warp(each):
+            return each in (transform, parameters.start) or each.GetAttribute(frames.OUTPUT)
+
+        if session.output.edited or transform in hardened.get(lists[1], ()):
+            why = "it was edited" if session.output.edited else "the moving points were hardened"
+            session.notice = f"{transform.GetName()} no longer follows the pairs, because {why}."
+            session.output.release()
+        if through(lists[1], is_warp):
+            parameters.start = None
+            session.automatic.set(None)
+        elif through(images[1], is_warp):
+            parameters.moving_volume = None
+            session.notice = (
+                f"{images[1].GetName()} was hardened, so the registration no longer applies to it. "
+                "To go on, load the original as the moving image."
+            )
+        elif parameters.automatic and any(through(v, lambda t: not t.IsLinear()) for v in images):
+            session.automatic.set(None)
+            session.notice = "An image was warped and hardened. Press Register again."
+        return any(node in hardened for node in lists)
+
+    def _notice(self, nodes):
+        """The nodes hardened since the last call, each with the transforms that it was under."""
+        before, self._seen, hardened = self._seen, {}, {}
+        for node in filter(None, nodes):
             under = frames.ancestors(node)
             was_under, was = before.get(node, (under, None))
             content = _content(node) if under or was_under else None
             self._seen[node] = under, content
-            moved = under[:1] != was_under[:1]
-            changes[node] = Change(was_under, moved, moved and not under and content != was)
-        return changes
-
-
-def carry_along(follower, leader, changes):
-    """Do to a list of matches what was done to the user's list on its side."""
-    if follower and changes[leader].moved and not changes[follower].hardened:
-        frames.put_under(follower, leader.GetParentTransformNode())
-        if changes[leader].hardened:
-            for transform in frames.transforms_of(changes[follower].was_under):
-                follower.ApplyTransform(transform)
+            if was_under and not under and content != was:
+                hardened[node] = was_under
+        return hardened
 
 
 def _content(node):

@@ -1,25 +1,30 @@
-"""Undo and redo for the point lists and their marks."""
+"""Undo and redo for the point lists, their marks and the automatic result."""
 
 from collections import deque
 from typing import NamedTuple
 
 import slicer
 
-from GPWarpLib.scene import nodes
-
 DEPTH = 100
 
 
 class _State(NamedTuple):
-    """One PairedLists as it was. `copies` is None if there were no lists."""
+    """The work as it was. `copies` are those of the lists, if there were any."""
 
     pairs: list
-    copies: list | None
+    automatic: object
+    copies: list
 
 
 class History:
-    def __init__(self):
+    def __init__(self, lists, store):
+        self._lists, self._store = lists, store
         self._past, self._future, self._present = deque(maxlen=DEPTH), [], None
+
+    @property
+    def pairs(self):
+        """As they were last recorded, or None."""
+        return self._present and self._present.pairs
 
     @property
     def can_undo(self):
@@ -29,51 +34,41 @@ class History:
     def can_redo(self):
         return bool(self._future)
 
-    def record(self, contents):
-        """Add a step, if anything changed. `contents` maps each PairedLists to its pairs."""
-        before = self._present or {}
-        states = {
-            lists: before[lists]
-            if lists in before and before[lists].pairs == pairs
-            else _State(pairs, _copy(lists, pairs))
-            for lists, pairs in contents.items()
-        }
-        if before and states != before:
-            self._past.append(before)
-            self._future.clear()
-        self._present = states
+    def record(self, pairs):
+        """Add a step, if anything changed."""
+        now = pairs, self._store.get()
+        if self._present is None or self._present[:2] != now:
+            if self._present:
+                self._past.append(self._present)
+                self._future.clear()
+            self._present = _State(*now, _copy(self._lists, pairs))
 
-    def undo(self, create):
-        self._move(self._past, self._future, create)
+    def undo(self):
+        self._move(self._past, self._future)
 
-    def redo(self, create):
-        self._move(self._future, self._past, create)
+    def redo(self):
+        self._move(self._future, self._past)
 
-    def _move(self, source, target, create):
-        """Go one step. `create(lists)` returns the nodes of a PairedLists, made anew if need be."""
+    def _move(self, source, target):
         if not source:
             return
-        target.append(self._present)
-        self._present = source.pop()
-        for lists, state in self._present.items():
-            if state is target[-1][lists]:
-                continue
-            if state.copies is None:
-                for node in lists.nodes:
-                    nodes.remove(node)
-                continue
-            for node, copy in zip(create(lists), state.copies, strict=True):
+        target.append(before := self._present)
+        state = self._present = source.pop()
+        if state.automatic is not before.automatic:
+            self._store.set(state.automatic)
+        if state.pairs != before.pairs:
+            for node, copy in zip(self._lists.nodes, state.copies, strict=True):
                 with slicer.util.NodeModify(node):
                     # Copying into a list that has points would restart its numbering from 1.
                     node.SetFixedNumberOfControlPoints(False)
                     node.RemoveAllControlPoints()
                     node.CopyContent(copy)
-            lists.rows = [pair.row for pair in state.pairs]
+            self._lists.rows = [pair.row for pair in state.pairs]
 
 
 def _copy(lists, pairs):
     if not all(lists.nodes):
-        return None
+        return []
     copies = [slicer.vtkMRMLMarkupsFiducialNode() for _ in lists.nodes]
     for side, (copy, node) in enumerate(zip(copies, lists.nodes, strict=True)):
         copy.CopyContent(node)

@@ -1,65 +1,95 @@
-"""Letting the images supply pairs, or correct one."""
+"""Letting the images register themselves, or correct one pair."""
 
 from GPWarpLib.registration import editing
-from GPWarpLib.registration.fitting import FitInput
-from GPWarpLib.scene import markups, volumes
-from itk_transforms.images.refine import refine_steps, snap
+from GPWarpLib.registration.automatic import Automatic, grids_of
+from GPWarpLib.registration.background import in_background
+from GPWarpLib.scene import nodes, volumes
+from itk_transforms.images.refine import snap
+from itk_transforms.images.registration import register as register_images
+from itk_transforms.images.steps import finished
 
 
-def refine(session):
-    """Replace the matches with new ones, found from the user's pairs.
+def register(session):
+    """Register the images: from the user's pairs or start if there are any, or else alone."""
+    return finished(register_steps(session))
 
-    Yields the fraction done after each short step, and returns a sentence for the user. Nothing
-    changes before the last step, so to cancel, stop iterating.
+
+def register_steps(session):
+    """Yields the fraction done, and returns a sentence for the user.
+
+    Nothing changes before the last step, so to cancel, close the generator.
     """
-    own = [pair for pair in session.fitted if not pair.automatic]
-    images = _images(session, own)
-    frame, mapping, started = session.frame, session.mapping, _stamp(session)
-    start = mapping
-    if len(own) < len(session.fitted):
-        start = FitInput.of(own, session.parameters, frame).fit()
-    steps = refine_steps(*images, start, mask=session.mask_image())
-    refined = None
-    while session.mapping is mapping and _stamp(session) == started:
-        if refined:
-            return _keep(session, start, refined)
-        try:
+    session.update()
+    fixed, moving = readers(session)
+    mask, given, grids = mask_reader(session), session.input, grids_of(session)
+    start, began = session.start.get(session), _stamp(session)
+
+    def work(progress):
+        options = {name: given.options[name] for name in ("model", "kernel", "outliers")}
+        if len(given.fixed):
+            points = {"fixed_points": given.fixed, "moving_points": given.moving, "refine": True}
+            options = given.options | points | {"labels": given.labels}
+        result = register_images(
+            fixed(), moving(), mask=mask(), initial=start, progress=progress, **options
+        )
+        for finding in result.findings:
+            if finding.kind == "not refined":
+                raise ValueError(finding.text)
+        found = Automatic(result, given.digest, grids)
+        return found, found.to_text(), found.base
+
+    steps = in_background(work)
+    try:
+        while _stamp(session) == began:
             yield next(steps)
-        except StopIteration as stop:
-            refined = stop.value
-            session.update()  # The scene may have changed since the caller last looked.
-    return "Refining stopped, because the points or images changed. Press Refine again."
+    except StopIteration as stop:
+        session.update()  # The scene may have changed since the caller last looked.
+        if _stamp(session) == began:
+            session.automatic.set(*stop.value[:2])
+            session.update()
+            return ""
+    finally:
+        steps.close()
+    return "Registering stopped, because the points or images changed. Press Register again."
 
 
 def snap_pair(session, pair):
     """Move a pair's moving point to its best match nearby."""
     if pair not in session.fitted:
         raise ValueError(f"Pair {pair.label} is not in the fit. Complete or include it first.")
-    best = snap(*_images(session, [pair]), session.mapping, session.fitted.index(pair))
+    fixed, moving = readers(session)
+    best = snap(fixed(), moving(), session.mapping, session.fitted.index(pair))
     editing.set_moving_point(session, pair, best)
 
 
-def _images(session, pairs):
-    if not pairs:
-        raise ValueError("Place a few pairs first.")
+def can_compare(session):
+    return all(volume and not volume.IsA(volumes.TENSORS) for volume in session.volumes)
+
+
+def readers(session):
+    """For the fixed and the moving image, a function that gives it, to compare with the other."""
+    if any(session.models):
+        raise ValueError("That compares images. To register models, press Place pairs.")
     if not all(session.volumes):
         raise ValueError("Choose the fixed and moving images first.")
-    return [volumes.image_of(volume, session.frame) for volume in session.volumes]
+    for volume in session.volumes:
+        if volume.IsA(volumes.TENSORS):
+            raise ValueError(
+                f"{volume.GetName()} holds tensors. Register a scalar map of it, such as FA, and "
+                "then resample the tensors."
+            )
+    return [volumes.reader(volume, session.frame) for volume in session.volumes]
+
+
+def mask_reader(session):
+    mask = session.parameters.mask
+    labels = volumes.merged(mask) if nodes.is_a(mask, "vtkMRMLSegmentationNode") else mask
+    if not volumes.has_voxels(labels):
+        return lambda: None
+    return volumes.reader(labels, session.frame, mask)
 
 
 def _stamp(session):
-    return [v and (volumes.stamp(v), session.frame.stamp(v)) for v in session.volumes]
-
-
-def _keep(session, start, refined):
-    found = refined.automatic
-    if not found.any():
-        return " ".join(note for note in refined.notes if note not in start.notes)
-    labels = [f"match {number}" for number in range(1, found.sum() + 1)]
-    sides = refined.fixed[found], refined.moving[found]
-    lists = session.create(session.matches)
-    for node, points in zip(lists, sides, strict=True):
-        markups.fill(node, session.frame.to_node(node, points), labels)
-    session.matches.rows = []
-    session.update()
-    return f"The images supplied {len(labels)} matches."
+    parameters = session.parameters
+    images = [v and (volumes.stamp(v), session.frame.stamp(v)) for v in session.volumes]
+    return images, session.input and session.input.digest, parameters.start, parameters.mask

@@ -8,20 +8,23 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import procrustes
 
 from GPWarpLib.scene import frames, markups
-from itk_transforms.points.correspondence import corresponding_rows
+from itk_transforms.points.correspondence import corresponding_rows, have_names
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.unordered import match_points
 
 SIDES = ("fixed", "moving")
-PINNED, EXCLUDED = "pinned", "excluded"
+PINNED, EXCLUDED, CHECK = "pinned", "excluded", "check"  # A check point is measured, not fitted.
+_FEWEST_FOR_SHAPE = 5  # Points. Fewer fit almost any order.
+_MISFIT = 0.25  # The share of the variance left by the best similarity, in lists that are suspect.
 
 
 class Pair(NamedTuple):
     fixed: markups.Point | None
     moving: markups.Point | None
     mark: str
-    automatic: bool
 
     @property
     def label(self):
@@ -39,7 +42,11 @@ class Pair(NamedTuple):
 
     @property
     def usable(self):
-        return not self.unplaced and not self.set_aside
+        return not self.unplaced and not self.set_aside and self.mark != CHECK
+
+    @property
+    def is_check(self):
+        return not self.unplaced and not self.set_aside and self.mark == CHECK
 
     @property
     def waiting(self):
@@ -52,24 +59,23 @@ class Pair(NamedTuple):
 
 
 class PairedLists:
-    """A fixed and a moving point list: the user's "points", or the automatic "matches"."""
+    """The fixed and the moving point list."""
 
-    def __init__(self, parameters, kind):
+    def __init__(self, parameters):
         self._parameters = parameters
-        self.kind = kind
-        self.roles = tuple(f"{side}_{kind}" for side in SIDES)
+        self.notice = ""  # how new points were paired, if the user would not expect it
 
     @property
     def nodes(self):
-        return tuple(getattr(self._parameters, role) for role in self.roles)
+        return self._parameters.fixed_points, self._parameters.moving_points
 
     @property
     def rows(self):
-        return getattr(self._parameters, f"{self.kind}_rows")
+        return self._parameters.points_rows
 
     @rows.setter
     def rows(self, rows):
-        setattr(self._parameters, f"{self.kind}_rows", rows)
+        self._parameters.points_rows = rows
 
     def read(self):
         """The pairs, after finding partners for any new points."""
@@ -78,12 +84,17 @@ class PairedLists:
             return []
         known = [{row[side] for row in rows} for side in (0, 1)]
         points = [markups.read(nodes[side], known[side]) for side in (0, 1)]
-        automatic = self.kind == "matches"
-        pairs = [Pair(points[0].get(f), points[1].get(m), mark, automatic) for f, m, mark in rows]
+        pairs = [Pair(points[0].get(f), points[1].get(m), mark) for f, m, mark in rows]
         pairs = [pair for pair in pairs if pair.fixed or pair.moving]
         new = [[p for p in points[side].values() if p.id not in known[side]] for side in (0, 1)]
         if any(new):
-            pairs = _with_new_points(pairs, new, automatic)
+            links = _links(*_free(pairs, new))
+            if by_shape := _by_shape(*new, links):
+                self.notice = (
+                    f"Paired {len(by_shape)} points by the shape of the lists, since their order "
+                    "does not fit."
+                )
+            pairs = _with_new_points(pairs, new, by_shape or links)
         self.rows = [pair.row for pair in pairs]
         return pairs
 
@@ -97,16 +108,19 @@ class PairedLists:
                 markups.remove(node, index)
 
 
-def _with_new_points(pairs, new, automatic):
+def _free(pairs, new):
     """New points pair with each other, and with older points that lack a partner."""
     free = []
     for side in (0, 1):
         lone = [p[side] for p in pairs if not p[1 - side] and not p.set_aside and new[1 - side]]
         free.append(sorted(lone + new[side], key=lambda point: point.index))
-    links = _links(*free) if all(free) else []
+    return free
+
+
+def _with_new_points(pairs, new, links):
     partner = dict(links), {moving: fixed for fixed, moving in links}
-    alone = [Pair(point, None, "", automatic) for point in new[0]]
-    alone += [Pair(None, point, "", automatic) for point in new[1]]
+    alone = [Pair(point, None, "") for point in new[0]]
+    alone += [Pair(None, point, "") for point in new[1]]
     return [
         pair._replace(moving=pair.moving or partner[0].get(pair.fixed))
         for pair in pairs + alone
@@ -116,15 +130,32 @@ def _with_new_points(pairs, new, automatic):
 
 def _links(fixed, moving):
     """Partners as the library finds them in files: by label where labels tell, or else in order."""
-    lists = [
-        Landmarks(
-            frames.flip([point.position or (np.nan,) * 3 for point in points]),
-            tuple(point.label for point in points),
-        )
-        for points in (fixed, moving)
-    ]
+    if not (fixed and moving):
+        return []
     try:
         with warnings.catch_warnings(action="ignore"):
-            return [(fixed[i], moving[j]) for i, j in corresponding_rows(*lists).T]
+            rows = corresponding_rows(_landmarks(fixed), _landmarks(moving))
+        return [(fixed[i], moving[j]) for i, j in rows.T]
     except ValueError:  # One list is ahead of the other, as it is between two clicks.
         return list(zip(fixed, moving, strict=False))
+
+
+def _by_shape(fixed, moving, links):
+    """Other partners for unnamed points, if those in `links` fit badly and most are wrong."""
+    sides = [[point for point in points if point.position] for points in (fixed, moving)]
+    links = [link for link in links if link[0].position and link[1].position]
+    lists = list(map(_landmarks, sides)) if all(sides) else []
+    if min(map(len, [*sides, links])) < _FEWEST_FOR_SHAPE or have_names(*lists):
+        return []
+    try:
+        misfit = procrustes(*([link[side].position for link in links] for side in (0, 1)))[2]
+        rows = match_points(*lists) if misfit > _MISFIT else []
+    except ValueError:  # The shapes do not tell either. The fit will say that the pairs disagree.
+        return []
+    found = [(sides[0][i], sides[1][j]) for i, j in rows]
+    return found if 2 * len(set(found) & set(links)) < len(found) else []
+
+
+def _landmarks(points):
+    positions = frames.flip([point.position or (np.nan,) * 3 for point in points])
+    return Landmarks(positions, tuple(point.label for point in points))

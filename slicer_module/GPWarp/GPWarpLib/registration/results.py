@@ -1,87 +1,125 @@
-"""What the user takes away: warped nodes, and files."""
+"""What the user takes away: warped nodes."""
 
-import dataclasses
-
-import numpy as np
-import slicer
-
-from GPWarpLib.scene import frames, volumes
-from itk_transforms.atomic import atomic
+from GPWarpLib.registration.background import in_background
+from GPWarpLib.registration.output import is_in_use
+from GPWarpLib.scene import frames, nodes, volumes
 from itk_transforms.images.resample import resample
+from itk_transforms.images.steps import between, finished
+
+SEQUENCE = "vtkMRMLSequenceNode"
 
 
 def apply_transform(session, node):
-    """Put a node under the transform, keeping the parent transforms that it has."""
-    transform, parameters = _transform(session), session.parameters
+    """Put a node under the transform, in place of any earlier warp and above its other parents."""
+    transform, parameters = output_node(session), session.parameters
+    if node.IsA(SEQUENCE) and (node := _proxy(session.scene, node)) is None:
+        raise ValueError("The sequence is not shown. Add it to a browser in the Sequences module.")
     fixed = [parameters.fixed_points, parameters.fixed_volume]
     if node in fixed:
         raise ValueError(f"{node.GetName()} is fixed. Choose data from the moving side.")
-    if session.frame.warps(node):
+    if session.frame.follows(node):
         return
+    while warp := session.frame.warp_of(node):
+        below = next(
+            n for n in [node, *frames.ancestors(node)] if n.GetParentTransformNode() is warp
+        )
+        frames.put_under(below, warp.GetParentTransformNode())
     above_fixed = [each for one in fixed for each in frames.ancestors(one)]
     chain = [node, *frames.ancestors(node)]
     top = [each for each in chain if each not in above_fixed][-1]
     shared = top.GetParentTransformNode()
     if shared is not session.frame.parent:
-        session.output.release_if_used()
-        session.update()
-        transform = _transform(session)
+        if is_in_use(session.scene, transform):
+            session.output.release()
+            transform = output_node(session)
         frames.put_under(transform, shared)
     frames.put_under(top, transform)
     session.update()
 
 
 def resample_volume(session, volume):
-    """A new volume: this one, warped onto the fixed image's grid."""
-    _transform(session)
-    frame, fixed = session.frame, session.volumes[0]
-    if not volume.IsA("vtkMRMLVolumeNode") or volume.GetImageData() is None:
-        raise ValueError(f"{volume.GetName()} is not an image. Press Apply transform instead.")
-    if volume.IsA("vtkMRMLDiffusionWeightedVolumeNode"):
+    """A new volume: this one, warped onto the fixed image's grid. A sequence gives a sequence."""
+    return finished(resample_steps(session, volume))
+
+
+def resample_steps(session, node):
+    """`resample_volume` in steps, which yield the fraction done. The last adds the result."""
+    output_node(session)
+    scene, frame, fixed, mapping = session.scene, session.frame, session.volumes[0], session.mapping
+    sources, shown = [node], node
+    if node.IsA(SEQUENCE):
+        sources = [node.GetNthDataNode(n) for n in range(node.GetNumberOfDataNodes())]
+        shown = _proxy(scene, node)
+    if not sources or not all(map(volumes.has_voxels, sources)):
+        raise ValueError(f"{node.GetName()} is not an image. Press Apply transform instead.")
+    if sources[0].IsA("vtkMRMLDiffusionWeightedVolumeNode"):
         raise ValueError(
             "Diffusion gradients cannot follow a warp. Estimate tensors, and warp those."
         )
     if fixed is None:
         raise ValueError("Choose the fixed image first: the result is made on its grid.")
-    warped = resample(
-        volumes.image_of(volume, frame), session.mapping, volumes.grid_of(fixed, frame)
-    )
-    name = session.scene.GetUniqueNameByString(f"{volume.GetName()} warped")
-    result = session.scene.AddNewNodeByClass(volume.GetClassName(), name)
-    volumes.copy_display(volume, result)  # First, so that Slicer computes no histogram.
-    result.SetVoxelVectorType(volume.GetVoxelVectorType())
-    volumes.set_image(result, warped)
-    frames.put_under(result, frame.parent)
+    grid, revision, warped = volumes.grid_of(fixed, frame), session.revision, []
+    for number, source in enumerate(sources):
+        read = volumes.reader(source, frame, shown)
+        steps = in_background(
+            lambda progress, read=read: volumes.for_vtk(
+                resample(read(), mapping, grid, progress=progress)
+            )
+        )
+        warped.append(
+            (yield from between(number / len(sources), (number + 1) / len(sources), steps))
+        )
+        if session.revision != revision or not nodes.in_scene(node):
+            raise ValueError("Resampling stopped, because its input changed. Press Resample again.")
+
+    name = scene.GetUniqueNameByString(f"{node.GetName()} warped")
+    result = volume = scene.AddNewNodeByClass(sources[0].GetClassName(), name)
+    volumes.copy_display(shown or sources[0], volume)  # First, so that no histogram is computed.
+    volume.SetVoxelVectorType(sources[0].GetVoxelVectorType())
+    volume.SetVoxelValueUnits(sources[0].GetVoxelValueUnits())
+    volumes.set_data(volume, *warped[0])
+    if node.IsA(SEQUENCE):
+        result = _add_sequence(scene, node, volume, warped)
+    frames.put_under(volume, frame.parent)
+    session.resampled = volume, revision
     return result
 
 
-def save_transform(session, path):
-    """Write the transform node as Slicer's Save does, for ITK and SimpleITK."""
-    transform = _transform(session)
-    storage = slicer.vtkMRMLTransformStorageNode()
-    with atomic(path) as scratch:
-        storage.SetFileName(str(scratch))
-        if not storage.WriteData(transform):
-            raise OSError(f"Slicer could not write {path}. Choose a name that ends in .h5 or .tfm.")
+def _proxy(scene, sequence):
+    """The node that shows a sequence's current frame, or None."""
+    browser = _browser(scene, sequence)
+    return browser and browser.GetProxyNode(sequence)
 
 
-def export_mapping(session, path):
-    """Write the mapping between the two images' files, which know nothing of parent transforms."""
-    _transform(session)
-    given = session.input
-    sides = [
-        frames.flip(session.frame.to_node(volume, points)) if volume else points
-        for volume, points in zip(session.volumes, (given.fixed, given.moving), strict=True)
-    ]
-    pictures = all(volume and volumes.is_flat(volume) for volume in session.volumes)
-    if pictures and np.allclose(np.array(sides)[..., 2], 0, atol=1e-3):
-        sides = [points[:, :2] for points in sides]
-    wanted = dataclasses.replace(given, fixed=sides[0], moving=sides[1])
-    (session.mapping if wanted.digest == given.digest else wanted.fit()).save(path)
+def _browser(scene, sequence):
+    browsers = nodes.of_class(scene, "vtkMRMLSequenceBrowserNode")
+    return next(
+        (each for each in browsers if each.IsSynchronizedSequenceNode(sequence, True)), None
+    )
 
 
-def _transform(session):
+def _add_sequence(scene, original, proxy, warped):
+    """A sequence of these frames, which plays along with the original."""
+    sequence = scene.AddNewNodeByClass(SEQUENCE, proxy.GetName())
+    sequence.CopySequenceIndex(original)
+    for number, content in enumerate(warped):
+        frame = type(proxy)()
+        frame.SetVoxelVectorType(proxy.GetVoxelVectorType())
+        stored = sequence.SetDataNodeAtValue(frame, original.GetNthIndexValue(number))
+        volumes.set_data(
+            stored, *content
+        )  # Afterwards, since the sequence copies what it is given.
+    browser = _browser(scene, original) or scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
+    browser.AddProxyNode(proxy, sequence, False)
+    return sequence
+
+
+def output_node(session):
+    """The output node, up to date, and made again if it was deleted."""
     session.update()
     if session.mapping is None:
-        raise ValueError("Place a few pairs first.")
+        raise ValueError("Press Register, or place a few pairs, first.")
+    if session.parameters.transform is None:
+        session.output.release()
+        session.update()
     return session.parameters.transform

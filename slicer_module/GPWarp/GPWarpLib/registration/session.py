@@ -1,18 +1,26 @@
-"""One registration: its inputs in the scene, and the fit that follows them."""
+"""The registration at hand: its inputs in the scene, and the fit that follows them."""
+
+import functools
 
 import slicer
 
+from GPWarpLib.registration import automatic, choosing, solving, version1
 from GPWarpLib.registration.fitting import FitInput
-from GPWarpLib.registration.hardening import Hardening, carry_along
+from GPWarpLib.registration.hardening import Hardening
 from GPWarpLib.registration.history import History
 from GPWarpLib.registration.output import Output
-from GPWarpLib.registration.pairs import PairedLists
-from GPWarpLib.registration.parameters import Parameters
-from GPWarpLib.scene import frames, markups, volumes
-from GPWarpLib.scene.nodes import in_scene
-from itk_transforms.points.mapping import Mapping
+from GPWarpLib.registration.pairs import PINNED, PairedLists
+from GPWarpLib.registration.parameters import Parameters, all_nodes, find_node
+from GPWarpLib.registration.start import Start
+from GPWarpLib.scene import frames, markups, nodes, volumes
 
-USED, MATCHED, UNUSED = (0.1, 0.9, 0.9), (0.55, 0.65, 1.0), (1.0, 0.2, 0.2)
+USED, UNUSED = (0.1, 0.9, 0.9), (1.0, 0.2, 0.2)
+
+
+@functools.lru_cache(maxsize=1)
+def session_of(scene):
+    """The panel and the console share one, or each would take the other's fits for edits."""
+    return Session(scene)
 
 
 class Session:
@@ -21,64 +29,70 @@ class Session:
     def __init__(self, scene):
         self.scene = scene
         self.parameters = Parameters(scene)
-        self.points = PairedLists(self.parameters, "points")
-        self.matches = PairedLists(self.parameters, "matches")
-        self.output = Output(scene, self.parameters)
-        self.history = History()
-        self.pairs = []  # the user's, then the matches
-        self.fitted = []  # the usable pairs, one for each row of the mapping
-        self.input = self.mapping = None
+        self.points = PairedLists(self.parameters)
+        self.automatic = automatic.Store(scene, self.parameters)
+        self.start, self.output = Start(), Output(self)
+        self.history = History(self.points, self.automatic)
+        self.pairs = []
+        self.fitted = []  # the usable pairs, which are the first rows of the mapping
+        self.input = None
+        self.base = None  # what the pairs correct: the automatic result, or the start
+        self.mapping = (
+            None  # a Mapping; or the base, which may be any Transform, if it stands alone
+        )
+        self.revision = 0  # It counts the mappings. New labels do not make a new one.
+        self.resampled = None, 0  # the last resampled volume, and the revision that made it
         self.notice = ""  # something that `update` did, of which the user should be told
         self._hardening = Hardening()
-        self._history_of = self._digest = None
-        self._set_aside = {}  # the marks and matches of lists that were chosen earlier
+        self._history_of = self._basis = None
 
     @property
     def frame(self):
-        return frames.Frame(self.parameters.transform)
+        given = self.parameters
+        anchors = given.fixed_volume, given.fixed_points, given.moving_points
+        return frames.Frame(given.transform, given.start, anchors)
 
     @property
     def volumes(self):
         """The fixed and moving volumes. One that is not chosen or has no voxels is None."""
         chosen = self.parameters.fixed_volume, self.parameters.moving_volume
-        return tuple(node if node and node.GetImageData() else None for node in chosen)
+        return tuple(node if volumes.has_voxels(node) else None for node in chosen)
 
-    def mask_image(self):
-        mask = self.parameters.mask
-        return volumes.image_of(mask, self.frame) if mask and mask.GetImageData() else None
+    @property
+    def models(self):
+        """The fixed and moving models, where those were chosen in place of images."""
+        chosen = self.parameters.fixed_volume, self.parameters.moving_volume
+        return tuple(node if nodes.is_a(node, "vtkMRMLModelNode") else None for node in chosen)
 
-    def choose(self, **nodes):
-        """Set inputs: fixed_volume, moving_volume, fixed_points, moving_points or mask."""
-        points, matches = self.points, self.matches
-        before, work = points.nodes, (points.rows, matches.rows, matches.nodes)
-        for role, node in nodes.items():
-            setattr(self.parameters, role, node)
-        if points.nodes == before:
-            return
-        self.output.release_if_used()
-        self._set_aside[before] = work
-        points.rows, matches.rows, found = self._set_aside.get(points.nodes, ([], [], (None, None)))
-        for role, old, new in zip(matches.roles, matches.nodes, found, strict=True):
-            setattr(self.parameters, role, new if in_scene(new) else None)
-            for node in filter(in_scene, (old, new)):
-                node.SetDisplayVisibility(node is new)
-        for node in filter(None, points.nodes):
-            markups.set_colours(node, USED, UNUSED)
+    def choose(self, **chosen):
+        """Set any of fixed_volume, moving_volume, fixed_points, moving_points, mask, start, data
+        and transform, which is the output.
+        """
+        parameters, lists = self.parameters, self.points.nodes
+        self._find_registration()
+        if (output := chosen.get("transform")) and output is chosen.get("start", parameters.start):
+            raise ValueError(f"{output.GetName()} is the start. Choose another node as the output.")
+        if "transform" in chosen or chosen.get("start") is parameters.transform is not None:
+            self.output.release()
+        if choosing.choose(self.scene, parameters, chosen):
+            self.notice = (
+                "The work so far belongs to the other images, and comes back with them. To use "
+                "its points here, choose the lists under Inputs and output."
+            )
+        if chosen.get("start"):
+            self.automatic.set(None)
+        if self.points.nodes != lists:
+            for node in filter(None, self.points.nodes):
+                markups.set_colours(node, USED, UNUSED)
 
-    def create(self, lists):
-        """The nodes of `self.points` or `self.matches`, made if they are missing."""
-        automatic = lists is self.matches
-        carriers = self.points.nodes if automatic else self.volumes
-        for role, node, carrier in zip(lists.roles, lists.nodes, carriers, strict=True):
-            if node is None:
+    def create_lists(self):
+        """Make the point lists that are missing, each placed as its image is."""
+        for role, image in zip(choosing.LISTS, choosing.IMAGES, strict=True):
+            if getattr(self.parameters, role) is None:
+                carriers = self.frame.carriers(getattr(self.parameters, image))
                 node = markups.add_list(self.scene, role.replace("_", " ").capitalize())
-                if automatic:
-                    _style_matches(node)
-                    setattr(self.parameters, role, node)
-                else:
-                    self.choose(**{role: node})
-                frames.put_under(node, carrier and carrier.GetParentTransformNode())
-        return lists.nodes
+                frames.put_under(node, carriers[0] if carriers else None)
+                self.choose(**{role: node})
 
     def update(self):
         """Bring the pairs, the mapping and the transform node up to date with the scene."""
@@ -86,99 +100,101 @@ class Session:
             self._read()
             self._fit()
         except Exception:
-            self.input, self.mapping, self.fitted = None, None, []
+            self.input = self.base = self.mapping = self._basis = None
+            self.fitted, self.revision = [], self.revision + 1
             raise
         finally:
             self._colour_points()
 
     def drag(self, node):
         """Follow a list's dragged point with a draft. False if more changed: `update` is due."""
-        if not (self.mapping and self.parameters.transform):
+        if not (self.fitted and self.parameters.transform):
             return False
-        usable = [pair for pair in self.points.read() + self.matches.read() if pair.usable]
-        now = FitInput.of(usable, self.parameters, self.frame) if usable else None
-        if now is None or now.options != self.input.options:
+        usable = [pair for pair in self.points.read() if pair.usable]
+        now = FitInput.of(usable, self.parameters, self.frame)
+        if now.options != self.input.options:
             return False
         # A point under the transform would run away from the cursor as the warp followed it.
-        if now.digest != self._digest and not self.frame.warps(node):
-            self.output.write_draft(self.mapping.moved(now.fixed, now.moving))
+        if now.digest != self.input.digest and not self.frame.follows(node):
+            self.output.write_draft(solving.draft(self, now))
         return True
+
+    def _find_registration(self):
+        """A scene may have been closed, or added with a registration of its own."""
+        node = find_node(self.scene)
+        others = [
+            Parameters(self.scene, each) for each in all_nodes(self.scene) if each is not node
+        ]
+        if added := [each for each in others if each.current and each.has_work]:
+            self.notice = (
+                f"The added scene holds another registration, {choosing.title(added[-1])}. "
+                "Choose it under Advanced."
+            )
+            for each in added:
+                each.node.SetName(choosing.title(each))
+        self.parameters.use(node)
+        self.parameters.check_version()
+        if self.parameters.version == 1:
+            version1.upgrade(self)
 
     def _read(self):
         self.pairs = []
-        self.parameters.check_version()
-        self._follow_parents()
-        nodes = self.points.nodes
-        if nodes[0] and nodes[0] is nodes[1]:
-            raise ValueError("The fixed and moving points are the same list. Choose two lists.")
-        contents = {self.points: self.points.read()}
-        contents[self.matches] = self.matches.read() if all(nodes) else []
-        self.pairs = contents[self.points] + contents[self.matches]
-        if self._history_of != nodes:
-            self._history_of, self.history = nodes, History()
-        self.history.record(contents)
-
-    def _follow_parents(self):
-        """Keep the matches with the user's lists, and undo no hardening or editing."""
-        parameters, transform = self.parameters, self.parameters.transform
-        volume, lists = self.volumes[1], self.points.nodes
-        nodes = [volume, *lists, *self.matches.nodes]
-        changes = self._hardening.notice(nodes)
-        for leader, follower in zip(lists, self.matches.nodes, strict=True):
-            carry_along(follower, leader, changes)
-        self._hardening.notice(nodes)  # That was not the user's doing.
-        hardened = {node: change.was_under for node, change in changes.items() if change.hardened}
-        if hardened.keys() - {volume}:
+        self._find_registration()
+        if self._hardening.follow(self):
             self._history_of = None  # Undo would bring back coordinates without their transform.
-        if self.output.edited or transform in hardened.get(lists[1], ()):
-            why = "it was edited" if self.output.edited else "the moving points were hardened"
-            self.notice = f"{transform.GetName()} no longer follows the pairs, because {why}."
-            parameters.transform = None
-        elif transform in hardened.get(volume, ()):
-            parameters.moving_volume = None
-            self.notice = (
-                f"{volume.GetName()} was hardened, so the moving points no longer lie on it. "
-                "To go on, load the original as the moving image."
-            )
+        lists = self.points.nodes
+        if lists[0] and lists[0] is lists[1]:
+            raise ValueError("The fixed and moving points are the same list. Choose two lists.")
+        self.pairs = self.points.read()
+        self.notice, self.points.notice = self.points.notice or self.notice, ""
+        if self._history_of != (self.parameters.node, lists):
+            self._history_of = self.parameters.node, lists
+            self.history = History(self.points, self.automatic)
+        self._pin_correction()
+        self.history.record(self.pairs)
+
+    def _pin_correction(self):
+        """A pair that is placed or moved on top of a result is meant to disagree with it."""
+        parameters, known = self.parameters, {pair[:2] for pair in self.history.pairs or ()}
+        corrects = (parameters.automatic or parameters.start) and parameters.model == "deformable"
+        places = {(f.position, m.position) for f, m in known if f and m}
+        usable = [pair for pair in self.pairs if pair.usable]
+        new = [p for p in usable if (p.fixed.position, p.moving.position) not in places]
+        if corrects and self.history.pairs is not None and len(new) == 1:
+            self.points.mark(new, PINNED)
+            self.pairs = self.points.read()
 
     def _fit(self):
         parameters, frame = self.parameters, self.frame
         for node in (parameters.fixed_points, parameters.fixed_volume):
-            if frame.warps(node):
+            if warp := frame.warp_of(node):
                 raise ValueError(
-                    f"{node.GetName()} is fixed, but it is under {frame.output.GetName()}. "
+                    f"{node.GetName()} is fixed, but it is under {warp.GetName()}. "
                     "Take it out in the Data module."
                 )
         self.fitted = [pair for pair in self.pairs if pair.usable]
-        if not self.fitted:
-            self.input = self.mapping = None
-            if all(self.points.nodes):
-                self.output.clear()
-            return
         self.input = FitInput.of(self.fitted, parameters, frame)
-        digest = self.input.digest
-        if self.mapping is None or digest != self._digest:
-            saved_digest, saved = parameters.last_fit
-            self.mapping = Mapping.from_json(saved) if saved_digest == digest else self.input.fit()
-            self._digest = digest
-            parameters.last_fit = [digest, self.mapping.to_json()]
-        self.output.write(self.mapping, *self.volumes)
+        found = self.automatic.get()
+        source = found or self.start.get(self)
+        grids = found and automatic.grids_of(self)
+        basis = parameters.node, self.input.digest, source, grids
+        if basis != self._basis:
+            self.base, self.mapping = solving.solve(self, source, grids)
+            if self._basis and self._basis[0] is parameters.node and not parameters.transform:
+                parameters.written = False
+            self.revision, self._basis = self.revision + 1, basis
+        self.mapping = self.input.named(self.mapping)
+        if self.mapping:
+            self.output.write()
+        elif all(self.points.nodes) or not any(self.points.nodes):
+            self.output.clear()
 
     def _colour_points(self):
         """A list has two colours, for selected points and the rest. The rest are the unused."""
-        inliers = self.mapping.inliers if self.mapping else []
-        rejected = {pair for pair, inlier in zip(self.fitted, inliers, strict=True) if not inlier}
-        for lists in (self.points, self.matches):
-            pairs = [pair for pair in self.pairs if pair.automatic == (lists is self.matches)]
-            for side, node in enumerate(lists.nodes if pairs else ()):
-                with slicer.util.NodeModify(node):
-                    for pair in filter(lambda pair: pair[side], pairs):
-                        used = pair not in rejected and not pair.set_aside
-                        node.SetNthControlPointSelected(pair[side].index, used)
-
-
-def _style_matches(node):
-    markups.set_colours(node, MATCHED, UNUSED)
-    node.SetLocked(True)  # They would get in the way of dragging the user's points.
-    node.GetDisplayNode().SetGlyphScale(1.2)
-    node.GetDisplayNode().SetPointLabelsVisibility(False)
+        inliers = self.mapping.inliers if self.fitted else []
+        rejected = {pair for pair, inlier in zip(self.fitted, inliers, strict=False) if not inlier}
+        for side, node in enumerate(self.points.nodes if self.pairs else ()):
+            with slicer.util.NodeModify(node):
+                for pair in filter(lambda pair: pair[side], self.pairs):
+                    used = pair not in rejected and not pair.set_aside
+                    node.SetNthControlPointSelected(pair[side].index, used)

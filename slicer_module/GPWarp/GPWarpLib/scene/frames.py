@@ -1,7 +1,7 @@
 """Coordinates: RAS and LPS, and the parent transforms between a node and the fit.
 
 The fit is made in the frame that the output transform sits in, which is usually the world. A node
-under the output transform is read as it was before the warp, with its other transforms applied.
+under a warp is read as it was before that warp, with its other transforms applied.
 """
 
 import numpy as np
@@ -9,7 +9,10 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from GPWarpLib.scene import nodes
+
 FLIP = np.diag([-1.0, -1.0, 1.0, 1.0])
+OUTPUT = "GPWarp.output"  # An attribute of every transform node that a fit was written to.
 
 
 def flip(points):
@@ -43,13 +46,13 @@ def matrix_of(transform):
 
 def ancestors(node):
     """The transform nodes above a node, nearest first."""
-    parent = node and node.GetParentTransformNode()
+    parent = nodes.is_a(node, "vtkMRMLTransformableNode") and node.GetParentTransformNode()
     return [parent, *ancestors(parent)] if parent else []
 
 
-def transforms_of(nodes):
+def transforms_of(above):
     """The transforms to their parents. A node that was just created has none."""
-    return list(filter(None, (node.GetTransformToParent() for node in nodes)))
+    return list(filter(None, (node.GetTransformToParent() for node in above)))
 
 
 def put_under(node, parent):
@@ -57,26 +60,49 @@ def put_under(node, parent):
 
 
 class Frame:
-    """The frame of the fit, given the output transform node or None."""
+    """The frame of the fit, and the warps, which the fit replaces and must not be added to.
 
-    def __init__(self, output):
-        self.output = output
+    Those are the output, the transform that it starts from, and every earlier output, unless one
+    of the `anchors` is under it too: then the user works on data as that output has placed it.
+    """
+
+    def __init__(self, output, start=None, anchors=()):
+        self.output, self._start = output, start
         self.parent = output and output.GetParentTransformNode()
+        self._kept = [each for node in (output, *anchors) for each in ancestors(node)]
 
-    def warps(self, node):
+    def follows(self, node):
+        """Whether a node is under the output."""
         return self.output in ancestors(node)
+
+    def warp_of(self, node):
+        """The nearest warp above a node, or None."""
+        for each in ancestors(node):
+            earlier = each.GetAttribute(OUTPUT) and each not in self._kept
+            if earlier or each in (self.output, self._start):
+                return each
+        return None
+
+    def carriers(self, node):
+        """The transform nodes above a node that place it, nearest first: all but the warps."""
+        if (warp := self.warp_of(node)) is None:
+            return ancestors(node)
+        above = ancestors(node)
+        return above[: above.index(warp)] + self.carriers(warp)
 
     def placement(self, node):
         """The VTK transform from a node's own coordinates to this frame, in RAS."""
-        target = self.output if self.warps(node) else self.parent
-        return between(node.GetParentTransformNode(), target)
+        warp = self.warp_of(node)
+        transform = between(node.GetParentTransformNode(), warp or self.parent)
+        if warp and warp is not self.output:
+            transform.PostMultiply()
+            transform.Concatenate(self.placement(warp))
+        return transform
 
     def stamp(self, node):
         """A value that changes whenever `placement(node)` does."""
-        above = [
-            each for each in ancestors(node) + ancestors(self.output) if each is not self.output
-        ]
-        return self.warps(node), above, [transform.GetMTime() for transform in transforms_of(above)]
+        above = self.carriers(node) + ancestors(self.output)
+        return above, [transform.GetMTime() for transform in transforms_of(above)]
 
     def from_node(self, node, points):
         return flip(apply(self.placement(node), points))

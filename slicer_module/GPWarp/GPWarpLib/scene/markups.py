@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import slicer
 
+from GPWarpLib.scene import frames
+
 LIST = "vtkMRMLMarkupsFiducialNode"
 _STATUS = slicer.vtkMRMLMarkupsNode
 
@@ -36,6 +38,12 @@ def read(node, known=()):
         label = node.GetNthControlPointLabel(index)
         points[key] = Point(key, index, label, position, status == _STATUS.PositionMissing)
     return points
+
+
+def world_position(node, position):
+    """A position in a list's own coordinates as world RAS. None stays None."""
+    to_world = frames.between(node.GetParentTransformNode(), None)
+    return None if position is None else frames.apply(to_world, position)[0]
 
 
 def add_list(scene, name):

@@ -4,7 +4,9 @@ import slicer
 
 
 class Observers:
-    """Calls `callback(caller, event)` for a set of events that may change."""
+    """Calls `callback(caller, event)` for a set of events that may change, before Slicer's own
+    widgets hear of them.
+    """
 
     def __init__(self, callback):
         self._callback = callback
@@ -17,7 +19,7 @@ class Observers:
             subject.RemoveObserver(self._tags.pop((subject, event)))
         for subject, event in wanted - self._tags.keys():
             self._tags[subject, event] = subject.AddObserver(
-                event, lambda caller, _, event=event: self._callback(caller, event)
+                event, lambda caller, _, event=event: self._callback(caller, event), 100.0
             )
 
 
@@ -30,7 +32,7 @@ def add_scratch(scene, class_name, name):
     node.HideFromEditorsOn()
     node.SaveWithSceneOff()
     scene.AddNode(node)
-    if node.IsA("vtkMRMLVolumeNode") or node.IsA("vtkMRMLMarkupsNode"):
+    if any(map(node.IsA, ("vtkMRMLVolumeNode", "vtkMRMLMarkupsNode", "vtkMRMLModelNode"))):
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().SaveWithSceneOff()
     selection.SetReferenceActivePlaceNodeClassName(active[0])  # A new point list takes over.
@@ -44,7 +46,7 @@ def remove(node):
         scene = node.GetScene()
         count = node.GetNumberOfNodeReferences("display")
         owned = [node.GetNthNodeReference("display", n) for n in range(count)]
-        for each in [node, node.GetStorageNode(), *owned]:
+        for each in [node, node.GetNodeReference("storage"), *owned]:
             if in_scene(each):
                 scene.RemoveNode(each)
 
@@ -52,6 +54,10 @@ def remove(node):
 def of_class(scene, *names):
     """The scene's own GetNodesByClass leaks, and would keep deleted volumes in memory."""
     return [node for node in scene.GetNodes() if any(map(node.IsA, names))]
+
+
+def is_a(node, class_name):
+    return node is not None and bool(node.IsA(class_name))
 
 
 def in_scene(node):

@@ -4,39 +4,80 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+from vtk.util.numpy_support import vtk_to_numpy
 
-from GPWarpLib.scene import frames, volumes
+from GPWarpLib.scene import frames
 from itk_transforms.images.field import displacement_field
+from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import exported
+from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
 
 DRAFT_NODES = 30_000
+_SUPPORT = 4  # Widths, beyond which a Gaussian is under 0.04% of its height.
 
 
-def exact(mapping, domain):
-    """B-splines and affines: the form that Slicer and ITK both save and read alike."""
-    transform = vtk.vtkGeneralTransform()
-    transform.PostMultiply()
-    for piece in exported(mapping, domain):
+def exact(transform, domain):
+    """Affines and B-splines, in order: the form that Slicer and ITK both save and read alike."""
+    pieces = [piece for part in _local_parts(transform, domain) for piece in exported(*part)]
+    parts = []
+    for piece in pieces:
         if isinstance(piece, Spline):
-            transform.Concatenate(_sampled(piece))
-        affine = vtk.vtkTransform()
-        affine.SetMatrix((frames.FLIP @ piece.matrix @ frames.FLIP).ravel())
-        transform.Concatenate(affine)
+            parts.append(_sampled(piece))
+        if not np.array_equal(piece.matrix, np.eye(4)):
+            parts.append(affine := vtk.vtkTransform())
+            affine.SetMatrix((frames.FLIP @ piece.matrix @ frames.FLIP).ravel())
+    return parts
+
+
+def draft(transform, domain):
+    """Coarse, linearly interpolated fields, which are quick to make and to draw."""
+    parts, local = [], _local_parts(transform, domain)
+    for part, region in local:
+        grid = region.at_most(DRAFT_NODES // len(local))
+        field = displacement_field(part, grid)
+        parts.append(warp := slicer.vtkOrientedGridTransform())
+        warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))
+    return parts
+
+
+def joined(parts):
+    """One VTK transform, which is a plain matrix if it can be."""
+    linear = all(part.IsA("vtkLinearTransform") for part in parts)
+    transform = vtk.vtkTransform() if linear else vtk.vtkGeneralTransform()
+    transform.PostMultiply()
+    for part in parts:
+        transform.Concatenate(part.GetMatrix() if linear else part)
     return transform
 
 
-def draft(mapping, domain):
-    """A coarse, linearly interpolated field, which is quick to make and to draw."""
-    grid = domain.at_most(DRAFT_NODES)
-    field = displacement_field(mapping, grid)
-    warp = slicer.vtkOrientedGridTransform()
-    warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))
-    return warp
+def _local_parts(transform, domain):
+    """The transform with its domain; or, if it is a few small bumps, each with a grid around it.
+
+    A click that corrects by a voxel then costs a small grid, not a fine one over the whole image.
+    """
+    if not (isinstance(transform, Warp) and np.allclose(transform.matrix, np.eye(4), 0, 1e-12)):
+        return [(transform, domain)]
+    bumps, parts = transform.gaussians, []
+    reach = _SUPPORT * bumps.widths.max()
+    count, groups = connected_components(cdist(bumps.centres, bumps.centres) < 2 * reach)
+    for rows in (groups == group for group in range(count)):
+        own = Gaussians(bumps.centres[rows], bumps.widths, bumps.weights[:, rows])
+        box = Grid.around(np.r_[own.centres - reach, own.centres + reach], domain.spacing.min())
+        parts.append((Warp(np.eye(4), own), box))
+    smaller = 2 * sum(_volume(box) for _, box in parts) < _volume(domain)
+    return parts if smaller else [(transform, domain)]
+
+
+def _volume(grid):
+    return np.prod(grid.spacing * grid.size)
 
 
 def _sampled(spline):
-    vectors = spline.coefficients.astype(float, copy=False)
+    vectors = spline.coefficients
     if spline.degree == 1:
         warp = slicer.vtkOrientedGridTransform()
         warp.SetDisplacementGridData(_vectors(warp, vectors, spline.grid))
@@ -52,7 +93,12 @@ def _vectors(warp, vectors, grid):
     direction = np.eye(4)
     direction[:3, :3] = grid.direction
     warp.SetGridDirectionMatrix(slicer.util.vtkMatrixFromArray(frames.FLIP @ direction))
-    data = volumes.image_data(frames.flip(vectors), grid.size)
+    data = vtk.vtkImageData()
+    data.SetDimensions(grid.size)
+    data.AllocateScalars(vtk.VTK_DOUBLE, 3)
+    flipped = vtk_to_numpy(data.GetPointData().GetScalars()).reshape(vectors.shape)
+    np.negative(vectors, out=flipped)  # In place: a dense result has millions.
+    flipped[..., 2] = vectors[..., 2]
     data.SetOrigin(frames.flip(grid.origin))
     data.SetSpacing(grid.spacing)
     return data

@@ -6,14 +6,21 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
 
-from GPWarpLib.scene import frames
+from GPWarpLib.scene import frames, nodes
 from itk_transforms.images.content import default_fill
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.kinds import ORIENTED, can_hold, declare, declared
 from itk_transforms.images.labels import is_label_map
 from itk_transforms.images.reorient import FULL, UPPER, in_other_axes, polar_rotation
+
+VOLUME, LABELS = "vtkMRMLVolumeNode", "vtkMRMLLabelMapVolumeNode"
+TENSORS = "vtkMRMLDiffusionTensorVolumeNode"
+
+
+def has_voxels(node):
+    return nodes.is_a(node, VOLUME) and node.GetImageData() is not None
 
 
 def ijk_to_ras(volume):
@@ -31,56 +38,101 @@ def stamp(volume):
     return volume, volume.GetImageData().GetMTime(), ijk_to_ras(volume).tolist()
 
 
-def grid_of(volume, frame):
-    """A volume's grid in the frame of the fit; if a warp bends it, a straight one that holds it."""
-    data = volume.GetImageData()
-    own = _grid(data, ijk_to_ras(volume))
-    placement = frames.matrix_of(frame.placement(volume))
+def own_grid(volume):
+    """A volume's grid as its file has it."""
+    return _grid(volume.GetImageData(), ijk_to_ras(volume))
+
+
+def grid_of(volume, frame, placed_as=None):
+    """A volume's grid in the frame of the fit; if a warp bends it, a straight one that holds it.
+
+    A volume that is not in the scene takes the parent transforms of the node `placed_as`.
+    """
+    data, node = volume.GetImageData(), placed_as or volume
+    placement = frames.matrix_of(frame.placement(node))
     if placement is not None:
         return _grid(data, placement @ ijk_to_ras(volume))
+    own = own_grid(volume)
     samples = list(itertools.product(*[np.linspace(0, n - 1, 5) for n in own.size]))
-    points = frame.from_node(volume, frames.flip(own.to_physical(samples)))
+    points = frame.from_node(node, frames.flip(own.to_physical(samples)))
     return Grid.around(points, own.spacing.prod() ** (1 / 3))
 
 
-def image_of(volume, frame):
-    """A volume in the frame of the fit. Only under a warp are its voxels resampled."""
-    image, grid, placement = _own_image(volume), grid_of(volume, frame), frame.placement(volume)
-    matrix, is_oriented = frames.matrix_of(placement), declared(image) in ORIENTED
+def reader(volume, frame, placed_as=None):
+    """A function that gives a volume in the frame of the fit, resampled only if a warp bends it.
+
+    It makes the copy and leaves the scene alone, so another thread may call it.
+    """
+    grid, placement = grid_of(volume, frame, placed_as), frame.placement(placed_as or volume)
+    matrix, kind, data = frames.matrix_of(placement), _kind(volume), volume.GetImageData()
     if matrix is None:
-        if is_oriented:
-            raise ValueError(
-                f"{volume.GetName()} holds {declared(image)}. Take it out of its own warp first."
-            )
-        return declare(_image(_straighten(volume, image, placement, grid), grid), declared(image))
-    if is_oriented:
-        measured = vtk.vtkMatrix4x4()
-        volume.GetMeasurementFrameMatrix(measured)
-        to_lps = frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured)
-        image = in_other_axes(image, polar_rotation(to_lps[:3, :3]))
-    return grid.place(image)
+        if kind in ORIENTED:
+            raise ValueError(f"{volume.GetName()} holds {kind}. Take it out of its own warp first.")
+        own = _image(_voxels(data), own_grid(volume), kind)
+        data = _straighten(volume, own, placement, grid)
+    voxels = _voxels(data)
+    if kind not in ORIENTED:
+        return lambda: _image(voxels, grid, kind)
+    measured = vtk.vtkMatrix4x4()
+    volume.GetMeasurementFrameMatrix(measured)
+    turn = polar_rotation((frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured))[:3, :3])
+    return lambda: grid.place(in_other_axes(_image(voxels, grid, kind), turn))
 
 
-def set_image(volume, image):
+def merged(segmentation):
+    """All of a segmentation's segments as one label map, outside the scene."""
+    labels, volume = slicer.vtkOrientedImageData(), slicer.vtkMRMLLabelMapVolumeNode()
+    union = slicer.vtkSegmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED
+    if segmentation.GetSegmentation().GetNumberOfSegments():
+        segmentation.CreateBinaryLabelmapRepresentation()
+        segmentation.GenerateMergedLabelmapForAllSegments(labels, union)
+    if labels.IsEmpty():
+        raise ValueError(f"{segmentation.GetName()} is empty. Paint a segment in it first.")
+    matrix, data = vtk.vtkMatrix4x4(), vtk.vtkImageData()
+    labels.GetImageToWorldMatrix(matrix)
+    data.SetExtent(labels.GetExtent())
+    data.GetPointData().SetScalars(labels.GetPointData().GetScalars())
+    volume.SetIJKToRASMatrix(matrix)
+    volume.SetAndObserveImageData(data)
+    return volume
+
+
+def for_vtk(image):
+    """An image as the arguments of `set_data`. Any thread may call this."""
     if declared(image) in ORIENTED:
         image = in_other_axes(image, frames.FLIP[:3, :3])
     grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
-    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(_ijk_to_ras(grid)))
     is_tensors = declared(image) == "tensors"
-    data = image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
+    data = _image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
     if is_tensors:
         tensors = data.GetPointData().GetScalars()
         data.GetPointData().SetScalars(None)
         data.GetPointData().SetTensors(tensors)
+    return grid, data
+
+
+def set_data(volume, grid, data):
+    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(frames.FLIP @ index_to_lps(grid)))
     volume.SetAndObserveImageData(data)
 
 
-def image_data(voxels, size):
+def set_image(volume, image):
+    set_data(volume, *for_vtk(image))
+
+
+def _image_data(voxels, size):
     """A copy of an array ordered [z, y, x] or [z, y, x, component], for VTK."""
     data = vtk.vtkImageData()
     data.SetDimensions(size)
-    data.GetPointData().SetScalars(numpy_to_vtk(voxels.reshape(np.prod(size), -1), deep=True))
+    data.AllocateScalars(get_vtk_array_type(voxels.dtype), int(voxels.size // np.prod(size)))
+    np.copyto(vtk_to_numpy(data.GetPointData().GetScalars()).reshape(voxels.shape), voxels)
     return data
+
+
+def index_to_lps(grid):
+    matrix = np.eye(4)
+    matrix[:3] = np.column_stack([grid.direction * grid.spacing, grid.origin])
+    return matrix
 
 
 def copy_display(source, target):
@@ -101,27 +153,33 @@ def copy_display(source, target):
             copy.SetInvertDisplayScalarRange(original.GetInvertDisplayScalarRange())
 
 
-def _own_image(volume):
-    """The voxels where the node itself has them, declared as the node declares them."""
-    data = volume.GetImageData()
-    grid = _grid(data, ijk_to_ras(volume))
-    if volume.IsA("vtkMRMLDiffusionTensorVolumeNode"):
-        tensors = vtk_to_numpy(data.GetPointData().GetTensors())[:, UPPER]
-        return declare(grid.image(tensors.reshape(*grid.size[::-1], -1)), "tensors")
-    image = _image(data, grid)
-    if volume.IsA("vtkMRMLLabelMapVolumeNode"):
-        return declare(image, "labels")
+def _kind(volume):
+    """What the node declares its voxels to be."""
+    if volume.IsA(TENSORS):
+        return "tensors"
+    if volume.IsA(LABELS):
+        return "labels"
     spatial = volume.VoxelVectorTypeSpatial, volume.VoxelVectorTypeSpatialCovariant
-    is_spatial = volume.IsA("vtkMRMLVectorVolumeNode") and volume.GetVoxelVectorType() in spatial
-    if is_spatial and can_hold(image, "vectors"):
-        return declare(image, "vectors")
+    if volume.IsA("vtkMRMLVectorVolumeNode") and volume.GetVoxelVectorType() in spatial:
+        one = sitk.GetImageFromArray(_voxels(volume.GetImageData())[:1, :1, :1])
+        if can_hold(one, "vectors"):
+            return "vectors"
     units = volume.GetVoxelValueUnits()  # The DICOM module sets them.
-    return declare(image, "ct" if units and units.GetCodeValue() == "[hnsf'U]" else None)
+    return "ct" if units and units.GetCodeValue() == "[hnsf'U]" else None
 
 
-def _image(data, grid):
-    voxels = vtk_to_numpy(data.GetPointData().GetScalars())
-    return grid.image(voxels.reshape(grid.size[::-1] + voxels.shape[1:]))
+def _voxels(data):
+    """A view, [z, y, x] or [z, y, x, component], which keeps VTK's array alive."""
+    voxels = vtk_to_numpy(data.GetPointData().GetTensors() or data.GetPointData().GetScalars())
+    return voxels.reshape(data.GetDimensions()[::-1] + voxels.shape[1:])
+
+
+def _image(voxels, grid, kind):
+    voxels = voxels[..., UPPER] if kind == "tensors" else voxels
+    one = sitk.GetImageFromArray(voxels[:1, :1, :1], isVector=voxels.ndim > 3)
+    image = grid.blank(one.GetPixelID(), one.GetNumberOfComponentsPerPixel())
+    np.copyto(writable(image), voxels)  # SimpleITK's own copy would hold up every other thread.
+    return declare(image, kind)
 
 
 def _grid(data, ijk_to_ras):
@@ -131,16 +189,10 @@ def _grid(data, ijk_to_ras):
     return Grid(data.GetDimensions(), origin[:3], spacing, matrix[:3, :3] / spacing)
 
 
-def _ijk_to_ras(grid):
-    matrix = np.eye(4)
-    matrix[:3] = np.column_stack([grid.direction * grid.spacing, grid.origin])
-    return frames.FLIP @ matrix
-
-
 def _straighten(volume, image, placement, grid):
     to_voxels = vtk.vtkGeneralTransform()
     to_voxels.PostMultiply()
-    to_voxels.Concatenate(_ijk_to_ras(grid).ravel())
+    to_voxels.Concatenate((frames.FLIP @ index_to_lps(grid)).ravel())
     to_voxels.Concatenate(placement.GetInverse())
     to_voxels.Concatenate(np.linalg.inv(ijk_to_ras(volume)).ravel())
     reslice = vtk.vtkImageReslice()

@@ -1,0 +1,47 @@
+"""The list of the most doubtful places, and the cross that marks the one in view."""
+
+from GPWarpLib.interface.hints import Hint
+from GPWarpLib.registration import assessment
+from GPWarpLib.scene import frames
+
+
+class Doubts:
+    """The list outlives the pairs placed along it: each place was chosen as if those before it
+    had been given one.
+    """
+
+    def __init__(self, session, navigation):
+        self._session, self._navigation = session, navigation
+        self.cross = Hint(session.scene, "GPWarp doubtful place")
+        self.places, self.index = [], -1
+        self._listed_for = self._shown_for = None
+
+    @property
+    def names(self):
+        return [f"{n}: within {radius:.2g} mm" for n, (_, radius) in enumerate(self.places, 1)]
+
+    def next_steps(self):
+        """Go to the next place. After the last, make a new list."""
+        if self.index + 1 >= len(self.places):
+            subject = self._subject()
+            self.places = yield from assessment.doubtful_steps(self._session)
+            self.index, self._listed_for = -1, subject
+        self.go(self.index + 1)
+
+    def go(self, index):
+        session, point = self._session, self.places[index][0]
+        self.index, self._shown_for = index, (session.revision, len(session.pairs))
+        self.cross.show(frames.flip(point), session.frame.parent, "?")
+        self.cross.node.SetLocked(True)
+        self._navigation.jump(session.frame.to_world(point)[0], None)
+
+    def update(self):
+        if self._listed_for != self._subject() or not self._session.mapping:
+            self.places, self.index = [], -1
+        if not self.places or self._shown_for != (self._session.revision, len(self._session.pairs)):
+            self.cross.hide()
+
+    def _subject(self):
+        session, given = self._session, self._session.parameters
+        frame = given.fixed_volume and session.frame.stamp(given.fixed_volume)
+        return given.node, given.automatic, given.start, given.mask, frame

@@ -1,0 +1,45 @@
+"""The slower checks of a fit, which run in the background after it."""
+
+from GPWarpLib.interface.jobs import Job
+from GPWarpLib.registration import assessment
+
+
+class Inspection:
+    """Calls `changed()` when it has new `warnings`."""
+
+    def __init__(self, session, changed):
+        self._session, self._changed = session, changed
+        self.job = Job(self._on_finished)
+        self._folds = self._mistake = ""
+        self._revision = self._inputs = self._asked = None
+
+    @property
+    def warnings(self):
+        is_current = self._session.mapping and self._revision == self._session.revision
+        return list(filter(None, (self._mistake, self._folds))) if is_current else []
+
+    def update(self):
+        session = self._session
+        if not (self.job.active or session.mapping):
+            self._inputs = self._asked = None  # They would keep deleted images in memory.
+        if self.job.active or not session.mapping:
+            return
+        # Comparing the images copies them, and moving one point does not exchange their sides.
+        inputs = session.volumes, session.points.nodes, len(session.fitted)
+        if (session.revision, inputs) != (self._revision, self._inputs):
+            sides = inputs != self._inputs or bool(self._mistake)
+            self._asked = session.revision, inputs
+            self.job.start(self._steps(sides))
+
+    def _steps(self, sides):
+        if self._asked[0] == self._session.revision:
+            return (yield from assessment.inspection_steps(self._session, sides))
+        self._asked = None, None
+        return None
+
+    def _on_finished(self, result, _reason):
+        self._folds, mistake = result or ("", "")
+        self._mistake = mistake[:1].upper() + mistake[1:]
+        self._revision, self._inputs = self._asked
+        self.update()
+        self._changed()

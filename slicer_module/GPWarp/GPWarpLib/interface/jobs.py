@@ -1,0 +1,54 @@
+"""Running a generator of short steps, one for each turn of the event loop."""
+
+import contextlib
+
+from GPWarpLib.interface.watching import timer
+
+
+class Job:
+    """Calls `finished(result, reason)`, where `reason` is empty unless the steps failed."""
+
+    def __init__(self, finished, progressed=lambda _: None):
+        self._finished, self._progressed = finished, progressed
+        self._timer = timer(self._step)
+        self._steps = None
+
+    @property
+    def active(self):
+        return self._steps is not None
+
+    def start(self, steps):
+        self._steps = steps
+        self._timer.start()
+
+    def cancel(self):
+        self._timer.stop()
+        if self.active:
+            steps, self._steps = self._steps, None
+            steps.close()
+
+    def _step(self):
+        result, reasons = None, []
+        try:
+            with explaining(reasons):
+                self._progressed(next(self._steps))
+                self._timer.start()
+        except StopIteration as stop:
+            result = stop.value
+        finally:  # Whatever went wrong, the job must not seem to go on.
+            if not self._timer.active:
+                self._steps = None
+                self._finished(result, "".join(reasons))
+
+
+@contextlib.contextmanager
+def explaining(reasons):
+    """Add to a list the message of a failure that the user can mend."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        reasons.append(str(error)[:1].upper() + str(error)[1:])
+    except RuntimeError as error:  # SimpleITK's, whose last line is the reason
+        reasons.append(str(error).strip().rpartition("\n")[2])
+    except MemoryError:
+        reasons.append("There is not enough memory. Close other data, or crop the images.")

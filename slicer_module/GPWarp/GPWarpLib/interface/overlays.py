@@ -1,0 +1,155 @@
+"""What is drawn over the images, and in which views: points, models, matches and the grid."""
+
+import slicer
+
+from GPWarpLib.interface import layout
+from GPWarpLib.interface.alias import Alias
+from GPWarpLib.interface.framing import frame_model
+from GPWarpLib.interface.layout import FIXED, MOVING, RESULT
+from GPWarpLib.registration import assessment, automatic
+from GPWarpLib.registration.output import warpable_nodes
+from GPWarpLib.scene import frames, markups, nodes
+
+MATCHED, WARPED = (0.55, 0.65, 1.0), (0.79, 0.44, 0.77)
+MOST_MATCHES = 1000  # Slicer draws more only slowly.
+GRID_LINES = 16  # Across the image.
+_CONFINED = "GPWarp.confined"  # On a display node that would be in all views, but for this module.
+
+
+class Overlays:
+    def __init__(self, session):
+        self._session = session
+        self._unwarped = Alias(session.scene, "before the warp")
+        self._warped = Alias(session.scene, "warped live")
+        self._matches, self._matches_of = [None, None], None
+        self._grid = self._grid_of = None
+
+    def update(self, on_fixed, on_moving):
+        """The arguments are further point lists of the two sides."""
+        session, parameters, frame = self._session, self._session.parameters, self._session.frame
+        self._show_matches()
+        self._show_grid()
+        warp = frame.warp_of(parameters.moving_points)
+        barred = {
+            node: {MOVING} if frame.warp_of(node) not in (None, warp) else set()
+            for node in warpable_nodes(session.scene)
+            if not node.IsA("vtkMRMLVolumeNode")
+        }
+        moving = [parameters.moving_points, *on_moving, self._matches[1]]
+        moving += [n for n in (session.models[1], parameters.data) if not frame.warp_of(n)]
+        for nodes_, columns in (
+            ([parameters.fixed_points, session.models[0], parameters.mask, *on_fixed], {MOVING}),
+            (self._matches[:1], {MOVING, RESULT}),
+            (moving, {FIXED, RESULT}),
+        ):
+            barred |= {node: columns for node in nodes_ if node in barred or _is_scratch(node)}
+        barred |= self._show_models(warp)
+        for node, columns in barred.items():
+            _keep_out(node.GetDisplayNode(), columns)
+
+    def remove(self):
+        self._unwarped.remove()
+        self._warped.remove()
+        for node in (*self._matches, self._grid):
+            nodes.remove(node)
+
+    def _show_models(self, warp):
+        """Copies of the moving model, each with the columns that it stays out of."""
+        session, frame = self._session, self._session.frame
+        rows = layout.rows(session.scene, layout.MODELS)
+        fixed, moving = session.models if rows else (None, None)
+        colour = moving and moving.GetDisplayNode() and moving.GetDisplayNode().GetColor()
+        differs = moving if frame.warp_of(moving) is not warp else None
+        unwarped = self._unwarped.show(differs, frame, warp or frame.parent, colour or WARPED)
+        warped = self._warped.show(
+            session.mapping and frame.output and moving, frame, frame.output, WARPED
+        )
+        for row in rows:
+            for view, model in zip(row, (fixed, moving, fixed), strict=True):
+                frame_model(view, model)
+            for view in row[::2]:
+                view.SetLinkedControl(session.parameters.link_views)
+        if warped:
+            warped.GetDisplayNode().SetOpacity(session.parameters.blend / 100)
+        barred = {unwarped: {FIXED, RESULT, None}, warped: {FIXED, MOVING, None}}
+        if moving:
+            barred[moving] = {FIXED, RESULT, *[MOVING] * bool(differs)}
+        return {node: columns for node, columns in barred.items() if node}
+
+    def _show_matches(self):
+        session, frame = self._session, self._session.frame
+        found = session.parameters.show_matches and session.mapping and session.automatic.get()
+        grids, warp = found and automatic.grids_of(session), frame.warp_of(session.points.nodes[1])
+        wanted = found, grids, frame.parent, warp
+        if wanted == self._matches_of and all(map(nodes.in_scene, self._matches)) == bool(found):
+            return
+        for node in self._matches:
+            nodes.remove(node)
+        self._matches, self._matches_of = [None, None], wanted
+        if found:
+            matches = found.matches_on(grids)
+            every = len(matches) // MOST_MATCHES + 1
+            self._matches = [
+                _add_matches(session.scene, points[::every], parent)
+                for points, parent in (
+                    (matches.fixed, frame.parent),
+                    (matches.moving, warp or frame.parent),
+                )
+            ]
+
+    def _show_grid(self):
+        session, transform = self._session, self._session.parameters.transform
+        wanted = transform if session.parameters.show_grid and session.mapping else None
+        subject = wanted, layout.all_views(session.scene)
+        if subject != self._grid_of or not nodes.in_scene(self._grid):
+            nodes.remove(self._grid)
+            self._grid, self._grid_of = wanted and _add_grid(wanted), subject
+        if self._grid:
+            region = assessment.region(session)
+            spacing = (region.spacing * region.size).max() / GRID_LINES
+            self._grid.SetGridSpacingMm(spacing)
+            self._grid.SetGridResolutionMm(spacing / 4)
+            self._grid.SetGridLineDiameterMm(spacing / 20)
+
+
+def _is_scratch(node):
+    return nodes.in_scene(node) and node.GetHideFromEditors()
+
+
+def _add_matches(scene, points, parent):
+    node = nodes.add_scratch(scene, markups.LIST, "GPWarp matches")
+    markups.set_colours(node, MATCHED, MATCHED)
+    node.GetDisplayNode().SetGlyphScale(1.2)
+    node.GetDisplayNode().SetPointLabelsVisibility(False)
+    slicer.util.updateMarkupsControlPointsFromArray(node, frames.flip(points))
+    node.SetLocked(True)  # They would get in the way of dragging the user's points.
+    frames.put_under(node, parent)
+    return node
+
+
+def _add_grid(transform):
+    display = nodes.add_scratch(transform.GetScene(), "vtkMRMLTransformDisplayNode", "GPWarp grid")
+    display.SetVisualizationMode(display.VIS_MODE_GRID)
+    display.SetScalarVisibility(False)
+    display.SetColor(1.0, 0.85, 0.2)
+    display.SetVisibility(True)
+    display.SetVisibility2D(True)
+    display.SetVisibility3D(False)
+    _keep_out(display, {FIXED, MOVING})  # First: a view that has begun to draw it never stops.
+    transform.AddAndObserveDisplayNodeID(display.GetID())
+    return display
+
+
+def _keep_out(display, columns):
+    """Show something in every view but those of these columns, where it would mislead."""
+    if display is None:
+        return
+    own = list(display.GetViewNodeIDs())
+    everywhere = not own or display.GetAttribute(_CONFINED)
+    views = layout.all_views(display.GetScene())
+    barred = [view.GetID() for view in views if layout.column_of(view) in columns]
+    offered = [view.GetID() for view in views] if everywhere else own
+    wanted = [] if everywhere and not barred else [key for key in offered if key not in barred]
+    if wanted != own and (wanted or not barred):
+        display.SetAttribute(_CONFINED, "yes" if everywhere and barred else None)
+        display.SetViewNodeIDs(wanted)

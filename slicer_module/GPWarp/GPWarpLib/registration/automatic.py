@@ -1,0 +1,138 @@
+"""What Register found. The scene holds it in a text node, which is written once.
+
+The text is one line of JSON, with `digest` and `grids`, and then the library's mapping file.
+"""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from GPWarpLib.registration.parameters import Parameters, all_nodes
+from GPWarpLib.scene import frames, nodes, volumes
+from itk_transforms.points.fit import fit_pairs
+from itk_transforms.points.mapping import Mapping, Verdicts
+from itk_transforms.points.options import Options
+from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.estimate import DenseEstimate
+
+
+@dataclass(frozen=True, eq=False)
+class Automatic:
+    """A result of the images.
+
+    Attributes:
+        result: The library's mapping, with the user's pairs of that time and the matches.
+        digest: That of those pairs and the settings. While they stay, `result` is the answer.
+        grids: For each image, its size, the matrix from its voxel indices to the frame of the
+            fit, and whether a parent transform bends it.
+    """
+
+    result: Mapping
+    digest: str
+    grids: list
+
+    @classmethod
+    def from_text(cls, text):
+        head, _, mapping = text.partition("\n")
+        return cls(Mapping.from_json(mapping), **json.loads(head))
+
+    def to_text(self):
+        head = json.dumps({"digest": self.digest, "grids": self.grids})
+        return f"{head}\n{self.result.to_json()}"
+
+    @cached_property
+    def base(self):
+        """The deformable mapping of the images alone, for pairs to correct."""
+        result, found = self.result, self.result.automatic
+        if found.all() and result.options.model == "deformable":
+            return result
+        if not isinstance(result.initial, DenseEstimate):
+            return fit_pairs(self._matches, Options(outliers="none"), result.initial)
+        verdicts = Verdicts(
+            result.inliers[found], result.leave_one_out[found], result.verdicts.expected[found]
+        )
+        rows = np.flatnonzero(verdicts.inliers)
+        own = {"pairs": result.pairs[found], "verdicts": verdicts, "rows": rows, "findings": ()}
+        return replace(result, steps=(), prior=None, **own)
+
+    @cached_property
+    def _matches(self):
+        return replace(self.result.pairs[self.result.automatic & self.result.inliers], noise=None)
+
+    def base_on(self, grids):
+        """`base`, with the images where they are now."""
+        moves = self.moves(grids)
+        return moves[1] @ self.base @ moves[0].inverted() if moves else self.base
+
+    def matches_on(self, grids):
+        """The accepted matches, with the images where they are now."""
+        matches, moves = self._matches, self.moves(grids)
+        if not moves:
+            return matches
+        return replace(matches, fixed=moves[0](matches.fixed), moving=moves[1](matches.moving))
+
+    def moves(self, grids):
+        """How the two images have moved since, or None if they have not."""
+        matrices = [_move(then, now) for then, now in zip(self.grids, grids, strict=True)]
+        return None if np.allclose(matrices, np.eye(4), atol=1e-6) else list(map(Affine, matrices))
+
+
+def _move(then, now):
+    if not (then and now):
+        return np.eye(4)
+    matrix = now["matrix"] @ np.linalg.inv(then["matrix"])
+    if then["bent"] or now["bent"]:
+        if then["bent"] == now["bent"] and np.allclose(matrix, np.eye(4), atol=1e-4):
+            return np.eye(4)
+        raise ValueError(
+            "An image's own warp has changed. Press Discard result, and register again."
+        )
+    return matrix if then["size"] == now["size"] else np.eye(4)  # Cropping moves no anatomy.
+
+
+def grids_of(session):
+    """`Automatic.grids` as they are now. None stands for an image that is gone."""
+
+    def described(volume):
+        grid = volumes.grid_of(volume, session.frame)
+        bent = frames.matrix_of(session.frame.placement(volume)) is None
+        return {
+            "size": list(grid.size),
+            "matrix": volumes.index_to_lps(grid).tolist(),
+            "bent": bent,
+        }
+
+    return [volume and described(volume) for volume in session.volumes]
+
+
+class Store:
+    """The text node, read only when it is another than before."""
+
+    def __init__(self, scene, parameters):
+        self._scene, self._parameters = scene, parameters
+        self._node = self._automatic = None
+
+    def get(self):
+        node = self._parameters.automatic
+        if node is not self._node:
+            try:
+                self._node, self._automatic = node, node and Automatic.from_text(node.GetText())
+            except (TypeError, ValueError):
+                raise ValueError(
+                    f"{node.GetName()} is damaged. Press Discard result, and register again."
+                ) from None
+        return self._automatic
+
+    def set(self, automatic, text=None):
+        """Keep a result, or none. `text` saves the time to write it."""
+        old, node, scene = self._parameters.automatic, None, self._scene
+        if automatic:
+            name = scene.GetUniqueNameByString("GPWarp automatic result")
+            node = scene.AddNewNodeByClass("vtkMRMLTextNode", name)
+            node.SetText(text or automatic.to_text())
+        self._parameters.automatic = self._node = node
+        self._automatic = automatic
+        if all(Parameters(scene, each).automatic is not old for each in all_nodes(scene)):
+            nodes.remove(old)

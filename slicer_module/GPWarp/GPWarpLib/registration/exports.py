@@ -1,0 +1,83 @@
+"""The files that the user takes away."""
+
+import dataclasses
+
+import numpy as np
+import slicer
+
+from GPWarpLib.registration import assessment, matching
+from GPWarpLib.registration.background import in_background
+from GPWarpLib.registration.fitting import FitInput
+from GPWarpLib.registration.results import output_node
+from GPWarpLib.scene import frames, sampling, volumes
+from itk_transforms.atomic import atomic
+from itk_transforms.images.evaluation import evaluate
+from itk_transforms.images.grid import Grid
+from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.report import write_report
+
+
+def save_transform(session, path):
+    """Write the transform node as Slicer's Save does, for ITK and SimpleITK."""
+    transform = output_node(session)
+    storage = slicer.vtkMRMLTransformStorageNode()
+    with atomic(path) as scratch:
+        storage.SetFileName(str(scratch))
+        if not storage.WriteData(transform):
+            raise OSError(f"Slicer could not write {path}. Choose a name that ends in .h5 or .tfm.")
+
+
+def export_mapping(session, path):
+    """Write the mapping between the two images' files, which know nothing of parent transforms."""
+    output_node(session)
+    frame, (fixed, moving) = session.frame, session.volumes
+    axes = 2 if all(volume and _is_picture(volume) for volume in session.volumes) else 3
+    placements = [frames.matrix_of(frame.placement(each)) for each in session.volumes if each]
+
+    def in_file(volume, points):
+        return (frames.flip(frame.to_node(volume, points)) if volume else points)[:, :axes]
+
+    def between_files(points):
+        points = np.pad(points, [(0, 0), (0, 3 - axes)])
+        points = frame.from_node(fixed, frames.flip(points)) if fixed else points
+        return in_file(moving, session.mapping(points))
+
+    if axes == 3 and all(np.array_equal(matrix, np.eye(4)) for matrix in placements):
+        mapping = session.mapping
+    elif not (session.base or session.parameters.automatic):
+        given = session.input
+        sides = {"fixed": in_file(fixed, given.fixed), "moving": in_file(moving, given.moving)}
+        mapping = dataclasses.replace(given, **sides).fit()
+    else:
+        grid = volumes.own_grid(fixed) if fixed else assessment.region(session)
+        vectors = grid.size[:axes], grid.origin[:axes], grid.spacing[:axes]
+        mapping, error = sampling.sampled(
+            between_files, Grid(*vectors, grid.direction[:axes, :axes])
+        )
+        if error > sampling.NOTICEABLE:
+            raise ValueError("The warp is too fine to be moved to the files. Use Save transform.")
+    mapping.save(path)
+
+
+def report_steps(session, path):
+    """Write the library's report, in which the check points are the held-out landmarks."""
+    output_node(session)
+    mapping, mask = session.mapping, matching.mask_reader(session)
+    images = matching.readers(session) if matching.can_compare(session) else [lambda: None] * 2
+    checks = [pair for pair in session.pairs if pair.is_check]
+    held_out = FitInput.of(checks, session.parameters, session.frame)
+    sides = (held_out.fixed, held_out.moving) if checks else ()
+    points = [Landmarks(side, tuple(held_out.labels)) for side in sides]
+
+    def work(progress):
+        found = evaluate(mapping, *points, fixed=images[0](), moving=images[1](), mask=mask())
+        progress(0.5)
+        write_report(found, path)
+
+    return in_background(work)
+
+
+def _is_picture(volume):
+    """Whether a volume is what Slicer makes of a 2D file: one slice, at z = 0."""
+    grid = volumes.own_grid(volume)
+    return grid.size[2] == 1 and np.allclose(grid.corners[:, 2], 0, atol=1e-3)

@@ -1,0 +1,38 @@
+"""How the user's pairs combine with an automatic result or a start."""
+
+from dataclasses import replace
+
+from GPWarpLib.registration.automatic import Automatic
+
+
+def solve(session, source, grids):
+    """The transform that the pairs correct, or None; and the mapping, or None.
+
+    `source` is an `Automatic`, whose images now have these `grids`; or a transform; or None.
+    """
+    given, base = session.input, source
+    if isinstance(source, Automatic):
+        if given.digest == source.digest and not source.moves(grids):
+            return None, source.result
+        if given.options["model"] != "deformable":
+            every = given.with_matches(source.matches_on(grids))
+            return None, every.fit_or_recall(None, session.parameters)
+        base = source.base_on(grids)
+    return base, given.fit_or_recall(base, session.parameters) if session.fitted else base
+
+
+def draft(session, now):
+    """The mapping, quickly, while one of the points in the `FitInput` is being dragged."""
+    mapping, found = session.mapping, session.automatic.get()
+    base = session.base or (found and now.options["model"] == "deformable" and found.base)
+    if not base:
+        now = now.with_matches(mapping.pairs[mapping.automatic])
+        return mapping.moved(now.fixed, now.moving)
+    # A correction's width follows its size, so it is fitted anew, but with its verdicts held.
+    dragged = ((now.fixed != session.input.fixed) | (now.moving != session.input.moving)).any(
+        axis=1
+    )
+    kept = dragged | mapping.inliers[: len(dragged)]
+    options = now.options | {"outliers": "none", "trusted": None}
+    pairs = replace(now, fixed=now.fixed[kept], moving=now.moving[kept], labels=None)
+    return replace(pairs, options=options).fit(base)
