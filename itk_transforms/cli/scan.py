@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import sys
 import warnings
@@ -22,7 +21,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declared
 from itk_transforms.images.spacing import calibrate
 from itk_transforms.images.voxels import image_of, voxels_of
-from itk_transforms.points.grid import Canvas
+from itk_transforms.points.grid import Canvas, frame_digest
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
@@ -54,8 +53,7 @@ class Scan:
     def canvas(self) -> Canvas:
         grid = self.grid
         uid = self.frames[0].header.get("FrameOfReferenceUID") if self.frames else None
-        frame = hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
-        return Canvas(grid, "px" if is_picture(self.path) else "mm", frame)
+        return Canvas(grid, "px" if is_picture(self.path) else "mm", frame_digest(uid))
 
     def raised_to(self, dimension: int) -> Scan:
         """A 2D image as a volume of one slice, if the job is in 3D."""

@@ -5,6 +5,7 @@ A mapping holds grids, and needs no SimpleITK. So only the methods that make an 
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import json
 from dataclasses import asdict, dataclass, replace
@@ -235,6 +236,11 @@ class Canvas:
     def shown(self, points: Floats) -> Floats:
         """Physical points as people know them."""
         return self.grid.to_index(points) if self.unit == "px" else points
+
+
+def frame_digest(uid: str | None) -> str:
+    """What stands for a DICOM frame of reference in a `Canvas`."""
+    return hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
 
 
 def _calibration(image: sitk.Image) -> Calibration | None:

@@ -83,3 +83,20 @@ def test_a_folder_with_nothing_but_structures_is_a_mask_on_the_second_run_too(gp
     line = "register plan second --fixed-points m.fcsv --moving-points f.fcsv --no-report -o out"
     for _ in range(2):
         assert gpwarp(line + " --mask contours --format nrrd --overwrite").status == 0
+
+
+def test_a_registration_object_and_an_inverse_know_their_sides(gpwarp, tumour):
+    assert gpwarp(REGISTER + " --registration-object --format nrrd").status == 0
+    for transform, right, wrong in (
+        ("out/registration.dcm", "fixed", "moving"),
+        ("[out/registration.dcm,1]", "moving", "fixed"),
+        ("[out/mapping.json,1]", "moving", "fixed"),
+    ):
+        line = f"apply {transform} plan/RD.1.2.3 --reference second --keep-spacing --overwrite"
+        assert gpwarp(f"{line} -o rd.dcm --to {wrong}").refused("is --to right?")
+        assert gpwarp(f"{line} -o rd.dcm --to {right}").status == 0
+        dose = gpw.read_image("rd.dcm")
+        assert np.allclose(centre(dose), tumour - SHIFT, atol=0.3)
+        assert np.allclose(dose.GetSpacing(), gpw.read_image("plan/RD.1.2.3").GetSpacing())
+    twice = "apply out/registration.dcm rd.dcm --reference second -o twice.dcm"
+    assert gpwarp(twice).refused("frame of reference already")

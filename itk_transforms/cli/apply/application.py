@@ -10,10 +10,10 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.checks import OTHER, check_image
+from itk_transforms.cli.apply.checks import check_image
 from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
-from itk_transforms.cli.apply.registration import SIDES, Registration
+from itk_transforms.cli.apply.registration import OTHER, SIDES, Registration
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
@@ -122,7 +122,7 @@ class Application:
         placed = self._registration.place(given | self._reference, self.same)
         if self.check:
             for side, image in placed.items():
-                check_image(image, side, self._transform, self._registration.images)
+                check_image(image, side, self._registration)
         return placed
 
     def _warp(self, path: Path, output: Path, progress: Progress) -> str:
@@ -198,7 +198,8 @@ class Application:
             self.check,
             self.interpolator,
             in_pixels=target is not None and target.unit == "px",
-            registered=registered,
+            registered=self._registration.frames,
+            keep_spacing=self.keep_spacing,
         )
         try:
             send(path, kind, output, passage)

@@ -5,21 +5,21 @@ import warnings
 import numpy as np
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
+from itk_transforms.cli.apply.registration import OTHER, Registration
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.probe import inside
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import Transform
 
-OTHER = {"fixed": "moving", "moving": "fixed"}
 _SAMPLES = 2**12
 
 
-def check_image(image: Given, side: str, mapping: Transform, registered: dict[str, Canvas]) -> None:
+def check_image(image: Given, side: str, registration: Registration) -> None:
     """Refuse an image of the other side, of another place, or of another resolution."""
-    frames = {name for name, canvas in registered.items() if _shares_frame(image.own, canvas)}
+    mapping, registered = registration.transform, registration.images
+    frames = {name for name in OTHER if _shares_frame(image.own, name, registration)}
     if frames == {OTHER[side]}:
         raise ValueError(
             f"{image.path} was given for the {side} side, but is in the {OTHER[side]} image's "
@@ -48,10 +48,11 @@ def check_image(image: Given, side: str, mapping: Transform, registered: dict[st
         warnings.warn(message, stacklevel=2)
 
 
-def _shares_frame(image: Canvas, registered: Canvas) -> bool:
+def _shares_frame(image: Canvas, side: str, registration: Registration) -> bool:
     """For a DICOM image. Where the mapping names no frame, lying on the very same grid tells."""
-    if not image.frame or registered.frame:
-        return bool(image.frame) and image.frame == registered.frame
+    frame, registered = registration.frames.get(side), registration.images.get(side)
+    if not image.frame or frame or not registered:
+        return bool(image.frame) and image.frame == frame
     first, second = image.grid, registered.grid
     return first.size == second.size and np.allclose(first.corners, second.corners, atol=1e-3)
 

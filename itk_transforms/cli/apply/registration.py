@@ -8,13 +8,14 @@ from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.thumbnails import were_registered
-from itk_transforms.files.registrations import read_transform
+from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, chain
 
 SIDES = ("fixed", "moving")
+OTHER = {"fixed": "moving", "moving": "fixed"}
 
 
 @dataclass(frozen=True)
@@ -22,23 +23,28 @@ class Registration:
     transform: Transform
     findings: list[Finding]
     images: dict[str, Canvas]  # by side, as far as they are known
+    frames: dict[str, str]  # their DICOM frames of reference, as `Canvas` holds them
     of_copies: bool = False  # whether the user says that they are whole copies of what is given
 
     @classmethod
     def load(cls, names: Sequence[str], thumbnails: tuple[Path, Path] | None) -> Registration:
         """The files' transforms, one after another from the fixed image to the moving one."""
-        links = [read_transform(name) for name in names]
+        files, inverses = zip(*map(flagged, names), strict=True)
+        saved = [read_transform(file) for file in files]
+        links = [t.inverted() if back else t for t, back in zip(saved, inverses, strict=True)]
         transform = chain(*links) if links[1:] else links[0]
-        findings = [f for link in links if isinstance(link, Mapping) for f in link.findings]
+        findings = [f for link in saved if isinstance(link, Mapping) for f in link.findings]
+        images, frames = {}, {}
+        for side, end in zip(SIDES, (0, -1), strict=True):
+            link, own = saved[end], OTHER[side] if inverses[end] else side
+            if isinstance(link, Mapping) and own in link.images:
+                images[side], frames[side] = link.images[own], link.images[own].frame
+            elif frame := frames_of_reference(files[end]).get(own):
+                frames[side] = frame
         if thumbnails:
             small = (Given.open(file, None, transform.dimension).own for file in thumbnails)
-            return cls(transform, findings, dict(zip(SIDES, small, strict=True)), of_copies=True)
-        images = {
-            side: link.images[side]
-            for side, link in zip(SIDES, (links[0], links[-1]), strict=True)
-            if isinstance(link, Mapping) and side in link.images
-        }
-        return cls(transform, findings, images)
+            images = dict(zip(SIDES, small, strict=True))
+        return cls(transform, findings, images, frames, of_copies=bool(thumbnails))
 
     def place(self, given: dict[str, Given], same: str | None) -> dict[str, Given]:
         """Each side's image in the mapping's coordinates. See `Given.laid_over` for `same`."""

@@ -12,7 +12,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
 
     header, transform = read_header(path), passage.transform.inverted()
     to = "fixed" if passage.side == "moving" else "moving"
-    frames = {side: canvas.frame for side, canvas in passage.registered.items()}
+    frames = passage.registered
     if (transform.dimension, transform.moving_dimension) != (3, 3):
         raise ValueError("it is 3D, but the transform is 2D")
     if not passage.frames and (header.Modality != "RTDOSE" or frames.get(to)):
@@ -37,5 +37,12 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
         source = series.find_series(path)
         method = "linear" if passage.interpolator == "auto" else passage.interpolator
         image = volume.read_volume(source)
-        warped = resample(image, transform, passage.reference, interpolator=method, fill=0)
+        warped = resample(
+            image,
+            transform,
+            passage.reference,
+            interpolator=method,
+            fill=0,
+            keep_spacing=passage.keep_spacing,
+        )
         dose.write_dose(warped, output, source, passage.frames)

@@ -124,7 +124,8 @@ def carry(
     end, frames = _opened(known.get(to) if reference is None else reference)
     directed = transform.inverted() if to == "fixed" else transform
     grid = None if end is None else Grid.of(end)
-    way = Passage(directed, side, start, grid, frames, space, columns, check, registered=registered)
+    digests = {name: canvas.frame for name, canvas in registered.items()}
+    way = Passage(directed, side, start, grid, frames, space, columns, check, registered=digests)
     send(path, kind, output, way)
 
 

@@ -14,7 +14,7 @@ from itk_transforms.files.carry.route import Route
 from itk_transforms.files.landmarks.listing import Listing, to_lps
 from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.grid import Canvas, Grid
+from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
 from itk_transforms.points.transforms.base import Affine, Inverse, Transform
 from itk_transforms.points.transforms.spline import Spline
@@ -40,8 +40,9 @@ class Passage:
     columns: Sequence[str] = ()
     check: bool = True
     interpolator: str = "auto"  # for what is geometry and image at once
+    keep_spacing: bool = False  # for a dose
     in_pixels: bool = False  # whether a new table should hold the reference's pixels
-    registered: Mapping[str, Canvas] = field(default_factory=dict)  # the transform's images
+    registered: Mapping[str, str] = field(default_factory=dict)  # `Canvas.frame`, by side
 
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
         """The route of a file's points, which may be in any of these spaces."""

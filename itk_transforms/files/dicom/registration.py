@@ -46,6 +46,17 @@ def read_registration(path: str | os.PathLike[str]) -> Transform:
     return (moved or found)[0]
 
 
+def registered_frames(path: Path) -> dict[str, str]:
+    """The UIDs of the "fixed" and the "moving" frame of reference, as far as the object tells."""
+    header = read_header(path)
+    own = header.get("FrameOfReferenceUID")
+    others = {each.get("FrameOfReferenceUID") for each in header.get("RegistrationSequence", [])}
+    for each in header.get("DeformableRegistrationSequence", []):
+        others.add(each.get("SourceFrameOfReferenceUID"))
+    source, *more = others - {own} or {own}
+    return {"fixed": own, "moving": source} if own and source and not more else {}
+
+
 def _rigid(registration: Dataset) -> Transform:
     """Its matrices act first to last, and take the source to the registered frame."""
     matrices = registration.MatrixRegistrationSequence[0].MatrixSequence

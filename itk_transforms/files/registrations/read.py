@@ -9,6 +9,7 @@ from typing import TypeAlias
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.landmarks.read import naming
 from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
+from itk_transforms.points.grid import frame_digest
 from itk_transforms.points.transforms.base import Transform, chain
 
 Name: TypeAlias = str | os.PathLike[str]
@@ -50,6 +51,16 @@ def flagged(name: Name) -> tuple[Path, bool]:
     """The file that a name means, and whether it asks for the inverse."""
     found = _FLAGGED.fullmatch(os.fspath(name))
     return (Path(found[1]), found[2] == "1") if found else (Path(name), False)
+
+
+def frames_of_reference(path: Path) -> dict[str, str]:
+    """By side, the digests of those that a DICOM registration names. Other transforms have none."""
+    with path.open("rb") as file:
+        if file.read(_HEAD)[128:132] != b"DICM":
+            return {}
+    from itk_transforms.files.dicom.registration import registered_frames
+
+    return {side: frame_digest(uid) for side, uid in registered_frames(path).items()}
 
 
 def _read(path: Path) -> Transform:
