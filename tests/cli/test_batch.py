@@ -233,3 +233,8 @@ def test_serious_findings_come_first_and_are_doubtful(tmp_path, capsys):
     assert "mirror" in capsys.readouterr().out.splitlines()[0]
     assert gpwarp([*command, "--workers", "1", "--no-check", "--refine"]) == 0
     assert [row["status"] for row in table(tmp_path)] == ["doubtful"] * 2
+
+
+def test_a_manifest_may_ask_for_a_transforms_inverse(tmp_path):
+    (tmp_path / "cases.csv").write_text('name,fixed,moving,initial\na,f.nii,m.nii,"[t.h5,1]"\n')
+    assert read_manifest(tmp_path / "cases.csv")["a"]["initial"] == f"[{tmp_path / 't.h5'},1]"

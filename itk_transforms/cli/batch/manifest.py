@@ -76,7 +76,9 @@ def _below(header: list[str], body: list[table.Row]) -> Iterator[dict[str, str]]
         yield dict(zip(header, row.cells, strict=False))
 
 
-def _path(text: str, folder: Path) -> Path:
+def _path(text: str, folder: Path) -> Path | str:
+    if inverse := re.fullmatch(r"\[\s*(.+?)(\s*,\s*[01]\s*])", text):  # a transform's [file,1]
+        return f"[{_path(inverse[1], folder)}{inverse[2]}"
     return folder / Path(text.replace("\\", "/")).expanduser()
 
 
