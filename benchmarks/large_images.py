@@ -15,8 +15,8 @@ from scipy.ndimage import gaussian_filter
 
 from itk_transforms.files.large import blocks, ome_zarr
 from itk_transforms.files.large.formats import open_level
-from itk_transforms.files.large.level import Level, covering
-from itk_transforms.images.grid import Grid
+from itk_transforms.files.large.level import Level
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping

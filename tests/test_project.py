@@ -3,11 +3,13 @@
 import doctest
 import importlib
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 import itk_transforms as gpw
+from itk_transforms.files.cluster import run_in_threads
 from tools.examples import examples, run, run_examples
 
 ROOT = Path(__file__).parents[1]
@@ -16,6 +18,12 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 def test_imports_only_go_down_the_layers():
     run(["lint-imports", "--no-cache"], ROOT)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dask.callbacks", None)
+    with pytest.raises(ImportError, match=r"needs dask: .* extra \[scale\]"):
+        run_in_threads([], print)
 
 
 def test_every_public_name_loads():

@@ -14,10 +14,10 @@ import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
 from itk_transforms.files.large.formats import OME_TIFF, is_large
-from itk_transforms.files.large.level import covering, is_proportional
+from itk_transforms.files.large.level import is_proportional
 from itk_transforms.files.palettes import in_colour
 from itk_transforms.images.description import channel, described, inherit
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.kinds import declared
 from itk_transforms.images.spacing import calibrate
 from itk_transforms.images.voxels import image_of, voxels_of

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 
 Task = Callable[[], Any]
 
@@ -24,10 +24,14 @@ _THREAD_LIMITS = (
 
 def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
     """Run two tasks at a time: one computes, on every core, while the other reads or writes."""
+    with extra("scale"):
+        import dask.callbacks
+        import dask.threaded
+
     graph = {("task", -number): (task,) for number, task in enumerate(tasks)}
-    callback = require("dask.callbacks", "scale").Callback(posttask=lambda *_: done())
+    callback = dask.callbacks.Callback(posttask=lambda *_: done())
     with callback, ThreadPoolExecutor(2) as pool:  # if one task fails, waits for the other
-        require("dask.threaded", "scale").get(graph, list(graph), pool=pool)
+        dask.threaded.get(graph, list(graph), pool=pool)
 
 
 @contextmanager
@@ -37,14 +41,17 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
     Other users of the machine can reach loopback, so connections need a key made for this run, and
     Dask's web server has no pages.
     """
-    distributed = require("distributed", "scale")
+    with extra("scale"):
+        import dask.config
+        import distributed
+
     settings = {
         "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_LIMITS, threads),
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
     }
     with (
-        require("dask.config", "scale").set(settings),
+        dask.config.set(settings),
         distributed.LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
@@ -63,15 +70,20 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
 @contextmanager
 def connect(scheduler: Any) -> Iterator[Any]:
     """A client of a scheduler, given its address or its cluster."""
+    with extra("scale"):
+        import distributed
+        import distributed.comm
+        import distributed.utils
+
     try:
         if isinstance(scheduler, str):
-            require("distributed.comm", "scale").get_address_host_port(scheduler)
-        client = require("distributed", "scale").Client(scheduler, timeout=10, set_as_default=False)
+            distributed.comm.get_address_host_port(scheduler)
+        client = distributed.Client(scheduler, timeout=10, set_as_default=False)
     except ValueError:
         raise ValueError(f"expected a scheduler as tcp://host:port, not {scheduler!r}") from None
     except OSError:
         raise OSError(f"no Dask scheduler answers at {scheduler}") from None
-    with require("distributed.utils", "scale").silence_logging_cmgr(logging.CRITICAL), client:
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         yield client
 
 
@@ -80,6 +92,9 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
 
     What a lost worker held is run again, unless it has cost several workers their lives.
     """
+    with extra("scale"):
+        import distributed
+
     futures = [client.submit(task, pure=False) for task in tasks]
     numbers = {future.key: number for number, future in enumerate(futures)}
     ended: SimpleQueue[Any] = SimpleQueue()
@@ -91,7 +106,7 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
             result = future.result()
         except CancelledError:
             raise OSError(_LOST) from None
-        except require("distributed", "scale").KilledWorker:
+        except distributed.KilledWorker:
             result = OSError("the Dask workers kept dying; is there enough memory?")
         except Exception as error:
             result = error
@@ -100,8 +115,12 @@ def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
 
 def _next_to_end(ended: SimpleQueue[Any], client: Any) -> Any:
     """Wait as long as the cluster has workers, and a little longer. Dask would wait for ever."""
-    setting = require("dask.config", "scale").get("distributed.scheduler.no-workers-timeout", None)
-    patience, idle = require("dask.utils", "scale").parse_timedelta(setting or _PATIENCE), 0
+    with extra("scale"):
+        import dask.config
+        import dask.utils
+
+    setting = dask.config.get("distributed.scheduler.no-workers-timeout", None)
+    patience, idle = dask.utils.parse_timedelta(setting or _PATIENCE), 0
     while idle < patience:
         with suppress(Empty):
             return ended.get(timeout=1)

@@ -1,14 +1,14 @@
 """Libraries that only some users need."""
 
-from importlib import import_module
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
-def require(module: str, extra: str) -> Any:
-    """Import a module that comes with one of gpwarp's extras."""
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the imports of libraries that come with one of gpwarp's extras."""
     try:
-        return import_module(module)
+        yield
     except ImportError as error:
-        raise ImportError(
-            f"this needs {error.name}: install gpwarp with its extra [{extra}]"
-        ) from None
+        library = str(error.name).partition(".")[0]
+        raise ImportError(f"this needs {library}: install gpwarp with its extra [{name}]") from None

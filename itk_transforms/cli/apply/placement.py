@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.cli.scan import Scan
-from itk_transforms.files.landmarks.listing import flip
 from itk_transforms.files.large.formats import is_large, open_level
-from itk_transforms.files.large.level import covering, is_proportional
-from itk_transforms.images.grid import Grid
+from itk_transforms.files.large.level import is_proportional
+from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.probe import flip
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.transforms.base import Affine, Transform
 

@@ -13,8 +13,8 @@ import SimpleITK as sitk
 
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.files.large.formats import open_level
-from itk_transforms.files.large.level import covering, is_proportional
-from itk_transforms.images.grid import Grid
+from itk_transforms.files.large.level import is_proportional
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.probe import grey_at
 from itk_transforms.points.transforms.base import Transform
 

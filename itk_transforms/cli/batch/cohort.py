@@ -14,7 +14,7 @@ from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.cli.batch.manifest import Case, read_manifest
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.files.cluster import connect, local_cluster, submit
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
 _WORKER_BYTES = 2 * 2**30
@@ -82,7 +82,10 @@ def _absolute(transform: str) -> str:
 @contextmanager
 def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
     """Keep other batches out of the folder, and remove what killed workers left there."""
-    locket, table = require("locket", "scale"), output / "summary.csv"
+    with extra("scale"):
+        import locket
+
+    table = output / "summary.csv"
     if table.exists() and (
         table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())
     ):
@@ -120,10 +123,11 @@ def _failure(error: Exception) -> Outcome:
 
 def _local_cluster(workers: int | None, cases: int) -> Any:
     """As many workers as cores, cases and memory allow, with the cores shared out among them."""
-    cores, memory = (
-        require("dask.system", "scale").CPU_COUNT,
-        require("distributed.system", "scale").MEMORY_LIMIT,
-    )
+    with extra("scale"):
+        import dask.system
+        import distributed.system
+
+    cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
     workers = min(cases, workers or max(min(cores, memory // _WORKER_BYTES), 1))
     threads = os.environ.get("OMP_NUM_THREADS") or max(cores // workers, 1)
     return local_cluster(workers, int(threads))

@@ -9,7 +9,7 @@ import numpy as np
 
 from itk_transforms.files.carry.numbers import decimals_for, mark_in, offsets_in
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 from itk_transforms.files.landmarks import columns, table
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
@@ -38,7 +38,9 @@ def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
 
 def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
     """Read the coordinates, move them, and then pass the table through in batches."""
-    pl = require("polars", "carry")
+    with extra("carry"):
+        import polars as pl
+
     first, mark = head.rows[0], mark_in(head)
     with path.open("rb") as file:
         above = [file.readline() for _ in range(first.line - 1 - first.breaks)]

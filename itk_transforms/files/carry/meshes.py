@@ -8,14 +8,18 @@ from typing import Any
 
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.surfaces import spaces_in
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 
 _HEAD = 2**12  # bytes that show how a file is encoded
 _ATTRIBUTES = ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields")
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
-    as_array = _vtk("util.numpy_support").vtk_to_numpy
+    with extra("carry"):
+        from vtkmodules.util.numpy_support import numpy_to_vtk
+        from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
+        from vtkmodules.vtkFiltersCore import vtkCellCenters
+
     with path.open("rb") as file:
         head = file.read(_HEAD)
     reader, writer = _legacy(head) if path.suffix.lower() == ".vtk" else _xml(path, head)
@@ -31,28 +35,26 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     if (normals := _normals(mesh.GetPointData())) is not None:
         as_array(normals)[:] = route.normals(as_array(normals), points)
     if (normals := _normals(mesh.GetCellData())) is not None:
-        centres = _vtk("vtkFiltersCore").vtkCellCenters()
+        centres = vtkCellCenters()
         centres.SetInputData(mesh)
         centres.Update()
         at = as_array(centres.GetOutput().GetPoints().GetData())
         as_array(normals)[:] = route.normals(as_array(normals), at)
     moved = route(points).astype(stored.dtype if stored.dtype.kind == "f" else float)
-    mesh.GetPoints().SetData(_vtk("util.numpy_support").numpy_to_vtk(moved))
+    mesh.GetPoints().SetData(numpy_to_vtk(moved))
     with _raising(OSError, f"VTK cannot write {output.name}"):
         writer.SetFileName(str(output))
         writer.SetInputData(mesh)
         writer.Write()
 
 
-def _vtk(module: str) -> Any:
-    return require(f"vtkmodules.{module}", "carry")
-
-
 def _legacy(head: bytes) -> tuple[Any, Any]:
     """A reader of every array, and a writer of the same title, encoding and version."""
+    from vtkmodules.vtkIOLegacy import vtkDataSetReader, vtkDataSetWriter
+
     if not (header := re.match(rb"# vtk DataFile Version (\d).*\n(.*?)\r?\n\s*(\w+)", head)):
         raise ValueError("it has no VTK header")
-    reader, writer = _vtk("vtkIOLegacy").vtkDataSetReader(), _vtk("vtkIOLegacy").vtkDataSetWriter()
+    reader, writer = vtkDataSetReader(), vtkDataSetWriter()
     for attribute in _ATTRIBUTES:
         getattr(reader, f"ReadAll{attribute}On")()
     writer.SetHeader(header[2].decode(errors="replace"))
@@ -63,8 +65,10 @@ def _legacy(head: bytes) -> tuple[Any, Any]:
 
 
 def _xml(path: Path, head: bytes) -> tuple[Any, Any]:
+    from vtkmodules import vtkIOXML
+
     kind = "PolyData" if path.suffix.lower() == ".vtp" else "UnstructuredGrid"
-    reader, writer = (getattr(_vtk("vtkIOXML"), f"vtkXML{kind}{e}")() for e in ("Reader", "Writer"))
+    reader, writer = (getattr(vtkIOXML, f"vtkXML{kind}{e}")() for e in ("Reader", "Writer"))
     if b"compressor" not in head:
         writer.SetCompressorTypeToNone()
     if b'format="ascii"' in head:
@@ -80,7 +84,8 @@ def _normals(arrays: Any) -> Any:
 @contextmanager
 def _raising(error: type[Exception], what: str) -> Iterator[None]:
     """VTK only prints what goes wrong, and goes on with half a mesh."""
-    core = _vtk("vtkCommonCore")
+    from vtkmodules import vtkCommonCore as core
+
     usual, window = core.vtkOutputWindow.GetInstance(), core.vtkStringOutputWindow()
     core.vtkOutputWindow.SetInstance(window)
     core.vtkLogger.SetStderrVerbosity(core.vtkLogger.VERBOSITY_OFF)

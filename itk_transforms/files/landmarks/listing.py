@@ -12,8 +12,7 @@ import SimpleITK as sitk
 from itk_transforms.files.landmarks.table import Row
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.probe import flip as flip
-from itk_transforms.images.probe import in_tissue, inside
+from itk_transforms.images.probe import flip, in_tissue, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks, is_flat
 from itk_transforms.points.units import Calibration

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from itk_transforms.files.palettes import without_idle_alpha
 from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.grid import covering as covering
 from itk_transforms.images.kinds import Kind, declare, declared
 from itk_transforms.images.voxels import image_of, period_of, voxels_of
 from itk_transforms.points.arrays import Floats

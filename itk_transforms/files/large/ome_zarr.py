@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 from itk_transforms.files.large.level import Level
 from itk_transforms.images.description import Description
 from itk_transforms.images.grid import Grid
@@ -25,8 +25,11 @@ _LABELS = ("colors", "properties")  # What "image-label" says of each value.
 
 def levels(path: Path) -> list[Level]:
     """The image's resolutions, finest first, in the file's own units."""
+    with extra("scale"):
+        import zarr
+
     try:
-        group = require("zarr", "scale").open_group(path, mode="r")
+        group = zarr.open_group(path, mode="r")
         attributes = group.attrs.get("ome", group.attrs)
         if "bioformats2raw.layout" in attributes:
             return levels(path / "0")
@@ -36,10 +39,13 @@ def levels(path: Path) -> list[Level]:
 
 
 def _level(path: Path, attributes: Any, dataset: Any) -> Level:
+    with extra("scale"):
+        import zarr
+
     image = attributes["multiscales"][0]
     letters = {kind: letter for letter, kind in _AXES.items()}
     axes = "".join(letters.get(axis.get("type"), axis["name"].lower()) for axis in image["axes"])
-    array = require("zarr", "scale").open_array(path / dataset["path"], mode="r")
+    array = zarr.open_array(path / dataset["path"], mode="r")
     shape = dict(zip(axes, array.shape, strict=True))
     if len(shape) < len(axes) or not set("xy") <= set(axes) <= set("tczyx"):
         raise ValueError(f"its axes are {image['axes']}")
@@ -89,12 +95,15 @@ def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
 
 def create(path: Path, like: Level, grids: list[Grid], chunk: tuple[int, ...] = ()) -> list[Level]:
     """An empty image with these levels, and the channels, time points and type of `like`."""
+    with extra("scale"):
+        import zarr
+
     dimension, own = grids[0].dimension, grids[0].calibration
     chunk = chunk[:dimension] or (CHUNK[dimension],) * dimension
     leading = "".join(axis for axis in "tc" if like.count(axis) > 1)
     axes = leading + "zyx"[-dimension:]
     scale = np.array(own.scale if own and own.measured else [1.0] * dimension)
-    group = require("zarr", "scale").create_group(path, zarr_format=2)
+    group = zarr.create_group(path, zarr_format=2)
     made, datasets = [], []
     for number, grid in enumerate(grids):
         shape = (*map(like.count, leading), *grid.size[::-1])
@@ -159,9 +168,12 @@ def _display(level: Level) -> dict[str, Any]:
 
 @contextmanager
 def _open(path: Path, mode: str) -> Iterator[Any]:
-    array = require("zarr", "scale").open_array(path, mode=mode)
+    with extra("scale"):
+        import zarr
+
+    array = zarr.open_array(path, mode=mode)
     if mode == "r" and "blosc" in str(array.compressors).lower():
-        array = require("zarr", "scale").open_array(_checking_store()(array.store), mode=mode)
+        array = zarr.open_array(_checking_store()(array.store), mode=mode)
     try:
         yield array
     except (RuntimeError, ValueError) as error:
@@ -172,7 +184,10 @@ def _open(path: Path, mode: str) -> Iterator[Any]:
 def _checking_store() -> type:
     """A store that notices a truncated Blosc chunk. Blosc itself would read on past its end."""
 
-    class Checking(require("zarr.storage", "scale").WrapperStore):  # type: ignore[misc]
+    with extra("scale"):
+        import zarr.storage
+
+    class Checking(zarr.storage.WrapperStore):  # type: ignore[misc]
         async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
             chunk = await super().get(key, prototype, byte_range)
             head = chunk[:16].to_bytes() if chunk is not None and byte_range is None else b""

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Level, covering
-from itk_transforms.images.grid import Grid
+from itk_transforms.files.large.level import Level
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.voxels import image_of
 
 

@@ -15,10 +15,10 @@ import numpy as np
 import tifffile
 
 from itk_transforms.files import palettes
-from itk_transforms.files.extras import require
+from itk_transforms.files.extras import extra
 from itk_transforms.files.large import tiff_metadata
-from itk_transforms.files.large.level import Level, covering
-from itk_transforms.images.grid import Grid
+from itk_transforms.files.large.level import Level
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.voxels import voxel_type
 from itk_transforms.points.units import Calibration
 
@@ -124,8 +124,11 @@ class _Pixels:
         elif is_whole or backwards or page.photometric == _CMYK:
             array = image.asarray().reshape(image.shape)
         else:
+            with extra("scale"):
+                import zarr
+
             with self.series.aszarr(level=self.level) as store:
-                return np.asarray(require("zarr", "scale").open(store, mode="r")[where])
+                return np.asarray(zarr.open(store, mode="r")[where])
         if page.photometric == _CMYK:
             white = np.iinfo(array.dtype).max
             light = np.moveaxis(white - array, image.axes.index("S"), 0)

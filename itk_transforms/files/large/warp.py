@@ -26,13 +26,13 @@ from itk_transforms.files.images import (
 from itk_transforms.files.large import ome_zarr, tiff_writing
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
 from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
-from itk_transforms.files.large.level import Level, covering, in_one_corner, is_proportional
+from itk_transforms.files.large.level import Level, in_one_corner, is_proportional
 from itk_transforms.files.large.pyramid import halvings, shrink
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.content import default_fill
 from itk_transforms.images.field import directed
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.probe import inside
 from itk_transforms.images.spacing import source_voxel, with_voxel

@@ -59,14 +59,11 @@ def find_disagreement(
     fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
     axes = max(2, sum(count > 1 for count in whole.size))
-    found: list[Disagreement] = []
-    for voxels in _LEVELS[axes]:
-        small = whole.at_most(voxels)
-        voxel = float(np.exp(np.log(small.spacing[np.argsort(small.size)[-axes:]]).mean()))
-        if not found:
-            fixed, moving = grey(fixed, voxel), grey(moving, voxel * transform.stretch)
-            moving = resample(moving, transform, fixed, interpolator="linear", fill=np.nan)
-        found.append(_on_level(grey(fixed, voxel), grey(moving, voxel), anatomy, voxel, axes))
+    copies = (whole.at_most(count) for count in _LEVELS[axes])
+    sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
+    fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)
+    warped = resample(moving, transform, fixed, interpolator="linear", fill=np.nan)
+    found = [_on_level(grey(fixed, s), grey(warped, s), anatomy, s, axes) for s in sides]
     regions = _apart([region for level in found for region in level.regions])
     return Disagreement(found[0].image, found[0].typical, regions)
 
