@@ -24,6 +24,7 @@ _SAMPLES = {1: 14, 2: 14, 3: 6}  # Along each axis of a patch: about 200 in all.
 _WIDE, _NARROW = 0.12, 0.07  # A patch's radius, as a share of the specimen's.
 _MANY = 0.25  # With this share of the points outside, their numbers may be voxel indices.
 _RIVAL, _GROSS = 0.8, 2.0  # A reading's agreement over that of the given one.
+_USEFUL = 1.05  # The same over that of no transform at all.
 _SHARED = 1.4  # Wide patches overlap, so their evidence is worth less by this factor.
 _LEAST_SPREAD = 0.05  # Of the gains in squared correlation, so that tiny ones never count.
 _EFFECT, _CHANCE = 0.5, 12  # Among n patches, an effect size of 0.5 + 12 / n is convincing.
@@ -170,7 +171,7 @@ def find_misreading(
         # A flip leads off a field's grid, where it does nothing, and that beats a harmful warp.
         same = np.eye(transform.dimension)
         idle = (
-            _agreement(fixed, moving, everywhere, _NARROW * size, everywhere, same).sum() / _RIVAL
+            _USEFUL * _agreement(fixed, moving, everywhere, _NARROW * size, everywhere, same).sum()
         )
     given, evidence = agreement(Reading(), everywhere, _WIDE), {}
     for reading in mistakes(transform):

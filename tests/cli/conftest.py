@@ -29,6 +29,7 @@ class Outcome:
 def gpwarp(capsys, tmp_path, monkeypatch):
     """Run a command line in an empty folder."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("itk_transforms.cli.console._LOG_EVERY", np.inf)  # for a busy machine
 
     def run(line, *more):
         with pytest.raises(SystemExit) as stop:
