@@ -21,9 +21,18 @@ if TYPE_CHECKING:
     from itk_transforms.files.transforms import write_transform as write_transform
     from itk_transforms.images.description import channel as channel
     from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
+    from itk_transforms.images.diagnosis import Reading as Reading
     from itk_transforms.images.diagnosis import diagnose as diagnose
     from itk_transforms.images.evaluation import Evaluation as Evaluation
     from itk_transforms.images.evaluation import evaluate as evaluate
+    from itk_transforms.images.evaluation.deformation import Consistency as Consistency
+    from itk_transforms.images.evaluation.deformation import Jacobian as Jacobian
+    from itk_transforms.images.evaluation.disagreement import Disagreement as Disagreement
+    from itk_transforms.images.evaluation.disagreement import Region as Region
+    from itk_transforms.images.evaluation.landmarks import LandmarkErrors as LandmarkErrors
+    from itk_transforms.images.evaluation.overlap import Agreement as Agreement
+    from itk_transforms.images.evaluation.overlap import Overlap as Overlap
+    from itk_transforms.images.evaluation.spread import Spread as Spread
     from itk_transforms.images.field import displacement_field as displacement_field
     from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
@@ -38,6 +47,7 @@ if TYPE_CHECKING:
     from itk_transforms.images.trust import uncertainty_image as uncertainty_image
     from itk_transforms.points.findings import Finding as Finding
     from itk_transforms.points.fit import fit as fit
+    from itk_transforms.points.grid import Canvas as Canvas
     from itk_transforms.points.grid import Grid as Grid
     from itk_transforms.points.landmarks import Landmarks as Landmarks
     from itk_transforms.points.mapping import Mapping as Mapping
@@ -47,6 +57,7 @@ if TYPE_CHECKING:
     from itk_transforms.points.robust.ransac import ransac as ransac
     from itk_transforms.points.transforms.base import Affine as Affine
     from itk_transforms.points.transforms.base import Transform as Transform
+    from itk_transforms.points.units import Calibration as Calibration
     from itk_transforms.points.unordered import match_points as match_points
     from itk_transforms.report import write_report as write_report
 
@@ -70,6 +81,17 @@ _HOMES = {
     "channel": "images.description",
     "evaluate": "images.evaluation",
     "Evaluation": "images.evaluation",
+    "Jacobian": "images.evaluation.deformation",
+    "Consistency": "images.evaluation.deformation",
+    "Disagreement": "images.evaluation.disagreement",
+    "Region": "images.evaluation.disagreement",
+    "LandmarkErrors": "images.evaluation.landmarks",
+    "Overlap": "images.evaluation.overlap",
+    "Agreement": "images.evaluation.overlap",
+    "Spread": "images.evaluation.spread",
+    "Reading": "images.diagnosis",
+    "Calibration": "points.units",
+    "Canvas": "points.grid",
     "write_report": "report",
     "displacement_field": "images.field",
     "declare": "images.kinds",

@@ -1,7 +1,9 @@
 """The layers, the public names and the examples in the docs."""
 
+import dataclasses
 import doctest
 import importlib
+import inspect
 import re
 import sys
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 
 import itk_transforms as gpw
 from itk_transforms.files.cluster import run_in_threads
+from tools import reference
 from tools.examples import examples, run, run_examples
 
 ROOT = Path(__file__).parents[1]
@@ -28,6 +31,26 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 def test_every_public_name_loads():
     assert all(callable(getattr(gpw, name)) for name in gpw.__all__)
+
+
+@pytest.mark.parametrize("name", gpw.__all__)
+def test_a_public_name_is_documented_in_public_types(name):
+    thing = getattr(gpw, name)
+    nodes = [reference.definition(member) for member in reference.members(name).values()]
+    if dataclasses.is_dataclass(thing):
+        nodes += reference.fields(thing)
+    elif name in reference.CONSTRUCTED:
+        nodes.append(reference.definition(thing.__init__))
+    elif inspect.isfunction(thing):
+        nodes.append(reference.definition(thing))
+    assert set().union(*map(reference.private_types, nodes)) == set()
+    if inspect.isfunction(thing) or name in reference.CONSTRUCTED:
+        assert ">>>" in thing.__doc__
+
+
+def test_the_reference_is_up_to_date():
+    written = reference.PAGE.read_text("utf-8")
+    assert written == reference.reference(), "run: python -m tools.reference"
 
 
 SOURCES = sorted(path.relative_to(ROOT) for path in (ROOT / "itk_transforms").rglob("*.py"))
@@ -51,3 +74,9 @@ def test_the_examples_run(page, tmp_path):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    names = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [name for name in names if f"({name})" not in readme] == []

@@ -83,6 +83,12 @@ def read_image(path: str | os.PathLike[str], series: str | int | None = None) ->
     Of the header it keeps what the image is: geometry, calibration, the kind of values (see
     `declare`), channel names, colours, segments and DICOM's frame of reference (key "0020|0052").
     `series` is one of the images that the path holds, under the name by which the error lists it.
+
+    Origin and spacing are in LPS and mm; a picture's spacing is 1, or what its DPI tag gives.
+
+    >>> from itk_transforms.example import FOLDER
+    >>> read_image(FOLDER / "fixed.nii.gz").GetSpacing()
+    (1.0, 1.0, 1.0)
     """
     return read_with_frames(path, series)[0]
 
@@ -119,6 +125,10 @@ def write_image(
 
     What `read_image` keeps is written where the format has a place for it. Other metadata, which
     may name a patient, is left out. NRRD and MetaImage get the fields in `metadata`.
+
+    >>> write_image(sitk.Image(8, 6, 4, sitk.sitkInt16), "blank.nrrd")
+    >>> read_image("blank.nrrd").GetSize()
+    (8, 6, 4)
     """
     path = Path(path)
     if not (suffix := image_suffix(path)) or suffix == ".mnc.gz":

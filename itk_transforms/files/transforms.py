@@ -32,6 +32,11 @@ def write_transform(
     """Write an ITK transform (.h5 or .tfm): an affine, and B-splines as fine as the warp needs.
 
     It holds over `domain`: the fixed image, or the moving one for the inverse.
+
+    >>> shift = sitk.TranslationTransform(2, [3, 4])
+    >>> write_transform(shift, sitk.Image(8, 8, sitk.sitkUInt8), "a.h5")
+    >>> sitk.ReadTransform("a.h5").TransformPoint((1, 1))
+    (4.0, 5.0)
     """
     if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
         raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
@@ -52,7 +57,15 @@ def write_field(
     *,
     inverse: bool = False,
 ) -> None:
-    """Write each voxel's displacement: NIfTI for ANTs, NRRD for Slicer, .mha for plastimatch."""
+    """Write each voxel's displacement: NIfTI for ANTs, NRRD for Slicer, .mha for plastimatch.
+
+    It is in physical units, on `domain`: the fixed image, or the moving one for the inverse.
+
+    >>> shift = sitk.TranslationTransform(2, [3, 4])
+    >>> write_field(shift, sitk.Image(8, 8, sitk.sitkUInt8), "field.mha")
+    >>> [round(length) for length in sitk.ReadImage("field.mha")[5, 5]]
+    [3, 4]
+    """
     if (suffix := image_suffix(path)) not in _FIELD_METADATA:
         raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
     grid = Grid.of(domain)

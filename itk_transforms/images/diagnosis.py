@@ -89,6 +89,7 @@ class Diagnosis:
 
     @property
     def text(self) -> str:
+        """The diagnosis as a sentence."""
         return self.worded(lambda reading: reading.text)
 
     def worded(self, cure: Callable[[Reading], str]) -> str:

@@ -29,6 +29,10 @@ class Grid:
     """Voxel centres at `origin + direction @ (spacing * index)`, in LPS.
 
     Sizes and indices are ordered x, y, z and count from 0; arrays of voxels are ordered z, y, x.
+
+    >>> grid = Grid((4, 4), origin=np.array([10, 0]), spacing=np.array([2, 2]), direction=np.eye(2))
+    >>> grid.to_physical([1, 3]).tolist()
+    [12.0, 6.0]
     """
 
     size: tuple[int, ...]

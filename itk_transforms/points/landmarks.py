@@ -18,7 +18,11 @@ BY_ORDER = "Paired the landmarks by their order in the lists, as their labels do
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Points in LPS, with a label each. A point that was never placed is a row of NaN."""
+    """Points in LPS, with a label each. A point that was never placed is a row of NaN.
+
+    >>> Landmarks([[1, 2], [np.nan, np.nan]], ("apex", "base")).placed.tolist()
+    [True, False]
+    """
 
     points: Floats
     labels: tuple[str, ...] = ()
@@ -41,6 +45,7 @@ class Landmarks:
 
     @property
     def placed(self) -> Bools:
+        """Whether each point has a position."""
         return ~np.isnan(self.points[:, 0])
 
     @property

@@ -143,39 +143,48 @@ class Mapping(Estimate):
 
     @property
     def fixed(self) -> Floats:
+        """The fixed points, (N, D)."""
         return self.pairs.fixed
 
     @property
     def moving(self) -> Floats:
+        """The moving points, (N, D)."""
         return self.pairs.moving
 
     @property
     def labels(self) -> tuple[str, ...]:
+        """Each pair's name."""
         return self.pairs.labels
 
     @property
     def trusted(self) -> Bools:
+        """Whether each pair is exempt from rejection."""
         return self.pairs.trusted
 
     @property
     def automatic(self) -> Bools:
+        """Whether a program found each pair."""
         return self.pairs.automatic
 
     @property
     def noise(self) -> Floats:
+        """The standard deviation of each moving coordinate, (N, D), given or learned."""
         assert self.pairs.noise is not None
         return self.pairs.noise
 
     @property
     def inliers(self) -> Bools:
+        """Whether each pair is used. The others were rejected."""
         return self.verdicts.inliers
 
     @property
     def leave_one_out(self) -> Floats:
+        """Each pair's distance, in the moving space, from the fit without it."""
         return self.verdicts.leave_one_out
 
     @property
     def swaps(self) -> tuple[tuple[int, int], ...]:
+        """Rows (i, j) whose moving points seem to be exchanged."""
         return self.verdicts.swaps
 
     @property
@@ -188,6 +197,7 @@ class Mapping(Estimate):
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """The sentences of `findings`."""
         return tuple(finding.text for finding in self.findings)
 
     @property

@@ -1,4 +1,4 @@
-"""The example's brains at 2.5 mm, with a toy atlas and a surface made from the template's values."""
+"""The example's brains at 2.5 mm, with a toy atlas and a surface made from the template."""
 
 import nibabel
 import numpy as np

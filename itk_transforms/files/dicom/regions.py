@@ -31,6 +31,13 @@ def read_structures(
 
     `path` is an RT Structure Set, a DICOM Segmentation, or a folder that holds one. Names are
     matched whatever their case, and may be left out if there is only one.
+
+    >>> from pydicom.examples import get_path  # Its "patient" is a box of 400 x 300 x 30 mm.
+    >>> image = sitk.Image(60, 60, 20, sitk.sitkUInt8)
+    >>> image.SetOrigin([-295, -295, -300])
+    >>> image.SetSpacing([10, 10, 10])
+    >>> int(sitk.GetArrayFromImage(read_structures(get_path("rt_ss"), image, ["patient"])).sum())
+    3600
     """
     if not (files := find_objects(Path(path), _MODALITIES)):
         raise ValueError(f"{path} holds no RT Structure Set and no DICOM Segmentation")

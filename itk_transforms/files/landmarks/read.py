@@ -31,6 +31,11 @@ def read_landmarks(
     `image` gives pixel and voxel coordinates their geometry, and may settle a frame that the file
     does not state. `space` states or corrects it: "lps", "ras", "index", "index1", "scaled",
     "imagej", "corner", "microns" or "upward".
+
+    >>> _ = Path("points.csv").write_text("label,r,a,s\\nnasion,1,80,-30\\n")
+    >>> found = read_landmarks("points.csv")
+    >>> found.labels, found.points.tolist()
+    (('nasion',), [[-1.0, -80.0, -30.0]])
     """
     return only(load(path)).place(image, space)
 
@@ -41,7 +46,14 @@ def read_pairs(
     moving: sitk.Image | Grid | None = None,
     space: str | None = None,
 ) -> tuple[Landmarks, Landmarks]:
-    """Read the fixed and the moving landmarks from a file that holds both."""
+    """Read the fixed and the moving landmarks from a file that holds both.
+
+    The points are in LPS. The images and `space` are as for `read_landmarks`.
+
+    >>> _ = Path("pairs.csv").write_text("fixed_x,fixed_y,moving_x,moving_y\\n1,2,3,4\\n")
+    >>> [side.points.tolist() for side in read_pairs("pairs.csv", space="lps")]
+    [[[1.0, 2.0]], [[3.0, 4.0]]]
+    """
     first, second = both(load(path), owners(fixed), owners(moving))
     return first.place(fixed, space), second.place(moving, space)
 

@@ -30,6 +30,11 @@ def write_landmarks(
 
     With `pixels_of`, a .csv holds that grid's pixel coordinates instead, and its header says so.
     With `ras`, it holds RAS coordinates.
+
+    >>> from itk_transforms import read_landmarks
+    >>> write_landmarks("points.mrk.json", Landmarks([[1, 2, 3]], ("apex",)))
+    >>> read_landmarks("points.mrk.json").labels
+    ('apex',)
     """
     suffix = Path(path).suffix.lower()
     if suffix not in SUFFIXES:

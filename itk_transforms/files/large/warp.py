@@ -65,6 +65,13 @@ def warp_large(
     `thumbnails` are the fixed and the moving image that the mapping was fitted on, where those are
     whole, smaller copies in coordinates of their own. The workers of a Dask `scheduler` must see
     the same paths. Returns the name of the interpolator that was used.
+
+    >>> from itk_transforms import read_image, write_image
+    >>> write_image(sitk.GetImageFromArray(np.eye(64, dtype=np.uint8)), "labels.tif")
+    >>> warp_large("labels.tif", sitk.TranslationTransform(2, [3, 0]), "labels.tif", "a.ome.zarr")
+    'nearest'
+    >>> read_image("a.ome.zarr")[0, 3]
+    1
     """
     output, mapping = Path(output).resolve(), as_transform(mapping)
     if output.suffix.lower() != ".zarr" and not image_suffix(output):

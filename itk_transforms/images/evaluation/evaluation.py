@@ -63,6 +63,7 @@ class Evaluation:
 
     @cached_property
     def jacobian(self) -> Jacobian:
+        """The change of volume over the fixed image, and any folding."""
         return Jacobian.of(self.transform, self.domain, self.anatomy)
 
     @cached_property
@@ -73,6 +74,7 @@ class Evaluation:
 
     @cached_property
     def consistency(self) -> Consistency:
+        """The inverse consistency."""
         return Consistency.of(self.transform, self.backward, self.samples())
 
     @cached_property

@@ -21,6 +21,13 @@ def mean_shift(
     A map votes with the places to which it sends a few anchor points. All parameters are then
     lengths, no angle wraps, and two votes are as far apart as their maps are over the landmarks.
     Raises `ValueError` if there is no consensus.
+
+    >>> fixed = np.random.default_rng(0).uniform(0, 100, (8, 2))
+    >>> moving = fixed + [5, 0]
+    >>> moving[3] += 40
+    >>> found = mean_shift(fixed, moving, "rigid")
+    >>> found([10, 10]).round(3).tolist(), np.flatnonzero(~found.inliers).tolist()
+    ([15.0, 10.0], [3])
     """
     search = Search(fixed, moving, model, seed)
     anchors = _anchors(search.fixed)

@@ -22,6 +22,13 @@ def ransac(
 
     A pair agrees within `threshold`, a distance. Without one, each map is scored at the distance
     where its consensus is least likely to be chance. Raises `ValueError` if there is no consensus.
+
+    >>> fixed = np.random.default_rng(0).uniform(0, 100, (8, 2))
+    >>> moving = fixed + [5, 0]
+    >>> moving[3] += 40
+    >>> found = ransac(fixed, moving, "rigid", threshold=1)
+    >>> found([10, 10]).round(3).tolist(), np.flatnonzero(~found.inliers).tolist()
+    ([15.0, 10.0], [3])
     """
     if threshold is not None and not 0 < threshold < np.inf:
         raise ValueError(f"threshold must be a positive distance, not {threshold}")

@@ -74,12 +74,14 @@ class Transform(ABC):
         return chain(self, as_transform(second))
 
     def to_json(self) -> str:
+        """The text that `save` writes."""
         from itk_transforms.points.storage import dumps  # It knows every kind of transform.
 
         return dumps(self)
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Self:
+        """The transform in the text of `to_json`."""
         from itk_transforms.points.storage import loads
 
         if not isinstance(loaded := loads(text), cls):
@@ -93,6 +95,7 @@ class Transform(ABC):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Open what `save` or a command wrote."""
         try:
             return cls.from_json(Path(path).read_bytes())
         except ValueError as error:
@@ -143,7 +146,11 @@ class Transform(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Affine(Transform):
-    """p -> matrix (p, 1), for a homogeneous matrix. One of 4 x 3 puts a section in a volume."""
+    """p -> matrix (p, 1), for a homogeneous matrix. One of 4 x 3 puts a section in a volume.
+
+    >>> Affine([[2, 0, 5], [0, 2, 0], [0, 0, 1]])([1, 1]).tolist()
+    [7.0, 2.0]
+    """
 
     matrix: Floats
 
