@@ -103,6 +103,7 @@ def test_every_channel_and_time_point_of_a_volume(tmp_path, version):
     assert steps[0]["scale"] == [5, 1, 2, 1.5, 1]
 
 
+@pytest.mark.peers
 def test_the_reference_implementation_reads_the_pyramid(tmp_path):
     io, reader = pytest.importorskip("ome_zarr.io"), pytest.importorskip("ome_zarr.reader")
     path = save_zarr(tmp_path / "in.zarr", slide().transpose(2, 0, 1)[None, :, None], "tczyx")

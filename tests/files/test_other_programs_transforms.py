@@ -91,6 +91,7 @@ def test_our_own_mapping():
     np.testing.assert_array_equal(read_transform("mapping.json")(points), mapping(points))
 
 
+@pytest.mark.peers
 def test_ants_in_its_own_order():
     ants, pandas = pytest.importorskip("ants"), pytest.importorskip("pandas")
     points = saved_pair()
@@ -113,6 +114,7 @@ def test_ants_in_its_own_order():
         (3, "rigid affine bspline", "Add"),
     ],
 )
+@pytest.mark.peers
 def test_elastix_after_its_folder_has_moved(dimension, stages, how):
     itk = pytest.importorskip("itk")
     points, settings = saved_pair(dimension), itk.ParameterObject.New()

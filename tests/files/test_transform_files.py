@@ -74,6 +74,7 @@ def test_the_size_follows_the_warp_and_not_the_image(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["field.nii.gz", "transform.h5"])
+@pytest.mark.peers
 def test_ants_moves_points_and_images_as_we_do(case, tmp_path, name):
     ants, pandas = pytest.importorskip("ants"), pytest.importorskip("pandas")
     grid, mapping = case

@@ -41,7 +41,7 @@ def test_exceptions_in_slots_and_observers_surface(desktop):
 def test_without_system_libraries_the_tests_skip_and_name_them():
     script = (
         "import ctypes.util, pytest; ctypes.util.find_library = lambda name: None; "
-        f"pytest.main([{str(Path(__file__).parent)!r}, '-rs', '-p', 'no:cacheprovider'])"
+        f"pytest.main([{str(Path(__file__).parent)!r}, '-rs', '-n0', '-p', 'no:cacheprovider'])"
     )
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "apt-get install libgl1 libegl1" in output
