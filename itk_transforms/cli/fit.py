@@ -8,6 +8,7 @@ from itk_transforms.cli.fitting import fit_options
 from itk_transforms.cli.job import Job
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import read_sides, write_table
+from itk_transforms.files.landmarks.listing import imageless
 from itk_transforms.files.registrations import read_transform
 from itk_transforms.files.transforms import write_transform
 from itk_transforms.images.evaluation import evaluate
@@ -27,7 +28,9 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
         initial = read_transform(job.initial) if job.initial else None
         points = sides.fixed.points, sides.moving.points
         mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, sides, 1))
-        fixed, moving = map(_unit_canvas, (p.shape[1] for p in points), sides.units)
+        spaces = dict(zip(("fixed", "moving"), map(imageless, sides.spaces), strict=True))
+        mapping = replace(mapping, spaces={s: name for s, name in spaces.items() if name != "lps"})
+        fixed, moving = map(_unit_canvas, (p.shape[1] for p in points), spaces.values())
         in_pixels = {s: c for s, c in (("fixed", fixed), ("moving", moving)) if c.unit == "px"}
         found, notes = replace(evaluate(mapping), images=in_pixels), sides.notes_on(mapping)
 
@@ -40,7 +43,7 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
     return [*found.summary(), *notes], names
 
 
-def _unit_canvas(dimension: int, unit: str) -> Canvas:
+def _unit_canvas(dimension: int, space: str) -> Canvas:
     """With no image, pixels are 1 wide and start at 0."""
     grid = Grid((1,) * dimension, np.zeros(dimension), np.ones(dimension), np.eye(dimension))
-    return Canvas(grid, unit)
+    return Canvas(grid, {"lps": "mm", "microns": "um"}.get(space, "px"))

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import image_suffix
+from itk_transforms.files.landmarks.listing import grid_in
 from itk_transforms.images.proportions import reframed
 from itk_transforms.images.spacing import between, in_proportion, to_scale
 from itk_transforms.points.mapping import Mapping
@@ -45,14 +46,19 @@ def read_images(job: Request, dimension: int = 2) -> tuple[Scan | None, Scan | N
 
 def between_scans(transform: Transform, fixed: Scan | None, moving: Scan | None) -> Transform:
     """A file's transform, which knows the images as ITK does, as one between the scans."""
-    if not any(scan and scan.stored for scan in (fixed, moving)):
+    spaces = transform.spaces if isinstance(transform, Mapping) else {}
+    sides = ("fixed", fixed, transform.dimension), ("moving", moving, transform.moving_dimension)
+    if not any(scan and (scan.stored or side in spaces) for side, scan, _ in sides):
         return transform
-    n, m = transform.dimension, transform.moving_dimension
-    before = between(fixed.grid, fixed.own, n) if fixed else Affine(np.eye(n + 1))
-    after = between(moving.own, moving.grid, m) if moving else Affine(np.eye(m + 1))
+    before, back = (
+        between(scan.grid, grid_in(spaces.get(side, "lps"), scan.own), n)
+        if scan
+        else Affine(np.eye(n + 1))
+        for side, scan, n in sides
+    )
     if isinstance(transform, Mapping):
-        return reframed(transform, before, after)
-    return chain(before, transform, after)
+        return reframed(transform, before, Affine(np.linalg.inv(back.matrix)))
+    return chain(before, transform, back.inverted())
 
 
 def read_mask(job: Request, fixed: Scan) -> sitk.Image | None:

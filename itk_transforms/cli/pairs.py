@@ -36,7 +36,7 @@ class Sides:
 
     fixed: Landmarks
     moving: Landmarks
-    units: tuple[str, ...]  # of each file: "mm" or "px"
+    spaces: tuple[str, ...]  # that each file was read in
     trusted: list[int]  # rows
     automatic: list[int]
     excluded: dict[int, tuple[str, Floats, Floats]]  # label and points, by row in the file
@@ -73,13 +73,14 @@ def read_sides(
         )
     )
     ours, theirs = map(_placed, (first, second), (fixed, moving), spaces)
-    given, units = (ours[0], theirs[0]), (ours[1], theirs[1])
+    given, read_in = (ours[0], theirs[0]), (ours[1], theirs[1])
     side_by_side = first.source == second.source and first.labels == second.labels
     rows, partners, notes = _by_shape(*given) if job.unordered else _as_listed(*given, side_by_side)
     marks = np.array(first.marks or [""] * len(given[0]))[rows]
     if not (kept := marks != "excluded").any():
         raise ValueError(f"{first.source}: every pair has inlier 0")
-    chosen = partial(select, *given, section=moving is not None or units == ("px", "mm"))
+    pixels_to_lps = [space in _PHYSICAL for space in read_in] == [False, True]
+    chosen = partial(select, *given, section=moving is not None or pixels_to_lps)
     used, every = chosen(rows[kept], partners[kept]), chosen(rows, partners)
     excluded = {
         row: (every[0].labels[row], every[0].points[row], every[1].points[row])
@@ -90,7 +91,7 @@ def read_sides(
     return Sides(
         used[0],
         used[1],
-        units,
+        read_in,
         trusted=np.flatnonzero(marks[kept] == "trusted").tolist(),
         automatic=np.flatnonzero(marks[kept] == "automatic").tolist(),
         excluded=excluded,
@@ -127,7 +128,7 @@ def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str
 
 
 def _placed(listing: Listing, on: Scan | Canvas | None, space: str | None) -> tuple[Landmarks, str]:
-    """The points on their image, and their unit. Other programs know a stack by its stored grid."""
+    """The points on their image, and their space. Others know a stack by its stored grid."""
     image = on.image if isinstance(on, Scan) else on and on.grid
     stored = on.stored if isinstance(on, Scan) else None
     if stored:
@@ -136,7 +137,7 @@ def _placed(listing: Listing, on: Scan | Canvas | None, space: str | None) -> tu
     found = listing.read_as(space, image)
     if on and stored:
         found = replace(found, points=on.grid.to_physical(stored.to_index(found.points)))
-    return found, "mm" if space in _PHYSICAL else "px"
+    return found, space
 
 
 def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:

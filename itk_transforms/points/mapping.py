@@ -61,6 +61,8 @@ class Mapping(Estimate):
             pairs are only the matches that led to `initial`.
         findings: What the user should know about this fit. `notes` are their sentences.
         images: The grids of the "fixed" and the "moving" image, where they are known.
+        spaces: By side, what the coordinates are if they are not physical, because landmarks in
+            pixels or micrometres were fitted without their image: "index", "microns" and so on.
         pooling: How many pairs' worth of weight the overall size of the errors has against the
             nearest pairs' own, in `uncertainty`. None leaves the nearest ones no say.
     """
@@ -74,6 +76,7 @@ class Mapping(Estimate):
     options: Options
     findings: tuple[Finding, ...] = ()
     images: dict[str, Canvas] = field(default_factory=dict)
+    spaces: dict[str, str] = field(default_factory=dict)
     pooling: float | None = POOLING
 
     @cached_property

@@ -68,3 +68,35 @@ def test_errors_stay_lengths_in_the_moving_image():
     in_mm = gpw.fit(first, second, model="rigid")
     np.testing.assert_allclose(found.leave_one_out, 10 * in_mm.leave_one_out, rtol=1e-4)
     np.testing.assert_allclose(found.uncertainty(first), 10 * in_mm.uncertainty(first), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("ending", "header", "unit"), [("jpg", "x_px,y_px", "px"), ("tif", "x_um,y_um", "µm")]
+)
+def test_a_fit_without_images_remembers_its_landmarks_unit(gpwarp, ending, header, unit):
+    rng = np.random.default_rng(0)
+    scene = (255 * gaussian_filter(rng.random((100, 100)), 1)).astype(np.uint8)
+    for name, pixels in ("f", scene[10:, 16:]), ("m", scene):
+        Image.fromarray(pixels).save(f"{name}.jpg", dpi=(300, 300), quality=100)
+        tifffile.imwrite(
+            f"{name}.tif", pixels, imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+        )
+    pixel = {"px": 1, "µm": 0.5}[unit]
+    first = rng.uniform(5, 80, (8, 2))
+    for name, points in ("f.csv", first), ("m.csv", first + np.array([16, 10])):
+        np.savetxt(name, points * pixel, delimiter=",", header=header, comments="")
+    assert gpwarp(f"fit {SIDES} -o out").status == 0
+    assert (
+        f"Before: mean {18.868 * pixel:.3g} {unit}"
+        in gpwarp(f"check out/mapping.json {SIDES} -o checked").out
+    )
+
+    images = f"f.{ending} m.{ending}"
+    for option in "", f"--source m.{ending} --reference f.{ending}":
+        assert gpwarp(f"apply out/mapping.json m.csv {option} -o a.csv --overwrite").status == 0
+        moved = np.loadtxt("a.csv", delimiter=",", skiprows=1)
+        np.testing.assert_allclose(moved, first * pixel, atol=1e-3)
+    gpwarp(f"apply out/mapping.json m.{ending} --reference f.{ending} -o a.tif")
+    gpwarp(f"register {images} {SIDES} --initial out/mapping.json --reach 3 --format tif -o two")
+    for name in "a.tif", "two/warped.tif":
+        np.testing.assert_allclose(tifffile.imread(name), scene[10:, 16:], atol=3)

@@ -200,6 +200,7 @@ class Application:
             in_pixels=target is not None and target.unit == "px",
             registered=self._registration.frames,
             keep_spacing=self.keep_spacing,
+            spaces=self._registration.spaces,
         )
         try:
             send(path, kind, output, passage)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.thumbnails import were_registered
+from itk_transforms.files.landmarks.listing import grid_in
 from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas
@@ -24,6 +25,7 @@ class Registration:
     findings: list[Finding]
     images: dict[str, Canvas]  # by side, as far as they are known
     frames: dict[str, str]  # their DICOM frames of reference, as `Canvas` holds them
+    spaces: dict[str, str]  # as in `Mapping`
     of_copies: bool = False  # whether the user says that they are whole copies of what is given
 
     @classmethod
@@ -34,20 +36,31 @@ class Registration:
         links = [t.inverted() if back else t for t, back in zip(saved, inverses, strict=True)]
         transform = chain(*links) if links[1:] else links[0]
         findings = [f for link in saved if isinstance(link, Mapping) for f in link.findings]
-        images, frames = {}, {}
+        images, frames, spaces = {}, {}, {}
         for side, end in zip(SIDES, (0, -1), strict=True):
             link, own = saved[end], OTHER[side] if inverses[end] else side
             if isinstance(link, Mapping) and own in link.images:
                 images[side], frames[side] = link.images[own], link.images[own].frame
+            elif isinstance(link, Mapping) and own in link.spaces:
+                spaces[side] = link.spaces[own]
             elif frame := frames_of_reference(files[end]).get(own):
                 frames[side] = frame
         if thumbnails:
             small = (Given.open(file, None, transform.dimension).own for file in thumbnails)
-            images = dict(zip(SIDES, small, strict=True))
-        return cls(transform, findings, images, frames, of_copies=bool(thumbnails))
+            images = {
+                side: replace(canvas, grid=grid_in(spaces.pop(side, "lps"), canvas.grid))
+                for side, canvas in zip(SIDES, small, strict=True)
+            }
+        return cls(transform, findings, images, frames, spaces, of_copies=bool(thumbnails))
 
     def place(self, given: dict[str, Given], same: str | None) -> dict[str, Given]:
         """Each side's image in the mapping's coordinates. See `Given.laid_over` for `same`."""
+        given = {
+            side: replace(image, grid=grid_in(self.spaces[side], image.grid))
+            if side in self.spaces
+            else image
+            for side, image in given.items()
+        }
         if self.of_copies:
             return {side: image.covering(self.images[side]) for side, image in given.items()}
         laid = {side: image.laid_over(self.images.get(side), same) for side, image in given.items()}

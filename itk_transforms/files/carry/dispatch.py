@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -126,7 +126,7 @@ def carry(
     grid = None if end is None else Grid.of(end)
     digests = {name: canvas.frame for name, canvas in registered.items()}
     way = Passage(directed, side, start, grid, frames, space, columns, check, registered=digests)
-    send(path, kind, output, way)
+    send(path, kind, output, replace(way, spaces=getattr(transform, "spaces", {})))
 
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:

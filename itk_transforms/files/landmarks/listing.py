@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -124,7 +124,7 @@ def _microns(grid: Grid) -> Floats:
     own = grid.calibration or Calibration((1.0,) * grid.dimension, grid.units)
     edges = np.where(np.array(grid.size) > 1, own.scale_in("µm") * grid.spacing, 1)
     if np.isnan(edges).any():
-        raise ValueError("it is in micrometres, but its image has no calibration: give its spacing")
+        raise ValueError("points in micrometres need an image with a calibration: give its spacing")
     return np.array([*edges, 1])
 
 
@@ -134,6 +134,25 @@ def _from_fiji(values: Floats, space: str, grid: Grid) -> Floats:
     if space == "scaled":
         return np.asarray((values - origin[: grid.dimension]) / grid.pixel_size)
     return np.column_stack([values[:, :2] / grid.pixel_size[:2] + origin[:2], values[:, 2:]])
+
+
+def imageless(space: str) -> str:
+    """The space in which `to_lps` leaves points that it has no grid for."""
+    return {"ras": "lps", "index1": "index", "corner": "index"}.get(space, space)
+
+
+def grid_in(space: str, grid: Grid) -> Grid:
+    """The same voxels, with their coordinates in one of `SPACES` in place of LPS."""
+    if space not in SPACES:
+        raise ValueError(f"space must be one of {', '.join(SPACES)}, not {space!r}")
+    *ends, start = grid.to_index(to_lps(np.eye(grid.dimension + 1, grid.dimension), space, grid))
+    steps = np.linalg.inv(np.transpose(ends - start))
+    spacing = np.linalg.norm(steps, axis=0)
+    moved = replace(grid, origin=-steps @ start, spacing=spacing, direction=steps / spacing)
+    if not (own := grid.calibration):
+        return moved
+    scale = tuple((grid.pixel_size / spacing).tolist())
+    return replace(moved, calibration=replace(own, scale=scale))
 
 
 def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:

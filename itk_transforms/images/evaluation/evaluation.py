@@ -129,6 +129,8 @@ class Evaluation:
     def unit(self, side: str = "moving") -> tuple[str, float]:
         """The unit in which a side's lengths are stated, and its physical length."""
         canvas = self.images.get(side)
+        if not canvas and self.mapping and side in self.mapping.spaces:
+            return "µm" if self.mapping.spaces[side] == "microns" else "px", 1.0
         if not canvas and self.transform.dimension == self.transform.moving_dimension:
             canvas = next(iter(self.images.values()), None)
         return canvas.distances if canvas else ("mm", 1.0)

@@ -87,6 +87,7 @@ def _mapping(keys: Keys) -> Mapping:
             for each in keys["findings"]
         ),
         images={side: _canvas(each) for side, each in keys["images"].items()},
+        spaces={side: str(space) for side, space in dict(keys.get("spaces", {})).items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
     )
     explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)

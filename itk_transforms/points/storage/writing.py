@@ -83,6 +83,7 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         },
         "prior": mapping.prior and _prior(mapping.prior),
         "rows": mapping.rows,
+        "spaces": mapping.spaces,
         "pooling": mapping.pooling,
         "initial": mapping.initial and written(mapping.initial),
         "steps": [written(step) for step in mapping.steps],
