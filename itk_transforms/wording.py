@@ -21,7 +21,7 @@ def figure(value: float) -> str:
     >>> figure(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
     ('0.0123', '1.50', '1234', '0')
     """
-    if abs(value) < 1e-6:
+    if abs(value) < 1e-5:
         return "0"
     return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
 

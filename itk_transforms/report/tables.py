@@ -71,7 +71,7 @@ class Tables:
         volume = f"{figure(jacobian.folded_volume / scale**axes)} {unit}{'  ²³'[axes]}"
         mean, _, _, _, largest = self._spread(trip.distances, "fixed")
         way = "the backward registration" if trip.independent else "its own inverse"
-        span = f"{jacobian.span}, median {jacobian.median:.3g}"
+        span = jacobian.span
         span += f"; in the anatomy {spanning(*jacobian.in_anatomy)}" * (found.anatomy is not None)
         folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
         if fraction := jacobian.folded_fraction:

@@ -36,9 +36,8 @@ def viewer(evaluation: Evaluation, layers: Layers) -> Html:
     ]
     definitions = [list(_definitions(evaluation, layers, n)) for n in range(len(layers.stacks))]
     modes = [
-        tag("label", tag("input", type="radio", name="mode", id=mode, checked=first or None), text)
-        for mode, text in _MODES.items()
-        for first in [mode == "colour"]
+        tag("label", tag("input", type="radio", name="mode", id=m, checked=None if n else ""), text)
+        for n, (m, text) in enumerate(_MODES.items())
     ]
     remark = ""
     if layers.stacks[0].count > 1:
@@ -164,7 +163,7 @@ def _captions(
         symbols += ["★ suggested"] * (evaluation.suggestion is not None)
     rings = evaluation.disagreement and evaluation.disagreement.regions
     before = [key("moving"), ", shifted into view" * layers.shifted]
-    change = scale("half", VOLUME_CHANGE, "twice the usual volume")
+    change = scale("half", VOLUME_CHANGE, "twice the usual size")
     return [
         ("Before", before) if has_before else ("Section", "as it was given"),
         (

@@ -1,5 +1,6 @@
 """Judging any registration, by the measures of AAPM TG-132."""
 
-from itk_transforms.images.evaluation.evaluation import Evaluation, evaluate
+from itk_transforms.images.evaluation.evaluation import Evaluation
+from itk_transforms.images.evaluation.inputs import evaluate
 
 __all__ = ["Evaluation", "evaluate"]

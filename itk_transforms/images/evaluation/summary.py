@@ -67,10 +67,14 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
     """Where a click would do most good."""
     if evaluation.diagnosis:
         return
-    if evaluation.suggestion is not None:
+    mapping = evaluation.mapping
+    if mapping and evaluation.suggestion is not None:
+        which = "A" if mapping.automatic.all() else "Another"
         where = place(evaluation, evaluation.suggestion)
-        yield f"Another landmark would help most in the fixed image at {where}."
-    elif evaluation.disagreement and (regions := evaluation.disagreement.regions):
+        yield f"{which} landmark would help most in the fixed image at {where}."
+        if not (mapping.initial or mapping.automatic.any()):
+            return  # Clicks alone are not expected to align fine detail.
+    if evaluation.disagreement and (regions := evaluation.disagreement.regions):
         where = place(evaluation, regions[0].centre)
         yield f"The images seem most out of line at {where}: look there first."
 
