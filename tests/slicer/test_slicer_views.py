@@ -144,10 +144,13 @@ def test_flicker_shows_each_image_in_turn(user, nodes):
     assert agreement(user) > 0.9
 
 
-def test_the_deformed_grid_is_drawn_in_the_result_view_alone(user, nodes):
+def test_the_deformed_grid_is_drawn_in_the_result_view_alone(user, nodes, tmp_path):
     def lines():
         return [coloured(user.view(n), (255, 217, 51)) > 500 for n in ("Fixed", "Moving", "Result")]
 
+    user.desktop.save(tmp_path / "scene.mrb")
+    user.desktop.load(tmp_path / "scene.mrb")  # Slicer's views are then due to be rebuilt.
+    user.wait()
     user.press("show_grid")
     assert lines() == [False, False, True]
     user.press("show_grid")

@@ -5,14 +5,14 @@ import slicer
 from GPWarpLib.interface import layout
 from GPWarpLib.interface.alias import Alias
 from GPWarpLib.interface.framing import frame_model
+from GPWarpLib.interface.grid import DeformedGrid
 from GPWarpLib.interface.layout import FIXED, MOVING, RESULT
-from GPWarpLib.registration import assessment, automatic
+from GPWarpLib.registration import automatic
 from GPWarpLib.registration.output import warpable_nodes
 from GPWarpLib.scene import frames, markups, nodes
 
 MATCHED, WARPED = (0.55, 0.65, 1.0), (0.79, 0.44, 0.77)
 MOST_MATCHES = 1000  # Slicer draws more only slowly.
-GRID_LINES = 16  # Across the image.
 _CONFINED = "GPWarp.confined"  # On a display node that would be in all views, but for this module.
 
 
@@ -22,13 +22,13 @@ class Overlays:
         self._unwarped = Alias(session.scene, "before the warp")
         self._warped = Alias(session.scene, "warped live")
         self._matches, self._matches_of = [None, None], None
-        self._grid = self._grid_of = None
+        self._grid = DeformedGrid(session)
 
     def update(self, on_fixed, on_moving):
         """The arguments are further point lists of the two sides."""
         session, parameters, frame = self._session, self._session.parameters, self._session.frame
         self._show_matches()
-        self._show_grid()
+        self._grid.update()
         warp = frame.warp_of(parameters.moving_points)
         barred = {
             node: {MOVING} if frame.warp_of(node) not in (None, warp) else set()
@@ -50,7 +50,8 @@ class Overlays:
     def remove(self):
         self._unwarped.remove()
         self._warped.remove()
-        for node in (*self._matches, self._grid):
+        self._grid.remove()
+        for node in self._matches:
             nodes.remove(node)
 
     def _show_models(self, warp):
@@ -97,20 +98,6 @@ class Overlays:
                 )
             ]
 
-    def _show_grid(self):
-        session, transform = self._session, self._session.parameters.transform
-        wanted = transform if session.parameters.show_grid and session.mapping else None
-        subject = wanted, layout.all_views(session.scene)
-        if subject != self._grid_of or not nodes.in_scene(self._grid):
-            nodes.remove(self._grid)
-            self._grid, self._grid_of = wanted and _add_grid(wanted), subject
-        if self._grid:
-            region = assessment.region(session)
-            spacing = (region.spacing * region.size).max() / GRID_LINES
-            self._grid.SetGridSpacingMm(spacing)
-            self._grid.SetGridResolutionMm(spacing / 4)
-            self._grid.SetGridLineDiameterMm(spacing / 20)
-
 
 def _is_scratch(node):
     return nodes.in_scene(node) and node.GetHideFromEditors()
@@ -125,19 +112,6 @@ def _add_matches(scene, points, parent):
     node.SetLocked(True)  # They would get in the way of dragging the user's points.
     frames.put_under(node, parent)
     return node
-
-
-def _add_grid(transform):
-    display = nodes.add_scratch(transform.GetScene(), "vtkMRMLTransformDisplayNode", "GPWarp grid")
-    display.SetVisualizationMode(display.VIS_MODE_GRID)
-    display.SetScalarVisibility(False)
-    display.SetColor(1.0, 0.85, 0.2)
-    display.SetVisibility(True)
-    display.SetVisibility2D(True)
-    display.SetVisibility3D(False)
-    _keep_out(display, {FIXED, MOVING})  # First: a view that has begun to draw it never stops.
-    transform.AddAndObserveDisplayNodeID(display.GetID())
-    return display
 
 
 def _keep_out(display, columns):
