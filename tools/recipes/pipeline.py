@@ -1,4 +1,4 @@
-"""The example's template at 4 mm, and its other brain in three poses and sizes."""
+"""The example's template at 4 mm, and its other brain in two poses and sizes."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -6,7 +6,7 @@ import SimpleITK as sitk
 import itk_transforms as gpw
 from tools.recipes.common import brain, voxels
 
-SUBJECTS = {"sub-01": (0, 1), "sub-02": (35, 0.9), "sub-03": (-50, 1.1)}  # Degrees, and a scale.
+SUBJECTS = {"sub-01": (35, 0.9), "sub-02": (-50, 1.1)}  # Degrees, and a scale.
 
 
 def inputs():
