@@ -54,7 +54,7 @@ def find_mapping(
         first, second = (Landmarks(side[clicked], labels) for side in points)
         refuse(find_outside(first, second, fixed.grid, moving.grid))
         alone = fit(*points, **options)
-        refuse(find_misreading(alone, *images))
+        refuse(find_misreading(alone, *images, initial))
     if alone and not (job.refine or initial):
         return replace(alone, images={"fixed": fixed.canvas, "moving": moving.canvas})
     reach = job.reach and job.reach * fixed.canvas.scale

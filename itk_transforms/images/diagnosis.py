@@ -150,13 +150,16 @@ def find_outside(
 
 
 def find_misreading(
-    transform: Transform, fixed: sitk.Image, moving: sitk.Image
+    transform: Transform, fixed: sitk.Image, moving: sitk.Image, initial: Transform | None = None
 ) -> Diagnosis | None:
     """Whether a fit, or any transform, aligns the images far better when flipped or exchanged.
 
     An image about the origin, such as a brain template, holds its points either way. So patches
     of the fixed image are compared with where each reading sends them: wide ones all over the
     specimen, and narrow ones at the places that the other reading says were clicked.
+
+    Clicks that correct an `initial` transform need not align the whole image by themselves, so a
+    reading that takes them much farther from that transform is not considered.
     """
     mask = tissue(fixed)
     cells = np.argwhere(sitk.GetArrayViewFromImage(mask))[:, ::-1]
@@ -175,7 +178,11 @@ def find_misreading(
             _USEFUL * _agreement(fixed, moving, everywhere, _NARROW * size, everywhere, same).sum()
         )
     given, evidence = agreement(Reading(), everywhere, _WIDE), {}
-    for reading in mistakes(transform):
+    readings = mistakes(transform)
+    if initial and isinstance(transform, Mapping):
+        farthest = _GROSS * _departure(transform, Reading(), initial)
+        readings = [each for each in readings if _departure(transform, each, initial) <= farthest]
+    for reading in readings:
         other, sites = agreement(reading, everywhere, _WIDE), everywhere
         if other.sum() <= _RIVAL * given.sum():
             continue
@@ -199,6 +206,13 @@ def mistakes(transform: Transform) -> list[Reading]:
     if transform.dimension != transform.moving_dimension:
         return [Reading(("moving",))]
     return [Reading(exchanged=True), *(Reading(s) for s in (_SIDES[:1], _SIDES[1:], _SIDES))]
+
+
+def _departure(mapping: Mapping, reading: Reading, initial: Transform) -> float:
+    """The median distance between a fit, read this way, and a transform, at the fit's clicks."""
+    sites = reading.fixed_points(mapping)
+    offsets = reading.apply(mapping, sites)[0] - initial.map(sites)
+    return float(np.median(np.linalg.norm(offsets, axis=1)))
 
 
 def _agreement(

@@ -9,6 +9,8 @@ from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outs
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.fit import fit
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.transforms.base import Affine
+from tools.recipes import radiotherapy
 
 FLIP = np.array([-1, -1, 1])
 MISTAKES = {
@@ -88,3 +90,23 @@ def test_real_clicks_raise_no_alarm_however_few_or_sloppy(brains, count):
         rows = rng.permutation(32)[:count]
         clicks = moving[rows] + rng.normal(0, sloppiness, (count, 3))
         assert find_misreading(fit(fixed[rows], clicks), *images) is None
+
+
+def test_a_click_that_corrects_one_spot_is_not_judged_by_the_whole_image():
+    """The bladder's wall moves one way, and the rest of the pelvis the other."""
+    grid = radiotherapy.GRID
+    points = grid.points()
+    images = [
+        grid.image(radiotherapy.hounsfield(p)) for p in (radiotherapy.to_plan(points), points)
+    ]
+    anchors = points[::997]
+    initial, click = fit(anchors, radiotherapy.to_plan(anchors)), fit([[0, -70, 4]], [[5, -64, 6]])
+    assert find_misreading(click, *images).kind == "misread"
+    assert find_misreading(click, *images, initial) is None
+
+
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_misread_corrections_are_still_diagnosed(brains, mistake):
+    images, points = brains
+    for initial in fit(*points), Affine(np.eye(4)):
+        assert mistake in find_misreading(fit(*MISTAKES[mistake](*points)), *images, initial).text
