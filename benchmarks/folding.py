@@ -26,6 +26,11 @@ def least_volume(mapping, rng):
     return (volumes / np.median(volumes)).min()
 
 
+def was_unfolded(mapping):
+    weights = (warp.gaussians.weights for warp in (mapping.steps[0], mapping.posterior.mean()))
+    return not np.array_equal(*weights)
+
+
 def measure(name, noise):
     """For each case: whether the fit folds, whether it took steps, and whether it named pairs;
     and, where a fit on two thirds of the pairs took steps, its held-out error over the mean's.
@@ -34,10 +39,10 @@ def measure(name, noise):
     for fixed, moving, right in cases(name):
         mapping = gpw.fit(fixed, moving, noise=noise)
         named = any(finding.kind == "crossing" for finding in mapping.findings)
-        rows.append([least_volume(mapping, rng) <= 0, len(mapping.steps) > 1, named])
+        rows.append([least_volume(mapping, rng) <= 0, was_unfolded(mapping), named])
         held = rng.random(len(fixed)) < 1 / 3
         part = gpw.fit(fixed[~held], moving[~held], noise=noise) if rows[-1][1] else mapping
-        if len(part.steps) > 1:
+        if was_unfolded(part):
             held &= True if right is None else right
             warps = part, part.posterior.mean()
             unfolded, plain = (error(warp, fixed[held], moving[held]) for warp in warps)
@@ -51,6 +56,7 @@ if __name__ == "__main__":
         for noise in None, 0:
             (folded, unfolded, named), count, ratios = measure(name, noise)
             detail = f"of {count}; {unfolded} unfolded, {named} with crossing pairs"
+            detail += f"; held out {np.mean(ratios):.3f}" if ratios else ""
             report(f"{name}, noise={noise}: fits that fold", folded, "<=", 0, detail)
             every_ratio += ratios
     detail = f"{len(every_ratio)} fits, the worst {max(every_ratio):.3f}"

@@ -22,7 +22,7 @@ _MOST_STEPS = 24
 _RELAXATIONS = 12  # For one step.
 _COLLISION = 1 / 50  # Of their distance: two points that come so close are not passing each other.
 _CLOSE_ENOUGH = 0.01  # Standard deviations of a pair's noise.
-_PRECISION = (1e-8, 1e-3)  # RMS radii, for the exact and for the iterative solver.
+_PRECISION = 1e-8  # RMS radii.
 _REACH = 5.0  # Widths within which a step holds the other points still.
 _MOST_SCALES = 8
 
@@ -35,8 +35,10 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
         return (mean,), np.zeros(len(fixed), bool)
 
     targets, steps = mean.map(fixed), [_relaxed(posterior, linear)]
+    if len(fixed) > EXACT_UP_TO:  # The iterative solver cannot meet points exactly.
+        return tuple(steps), np.zeros(len(fixed), bool)
     here = steps[0].map(fixed)
-    least = _PRECISION[len(fixed) > EXACT_UP_TO] * max(radius(targets), np.ptp(targets - here))
+    least = _PRECISION * max(radius(targets), np.ptp(targets - here))
     goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
     start, crossing = fixed @ linear.T, np.zeros(len(fixed), bool)
     merging = _collisions(targets, start, start, least)
@@ -72,7 +74,8 @@ def _relaxed(posterior: Posterior, linear: Floats) -> Warp:
         culprits = np.unique(near[pulls >= pulls.max(axis=1, keepdims=True) / 2])
         # As much noise again as a pair's leave-one-out variance halves its pull.
         variances = posterior.variances.copy()
-        variances[culprits] += posterior.leave_one_out[1][culprits] * 2 ** (attempt // 3)
+        haste = 2**attempt if len(fixed) > EXACT_UP_TO else 2 ** (attempt // 3)
+        variances[culprits] += haste * posterior.leave_one_out[1][culprits]
         posterior = prior.given(fixed, moving, variances)
     nothing = Gaussians(fixed[:1], mean.gaussians.widths[:1], np.zeros((1, 1, fixed.shape[1])))
     return Warp(posterior.trend, nothing)

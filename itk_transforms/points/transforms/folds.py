@@ -21,7 +21,8 @@ def find_folds(warp: Warp, linear: Floats, margin: float) -> Floats:
     """Places where the warp keeps less than this share of the volume that `linear` gives."""
     undo, rng = np.linalg.pinv(linear), np.random.default_rng(0)
     points, widths = _probes(warp, undo, rng)
-    jacobians = undo @ warp.derivative(points)
+    derivative = warp.derivative_for(4 * len(points))
+    jacobians = undo @ derivative(points)
     volumes = np.linalg.det(jacobians)
     strains = np.linalg.norm(jacobians - np.eye(len(undo)), axis=(1, 2))
     rows = np.flatnonzero((strains > _STRAINED) & (volumes >= margin))
@@ -29,7 +30,7 @@ def find_folds(warp: Warp, linear: Floats, margin: float) -> Floats:
     for share in _RADII if len(rows) else ():
         jumps = rng.normal(0, share, (len(rows), _TRIES, len(undo))) * widths[rows, None]
         tries = points[rows, None] + jumps
-        found = np.linalg.det(undo @ warp.derivative(np.concatenate(tries))).reshape(-1, _TRIES)
+        found = np.linalg.det(undo @ derivative(np.concatenate(tries))).reshape(-1, _TRIES)
         lower = found.min(axis=1) < volumes[rows]
         points[rows[lower]] = tries[lower, found[lower].argmin(axis=1)]
         volumes[rows[lower]] = found[lower].min(axis=1)

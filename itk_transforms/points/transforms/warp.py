@@ -20,6 +20,7 @@ _MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
 _EXACT_UP_TO = 2**25  # Gaussians evaluated one by one: about a tenth of a second.
 _FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about this share of the fourth difference.
+_ROUGH = 0.005  # Of the narrowest width: a tolerance that keeps slopes to about 1%.
 _PRECISION = 2e-5  # Of larger jobs, as a share of the landmarks' RMS radius.
 
 
@@ -42,6 +43,15 @@ class Warp(Transform):
             return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
         function = self._near(points, None, calls=self.dimension + 1, margin=0.01)
         return differences(function, points, 1e-4 * self.gaussians.widths.min())
+
+    def derivative_for(self, count: int) -> Callable[[Floats], Floats]:
+        """A quick `derivative`, good to about 1%, for so many points among the centres."""
+        centres, narrowest = self.gaussians.centres, self.gaussians.widths.min()
+        if count * self.gaussians.weights[..., 0].size <= _EXACT_UP_TO:
+            return self.derivative
+        calls = (self.dimension + 1) * count // len(centres) + 1
+        function = self._near(centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1)
+        return lambda points: differences(function, points, 1e-4 * narrowest)
 
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
