@@ -1,4 +1,5 @@
-"""Warping images larger than memory: peak memory, and time per voxel beside the warp in memory.
+"""Warping images larger than memory: peak memory, time per voxel beside the warp in memory, and
+a slide to OME-TIFF beside libvips.
 
 The full sizes need 20 GB in the temporary folder, and minutes. `--scale 0.25` shrinks each edge.
 """
@@ -13,6 +14,7 @@ import numpy as np
 import tifffile
 from scipy.ndimage import gaussian_filter
 
+import remapping
 from itk_transforms.files.large import blocks, ome_zarr
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import Level
@@ -67,6 +69,36 @@ def memory(name: str, path: Path, mapping: Mapping) -> None:
     report(f"{name}: peak memory, MB", peak, "<", 2000, detail)
 
 
+def libvips(name: str, path: Path, mapping: Mapping) -> None:
+    """JPEG tiles to a pyramid of deflated ones, each in a process of its own, start included.
+
+    libvips is given our field at every 64th pixel, and the same tiles, effort and predictor.
+    """
+    saved, coarse, output = (str(path.with_name(n)) for n in ("m.json", "m.npy", "out.ome.tif"))
+    mapping.save(saved)
+    np.save(coarse, remapping.coarse_positions(mapping, open_level(path).grid.size[0]))
+    ours = f"""
+import itk_transforms as gpw
+gpw.warp_large({str(path)!r}, gpw.Mapping.load({saved!r}), {str(path)!r}, {output!r})
+"""
+    theirs = f"""
+import sys; sys.path.insert(0, {str(Path(__file__).parent)!r})
+import numpy, pyvips, remapping
+remapping.libvips(pyvips.Image.new_from_file({str(path)!r}), numpy.load({coarse!r})).tiffsave(
+    {output!r}, tile=True, tile_width=512, tile_height=512, pyramid=True, subifd=True,
+    bigtiff=True, compression="deflate", level=1, predictor="horizontal")
+"""
+    runs = []
+    for code in ours, theirs:
+        start = time.perf_counter()
+        peak = peak_memory(code)
+        runs.append((time.perf_counter() - start, peak, Path(output).stat().st_size / 1e6))
+        Path(output).unlink()
+    detail = "; libvips ".join("{:.1f} s, {:.0f} MB, a file of {:.0f} MB".format(*r) for r in runs)
+    report(f"{name}, to OME-TIFF / libvips", runs[0][0] / runs[1][0], "<", 1, detail)
+    report(f"{name}, to OME-TIFF: peak memory, MB", runs[0][1], "<", 2000)
+
+
 def speed(name: str, path: Path, mapping: Mapping) -> None:
     """All of the blocks' work but `Level.read` and `Level.write`, on blocks across the image."""
     level, storage = open_level(path), []
@@ -99,13 +131,15 @@ def speed(name: str, path: Path, mapping: Mapping) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--only", choices=["memory", "speed"])
+    parser.add_argument("--only", choices=["libvips", "memory", "speed"])
     arguments = parser.parse_args()
     for name, write, edge in (("RGB slide", write_slide, 40_000), ("volume", write_volume, 1500)):
         edge = round(edge * arguments.scale)
+        measures = [memory, speed, libvips] if write is write_slide else [memory, speed]
+        if not (measures := [m for m in measures if arguments.only in (None, m.__name__)]):
+            continue
         with tempfile.TemporaryDirectory() as folder:
             path = write(Path(folder), edge)
             mapping = bent(open_level(path).grid)
-            for measure in (memory, speed):
-                if arguments.only in (None, measure.__name__):
-                    measure(f"{name}, {edge:,} an edge", path, mapping)
+            for measure in measures:
+                measure(f"{name}, {edge:,} an edge", path, mapping)

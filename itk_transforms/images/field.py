@@ -16,7 +16,7 @@ from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
-from itk_transforms.points.transforms.lattice import Axis, Lattice, summed
+from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline
 
@@ -115,10 +115,18 @@ class Field:
         """About the spacing of a cubic B-spline that holds the field."""
         return self.transform.step(self.tolerance)
 
+    @property
+    def cost(self) -> int:
+        """In voxel values. A spline that is inverted, or is not first, is read by points."""
+        first, *others = self.transform.parts
+        scattered = others if isinstance(first, Spline) else [first, *others]
+        each = POINT_COST if any(part.resolution for part in scattered) else 1
+        return each * math.prod(self.grid.size)
+
     def visit(self, work: Callable[[Block], None], progress: Progress = None, rim: int = 0) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
         shape, done, voxels = np.array(_BLOCK[self.grid.dimension]), 0, math.prod(self.grid.size)
-        size, spare = compiled.job_size(voxels), threading.local()
+        size, spare = compiled.job_size(self.cost), threading.local()
 
         def visit_block(region: Sampling, box: Box) -> int:
             with compiled.job(size):

@@ -13,7 +13,8 @@ _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear:
 _WIDEST_REACH = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
 _PROBE = 8  # Voxels between the points that find what a block reads.
 _TIE = 1e-7  # Voxels. Halfway between two, rounding errors must not choose: the later is nearest.
-_MOST_UNROLLED = 4
+_MOST_UNROLLED = 4  # Channels.
+_WORD = 8  # Bytes.
 _PIXELS = {"f": sitk.sitkFloat32, "d": sitk.sitkFloat64}
 
 
@@ -52,15 +53,18 @@ class Sampler:
         start, matrix, channels = (*start, 0)[:3], self.matrix.copy(), out.shape[-1]
         matrix[:, 6] += matrix[:, 3:6] @ start
         fill = np.full(channels, out.dtype.type(self.fill))
-        rows, size = _rows(vectors), self.source.size
+        size, where = self.source.size, (_rows(vectors), matrix)
+        is_picture = out.dtype == np.uint8 and len(size) == 2 and 2 * channels <= _WORD
         for frame, warped in zip(self.voxels, map(_rows, out), strict=True):
             given = jit.given(frame).ravel()
-            if self.method == sitk.sitkLinear:
-                if not voxels.linear(given, size, _unrolled(fill), rows, matrix, warped, start):
-                    return False
-            else:  # It copies bits, so one loop serves all types of a size.
+            if self.method != sitk.sitkLinear:  # It copies bits: one loop serves all of one size.
                 given, bits, warped = (a.view(f"u{out.itemsize}") for a in (given, fill, warped))
-                voxels.nearest(given, size, _unrolled(bits), rows, matrix, warped, start)
+                voxels.nearest(given, size, _unrolled(bits), *where, warped, start)
+            elif is_picture and len(given) > _WORD:
+                words = np.ndarray(len(given) - _WORD + 1, np.uint64, given, strides=(1,))
+                voxels.linear_picture(words, size, _unrolled(fill), *where, warped, start)
+            elif not voxels.linear(given, size, _unrolled(fill), *where, warped, start):
+                return False
         return True
 
 

@@ -9,6 +9,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.field import Field, in_one_space
 from itk_transforms.images.grid import Grid
+from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Affine, Transform, chain
@@ -71,10 +72,12 @@ def sampled_spline(field: Field, region: Grid, step: float, matrix: Floats) -> t
     nodes, smooth = [axis.nodes(step) for axis in region.axes], [True] * region.dimension
     samples = _grid(sample_axes(nodes, smooth), region)
     accuracy = field.tolerance / (field.transform.stretch * step) / 2
-    vectors = Field(Affine(matrix).inverted() @ field.transform, samples, accuracy).image()
-    values = sitk.GetArrayViewFromImage(vectors)
-    coefficients = Lattice.through(values, nodes, smooth).coefficients
-    error = spline_errors(values, smooth).max() * field.transform.stretch
+    sampled = Field(Affine(matrix).inverted() @ field.transform, samples, accuracy)
+    with compiled.job(sampled.cost):
+        vectors = sampled.image()
+        values = sitk.GetArrayViewFromImage(vectors)
+        coefficients = Lattice.through(values, nodes, smooth).coefficients
+        error = spline_errors(values, smooth).max() * field.transform.stretch
     return Spline(matrix, _grid(nodes, region), coefficients, bounded=True), float(error)
 
 
@@ -119,8 +122,10 @@ def nearest_affine(field: Field, grid: Grid) -> Floats:
 
 
 def _finest_step(field: Field, region: Grid) -> float:
-    """An eighth of a voxel, unless the transform itself or the limit on nodes is coarser."""
-    step = max(field.grid.spacing.min() / 8, field.transform.resolution)
+    """An eighth of a voxel, unless the limit on nodes is coarser, or half the step of a spline that
+    is inverted: where a spline compresses, its inverse has finer detail than it has.
+    """
+    step = max(field.grid.spacing.min() / 8, field.transform.resolution / 2)
     while np.prod([axis.nodes(step).count for axis in region.axes], dtype=float) > _MOST_NODES:
         step *= 1.05
     return float(step)

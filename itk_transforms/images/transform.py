@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.field import Field, directed
-from itk_transforms.images.grid import Grid, writable
+from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import (
     image_of,
     nearest_affine,
@@ -125,10 +125,9 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
         shells = list(_shells(field, self.domain, matrix))
         parking = 2 * np.ptp(shells[-1].grid.corners, axis=0)
         finer = 0.005 * (self._grid.spacing / self.domain.spacing).min()
-        vectors = Field(Affine(matrix).inverted() @ self._transform, self.domain, finer).image()
-        writable(vectors)[...] += parking
         back = matrix.copy()
         back[:-1, -1] -= matrix[:-1, :-1] @ parking
+        vectors = Field(Affine(back).inverted() @ self._transform, self.domain, finer).image()
         parked = [replace(shell, coefficients=shell.coefficients + parking) for shell in shells]
         outer = [to_sitk([shell]).GetNthTransform(1) for shell in reversed(parked)]
         return [to_sitk([Affine(back)]), *outer, sitk.DisplacementFieldTransform(vectors)]

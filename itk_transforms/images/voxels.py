@@ -1,5 +1,7 @@
 """Any image's voxels as one array [t, z, y, x, channel], and such an array as an image."""
 
+from functools import cache
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -32,7 +34,7 @@ def image_of(voxels: np.ndarray, grid: Grid, period: float = 1.0) -> sitk.Image:
     frames, channels = len(voxels), voxels.shape[-1]
     sample = np.zeros((1, 1, channels)[: 2 + (channels > 1)], voxel_type(voxels.dtype))
     pixels = sitk.GetImageFromArray(sample, channels > 1).GetPixelID(), channels
-    image = _series(grid, pixels, frames, 0.0, period) if frames > 1 else grid.blank(*pixels)
+    image = _series(grid, pixels, frames, 0.0, period) if frames > 1 else _blank(grid, *pixels)
     target = writable(image).reshape(voxels.shape)
     if channels > 1 and abs(voxels.strides[-1]) > abs(voxels.strides[-2]):
         for channel in range(channels):  # numpy's own loop would run along the short axis.
@@ -46,8 +48,21 @@ def blank_like(image: sitk.Image, grid: Grid) -> sitk.Image:
     """Zeros on `grid`, with the pixel type, channels and time points of `image`."""
     pixels = image.GetPixelID(), image.GetNumberOfComponentsPerPixel()
     if image.GetDimension() < 4:
-        return grid.blank(*pixels)
+        return _blank(grid, *pixels)
     return _series(grid, pixels, image.GetSize()[3], image.GetOrigin()[3], period_of(image))
+
+
+def _blank(grid: Grid, pixel_type: int, channels: int) -> sitk.Image:
+    """ITK clears an image of scalars twice as fast as one of vectors, which it can then become."""
+    if channels == 1:
+        return grid.blank(pixel_type, channels)
+    return grid.place(sitk.Image((channels, *grid.size), _scalar(pixel_type)).ToVectorImage())
+
+
+@cache
+def _scalar(vector: int) -> int:
+    """The pixel type of one component."""
+    return int(sitk.Image((1, 1), vector, 2).ToScalarImage().GetPixelID())
 
 
 def _series(

@@ -103,6 +103,20 @@ def test_every_channel_and_time_point_of_a_volume(tmp_path, version):
     assert steps[0]["scale"] == [5, 1, 2, 1.5, 1]
 
 
+@pytest.mark.parametrize(("channels", "slices"), [(3, 1), (5, 3)])
+def test_an_ome_tiff_holds_the_warp_and_its_means(tmp_path, channels, slices):
+    voxels = texture((channels, slices, 150, 201), (0, 1, 3, 3))
+    path = save_zarr(tmp_path / "in.zarr", voxels, "czyx")
+    image, output = read_image(path), tmp_path / "out.ome.tif"
+    mapping = bent(Grid.of(image))
+    warp_large(path, mapping, path, output, interpolator="linear", fill=7)
+    assert_same(output, resample(image, mapping, image, interpolator="linear", fill=7))
+    fine, coarse = (sitk.GetArrayFromImage(read_image(output, series=n)) for n in (0, 1))
+    cells = fine[..., :200, :].reshape(slices, 75, 2, 100, 2, channels)
+    assert np.array_equal(coarse.ravel(), cells.mean(axis=(2, 4)).round().ravel())
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["in.zarr", "out.ome.tif"]
+
+
 @pytest.mark.peers
 def test_the_reference_implementation_reads_the_pyramid(tmp_path):
     io, reader = pytest.importorskip("ome_zarr.io"), pytest.importorskip("ome_zarr.reader")

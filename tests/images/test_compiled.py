@@ -62,7 +62,8 @@ def any_values(rng, kind, shape):
 @pytest.mark.parametrize(
     ("interpolator", "kind", "dimension", "channels"),
     [("linear", kind, 3, 1) for kind in ("i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8")]
-    + [("linear", "u1", 2, 3), ("linear", "f4", 2, 6), ("nearest", "u1", 2, 3)]
+    + [("linear", "u1", 2, channels) for channels in (1, 3, 4, 6)]
+    + [("linear", "f4", 2, 2), ("nearest", "u1", 2, 3)]
     + [("nearest", kind, 3, 1) for kind in ("i2", "f4", "u8", "i8")],
 )
 @given(seed=seeds, frames=st.integers(1, 2), holes=st.sampled_from([None, np.nan, np.inf]))

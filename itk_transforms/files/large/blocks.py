@@ -13,6 +13,7 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare
 from itk_transforms.images.resample import resample
+from itk_transforms.points import compiled
 from itk_transforms.points.transforms.base import Transform
 
 BLOCK_VOXELS = 2**24
@@ -48,7 +49,9 @@ class BlockWarp:
     inverse: bool
 
     def __call__(self, box: Box, time: int) -> None:
-        self.target.write(self._warp(self.target.grid.block(*box), time), box[0], time)
+        with compiled.job(math.prod(self.target.shape)):
+            warped = self._warp(self.target.grid.block(*box), time)
+        self.target.write(warped, box[0], time)
 
     def _warp(self, grid: Grid, time: int) -> sitk.Image:
         start, size = self._needed(grid)

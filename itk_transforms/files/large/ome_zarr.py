@@ -93,13 +93,13 @@ def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
     )
 
 
-def create(path: Path, like: Level, grids: list[Grid], chunk: tuple[int, ...] = ()) -> list[Level]:
+def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
     """An empty image with these levels, and the channels, time points and type of `like`."""
     with extra("scale"):
         import zarr
 
     dimension, own = grids[0].dimension, grids[0].calibration
-    chunk = chunk[:dimension] or (CHUNK[dimension],) * dimension
+    chunk = (CHUNK[dimension],) * dimension
     leading = "".join(axis for axis in "tc" if like.count(axis) > 1)
     axes = leading + "zyx"[-dimension:]
     scale = np.array(own.scale if own and own.measured else [1.0] * dimension)

@@ -1,7 +1,5 @@
 """An image's coarser levels, each half the size of the one before."""
 
-import itertools
-
 import numpy as np
 
 from itk_transforms.files.large import ome_zarr
@@ -30,12 +28,24 @@ def shrink(
         start = box[0] + offset
         voxels = fine.voxels(start * factor, chunk.size * factor, t=time)
         voxels = voxels.reshape(*voxels.shape[-1 - len(factor) :])
-        cells = [[slice(first, None, n) for first in range(n)] for n in factor[::-1]]
-        total, *others = (voxels[cell] for cell in itertools.product(*cells))
-        if not labels:
-            mean = total.astype(np.result_type(voxels, np.float32))
-            for other in others:
-                mean += other
-            mean /= factor.prod()
-            total = (mean if voxels.dtype.kind in "fc" else mean.round()).astype(voxels.dtype)
-        coarse.write(image_of(total.reshape((1, 1, *total.shape)[-5:]), chunk), start, time)
+        halved = _sampled(voxels, factor[::-1]) if labels else _averaged(voxels, factor[::-1])
+        coarse.write(image_of(halved.reshape((1, 1, *halved.shape)[-5:]), chunk), start, time)
+
+
+def _sampled(voxels: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return voxels[tuple(slice(None, None, factor) for factor in factors)]
+
+
+def _averaged(voxels: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The mean of each cell. Each step is arranged so that numpy loops along rows."""
+    kind = np.result_type(voxels, np.float32)
+    total = voxels
+    for axis in np.flatnonzero(factors[:-1] > 1):
+        lines = np.moveaxis(total, axis, 0)
+        total = np.moveaxis(np.add(lines[::2], lines[1::2], dtype=kind), 0, axis)
+    planes = np.moveaxis(total, -1, 0)
+    if factors[-1] > 1:
+        planes = np.add(planes[..., ::2], planes[..., 1::2], dtype=kind, order="C")
+    mean = np.divide(planes, factors.prod(), dtype=kind)
+    stored: np.ndarray = (mean if voxels.dtype.kind in "fc" else np.rint(mean)).astype(voxels.dtype)
+    return np.moveaxis(stored, 0, -1)

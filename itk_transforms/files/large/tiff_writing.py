@@ -70,6 +70,7 @@ def write_ome(pyramid: list[Level], path: Path) -> None:
                 tile=edges[::-1],
                 compression="zlib",
                 compressionargs={"level": 1},
+                predictor=dtype.kind in "iu" and dtype.itemsize <= 2,  # Smaller, and so faster.
                 maxworkers=os.cpu_count(),
                 buffersize=2**25,
                 **(place if level is first else {"subfiletype": 1, "metadata": None}),

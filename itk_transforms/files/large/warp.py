@@ -23,7 +23,7 @@ from itk_transforms.files.images import (
     warn_if_misplaced,
     write_image,
 )
-from itk_transforms.files.large import ome_zarr, tiff_writing
+from itk_transforms.files.large import ome_zarr, tiff_writing, tiles
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
 from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
 from itk_transforms.files.large.level import Level, in_one_corner, is_proportional
@@ -93,13 +93,13 @@ def warp_large(
         if keep_spacing:
             edges = source_voxel(placed[0], directed(mapping, inverse), placed[1])
             grid, placed[1] = with_voxel(grid, edges), with_voxel(placed[1], edges)
-        target = Path(spare, "target.zarr")  # Workers cannot share one TIFF, so it is filled last.
+        target = Path(spare, "target")  # Workers cannot share one file, so that is written last.
         if is_zarr(output):
             _warn_if_turned(grid, output)
             pyramid = ome_zarr.create(scratch, level, halvings(grid))
         elif is_ome_tiff(output):
-            grids, tile = halvings(grid, in_plane=True), tiff_writing.tile()
-            pyramid = ome_zarr.create(target, level, grids, (tile, tile, 1))
+            grids = halvings(grid, in_plane=True)
+            pyramid = tiles.create(target, level, grids, tiff_writing.tile())
         else:
             check_size(output, (*grid.size, level.count("t")), level.voxel_bytes)
             pyramid = ome_zarr.create(target, level, [grid])

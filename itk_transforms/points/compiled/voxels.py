@@ -72,6 +72,53 @@ def linear(
     return finite
 
 
+@loop
+def linear_picture(
+    words: Any, size: Any, fill: Any, vectors: Floats, matrix: Floats, out: Any, start: Any
+) -> None:
+    """As `linear`, in half the time, for a 2D picture of up to four 8-bit channels.
+
+    `words[n]` is its bytes n to n + 7, which hold two neighbouring pixels. So one pass fetches
+    two words for each pixel, and the next blends them with vector instructions.
+    """
+    count, channels = vectors.shape[2] // 2, len(fill)
+    offsets, fractions = np.empty(count, np.int64), np.empty((2, count))
+    upper, lower = np.empty(count, uint64), np.empty(count, uint64)
+    dy = channels * size[0] * (size[1] > 1)
+    for j in range(vectors.shape[1]):
+        _locate(size, vectors[0, j], matrix, j, 0, False, offsets, fractions)
+        for i in range(count):
+            at = max(offsets[i], 0) * channels
+            upper[i], lower[i] = _word(words, at), _word(words, at + dy)
+        _blend_words(
+            upper, lower, offsets, fractions, fill, out[0, start[1] + j, start[0] * channels :]
+        )
+
+
+@inlined
+def _word(words: Any, at: int) -> Any:
+    """The picture's last seven bytes begin no word of their own."""
+    last = len(words) - 1
+    return words[uint64(at)] if at <= last else words[last] >> uint64(8 * (at - last))
+
+
+@loop
+def _blend_words(
+    upper: Any, lower: Any, offsets: Any, fractions: Floats, fill: Any, row: Any
+) -> None:
+    channels = len(fill)
+    for i in range(len(offsets)):
+        x, y, inside = fractions[0, i], fractions[1, i], offsets[i] != _OUTSIDE
+        top, bottom = upper[i], lower[i]
+        for c in range(channels):
+            left, right = uint64(8 * c), uint64(8 * (c + channels))
+            near, far = np.float64(np.uint8(top >> left)), np.float64(np.uint8(bottom >> left))
+            near += x * (np.uint8(top >> right) - near)
+            far += x * (np.uint8(bottom >> right) - far)
+            value = np.int32(np.rint(np.float32(near + y * (far - near))))
+            row[i * channels + c] = value if inside else fill[0]
+
+
 @inlined
 def _is_small(voxels: Any) -> bool:
     return bool(voxels.dtype.type(1 << 16) == 0)

@@ -19,7 +19,7 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.bands import Band, banded, correlation
 from itk_transforms.points.transforms.bands import along_axes as along_axes
 
-_POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values,
+POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values,
 _SOLVES = 8  # and solving for one as long as so many points.
 _CHUNK = 2**14  # Points for one thread at a time.
 _POLYNOMIALS = {  # The weight of each node (column) in each power of the position (row).
@@ -111,7 +111,7 @@ class Lattice:
     def at(self, points: Floats) -> Floats:
         """The values at scattered points."""
         values = np.empty((len(points), self.coefficients.shape[-1]))
-        if spline := self._packed(len(points) * _POINT_COST):
+        if spline := self._packed(len(points) * POINT_COST):
             from itk_transforms.points.compiled import jit, splines
 
             points = jit.given(points, float)
@@ -139,7 +139,7 @@ class Lattice:
         Newton steps: better points u, and the distance by which each is known to miss.
         """
         missed = np.full(len(start), np.inf)
-        if not (spline := self._packed(len(start) * _POINT_COST * _SOLVES)):
+        if not (spline := self._packed(len(start) * POINT_COST * _SOLVES)):
             return start, missed
         from itk_transforms.points.compiled import jit, splines
 
