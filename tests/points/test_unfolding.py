@@ -64,3 +64,21 @@ def test_the_papers_kernel_keeps_its_mean_though_it_folds():
     fixed = lattice(2)
     moving = fixed[[*range(14), 15, 14, *range(16, 36)]]
     assert least_volume(gpw.fit(fixed, moving, kernel="ard", noise=0, outliers="none"), fixed) < 0
+
+
+def test_a_point_that_was_clicked_twice_does_not_stop_the_unfolding():
+    fixed = 20.0 * np.indices((4, 4)).reshape(2, -1).T
+    moving = fixed.copy()
+    moving[5] += [45, 5]
+    twice = np.r_[fixed, fixed[:7]], np.r_[moving, moving[:7] + 0.1]
+    mapping = gpw.fit(*twice, noise=0, outliers="none")
+    moving[:7] += 0.05
+    np.testing.assert_allclose(mapping(fixed), moving, atol=0.01)
+
+
+def test_a_correction_that_sends_one_point_to_two_places_has_an_inverse():
+    fixed, moving = [[20, 20], [20, 20], [20, 40]], [[24, 23], [18, 17], [20, 40]]
+    mapping = gpw.fit(fixed, moving, initial=gpw.fit([[0, 0]], [[0, 0]]), noise=0)
+    np.testing.assert_allclose(mapping([[20, 20], [20, 40]]), [[21, 20], [20, 40]], atol=1e-3)
+    points = np.random.default_rng(0).uniform(10, 50, (50, 2))
+    np.testing.assert_allclose(mapping.inverse(mapping(points)), points, atol=1e-3)

@@ -8,7 +8,7 @@ fold does not fold either.
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, radius
+from itk_transforms.points.arrays import Bools, Floats, Ints, distinct, radius
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.process.regression import EXACT_UP_TO
@@ -29,6 +29,10 @@ _MOST_SCALES = 8
 
 def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
     """The steps, in the order in which they act, and the pairs that they could not meet."""
+    first, places = distinct(posterior.fixed)
+    if len(first) < len(places):
+        merged, unmet = unfolded(_merged(posterior, first, places))
+        return merged, unmet[places]
     mean, fixed = posterior.mean(), posterior.fixed
     linear = _reference(posterior, mean)
     if not np.linalg.det(linear) or not len(find_folds(mean, linear, _FOLDED)):
@@ -53,6 +57,17 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
     unmet = np.linalg.norm(targets - here, axis=1) > goal / _CLOSE_ENOUGH
     unmet[merging[:, unmet[merging].any(axis=0)]] = True
     return tuple(steps), unmet
+
+
+def _merged(posterior: Posterior, first: Ints, places: Ints) -> Posterior:
+    """Pairs that share a fixed point as one, at their weighted mean. No warp can part them, and
+    without noise their weights would be huge and cancel.
+    """
+    variances = np.maximum(posterior.variances, np.finfo(np.float32).tiny)
+    precision, total = np.zeros((2, len(first), posterior.moving.shape[1]))
+    np.add.at(precision, places, 1 / variances)
+    np.add.at(total, places, posterior.moving / variances)
+    return posterior.prior.given(posterior.fixed[first], total / precision, 1 / precision)
 
 
 def _reference(posterior: Posterior, mean: Warp) -> Floats:
