@@ -48,7 +48,9 @@ def test_exact_fits_of_noisy_pairs_never_fold(seed, count, dimension, noise):
 
 def test_a_mean_that_does_not_fold_is_left_as_it_is():
     mapping = gpw.fit(*pairs())
-    assert np.array_equal(mapping(probes(3)), mapping.posterior.mean()(probes(3)))
+    mean = mapping.posterior.mean()  # Made again from the stored noise, so equal but for rounding.
+    assert len(mapping.steps) == 1
+    np.testing.assert_allclose(mapping(probes(3)), mean(probes(3)), rtol=0, atol=1e-9)
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
