@@ -149,3 +149,12 @@ def test_a_stretch_that_is_still_at_the_one_nearest_sample_is_not_left_out():
     chain = squeeze.inverted() @ gpw.fit(corners, corners) @ squeeze
     grid = gpw.Grid((9, 9), np.full(2, -384.0), np.full(2, 96.0), np.eye(2))
     assert abs(sitk.GetArrayFromImage(gpw.displacement_field(chain, grid))).max() < 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_rim_of_a_field_is_not_taken_for_a_fold():
+    field = sitk.GetImageFromArray(np.tile([4.0, 0], (30, 30, 1)), isVector=True)
+    ramp = sitk.GetImageFromArray(np.tile(np.arange(30.0) + 0.5, (30, 1)))
+    back = gpw.resample(ramp, sitk.DisplacementFieldTransform(field), ramp, inverse=True)
+    row = sitk.GetArrayFromImage(back)[15]
+    np.testing.assert_allclose(row, np.r_[[0] * 4, np.arange(26) + 0.5], atol=0.05)

@@ -64,7 +64,16 @@ class Spline(Transform):
             points[left], reached[left] = invert(
                 self.map, targets[left], start[left], self.matrix[:-1, :-1], goal, 10 * spacing
             )
+        if tolerance and self.bounded and len(left := np.flatnonzero(~reached)):
+            # The drop to 0 at the rim leaves a gap, which is no fold. An image may bridge it.
+            points[left], reached[left] = invert(
+                self._continued, targets[left], points[left], self.matrix[:-1, :-1], goal, spacing
+            )
         return points, reached
+
+    def _continued(self, points: Floats) -> Floats:
+        shifts = self._displacements.at(points @ np.linalg.inv(self._frame).T)
+        return self._affine.map(points + shifts)
 
     def step(self, tolerance: float) -> float:
         return self.resolution
