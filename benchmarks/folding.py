@@ -27,8 +27,8 @@ def least_volume(mapping, rng):
 
 
 def was_unfolded(mapping):
-    weights = (warp.gaussians.weights for warp in (mapping.steps[0], mapping.posterior.mean()))
-    return not np.array_equal(*weights)
+    first, mean = (warp(mapping.fixed) for warp in (mapping.steps[0], mapping.posterior.mean()))
+    return np.abs(first - mean).max() > 1e-6 * np.ptp(mean)
 
 
 def measure(name, noise):
