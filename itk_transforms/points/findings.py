@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal[
     "mirrored",
+    "zoomed",
     "many rejected",
     "no consensus",
     "not refined",
@@ -15,7 +16,7 @@ Kind: TypeAlias = Literal[
     "swapped",
     "note",
 ]
-_SERIOUS = ("mirrored", "many rejected", "no consensus", "not refined", "crossing")
+_SERIOUS = ("mirrored", "zoomed", "many rejected", "no consensus", "not refined", "crossing")
 
 
 @dataclass(frozen=True)

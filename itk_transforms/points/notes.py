@@ -16,6 +16,7 @@ from itk_transforms.points.robust.outliers import fewest_to_judge
 from itk_transforms.points.robust.selection import Selection
 from itk_transforms.wording import listed
 
+_ZOOM = 1.25  # Beyond it, the units or the magnifications differ, and not just the subjects.
 _MANY = 0.25  # With this share of the user's pairs rejected, the rest may be the wrong ones.
 
 TOO_FEW_FOR_ARD = Finding(
@@ -60,6 +61,11 @@ def on_selection(
         outcome = f"which no {options.model} map can follow" if turns else "and so is the warp"
         text = f"The moving points are a mirror image of the fixed ones, {outcome}."
         yield Finding("mirrored", text)
+    if options.model == "rigid" and can_learn(pairs.fixed[inliers]):
+        zoom = radius(pairs.moving[inliers]) / radius(pairs.fixed[inliers])
+        if not 1 / _ZOOM < zoom < _ZOOM:
+            text = f"The moving side is {zoom:.2g} times as large, which no rigid map can follow."
+            yield Finding("zoomed", f"{text} Check the spacings, or fit a similarity.")
     rejected = ~inliers[~pairs.automatic]
     if rejected.sum() > _MANY * len(rejected):
         count = f"{rejected.sum()} of the {len(rejected)} pairs"

@@ -65,3 +65,10 @@ def test_a_rigid_map_does_not_mirror_and_says_that_it_cannot():
     mapping = gpw.fit(fixed, moving * [-1, 1, 1], model="rigid")
     assert np.linalg.det(mapping.matrix) == pytest.approx(1)
     assert [finding.kind for finding in mapping.findings if finding.serious] == ["mirrored"]
+
+
+@pytest.mark.parametrize(("zoom", "kinds"), [(1.05, []), (0.5, ["zoomed"]), (1000, ["zoomed"])])
+def test_a_rigid_fit_to_another_magnification_is_no_success(zoom, kinds):
+    fixed = np.random.default_rng(0).uniform(0, 100, (12, 3))
+    findings = gpw.fit(fixed, zoom * fixed, model="rigid").findings
+    assert [finding.kind for finding in findings if finding.serious] == kinds
