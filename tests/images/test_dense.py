@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 import itk_transforms as gpw
@@ -159,6 +160,17 @@ def test_images_that_tell_nothing_leave_the_start(blank):
     start = gpw.fit(points, waves(points))
     result = run(texture(grid), texture(grid, seed=1) * (1.0 - blank), start)
     assert errors(result, start, inner(grid)).max() < 0.02
+
+
+def test_sections_are_not_bent_to_match_nuclei_that_they_do_not_share():
+    def section(seed):
+        centres = np.random.default_rng(seed).random(tissue.shape) < 0.02
+        return grid.image(tissue / tissue.std() + 25 * gaussian_filter(centres.astype(float), 1.2))
+
+    grid = square(300)
+    tissue = gaussian_filter(np.random.default_rng(0).normal(size=grid.size), 6)
+    result = run(section(1), section(2), through_corners(grid))
+    assert errors(result, lambda points: points, inner(grid)).mean() < 2
 
 
 def test_unknown_and_masked_voxels_are_not_seen():

@@ -12,10 +12,14 @@ from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
 from itk_transforms.images.dense.posterior import newton_step, strain
+from itk_transforms.images.grid import wide
 
 STIFFNESSES = (0.5, 0.16, 0.045)  # From hardly leaving the start, to following every gyrus.
 STEPS = 4  # Of Gauss-Newton, at each stiffness.
 _SMOOTHNESS = STIFFNESSES[-1]  # So much smooths the whole warp. The rest holds it to the start.
+# The agreement that each stiffness must reach. Images that share less, such as serial sections with
+# their own nuclei, would be bent to match what they do not share; most easily in 2D.
+_LEAST_AGREEMENT = {2: (0, 0.3, 0.5), 3: (0, 0.2, 0.3)}
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
 _PRICE = 1.9  # Times chance and the root of the strain: more than bending unrelated images gains.
@@ -86,7 +90,7 @@ def validated(
         luck = estimate.chance * (1 - held_out.overall) ** 2 * bending
         return float(np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest) - _PRICE * luck)
 
-    change = coarser.change
+    change, least = coarser.change, _LEAST_AGREEMENT[int(wide(level.lattice).sum())]
     best = Estimate.of(finer, finer.refined(level, change))
     highest, last = score(change, best), -np.inf
     yield
@@ -97,7 +101,7 @@ def validated(
         present = score(change, estimate)
         if not estimate.beats_chance or present < min(highest, max(highest - _TIE, last)):
             break
-        if present > highest:
+        if present > highest and estimate.held_out.overall >= least[choice]:
             best, highest = estimate, present
         last = present
     return best
