@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import slicer
 import vtk
 
@@ -69,6 +70,10 @@ def test_one_pair_bends_the_result_locally_and_live(user, registered, tmp_path):
     np.testing.assert_allclose(shown(user), expected(PROBES * LPS) * LPS, atol=0.1)
     assert user.session.parameters.automatic is text
     assert len(user.session.parameters.last_fit[1]) < 5000
+
+    user.save("save_transform", tmp_path / "warp.h5")
+    read = sitk.ReadTransform(str(tmp_path / "warp.h5"))
+    assert np.linalg.norm(read.TransformPoint(here * LPS) - there * LPS) < 0.1
 
     corrected, rows = library(user.session, PROBES), user.rows
     user.desktop.save(tmp_path / "scene.mrb")

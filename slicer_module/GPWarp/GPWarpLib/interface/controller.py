@@ -125,18 +125,18 @@ class Controller:
         held = self.watcher.held
         with explaining([]):
             if dragging and self.session.drag(held):
-                if pairs := self.pairs_under_cursor():
+                if (pairs := self.pairs_under_cursor()) not in ([], self.panel.table.selected):
                     self.panel.table.select(pairs)
                 return self.watcher.settle()
         self.refresh()
 
     def pairs_under_cursor(self):
+        displays = [node and node.GetDisplayNode() for node in self.session.points.nodes]
+        active = [display and display.GetActiveControlPoint() for display in displays]
         return [
             pair
-            for side, node in enumerate(self.session.points.nodes)
-            if node and node.GetDisplayNode()
             for pair in self.session.pairs
-            if pair[side] and pair[side].index == node.GetDisplayNode().GetActiveControlPoint()
+            if any(pair[side] and pair[side].index == active[side] for side in (0, 1))
         ]
 
     def _show_state(self):
