@@ -5,7 +5,6 @@ The resolution tags always hold the physical spacing, which is all that ITK and 
 
 import itertools
 import math
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,10 +20,12 @@ from itk_transforms.files.large.tiff_metadata import RESOLUTION_UNITS, imagej_si
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import is_label_map
 from itk_transforms.images.voxels import voxels_of
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.units import MILLIMETRES
 
 _NO_UNIT, _INCH, _CENTIMETRE = 1, 2, 3  # ResolutionUnit
 _CLASSIC_BYTES = 2**32 - 2**28  # Beyond it, with room for the tags, a TIFF must be a BigTIFF.
+_TILES_AT_ONCE = 128
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 
 
@@ -69,10 +70,7 @@ def write_ome(pyramid: list[Level], path: Path) -> None:
                 dtype=dtype,
                 tile=edges[::-1],
                 compression="zlib",
-                compressionargs={"level": 1},
-                predictor=dtype.kind in "iu" and dtype.itemsize <= 2,  # Smaller, and so faster.
-                maxworkers=os.cpu_count(),
-                buffersize=2**25,
+                predictor=_is_differenced(dtype),
                 **(place if level is first else {"subfiletype": 1, "metadata": None}),
                 **_resolution(level.grid, _CENTIMETRE) | _colour(level),
             )
@@ -92,16 +90,35 @@ def _pyramid(level: Level, image: sitk.Image) -> Iterator[Level]:
         yield (level := coarse)
 
 
-def _tiles(level: Level, edges: list[int], dtype: np.dtype) -> Iterator[np.ndarray]:
-    """In the order of time, channel, slice, row and column."""
+def _tiles(level: Level, edges: list[int], dtype: np.dtype) -> Iterator[bytes]:
+    """Compressed, on all cores, in the order of time, channel, slice, row and column."""
     channels = [{}] if _is_rgb(level) else [{"c": c} for c in range(level.count("c"))]
     boxes = level.grid.tiles([*edges, 1][: level.grid.dimension])
-    for time, channel, (start, box) in itertools.product(range(level.count("t")), channels, boxes):
-        pixels = level.voxels(start, box.size, t=time, **channel)[0, 0]
-        stored = np.ascontiguousarray(pixels, dtype)
-        if dtype.itemsize < pixels.itemsize and not np.array_equal(stored, pixels):
-            raise ValueError("OME-TIFF holds integers of up to 32 bits; use .ome.zarr or .nrrd")
-        yield stored
+    places = itertools.product(range(level.count("t")), channels, boxes)
+
+    def encode(place: tuple[int, dict[str, int], tuple[np.ndarray, Grid]]) -> bytes:
+        time, channel, (start, box) = place
+        return _encoded(level.voxels(start, box.size, t=time, **channel)[0, 0], edges, dtype)
+
+    while batch := list(itertools.islice(places, _TILES_AT_ONCE)):
+        yield from in_parallel(encode, batch)
+
+
+def _encoded(pixels: np.ndarray, edges: list[int], dtype: np.dtype) -> bytes:
+    """One tile, [y, x, sample]. tifffile's own predictor would take as long as the compression."""
+    stored = np.zeros((*edges[::-1], pixels.shape[-1]), dtype)
+    inside = stored[: pixels.shape[0], : pixels.shape[1]]
+    inside[...] = pixels
+    if dtype.itemsize < pixels.itemsize and not np.array_equal(inside, pixels):
+        raise ValueError("OME-TIFF holds integers of up to 32 bits; use .ome.zarr or .nrrd")
+    if _is_differenced(dtype):
+        inside[:, 1:] -= pixels[:, :-1]
+    return bytes(tifffile.TIFF.COMPRESSORS[tifffile.COMPRESSION.ADOBE_DEFLATE](stored, level=1))
+
+
+def _is_differenced(dtype: np.dtype) -> bool:
+    """Whether each pixel is stored less the one before it, which compresses better and faster."""
+    return dtype.kind in "iu" and dtype.itemsize <= 2
 
 
 def _is_rgb(level: Level) -> bool:
