@@ -6,6 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from itk_transforms.images.field import Field, in_one_space
 from itk_transforms.images.grid import Grid
@@ -13,12 +15,16 @@ from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
 from itk_transforms.points.transforms.samples import spline_errors
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.points.transforms.warp import Warp
 
 _TOLERANCE = 0.02  # Voxels.
 _SLACK = 4  # Times the tolerance. The estimate of the error is cautious by about as much.
+_SUPPORT = 4  # Widths, beyond which a Gaussian is under 0.04% of its height.
+_MOST_BUMPS = 32  # ITK tries each one at every point.
 _MOST_NODES = 2**22
 _TOO_SMOOTH = 1.0  # Voxels of error that are worth a warning.
 
@@ -26,28 +32,59 @@ _TOO_SMOOTH = 1.0  # Voxels of error that are worth a warning.
 def exported(transform: Transform, domain: Grid) -> list[Affine | Spline]:
     """Parts that ITK can hold, in the order in which they act, right on `domain` and a margin.
 
-    Splines and fields stay as they are. Each run of other parts becomes an affine or one spline.
+    Splines and fields stay as they are, and a small bump gets a spline of its own. Each run of
+    other parts becomes an affine or one spline.
     """
     transform, domain = in_one_space(transform, domain)
     pieces: list[Affine | Spline] = []
-    for sampled, run in itertools.groupby(transform.parts, lambda part: isinstance(part, Spline)):
-        for part in run if sampled else [chain(*run)]:
-            if pieces:
-                domain = image_of(pieces[-1], domain)
+
+    def stands_alone(part: Transform) -> bool:
+        return isinstance(part, Spline) or bool(bumps_of(part, domain))
+
+    for alone, run in itertools.groupby(transform.parts, stands_alone):
+        for part in run if alone else [chain(*run)]:
+            reached = image_of(chain(*pieces), domain) if pieces else domain
             if isinstance(part, Spline):
-                pieces.append(_bounded(part, padded_domain(domain)))
+                pieces.append(_bounded(part, padded_domain(reached)))
+            elif alone:
+                pieces += [
+                    spline_of(*bump, np.eye(domain.dimension + 1))
+                    for bump in bumps_of(part, domain)
+                ]
             else:
-                pieces.append(part if isinstance(part, Affine) else spline_of(part, domain))
+                pieces.append(part if isinstance(part, Affine) else spline_of(part, reached))
     return pieces
 
 
-def spline_of(transform: Transform, domain: Grid) -> Spline:
+def bumps_of(transform: Transform, domain: Grid) -> list[tuple[Warp, Grid]]:
+    """A local correction as separate bumps, each with a grid around it, if those are small.
+
+    A click that corrects by a voxel then costs a small lattice, not a fine one over the domain.
+    """
+    identity = np.eye(domain.dimension + 1)
+    if not isinstance(transform, Warp) or not np.array_equal(transform.matrix, identity):
+        return []
+    whole, bumps = transform.gaussians, []
+    reach, voxel = _SUPPORT * whole.widths.max(), domain.spacing.min()
+    tree = KDTree(whole.centres)
+    count, groups = connected_components(tree.sparse_distance_matrix(tree, 2 * reach))
+    for rows in (groups == group for group in range(count)):
+        own = Gaussians(whole.centres[rows], whole.widths, whole.weights[:, rows])
+        box = Grid.around(np.r_[own.centres - reach, own.centres + reach], voxel)
+        bumps.append((Warp(identity, own), box))
+    volumes = [np.prod(grid.spacing * grid.size) for _, grid in bumps]
+    small = count <= _MOST_BUMPS and 2 * sum(volumes) < np.prod(domain.spacing * domain.size)
+    return bumps if small else []
+
+
+def spline_of(transform: Transform, domain: Grid, matrix: Floats | None = None) -> Spline:
     """One cubic B-spline for a transform over `domain` and a margin. The number of nodes follows
-    the warp's smoothness, not the image's size.
+    the warp's smoothness, not the image's size. Its affine is `matrix`, or else the nearest one.
     """
     field = Field(transform, domain, _TOLERANCE)
     padded = padded_domain(field.grid)
-    matrix, finest = nearest_affine(field, padded), _finest_step(field, padded)
+    matrix = nearest_affine(field, padded) if matrix is None else matrix
+    finest = _finest_step(field, padded)
     step = max(
         min(field.step, (padded.spacing * padded.size).max()), padded.spacing.min() / 2, finest
     )

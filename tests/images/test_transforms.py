@@ -158,3 +158,16 @@ def test_the_rim_of_a_field_is_not_taken_for_a_fold():
     back = gpw.resample(ramp, sitk.DisplacementFieldTransform(field), ramp, inverse=True)
     row = sitk.GetArrayFromImage(back)[15]
     np.testing.assert_allclose(row, np.r_[[0] * 4, np.arange(26) + 0.5], atol=0.05)
+
+
+def test_a_small_correction_is_exported_as_a_small_spline(tmp_path):
+    first, click = gpw.fit(*made_up.pairs()), np.array([[50.0, 50, 50]])
+    corrected, grid = gpw.fit(click, first(click) + 0.3, initial=first), made_up.grid(3)
+    for name, mapping in ("first", first), ("corrected", corrected):
+        gpw.write_transform(mapping, grid, tmp_path / f"{name}.h5")
+    sizes = [(tmp_path / f"{name}.h5").stat().st_size for name in ("first", "corrected")]
+    assert sizes[1] < sizes[0] + 4e6
+    read, points = sitk.ReadTransform(tmp_path / "corrected.h5"), 45 + made_up.probes(3) / 10
+    assert np.allclose(
+        [read.TransformPoint(p) for p in points.tolist()], corrected(points), atol=0.05
+    )

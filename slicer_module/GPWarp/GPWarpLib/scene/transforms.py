@@ -4,27 +4,20 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import cdist
 from vtk.util.numpy_support import vtk_to_numpy
 
 from GPWarpLib.scene import frames
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.spline import exported
-from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.images.spline import bumps_of, exported
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.points.transforms.warp import Warp
 
 DRAFT_NODES = 30_000
-_SUPPORT = 4  # Widths, beyond which a Gaussian is under 0.04% of its height.
 
 
 def exact(transform, domain):
     """Affines and B-splines, in order: the form that Slicer and ITK both save and read alike."""
-    pieces = [piece for part in _local_parts(transform, domain) for piece in exported(*part)]
     parts = []
-    for piece in pieces:
+    for piece in exported(transform, domain):
         if isinstance(piece, Spline):
             parts.append(_sampled(piece))
         if not np.array_equal(piece.matrix, np.eye(4)):
@@ -35,7 +28,7 @@ def exact(transform, domain):
 
 def draft(transform, domain):
     """Coarse, linearly interpolated fields, which are quick to make and to draw."""
-    parts, local = [], _local_parts(transform, domain)
+    parts, local = [], bumps_of(transform, domain) or [(transform, domain)]
     for part, region in local:
         grid = region.at_most(DRAFT_NODES // len(local))
         field = displacement_field(part, grid)
@@ -52,28 +45,6 @@ def joined(parts):
     for part in parts:
         transform.Concatenate(part.GetMatrix() if linear else part)
     return transform
-
-
-def _local_parts(transform, domain):
-    """The transform with its domain; or, if it is a few small bumps, each with a grid around it.
-
-    A click that corrects by a voxel then costs a small grid, not a fine one over the whole image.
-    """
-    if not (isinstance(transform, Warp) and np.allclose(transform.matrix, np.eye(4), 0, 1e-12)):
-        return [(transform, domain)]
-    bumps, parts = transform.gaussians, []
-    reach = _SUPPORT * bumps.widths.max()
-    count, groups = connected_components(cdist(bumps.centres, bumps.centres) < 2 * reach)
-    for rows in (groups == group for group in range(count)):
-        own = Gaussians(bumps.centres[rows], bumps.widths, bumps.weights[:, rows])
-        box = Grid.around(np.r_[own.centres - reach, own.centres + reach], domain.spacing.min())
-        parts.append((Warp(np.eye(4), own), box))
-    smaller = 2 * sum(_volume(box) for _, box in parts) < _volume(domain)
-    return parts if smaller else [(transform, domain)]
-
-
-def _volume(grid):
-    return np.prod(grid.spacing * grid.size)
 
 
 def _sampled(spline):
