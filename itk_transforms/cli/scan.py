@@ -19,7 +19,7 @@ from itk_transforms.files.palettes import in_colour
 from itk_transforms.images.description import channel, described, inherit
 from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.kinds import declared
-from itk_transforms.images.spacing import calibrate
+from itk_transforms.images.spacing import back_on, calibrate
 from itk_transforms.images.voxels import image_of, voxels_of
 from itk_transforms.points.grid import Canvas, frame_digest
 
@@ -95,7 +95,9 @@ class Scan:
 
     def laid_over(self, registered: Canvas) -> Scan:
         """A mask in the place of its picture, whose DPI tag a paint program may have lost."""
-        grid, size = registered.grid, self.grid.size
+        grid, own, size = registered.grid, self.grid, self.grid.size
+        if self.canvas.unit != "px" and (moved := back_on(own, grid)) is not own:
+            return replace(self, image=moved.place(sitk.Image(self.image)))
         if (registered.unit, self.canvas.unit) != ("px", "px") or len(size) != grid.dimension:
             return self
         if not is_proportional(size, grid.size):

@@ -18,6 +18,7 @@ from itk_transforms.files import itk_io, nrrd
 from itk_transforms.files.large import formats
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare
+from itk_transforms.images.spacing import at_true_size
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
@@ -136,6 +137,8 @@ def write_image(
     if suffix in (".mhd", ".nhdr") and "%" in path.name:
         raise ValueError(f"cannot write {path}: the format takes a % in its name for a pattern")
     kind, spacing = _FORMAT_OF[suffix], np.array(image.GetSpacing()[:2])
+    if not is_picture(path):
+        image = _with_true_spacing(image, path, kind)
     with atomic(path) as scratch:
         written = scratch.with_name(scratch.name[: -len(suffix)] + suffix)  # In lower case.
         if kind in _ROOM:
@@ -155,10 +158,28 @@ def write_image(
         warn_if_misplaced(Grid.of(image), path, spacing)
 
 
+def _with_true_spacing(image: sitk.Image, path: Path, kind: str) -> sitk.Image:
+    """These formats have one voxel size, so it must be the specimen's and not ITK's."""
+    grid = Grid.of(image)
+    names_its_unit = kind == "Nrrd" and image.GetDimension() < 4 and len(set(grid.units)) == 1
+    unit = grid.units[0] if names_its_unit else "mm"
+    if (true := at_true_size(grid, unit)) is grid:
+        return image
+    warnings.warn(
+        f"{path.name} has the true pixel size, {grid.pixel_size[0]:.4g} {grid.units[0]}. ITK and "
+        f"Slicer give the original a spacing of {grid.spacing[0]:.4g} mm, so there the two do not "
+        "overlay, and exported transforms hold for the original only.",
+        stacklevel=3,
+    )
+    return true.place(sitk.Image(image))
+
+
 def warn_if_misplaced(grid: Grid, path: Path, spacing: ArrayLike) -> None:
     """Warn if a picture that was written with this x and y spacing does not lie on the grid."""
     n = grid.dimension
-    written = Grid(grid.size, np.zeros(n), np.append(spacing, 1.0)[:n], np.eye(n))
+    is_measured = grid.calibration and grid.calibration.measured  # Then it keeps its slices' too.
+    thickness = grid.spacing[2:] if is_measured else 1.0
+    written = Grid(grid.size, np.zeros(n), np.append(spacing, thickness)[:n], np.eye(n))
     if (abs(grid.to_index(written.corners) - grid.to_index(grid.corners)) >= 0.5).any():
         warnings.warn(
             f"{path.name} has the pixels but not their position: .nrrd or .nii.gz keeps both.",

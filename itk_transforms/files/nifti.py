@@ -127,8 +127,7 @@ def write(image: sitk.Image, path: Path) -> None:
     """Write NIfTI-1, or NIfTI-2 if an axis is too long for it."""
     grid, description = Grid.of(image), described(image)
     values, intent = _stored(image, grid, description)
-    # A calibration that the physical space lacks is left out, or ITK would place it elsewhere.
-    is_true = grid.calibration and np.allclose(grid.calibration.scale_in("mm"), 1)
+    is_true = grid.calibration and np.allclose(grid.calibration.scale_in("mm")[:2], 1, atol=1e-3)
     length = next((n for n, unit in _LENGTHS.items() if is_true and unit == grid.units[0]), 2)
     affine = np.diag([*[1 / MILLIMETRES[_LENGTHS[length]]] * 3, 1]) @ neuro.affine_of(grid)
     version, is_pair = int(max(values.shape) > _LONGEST_AXIS), ".nii" not in path.suffixes[-2:]

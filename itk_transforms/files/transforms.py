@@ -1,6 +1,7 @@
 """A mapping as files that other programs read. They hold LPS, and run as ITK resamples."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -68,7 +69,7 @@ def write_field(
     """
     if (suffix := image_suffix(path)) not in _FIELD_METADATA:
         raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
-    grid = Grid.of(domain)
+    grid = replace(Grid.of(domain), calibration=None)  # It must lie where ITK puts the image.
     check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
     field = Field(directed(mapping, inverse), grid).image(sitk.sitkVectorFloat32)
     write_image(field, path, _FIELD_METADATA[suffix])

@@ -95,6 +95,34 @@ def to_scale(fixed: Grid, moving: Grid) -> tuple[Grid, Grid]:
     return grids[0], grids[1]
 
 
+def at_true_size(grid: Grid, unit: str = "mm") -> Grid:
+    """The grid whose spacing is its measured pixel size in `unit`. Any other grid stays.
+
+    >>> at_true_size(Grid.of(calibrate(sitk.Image(8, 8, sitk.sitkUInt8), 500))).spacing.tolist()
+    [0.5, 0.5]
+    """
+    if np.isnan(edges := _millimetres(grid))[0] or grid.calibration is None:
+        return grid
+    return _stretched(grid, np.nan_to_num(edges, nan=edges[0]) / MILLIMETRES[unit])
+
+
+def back_on(grid: Grid, picture: Grid) -> Grid:
+    """A grid that covers a calibrated picture at its true size, in the picture's physical space.
+
+    Any other grid stays, such as that of labels that were drawn on the picture in Slicer.
+    """
+    true = at_true_size(picture)
+    if grid.dimension != picture.dimension or np.isnan(_millimetres(picture)[0]):
+        return grid
+    own = at_true_size(grid)
+    gap = abs(own.spacing * own.size - true.spacing * true.size)
+    spacing = own.spacing * (zoom := picture.spacing / true.spacing)
+    covers = (gap <= np.maximum(own.spacing, true.spacing)).all()
+    if not covers or np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
+        return grid
+    return replace(own, origin=own.origin * zoom, spacing=spacing, calibration=picture.calibration)
+
+
 def _stretched(grid: Grid, spacing: Floats) -> Grid:
     """The same calibrated voxels, with another spacing in the physical space."""
     if (own := grid.calibration) is None or np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):

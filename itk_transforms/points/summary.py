@@ -17,6 +17,7 @@ class Accuracy:
     """The leave-one-out distances of the user's accepted pairs, and the row of the largest."""
 
     mean: float
+    median: float
     largest: float
     worst: int
 
@@ -28,7 +29,8 @@ def accuracy(mapping: Mapping) -> Accuracy | None:
         return None
     distances = mapping.leave_one_out[rows]
     distances = np.where(distances < _ROUNDING * radius(mapping.moving), 0, distances)
-    return Accuracy(float(distances.mean()), float(distances.max()), int(rows[distances.argmax()]))
+    mean, median = float(distances.mean()), float(np.median(distances))
+    return Accuracy(mean, median, float(distances.max()), int(rows[distances.argmax()]))
 
 
 def summarise(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[Finding]:

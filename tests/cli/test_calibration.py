@@ -196,3 +196,34 @@ def test_a_finer_picture_keeps_its_pixels(gpwarp):
     )
     assert gpwarp("register f.png m.png --points p.csv --keep-spacing -o out").status == 0
     assert np.array_equal(Image.open("out/warped.png"), Image.open("m.png"))
+
+
+@pytest.mark.parametrize("n", [2, 3])
+@pytest.mark.parametrize(("ending", "unit"), [("nii.gz", 1e-3), ("nrrd", 1), ("mha", 1e-3)])
+def test_a_volume_format_gets_the_true_size_and_can_be_carried_on(gpwarp, n, ending, unit):
+    pixels = save_pair("imagej.tif", n)
+    line = "register fimagej.tif mimagej.tif --points bigwarp.csv --no-report --field nrrd -o out"
+    done = gpwarp(line, "--format", ending)
+    assert "true pixel size, 0.65 µm" in done.err
+    spacing = sitk.ReadImage(f"out/warped.{ending}").GetSpacing()
+    assert spacing == pytest.approx(np.multiply([0.65, 0.65, 3][:n], unit), rel=1e-4)
+    assert sitk.ReadImage("out/field.nrrd").GetSpacing() == (1,) * n
+    if ending != "mha":
+        assert Grid.of(gpw.read_image(f"out/warped.{ending}")).units == ("µm",) * n
+
+    inner = (slice(6, -6),) * n
+    gpwarp(f"apply out/mapping.json out/warped.{ending} --to moving -o back.tif")
+    assert np.array_equal(tifffile.imread("back.tif")[inner], tifffile.imread("mimagej.tif")[inner])
+    gpwarp(f"apply out/mapping.json mimagej.tif --reference out/warped.{ending} -o again.{ending}")
+    again = sitk.ReadImage(f"again.{ending}")
+    assert again.GetSpacing() == pytest.approx(spacing)
+    assert np.array_equal(sitk.GetArrayFromImage(again)[inner], pixels[inner])
+
+
+def test_a_stack_that_keeps_its_spacing_is_not_called_misplaced(gpwarp):
+    save_pair("a.ome.tif", 3)
+    tiff(metadata=MICRONS | {"PhysicalSizeZ": 4})("thick.ome.tif", STACK[::2])
+    sitk.WriteTransform(sitk.ScaleTransform(3, [1, 1, 0.5]), "a.tfm")
+    done = gpwarp("apply a.tfm thick.ome.tif --reference fa.ome.tif --keep-spacing -o b.ome.tif")
+    assert (done.status, done.err) == (0, "")
+    assert Grid.of(gpw.read_image("b.ome.tif")).pixel_size.tolist() == [0.5, 0.5, 4]

@@ -12,6 +12,7 @@ from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import is_proportional
 from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.probe import flip
+from itk_transforms.images.spacing import back_on
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.transforms.base import Affine, Transform
 
@@ -47,12 +48,16 @@ class Given:
     def laid_over(self, registered: Canvas | None, same: str | None) -> Given | None:
         """This image in the registered one's place, or None if it could lie in several.
 
-        Only pictures move, as their files hold no position. `same` says what one of another size
-        shares with the registered picture: its "area", or its "pixels" from the top left corner.
+        Only pictures move, as their files hold no position, and their copies at true size. `same`
+        says what one of another size shares with the registered picture: its "area", or its
+        "pixels" from the top left corner.
         """
         grid, size = self.own.grid, self.own.grid.size
         if registered is None or registered.grid.dimension != grid.dimension:
             return self
+        has_position = self.scan and self.own.unit != "px"
+        if has_position and (moved := back_on(grid, registered.grid)) is not grid:
+            return replace(self, grid=moved)
         if size == registered.grid.size and (
             self.own.unit == "px" or self._was_ras(registered.grid)
         ):

@@ -86,8 +86,7 @@ def _outcome(result: "Result") -> Outcome:
     if found.landmarks:
         median, worst = found.landmarks.after.median, found.landmarks.after.largest
     elif left_out := accuracy(mapping):
-        median = float(np.nanmedian(mapping.leave_one_out[mapping.inliers & own]))
-        worst = left_out.largest
+        median, worst = left_out.median, left_out.largest
     assert found.uncertainties is not None
     return Outcome(
         pairs=int(own.sum()),
