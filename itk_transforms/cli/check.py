@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
+from itk_transforms.cli.apply.registration import Registration
 from itk_transforms.cli.images import between_scans, read_images, read_labels, read_mask
 from itk_transforms.cli.job import Check, Progress
 from itk_transforms.cli.maps import map_names, write_maps
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import read_sides
 from itk_transforms.cli.scan import Scan
-from itk_transforms.files.registrations import read_transform
 from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.spacing import to_scale
@@ -23,9 +23,10 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
     names = ["report.html", "evaluation.json", *map_names(job.map)]
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         progress("Reading", 0)
-        given = read_transform(job.transforms)
+        saved = Registration.load(job.transforms)
+        given = saved.transform
         fixed, moving = read_images(job, given.dimension)
-        transform = between_scans(given, fixed, moving)
+        transform = between_scans(saved, fixed, moving)
         known = {"fixed": _known(given, "fixed", fixed), "moving": _known(given, "moving", moving)}
         sides = read_sides(job, job.landmarks, fixed or known["fixed"], moving or known["moving"])
 
@@ -38,7 +39,7 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
             moving=moving and moving.seen(),
             fixed_labels=job.fixed_labels and read_labels(job.fixed_labels, fixed, "fixed"),
             moving_labels=job.moving_labels and read_labels(job.moving_labels, moving, "moving"),
-            backward=between_scans(read_transform(job.backward), moving, fixed)
+            backward=between_scans(Registration.load(job.backward), moving, fixed)
             if job.backward
             else None,
             mask=fixed and read_mask(job, fixed),

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.cli.apply.registration import Registration
 from itk_transforms.cli.diagnosis import refuse, refuse_initial
 from itk_transforms.cli.images import between_scans
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.pairs import Sides
 from itk_transforms.cli.scan import Scan
-from itk_transforms.files.registrations import read_transform
 from itk_transforms.images.diagnosis import find_misreading, find_outside
 from itk_transforms.images.registration import register
 from itk_transforms.points.fit import fit
@@ -33,7 +33,7 @@ def find_mapping(
     if fixed.grid.dimension < moving.grid.dimension and (job.refine or not sides):
         raise ValueError("a section is placed in a volume by landmarks alone: give four or more")
     if job.initial:
-        initial = between_scans(read_transform(job.initial), fixed, moving)
+        initial = between_scans(Registration.load(job.initial), fixed, moving)
         if initial.dimension > fixed.grid.dimension:
             raise ValueError("the initial transform is 3D, but the fixed image is 2D")
         if initial.dimension < fixed.grid.dimension:
@@ -41,6 +41,11 @@ def find_mapping(
         if job.check:
             refuse_initial(find_misreading(initial, *images))
     run = partial(register, *images, mask=mask, check=False, progress=partial(progress, "Matching"))
+    if sides and sides.automatic:  # They smoothed each other, so they only show where to start.
+        rows, job = sides.automatic, replace(job, refine=True)
+        matches = sides.fixed.points[rows], sides.moving.points[rows]
+        initial = initial or fit(*matches, automatic=np.ones(len(rows), bool))
+        sides = sides.clicks()
     if sides is None:
         return run(initial=initial, model=job.model, kernel=job.kernel, outliers=job.outliers)
 
@@ -49,9 +54,8 @@ def find_mapping(
         fit_options(job, sides, moving.canvas.scale),
     )
     alone = None
-    if job.check and (clicked := np.setdiff1d(np.arange(len(sides.fixed)), sides.automatic)).size:
-        labels = tuple(sides.fixed.labels[row] for row in clicked)
-        first, second = (Landmarks(side[clicked], labels) for side in points)
+    if job.check:
+        first, second = (Landmarks(side, sides.fixed.labels) for side in points)
         refuse(find_outside(first, second, fixed.grid, moving.grid))
         alone = fit(*points, **options)
         refuse(find_misreading(alone, *images, initial))

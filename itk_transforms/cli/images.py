@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.cli.apply.registration import Registration
 from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.landmarks.listing import grid_in
 from itk_transforms.images.proportions import reframed
-from itk_transforms.images.spacing import between, in_proportion, to_scale
+from itk_transforms.images.spacing import back_on, between, in_proportion, to_scale
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Affine, Transform, chain
 from itk_transforms.wording import listed
@@ -44,16 +45,20 @@ def read_images(job: Request, dimension: int = 2) -> tuple[Scan | None, Scan | N
     return fixed, moving
 
 
-def between_scans(transform: Transform, fixed: Scan | None, moving: Scan | None) -> Transform:
-    """A file's transform, which knows the images as ITK does, as one between the scans."""
-    spaces = transform.spaces if isinstance(transform, Mapping) else {}
+def between_scans(saved: Registration, fixed: Scan | None, moving: Scan | None) -> Transform:
+    """A saved transform, in ITK's space or its landmarks' unit, as one between the scans."""
+    transform, spaces = saved.transform, saved.spaces
     sides = ("fixed", fixed, transform.dimension), ("moving", moving, transform.moving_dimension)
-    if not any(scan and (scan.stored or side in spaces) for side, scan, _ in sides):
+    known = {side: scan.own for side, scan, _ in sides if scan}
+    for side, scan, _ in sides:
+        if scan and side in spaces:
+            known[side] = grid_in(spaces[side], known[side])
+        elif scan and side in saved.images and scan.canvas.unit != "px":
+            known[side] = back_on(known[side], saved.images[side].grid)
+    if all(np.allclose(known[side].corners, s.grid.corners, 1e-9, 0) for side, s, _ in sides if s):
         return transform
     before, back = (
-        between(scan.grid, grid_in(spaces.get(side, "lps"), scan.own), n)
-        if scan
-        else Affine(np.eye(n + 1))
+        between(scan.grid, known[side], n) if scan else Affine(np.eye(n + 1))
         for side, scan, n in sides
     )
     if isinstance(transform, Mapping):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.job import Request
+from itk_transforms.cli.job import Job, Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
@@ -46,6 +46,18 @@ class Sides:
     def trusted_with(self, labels: Sequence[str]) -> list[int]:
         return sorted({*self.trusted, *_trusted_rows(self.fixed, self.moving, labels)})
 
+    def clicks(self) -> "Sides | None":
+        """Without the automatic pairs. None if no others are left."""
+        rows = sorted(set(range(len(self.fixed))).difference(self.automatic))
+        if not rows:
+            return None
+        fixed, moving = (
+            Landmarks(side.points[rows], tuple(side.labels[row] for row in rows))
+            for side in (self.fixed, self.moving)
+        )
+        trusted = [rows.index(row) for row in self.trusted]
+        return replace(self, fixed=fixed, moving=moving, trusted=trusted, automatic=[])
+
     def notes_on(self, mapping: Mapping) -> list[str]:
         """The notes, with a hint if the fit suggests that the lists do not correspond."""
         lost = {"no consensus", "many rejected"} & {finding.kind for finding in mapping.findings}
@@ -64,6 +76,8 @@ def read_sides(
         first, second = both(lists, *names)
     else:
         first, second = only(lists), only(load(paths[1]))
+    if isinstance(job, Job) and fixed is None:
+        first, second = map(_without_guess, (first, second))
     # --space is for a file that is silent, and must not overrule its partner that is not.
     spaces = (
         own or (None if side.stated and not other.stated else job.space)
@@ -98,6 +112,11 @@ def read_sides(
         notes=notes,
         could_be_unordered=not (job.unordered or side_by_side),
     )
+
+
+def _without_guess(listing: Listing) -> Listing:
+    """A bare x and y are as often pixels as millimetres, and a mapping must know which."""
+    return replace(listing, usual=None) if listing.spaces == ("lps", "index") else listing
 
 
 def _as_listed(

@@ -28,7 +28,7 @@ from itk_transforms.report import write_report
 __all__ = ["Job", "Result", "register"]
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
-_MATCHES_ALONE = "Took the table's matches as they are: add --refine to use the images again."
+_MATCHED_ANEW = "Matched the images again. To keep a row that you edited, set its automatic to 0."
 _OPTIONAL = (
     "warped.*",
     "field.*",
@@ -81,7 +81,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         _write_mapping(job, _as_stored(mapping, fixed, moving), fixed, moving, scratch)
         write_table(mapping, sides, fixed.canvas, moving.canvas, scratch / "landmarks.csv")
         notes = sides.notes_on(mapping) if sides else []
-        notes += [_MATCHES_ALONE] * bool(sides and sides.automatic and not job.refine)
+        notes += [_MATCHED_ANEW] * bool(sides and sides.automatic)
         cautions = _messages(caught[private:])
         if job.registration_object:
             _write_registration(mapping, fixed, moving, scratch / "registration.dcm")

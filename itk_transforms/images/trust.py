@@ -62,10 +62,16 @@ def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Imag
     field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
     determinants = np.empty(field.grid.size[::-1], np.float32)
     usual = _usual_volume(field.transform, field.grid)
+    parts = [getattr(part, "forward", part) for part in field.transform.parts]
+    ends_abruptly = any(getattr(part, "bounded", False) for part in parts)  # As ITK's fields do.
 
     def fill(block: Block) -> None:
         volumes = _determinants(block)
-        doubtful = np.flatnonzero(~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual)))
+        unsure = ~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual))
+        for axis, (at, count) in enumerate(zip(block.box, field.grid.size, strict=True)):
+            if ends_abruptly:  # Differences at the rim would reach beyond it, where it is 0.
+                unsure.swapaxes(0, -1 - axis)[[not 2 <= n < count - 2 for n in at]] = True
+        doubtful = np.flatnonzero(unsure)
         if len(doubtful):
             exact = field.transform.derivative(block.grid.points(doubtful))
             volumes.flat[doubtful] = np.linalg.det(exact)

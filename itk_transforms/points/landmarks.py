@@ -13,6 +13,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints, as_points, frozen
 from itk_transforms.points.correspondence import corresponding_rows, have_names, paired_by_label
 from itk_transforms.wording import listed
 
+_FLAT = 1e-3  # Heights that differ by less are one.
 BY_ORDER = "Paired the landmarks by their order in the lists, as their labels do not match."
 
 
@@ -65,7 +66,15 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
     >>> pair(fixed, moving)[1].labels
     ('Left_eye_moving', 'Right_eye_moving')
     """
-    return select(fixed, moving, *match(fixed, moving))
+    first, second = select(fixed, moving, *match(fixed, moving))
+    heights = moving.points[moving.placed, second.points.shape[1] :]
+    if not np.allclose(heights, 0, atol=_FLAT):
+        warnings.warn(
+            f"Took the moving landmarks for 2D, as all have z = {heights[0, 0]:g}. For a section "
+            "in a volume, fit their points as arrays.",
+            stacklevel=2,
+        )
+    return first, second
 
 
 def select(
@@ -120,7 +129,7 @@ def went_by_order(fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Int
 def is_flat(points: Floats) -> bool:
     """Whether the points are 2D but for a third coordinate that never changes."""
     third = points[:, 2:][~np.isnan(points[:, 2:])]
-    return bool(np.allclose(third, third[:1], atol=1e-3))
+    return bool(np.allclose(third, third[:1], atol=_FLAT))
 
 
 def name_rows(landmarks: Landmarks, rows: Iterable[int], most: int = 20) -> str:

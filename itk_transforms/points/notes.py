@@ -22,6 +22,10 @@ _MANY = 0.25  # With this share of the user's pairs rejected, the rest may be th
 TOO_FEW_FOR_ARD = Finding(
     "note", "Too few pairs for the parameters of the ard kernel: used the default."
 )
+MATCHES_ALONE = Finding(
+    "note",
+    "Automatic pairs share their errors, so the uncertainty of a fit of them alone is too small.",
+)
 
 
 def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Iterator[Finding]:
@@ -31,6 +35,8 @@ def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Ite
     places = distinct(pairs.fixed[rows])[1]
     if len(shared := rows[np.bincount(places)[places] > 1]):
         yield _naming(pairs, shared, "note", "Pairs that share a fixed point cannot all be met")
+    if pairs.automatic.all():
+        yield MATCHES_ALONE
     if correcting:
         return
     if not can_learn(pairs.fixed[rows]):

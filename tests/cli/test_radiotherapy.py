@@ -100,3 +100,8 @@ def test_a_registration_object_and_an_inverse_know_their_sides(gpwarp, tumour):
         assert np.allclose(dose.GetSpacing(), gpw.read_image("plan/RD.1.2.3").GetSpacing())
     twice = "apply out/registration.dcm rd.dcm --reference second -o twice.dcm"
     assert gpwarp(twice).refused("frame of reference already")
+    saved = gpw.read_transform("out/registration.dcm")
+    with pytest.raises(ValueError, match="is `to` right"):
+        gpw.carry("plan/RD.1.2.3", saved, "wrong.dcm", to="moving", reference="second")
+    gpw.carry("plan/RD.1.2.3", saved, "right.dcm", reference="second")
+    assert np.allclose(centre(gpw.read_image("right.dcm")), tumour - SHIFT, atol=0.3)

@@ -100,3 +100,22 @@ def test_a_fit_without_images_remembers_its_landmarks_unit(gpwarp, ending, heade
     gpwarp(f"register {images} {SIDES} --initial out/mapping.json --reach 3 --format tif -o two")
     for name in "a.tif", "two/warped.tif":
         np.testing.assert_allclose(tifffile.imread(name), scene[10:, 16:], atol=3)
+
+
+def test_a_bare_table_is_asked_about_and_its_pixels_hold_in_a_chain(gpwarp):
+    rng = np.random.default_rng(0)
+    scene = (255 * gaussian_filter(rng.random((100, 100)), 1)).astype(np.uint8)
+    for name, pixels in ("f", scene[10:, 16:]), ("m", scene):
+        Image.fromarray(pixels).save(f"{name}.jpg", dpi=(300, 300), quality=100)
+    first = rng.uniform(5, 80, (8, 2))
+    for name, points in ("f.csv", first), ("m.csv", first + np.array([16, 10])):
+        np.savetxt(name, points, delimiter=",", header="x,y", comments="")
+    assert gpwarp(f"fit {SIDES} -o out").refused("give its space")
+    assert gpwarp(f"fit {SIDES} --space index -o out").status == 0
+    there, back = "out/mapping.json", "[out/mapping.json,1]"
+    given = f"--fixed f.jpg --moving m.jpg {SIDES} --space index"
+    assert gpwarp(f"check {there} {back} {there} {given} -o checked").err == ""
+    found = json.loads(Path("checked/evaluation.json").read_text())
+    assert found["landmarks"]["after"]["mean"] < 0.01
+    sitk.WriteTransform(sitk.TranslationTransform(2), "a.tfm")
+    assert "starts in lps" in gpwarp(f"check {there} a.tfm {given} -o mixed").err

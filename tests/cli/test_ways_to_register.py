@@ -26,7 +26,20 @@ def test_no_clicks_and_the_table_passed_back(gpwarp, phantom):
     assert "not measured" in page and page.count('class="match"') > 30
     again = gpwarp(f"{NO_CLICKS}2 --points out/landmarks.csv --no-report").out
     assert error(phantom, "out2/mapping.json") < 0.5
-    assert "--refine" in again and "eave-one-out" not in again
+    assert "images again" in again and "eave-one-out" not in again
+    assert "too small" not in outcome.out + again
+    first, second = (gpw.Mapping.load(f"{name}/mapping.json") for name in ("out", "out2"))
+    radii = [np.median(mapping.uncertainty(phantom.fixed)) for mapping in (first, second)]
+    assert radii[1] == pytest.approx(radii[0], rel=0.5)
+    assert "too small" in gpw.fit(first.fixed, first.moving, automatic=first.automatic).notes[-1]
+
+    place, target = phantom.fixed[0], phantom.moving[0] + [2, 0, 0]
+    with Path("out/landmarks.csv").open("a") as table:
+        table.write(",".join(map(str, ["mine", *place, *target, 1, "", 0, 0, ""])) + "\n")
+    assert gpwarp(f"{NO_CLICKS}3 --points out/landmarks.csv --no-report").status == 0
+    corrected = gpw.Mapping.load("out3/mapping.json")
+    assert corrected.labels[0] == "mine" and np.linalg.norm(corrected(place) - target) < 0.5
+    assert np.median(np.linalg.norm(corrected(phantom.fixed) - phantom.moving, axis=1)) < 0.5
 
 
 def test_unrelated_images_and_idle_options_are_refused(gpwarp, phantom):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given
@@ -29,11 +31,14 @@ class Registration:
     of_copies: bool = False  # whether the user says that they are whole copies of what is given
 
     @classmethod
-    def load(cls, names: Sequence[str], thumbnails: tuple[Path, Path] | None) -> Registration:
+    def load(
+        cls, names: Sequence[str], thumbnails: tuple[Path, Path] | None = None
+    ) -> Registration:
         """The files' transforms, one after another from the fixed image to the moving one."""
         files, inverses = zip(*map(flagged, names), strict=True)
         saved = [read_transform(file) for file in files]
         links = [t.inverted() if back else t for t, back in zip(saved, inverses, strict=True)]
+        _warn_of_mixed_units(files, saved, inverses)
         transform = chain(*links) if links[1:] else links[0]
         findings = [f for link in saved if isinstance(link, Mapping) for f in link.findings]
         images, frames, spaces = {}, {}, {}
@@ -74,3 +79,20 @@ class Registration:
             return False
         grids = [self.images[side].grid for side in SIDES]
         return were_registered(self.transform, [given[side] for side in SIDES], grids)
+
+
+def _warn_of_mixed_units(
+    files: Sequence[Path], saved: Sequence[Transform], inverses: Sequence[bool]
+) -> None:
+    """The image between two links is not given, so nothing can convert one's unit to the next's."""
+    ends = []
+    for file, link, back in zip(files, saved, inverses, strict=True):
+        spaces = link.spaces if isinstance(link, Mapping) else {}
+        ends.append((file, *(spaces.get(side, "lps") for side in SIDES[:: -1 if back else 1])))
+    for (first, _, leaves), (second, enters, _) in pairwise(ends):
+        if leaves != enters:
+            warnings.warn(
+                f"{first} ends in the space {leaves}, but {second} starts in {enters}: the chain "
+                "is right only if the two agree on the image between them.",
+                stacklevel=2,
+            )

@@ -28,8 +28,9 @@ from itk_transforms.files.landmarks import elastix, mni, tps
 from itk_transforms.files.landmarks.read import load, naming
 from itk_transforms.files.landmarks.write import SUFFIXES
 from itk_transforms.files.large.formats import is_large, open_level
+from itk_transforms.files.registrations.read import named_frames
 from itk_transforms.files.sources import refuse_to_replace
-from itk_transforms.points.grid import Grid
+from itk_transforms.points.grid import Grid, frame_digest
 from itk_transforms.points.transforms.base import TransformLike, as_transform
 
 if TYPE_CHECKING:
@@ -120,11 +121,18 @@ def carry(
     side = "moving" if to == "fixed" else "fixed"
     registered = getattr(transform, "images", {})
     known = {name: canvas.grid for name, canvas in registered.items()}
-    start, _ = _opened(known.get(side) if source is None else source)
+    start, own_frames = _opened(known.get(side) if source is None else source)
     end, frames = _opened(known.get(to) if reference is None else reference)
     directed = transform.inverted() if to == "fixed" else transform
     grid = None if end is None else Grid.of(end)
-    digests = {name: canvas.frame for name, canvas in registered.items()}
+    digests = {name: canvas.frame for name, canvas in registered.items()} or named_frames(transform)
+    for name, other, slices in (side, to, own_frames), (to, side, frames):
+        own = frame_digest(slices[0].header.get("FrameOfReferenceUID")) if slices else ""
+        if check and own and own == digests.get(other) != digests.get(name):
+            raise ValueError(
+                f"the image given for the {name} side is in the {other} image's frame of "
+                "reference: is `to` right?"
+            )
     way = Passage(directed, side, start, grid, frames, space, columns, check, registered=digests)
     send(path, kind, output, replace(way, spaces=getattr(transform, "spaces", {})))
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import weakref
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -16,6 +17,8 @@ Name: TypeAlias = str | os.PathLike[str]
 
 _FLAGGED = re.compile(r"\[\s*(.+?)\s*,\s*([01])\s*\]")  # ANTs' [file,1] for a file's inverse
 _HEAD = 2**12  # bytes that tell a file's kind
+_SIDES = ("fixed", "moving")
+_FRAMES: dict[int, dict[str, str]] = {}  # by the id of a transform, for as long as it lives
 _EXPECTED = (
     "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, a DICOM "
     "registration, or the parameters of elastix or plastimatch"
@@ -39,12 +42,23 @@ def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
     names = [*([path] if isinstance(path, str | os.PathLike) else path), *more]
     if not names:
         raise ValueError("expected at least one transform")
-    links = []
+    links, ends = [], []
     for file, inverse in map(flagged, names):
         with naming(file, "a transform"):
             transform = _read(file)
         links.append(transform.inverted() if inverse else transform)
-    return chain(*links) if links[1:] else links[0]
+        frames = frames_of_reference(file)
+        ends.append([frames.get(side) for side in _SIDES[:: -1 if inverse else 1]])
+    whole = chain(*links) if links[1:] else links[0]
+    if named := {s: f for s, f in zip(_SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}:
+        _FRAMES[id(whole)] = named
+        weakref.finalize(whole, _FRAMES.pop, id(whole), None)
+    return whole
+
+
+def named_frames(transform: Transform) -> dict[str, str]:
+    """`frames_of_reference` of the files that `read_transform` made this transform from."""
+    return _FRAMES.get(id(transform), {})
 
 
 def flagged(name: Name) -> tuple[Path, bool]:

@@ -11,6 +11,7 @@ from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
 
 SPARSE_SHARE = 0.35  # Of the time.
@@ -82,7 +83,8 @@ def _dense_steps(
     anchors = (clicks.fixed, clicks.moving, variances) if len(rows) else None
     dense = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
     if not len(rows):
-        return replace(sparse, initial=dense, steps=(), prior=None)
+        findings = tuple(finding for finding in sparse.findings if finding != MATCHES_ALONE)
+        return replace(sparse, initial=dense, steps=(), prior=None, findings=findings)
     noise = clicks.noise if given.options.noise_given else None
     last = fit_pairs(replace(clicks, noise=noise), Options(outliers="none"), dense)
     every_noise = sparse.noise.copy()
