@@ -14,6 +14,7 @@ from itk_transforms.images.refine import match_steps
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import finished
 from itk_transforms.points.fit import fit
+from itk_transforms.points.notes import MATCHES_ALONE
 
 SIDE = {2: 160, 3: 48}
 
@@ -189,7 +190,7 @@ def test_sections_whose_fine_textures_do_not_correspond():
 
     fixed, moving = section(np.eye(2), 1), section(turn(200), 2)
     matched = finished(match_steps(fixed, moving, start(fixed, moving)))
-    assert not matched.findings
+    assert matched.findings == (MATCHES_ALONE,)
     assert error(matched, turn(200)) < 0.6
 
 
