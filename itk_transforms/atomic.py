@@ -71,14 +71,11 @@ def require_room(scratch: Path, size: int) -> None:
 def remove_abandoned(folder: Path) -> None:
     """Remove the scratch folders of programs that were killed. A living one holds its lock."""
     for scratch in folder.glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            if not any(map(Path.is_dir, scratch.iterdir())):  # Its owner may be about to lock it.
-                continue
+        with suppress(OSError), ExitStack() as held:
             if sys.platform == "win32":  # where an open file cannot be removed
                 (scratch / "lock").unlink(missing_ok=True)
             else:
-                with (scratch / "lock").open("ab") as file:
-                    _lock(file)
+                _lock(held.enter_context((scratch / "lock").open("ab")))
             for earlier in scratch.glob("old/*"):  # put aside, and then never replaced
                 target = folder / earlier.name
                 if (scratch / "new" / earlier.name).exists() and not target.exists():
@@ -89,23 +86,30 @@ def remove_abandoned(folder: Path) -> None:
 @contextmanager
 def _scratch(folder: Path) -> Iterator[tuple[Path, Path]]:
     """Two empty folders: for the new files, and for those that they replace."""
-    scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
-    try:
-        with (scratch / "lock").open("ab") as file:
-            with suppress(OSError):  # Without locks, nobody can take it for abandoned either.
-                _lock(file)
-            (scratch / "old").mkdir()
-            (scratch / "new").mkdir()
+    while True:
+        scratch = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+        with ExitStack() as held:
+            held.callback(shutil.rmtree, scratch, ignore_errors=True)
+            try:
+                _lock(held.enter_context((scratch / "lock").open("ab")), if_possible=True)
+                (scratch / "old").mkdir()
+                (scratch / "new").mkdir()
+            except (BlockingIOError, FileNotFoundError):
+                continue  # Before it was locked, another run took it for abandoned.
             yield scratch / "new", scratch / "old"
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+            return
 
 
-def _lock(file: IO[bytes]) -> None:
+def _lock(file: IO[bytes], if_possible: bool = False) -> None:
+    """Where there are no locks, nobody can take a scratch folder for abandoned either."""
     if sys.platform != "win32":
         import fcntl
 
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            if isinstance(error, BlockingIOError) or not if_possible:
+                raise
 
 
 def _try_to_grow(new: Path) -> None:
