@@ -44,7 +44,7 @@ def judge_with_matches(
     noise[clicks] = precise + typical
 
     used = np.flatnonzero(matches & inliers)
-    test = _ClusterTest(prior, fixed, moving, noise, used, clicks[~contradicted])
+    test = _ClusterTest(fixed, moving, noise, used, clicks[~contradicted])
     ordinary = ~contradicted
     for row in np.flatnonzero(contradicted):
         click = clicks[row]
@@ -96,7 +96,6 @@ class _ClusterTest:
     It holds all the pairs, and the rows of the matches and of the clicks that are not contradicted.
     """
 
-    prior: Prior
     fixed: Floats
     moving: Floats
     noise: Floats
@@ -118,7 +117,9 @@ class _ClusterTest:
             rows = np.r_[
                 clicks[:_MOST_HELD_OUT], matches[count :: len(matches) // _MOST_HELD_OUT + 1]
             ]
-            rest = Posterior(self.prior, fixed[rows], moving[rows], noise[rows])
+            # False matches would also have made the kernel rough, so it is learned without them.
+            prior = Prior.learn("multiscale", fixed[rows], moving[rows], noise[rows])
+            rest = prior.given(fixed[rows], moving[rows], noise[rows])
             expected, variance = rest.predict(fixed[[click]])
             to_click, to_matches = ((moving[click] + [0 * miss, miss] - expected) ** 2).sum(1)
             odds = (to_matches - to_click) / (2 * np.mean(variance + noise[click]))
