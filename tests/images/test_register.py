@@ -111,6 +111,14 @@ def test_a_wrong_click_among_three_is_found_by_the_images():
     assert error(mapping) < 0.2
 
 
+def test_a_small_slip_is_rejected_by_the_dense_result_and_followed_if_pinned():
+    x, y = case().x, case().y.copy()
+    y[2, 0] += 3.5
+    images = case().fixed, case().moving
+    assert np.flatnonzero(~gpw.register(*images, x, y, refine=True).inliers[:6]).tolist() == [2]
+    assert np.allclose(gpw.register(*images, x, y, refine=True, trusted=[2])(x[2]), y[2], atol=0.1)
+
+
 def test_flipped_landmarks_are_refused():
     with pytest.raises(ValueError, match="RAS/LPS flip of the moving points"):
         gpw.register(case().fixed, case().moving, case().x, -case().y)

@@ -9,12 +9,17 @@ import SimpleITK as sitk
 from itk_transforms.images.dense import dense_steps
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.estimate import Estimate
 
 SPARSE_SHARE = 0.35  # Of the time.
+_UNUSUAL = 3  # Times the median miss.
 
 
 def refine(
@@ -75,7 +80,7 @@ def _dense_steps(
 ) -> Steps[Mapping]:
     """The dense result, corrected around each of the user's accepted pairs.
 
-    The verdicts stay those of the sparse fit, since the dense stage cannot leave a click out.
+    Leave-one-out stays that of the sparse fit, since the dense stage cannot leave a click out.
     """
     rows = np.sort(sparse.rows[~sparse.automatic[sparse.rows]])
     clicks = sparse.pairs[rows]
@@ -85,6 +90,11 @@ def _dense_steps(
     if not len(rows):
         findings = tuple(finding for finding in sparse.findings if finding != MATCHES_ALONE)
         return replace(sparse, initial=dense, steps=(), prior=None, findings=findings)
+    if given.outliers != "none" and (slips := _slips(clicks, sparse, dense)).any():
+        inliers, distances = sparse.inliers.copy(), sparse.leave_one_out.copy()
+        inliers[rows[slips]], distances[rows[slips]] = False, _misses(clicks, dense)[slips]
+        verdicts = replace(sparse.verdicts, inliers=inliers, leave_one_out=distances)
+        sparse, rows, clicks = replace(sparse, verdicts=verdicts), rows[~slips], clicks[~slips]
     noise = clicks.noise if given.options.noise_given else None
     last = fit_pairs(replace(clicks, noise=noise), Options(outliers="none"), dense)
     every_noise = sparse.noise.copy()
@@ -93,3 +103,19 @@ def _dense_steps(
     return replace(
         sparse, initial=dense, steps=last.steps, pairs=pairs, prior=last.prior, rows=rows[last.rows]
     )
+
+
+def _slips(clicks: Pairs, sparse: Mapping, dense: Estimate) -> Bools:
+    """The clicks that were too near to be wrong by the rough matches, and are by the dense result.
+
+    They miss it by more than its uncertainty, and by far more than most clicks do. A click that the
+    matches gave way to is not among them.
+    """
+    misses = _misses(clicks, dense)
+    unusual = misses > np.maximum(dense.uncertainty(clicks.fixed), _UNUSUAL * np.median(misses))
+    slips: Bools = unusual & (_misses(clicks, sparse) > misses / 2) & ~clicks.trusted
+    return slips
+
+
+def _misses(pairs: Pairs, transform: Transform) -> Floats:
+    return np.asarray(np.linalg.norm(transform(pairs.fixed) - pairs.moving, axis=1))
