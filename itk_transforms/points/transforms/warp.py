@@ -20,6 +20,7 @@ _MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
 _EXACT_UP_TO = 2**25  # Gaussians evaluated one by one: about a tenth of a second.
 _FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about this share of the fourth difference.
+_GENTLE = 0.03  # The height, in its own widths, below which a scale hardly changes a slope.
 _ROUGH = 0.005  # Of the narrowest width: a tolerance that keeps slopes to about 1%.
 _PRECISION = 2e-5  # Of larger jobs, as a share of the landmarks' RMS radius.
 
@@ -45,12 +46,16 @@ class Warp(Transform):
         return differences(function, points, 1e-4 * self.gaussians.widths.min())
 
     def derivative_for(self, count: int) -> Callable[[Floats], Floats]:
-        """A quick `derivative`, good to about 1%, for so many points among the centres."""
-        centres, narrowest = self.gaussians.centres, self.gaussians.widths.min()
-        if count * self.gaussians.weights[..., 0].size <= _EXACT_UP_TO:
+        """A quick `derivative`, good to a few percent, for so many points among the centres."""
+        whole = self.gaussians
+        if count * whole.weights[..., 0].size <= _EXACT_UP_TO:
             return self.derivative
-        calls = (self.dimension + 1) * count // len(centres) + 1
-        function = self._near(centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1)
+        steep = (whole.peaks[0] > _GENTLE * self.stretch * whole.widths).any(axis=1)
+        steep[-1] = True
+        part = Warp(self.matrix, whole.scales(steep))
+        narrowest = part.gaussians.widths.min()
+        calls = (self.dimension + 1) * count // len(whole.centres) + 1
+        function = part._near(whole.centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1)
         return lambda points: differences(function, points, 1e-4 * narrowest)
 
     def solve(
