@@ -117,12 +117,14 @@ def _from_the_images_start(
 
     The result counts only if most of the clicks bear it out.
     """
+    if clicks.automatic.any():
+        return clicks
     try:
         start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
     except ValueError:
         return clicks
     own = clicks.pairs if clicks.options.noise_given else replace(clicks.pairs, noise=None)
-    if start.dimension != clicks.dimension or own.automatic.any():
+    if start.dimension != clicks.dimension:
         return clicks
     refining = refine_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask=mask)
     found = yield from between(_START_SHARE, 1, refining)
