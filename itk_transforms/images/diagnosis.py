@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.images.probe import flip, grey_at, inside
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.landmarks import Landmarks, name_rows
@@ -220,7 +220,7 @@ def _agreement(
 ) -> Floats:
     """The squared correlation, as contrast may invert, of each patch that is not flat."""
     grid = Grid.of(fixed)
-    axes = grid.direction.T[np.array(grid.size) > 1, : sites.shape[1]]
+    axes = grid.direction.T[wide(grid), : sites.shape[1]]
     steps = np.linspace(-reach, reach, _SAMPLES[len(axes)])
     offsets = np.array(list(itertools.product(steps, repeat=len(axes)))) @ axes
     patches = _patches(fixed, sites[:, None] + offsets)

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, writable
+from itk_transforms.images.grid import Grid, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
@@ -185,5 +185,5 @@ def _boxes(box: Box, shape: Ints) -> list[Box]:
 
 def _finest_spacing(grid: Grid) -> float:
     """The smallest spacing. That across a single slice is arbitrary, and counts only if alone."""
-    extended = grid.spacing[np.array(grid.size) > 1]
+    extended = grid.spacing[wide(grid)]
     return float((extended if len(extended) else grid.spacing).min())

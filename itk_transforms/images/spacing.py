@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Affine, Transform
 from itk_transforms.points.units import MILLIMETRES, symbol
@@ -51,7 +51,7 @@ def source_voxel(source: Grid, transform: Transform, target: Grid) -> Floats:
     stated = _millimetres(source)[partners] / _millimetres(target)[axes]
     edges = np.ones(target.dimension)
     edges[axes] = np.where(np.isnan(stated), 1 / zoom, stated)
-    return np.where(np.array(target.size) > 1, edges, 1)
+    return np.where(wide(target), edges, 1)
 
 
 def with_voxel(grid: Grid, edges: Floats) -> Grid:
@@ -69,7 +69,7 @@ def in_proportion(grid: Grid) -> Grid:
         return grid
     edges = _millimetres(grid) if own.measured else np.append(grid.spacing[:2], np.nan)
     ratios = np.nan_to_num(edges[: grid.dimension] / edges[0], nan=1)
-    spacing = np.where(np.array(grid.size) > 1, grid.spacing[0] * ratios, grid.spacing)
+    spacing = np.where(wide(grid), grid.spacing[0] * ratios, grid.spacing)
     return _stretched(grid, spacing)
 
 

@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from itk_transforms.images.content import tissue
 from itk_transforms.images.field import Block, Field
-from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
@@ -136,7 +136,7 @@ def suggest_landmarks(
     if moving is not None:
         grid = Grid.of(moving)
         index = grid.to_index(lifted(mapping(points), grid))
-        shown = grid.contains(grid.to_physical(index * (np.array(grid.size) > 1)))
+        shown = grid.contains(grid.to_physical(index * wide(grid)))
         points = points[shown] if shown.sum() >= count else points  # No overlap: anywhere helps.
     return points[most_informative(mapping, points[:_CANDIDATES], count)]
 

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.trust import jacobian_image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
@@ -48,7 +48,7 @@ class Jacobian:
 
     @classmethod
     def of(cls, transform: Transform, domain: Grid, anatomy: sitk.Image | None) -> Jacobian:
-        extent = (domain.spacing * domain.size)[np.array(domain.size) > 1]
+        extent = (domain.spacing * domain.size)[wide(domain)]
         needed = np.prod(2 * (extent / Field(transform, domain).step + 1))
         grid = domain.at_most(int(np.clip(needed, _FEWEST, _MOST)))
         image = determinants(transform, grid)

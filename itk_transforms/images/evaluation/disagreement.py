@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid, bounding_block, window
+from itk_transforms.images.grid import Grid, bounding_block, wide, window
 from itk_transforms.images.probe import grey
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
@@ -58,7 +58,7 @@ def find_disagreement(
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
     fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
-    axes = max(2, sum(count > 1 for count in whole.size))
+    axes = max(2, int(wide(whole).sum()))
     copies = (whole.at_most(count) for count in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
     fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)

@@ -11,7 +11,7 @@ from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.evaluation.summary import cautions, problems
-from itk_transforms.images.grid import lifted
+from itk_transforms.images.grid import lifted, wide
 from itk_transforms.points.arrays import Floats
 
 VERSION = 1
@@ -64,7 +64,7 @@ def to_json(evaluation: Evaluation) -> str:
 
 def long_axes(evaluation: Evaluation) -> int:
     """3 if the folded volume is a volume, and 2 if it is an area."""
-    return sum(count > 1 for count in evaluation.domain.size)
+    return int(wide(evaluation.domain).sum())
 
 
 def _landmarks(evaluation: Evaluation, errors: LandmarkErrors) -> dict[str, Any]:
