@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 from itk_transforms.files.dicom.series import find_series
-from itk_transforms.files.dicom.structures import carry_structure_set
+from itk_transforms.files.dicom.structure_set import carry_structure_set
 from itk_transforms.files.images import read_image
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.transforms.base import Affine, Transform, as_transform

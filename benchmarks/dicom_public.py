@@ -3,9 +3,9 @@
     python benchmarks/dicom_public.py FOLDER...
 
 Each FOLDER is a clone of pydicom/pydicom-data or of a neurolabusc/dcm_qa repository, with any .gz
-files unpacked. Every volume
-that gpwarp finds there must equal, in voxels and in position, a volume of the repository's own
-references, of dcm2niix (`pip install dcm2niix`) or of SimpleITK. Each refusal is listed.
+files unpacked. Every volume that gpwarp finds there must equal, in voxels and in position, a volume
+of the repository's own references, of dcm2niix (`pip install dcm2niix`) or of SimpleITK. Each
+refusal is listed.
 """
 
 import subprocess
@@ -20,7 +20,8 @@ import nibabel
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.dicom.frames import Frame, is_dicom
+from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.series import survey
 from itk_transforms.files.dicom.volume import read_volume
 from itk_transforms.images.grid import Grid

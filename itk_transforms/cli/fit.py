@@ -8,7 +8,7 @@ from itk_transforms.cli.fitting import fit_options
 from itk_transforms.cli.job import Job
 from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.pairs import read_sides, write_table
-from itk_transforms.files.landmarks.listing import imageless
+from itk_transforms.files.landmarks.spaces import imageless
 from itk_transforms.files.registrations import read_transform
 from itk_transforms.files.transforms import write_transform
 from itk_transforms.images.evaluation import evaluate

@@ -12,7 +12,7 @@ from itk_transforms.cli.apply.registration import Registration
 from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import image_suffix
-from itk_transforms.files.landmarks.listing import grid_in
+from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.images.proportions import reframed
 from itk_transforms.images.spacing import back_on, between, in_proportion, to_scale
 from itk_transforms.points.mapping import Mapping

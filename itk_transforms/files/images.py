@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files import itk_io, nrrd
+from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
 from itk_transforms.files.large import formats
+from itk_transforms.files.unread import refuse_unread
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare
 from itk_transforms.images.spacing import at_true_size
@@ -36,19 +38,6 @@ _FORMATS = {  # A name for each, which is ITK's if it has one, and its suffixes.
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
 _PICTURES = {b"II": "TIFF", b"MM": "TIFF", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}  # First bytes.
 _KNOWN = "NIfTI, NRRD, MetaImage, MINC, MGH, TIFF, PNG or JPEG"
-_UNREAD = {  # By what to convert them to, and by suffix.
-    "OME-TIFF": {
-        **{".czi": "Zeiss CZI", ".lsm": "Zeiss LSM", ".lif": "Leica LIF", ".nd2": "Nikon ND2"},
-        **{".vsi": "Olympus VSI", ".oir": "Olympus OIR", ".oib": "Olympus OIB", ".ims": "Imaris"},
-        **{".mrxs": "MIRAX", ".bif": "Ventana BIF", ".vms": "Hamamatsu VMS", ".mrc": "MRC"},
-    },
-    "NIfTI": {
-        **dict.fromkeys([".par", ".rec"], "Philips PAR/REC"),
-        **dict.fromkeys([".head", ".brik", ".brik.gz"], "AFNI"),
-        **{".v": "ECAT", ".mif": "MRtrix"},
-    },
-    "PNG": {".bmp": "BMP", ".gif": "GIF", ".webp": "WebP", ".heic": "HEIC", ".jp2": "JPEG 2000"},
-}
 # ITK's writers that crash or print on a full disk, and the most that each takes, in voxels' sizes.
 _ROOM = {"MINC": 2, "Meta": 1}
 _HEADER = 2**16  # bytes at most
@@ -58,7 +47,7 @@ def image_suffix(path: str | os.PathLike[str]) -> str | None:
     """The suffix that names the file's format, such as ".nii.gz"; None for DICOM and folders."""
     path = Path(path)
     suffix = next((s for s in _FORMAT_OF if path.name.lower().endswith(s)), None)
-    if path.is_dir() or (suffix == ".img" and path.exists() and _is_dicom(path)):
+    if path.is_dir() or (suffix == ".img" and path.exists() and is_dicom(path)):
         return None
     return suffix
 
@@ -66,16 +55,6 @@ def image_suffix(path: str | os.PathLike[str]) -> str | None:
 def is_picture(path: str | os.PathLike[str]) -> bool:
     """Whether it is PNG, JPEG or TIFF, which hold no position."""
     return _FORMAT_OF.get(image_suffix(path) or "") in _PICTURES.values()
-
-
-def refuse_unread(path: Path) -> None:
-    """Say what the file is, if it is an image in a format that gpwarp does not read."""
-    for other, names in _UNREAD.items():
-        for suffix, name in names.items():
-            if path.name.lower().endswith(suffix):
-                raise ValueError(
-                    f"{path} is {name}, which gpwarp does not read: save it as {other}"
-                )
 
 
 def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
@@ -105,7 +84,7 @@ def read_with_frames(
         return _read_file(path, _FORMAT_OF[suffix], series), None
     if formats.is_large(path):
         return formats.read_level(path, series), None
-    if not (path.is_dir() or _is_dicom(path)):
+    if not (path.is_dir() or is_dicom(path)):
         refuse_unread(path)
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
 
@@ -115,7 +94,7 @@ def read_with_frames(
     frames = find_series(path, series)
     image = declare(read_volume(frames), kind_of(frames[0]))
     if uid := frames[0].header.get("FrameOfReferenceUID"):
-        image.SetMetaData("0020|0052", uid)
+        image.SetMetaData(FRAME_OF_REFERENCE, uid)
     return image, frames
 
 
@@ -243,9 +222,3 @@ def _write_file(image: sitk.Image, path: Path, kind: str, metadata: Mapping[str,
             nrrd.write(image, path, metadata)
         case "Meta":
             itk_io.write(image, path, kind, metadata)
-
-
-def _is_dicom(path: Path) -> bool:
-    from itk_transforms.files.dicom.frames import is_dicom
-
-    return is_dicom(path)

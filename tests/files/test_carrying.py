@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 from itk_transforms import carry, fit, read_landmarks, write_landmarks
-from itk_transforms.files.carry import crowds, long_tables
+from itk_transforms.files.carry import long_tables, many_points
 
 FLIP = np.array([-1, -1, 1])
 RNG = np.random.default_rng(0)
@@ -146,14 +146,16 @@ def test_a_long_table_is_streamed_to_the_same_result(monkeypatch, delimiter, mar
 
 
 @pytest.mark.parametrize("transform", [WARP, WARP.inverted(), FLAT_WARP.inverted()])
-def test_a_crowd_of_points_keeps_to_its_tolerance(monkeypatch, transform):
-    monkeypatch.setattr(crowds, "_CROWD", 0)
+def test_many_points_keep_to_their_tolerance(monkeypatch, transform):
+    monkeypatch.setattr(many_points, "_MANY", 0)
     points = RNG.uniform(20, 80, (20000, transform.dimension))
-    error = np.linalg.norm(crowds.map_many(transform, points, 0.03) - transform(points), axis=1)
+    error = np.linalg.norm(
+        many_points.map_many(transform, points, 0.03) - transform(points), axis=1
+    )
     assert 1e-6 < error.max() < 0.045
     if transform.dimension == 3:
         matrices = (
-            crowds.normal_matrices(transform, points, 0.03),
+            many_points.normal_matrices(transform, points, 0.03),
             np.linalg.inv(transform.jacobian(points)).mT,
         )
         ours, exact = (m / np.linalg.norm(m, axis=(1, 2), keepdims=True) for m in matrices)

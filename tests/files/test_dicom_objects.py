@@ -17,7 +17,7 @@ from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.dicom.regions import read_structures
 from itk_transforms.files.dicom.segmentation import carry_segmentation
 from itk_transforms.files.dicom.series import find_series
-from itk_transforms.files.dicom.structures import carry_structure_set
+from itk_transforms.files.dicom.structure_set import carry_structure_set
 from itk_transforms.files.images import read_image
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.transforms.base import Affine, as_transform

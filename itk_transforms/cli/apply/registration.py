@@ -10,7 +10,7 @@ from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.apply.thumbnails import were_registered
-from itk_transforms.files.landmarks.listing import grid_in
+from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas

@@ -7,19 +7,18 @@ from itk_transforms.images.resample import resample
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
-    from itk_transforms.files.dicom import dose, series, structures, volume  # pydicom is slow.
+    from itk_transforms.files.dicom import dose, series, structure_set, volume  # slow to import
     from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 
     header, transform = read_header(path), passage.transform.inverted()
-    to = "fixed" if passage.side == "moving" else "moving"
-    frames = passage.registered
+    to, registered = passage.to, passage.registered
     if (transform.dimension, transform.moving_dimension) != (3, 3):
         raise ValueError("it is 3D, but the transform is 2D")
-    if not passage.frames and (header.Modality != "RTDOSE" or frames.get(to)):
+    if not passage.frames and (header.Modality != "RTDOSE" or registered.get(to)):
         raise ValueError(f"give the {to} image, in DICOM, as `reference`: the result refers to it")
     if passage.reference is None:
         raise ValueError(f"give the {to} image as `reference`: the transform names no grid")
-    if passage.check and passage.frames and len(set(frames.values())) > 1:
+    if passage.check and passage.frames and len(set(registered.values())) > 1:
         own = frame_of_reference(header)
         if own and own == frame_of_reference(passage.frames[0].header):
             raise ValueError(
@@ -27,7 +26,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
             )
 
     if header.Modality == "RTSTRUCT":
-        structures.carry_structure_set(path, transform, passage.frames, output)
+        structure_set.carry_structure_set(path, transform, passage.frames, output)
     elif header.Modality == "SEG":
         from itk_transforms.files.dicom.segmentation import carry_segmentation  # So is highdicom.
 

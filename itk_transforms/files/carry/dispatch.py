@@ -23,13 +23,16 @@ from itk_transforms.files.carry import (
     tables,
 )
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.files.images import image_suffix, read_with_frames, refuse_unread
+from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.errors import naming
+from itk_transforms.files.images import image_suffix, read_with_frames
 from itk_transforms.files.landmarks import elastix, mni, tps
-from itk_transforms.files.landmarks.read import load, naming
+from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import SUFFIXES
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.registrations.read import named_frames
 from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.files.unread import refuse_unread
 from itk_transforms.points.grid import Grid, frame_digest
 from itk_transforms.points.transforms.base import TransformLike, as_transform
 
@@ -169,11 +172,8 @@ def kind_of(path: Path) -> Kind | None:
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
-    if suffix not in ENDINGS:
-        from itk_transforms.files.dicom.frames import is_dicom  # pydicom is slow to import.
-
-        if is_dicom(path):
-            return _dicom_kind(path)
+    if suffix not in ENDINGS and is_dicom(path):
+        return _dicom_kind(path)
     text = re.sub(rb"[\0\x80-\xff]", b"", head).decode()  # enough to find words, in any encoding
     if suffix == ".geojson" or re.match(r'\s*[{[]\s*["{]', text):
         if suffix != ".geojson" and '"markups"' in text:
@@ -198,7 +198,7 @@ def _holds_points(path: Path) -> bool:
 
 
 def _dicom_kind(path: Path) -> Kind | None:
-    from itk_transforms.files.dicom.frames import read_header
+    from itk_transforms.files.dicom.frames import read_header  # pydicom is slow to import.
 
     header = read_header(path)
     return (

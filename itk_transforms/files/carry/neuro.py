@@ -8,9 +8,6 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.files.landmarks.listing import to_lps
-from itk_transforms.points.arrays import Floats
-from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Affine
 
 # A volume's axes (columns) in FreeSurfer's surface space, whichever way they truly point.
@@ -52,6 +49,8 @@ def carry_streamlines(path: Path, output: Path, passage: Passage) -> None:
     from nibabel import orientations, streamlines  # slow to import
     from nibabel.streamlines.tractogram_file import DataError, HeaderError
 
+    from itk_transforms.files.neuro import affine_of
+
     try:
         file = streamlines.load(path)
     except (DataError, HeaderError) as error:
@@ -62,15 +61,9 @@ def carry_streamlines(path: Path, output: Path, passage: Passage) -> None:
         moved = passage.route(points, ("ras",))(points).astype(np.float32)
         lines[:] = np.split(moved, np.cumsum(list(map(len, lines)))[:-1])
     if isinstance(file, streamlines.trk.TrkFile) and (grid := passage.reference):
-        affine = _voxel_to_ras(grid)  # A .trk names the image that it lies in.
+        affine = affine_of(grid)  # A .trk names the image that it lies in.
         order = "".join(orientations.aff2axcodes(affine)).encode()
         file.header.update(
             voxel_to_rasmm=affine, dimensions=grid.size, voxel_sizes=grid.spacing, voxel_order=order
         )
     file.save(str(output))
-
-
-def _voxel_to_ras(grid: Grid) -> Floats:
-    matrix = np.eye(4)
-    matrix[:3] = to_lps(np.c_[grid.direction * grid.spacing, grid.origin].T, "ras", None).T
-    return matrix

@@ -11,7 +11,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.carry.route import Route
-from itk_transforms.files.landmarks.listing import Listing, imageless, to_lps
+from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.files.landmarks.spaces import imageless, to_lps
 from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
@@ -45,6 +46,11 @@ class Passage:
     registered: Mapping[str, str] = field(default_factory=dict)  # `Canvas.frame`, by side
     spaces: Mapping[str, str] = field(default_factory=dict)  # as in `Mapping`
 
+    @property
+    def to(self) -> str:
+        """The side where the file arrives."""
+        return "fixed" if self.side == "moving" else "moving"
+
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
         """The route of a file's points, which may be in any of these spaces."""
         return self.route_of(Listing((), (), spaces), points)
@@ -54,13 +60,12 @@ class Passage:
         sample = _sample(points)
         space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
         arriving, width = arriving or space, points.shape[1]
-        to = "fixed" if self.side == "moving" else "moving"
         if self.source is None and imageless(space) not in ("lps", self.spaces.get(self.side)):
             raise ValueError(
                 "it holds pixels or voxels: give their image as `source`; or `space` lps, if the "
                 "transform was fitted on such numbers"
             )
-        if self.reference is None and imageless(arriving) not in ("lps", self.spaces.get(to)):
+        if self.reference is None and imageless(arriving) not in ("lps", self.spaces.get(self.to)):
             raise ValueError("it holds pixels or voxels: give the other image as `reference`")
         source = None if self.source is None else Grid.of(self.source)
         if self.check and source is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.carry.crowds import map_many, normal_matrices
+from itk_transforms.files.carry.many_points import map_many, normal_matrices
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
 

@@ -1,1 +1,15 @@
-"""DICOM: series in, and warped series and registration objects out."""
+"""DICOM: series, radiotherapy objects, segmentations and registrations.
+
+The modules import pydicom, which is slow. What is here can be used without it.
+"""
+
+from pathlib import Path
+
+FRAME_OF_REFERENCE = "0020|0052"  # ITK's metadata key
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether the file has DICOM's preamble or, as old files do, begins with group 0008."""
+    with path.open("rb") as file:
+        start = file.read(132)
+    return start[128:] == b"DICM" or (start[:2], start[3:4]) == (b"\x08\x00", b"\x00")

@@ -13,6 +13,7 @@ from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.dose import write_dose
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import (
+    as_volume,
     decimals,
     image_layout,
     item,
@@ -66,8 +67,7 @@ def write_series(
         with atomic(folder) as scratch:
             scratch.mkdir()
             return write_dose(image, scratch / "dose.dcm", moving, fixed)
-    if image.GetDimension() == 2:
-        image = sitk.JoinSeries(image)
+    image = as_volume(image)
     grid, values = Grid.of(image), sitk.GetArrayViewFromImage(image)
     file = _inherited(moving[0])
     file.update(new_series(moving[0].header, fixed[0].header if fixed else None))
@@ -132,8 +132,6 @@ def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float,
     if values.ndim == 4:
         return values.dtype, 1, 0
     ends = np.array([values.min(), values.max()], float)
-    if not np.isfinite(ends).all():
-        raise ValueError("DICOM cannot hold NaN or infinite values: write NIfTI or NRRD instead")
     signed = moving[0].header.get("PixelRepresentation")
     own = {(frame.slope, frame.intercept) for frame in moving}
     options = [*own] if len(own) == 1 and "PixelData" in moving[0].header else []

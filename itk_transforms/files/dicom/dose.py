@@ -9,7 +9,7 @@ from pydicom.tag import Tag
 
 from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame
-from itk_transforms.files.dicom.objects import carried, decimals, image_layout, save
+from itk_transforms.files.dicom.objects import as_volume, carried, decimals, image_layout, save
 from itk_transforms.images.grid import Grid
 
 # What stays true. Histograms, dose points and the normalization point do not.
@@ -26,8 +26,7 @@ def write_dose(
 
     If that is not DICOM, the dose stays in its own study and gets a new frame of reference.
     """
-    if image.GetDimension() == 2:
-        image = sitk.JoinSeries(image)
+    image = as_volume(image)
     if np.linalg.det(Grid.of(image).direction) < 0:  # Planes rise along row x column.
         image = image[:, :, ::-1]
     grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), source[0].header
@@ -35,8 +34,6 @@ def write_dose(
     dtype = np.dtype(f"<{kind}{header.BitsAllocated // 8}")
     least, top = np.iinfo(dtype).min, np.iinfo(dtype).max  # A spline may overshoot below no dose.
     scaling = float(f"{max(source[0].slope, abs(values).max() / top):.10g}")
-    if not np.isfinite(values).all():
-        raise ValueError("DICOM cannot hold NaN or infinite values: write NIfTI or NRRD instead")
 
     file = carried(header, reference[0].header if reference else None)
     for keyword in _KEPT:

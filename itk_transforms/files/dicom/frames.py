@@ -18,7 +18,6 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
-FRAME_OF_REFERENCE = "0020|0052"  # ITK's metadata key
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _DAMAGE = (BytesLengthException, EOFError, NotImplementedError, OSError, ValueError, struct.error)
 
@@ -53,13 +52,6 @@ class Frame:
 
     def attribute(self, group: str, keyword: str) -> Any:
         return attributes(self.header, self.index)(group, keyword)
-
-
-def is_dicom(path: Path) -> bool:
-    """Whether the file has DICOM's preamble or, as old files do, begins with group 0008."""
-    with path.open("rb") as file:
-        start = file.read(132)
-    return start[128:] == b"DICM" or (start[:2], start[3:4]) == (b"\x08\x00", b"\x00")
 
 
 def read_header(path: Path) -> Dataset:

@@ -4,6 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from pydicom import Dataset
 from pydicom.dataset import FileMetaDataset
@@ -80,6 +81,14 @@ def reference_to(header: Dataset) -> Dataset:
         ReferencedSOPClassUID=header.get("SOPClassUID"),
         ReferencedSOPInstanceUID=header.get("SOPInstanceUID"),
     )
+
+
+def as_volume(image: sitk.Image) -> sitk.Image:
+    """The image in 3D, if DICOM can hold its values."""
+    values = sitk.GetArrayViewFromImage(image)
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ValueError("DICOM cannot hold NaN or infinite values: write NIfTI or NRRD instead")
+    return sitk.JoinSeries(image) if image.GetDimension() == 2 else image
 
 
 def image_layout(grid: Grid, dtype: np.dtype) -> Dataset:

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.dicom.frames import FRAME_OF_REFERENCE, frame_of_reference, read_header
+from itk_transforms.files.dicom import FRAME_OF_REFERENCE
+from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.series import find_objects, find_series
 from itk_transforms.files.dicom.structures import StructureSet

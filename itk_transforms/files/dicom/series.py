@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.dicom.frames import (
     Frame,
     frames_of,
     is_cut_short,
-    is_dicom,
     kind_name,
     pixel_keyword,
     read_header,

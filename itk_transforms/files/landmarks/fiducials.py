@@ -12,7 +12,7 @@ from itk_transforms.files.landmarks.listing import Listing
 def read(path: Path) -> list[Listing]:
     """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
     try:
-        dataset = pydicom.dcmread(path, stop_before_pixels=True)
+        dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
         if "FiducialSetSequence" not in dataset:
             raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
         sets = dataset.get_item("FiducialSetSequence")

@@ -2,15 +2,15 @@
 
 import json
 import os
-import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import SimpleITK as sitk
 
+from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
+from itk_transforms.files.errors import naming
 from itk_transforms.files.landmarks import bare, bigwarp, columns, elastix, fcsv, markups, mni, tps
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
@@ -20,7 +20,6 @@ from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.wording import listed
 
 MAX_BYTES = 100 * 10**6
-_MALFORMED = (LookupError, TypeError, AttributeError, OverflowError, RecursionError, struct.error)
 
 
 def read_landmarks(
@@ -72,17 +71,6 @@ def load(path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> list[Listi
     return [replace(listing, source=str(path)) for listing in found]
 
 
-@contextmanager
-def naming(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
-    """Turn whatever a file of this kind does wrong into a ValueError that names it."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
-    except _MALFORMED as error:
-        raise ValueError(f"{path}: not {kind}, or a damaged one ({error!r})") from None
-
-
 def only(listings: Sequence[Listing]) -> Listing:
     if len(listings) > 1:
         raise ValueError(
@@ -110,8 +98,8 @@ def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list
 def owners(image: sitk.Image | Grid | None, path: Path | None = None) -> set[str]:
     """The names by which a landmark file may refer to an image."""
     names = {_stem(path.name)} if path else set()
-    if isinstance(image, sitk.Image) and image.HasMetaDataKey("0020|0052"):
-        names.add(image.GetMetaData("0020|0052").strip("\0 "))
+    if isinstance(image, sitk.Image) and image.HasMetaDataKey(FRAME_OF_REFERENCE):
+        names.add(image.GetMetaData(FRAME_OF_REFERENCE).strip("\0 "))
     return names
 
 
@@ -132,11 +120,11 @@ def _parse(path: Path, wanted: Sequence[str]) -> list[Listing]:
             return blobs.read(path)
     if path.stat().st_size > MAX_BYTES:
         raise ValueError(f"a landmark file may have {MAX_BYTES // 10**6} MB at most")
-    content = path.read_bytes()
-    if content[128:132] == b"DICM":
+    if is_dicom(path):
         from itk_transforms.files.landmarks import fiducials  # pydicom is slow to import.
 
         return fiducials.read(path)
+    content = path.read_bytes()
     if is_workbook(content):
         return _workbook(sheets(content), wanted)
     text = content.decode() if content.isascii() else decoded(content)[0].removeprefix("\ufeff")

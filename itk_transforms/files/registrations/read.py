@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix
-from itk_transforms.files.landmarks.read import naming
 from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
 from itk_transforms.points.grid import frame_digest
 from itk_transforms.points.transforms.base import Transform, chain
@@ -69,9 +70,8 @@ def flagged(name: Name) -> tuple[Path, bool]:
 
 def frames_of_reference(path: Path) -> dict[str, str]:
     """By side, the digests of those that a DICOM registration names. Other transforms have none."""
-    with path.open("rb") as file:
-        if file.read(_HEAD)[128:132] != b"DICM":
-            return {}
+    if not is_dicom(path):
+        return {}
     from itk_transforms.files.dicom.registration import registered_frames
 
     return {side: frame_digest(uid) for side, uid in registered_frames(path).items()}
@@ -92,10 +92,9 @@ def _read(path: Path) -> Transform:
         return itk_files.read(path, head)
     if elastix.is_one(head):
         return elastix.read(path)
+    if is_dicom(path):
+        from itk_transforms.files.dicom import registration  # pydicom is slow to import.
 
-    from itk_transforms.files.dicom import frames, registration  # pydicom is slow to import.
-
-    if frames.is_dicom(path):
         return registration.read_registration(path)
     if re.fullmatch(rb"\s*([-+.\deE]+\s+){11,15}[-+.\deE]+\s*", head):
         raise ValueError(

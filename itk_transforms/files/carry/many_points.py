@@ -15,7 +15,7 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Affine, Transform
 from itk_transforms.points.transforms.sampling import on_grid
 
-_CROWD = 2**17  # points, from which a grid is quicker
+_MANY = 2**17  # points, from which a grid is quicker
 _TRIAL_NODES, _MOST_NODES = 2**12, 2**21
 _POINTS_PER_NODE = 4  # at the least
 _BATCH = 2**14  # points whose intermediate results fit the cache
@@ -24,7 +24,7 @@ _EXACT_BATCH = 2**19  # points whose inverse fits in memory
 
 def map_many(transform: Transform, points: Floats, tolerance: float) -> Floats:
     """Where the points go, to within about a tolerance; NaN where an inverse finds no place."""
-    if len(points) < _CROWD or isinstance(transform, Affine):
+    if len(points) < _MANY or isinstance(transform, Affine):
         return transform(points)
     return _interpolated(*_sampled(transform, points, tolerance), points, transform)
 
@@ -35,7 +35,7 @@ def normal_matrices(transform: Transform, points: Floats, tolerance: float) -> F
     def exactly(some: Floats) -> Floats:
         return _cofactors(*np.moveaxis(transform.jacobian(some), -1, 0))
 
-    if len(points) < _CROWD:
+    if len(points) < _MANY:
         return exactly(points).reshape(-1, 3, 3)
     grid, values = _sampled(transform, points, tolerance)
     slopes = np.gradient(values.astype(np.float32), axis=(2, 1, 0))
