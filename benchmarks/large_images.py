@@ -19,6 +19,7 @@ from itk_transforms.files.large import blocks, ome_zarr
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import Level
 from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.interpolation import INTERPOLATORS, Interpolation
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
@@ -42,9 +43,9 @@ def write_volume(folder: Path, edge: int) -> Path:
     grid = Grid((edge,) * 3, np.zeros(3), np.ones(3), np.eye(3))
     like = Level(folder, open, "", (), np.dtype(np.uint16), grid)
     (level,) = ome_zarr.create(folder / "volume.ome.zarr", like, [grid])
-    block = grid.image(texture((256,) * 3, np.uint16))
-    for start, size in blocks.blocks(level):
-        level.write(block[tuple(slice(n) for n in size.tolist())], start)
+    block = texture((256,) * 3, np.uint16)[None, ..., None]
+    for start, (x, y, z) in blocks.blocks(level):
+        level.write(block[:, :z, :y, :x], start)
     return level.path
 
 
@@ -100,21 +101,18 @@ remapping.libvips(pyvips.Image.new_from_file({str(path)!r}), numpy.load({coarse!
 
 
 def speed(name: str, path: Path, mapping: Mapping) -> None:
-    """All of the blocks' work but `Level.read` and `Level.write`, on blocks across the image."""
+    """All of the blocks' work but reading and writing, on blocks across the image."""
     level, storage = open_level(path), []
 
     class Unclocked(Level):
-        def read(self, *box):
+        def voxels(self, *box, **one):
             start = time.perf_counter()
-            block = super().read(*box)
+            block = super().voxels(*box, **one)
             storage.append(time.perf_counter() - start)
             return block
 
-        def write(self, *_):
-            pass
-
-    unclocked = Unclocked(**vars(level))
-    warp = blocks.BlockWarp(unclocked, unclocked, mapping, "linear", 0, False)
+    linear = Interpolation(INTERPOLATORS["linear"], fill=0, is_oriented=False)
+    warp = blocks.BlockWarp(Unclocked(**vars(level)), level.grid, mapping, linear)
     boxes = list(blocks.blocks(level))
     boxes = [boxes[n] for n in np.random.default_rng(0).permutation(len(boxes))[:16]]
     elapsed = best_time(lambda: [warp(box, 0) for box in boxes], 1) - sum(storage)

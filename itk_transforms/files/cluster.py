@@ -1,4 +1,4 @@
-"""Running many independent tasks on Dask."""
+"""Running many independent tasks, in threads or on Dask."""
 
 import logging
 import warnings
@@ -24,14 +24,9 @@ _THREAD_LIMITS = (
 
 def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
     """Run two tasks at a time: one computes, on every core, while the other reads or writes."""
-    with extra("scale"):
-        import dask.callbacks
-        import dask.threaded
-
-    graph = {("task", -number): (task,) for number, task in enumerate(tasks)}
-    callback = dask.callbacks.Callback(posttask=lambda *_: done())
-    with callback, ThreadPoolExecutor(2) as pool:  # if one task fails, waits for the other
-        dask.threaded.get(graph, list(graph), pool=pool)
+    with ThreadPoolExecutor(2) as pool:  # If one task fails, it waits for the other alone.
+        for _ in pool.map(lambda task: task(), tasks):
+            done()
 
 
 @contextmanager

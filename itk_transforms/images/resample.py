@@ -6,26 +6,14 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.content import default_fill
 from itk_transforms.images.description import inherit
-from itk_transforms.images.field import Block, Field, directed
+from itk_transforms.images.field import Field, directed
 from itk_transforms.images.grid import Grid, writable
-from itk_transforms.images.kinds import ORIENTED, declared
-from itk_transforms.images.labels import choose_interpolator
-from itk_transforms.images.reorient import reorient
-from itk_transforms.images.sampler import Sampler
+from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.spacing import source_voxel, with_voxel
-from itk_transforms.images.voxels import blank_like
-from itk_transforms.points import compiled
+from itk_transforms.images.voxels import blank_like, voxels_of
 from itk_transforms.points.transforms.base import Transform, TransformLike
 
-INTERPOLATORS = {
-    "nearest": sitk.sitkNearestNeighbor,
-    "linear": sitk.sitkLinear,
-    "bspline": sitk.sitkBSpline,
-    "lanczos": sitk.sitkLanczosWindowedSinc,
-    "label": sitk.sitkLabelLinear,
-}
 MOST_BYTES = 2**35
 
 
@@ -48,8 +36,8 @@ def resample(
     Args:
         mapping: Fixed to moving: a `Mapping`, any other `Transform`, or one of SimpleITK's. A chain
             interpolates the image once. That of a section gives a volume on the section's pixels.
-        interpolator: A name in `INTERPOLATORS`, or a SimpleITK constant. "auto" is nearest
-            neighbour for label maps and linear for everything else.
+        interpolator: "nearest", "linear", "bspline", "lanczos", "label", or a SimpleITK constant.
+            "auto" is nearest neighbour for label maps and linear for everything else.
         fill: The value where `moving` does not reach. By default 0; but NaN in an image that holds
             NaN, air in CT and white in a bright-field picture.
         inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
@@ -68,31 +56,17 @@ def resample(
         grid = grid.raised(1)
     if keep_spacing:
         grid = with_voxel(grid, source_voxel(source, transform, grid))
+    interpolation = Interpolation.of(moving, interpolator, fill)
     _check(moving, transform, source, grid)
-    method = _method(moving, interpolator)
-    value = default_fill(moving) if fill is None else _checked_fill(moving, fill)
-    kind, warped = declared(moving), blank_like(moving, grid)
-    channels = moving.GetNumberOfComponentsPerPixel()
-    given = sitk.GetArrayViewFromImage(moving).reshape(-1, *source.size[::-1], channels)
+    warped, voxels = blank_like(moving, grid), voxels_of(moving)
     if transform.moving_dimension < source.dimension:  # Single slices meet, whatever their heights.
         grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
-    displacements = Field(transform, grid)
-    voxels = writable(warped).reshape(-1, *displacements.grid.size[::-1], channels)
-
-    def warp(block: Block) -> None:
-        sampler.read(block, out=voxels)
-        if kind in ORIENTED:
-            reorient(voxels[:, *block.window], block.grid, displacements.transform)
-
-    with compiled.job(voxels.size):
-        sampler = Sampler(given, source, displacements.grid, method, value)
-        displacements.visit(warp, progress)
+    out = writable(warped).reshape(-1, voxels.shape[-1])
+    interpolation.warp(voxels, source, Field(transform, grid), out, progress)
     return inherit(warped, moving)
 
 
 def _check(moving: sitk.Image, transform: Transform, source: Grid, grid: Grid) -> None:
-    if moving.GetDimension() > 4 or "label" in _type(moving) or "complex" in _type(moving):
-        raise ValueError(f"cannot warp a {moving.GetDimension()}D image of {_type(moving)}")
     if transform.dimension < transform.moving_dimension:
         if (
             source.dimension < 3
@@ -112,29 +86,3 @@ def _check(moving: sitk.Image, transform: Transform, source: Grid, grid: Grid) -
             f"the warped image would take {needed / 2**30:,.0f} GiB, and the limit in memory is "
             f"{MOST_BYTES >> 30}: warp it to OME-Zarr, block by block"
         )
-
-
-def _method(moving: sitk.Image, interpolator: str | int) -> int:
-    if not isinstance(interpolator, str):
-        return interpolator
-    if interpolator not in ("auto", *INTERPOLATORS):
-        choices = ", ".join(["auto", *INTERPOLATORS])
-        raise ValueError(f"interpolator must be one of {choices}, not {interpolator!r}")
-    if interpolator == "label" and "vector" in _type(moving):
-        raise ValueError("the label interpolator takes one value per voxel: use nearest")
-    return int(INTERPOLATORS[choose_interpolator(moving, interpolator)])
-
-
-def _checked_fill(moving: sitk.Image, fill: float) -> float:
-    kind = sitk.GetArrayViewFromImage(moving).dtype
-    if kind.kind in "iu" and not (
-        np.iinfo(kind).min <= fill <= np.iinfo(kind).max and fill % 1 == 0
-    ):
-        raise ValueError(
-            f"the fill value {fill:g} does not fit the image's pixels, which are {kind}"
-        )
-    return float(fill)
-
-
-def _type(image: sitk.Image) -> str:
-    return str(image.GetPixelIDTypeAsString())

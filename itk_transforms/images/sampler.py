@@ -8,7 +8,7 @@ from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 
-_CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
+CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.
 _WIDEST_REACH = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
 _PROBE = 8  # Voxels between the points that find what a block reads.
@@ -87,12 +87,15 @@ class _ItkSampler:
 
     def __init__(self, source: Grid, field: sitk.Image, method: int, fill: float) -> None:
         self.field, self.method, self.fill = field, method, fill
-        start, size = _reached(source, field, _REACH.get(method, _WIDEST_REACH))
+        block = Grid.of(field)
+        probes = np.ix_(*(_probes(n) for n in block.size[::-1]))
+        points = block.to_physical(np.stack(np.broadcast_arrays(*probes[::-1]), axis=-1))
+        start, size = reached(source, points + sitk.GetArrayViewFromImage(field)[probes], method)
         self.part, self.window = source.block(start, size), window(start, size)[::-1]
 
     def read(self, voxels: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` from the source's `voxels`. Both are ordered [frame, z, y, x, channel]."""
-        method = self._choose if self.method in _CHOOSERS else self._blend
+        method = self._choose if self.method in CHOOSERS else self._blend
         for frame, channel in np.ndindex(len(voxels), voxels.shape[-1]):
             method(voxels[frame, *self.window, channel], out[frame, ..., channel])
 
@@ -147,18 +150,17 @@ class _ItkSampler:
         return warped
 
 
-def _reached(source: Grid, field: sitk.Image, reach: int) -> tuple[Ints, Ints]:
-    """The first index and the size of the box of source voxels that the field points into."""
-    block = Grid.of(field)
-    probes = np.ix_(*(_probes(n) for n in block.size[::-1]))
-    points = block.to_physical(np.stack(np.broadcast_arrays(*probes[::-1]), axis=-1))
-    vectors = sitk.GetArrayViewFromImage(field)[probes]
-    # Between the probes the displacement strays by less than it bends from one to the next.
-    bend = sum(abs(np.diff(vectors, 2, axis)).max(initial=0) for axis in range(block.dimension))
-    index = source.to_index((points + vectors).reshape(-1, block.dimension)).T.copy()
-    margin, last = reach + bend / source.spacing, np.array(source.size) - 1
-    low = np.floor(index.min(axis=1) - margin).clip(0, last).astype(int)
-    high = np.ceil(index.max(axis=1) + margin).clip(0, last).astype(int)
+def reached(source: Grid, probes: Floats, method: int) -> tuple[Ints, Ints]:
+    """The first index and the size of the box of voxels that a block reads, given where a coarse
+    grid over the block goes, [z, y, x, axis]. It holds at least one voxel.
+    """
+    index = source.to_index(probes)
+    # Between the probes the warp strays by less than it bends from one to the next.
+    bend = sum(abs(np.diff(index, 2, axis)).max(initial=0) for axis in range(source.dimension))
+    columns = index.reshape(-1, source.dimension).T.copy()
+    margin, last = _REACH.get(method, _WIDEST_REACH) + bend, np.array(source.size) - 1
+    low = np.floor(columns.min(axis=1) - margin).clip(0, last).astype(int)
+    high = np.ceil(columns.max(axis=1) + margin).clip(0, last).astype(int)
     return low, high - low + 1
 
 

@@ -35,13 +35,25 @@ def image_of(voxels: np.ndarray, grid: Grid, period: float = 1.0) -> sitk.Image:
     sample = np.zeros((1, 1, channels)[: 2 + (channels > 1)], voxel_type(voxels.dtype))
     pixels = sitk.GetImageFromArray(sample, channels > 1).GetPixelID(), channels
     image = _series(grid, pixels, frames, 0.0, period) if frames > 1 else _blank(grid, *pixels)
-    target = writable(image).reshape(voxels.shape)
+    _copy(voxels, writable(image).reshape(voxels.shape))
+    return image
+
+
+def packed(voxels: np.ndarray) -> np.ndarray:
+    """The voxels as an image would hold them: contiguous, and of ITK's type."""
+    if voxels.flags.c_contiguous:
+        return voxels.astype(voxel_type(voxels.dtype), copy=False)
+    _copy(voxels, copy := np.empty(voxels.shape, voxel_type(voxels.dtype)))
+    return copy
+
+
+def _copy(voxels: np.ndarray, target: np.ndarray) -> None:
+    channels = voxels.shape[-1]
     if channels > 1 and abs(voxels.strides[-1]) > abs(voxels.strides[-2]):
         for channel in range(channels):  # numpy's own loop would run along the short axis.
             target[..., channel] = voxels[..., channel]
     else:
         target[...] = voxels
-    return image
 
 
 def blank_like(image: sitk.Image, grid: Grid) -> sitk.Image:

@@ -6,7 +6,7 @@ import zarr
 from scipy.ndimage import gaussian_filter
 
 from itk_transforms.files.images import read_image
-from itk_transforms.files.large import blocks, formats, ome_zarr
+from itk_transforms.files.large import blocks, formats, ome_zarr, warp
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.large.warp import warp_large
 from itk_transforms.images.grid import Grid
@@ -117,6 +117,23 @@ def test_an_ome_tiff_holds_the_warp_and_its_means(tmp_path, channels, slices):
     assert sorted(each.name for each in tmp_path.iterdir()) == ["in.zarr", "out.ome.tif"]
 
 
+@pytest.mark.parametrize("name", ["out.ome.tif", "out.ome.zarr"])
+@pytest.mark.parametrize(("shape", "labels"), [((129, 643), False), ((515, 257), True)])
+def test_each_level_is_made_of_the_one_before_whatever_the_blocks(tmp_path, name, shape, labels):
+    finer = texture(shape, 1).astype(np.int64 if labels else np.uint16)
+    path = save_zarr(tmp_path / "in.zarr", finer, "yx")
+    interpolator = "nearest" if labels else "linear"
+    warp_large(path, sitk.Transform(2, 0), path, tmp_path / name, interpolator=interpolator)
+    every = [level.read_all() for level in formats.levels(tmp_path / name)]
+    assert len(every) > 3
+    for found in map(sitk.GetArrayFromImage, every):
+        (rows, columns), (down, across) = found.shape, np.floor_divide(finer.shape, found.shape)
+        cells = finer[: rows * down, : columns * across].reshape(rows, down, columns, across)
+        expected = cells[:, 0, :, 0] if labels else cells.mean(axis=(1, 3)).round()
+        assert np.array_equal(found, expected)
+        finer = found
+
+
 @pytest.mark.peers
 def test_the_reference_implementation_reads_the_pyramid(tmp_path):
     io, reader = pytest.importorskip("ome_zarr.io"), pytest.importorskip("ome_zarr.reader")
@@ -134,13 +151,14 @@ def test_the_reference_implementation_reads_the_pyramid(tmp_path):
 
 def test_a_block_reads_only_what_it_needs(tmp_path, monkeypatch):
     path = save_zarr(tmp_path / "in.zarr", texture((1000, 1000)), "yx")
-    sizes, read = [], Level.read
+    sizes, read = [], Level.voxels
 
-    def recording(level, start, size, time=0):
+    def recording(level, start, size, **one):
         sizes.extend([np.prod(size)] * (level.path == path))
-        return read(level, start, size, time)
+        return read(level, start, size, **one)
 
-    monkeypatch.setattr(Level, "read", recording)
+    monkeypatch.setattr(Level, "voxels", recording)
+    monkeypatch.setattr(warp, "overview", lambda level: level.read([0, 0], [8, 8]))
     mapping = bent(formats.open_level(path).grid)
     warp_large(path, mapping, path, tmp_path / "out.zarr", interpolator="linear", fill=0)
     assert max(sizes) < 2 * blocks.BLOCK_VOXELS

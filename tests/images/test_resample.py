@@ -4,7 +4,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 import itk_transforms as gpw
-from itk_transforms.images.resample import INTERPOLATORS
+from itk_transforms.images.interpolation import INTERPOLATORS
 from tests import made_up
 
 GRID = made_up.grid(3, "left-handed")

@@ -8,29 +8,34 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Level
-from itk_transforms.images.field import displacement_field
+from itk_transforms.files.large.level import Box, Level
+from itk_transforms.images.field import Field
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.kinds import declare
-from itk_transforms.images.resample import resample
+from itk_transforms.images.sampler import reached
+from itk_transforms.images.voxels import packed
 from itk_transforms.points import compiled
+from itk_transforms.points.arrays import Ints
 from itk_transforms.points.transforms.base import Transform
 
 BLOCK_VOXELS = 2**24
 BLOCK_BYTES = 2**26
-_PROBE = {2: 16, 3: 8}  # voxels between the points that find what a block needs
-_REACH = {"lanczos": 6, "bspline": 16}  # voxels that an interpolator reads; the others read 2
+_PROBE = {2: 16, 3: 8}  # Voxels between the points that find what a block needs.
 
-Box = tuple[np.ndarray, np.ndarray]  # start and size
+
+def block_size(level: Level) -> Ints:
+    """Whole chunks, so that no two tasks write to one file."""
+    size = np.array(level.grid.size)
+    block: Ints = np.minimum(size, level.chunk or ome_zarr.CHUNK[len(size)])
+    while (block < size).any() and 2 * block.prod() <= _budget(level):
+        block[np.where(block < size, block, np.inf).argmin()] *= 2
+    return block
 
 
 def blocks(level: Level) -> list[Box]:
-    """Boxes that tile the level in whole chunks, so that no two tasks write to one file."""
-    size = np.array(level.grid.size)
-    block = np.minimum(size, level.chunk or ome_zarr.CHUNK[len(size)])
-    while (block < size).any() and 2 * block.prod() <= _budget(level):
-        block[np.where(block < size, block, np.inf).argmin()] *= 2
-    return [(start, np.array(tile.size)) for start, tile in level.grid.tiles(block)]
+    """The boxes of that size which tile the level."""
+    return [(start, np.array(tile.size)) for start, tile in level.grid.tiles(block_size(level))]
 
 
 def _budget(level: Level) -> int:
@@ -39,57 +44,41 @@ def _budget(level: Level) -> int:
 
 @dataclass(frozen=True)
 class BlockWarp:
-    """All that a worker needs to warp any block. Both levels lie in the mapping's coordinates."""
+    """All that a worker needs to warp any block. Both grids lie in the transform's coordinates."""
 
     source: Level
-    target: Level
-    mapping: Transform
-    interpolator: str
-    fill: float
-    inverse: bool
+    target: Grid
+    transform: Transform
+    interpolation: Interpolation
 
-    def __call__(self, box: Box, time: int) -> None:
-        with compiled.job(math.prod(self.target.shape)):
-            warped = self._warp(self.target.grid.block(*box), time)
-        self.target.write(warped, box[0], time)
+    def __call__(self, box: Box, time: int) -> np.ndarray:
+        """The warped voxels, [1, z, y, x, channel]."""
+        with compiled.job(math.prod(self.target.size) * self.source.count("c")):
+            return self._warp(self.target.block(*box), time)
 
-    def _warp(self, grid: Grid, time: int) -> sitk.Image:
+    def _warp(self, grid: Grid, time: int) -> np.ndarray:
         start, size = self._needed(grid)
         if math.prod(size.tolist()) > 4 * _budget(self.source) and max(grid.size) > 1:
-            return self._warp_halves(grid, time)  # the source is much finer than the target
-        return resample(
-            self.source.read(start, size, time),
-            self.mapping,
-            grid,
-            interpolator=self.interpolator,
-            fill=self.fill,
-            inverse=self.inverse,
-        )
+            return self._warp_halves(grid, time)  # The source is much finer than the target.
+        voxels, out = packed(self.source.voxels(start, size, t=time)), self.source.blank(grid.size)
+        part = self.source.grid.block(start, size)
+        self.interpolation.warp(voxels, part, Field(self.transform, grid), out)
+        return out
 
-    def _warp_halves(self, grid: Grid, time: int) -> sitk.Image:
+    def _warp_halves(self, grid: Grid, time: int) -> np.ndarray:
         axis = int(np.argmax((np.array(grid.size) - 1) * grid.spacing))
         cut = np.eye(grid.dimension, dtype=int)[axis] * (grid.size[axis] // 2)
         halves = (
             grid.block(0 * cut, np.where(cut, cut, grid.size)),
             grid.block(cut, grid.size - cut),
         )
-        voxels = [sitk.GetArrayFromImage(self._warp(half, time)) for half in halves]
-        return grid.image(np.concatenate(voxels, grid.dimension - 1 - axis))
+        return np.concatenate([self._warp(half, time) for half in halves], axis=3 - axis)
 
     def _needed(self, grid: Grid) -> Box:
-        """The box of source voxels that the grid maps into; at least one voxel."""
         probe = grid.coarsened(np.clip(np.array(grid.size) // 8, 1, _PROBE[grid.dimension]))
-        field = sitk.GetArrayFromImage(
-            displacement_field(self.mapping, probe, inverse=self.inverse)
-        )
-        index = self.source.grid.to_index(probe.points().reshape(field.shape) + field)
-        # Between the probes the warp strays by less than it bends from one to the next.
-        bends = sum(abs(np.diff(index, 2, axis)).max(initial=0) for axis in range(grid.dimension))
-        index, margin = index.reshape(-1, grid.dimension), bends + _REACH.get(self.interpolator, 2)
-        last = np.array(self.source.grid.size) - 1
-        low = np.floor(index.min(axis=0) - margin).clip(0, last).astype(int)
-        high = np.ceil(index.max(axis=0) + margin).clip(0, last).astype(int)
-        return low, high - low + 1
+        shifts = sitk.GetArrayFromImage(Field(self.transform, probe).image())
+        points = probe.points().reshape(shifts.shape) + shifts
+        return reached(self.source.grid, points, self.interpolation.method)
 
 
 def overview(level: Level) -> sitk.Image:

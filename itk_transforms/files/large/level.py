@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,7 +16,9 @@ from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind, declare, declared
 from itk_transforms.images.voxels import image_of, period_of, voxels_of
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Floats, Ints
+
+Box: TypeAlias = tuple[Ints, Ints]  # The first index and the size, x first.
 
 _ORDER = "tzyxc"
 
@@ -59,6 +61,15 @@ class Level:
     def voxel_bytes(self) -> int:
         return self.dtype.itemsize * self.count("c")
 
+    @property
+    def is_rgb(self) -> bool:
+        """Three or four channels of 8 bits are a picture's, unless they are said to be channels."""
+        if self.count("c") not in (3, 4):
+            return False
+        description = self.description
+        is_silent = not (description.channels or description.segments or self.kind == "labels")
+        return description.rgb or (is_silent and self.dtype == np.uint8)
+
     def voxels(self, start: ArrayLike, size: ArrayLike, **one: int) -> np.ndarray:
         """A block [t, z, y, x, channel]. `t=` or `c=` picks one time point or channel."""
         with self.open() as array:
@@ -82,12 +93,17 @@ class Level:
         description = replace(self.description, channels=names)
         return describe(declare(image_of(voxels, self.grid, self.period), self.kind), description)
 
-    def write(self, block: sitk.Image, start: ArrayLike, time: int = 0) -> None:
+    def write(self, voxels: np.ndarray, start: ArrayLike, time: int = 0) -> None:
+        """Store a block [1, z, y, x, channel] of one time point."""
         absent = tuple(n for n, axis in enumerate(_ORDER) if axis not in self.axes)
         kept = [axis for axis in _ORDER if axis in self.axes]
-        voxels = voxels_of(block).squeeze(absent).transpose([*map(kept.index, self.axes)])
+        where = self._locate(start, voxels.shape[3:0:-1][: self.grid.dimension], {"t": time})
         with self.open() as array:
-            array[self._locate(start, block.GetSize(), {"t": time})] = voxels
+            array[where] = voxels.squeeze(absent).transpose([*map(kept.index, self.axes)])
+
+    def blank(self, size: ArrayLike) -> np.ndarray:
+        """An array for a block of this size, to be filled and written."""
+        return np.empty((1, *(*np.asarray(size), 1)[2::-1], self.count("c")), self.dtype)
 
     def _locate(self, start: ArrayLike, size: ArrayLike, one: dict[str, int]) -> tuple[slice, ...]:
         """A block's index in the stored array."""

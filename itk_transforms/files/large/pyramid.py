@@ -1,11 +1,22 @@
 """An image's coarser levels, each half the size of the one before."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
 import numpy as np
+from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Level
-from itk_transforms.images.grid import Grid, covering
-from itk_transforms.images.voxels import image_of
+from itk_transforms.files.large.blocks import block_size
+from itk_transforms.files.large.level import Box, Level
+from itk_transforms.images.grid import Grid, covering, window
+from itk_transforms.images.voxels import packed
+from itk_transforms.points.arrays import Ints
+from itk_transforms.points.threads import in_parallel
+
+_CELLS = {2: (1024, 64), 3: (128, 32, 16)}  # Averaged at once, so that they stay in the cache.
 
 
 def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
@@ -19,17 +30,77 @@ def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
     return [grid, *halvings(coarser, in_plane)]
 
 
-def shrink(
-    fine: Level, coarse: Level, labels: bool, box: tuple[np.ndarray, np.ndarray], time: int
-) -> None:
-    """Fill a box (start and size) of a pyramid's level from the level before it."""
-    factor = np.where(np.equal(fine.grid.size, coarse.grid.size), 1, 2)
-    for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk or ome_zarr.CHUNK[len(factor)]):
-        start = box[0] + offset
-        voxels = fine.voxels(start * factor, chunk.size * factor, t=time)
-        voxels = voxels.reshape(*voxels.shape[-1 - len(factor) :])
-        halved = _sampled(voxels, factor[::-1]) if labels else _averaged(voxels, factor[::-1])
-        coarse.write(image_of(halved.reshape((1, 1, *halved.shape)[-5:]), chunk), start, time)
+@dataclass(frozen=True)
+class Pass:
+    """Fills some levels, block by block of the first. `source` gives a block's voxels."""
+
+    source: Callable[[Box, int], np.ndarray]
+    levels: list[Level]
+    labels: bool
+
+    def __call__(self, box: Box, time: int) -> None:
+        start, voxels = box[0], self.source(box, time)
+        self.levels[0].write(voxels, start, time)
+        for fine, coarse in pairwise(self.levels):
+            factor = _factor(fine.grid, coarse.grid)
+            start, voxels = start // factor, shrunk(voxels, fine.grid, coarse.grid, self.labels)
+            if voxels.size:  # A last block of one row has no half.
+                coarse.write(voxels, start, time)
+
+
+def passes(
+    source: Callable[[Box, int], np.ndarray], pyramid: list[Level], labels: bool
+) -> Iterator[Pass]:
+    """The passes that fill a pyramid. A block goes on into each coarser level in which it still
+    covers whole chunks, so few voxels are read back.
+    """
+    first, block = pyramid[0], block_size(pyramid[0])
+    is_cut, count = block < first.grid.size, 1
+    for fine, coarse in pairwise(pyramid):
+        block = block // _factor(fine.grid, coarse.grid)
+        if (block % coarse.chunk)[is_cut].any():
+            break
+        count += 1
+    yield Pass(source, pyramid[:count], labels)
+    if rest := pyramid[count:]:
+        yield from passes(partial(_read_back, pyramid[count - 1], rest[0], labels), rest, labels)
+
+
+def _read_back(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> np.ndarray:
+    """A block of a level from the level before it, a chunk at a time."""
+    factor, out = _factor(fine.grid, coarse.grid), coarse.blank(box[1])
+    for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk):
+        voxels = fine.voxels((box[0] + offset) * factor, chunk.size * factor, t=time)
+        _part(out, offset, chunk.size)[:] = shrunk(packed(voxels), fine.grid, coarse.grid, labels)
+    return out
+
+
+def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.ndarray:
+    """A block [t, z, y, x, channel] of one level as the next: each cell's mean, or one label."""
+    factor = _factor(fine, coarse)
+    size = voxels.shape[3:0:-1][: len(factor)] // factor
+    out = np.empty((len(voxels), *(*size, 1)[2::-1], voxels.shape[-1]), voxels.dtype)
+
+    def fill(tile: tuple[Ints, Grid]) -> None:
+        start, count = tile[0], np.array(tile[1].size)
+        cells = _part(voxels, start * factor, count * factor)
+        steps = np.array((*factor, 1, 1)[3::-1])
+        halved = _sampled(cells, steps) if labels else _averaged(cells, steps)
+        _part(out, start, count)[:] = packed(halved)
+
+    if out.size:
+        list(in_parallel(fill, coarse.block(0 * size, size).tiles(_CELLS[len(size)])))
+    return out
+
+
+def _part(voxels: np.ndarray, start: ArrayLike, size: ArrayLike) -> np.ndarray:
+    """A view of a box in voxels [t, z, y, x, channel]."""
+    where = window(start, size)[::-1]
+    return voxels[(slice(None),) * (4 - len(where)) + where]
+
+
+def _factor(fine: Grid, coarse: Grid) -> Ints:
+    return np.where(np.equal(fine.size, coarse.size), 1, 2)
 
 
 def _sampled(voxels: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -127,7 +127,7 @@ class _Pixels:
             with extra("scale"):
                 import zarr
 
-            with self.series.aszarr(level=self.level) as store:
+            with self.series.aszarr(level=self.level, maxworkers=2) as store:  # Decodes in threads.
                 return np.asarray(zarr.open(store, mode="r")[where])
         if page.photometric == _CMYK:
             white = np.iinfo(array.dtype).max

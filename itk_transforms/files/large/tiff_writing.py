@@ -13,25 +13,18 @@ import numpy as np
 import SimpleITK as sitk
 import tifffile
 
-from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.pyramid import halvings, shrink
+from itk_transforms.files.large.pyramid import halvings, shrunk
 from itk_transforms.files.large.tiff_metadata import RESOLUTION_UNITS, imagej_size
+from itk_transforms.files.large.tiles import Tiling
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import is_label_map
 from itk_transforms.images.voxels import voxels_of
-from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.units import MILLIMETRES
 
 _NO_UNIT, _INCH, _CENTIMETRE = 1, 2, 3  # ResolutionUnit
 _CLASSIC_BYTES = 2**32 - 2**28  # Beyond it, with room for the tags, a TIFF must be a BigTIFF.
-_TILES_AT_ONCE = 128
 _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
-
-
-def tile() -> int:
-    """The edge of a tile."""
-    return ome_zarr.CHUNK[2] // 2
 
 
 def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
@@ -39,13 +32,13 @@ def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
     level, voxels = Level.of(image), voxels_of(image)
     grid, description = level.grid, level.description
     is_measured = grid.calibration.measured if grid.calibration else level.count("z") > 1
-    has_channels = level.count("c") > 1 and not _is_rgb(level)
+    has_channels = level.count("c") > 1 and not level.is_rgb
     if not (as_ome or is_measured or has_channels or len(voxels) > 1 or description.channels):
         tags = _resolution(grid, _INCH if grid.calibration else _CENTIMETRE) | _colour(level)
-        pages = voxels[0] if _is_rgb(level) else voxels[0, ..., 0]
+        pages = voxels[0] if level.is_rgb else voxels[0, ..., 0]
         tifffile.imwrite(path, pages, metadata=None, **tags)
     elif not as_ome and (options := _as_imagej(level)):
-        planes = voxels[:, :, None] if _is_rgb(level) else np.moveaxis(voxels, -1, 2)
+        planes = voxels[:, :, None] if level.is_rgb else np.moveaxis(voxels, -1, 2)
         tifffile.imwrite(path, planes, imagej=True, **options, **_colour(level))
     else:
         write_ome(list(_pyramid(level, image)) if as_ome else [level], path)
@@ -54,23 +47,20 @@ def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
 def write_ome(pyramid: list[Level], path: Path) -> None:
     """Write the levels tile by tile, so that none need fit in memory."""
     first = pyramid[0]
-    dtype = first.dtype
-    if dtype.kind in "iu" and dtype.itemsize == 8:  # OME has no such type.
-        dtype = np.dtype(f"{dtype.kind}4")
+    tiling = Tiling.of(first, first.grid)
     size = math.prod((*first.grid.size, first.count("t"), first.voxel_bytes))
-    edges = [min(tile(), -(-n // 16) * 16) for n in first.grid.size[:2]]  # TIFF wants 16s.
     with tifffile.TiffWriter(path, bigtiff=2 * size > _CLASSIC_BYTES, ome=True) as file:
         for level in pyramid:
             t, c, z = level.count("t"), level.count("c"), level.grid.raised().size[2]
             plane = level.grid.size[1::-1]
             place = {"subifds": len(pyramid) - 1, "metadata": _ome(level)}
             file.write(
-                _tiles(level, edges, dtype),
-                shape=(t, z, *plane, c) if _is_rgb(level) else (t, c, z, *plane),
-                dtype=dtype,
-                tile=edges[::-1],
+                tiling.compressed(level),
+                shape=(t, z, *plane, c) if level.is_rgb else (t, c, z, *plane),
+                dtype=tiling.dtype,
+                tile=tiling.shape[:2],
                 compression="zlib",
-                predictor=_is_differenced(dtype),
+                predictor=tiling.is_differenced,
                 **(place if level is first else {"subfiletype": 1, "metadata": None}),
                 **_resolution(level.grid, _CENTIMETRE) | _colour(level),
             )
@@ -80,59 +70,15 @@ def _pyramid(level: Level, image: sitk.Image) -> Iterator[Level]:
     yield level
     grids = halvings(level.grid, in_plane=True)[1:]
     labels = bool(grids and (level.description.palette or is_label_map(image)))
-    for grid in grids:
-        shape = (level.count("t"), *grid.raised().size[::-1], level.count("c"))
-        coarse = Level.holding(np.empty(shape, level.dtype), grid, image)
-        for time in range(level.count("t")):
-            shrink(
-                level, coarse, labels, (np.zeros(grid.dimension, int), np.array(grid.size)), time
-            )
-        yield (level := coarse)
-
-
-def _tiles(level: Level, edges: list[int], dtype: np.dtype) -> Iterator[bytes]:
-    """Compressed, on all cores, in the order of time, channel, slice, row and column."""
-    channels = [{}] if _is_rgb(level) else [{"c": c} for c in range(level.count("c"))]
-    boxes = level.grid.tiles([*edges, 1][: level.grid.dimension])
-    places = itertools.product(range(level.count("t")), channels, boxes)
-
-    def encode(place: tuple[int, dict[str, int], tuple[np.ndarray, Grid]]) -> bytes:
-        time, channel, (start, box) = place
-        return _encoded(level.voxels(start, box.size, t=time, **channel)[0, 0], edges, dtype)
-
-    while batch := list(itertools.islice(places, _TILES_AT_ONCE)):
-        yield from in_parallel(encode, batch)
-
-
-def _encoded(pixels: np.ndarray, edges: list[int], dtype: np.dtype) -> bytes:
-    """One tile, [y, x, sample]. tifffile's own predictor would take as long as the compression."""
-    stored = np.zeros((*edges[::-1], pixels.shape[-1]), dtype)
-    inside = stored[: pixels.shape[0], : pixels.shape[1]]
-    inside[...] = pixels
-    if dtype.itemsize < pixels.itemsize and not np.array_equal(inside, pixels):
-        raise ValueError("OME-TIFF holds integers of up to 32 bits; use .ome.zarr or .nrrd")
-    if _is_differenced(dtype):
-        inside[:, 1:] -= pixels[:, :-1]
-    return bytes(tifffile.TIFF.COMPRESSORS[tifffile.COMPRESSION.ADOBE_DEFLATE](stored, level=1))
-
-
-def _is_differenced(dtype: np.dtype) -> bool:
-    """Whether each pixel is stored less the one before it, which compresses better and faster."""
-    return dtype.kind in "iu" and dtype.itemsize <= 2
-
-
-def _is_rgb(level: Level) -> bool:
-    """Three or four channels of 8 bits are a picture's, unless they are said to be channels."""
-    if level.count("c") not in (3, 4):
-        return False
-    description = level.description
-    is_silent = not (description.channels or description.segments or level.kind == "labels")
-    return description.rgb or (is_silent and level.dtype == np.uint8)
+    voxels = voxels_of(image)
+    for fine, coarse in itertools.pairwise([level.grid, *grids]):
+        voxels = shrunk(voxels, fine, coarse, labels)
+        yield Level.holding(voxels, coarse, image)
 
 
 def _colour(level: Level) -> dict[str, Any]:
     palette = level.description.palette
-    if _is_rgb(level):
+    if level.is_rgb:
         return {"photometric": "rgb", "planarconfig": "contig"}
     if palette and level.dtype in (np.uint8, np.uint16):
         table = np.zeros((3, 256**level.dtype.itemsize), np.uint16)
@@ -152,7 +98,7 @@ def _resolution(grid: Grid, tag: int) -> dict[str, Any]:
 def _as_imagej(level: Level) -> dict[str, Any] | None:
     """tifffile's options, if ImageJ's format can give both Fiji and ITK their own pixel size."""
     grid, description = level.grid, level.description
-    if level.dtype.name not in _IMAGEJ_TYPES or (_is_rgb(level) and level.voxel_bytes != 3):
+    if level.dtype.name not in _IMAGEJ_TYPES or (level.is_rgb and level.voxel_bytes != 3):
         return None
     if len(description.channels) == 1:  # A lone label is taken for a slice's.
         return None
@@ -167,7 +113,7 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
         imagej_size(tags["resolution"], tags["resolutionunit"], unit)[0] / size[:2], 1
     ):
         return None
-    fields: dict[str, Any] = {"axes": "TZCYXS" if _is_rgb(level) else "TZCYX"}
+    fields: dict[str, Any] = {"axes": "TZCYXS" if level.is_rgb else "TZCYX"}
     fields |= {"unit": unit} if unit else {}
     fields |= {
         f"{a}unit": u for a, u in zip("yz", units[1:], strict=False) if u not in (unit, "px")
@@ -176,7 +122,7 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
         fields["spacing"] = size[2]
     if level.count("t") > 1 and description.time_unit:
         fields |= {"finterval": level.period, "tunit": description.time_unit.replace("µs", "usec")}
-    if not _is_rgb(level):
+    if not level.is_rgb:
         if any(description.channels):
             fields["Labels"] = description.channels * level.count("t") * level.count("z")
         if description.colours:
@@ -191,7 +137,7 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
 
 def _ome(level: Level) -> dict[str, Any]:
     grid, description = level.grid, level.description
-    fields: dict[str, Any] = {"axes": "TZYXS" if _is_rgb(level) else "TCZYX"}
+    fields: dict[str, Any] = {"axes": "TZYXS" if level.is_rgb else "TCZYX"}
     if not grid.calibration or grid.calibration.measured:
         for axis, size, unit in zip("XYZ", grid.pixel_size.tolist(), grid.units, strict=False):
             if unit != "px":  # In micrometres, OME's default, which every reader understands.
@@ -204,6 +150,6 @@ def _ome(level: Level) -> dict[str, Any]:
         "Name": description.channels * any(description.channels),
         "Color": colours,
     }
-    if not _is_rgb(level):
+    if not level.is_rgb:
         fields["Channel"] = {k: v for k, v in channels.items() if len(v) == level.count("c")}
     return fields

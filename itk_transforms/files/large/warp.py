@@ -1,4 +1,4 @@
-"""Warping an image on disk into another, on Dask."""
+"""Warping an image on disk into another, in threads or on a Dask cluster."""
 
 import os
 import tempfile
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import count, pairwise
+from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
@@ -27,14 +27,15 @@ from itk_transforms.files.large import ome_zarr, tiff_writing, tiles
 from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
 from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
 from itk_transforms.files.large.level import Level, in_one_corner, is_proportional
-from itk_transforms.files.large.pyramid import halvings, shrink
+from itk_transforms.files.large.pyramid import Pass, halvings, passes
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
-from itk_transforms.images.content import default_fill
 from itk_transforms.images.field import directed
 from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.probe import inside
+from itk_transforms.images.sampler import CHOOSERS
 from itk_transforms.images.spacing import source_voxel, with_voxel
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
@@ -98,17 +99,15 @@ def warp_large(
             _warn_if_turned(grid, output)
             pyramid = ome_zarr.create(scratch, level, halvings(grid))
         elif is_ome_tiff(output):
-            grids = halvings(grid, in_plane=True)
-            pyramid = tiles.create(target, level, grids, tiff_writing.tile())
+            pyramid = tiles.create(target, level, halvings(grid, in_plane=True))
         else:
             check_size(output, (*grid.size, level.count("t")), level.voxel_bytes)
             pyramid = ome_zarr.create(target, level, [grid])
-        interpolator, fill = _defaults(level, interpolator, fill)
-        ends = replace(level, grid=placed[0]), replace(pyramid[0], grid=placed[1])
-        labels = interpolator in ("nearest", "label")
-        stages: list[Callable[..., None]] = [BlockWarp(*ends, mapping, interpolator, fill, inverse)]
-        stages += [partial(shrink, *pair, labels) for pair in pairwise(pyramid)]
-        _run(stages, pyramid, client, progress)
+        sample = overview(level)  # Left to themselves, the blocks would choose differently.
+        interpolation = Interpolation.of(sample, interpolator, fill)
+        placed_source = replace(level, grid=placed[0])
+        warp = BlockWarp(placed_source, placed[1], directed(mapping, inverse), interpolation)
+        _run(list(passes(warp, pyramid, interpolation.method in CHOOSERS)), client, progress)
         for half_written in scratch.rglob("*.partial"):  # by a worker that was lost
             half_written.unlink()
         if is_ome_tiff(output):
@@ -117,7 +116,7 @@ def warp_large(
         elif not is_zarr(output):
             write_image(pyramid[0].read_all(), scratch)
             refuse_to_replace([output.with_name(p.name) for p in scratch.parent.iterdir()], inputs)
-    return interpolator
+    return choose_interpolator(sample, interpolator)
 
 
 def _grid(path: Path, series: str | int | None) -> Grid:
@@ -135,7 +134,7 @@ def _level(path: Path, series: str | int | None, spare: Path) -> Level:
     whole = Level.of(image)
     level, start = ome_zarr.create(spare, whole, [whole.grid])[0], [0] * whole.grid.dimension
     for time in range(whole.count("t")):
-        level.write(whole.read(start, whole.grid.size, time), start, time)
+        level.write(whole.voxels(start, whole.grid.size, t=time), start, time)
     return level
 
 
@@ -196,24 +195,12 @@ def _warn_if_turned(grid: Grid, output: Path) -> None:
         )
 
 
-def _defaults(level: Level, interpolator: str, fill: float | None) -> tuple[str, float]:
-    """Chosen once for the whole image: left to themselves, the blocks would differ."""
-    if interpolator != "auto" and fill is not None:
-        return interpolator, fill
-    sample = overview(level)
-    return choose_interpolator(sample, interpolator), default_fill(sample) if fill is None else fill
-
-
-def _run(
-    stages: list[Callable[..., None]],
-    pyramid: list[Level],
-    client: object,
-    progress: Callable[[float], None] | None,
-) -> None:
-    """Fill each level in turn, one task a block and time point."""
+def _run(every: list[Pass], client: object, progress: Callable[[float], None] | None) -> None:
+    """One pass after another, with one task for each block and time point."""
     rounds = [
-        [partial(stage, box, time) for time in range(level.count("t")) for box in blocks(level)]
-        for stage, level in zip(stages, pyramid, strict=True)
+        [partial(each, box, time) for time in range(first.count("t")) for box in blocks(first)]
+        for each in every
+        for first in each.levels[:1]
     ]
     total, finished = sum(map(len, rounds)), count(1)
 

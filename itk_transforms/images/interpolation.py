@@ -1,0 +1,88 @@
+"""How an image is read between and beyond its voxels, and reading it so through a field."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.content import default_fill
+from itk_transforms.images.field import Block, Field, Progress
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import ORIENTED, declared
+from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.reorient import reorient
+from itk_transforms.images.sampler import Sampler
+from itk_transforms.points import compiled
+
+INTERPOLATORS = {
+    "nearest": sitk.sitkNearestNeighbor,
+    "linear": sitk.sitkLinear,
+    "bspline": sitk.sitkBSpline,
+    "lanczos": sitk.sitkLanczosWindowedSinc,
+    "label": sitk.sitkLabelLinear,
+}
+
+
+@dataclass(frozen=True)
+class Interpolation:
+    """SimpleITK's constant for an interpolator, the fill, and whether values turn with the warp."""
+
+    method: int
+    fill: float
+    is_oriented: bool
+
+    @classmethod
+    def of(cls, image: sitk.Image, interpolator: str | int, fill: float | None) -> Interpolation:
+        """What was asked for, checked against the image, or else what suits it."""
+        pixels = image.GetPixelIDTypeAsString()
+        if image.GetDimension() > 4 or "label" in pixels or "complex" in pixels:
+            raise ValueError(f"cannot warp a {image.GetDimension()}D image of {pixels}")
+        method = _method(image, interpolator) if isinstance(interpolator, str) else interpolator
+        fill = default_fill(image) if fill is None else _checked_fill(image, fill)
+        return cls(method, fill, declared(image) in ORIENTED)
+
+    def warp(
+        self,
+        voxels: np.ndarray,
+        source: Grid,
+        field: Field,
+        out: np.ndarray,
+        progress: Progress = None,
+    ) -> None:
+        """Fill `out`, on the field's grid, from `voxels`, on the `source` grid.
+
+        Both are contiguous, and ordered [frame, z, y, x, channel].
+        """
+        voxels = voxels.reshape(-1, *source.size[::-1], voxels.shape[-1])
+        out = out.reshape(-1, *field.grid.size[::-1], out.shape[-1])
+
+        def fill(block: Block) -> None:
+            sampler.read(block, out)
+            if self.is_oriented:
+                reorient(out[:, *block.window], block.grid, field.transform)
+
+        with compiled.job(out.size):
+            sampler = Sampler(voxels, source, field.grid, self.method, self.fill)
+            field.visit(fill, progress)
+
+
+def _method(image: sitk.Image, name: str) -> int:
+    if name not in ("auto", *INTERPOLATORS):
+        choices = ", ".join(["auto", *INTERPOLATORS])
+        raise ValueError(f"interpolator must be one of {choices}, not {name!r}")
+    if name == "label" and "vector" in image.GetPixelIDTypeAsString():
+        raise ValueError("the label interpolator takes one value per voxel: use nearest")
+    return int(INTERPOLATORS[choose_interpolator(image, name)])
+
+
+def _checked_fill(image: sitk.Image, fill: float) -> float:
+    kind = sitk.GetArrayViewFromImage(image).dtype
+    if kind.kind in "iu" and not (
+        np.iinfo(kind).min <= fill <= np.iinfo(kind).max and fill % 1 == 0
+    ):
+        raise ValueError(
+            f"the fill value {fill:g} does not fit the image's pixels, which are {kind}"
+        )
+    return float(fill)
