@@ -24,8 +24,11 @@ from itk_transforms.points.robust.selection import select
 from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 
-_SHARED_NOISE = 1e-5  # RMS radii. Pairs that send one point to several places meet at their mean.
+_MEETING_NOISE = 1e-5  # RMS radii. Pairs that send one point to several places meet at their mean.
 _FIRMEST = 1 / 100  # The least variance of a trusted pair, as a share of a typical click's.
+# RMS radii: the scale of the error that matches share, where no click or image shows it. Matches in
+# lungs, livers, brains, retinas and stained sections have 0.4% to 2%.
+_SHARED_ERROR = 0.015
 
 
 def fit(
@@ -94,6 +97,8 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
     findings = list(notes.on_geometry(given, rows, copies, correcting=initial is not None))
 
     selection = select(pairs, options.outliers)
+    if options.model != "deformable":  # Its noise is all that it leaves out, deformation too.
+        selection = replace(selection, pairs=pairs)
     inliers, used = selection.inliers, selection.pairs[selection.inliers]
     if options.kernel == "ard" and not has_enough(used.fixed):
         findings.append(notes.TOO_FEW_FOR_ARD)
@@ -126,6 +131,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         expected=np.sqrt((spread - variances + typical).mean(axis=1))[copies],
         swaps=tuple(sorted((first, second) for first, second in swaps)),
     )
+    shared = _SHARED_ERROR * radius(used.moving) if used.automatic.any() else 0.0
     return Mapping(
         initial=initial,
         steps=steps,
@@ -135,6 +141,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         rows=rows[inliers],
         options=options,
         findings=tuple(findings),
+        shared_variance=shared**2,
     )
 
 
@@ -151,7 +158,7 @@ def _posterior(
     prior = Prior.learn(options.kernel, fixed, moving, known)
     places = distinct(fixed)[1]
     shared = np.bincount(places)[places, None] > 1
-    least = shared * (_SHARED_NOISE * radius(moving)) ** 2
+    least = shared * (_MEETING_NOISE * radius(moving)) ** 2
     return prior.given(fixed, moving, np.maximum(prior.variances(known, moving.shape), least))
 
 

@@ -14,7 +14,7 @@ from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.options import KernelName, Options, Outliers
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.process.calibration import POOLING, Calibration
+from itk_transforms.points.process.calibration import POOLING, Calibration, squared_radius
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
@@ -65,6 +65,9 @@ class Mapping(Estimate):
             pixels or micrometres were fitted without their image: "index", "microns" and so on.
         pooling: How many pairs' worth of weight the overall size of the errors has against the
             nearest pairs' own, in `uncertainty`. None leaves the nearest ones no say.
+        shared_variance: The squared scale, per axis, of the error that neighbouring automatic pairs
+            share. Their leave-one-out cannot see it, so `uncertainty` adds it. The user's pairs
+            do see it, and take over as they grow in number.
     """
 
     initial: Transform | None
@@ -78,6 +81,7 @@ class Mapping(Estimate):
     images: dict[str, Canvas] = field(default_factory=dict)
     spaces: dict[str, str] = field(default_factory=dict)
     pooling: float | None = POOLING
+    shared_variance: float = 0.0
 
     @cached_property
     def parts(self) -> tuple[Transform, ...]:
@@ -112,6 +116,8 @@ class Mapping(Estimate):
         variance = variances.mean(axis=1) * calibration.local_scale(places, self.pooling)
         variance += np.median((self.noise[clicks] ** 2).mean(axis=1))
         squares = calibration.factor(level) ** 2 * variance
+        own = np.count_nonzero(~self.automatic[self.rows])
+        squares += squared_radius(self.shared_variance / (1 + own), spanned, level)
         if left is not None:
             squares += left * (self._estimate.uncertainty(places, level) ** 2 - squares)
         return shaped_like(points, np.sqrt(squares))
@@ -120,7 +126,7 @@ class Mapping(Estimate):
     def moved(self, fixed: ArrayLike, moving: ArrayLike) -> Mapping:
         """A draft after points have moved a little: the mean, with the kernel and inliers held."""
         fixed, moving = as_pairs(fixed, moving, section=True)
-        if fixed.shape != self.fixed.shape or self.prior is None:
+        if fixed.shape != self.fixed.shape:
             raise ValueError(f"expected the fit's points, {self.fixed.shape}, not {fixed.shape}")
         pairs = replace(self.pairs, fixed=fixed, moving=moving)
         draft = replace(self, pairs=pairs, rows=np.sort(self.rows))

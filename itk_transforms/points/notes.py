@@ -24,7 +24,8 @@ TOO_FEW_FOR_ARD = Finding(
 )
 MATCHES_ALONE = Finding(
     "note",
-    "Automatic pairs share their errors, so the uncertainty of a fit of them alone is too small.",
+    "Automatic pairs share their errors, so their leave-one-out distances are too small. "
+    "The uncertainty assumes the error that such pairs usually have.",
 )
 
 

@@ -187,6 +187,17 @@ def test_unknown_and_masked_voxels_are_not_seen():
         assert errors(result, lambda p: p - [5, 0], beyond).min() > 1.5
 
 
+def test_empty_background_is_more_uncertain_than_the_anatomy_and_its_radius_holds():
+    grid = square()
+    points, radii = grid.points(), np.linalg.norm(grid.points() - 64, axis=1)
+    voxels = sitk.GetArrayFromImage(texture(grid))
+    moving = grid.image((5 + voxels) * (radii < 32).reshape(voxels.shape))
+    result = run(seen_through(waves, moving, grid), moving, gpw.Affine(np.eye(3)))
+    anatomy, background = points[radii < 28], points[radii > 55][::10]
+    assert np.median(result.uncertainty(background)) > result.uncertainty(anatomy).max()
+    assert np.mean(errors(result, waves, background) < result.uncertainty(background)) > 0.9
+
+
 def test_anchors_pull_where_the_images_are_blank():
     grid = square()
     voxels = sitk.GetArrayFromImage(texture(grid))

@@ -101,6 +101,15 @@ def test_the_radius_holds_new_clicks_without_being_loose():
     assert np.median(radii) < 3
 
 
+def test_the_radius_of_a_linear_model_is_no_finer_than_the_images():
+    moving = scan(square(2), lambda points: points - 3)
+    guess = fit([[80, 80]], [[82, 82]], model="rigid", automatic=[0])
+    rigid = refine(case().moving, moving, guess)
+    assert rigid.leave_one_out.mean() < 0.05
+    assert 1 < rigid.uncertainty([80, 80]) < 3
+    assert not rigid.notes
+
+
 def test_a_later_click_corrects_the_result_where_it_lies_and_nowhere_else():
     points = case().x
     corrected = fit(points[:1], plain()(points[:1]) + 2, initial=plain())

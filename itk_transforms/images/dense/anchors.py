@@ -10,7 +10,7 @@ import numpy as np
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Level, Observations
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.lattice import basis
 
@@ -27,10 +27,10 @@ class Anchors:
     variances: Floats
 
     @classmethod
-    def of(cls, pairs: tuple[Floats, Floats, Floats], start: Start, box: Grid) -> Anchors:
+    def of(cls, pairs: tuple[Floats, Floats, Floats], start: Start) -> Anchors:
         fixed, moving, variances = (np.asarray(part, float) for part in pairs)
-        inside = box.to_index(fixed).round()
-        inside = ((inside >= 0) & (inside < box.size) | (np.array(box.size) == 1)).all(axis=1)
+        box, index = start.box, start.box.to_index(fixed).round()
+        inside = ((index >= 0) & (index < box.size) | ~wide(box)).all(axis=1)
         back = np.linalg.solve(start.matrix[:-1, :-1], (moving - start.matrix[:-1, -1]).T)
         targets = np.linalg.solve(box.direction[:, ::-1], back - fixed.T)
         return cls(fixed[inside], targets[:, inside], variances[inside] / start.stretch**2)

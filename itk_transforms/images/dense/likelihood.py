@@ -91,9 +91,8 @@ class Level:
         start: The coefficients of the warp to start from.
     """
 
-    def __init__(
-        self, fixed: Picture, moving: Picture, start: Start, box: Grid, voxel: float
-    ) -> None:
+    def __init__(self, fixed: Picture, moving: Picture, start: Start, voxel: float) -> None:
+        box = start.box
         self.voxel, self.lattice = voxel, lattice_for(box, voxel)
         self.steps = (self.lattice.spacing[::-1] / voxel).astype(np.float32)
         self.start = start.coefficients(self.lattice) / np.float32(voxel)

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense.anchors import Anchors
-from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.folds import unfolded
 from itk_transforms.images.dense.likelihood import Level
 from itk_transforms.images.dense.pyramid import (
@@ -27,16 +27,18 @@ from itk_transforms.images.dense.search import (
     validated,
 )
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.dense.uncertainty import TAIL, error_variance
+from itk_transforms.images.dense.uncertainty import error_variance
 from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.
+_UNREFINED = 2  # Times the variance: the steps not taken would have corrected as much again.
 _SHARES = 0.12, 0.5, 0.88  # Of the time: when the search begins, reaches the finest level, ends.
 
 
@@ -56,12 +58,9 @@ def dense_steps(
         anchors: Pairs to heed as well: fixed points, (N, D), moving points, (N, D), and the
             variance of each pair's coordinates in the moving space, (N,).
     """
-    fixed, moving = (_in_plane(image, start.dimension) for image in (fixed, moving))
-    box = anatomy(fixed, None if mask is None else (mask := _in_plane(mask, start.dimension)))
-    origin = Start.of(start, box)
-    pairs = None if anchors is None else Anchors.of(anchors, origin, box)
     begin, middle, end = _SHARES
-    levels = yield from counted(_levels(fixed, moving, origin, box, mask), 0, begin, 7)
+    levels, origin, whole = yield from counted(_levels(fixed, moving, start, mask), 0, begin, 7)
+    pairs = None if anchors is None else Anchors.of(anchors, origin)
 
     estimates = [Estimate.of(levels[-1], np.zeros_like(levels[-1].start))]
     sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
@@ -78,17 +77,40 @@ def dense_steps(
         polish = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
         change = yield from counted(polish, middle, end, 2 * STEPS)
 
-    spline = yield from counted(_spline(finest, change, origin, Grid.of(fixed)), end, 0.98, 6)
-    grid, held_out = Grid.of(fixed).at_most(_MAP_NODES), [e.held_out for e in estimates]
+    spline = yield from counted(_spline(finest, change, origin, whole), end, 0.98, 6)
+    grid, held_out = whole.at_most(_MAP_NODES), [e.held_out for e in estimates]
     variance = error_variance(finest, change, held_out, origin, grid)
     yield 1.0
-    return DenseEstimate(spline, grid, variance, TAIL)
+    return DenseEstimate(spline, grid, variance, MATCH_TAIL)
+
+
+def error_steps(
+    fixed: sitk.Image, moving: sitk.Image, start: Transform, points: Floats, mask: sitk.Image | None
+) -> Steps[Floats]:
+    """The squared scale, per axis, of a mapping's error at some fixed points, by how well the
+    images agree under it. It comes from the uncertainty of a dense stage that takes no step.
+    """
+    levels, origin, whole = yield from counted(_levels(fixed, moving, start, mask), 0, 0.6, 7)
+    agreements = []
+    for level in reversed(levels):
+        agreements.append(level.agreement(level.start))
+        yield 0.9
+    grid = whole.at_most(_MAP_NODES)
+    variance = error_variance(levels[0], 0 * levels[0].start, agreements, origin, grid)
+    return _UNREFINED * interpolate(variance, grid.to_index(points).T[::-1].astype(np.float32))[0]
 
 
 def _levels(
-    fixed: sitk.Image, moving: sitk.Image, start: Start, box: Grid, mask: sitk.Image | None
-) -> Generator[None, None, list[Level]]:
-    """The levels, finest first. The finest has the voxels of the coarser image."""
+    fixed: sitk.Image, moving: sitk.Image, mapping: Transform, mask: sitk.Image | None
+) -> Generator[None, None, tuple[list[Level], Start, Grid]]:
+    """The levels, finest first; the mapping as their start; and the fixed image's grid.
+
+    The finest level has the voxels of the coarser image.
+    """
+    fixed, moving = (_in_plane(image, mapping.dimension) for image in (fixed, moving))
+    mask = None if mask is None else _in_plane(mask, mapping.dimension)
+    box = anatomy(fixed, mask)
+    start = Start.of(mapping, box)
     reached = block_around(start.reached, Grid.of(moving), _REACH)
     voxels = voxel_sizes(box, Grid.of(fixed), voxel_of(reached) / start.stretch)
     first = yield from Picture.of(fixed, box, voxels[0])
@@ -99,15 +121,15 @@ def _levels(
     bare = first.without_padding(), second.without_padding()
     if bare[0] is not first or bare[1] is not second:
         probes = bare[0].shrunk(voxels[1]), bare[1].shrunk(voxels[1] * start.stretch)
-        if Level(*probes, start, box, voxels[1]).is_inverted():
+        if Level(*probes, start, voxels[1]).is_inverted():
             first, second = bare
     yield
-    levels = [Level(first, second, start, box, voxels[0])]
+    levels = [Level(first, second, start, voxels[0])]
     yield
     for voxel in voxels[1:]:
         first, second = first.shrunk(voxel), second.shrunk(voxel * start.stretch)
-        levels.append(Level(first, second, start, box, voxel))
-    return levels
+        levels.append(Level(first, second, start, voxel))
+    return levels, start, Grid.of(fixed)
 
 
 def _spline(

@@ -23,11 +23,12 @@ _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
 class Start:
     """p -> matrix (p + u(p)). The matrix takes any rotation, mirror and scale, so u is small.
 
-    `reached` are moving points that outline where the anatomy goes, and `stretch` is the moving
-    length of a unit of fixed length.
+    `box` is the block of the fixed image that holds the anatomy, `reached` are moving points that
+    outline where it goes, and `stretch` is the moving length of a unit of fixed length.
     """
 
     mapping: Transform
+    box: Grid
     matrix: Floats
     reached: Floats
     stretch: float
@@ -42,7 +43,7 @@ class Start:
         if not np.linalg.cond(matrix[:-1, :-1]) < 1e3:
             raise ValueError("the mapping to start from collapses the fixed image")
         scales = np.linalg.svd(matrix[:-1, :-1] @ box.direction[:, wide(box)], compute_uv=False)
-        return cls(mapping, matrix, reached, float(np.exp(np.log(scales).mean())))
+        return cls(mapping, box, matrix, reached, float(np.exp(np.log(scales).mean())))
 
     def coefficients(self, lattice: Grid) -> Array:
         """The B-spline of u, [component, z, y, x], along the lattice's own axes."""
@@ -51,9 +52,8 @@ class Start:
         undo = np.linalg.inv(self.matrix[:-1, :-1] @ frame)
         vectors = undo @ sitk.GetArrayViewFromImage(field).reshape(-1, len(shape)).T
         rest = undo @ (np.eye(len(shape) + 1) - self.matrix)[:-1]
-        return prefilter(shape)(vectors.astype(np.float32).reshape(-1, *shape)) + ramp(
-            rest, lattice
-        )
+        samples = vectors.astype(np.float32).reshape(-1, *shape)
+        return prefilter(shape)(samples) + ramp(rest, lattice)
 
 
 def ramp(affine: Floats, grid: Grid) -> Array:

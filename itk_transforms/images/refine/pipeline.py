@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.dense import dense_steps
+from itk_transforms.images.dense import dense_steps, error_steps
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit_pairs
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import Pairs
@@ -51,8 +51,7 @@ def refine_steps(
     fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, *, mask: sitk.Image | None = None
 ) -> Steps[Mapping]:
     """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
-    if not isinstance(mapping, Mapping):
-        raise ValueError(f"expected a Mapping, from fit, not {type(mapping).__name__}")
+    require_fit(mapping)
     options = mapping.options
     dense_follows = options.model == "deformable" and options.kernel == "multiscale"
     earlier = tuple(finding for finding in mapping.findings if finding.kind != "not refined")
@@ -62,21 +61,30 @@ def refine_steps(
     refined = yield from between(0, SPARSE_SHARE, matching)
     if was_declined(refined):
         return refined
-    if dense_follows:
-        dense = _dense_steps(fixed, moving, refined, mask, mapping)
-        refined = yield from between(SPARSE_SHARE, 1, dense)
-    elif options.model != "deformable":
-        refined = fit_pairs(replace(refined.pairs, noise=None), options)
+    last_stage = _dense_steps if dense_follows else _model_steps
+    refined = yield from between(SPARSE_SHARE, 1, last_stage(fixed, moving, refined, mask, options))
     yield 1.0
-    return replace(refined, images=mapping.images)
+    findings = tuple(finding for finding in refined.findings if finding != MATCHES_ALONE)
+    return replace(refined, images=mapping.images, findings=findings)
 
 
 def was_declined(mapping: Mapping) -> bool:
     return any(finding.kind == "not refined" for finding in mapping.findings)
 
 
+def _model_steps(
+    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
+) -> Steps[Mapping]:
+    """The user's model of the pairs. The images tell how large an error the matches share."""
+    fitted = sparse
+    if given.model != "deformable":
+        fitted = fit_pairs(replace(sparse.pairs, noise=None), given)
+    variances = yield from error_steps(fixed, moving, sparse, sparse.fixed[sparse.rows], mask)
+    return replace(fitted, shared_variance=float(variances.mean()))
+
+
 def _dense_steps(
-    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Mapping
+    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
 ) -> Steps[Mapping]:
     """The dense result, corrected around each of the user's accepted pairs.
 
@@ -87,15 +95,15 @@ def _dense_steps(
     variances = (sparse.noise[rows] ** 2).mean(axis=1)
     anchors = (clicks.fixed, clicks.moving, variances) if len(rows) else None
     dense = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
+    sparse = replace(sparse, shared_variance=0.0)  # The dense result has its own uncertainty.
     if not len(rows):
-        findings = tuple(finding for finding in sparse.findings if finding != MATCHES_ALONE)
-        return replace(sparse, initial=dense, steps=(), prior=None, findings=findings)
+        return replace(sparse, initial=dense, steps=(), prior=None)
     if given.outliers != "none" and (slips := _slips(clicks, sparse, dense)).any():
         inliers, distances = sparse.inliers.copy(), sparse.leave_one_out.copy()
         inliers[rows[slips]], distances[rows[slips]] = False, _misses(clicks, dense)[slips]
         verdicts = replace(sparse.verdicts, inliers=inliers, leave_one_out=distances)
         sparse, rows, clicks = replace(sparse, verdicts=verdicts), rows[~slips], clicks[~slips]
-    noise = clicks.noise if given.options.noise_given else None
+    noise = clicks.noise if given.noise_given else None
     last = fit_pairs(replace(clicks, noise=noise), Options(outliers="none"), dense)
     every_noise = sparse.noise.copy()
     every_noise[rows] = last.noise

@@ -1,7 +1,7 @@
 """Matching, screening and refitting, on one level."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -100,7 +100,7 @@ def _reach(level: Level, places: Ints, current: Mapping, state: State | None) ->
     """How far to search, in voxels: as far as the mapping may be off, within reason."""
     points, half = level.to_physical(places, current.dimension), HALF[places.shape[1]]
     if state is None:  # A few clicks can agree with each other by luck.
-        radius: Floats = current.uncertainty(points) / level.voxel
+        radius: Floats = replace(current, shared_variance=0.0).uncertainty(points) / level.voxel
         return np.clip(radius, half, 2 * half)
     spread: Floats = state.alone.std(points).max(axis=1) / level.voxel
     return np.clip(_DEVIATIONS * spread, _LEAST_REACH[places.shape[1]], half)

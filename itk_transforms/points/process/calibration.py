@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 from scipy.spatial import KDTree
-from scipy.special import fdtr, gammaln
+from scipy.special import fdtr, fdtri, gammaln
 
 from itk_transforms.points.arrays import Floats, checked_level
 
@@ -19,6 +19,7 @@ _NEAREST = 7
 _OUTLYING = 10.0  # Times the median: no one score counts for more.
 _CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]
 _CLICK_TAIL = 3.0
+MATCH_TAIL = 3.0  # The degrees of freedom of the error of what a program found.
 
 
 def log_student(
@@ -31,6 +32,11 @@ def log_student(
     constant = gammaln(half) - gammaln(tail / 2) - dimension / 2 * np.log(np.pi * tail * variance)
     density: Floats = constant - half * np.log1p(squares / (tail * variance))
     return density
+
+
+def squared_radius(variance: float, dimension: int, level: float) -> float:
+    """Of the ball that holds a program's error at this level, from its squared scale per axis."""
+    return float(variance * dimension * fdtri(dimension, MATCH_TAIL, level))
 
 
 def click_variances(errors: Floats, variances: Floats, noise: float, dimension: int) -> Floats:

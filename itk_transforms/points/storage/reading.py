@@ -89,6 +89,7 @@ def _mapping(keys: Keys) -> Mapping:
         images={side: _canvas(each) for side, each in keys["images"].items()},
         spaces={side: str(space) for side, space in dict(keys.get("spaces", {})).items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
+        shared_variance=abs(float(_numbers({"shared_variance": 0} | keys, "shared_variance"))),
     )
     explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
     if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):

@@ -85,6 +85,7 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         "rows": mapping.rows,
         "spaces": mapping.spaces,
         "pooling": mapping.pooling,
+        "shared_variance": mapping.shared_variance,
         "initial": mapping.initial and written(mapping.initial),
         "steps": [written(step) for step in mapping.steps],
     }
