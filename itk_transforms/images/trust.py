@@ -19,6 +19,9 @@ _UNCERTAINTY_NODES = 2**15
 _CANDIDATES = 1000
 _JACOBIAN_TOLERANCE = 0.002  # Voxels, of the field that is differentiated.
 _DOUBTFUL = 0.05  # The share of the usual volume below which a sampled determinant is checked.
+_SUSPECTS = 4  # The pairs nearest to a fold.
+_AS_BAD = 0.7  # Of the worst one's held-out error: a pair with so much shares the blame.
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -168,9 +171,9 @@ def _determinants(block: Block) -> Floats:
 def _culprits(mapping: Mapping, folds: Floats) -> tuple[int, ...]:
     """For each fold, the one of its nearest pairs that disagrees most with the rest."""
     rows = mapping.rows
-    ranks = np.arange(min(4, len(rows))) + 1
+    ranks = np.arange(min(_SUSPECTS, len(rows))) + 1
     near = rows[KDTree(mapping.fixed[rows]).query(folds, ranks)[1]]
     pull = np.nan_to_num(mapping.leave_one_out / mapping.verdicts.expected)[near]
-    votes = np.bincount(near[pull >= 0.7 * pull.max(axis=1, keepdims=True)])
-    worst = np.argsort(-votes, kind="stable")[:8]
+    votes = np.bincount(near[pull >= _AS_BAD * pull.max(axis=1, keepdims=True)])
+    worst = np.argsort(-votes, kind="stable")[:_MOST_NAMED]
     return tuple(worst[votes[worst] >= max(1, votes.max() / 10)].tolist())

@@ -59,8 +59,8 @@ def fit(
         noise: The standard deviation of the clicks: one number, (N,) or (N, D). 0 passes through
             every point. By default it is learned.
         trusted: The pairs that are never rejected: a mask, or row numbers.
-        automatic: The pairs that a program found. The others have their own noise, which sets the
-            size of `uncertainty`, and matches alone never reject them.
+        automatic: The pairs that a program found. `uncertainty` allows for the errors that they
+            share. The others have their own noise, and matches alone never reject them.
         labels: A name for each pair. By default the fixed landmarks' labels, or 1, 2, 3...
 
     >>> corners = np.array([[0, 0], [100, 0], [0, 100], [100, 100]])
@@ -96,6 +96,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
     pairs, rows, copies = carried(given, initial).distinct()
     findings = list(notes.on_geometry(given, rows, copies, correcting=initial is not None))
 
+    # 1. Find the right pairs.
     selection = select(pairs, options.outliers)
     if options.model != "deformable":  # Its noise is all that it leaves out, deformation too.
         selection = replace(selection, pairs=pairs)
@@ -104,15 +105,14 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         findings.append(notes.TOO_FEW_FOR_ARD)
         options = replace(options, kernel="multiscale")
 
+    # 2. Learn the prior from them, and take the posterior's mean.
     posterior = _posterior(used, options, selection.posterior)
-    if initial and isinstance(posterior, Posterior) and options.kernel == "multiscale":
-        reach = options.reach and options.reach * _least_stretch(initial, given.fixed)
-        local = local_posterior(used.fixed, used.moving, used.variances, reach)
-        posterior = posterior if not reach and predicts_better(posterior, local) else local
-    typical = posterior.prior.variances(selection.pairs.variances, pairs.moving.shape)
-
     steps: tuple[Transform, ...]
     if isinstance(posterior, Posterior) and options.kernel == "multiscale":
+        if initial:
+            reach = options.reach and options.reach * _least_stretch(initial, given.fixed)
+            local = local_posterior(used.fixed, used.moving, used.variances, reach)
+            posterior = posterior if not reach and predicts_better(posterior, local) else local
         if used.noise is None and (posterior.prior.is_local or can_learn(used.fixed)):
             posterior = _reweighted(posterior, used)
         steps, unmet = unfolded(posterior)
@@ -121,6 +121,8 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         steps = (posterior.mean(),)
     findings += notes.on_selection(selection, options, posterior, correcting=initial is not None)
 
+    # 3. Measure each pair against the fit without it.
+    typical = posterior.prior.variances(selection.pairs.variances, pairs.moving.shape)
     variances = typical.copy()
     variances[inliers] = posterior.variances
     errors, spread = held_out(posterior, pairs.fixed, pairs.moving, variances, inliers)

@@ -14,7 +14,7 @@ from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.options import KernelName, Options, Outliers
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.process.calibration import POOLING, Calibration, squared_radius
+from itk_transforms.points.process.calibration import POOLING, HeldOutErrors, squared_radius
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
@@ -94,9 +94,8 @@ class Mapping(Estimate):
             return self._estimate.std(points)
         variances, left = self._variances(checked(points, self.dimension))
         if left is not None:
-            variances += left[:, None] * (
-                np.atleast_2d(self._estimate.std(points)) ** 2 - variances
-            )
+            own = np.atleast_2d(self._estimate.std(points)) ** 2
+            variances += left[:, None] * (own - variances)
         return shaped_like(points, np.sqrt(variances))
 
     @serial_blas
@@ -107,17 +106,18 @@ class Mapping(Estimate):
         """
         if self.prior is None:
             return self._estimate.uncertainty(points, level)
-        places, clicks = checked(points, self.dimension), self._clicks
-        scores = (self.leave_one_out[clicks] / self.verdicts.expected[clicks]) ** 2
+        places = checked(points, self.dimension)
+        examples = self.clicks if len(self.clicks) else self.rows  # They stand for the next one.
+        scores = (self.leave_one_out[examples] / self.verdicts.expected[examples]) ** 2
         telling = np.isfinite(scores) & can_learn(self.posterior.fixed)
-        spanned = max(2, rank(self.moving)) if len(self.rows) > 3 else self.moving_dimension
-        calibration = Calibration(self.fixed[clicks[telling]], scores[telling], spanned)
+        # Landmarks that all lie in one plane of a volume err within that plane.
+        axes = max(2, rank(self.moving)) if len(self.rows) > 3 else self.moving_dimension
+        errors = HeldOutErrors(self.fixed[examples[telling]], scores[telling], axes)
         variances, left = self._variances(places)
-        variance = variances.mean(axis=1) * calibration.local_scale(places, self.pooling)
-        variance += np.median((self.noise[clicks] ** 2).mean(axis=1))
-        squares = calibration.factor(level) ** 2 * variance
-        own = np.count_nonzero(~self.automatic[self.rows])
-        squares += squared_radius(self.shared_variance / (1 + own), spanned, level)
+        variance = variances.mean(axis=1) * errors.local_scale(places, self.pooling)
+        variance += np.median((self.noise[examples] ** 2).mean(axis=1))
+        squares = errors.factor(level) ** 2 * variance
+        squares += squared_radius(self.shared_variance / (1 + len(self.clicks)), axes, level)
         if left is not None:
             squares += left * (self._estimate.uncertainty(places, level) ** 2 - squares)
         return shaped_like(points, np.sqrt(squares))
@@ -139,14 +139,14 @@ class Mapping(Estimate):
 
     @cached_property
     def posterior(self) -> Posterior | LinearPosterior:
-        """It lives where `initial` has brought the fixed points."""
+        """The prior, given the pairs that are used. Its points are those after `initial`."""
         if self.prior is None:
             raise ValueError("this mapping comes from the images alone, not from pairs")
         used = carried(self.pairs[self.rows], self.initial)
         return self.prior.given(used.fixed, used.moving, self.noise[self.rows] ** 2)
 
     def before_steps(self, points: Floats) -> Floats:
-        """Fixed points where the posterior meets them."""
+        """Fixed points after `initial`, as `posterior` takes them."""
         start = _start(self.pairs, self.initial)
         return start.map(points) if start else points
 
@@ -187,6 +187,11 @@ class Mapping(Estimate):
         return self.verdicts.inliers
 
     @property
+    def clicks(self) -> Ints:
+        """The rows of the user's own pairs among those that are used."""
+        return self.rows[~self.automatic[self.rows]]
+
+    @property
     def leave_one_out(self) -> Floats:
         """Each pair's distance, in the moving space, from the fit without it."""
         return self.verdicts.leave_one_out
@@ -198,10 +203,12 @@ class Mapping(Estimate):
 
     @property
     def kernel(self) -> KernelName:
+        """The kernel that was used: "multiscale" or "ard"."""
         return self.options.kernel
 
     @property
     def outliers(self) -> Outliers:
+        """The `outliers` option of the fit."""
         return self.options.outliers
 
     @property
@@ -225,12 +232,6 @@ class Mapping(Estimate):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, pairs=replace(state["pairs"]), verdicts=replace(state["verdicts"]))
-
-    @property
-    def _clicks(self) -> Ints:
-        """The inliers that stand for the next landmark: the user's own, if there are any."""
-        own = self.rows[~self.automatic[self.rows]]
-        return own if len(own) else self.rows
 
     @property
     def _estimate(self) -> Estimate:

@@ -17,6 +17,7 @@ from scipy.special import gammaln
 from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, radius, rank
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.linear import least_squares, spare_numbers, transform
+from itk_transforms.points.process.calibration import log_student
 from itk_transforms.points.process.posterior import Prior, held_out
 from itk_transforms.points.threads import serial_blas
 
@@ -60,22 +61,27 @@ def match_points(fixed_points: ArrayLike | Landmarks, moving_points: ArrayLike |
     >>> match_points(fixed, [[-3, 7], [0, 0], [4, 4], [-5, 1], [0, 9]]).tolist()
     [[0, 1], [1, 4], [2, 0], [3, 3]]
     """
-    given = [p.points if isinstance(p, Landmarks) else p for p in (fixed_points, moving_points)]
-    fixed = as_points(given[0], "fixed points")
-    sides = fixed, as_points(given[1], "moving points", fixed.shape[1])
-    # Sorted and without repeats, so that the order does not change the result.
-    kept = [distinct(side)[0] if len(side) else np.arange(0) for side in sides]
-    counts = [len(rows) for rows in kept]
+    fixed, fixed_rows = _usable(fixed_points, "fixed points", None)
+    moving, moving_rows = _usable(moving_points, "moving points", fixed.shape[1])
+    counts = len(fixed), len(moving)
     if min(counts) < 3 or max(counts) > MOST_POINTS:
         raise ValueError(
             f"expected 3 to {MOST_POINTS:,} different points in each list, "
             f"but got {counts[0]:,} and {counts[1]:,}"
         )
     way = 1 if counts[0] <= counts[1] else -1  # From the shorter list to the longer.
-    x, y = [_standardised(side[rows]) for side, rows in zip(sides, kept, strict=True)][::way]
+    x, y = [_standardised(fixed), _standardised(moving)][::way]
     first, second = _deformed(x, y, _best_pairing(x, y)).T[::way]
-    pairs: Ints = np.c_[kept[0][first], kept[1][second]]
+    pairs: Ints = np.c_[fixed_rows[first], moving_rows[second]]
     return pairs[np.argsort(pairs[:, 0])]
+
+
+def _usable(given: ArrayLike | Landmarks, name: str, dimension: int | None) -> tuple[Floats, Ints]:
+    """The placed points and their rows: sorted and without repeats, so that order is irrelevant."""
+    placed = np.flatnonzero(given.placed) if isinstance(given, Landmarks) else None
+    points = as_points(given if placed is None else np.asarray(given)[placed], name, dimension)
+    rows = distinct(points)[0] if len(points) else np.arange(0)
+    return points[rows], rows if placed is None else placed[rows]
 
 
 def _standardised(points: Floats) -> Floats:
@@ -169,7 +175,8 @@ def _spacing(points: Floats) -> Floats:
 
 def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
     """Assign each point by where the other pairs put it, if that is likelier than no partner."""
-    dimension, spacing = x.shape[1], _spacing(y)
+    dimension = x.shape[1]
+    log_volumes = np.log((np.pi if dimension == 2 else 4 / 3 * np.pi) * _spacing(y) ** dimension)
     for _ in range(_ROUNDS if len(rows) > dimension + 1 else 0):
         used = np.isin(np.arange(len(x)), rows[:, 0])
         partners = np.zeros_like(x)
@@ -179,10 +186,9 @@ def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
         posterior = prior.given(x[used], partners[used], noise[used])
         errors, variances = held_out(posterior, x, partners, noise, used)
         variance = np.maximum(variances.mean(axis=1, keepdims=True), _EXACT**2)
-        squares = cdist(partners - errors, y, "sqeuclidean") / variance
+        squares = cdist(partners - errors, y, "sqeuclidean")
         # The log density of a partner, against that of a stray point among those left over.
-        odds = dimension * np.log(spacing / np.sqrt(variance)) + _log_peak(dimension)
-        odds -= (_TAIL + dimension) / 2 * np.log1p(squares / _TAIL)
+        odds = log_student(squares, variance, dimension, _TAIL) + log_volumes
         odds += np.log(len(rows) / (len(x) - len(rows) + 1) * len(y) / (len(y) - len(rows) + 1))
         found = np.transpose(linear_sum_assignment(np.maximum(odds, 0), maximize=True))
         found = found[odds[*found.T] > 0]
@@ -190,11 +196,3 @@ def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
             break
         rows = found
     return rows
-
-
-def _log_peak(dimension: int) -> float:
-    """The log of a standard Student-t's density at its centre, times the unit ball's volume."""
-    half = dimension / 2
-    return float(
-        gammaln(_TAIL / 2 + half) - gammaln(_TAIL / 2) - gammaln(half + 1) - half * np.log(_TAIL)
-    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from itk_transforms import match_points
+from itk_transforms import Landmarks, match_points
 from tests.made_up import turn
 
 
@@ -72,3 +72,9 @@ def test_bad_input_is_named():
         match_points(x[[0, 1, 1]], x)
     with pytest.raises(ValueError, match=r"moving points must have shape \(N, 3\)"):
         match_points(x, x[:, :2])
+
+
+def test_a_landmark_that_was_never_placed_has_no_partner():
+    x, y, truth = shuffled(12, 3)
+    x[0] = np.nan
+    assert np.array_equal(match_points(Landmarks(x), Landmarks(y)), truth[1:])

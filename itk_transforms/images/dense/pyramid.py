@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.comparing import as_floats, channels, voxel_of
 from itk_transforms.images.content import tissue
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur, smoothed_on
@@ -21,6 +22,7 @@ _MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
 _FEWEST_ACROSS = {2: 24, 3: 28}  # Voxels across the coarsest level.
 _CELL = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
 _COLOURS = 2**17  # Values that show which way the colours vary.
+_SURROUNDINGS = 0.03  # Of the anatomy's extent: the margin in which its outline is seen.
 _ANTIALIAS = 0.5  # The blur of a level, in its own voxels.
 
 
@@ -33,21 +35,16 @@ class Picture:
 
     @classmethod
     def of(cls, image: sitk.Image, part: Grid, voxel: float) -> Generator[None, None, Picture]:
-        """A block of an image, shrunk. Of colour it takes the first principal component, and of
-        4D the first frame.
-        """
-        grid = Grid.of(image)
-        voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
-        voxels = voxels[(0,) * (image.GetDimension() - grid.dimension)]
-        voxels = voxels[window(grid.to_index(part.origin).round().astype(int), part.size)[::-1]]
-        channels = []
-        for channel in np.moveaxis(voxels, -1, 0):
-            values = (np.abs(channel) if voxels.dtype.kind == "c" else channel).astype(np.float32)
+        """A block of an image, shrunk. Of colour it takes the first principal component."""
+        first = Grid.of(image).to_index(part.origin).round().astype(int)
+        planes = []
+        for channel in np.moveaxis(channels(image)[window(first, part.size)[::-1]], -1, 0):
+            values = as_floats(channel)
             yield
             shrunk = cls(part, values).shrunk(voxel)
-            channels.append(shrunk.voxels)
+            planes.append(shrunk.voxels)
             yield
-        colours = np.array(channels)
+        colours = np.array(planes)
         colours /= np.fmax.reduce(np.abs(colours), None, initial=0) or 1
         sample = colours.reshape(len(colours), -1)[:, :: colours.size // _COLOURS + 1]
         principal = np.linalg.eigh(np.atleast_2d(np.cov(np.nan_to_num(sample))))[1][:, -1]
@@ -83,11 +80,6 @@ class Picture:
         return Picture(self.grid, np.where(inside, self.voxels, np.nan))
 
 
-def voxel_of(grid: Grid) -> float:
-    """The side of a square or cube as large as a voxel."""
-    return float(np.exp(np.log(grid.spacing[wide(grid)]).mean()))
-
-
 def spacing_for(grid: Grid, voxel: float) -> Floats:
     """The most nearly isotropic spacing with voxels of this size, and nowhere below the grid's."""
     steps = np.sort(grid.spacing[wide(grid)])
@@ -103,7 +95,7 @@ def anatomy(fixed: sitk.Image, mask: sitk.Image | None) -> Grid:
     """The block of the fixed image that holds the mask, or else the tissue, and its outline."""
     block = bounding_block(tissue(fixed) if mask is None else mask)
     outline = block.block([-1] * block.dimension, np.add(block.size, 2))
-    return block_around(outline.corners, Grid.of(fixed), 0.03)
+    return block_around(outline.corners, Grid.of(fixed), _SURROUNDINGS)
 
 
 def block_around(points: Floats, grid: Grid, margin: float) -> Grid:
@@ -120,7 +112,7 @@ def voxel_sizes(box: Grid, fixed: Grid, least: float) -> list[float]:
     dimension = int(wide(box).sum())
     across = float(np.prod(box.size, dtype=float) ** (1 / dimension) * voxel_of(box))
     voxel = max(voxel_of(box), least, across / _MOST_VOXELS[dimension] ** (1 / dimension))
-    while math.prod(covering(lattice_for(box, voxel), fixed).size) > MOST_NODES:
+    while math.prod(continued(lattice_for(box, voxel), fixed).size) > MOST_NODES:
         voxel *= 1.02
     depth = max(1, int(np.log2(across / voxel / _FEWEST_ACROSS[dimension])))
     return [voxel * 2**level for level in range(depth + 1)]
@@ -133,7 +125,7 @@ def lattice_for(box: Grid, voxel: float) -> Grid:
     return replace(box, spacing=spacing).block(-1 * wide(box), np.where(wide(box), cells + 3, 1))
 
 
-def covering(lattice: Grid, fixed: Grid) -> Grid:
+def continued(lattice: Grid, fixed: Grid) -> Grid:
     """The lattice, continued over the whole of the fixed image and a margin."""
     index, reach = lattice.to_index(fixed.corners).round(6), (MARGIN + 1) * wide(lattice)
     low, high = np.floor(index.min(axis=0)) - reach, np.ceil(index.max(axis=0)) + reach

@@ -29,13 +29,13 @@ _TIE = 0.003  # Of the score. A loss this small does not end the search.
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """The warp as it is handed to a level.
+class Proposal:
+    """A warp as one level hands it to the next finer one.
 
     Attributes:
-        change: From the start, on that level's lattice.
+        change: From the start, on the finer level's lattice.
         choice: The place in `STIFFNESSES` of the coarser level's choice; None if it added nothing.
-        held_out: How well that level agrees, before it has had any say.
+        held_out: How well the finer level agrees, before it has had any say.
         chance: The mean agreement that unrelated images would have there.
     """
 
@@ -45,7 +45,7 @@ class Estimate:
     chance: float
 
     @classmethod
-    def of(cls, level: Level, change: Array) -> Estimate:
+    def of(cls, level: Level, change: Array) -> Proposal:
         held_out, chance = level.agreement_and_chance(level.start + change)
         return cls(change, None, held_out, max(float(chance.local.mean()), _LEAST_CHANCE))
 
@@ -74,35 +74,36 @@ def descend(
 
 
 def validated(
-    level: Level, finer: Level, coarser: Estimate, anchors: Anchors | None
-) -> Generator[None, None, Estimate]:
+    level: Level, finer: Level, coarser: Proposal, anchors: Anchors | None
+) -> Generator[None, None, Proposal]:
     """Loosen the prior for as long as the next finer level agrees better.
 
     Any image can be bent to look more like any other at the scale where it is bent. Only a true
     correspondence also brings the finer detail into line.
     """
 
-    def score(change: Array, estimate: Estimate) -> float:
+    def score(change: Array, proposal: Proposal) -> float:
         """Squaring again makes one close match count for more than several loose ones."""
-        held_out, loosest = estimate.held_out, estimate.choice == len(STIFFNESSES) - 1
+        held_out, loosest = proposal.held_out, proposal.choice == len(STIFFNESSES) - 1
         strains = [strain(field, level.steps) for field in (change, level.start + change)]
         bending = np.sqrt(np.minimum(*strains).mean())
-        luck = estimate.chance * (1 - held_out.overall) ** 2 * bending
-        return float(np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest) - _PRICE * luck)
+        chance_gain = proposal.chance * (1 - held_out.overall) ** 2 * bending
+        gain = np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest)
+        return float(gain - _PRICE * chance_gain)
 
     change, least = coarser.change, _LEAST_AGREEMENT[int(wide(level.lattice).sum())]
-    best = Estimate.of(finer, finer.refined(level, change))
+    best = Proposal.of(finer, finer.refined(level, change))
     highest, last = score(change, best), -np.inf
     yield
     for choice in range(max(0, (coarser.choice or 0) - 1), len(STIFFNESSES)):
         change = yield from descend(level, change, STIFFNESSES[choice], anchors)
         refined = finer.refined(level, change)
-        estimate = Estimate(refined, choice, finer.agreement(finer.start + refined), best.chance)
-        present = score(change, estimate)
-        if not estimate.beats_chance or present < min(highest, max(highest - _TIE, last)):
+        proposal = Proposal(refined, choice, finer.agreement(finer.start + refined), best.chance)
+        present = score(change, proposal)
+        if not proposal.beats_chance or present < min(highest, max(highest - _TIE, last)):
             break
-        if present > highest and estimate.held_out.overall >= least[choice]:
-            best, highest = estimate, present
+        if present > highest and proposal.held_out.overall >= least[choice]:
+            best, highest = proposal, present
         last = present
     return best
 

@@ -6,6 +6,7 @@ from collections.abc import Generator
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.folds import unfolded
@@ -15,14 +16,13 @@ from itk_transforms.images.dense.pyramid import (
     Picture,
     anatomy,
     block_around,
-    covering,
-    voxel_of,
+    continued,
     voxel_sizes,
 )
 from itk_transforms.images.dense.search import (
     STEPS,
     STIFFNESSES,
-    Estimate,
+    Proposal,
     descend,
     validated,
 )
@@ -62,23 +62,23 @@ def dense_steps(
     levels, origin, whole = yield from counted(_levels(fixed, moving, start, mask), 0, begin, 7)
     pairs = None if anchors is None else Anchors.of(anchors, origin)
 
-    estimates = [Estimate.of(levels[-1], np.zeros_like(levels[-1].start))]
+    proposals = [Proposal.of(levels[-1], np.zeros_like(levels[-1].start))]
     sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
     marks = itertools.pairwise(begin + (middle - begin) * sizes / sizes[-1])
     for (level, finer), (first, last) in zip(itertools.pairwise(levels[::-1]), marks, strict=True):
-        search = validated(level, finer, estimates[-1], pairs)
-        estimates.append((yield from counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
+        search = validated(level, finer, proposals[-1], pairs)
+        proposals.append((yield from counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
 
     # No finer level can judge the finest, so it follows the choice of the one before. If the
     # start was as good as every coarser level could make it, the finest may still polish it.
-    finest, found = levels[0], estimates[-1]
-    change, helped = found.change, any(estimate.choice is not None for estimate in estimates)
+    finest, found = levels[0], proposals[-1]
+    change, helped = found.change, any(proposal.choice is not None for proposal in proposals)
     if found.choice is not None or (found.beats_chance and not helped):
         polish = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
         change = yield from counted(polish, middle, end, 2 * STEPS)
 
     spline = yield from counted(_spline(finest, change, origin, whole), end, 0.98, 6)
-    grid, held_out = whole.at_most(_MAP_NODES), [e.held_out for e in estimates]
+    grid, held_out = whole.at_most(_MAP_NODES), [p.held_out for p in proposals]
     variance = error_variance(finest, change, held_out, origin, grid)
     yield 1.0
     return DenseEstimate(spline, grid, variance, MATCH_TAIL)
@@ -136,7 +136,7 @@ def _spline(
     level: Level, change: Array, start: Start, fixed: Grid
 ) -> Generator[None, None, Spline]:
     """The start over the whole image, plus the change, which is constant beyond the box."""
-    lattice = covering(level.lattice, fixed)
+    lattice = continued(level.lattice, fixed)
     before = lattice.to_index(level.lattice.origin).round().astype(int)
     after = np.array(lattice.size) - level.lattice.size - before
     warp = np.pad(change * np.float32(level.voxel), [(0, 0), *np.c_[before, after][::-1]], "edge")

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.pyramid import voxel_of
 from itk_transforms.images.dense.separable import prefilter
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid, wide

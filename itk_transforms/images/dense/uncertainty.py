@@ -12,10 +12,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Agreement, Level
 from itk_transforms.images.dense.posterior import strain
-from itk_transforms.images.dense.pyramid import voxel_of
 from itk_transforms.images.dense.separable import blur, smoothed_on
 from itk_transforms.images.dense.start import Start
 from itk_transforms.images.grid import Grid, wide

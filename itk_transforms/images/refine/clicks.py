@@ -1,12 +1,23 @@
-"""The user's own pairs: fitting them again, with or without matches, and heeding them."""
+"""The user's own pairs: fitting them again, with or without matches, and heeding them.
+
+A click is tested as the evidence sharpens. `fit` tests it against the other clicks, which shows
+only gross mistakes; then against the matches, which may be false themselves; and `on_dense` against
+the dense result, which shows a slip of a few voxels.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.fit import fit
+from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.fit import fit, fit_pairs
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.options import KernelName
+from itk_transforms.points.options import KernelName, Options
+from itk_transforms.points.transforms.estimate import Estimate
+
+_ROOM = 4  # Times a click's miss: the distance within which matches give way to it.
+_UNUSUAL = 3  # Times the median miss of the clicks.
 
 
 def fit_of(mapping: Mapping, rows: Bools) -> Mapping:
@@ -53,7 +64,7 @@ def with_options(clicks: Mapping, refined: Mapping) -> Mapping:
     if clicks.options.noise_given:
         # To meet a click more closely than the matches do, the warp needs room to bend.
         met = refined.inliers & ~refined.automatic
-        room = 4 * refined.leave_one_out[met]
+        room = _ROOM * refined.leave_one_out[met]
         for near in KDTree(refined.fixed).query_ball_point(refined.fixed[met], room):
             kept[near] = False
         noise = np.r_[clicks.noise[~clicks.automatic], refined.noise[kept] * clicks.noise.any()]
@@ -67,4 +78,43 @@ def fits_worse(clicks: Mapping, refined: Mapping, voxel: float) -> bool:
         return False
     before = np.median(clicks.leave_one_out[judged])
     after = np.median(refined.leave_one_out[: len(judged)][judged])
-    return bool(after > max(before * (1 + 1 / np.sqrt(judged.sum())), voxel / 4))
+    standard_error = before / np.sqrt(judged.sum())
+    return bool(after > max(before + standard_error, voxel / 4))
+
+
+def on_dense(sparse: Mapping, dense: Estimate, given: Options) -> Mapping:
+    """The dense result, corrected around each of the user's pairs that it bears out.
+
+    Leave-one-out stays that of the sparse fit, since the dense stage cannot leave a click out.
+    """
+    result = replace(sparse, initial=dense, steps=(), prior=None, shared_variance=0.0)
+    if not len(rows := np.sort(sparse.clicks)):
+        return result
+    inliers, distances = sparse.inliers.copy(), sparse.leave_one_out.copy()
+    if given.outliers != "none":
+        slips, misses = _slips(sparse, dense, rows)
+        inliers[rows[slips]], distances[rows[slips]] = False, misses[slips]
+        rows = rows[~slips]
+    clicks = sparse.pairs[rows] if given.noise_given else replace(sparse.pairs[rows], noise=None)
+    correction, noise = fit_pairs(clicks, Options(outliers="none"), dense), sparse.noise.copy()
+    noise[rows] = correction.noise
+    return replace(
+        result,
+        steps=correction.steps,
+        pairs=replace(sparse.pairs, noise=noise),
+        verdicts=replace(sparse.verdicts, inliers=inliers, leave_one_out=distances),
+        prior=correction.prior,
+        rows=rows[correction.rows],
+    )
+
+
+def _slips(sparse: Mapping, dense: Estimate, rows: Ints) -> tuple[Bools, Floats]:
+    """Which of these clicks are wrong by the dense result, and how far each misses it.
+
+    They miss it by more than its uncertainty, and by far more than most clicks do. A click that the
+    matches gave way to is not among them.
+    """
+    fixed, moving = sparse.fixed[rows], sparse.moving[rows]
+    before, misses = (np.linalg.norm(each(fixed) - moving, axis=1) for each in (sparse, dense))
+    unusual = misses > np.maximum(dense.uncertainty(fixed), _UNUSUAL * np.median(misses))
+    return unusual & (before > misses / 2) & ~sparse.trusted[rows], misses

@@ -1,3 +1,5 @@
+"""The outline of what an image shows, and whether it is the anatomy's or the field of view's."""
+
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
@@ -7,6 +9,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
+from itk_transforms.images.comparing import as_floats, channels
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of
@@ -39,14 +42,11 @@ class Outline:
     @classmethod
     def around(cls, image: sitk.Image) -> Outline:
         """The hull of the anatomy if all around it is blank, and otherwise the image's own."""
-        mask = tissue(image)
-        outline, grid = cls.of(mask), Grid.of(image)
-        frame, view = outline.frame, sitk.GetArrayViewFromImage(image)
-        strides = np.round(frame.spacing / grid.spacing).astype(int)[::-1]
-        voxels = view.reshape(*image.GetSize()[::-1], -1)[
-            (0,) * (image.GetDimension() - len(strides))
-        ]
-        values = voxels[tuple(slice(None, None, n) for n in strides)].reshape(-1, voxels.shape[-1])
+        outline = cls.of(tissue(image))
+        frame = outline.frame
+        strides = np.round(frame.spacing / Grid.of(image).spacing).astype(int)[::-1]
+        voxels = channels(image)[tuple(slice(None, None, n) for n in strides)]
+        values = as_floats(voxels).reshape(-1, voxels.shape[-1])
         depths = outline.depth_on(frame).ravel()
         outside = values[depths < -3 * outline.accuracy]
         if _spread(outside) <= _BLANK * max(_spread(values[depths > 0]), _spread(values)):
@@ -72,9 +72,8 @@ class Outline:
         nodes = (frame.to_index(table.points()) * frame.spacing)[:, axes].astype(np.float32)
         planes = np.unique(hull.equations.astype(np.float32), axis=0)
         depths = -(nodes @ planes[:, :-1].T + planes[:, -1]).max(axis=1).reshape(size[::-1])
-        hollow = cls(
-            frame, thickened(table.image(depths)), float(hull.volume ** (1 / inside.ndim)), 0
-        )
+        width = float(hull.volume ** (1 / inside.ndim))
+        hollow = cls(frame, thickened(table.image(depths)), width, solidity=0)
         rim = np.abs(hollow.depth_on(frame) - hollow.accuracy) < hollow.accuracy
         return replace(hollow, solidity=float(inside[rim].sum() / max(rim.sum(), 1)))
 
@@ -145,7 +144,7 @@ def _main_pieces(mask: Bools) -> Bools:
     return main
 
 
-def _spread(values: np.ndarray) -> float:
+def _spread(values: Voxels) -> float:
     """The range of the middle 80% of these voxels, (N, channel)."""
-    grey = np.nan_to_num(values[:, :3].real.astype(np.float32)).mean(axis=1)
+    grey = np.nan_to_num(values).mean(axis=1)
     return float(np.ptp(np.quantile(grey, [0.1, 0.9]))) if len(grey) else 0.0

@@ -7,19 +7,15 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense import dense_steps, error_steps
+from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
-from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
-from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Transform
-from itk_transforms.points.transforms.estimate import Estimate
 
 SPARSE_SHARE = 0.35  # Of the time.
-_UNUSUAL = 3  # Times the median miss.
 
 
 def refine(
@@ -69,6 +65,7 @@ def refine_steps(
 
 
 def was_declined(mapping: Mapping) -> bool:
+    """Whether refinement gave this mapping back because the images did not help."""
     return any(finding.kind == "not refined" for finding in mapping.findings)
 
 
@@ -86,44 +83,9 @@ def _model_steps(
 def _dense_steps(
     fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
 ) -> Steps[Mapping]:
-    """The dense result, corrected around each of the user's accepted pairs.
-
-    Leave-one-out stays that of the sparse fit, since the dense stage cannot leave a click out.
-    """
-    rows = np.sort(sparse.rows[~sparse.automatic[sparse.rows]])
-    clicks = sparse.pairs[rows]
-    variances = (sparse.noise[rows] ** 2).mean(axis=1)
-    anchors = (clicks.fixed, clicks.moving, variances) if len(rows) else None
+    """The dense result, which heeds the user's accepted pairs and is then corrected to them."""
+    clicks, anchors = sparse.pairs[np.sort(sparse.clicks)], None
+    if len(clicks) and clicks.variances is not None:
+        anchors = clicks.fixed, clicks.moving, clicks.variances.mean(axis=1)
     dense = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
-    sparse = replace(sparse, shared_variance=0.0)  # The dense result has its own uncertainty.
-    if not len(rows):
-        return replace(sparse, initial=dense, steps=(), prior=None)
-    if given.outliers != "none" and (slips := _slips(clicks, sparse, dense)).any():
-        inliers, distances = sparse.inliers.copy(), sparse.leave_one_out.copy()
-        inliers[rows[slips]], distances[rows[slips]] = False, _misses(clicks, dense)[slips]
-        verdicts = replace(sparse.verdicts, inliers=inliers, leave_one_out=distances)
-        sparse, rows, clicks = replace(sparse, verdicts=verdicts), rows[~slips], clicks[~slips]
-    noise = clicks.noise if given.noise_given else None
-    last = fit_pairs(replace(clicks, noise=noise), Options(outliers="none"), dense)
-    every_noise = sparse.noise.copy()
-    every_noise[rows] = last.noise
-    pairs = replace(sparse.pairs, noise=every_noise)
-    return replace(
-        sparse, initial=dense, steps=last.steps, pairs=pairs, prior=last.prior, rows=rows[last.rows]
-    )
-
-
-def _slips(clicks: Pairs, sparse: Mapping, dense: Estimate) -> Bools:
-    """The clicks that were too near to be wrong by the rough matches, and are by the dense result.
-
-    They miss it by more than its uncertainty, and by far more than most clicks do. A click that the
-    matches gave way to is not among them.
-    """
-    misses = _misses(clicks, dense)
-    unusual = misses > np.maximum(dense.uncertainty(clicks.fixed), _UNUSUAL * np.median(misses))
-    slips: Bools = unusual & (_misses(clicks, sparse) > misses / 2) & ~clicks.trusted
-    return slips
-
-
-def _misses(pairs: Pairs, transform: Transform) -> Floats:
-    return np.asarray(np.linalg.norm(transform(pairs.fixed) - pairs.moving, axis=1))
+    return on_dense(sparse, dense, given)

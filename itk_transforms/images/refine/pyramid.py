@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from itk_transforms.images.comparing import as_floats, channels
 from itk_transforms.images.content import background
 from itk_transforms.images.grid import Grid, lifted, wide, window
 from itk_transforms.points.arrays import Floats
@@ -29,8 +30,7 @@ def reduced(image: sitk.Image, points: Floats, spacing: float) -> sitk.Image:
     if image.GetDimension() > grid.dimension or count.prod() < size.prod() / 2:
         image = image[(*window(low, count), *[0] * (image.GetDimension() - grid.dimension))]
     image = _binned(image, spacing)
-    voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
-    floats = (np.abs(voxels) if voxels.dtype.kind == "c" else voxels).astype(np.float32)
+    floats = as_floats(channels(image))
     if not np.isfinite(floats).all():
         floats[~np.isfinite(floats)] = np.nan_to_num(background(image))
     floats -= floats.min()
@@ -47,6 +47,7 @@ def _binned(image: sitk.Image, spacing: float) -> sitk.Image:
 
 
 def blurred(image: sitk.Image, spacing: float) -> sitk.Image:
+    """The image, smooth enough to be sampled at this spacing."""
     image = _binned(image, spacing / 1.5)
     grid = Grid.of(image)
     variances = (_BLUR * spacing / grid.spacing[::-1]) ** 2 - 1 / 12  # Less a voxel's own extent.
@@ -65,6 +66,7 @@ def thickened(image: sitk.Image) -> sitk.Image:
 
 
 def channels_first(image: sitk.Image) -> Voxels:
+    """A copy, [channel, z, y, x], without the axis across a single slice."""
     shape = [n for n in image.GetSize()[::-1] if n > 1]
     voxels: Voxels = np.moveaxis(sitk.GetArrayViewFromImage(image).reshape(*shape, -1), -1, 0)
     return voxels.copy()

@@ -3,12 +3,12 @@
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.comparing import check_images
 from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.images.refine.corners import corners
 from itk_transforms.images.refine.geometry import (
     box_around,
-    check,
     finest_spacing,
     onto_slice,
     stretch_of,
@@ -18,9 +18,10 @@ from itk_transforms.images.refine.matches import chance_score
 from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.mapping import Mapping, require_fit
 
 _CONTROLS = 48  # Other patches, which show what score chance gives.
+_OVERSHOOT = 1.25  # The search reaches so many times as far as the other pairs' prediction.
 
 
 def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) -> Floats:
@@ -29,7 +30,8 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
     The search reaches past where the other pairs put the point. It raises ValueError if nothing
     there matches better than chance.
     """
-    check(fixed, moving, mapping)
+    require_fit(mapping)
+    check_images(fixed, moving, None, mapping.dimension)
     count, grid = len(mapping.fixed), Grid.of(fixed)
     if not -count <= index < count:
         raise ValueError(f"expected the row of one of the {count} pairs, not {index}")
@@ -43,7 +45,7 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
     half, finest = HALF[wide(grid).sum()], finest_spacing(grid, Grid.of(moving), others)
     voxel = finest * stretch_of(grid, others)
-    reach = 1.25 * float(np.linalg.norm(others(point) - best)) / voxel + half / 2
+    reach = _OVERSHOOT * float(np.linalg.norm(others(point) - best)) / voxel + half / 2
     least_spread = np.inf
     for stride in 2 ** np.arange(max(1, int(np.ceil(np.log2(reach / half)))), -1, -1):
         guess = others.moved(others.fixed, others.moving + best - others(point))

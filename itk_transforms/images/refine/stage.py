@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.images.comparing import check_images
 from itk_transforms.images.content import tissue
 from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.clicks import (
@@ -13,7 +14,7 @@ from itk_transforms.images.refine.clicks import (
     with_options,
     without_matches,
 )
-from itk_transforms.images.refine.geometry import box_around, check, finest_spacing
+from itk_transforms.images.refine.geometry import box_around, finest_spacing
 from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.outline import Outline, frames_differ
 from itk_transforms.images.refine.rounds import on_level
@@ -48,7 +49,7 @@ def match_steps(
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
         rough: Leave the finer levels to a dense stage, if the images have the same contrast.
     """
-    check(fixed, moving, mapping, mask)
+    check_images(fixed, moving, mask, mapping.dimension)
     clicks = without_matches(mapping)
     region = tissue(fixed) if mask is None else mask
     box = _box(bounding_block(region).corners, Grid.of(fixed), Grid.of(moving), clicks)

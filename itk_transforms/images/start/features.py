@@ -14,6 +14,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
@@ -54,7 +55,7 @@ class Content:
         outline = Outline.around(image) if mask is None else Outline.of(mask)
         spacing = outline.width / _MOST_VOXELS[outline.dimension]
         part = reduced(image, outline.box(spacing).corners, spacing)
-        return cls(part, outline, mask, float(np.exp(np.log(grid.spacing[wide(grid)]).mean())))
+        return cls(part, outline, mask, voxel_of(grid))
 
     @property
     def axes(self) -> Floats:

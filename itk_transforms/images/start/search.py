@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.refine.geometry import check_images
+from itk_transforms.images.comparing import check_images
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds

@@ -11,14 +11,15 @@ from scipy.special import fdtr, fdtri, gammaln
 
 from itk_transforms.points.arrays import Floats, checked_level
 
-_SCALES = np.logspace(-3, 3, 121)[:, None]
+_SCALES = np.logspace(-3, 3, 121)[:, None]  # Of the errors' variance over the predicted one.
 _SCALE_SPREAD = 1.0  # Of the log of the scale, about 1, before any pair is seen.
 _TAILS = np.array([3.0, 4.5, 7.0])  # Degrees of freedom, equally likely at first.
 POOLING = 2.0  # The weight, in pairs, of all the errors against those nearest to a place.
-_NEAREST = 7
+_NEAREST = 7  # Pairs.
 _OUTLYING = 10.0  # Times the median: no one score counts for more.
-_CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]
-_CLICK_TAIL = 3.0
+_MOST_SCORES = 500  # Of more, evenly spaced quantiles stand for all.
+_CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]  # A click's variance over the typical one,
+_CLICK_TAIL = 3.0  # and the degrees of freedom of the Student-t that their mixture makes.
 MATCH_TAIL = 3.0  # The degrees of freedom of the error of what a program found.
 
 
@@ -55,7 +56,7 @@ def click_variances(errors: Floats, variances: Floats, noise: float, dimension: 
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class HeldOutErrors:
     """Landmark errors have heavier tails than a Gaussian's, so they are taken to be Student-t.
 
     `scores` are the leave-one-out errors at `points`: squared distance over variance per axis.
@@ -83,7 +84,7 @@ class Calibration:
     def factor(self, level: float) -> float:
         """The radius that holds a landmark at this level, in standard deviations per axis."""
         checked_level(level)
-        scores = np.sort(self.scores)[:: len(self.scores) // 500 + 1, None, None]
+        scores = np.sort(self.scores)[:: len(self.scores) // _MOST_SCORES + 1, None, None]
         likelihood = log_student(scores, _SCALES, self.dimension, _TAILS).sum(axis=0)
         likelihood /= 2  # Two neighbours that disagree both miss: each such fact appears twice.
         likelihood -= (np.log(_SCALES) / _SCALE_SPREAD) ** 2 / 2

@@ -38,10 +38,10 @@ def local_posterior(
     offsets = squared_offsets(here[rows], here[rows])
     values, vectors = np.linalg.eigh([np.tensordot(weights, rbf(offsets, w), 1) for w in widths])
     spectra = np.maximum(values, 0)[:, None] + _NOISE[:, None]
-    energies = ((vectors.mT @ shifts[rows]) ** 2).sum(axis=-1)[:, None]
+    projections = ((vectors.mT @ shifts[rows]) ** 2).sum(axis=-1)[:, None]
     evidence, amplitudes = log_evidence_of_spectra(
         here.shape[1] * np.log(spectra).sum(axis=-1),
-        (energies / spectra).sum(axis=-1) + (1e-3 * largest) ** 2,
+        (projections / spectra).sum(axis=-1) + (1e-3 * largest) ** 2,
         shifts[rows].size,
     )
     evidence += octaves[:, None] * np.log(_ODDS_PER_OCTAVE) + np.log(_NOISE_PRIOR)
@@ -59,6 +59,6 @@ def predicts_better(everywhere: Posterior, local: Posterior) -> bool:
     count, dimension = local.fixed.shape
     if count < dimension + 2:
         return False
-    ours, theirs = (np.linalg.norm(fit.leave_one_out[0], axis=1) for fit in (everywhere, local))
-    gains = theirs - ours
+    errors = [np.linalg.norm(fit.leave_one_out[0], axis=1) for fit in (local, everywhere)]
+    gains = errors[0] - errors[1]
     return bool(gains.mean() > _SIGNIFICANT * gains.std(ddof=1) / np.sqrt(count))

@@ -16,12 +16,12 @@ from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.regression import EXACT_UP_TO, log_evidence_of_spectra
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
-WIDEST = 2.0
+WIDEST = 2.0  # Of the length scales.
 SMOOTHNESS = np.array([0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.
 SINGLE_SCALE = 0.002  # The prior odds of a squared exponential, which few pairs cannot rule out.
 NOISE = np.logspace(-7, -0.5, 14)  # Variances, like the next three, relative to the deformation's.
-LINEAR = 0.3
-BIAS = 10.0
+LINEAR = 0.3  # The paper's a1,
+BIAS = 10.0  # and its a0.
 STRETCH = np.r_[0, np.logspace(1, 6, 6)]  # More linear variance, for a strong affine part,
 STRETCH_PRIOR = np.r_[1, np.full(6, 0.02)]  # and its prior odds.
 # No candidate is the truth, so the likelihood of many pairs is tempered to so many coordinates.

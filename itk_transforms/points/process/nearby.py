@@ -15,6 +15,7 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.gaussians import chunks
 
 _NEIGHBOURS = 24
+_MOST_ITERATIONS = 500
 _LEAST_NOISE = 1e-4  # Of the narrowest scale's variance. With less, the solver would crawl.
 _RESIDUAL = 3e-5  # Where the solver stops, relative to what the neighbours cannot predict.
 
@@ -32,7 +33,7 @@ class NearbyRegression:
         solution, direction = np.zeros(targets.shape), np.zeros(targets.shape)
         residual, previous = targets.copy(), np.ones(targets.shape[1])
         goal = _RESIDUAL**2 * ((whiten @ targets) ** 2).sum()
-        for _ in range(500):
+        for _ in range(_MOST_ITERATIONS):
             whitened = whiten @ residual
             size = (whitened**2).sum(axis=0)
             if size.sum() <= goal:

@@ -40,9 +40,8 @@ class Prior:
         if not can_learn(fixed):
             return cls((vague_kernel(fixed, radius(fixed) or radius(moving) or 1.0),))
         if name == "multiscale":
-            return cls(
-                (learn_multiscale(fixed, residuals, known, stretchable_axes(fixed, moving)),)
-            )
+            kernel = learn_multiscale(fixed, residuals, known, stretchable_axes(fixed, moving))
+            return cls((kernel,))
         # The paper regresses the moving coordinates themselves. That would flatten space across
         # points that are nearly flat, so those keep the similarity.
         spreads = principal_axes(fixed)[0]
@@ -120,9 +119,8 @@ class Posterior:
         middle = np.eye(dimension + 1)
         middle[:-1, -1] = self.fixed.mean(axis=0)
         change = np.zeros((count, dimension + 1, dimension + 1))
-        if (
-            self.prior.trend == "similarity" and count <= EXACT_UP_TO
-        ):  # One of very many cannot move it.
+        # One pair among very many cannot move the trend.
+        if self.prior.trend == "similarity" and count <= EXACT_UP_TO:
             change = (trend(self.fixed, self.moving, leave_one_out=True) - self.trend) @ middle
         columns = np.c_[self._targets, self.fixed - middle[:-1, -1], np.ones(count)]
         residuals, variances = np.empty((2, count, dimension))

@@ -35,9 +35,8 @@ def log_evidence_of_spectra(
     If a is not given it is the best one, which gives the same evidence as integrating it out.
     """
     amplitude = quadratic / observations if amplitude is None else amplitude
-    return -(
-        log_determinant + observations * np.log(amplitude) + quadratic / amplitude
-    ) / 2, amplitude
+    deviance = log_determinant + observations * np.log(amplitude) + quadratic / amplitude
+    return -deviance / 2, amplitude
 
 
 class Regression:

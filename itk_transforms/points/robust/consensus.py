@@ -26,6 +26,8 @@ from itk_transforms.points.linear import Model, least_squares, transform
 from itk_transforms.points.transforms.base import Affine
 
 _MOST_SCORED = 1000  # The most pairs that score a candidate. The refit takes them all.
+_REFITS = 8
+_LOST = 0.01  # The accepted chance that the threshold leaves out a right pair.
 
 
 class NoConsensusError(ValueError):
@@ -58,9 +60,9 @@ class Search:
         # Sorting makes the order of the pairs irrelevant, and repeated pairs count once.
         pairs = np.concatenate([self.fixed, self.moving], axis=1)
         pairs = pairs[distinct(pairs[:, ::-1])[0]]
-        self.scored = (
-            pairs if len(pairs) <= _MOST_SCORED else self.rng.permutation(pairs)[:_MOST_SCORED]
-        )
+        if len(pairs) > _MOST_SCORED:
+            pairs = self.rng.permutation(pairs)[:_MOST_SCORED]
+        self.scored = pairs
         self._radii = radius(self.fixed), radius(self.moving)
 
     def candidates(self, first: int, most: int) -> Iterator[tuple[int, Floats]]:
@@ -117,7 +119,7 @@ class Search:
         inliers = np.zeros(len(self.fixed), bool)
         alarms, _, natural = self.false_alarms(matrix[None])
         limit = threshold or natural[0]
-        for _ in range(8):
+        for _ in range(_REFITS):
             distances = np.linalg.norm(transform(matrix, self.fixed) - self.moving, axis=1)
             if threshold is None and inliers.any():
                 alarms, _, natural = self.false_alarms(matrix[None])
@@ -144,7 +146,7 @@ class Search:
         spare = (len(distances) - self.size) * self.dimension
         if spare <= 0:
             return 0.0
-        ratio = fdtri(self.dimension, spare, 1 - 0.01 / len(distances))
+        ratio = fdtri(self.dimension, spare, 1 - _LOST / len(distances))
         return float(np.sqrt(distances @ distances / spare * self.dimension * ratio))
 
     def _through(self, samples: Ints) -> Floats:

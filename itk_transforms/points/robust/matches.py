@@ -18,6 +18,7 @@ from itk_transforms.points.robust.outliers import Estimator, judge
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
 _MOST_HELD_OUT = 128  # The most matches, and the most clicks, in one test.
+_RARE = 0.01  # A click is contradicted if so few miss the matches by as much.
 _CLUSTERS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # Shares of the matches that may be false.
 _THRESHOLD = 2.0  # The log likelihood ratio that a click needs against them,
 _SIZE_PENALTY = 10.0  # and how much more for each share of the matches that it blames.
@@ -34,12 +35,13 @@ def judge_with_matches(
     prior, noise = alone.prior, alone.prior.variances(None, fixed.shape)
     precise = noise[0].copy()
 
+    # The clicks' own noise is the median of their distances from the matches' fit.
     predicted, spread = alone.predict(fixed[clicks])
     errors, dimension = moving[clicks] - predicted, max(rank(moving), 1)
     squares = (errors**2).sum(axis=1)
     typical = np.quantile(squares, 0.5, method="lower") / chdtri(dimension, 0.5)
     variances = spread + precise + typical
-    contradicted = (squares > chdtri(dimension, 0.01) * variances[:, 0]) & (estimator is not None)
+    contradicted = (squares > chdtri(dimension, _RARE) * variances[:, 0]) & (estimator is not None)
     likely = log_odds(errors, variances, ~contradicted, dimension, radius(moving)) > 0
     noise[clicks] = precise + typical
 

@@ -26,6 +26,7 @@ _AMPLE = 5  # Minimal samples' worth of pairs, from which an affine consensus is
 
 
 def fewest_to_judge(moving: Floats) -> int:
+    """How many pairs it takes to reject one: three more than fix an affine map."""
     return max(rank(moving), 2) + 4
 
 

@@ -34,9 +34,8 @@ def ransac(
         raise ValueError(f"threshold must be a positive distance, not {threshold}")
     search = Search(fixed, moving, model, seed)
     best, lowest, share = None, np.inf, 0.0
-    for drawn, matrices in search.candidates(
-        128 if len(search.scored) <= 16 else 64, _MOST_SAMPLES
-    ):
+    first = 128 if len(search.scored) <= 16 else 64  # Enough to try every two of 16 pairs.
+    for drawn, matrices in search.candidates(first, _MOST_SAMPLES):
         if not len(matrices):
             continue
         if threshold is None:

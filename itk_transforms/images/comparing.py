@@ -1,0 +1,40 @@
+"""What all three stages of a registration take from the two images."""
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import NDArray
+
+from itk_transforms.images.grid import Grid, wide
+from itk_transforms.images.voxels import voxels_of
+
+
+def channels(image: sitk.Image) -> np.ndarray:
+    """A view of what is compared, [z, y, x, channel]: the first frame, in up to three channels."""
+    return voxels_of(image)[0, ..., :3].reshape(*image.GetSize()[:3][::-1], -1)
+
+
+def as_floats(voxels: np.ndarray) -> NDArray[np.float32]:
+    """A copy in single precision. Of complex values it takes the magnitudes."""
+    return (np.abs(voxels) if voxels.dtype.kind == "c" else voxels).astype(np.float32)
+
+
+def voxel_of(grid: Grid) -> float:
+    """The side of a square or cube as large as a voxel."""
+    return float(np.exp(np.log(grid.spacing[wide(grid)]).mean()))
+
+
+def check_images(
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, dimension: int | None = None
+) -> None:
+    """Say what is wrong, unless these images can be matched by a mapping of this dimension."""
+    for image in (fixed, moving) if mask is None else (fixed, moving, mask):
+        if not isinstance(image, sitk.Image):
+            raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
+    first, second = Grid.of(fixed), Grid.of(moving)
+    sizes = f"the images have sizes {first.size} and {second.size}"
+    if first.dimension != second.dimension or not 2 <= wide(first).sum() <= wide(second).sum():
+        raise ValueError(f"expected two volumes or two slices to match, but {sizes}")
+    if mask is not None and mask.GetDimension() != first.dimension:
+        raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")
+    if dimension and not wide(second).sum() <= dimension <= first.dimension:
+        raise ValueError(f"the mapping is {dimension}D, but {sizes}")
