@@ -79,3 +79,11 @@ def user(desktop):
     from tests.slicer.desktop.user import User
 
     return User(desktop)
+
+
+@pytest.fixture
+def images(user):
+    """Two oblique images, chosen at the panel."""
+    from tests.slicer import looking, scenes
+
+    return looking.choose(user, **scenes.add_images())

@@ -28,7 +28,11 @@ def agreement(user):
     return np.corrcoef(pictures)[0, 1]
 
 
+def shown(user, points=PROBES):
+    """Where the transform node takes fixed points."""
+    return scenes.to_moving(user.session.parameters.transform, points)
+
+
 def error(user):
     """The transform node's mean distance from the truth."""
-    moved = scenes.to_moving(user.session.parameters.transform, PROBES)
-    return np.linalg.norm(moved - scenes.truth(PROBES), axis=1).mean()
+    return np.linalg.norm(shown(user) - scenes.truth(PROBES), axis=1).mean()

@@ -6,6 +6,7 @@ import slicer
 import vtk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
+from vtk.util.numpy_support import numpy_to_vtk
 
 LPS = np.array([-1, -1, 1])
 
@@ -70,21 +71,85 @@ def add_transform(matrix, *children):
     return node
 
 
+def thin_plate(sources, targets):
+    """The spline that Slicer's own landmark modules make."""
+    spline, sides = vtk.vtkThinPlateSplineTransform(), (vtk.vtkPoints(), vtk.vtkPoints())
+    for points, side in zip(sides, (sources, targets), strict=True):
+        points.SetData(numpy_to_vtk(side, deep=True))
+    spline.SetBasisToR()
+    spline.SetSourceLandmarks(sides[0])
+    spline.SetTargetLandmarks(sides[1])
+    return spline
+
+
+def add_warp(name, from_parent, *children):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", name)
+    node.SetAndObserveTransformFromParent(from_parent)
+    for child in children:
+        child.SetAndObserveTransformNodeID(node.GetID())
+    return node
+
+
 _NOISE = ndimage.gaussian_filter(np.random.default_rng(1).normal(size=(64, 64, 64)), 1.5)
+_SPLINE = ndimage.spline_filter(_NOISE / _NOISE.std(), mode="mirror")
 
 
 def tissue(points):
     """A texture with enough in it to match."""
     index = np.moveaxis(points / 2 + 32, -1, 0)
-    values = ndimage.map_coordinates(_NOISE, index, order=3, mode="mirror") / _NOISE.std()
+    values = ndimage.map_coordinates(_SPLINE, index, mode="mirror", prefilter=False)
     return (500 + 100 * values).astype(np.float32)
 
 
-def add_images(oblique=True, moving_values=tissue):
-    turns = ((0.2, 0.1, -0.3), (-0.1, 0.3, 0.2)) if oblique else ((0, 0, 0),) * 2
-    fixed = add_volume("F", lambda p: tissue(truth(p)), (44, 40, 36), turns[0], (2, 2.2, 2.4))
-    moving = add_volume("M", moving_values, (52, 56, 48), turns[1], (2.2, 2, 2.4))
-    return {"fixed_volume": fixed, "moving_volume": moving}
+# The size, the rotation and the spacing of the two images.
+FIXED_GRID = (44, 40, 36), (0.2, 0.1, -0.3), (2, 2.2, 2.4)
+MOVING_GRID = (52, 56, 48), (-0.1, 0.3, 0.2), (2.2, 2, 2.4)
+_voxels = {}  # of those images, which nearly every test makes
+
+
+def add_images(oblique=True):
+    def add(name, values, size, rotation, spacing):
+        def remembered(points):
+            if (name, oblique) not in _voxels:
+                _voxels[name, oblique] = values(points)
+            return _voxels[name, oblique]
+
+        return add_volume(name, remembered, size, rotation if oblique else (0, 0, 0), spacing)
+
+    return {
+        "fixed_volume": add("F", lambda points: tissue(truth(points)), *FIXED_GRID),
+        "moving_volume": add("M", tissue, *MOVING_GRID),
+    }
+
+
+def add_ball(name, centre, radius, rotation=(0, 0, 0), label=1):
+    """A label map."""
+
+    def ball(points):
+        return label * (np.linalg.norm(points - centre, axis=-1) < radius).astype("i2")
+
+    volume = add_volume(name, ball, (40, 40, 40), rotation, kind="LabelMap")
+    volume.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeLabels")
+    return volume
+
+
+def add_segmentation(name, labels):
+    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
+    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(labels, node)
+    return node
+
+
+def add_sphere(name, radius, resolution=8):
+    """A model of about `resolution` squared points."""
+    sphere = vtk.vtkSphereSource()
+    sphere.SetRadius(radius)
+    sphere.SetThetaResolution(resolution)
+    sphere.SetPhiResolution(resolution)
+    sphere.Update()
+    model = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLModelNode", name)
+    model.SetAndObservePolyData(sphere.GetOutput())
+    model.CreateDefaultDisplayNodes()
+    return model
 
 
 def add_pairs(count=16, wrong=()):

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 import SimpleITK as sitk
-import slicer
-import vtk
 
 from GPWarpLib.registration import exports, results
 from itk_transforms.images.resample import resample
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 from tests.slicer import scenes
 from tests.slicer.scenes import LPS, positions, register, world_values
 
@@ -17,20 +16,9 @@ SHEARED = RIGID @ np.array([[1.1, 0.2, 0, 5], [0, 0.9, 0.1, 0], [0, 0, 1, 0], [0
 
 
 def add_bend(*children):
-    spline, corners = vtk.vtkThinPlateSplineTransform(), scenes.spread(8, seed=5) * 2
-    spline.SetBasisToR()
-    for setter, points in (
-        (spline.SetSourceLandmarks, corners),
-        (spline.SetTargetLandmarks, corners + scenes.spread(8, seed=6) / 12 + 9),
-    ):
-        landmarks = vtk.vtkPoints()
-        for point in points:
-            landmarks.InsertNextPoint(point)
-        setter(landmarks)
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-    node.SetAndObserveTransformFromParent(spline)
-    for child in children:
-        child.SetAndObserveTransformNodeID(node.GetID())
+    corners = scenes.spread(8, seed=5) * 2
+    spline = scenes.thin_plate(corners, corners + scenes.spread(8, seed=6) / 12 + 9)
+    scenes.add_warp("bend", spline, *children)
 
 
 def sides(nodes, *names):
@@ -74,6 +62,17 @@ def test_the_exported_mapping_suits_the_files(session, nodes, parents, tmp_path)
     warped = resample(moving, Mapping.load(tmp_path / "mapping.json"), fixed)
     middles = [sitk.GetArrayFromImage(i)[8:-8, 8:-8, 8:-8].ravel() for i in (warped, fixed)]
     assert np.corrcoef(middles)[0, 1] > 0.97
+
+
+@pytest.mark.parametrize("parents", ["moving sheared", "both under one"])
+@pytest.mark.parametrize("start", [False, True])
+def test_the_exported_mapping_of_models_suits_their_files(session, parents, start, tmp_path):
+    nodes = {f"{side}_volume": scenes.add_sphere(side, 30) for side in ("fixed", "moving")}
+    PARENTS[parents](nodes := nodes | scenes.add_pairs(30))
+    register(session, **nodes, start=scenes.add_transform(np.eye(4)) if start else None)
+    exports.export_mapping(session, tmp_path / "mapping.json")
+    mapping, points = Transform.load(tmp_path / "mapping.json"), scenes.spread(30)
+    np.testing.assert_allclose(mapping(points * LPS) * LPS, scenes.truth(points), atol=1)
 
 
 def test_the_exported_mapping_of_pictures_is_2d(session, tmp_path):
@@ -127,6 +126,19 @@ def test_a_hardened_moving_image_is_not_warped_twice(session, nodes):
     session.update()
     assert session.volumes[1] is None
     assert "M was hardened" in session.notice
+
+
+def test_a_hardened_moving_model_is_not_warped_twice(session):
+    models = {f"{side}_volume": scenes.add_sphere(side, 30) for side in ("fixed", "moving")}
+    register(session, **models, **scenes.add_pairs())
+    results.apply_transform(session, models["moving_volume"])
+    models["moving_volume"].SetAndObserveTransformNodeID(None)  # That alone is no hardening.
+    results.apply_transform(session, models["moving_volume"])
+    assert session.models[1] is models["moving_volume"]
+    models["moving_volume"].HardenTransform()
+    session.update()
+    assert session.models[1] is None
+    assert "moving was hardened" in session.notice
 
 
 def test_the_next_case_does_not_change_a_transform_in_use(session, nodes):

@@ -85,6 +85,7 @@ class Work:
         self.user.press(self.one_of("two_colours", "show_uncertainty", "show_grid", "turn_view"))
 
     def wheel(self):
+        """The mouse wheel turns a selector to a neighbour, and back."""
         role, name = self.one_of(
             ("moving_points", "spare"), ("fixed_volume", "X"), ("moving_volume", "X")
         )
@@ -102,7 +103,7 @@ class Work:
         self.desktop.save(self.folder / "scene.mrb")
         self.desktop.scene.Clear()
         self.user.wait()
-        assert (self.user.rows, parameters.all_nodes(self.desktop.scene)) == ([], [])
+        assert (self.user.rows, parameters.registrations(self.desktop.scene)) == ([], [])
         self.one_of(self.desktop.load, self.desktop.add)(self.folder / "scene.mrb")
 
     def add_scene(self):
@@ -141,7 +142,10 @@ class Work:
             )
 
 
-ACTIONS = [name for name, value in vars(Work).items() if callable(value)][3:-1]
+ACTIONS = [
+    *("place", "drag", "mark", "delete", "undo_and_redo", "register", "model", "result", "look"),
+    *("wheel", "eye", "invert", "reopen", "add_scene"),
+]
 
 
 @pytest.mark.parametrize("seed", range(3))

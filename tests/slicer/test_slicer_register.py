@@ -1,6 +1,9 @@
-"""Register, its correction, the start, the model and the output, from the panel."""
+"""Register and its correction, from the panel."""
 
+import subprocess
+import sys
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,27 +12,33 @@ import slicer
 import vtk
 
 import itk_transforms as gpw
+from GPWarpLib.registration import matching
 from itk_transforms.points.transforms.base import Transform
 from tests.slicer import scenes
-from tests.slicer.looking import PROBES, agreement, choose, coloured, error
-from tests.slicer.scenes import LPS, library, positions, spread, to_moving, truth
+from tests.slicer.desktop.application import MODULE
+from tests.slicer.looking import PROBES, agreement, choose, coloured, error, shown
+from tests.slicer.scenes import LPS, library, positions, spread, truth
 
 HERE = np.array([10.0, -8, 4])
 
 
-@pytest.fixture
-def images(user):
-    return choose(user, **scenes.add_images())
+@pytest.fixture(scope="module")
+def first_result():
+    return []
 
 
 @pytest.fixture
-def registered(user, images):
-    user.press("register")
-    return images
+def registered(user, images, first_result):
+    """After Register. The images are always the same, so the library's answer is used again."""
 
+    def register(*arguments, **options):
+        if not first_result:
+            first_result.append(gpw.register(*arguments, **options))
+        return first_result[0]
 
-def shown(user, points=PROBES):
-    return to_moving(user.session.parameters.transform, points)
+    with mock.patch.object(matching, "register_images", register):
+        user.press("register")
+        yield images
 
 
 def test_one_button_registers(user, registered):
@@ -96,7 +105,8 @@ def test_a_correction_is_not_outvoted_by_pairs_that_agree(user, images):
 
 
 def test_a_result_is_not_kept_for_an_image_that_was_bent_since(user, registered):
-    registered["moving_volume"].SetAndObserveTransformNodeID(add_start("bent").GetID())
+    corners = spread(25, seed=4) * 1.5
+    scenes.add_warp("bend", scenes.thin_plate(corners, truth(corners)), registered["moving_volume"])
     user.wait()
     assert "own warp has changed" in user.reads("instruction")
     registered["moving_volume"].HardenTransform()
@@ -178,9 +188,21 @@ def test_registering_can_be_interrupted_and_leaves_nothing(user, images, how):
     assert user.can_press("register")
 
 
+def test_quitting_waits_for_cancelled_work_to_stop():
+    """Python would abort if it shut down while that work is inside SimpleITK."""
+    script = (
+        "import time; from GPWarpLib.registration.background import in_background\n"
+        "steps = in_background(lambda _: (time.sleep(0.3), print('stopped')))\n"
+        "next(steps), steps.close()"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script], cwd=MODULE, text=True)
+    assert printed == "stopped\n"
+
+
 @pytest.mark.parametrize("pairs", [0, 6])
 def test_blank_images_change_nothing_and_say_so(user, pairs):
-    nodes = scenes.add_images(moving_values=lambda p: np.zeros(p.shape[:3], "f4"))
+    nodes = scenes.add_images()
+    slicer.util.arrayFromVolume(nodes["moving_volume"])[:] = 0
     choose(user, **nodes, **(scenes.add_pairs(pairs) if pairs else {}))
     mapping = user.session.mapping
     user.press("register")
@@ -205,12 +227,7 @@ def test_tensors_are_refused_in_words(user):
 
 
 def test_the_doubtful_places_are_stepped_through_inside_a_segmentation(user, registered):
-    def ball(points):
-        return (np.linalg.norm(points - HERE, axis=-1) < 15).astype("i2")
-
-    labels = scenes.add_volume("L", ball, (40, 40, 40), (0.3, 0, 0.2), kind="LabelMap")
-    segmentation = user.desktop.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "S")
-    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(labels, segmentation)
+    scenes.add_segmentation("S", scenes.add_ball("L", HERE, 15, (0.3, 0, 0.2)))
     user.pick("mask", "S")
     centres = []
     for step in range(4):
@@ -226,89 +243,22 @@ def test_the_doubtful_places_are_stepped_through_inside_a_segmentation(user, reg
     np.testing.assert_allclose(user.view("Fixed").centre, centres[1], atol=1e-6)
 
 
-def add_start(kind):
-    node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode", "S")
-    if kind == "linear":
-        matrix = scenes.placed((0.05, -0.04, 0.15), shift=(6, -4, 3))
-        node.SetMatrixTransformFromParent(slicer.util.vtkMatrixFromArray(matrix))
-        return node
-    spline, fixed = vtk.vtkThinPlateSplineTransform(), spread(25, seed=4) * 1.5
-    spline.SetBasisToR()
-    sides = (fixed, truth(fixed)) if kind == "bent" else (truth(fixed), fixed)
-    for setter, side in zip(
-        (spline.SetSourceLandmarks, spline.SetTargetLandmarks), sides, strict=True
-    ):
-        points = vtk.vtkPoints()
-        points.SetData(vtk.util.numpy_support.numpy_to_vtk(side, deep=True))
-        setter(points)
-    node.SetAndObserveTransformFromParent(spline if kind == "bent" else spline.GetInverse())
-    return node
+def test_the_model_can_change_after_register(user, registered):
+    first = user.session.parameters.automatic
+    user.press("register")
+    assert user.session.parameters.automatic and first.GetScene() is None
+    user.pick("model", "Affine")
+    assert user.session.parameters.transform.IsLinear()
+    assert error(user) < 2
 
 
-@pytest.mark.parametrize("kind", ["linear", "bent", "inverse"])
-@pytest.mark.parametrize("applied", [False, True])
-def test_any_transform_node_can_be_corrected(user, images, kind, applied):
-    start, moving = add_start(kind), images["moving_volume"]
-    if applied:
-        moving.SetAndObserveTransformNodeID(start.GetID())
-    user.pick("start", "S")
-    before = to_moving(start, PROBES)
-    np.testing.assert_allclose(shown(user), before, atol=0.25)
-    there = to_moving(start, [HERE])[0] + (0, 3, 0)
-    user.press("place")
-    user.click("Fixed", HERE)
-    user.click("Moving", there)
-    assert np.linalg.norm(shown(user, [HERE]) - there) < 0.7
-    far = np.linalg.norm(PROBES - HERE, axis=1) > 40
-    np.testing.assert_allclose(shown(user)[far], before[far], atol=0.25)
-    np.testing.assert_array_equal(to_moving(start, PROBES), before)
-    user.press("apply")
-    assert moving.GetParentTransformNode() is user.session.parameters.transform
-    assert user.session.parameters.transform.GetParentTransformNode() is None
-
-
-@pytest.mark.parametrize("model", ["rigid", "similarity", "affine"])
-def test_a_linear_model_gives_a_linear_node(user, images, model):
-    lists = choose(user, **scenes.add_pairs())
-    user.press("apply")
-    user.pick("model", model.capitalize())
-    node = user.session.parameters.transform
-    assert node.IsA("vtkMRMLLinearTransformNode") and node.IsLinear()
-    assert images["moving_volume"].GetParentTransformNode() is node
-    expected = gpw.fit(*(positions(each) * LPS for each in lists.values()), model=model)
-    np.testing.assert_allclose(shown(user), expected(PROBES * LPS) * LPS, atol=1e-6)
-    start = positions(lists["moving_points"])[0]
-    user.drag("Moving", start, np.add(start, (2, 0, 0)), release=False)
-    assert node.IsLinear() and not user.told("register")
-    user.let_go("Moving")
-    user.pick("model", "Deformable")
-    assert error(user) < 1
-    assert images["moving_volume"].GetParentTransformNode() is user.session.parameters.transform
-
-
-def test_the_model_can_change_before_and_after_register(user, images):
+def test_a_rigid_result_can_be_made_deformable(user, images):
     user.pick("model", "Rigid")
     user.press("register")
     assert user.session.parameters.transform.IsLinear()
     assert 1 < error(user) < 3.5
     user.pick("model", "Deformable")
     assert error(user) < 1
-    user.press("register")
-    user.pick("model", "Affine")
-    assert user.session.parameters.transform.IsLinear()
-    assert error(user) < 2
-
-
-def test_the_output_node_can_be_chosen(user, images):
-    own = user.desktop.scene.AddNewNodeByClass("vtkMRMLLinearTransformNode", "mine")
-    user.pick("transform", "mine")
-    choose(user, **scenes.add_pairs())
-    assert user.session.parameters.transform is own
-    assert error(user) < 1
-    user.pick("start", "mine")  # To go on from it, and leave it as it is.
-    assert user.session.parameters.transform is not own
-    user.pick("transform", "mine")
-    assert "is the start" in user.told("transform")
 
 
 def test_snap_corrects_a_careless_click(user, images):

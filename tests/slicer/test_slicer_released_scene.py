@@ -53,7 +53,7 @@ def test_it_opens_in_its_views_and_can_be_worked_on(user):
 def test_two_released_scenes_added_at_once_both_stay(desktop, session):
     desktop.add(SCENE)
     desktop.add(SCENE)
-    nodes = parameters.all_nodes(desktop.scene)
+    nodes = [each.node for each in parameters.registrations(desktop.scene)]
     assert len(nodes) == 2
     for node in nodes:
         choosing.turn_to(desktop.scene, session.parameters, node)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import slicer
-import vtk
 
 from GPWarpLib.registration import exports, results
 from tests.slicer import scenes
@@ -46,10 +45,8 @@ def test_the_node_is_the_mapping_in_both_directions(session, transform):
 @pytest.mark.parametrize("inverse", [False, True])
 def test_hardening_a_volume_agrees_with_the_library(session, transform, inverse):
     """The whole of each volume lands right, also where it sticks out of the other."""
-    geometry = ((44, 40, 36), (0.2, 0.1, -0.3), (2, 2.2, 2.4))
-    if not inverse:
-        geometry = ((52, 56, 48), (-0.1, 0.3, 0.2), (2.2, 2, 2.4))
-    else:
+    geometry = scenes.FIXED_GRID if inverse else scenes.MOVING_GRID
+    if inverse:
         transform.Inverse()
     ramps = [scenes.add_volume("ramp", ramp(axis), *geometry) for axis in range(3)]
     for volume in ramps:
@@ -86,13 +83,9 @@ def test_simpleitk_reads_the_saved_transform(session, transform, tmp_path, suffi
     assert np.linalg.norm(moved - session.mapping(points), axis=1).max() < TENTH
 
 
-def test_a_model_far_from_the_landmarks_is_warped_with_no_volumes(desktop, session):
+def test_a_model_far_from_the_landmarks_is_warped_with_no_volumes(session):
     register(session, **scenes.add_pairs())
-    sphere = vtk.vtkSphereSource()
-    sphere.SetRadius(120)
-    sphere.Update()
-    model = desktop.scene.AddNewNodeByClass("vtkMRMLModelNode")
-    model.SetAndObservePolyData(sphere.GetOutput())
+    model = scenes.add_sphere("far", 120)
     before = slicer.util.arrayFromModelPoints(model).copy()
     results.apply_transform(session, model)
     model.HardenTransform()
@@ -101,18 +94,14 @@ def test_a_model_far_from_the_landmarks_is_warped_with_no_volumes(desktop, sessi
 
 
 def test_a_segmentation_and_a_label_map_land_on_the_fixed_image(desktop, session):
-    def ball(points):
-        return 7 * (np.linalg.norm(points - scenes.truth([10, -5, 0]), axis=-1) < 14).astype("i2")
-
     register(session, **scenes.add_images(), **scenes.add_pairs())
-    labels = scenes.add_volume("L", ball, (50, 50, 50), (0.3, 0, 0.2), kind="LabelMap")
+    labels = scenes.add_ball("L", scenes.truth([10, -5, 0]), 14, (0.3, 0, 0.2), label=7)
     warped = results.resample_volume(session, labels)
     assert warped.IsA("vtkMRMLLabelMapVolumeNode")
     assert set(np.unique(slicer.util.arrayFromVolume(warped))) == {0, 7}
 
     logic = slicer.vtkSlicerSegmentationsModuleLogic
-    segmentation = desktop.scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
-    logic.ImportLabelmapToSegmentationNode(labels, segmentation)
+    segmentation = scenes.add_segmentation("S", labels)
     results.apply_transform(session, segmentation)
     segmentation.HardenTransform()
     hardened = desktop.scene.AddNewNodeByClass("vtkMRMLLabelMapVolumeNode")

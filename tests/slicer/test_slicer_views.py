@@ -9,8 +9,6 @@ from tests.slicer import scenes
 from tests.slicer.looking import agreement, choose, coloured
 from tests.slicer.scenes import library, positions, truth
 
-GREEN = (128, 174, 128)  # Slicer's first segment
-
 
 @pytest.fixture
 def nodes(user):
@@ -18,12 +16,7 @@ def nodes(user):
 
 
 def add_ball(name="L"):
-    def ball(points):
-        return (np.linalg.norm(points - truth([0, 0, 0]), axis=-1) < 14).astype("i2")
-
-    volume = scenes.add_volume(name, ball, (40, 40, 40), kind="LabelMap")
-    volume.GetDisplayNode().SetAndObserveColorNodeID("vtkMRMLColorTableNodeLabels")
-    return volume
+    return scenes.add_ball(name, truth([0, 0, 0]), 14)
 
 
 def test_the_eye_cannot_put_the_wrong_image_in_a_view(user, nodes):
@@ -60,10 +53,7 @@ def test_a_click_on_a_point_leaves_its_view_still_and_selects_its_row(user, node
 
 
 def test_warped_data_is_not_drawn_over_the_unwarped_image(user, nodes):
-    segmentation = user.desktop.scene.AddNewNodeByClass("vtkMRMLSegmentationNode", "S")
-    slicer.vtkSlicerSegmentationsModuleLogic.ImportLabelmapToSegmentationNode(
-        add_ball(), segmentation
-    )
+    scenes.add_segmentation("S", add_ball())
 
     def drawn():
         return [np.ptp(user.view(n).picture(), axis=-1).mean() > 1 for n in ("Moving", "Result")]

@@ -4,6 +4,7 @@ A module sees QWidget's names, and those in PROPERTIES, METHODS and SIGNALS. The
 declare each of these to Qt.
 """
 
+import vtk
 from PySide6 import QtCore, QtGui, QtWidgets
 
 
@@ -29,9 +30,15 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
 
     def setMRMLScene(self, scene):
         self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, self.relist)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            scene.AddObserver(event, self._on_node)
+        scene.AddObserver(scene.EndBatchProcessEvent, self.relist)
         self.relist()
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _on_node(self, _scene, _event, node):
+        if node in self._nodes or self._offers(node):
+            self.relist()
 
     def addAttribute(self, _node_type, name, value):
         self._attributes[name] = value
@@ -57,9 +64,11 @@ class qMRMLNodeComboBox(QtWidgets.QComboBox):
             self.nodeActivated.emit(self.currentNode())
 
     def _offers(self, node):
-        shown = self.showHidden or not node.GetHideFromEditors()
-        marked = all(node.GetAttribute(name) == value for name, value in self._attributes.items())
-        return any(map(node.IsA, self.nodeTypes)) and shown and marked
+        return (
+            any(map(node.IsA, self.nodeTypes))
+            and (self.showHidden or not node.GetHideFromEditors())
+            and all(node.GetAttribute(name) == value for name, value in self._attributes.items())
+        )
 
 
 class ctkCollapsibleButton(QtWidgets.QGroupBox):

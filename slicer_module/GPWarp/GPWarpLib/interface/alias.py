@@ -3,7 +3,7 @@
 import numpy as np
 import vtk
 
-from GPWarpLib.scene import frames, nodes, volumes
+from GPWarpLib.scene import filling, frames, nodes, volumes
 
 
 class Alias:
@@ -28,7 +28,7 @@ class Alias:
         look = display and display.GetMTime(), colour
         if look != self._look and is_volume:
             self._observers.watch([])
-            volumes.copy_display(original, self._node)
+            filling.copy_display(original, self._node)
             if colour:
                 own.SetAndObserveColorNodeID(colour)
             self._observers.watch([(own, vtk.vtkCommand.ModifiedEvent)])

@@ -97,7 +97,7 @@ class Commands:
             session.choose(**{role: node})
         elif node:
             choosing.turn_to(session.scene, parameters, node)
-        if role in choosing.IMAGES and parameters.fixed_volume and parameters.moving_volume:
+        if role in choosing.IMAGES and all(parameters.subjects):
             self._controller.show_views()
 
     def _set(self, name, value):
@@ -127,10 +127,9 @@ class Commands:
         return said
 
     def _place(self, on):
-        parameters = self._session.parameters
         if not on:
             return self._controller.placing.stop()
-        if parameters.fixed_volume and parameters.moving_volume:
+        if all(self._session.parameters.subjects):
             self._controller.show_views()
         return self._controller.placing.start()
 
@@ -150,10 +149,8 @@ class Commands:
             self._jump()
 
     def _rename(self, row):
-        table = self._panel.table
-        self._controller.run(
-            "table", editing.rename, self._session, table.pairs[row], table.label(row)
-        )
+        pair, label = self._panel.table.pairs[row], self._panel.table.take_label(row)
+        self._controller.run("table", editing.rename, self._session, pair, label)
 
     def _delete_by_key(self):
         """In Slicer the key deletes the point under the cursor, so that pair comes first."""

@@ -161,7 +161,7 @@ class Controller:
     def _instruction(self, serious):
         if self.job.active and not self.session.mapping:
             return "Registering. You can go on looking at the images."
-        if self.doubts.cross.position and not self.placing.due:
+        if self.doubts.cross.position and not self.session.due:
             return "If the images disagree near the pink cross, place a pair there."
         if self.placing.instruction:
             return self.placing.instruction

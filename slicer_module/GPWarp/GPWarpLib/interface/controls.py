@@ -1,5 +1,7 @@
 """The parts that the panel is built from."""
 
+import contextlib
+
 import qt
 import slicer
 
@@ -20,6 +22,16 @@ class Feedback:
     def show(self, text, busy):
         say(self.message, text)
         self._busy.visible = busy
+
+
+@contextlib.contextmanager
+def silenced(widget):
+    """Change a widget without the signals that the user's change would give."""
+    was_blocked = widget.blockSignals(True)
+    try:
+        yield
+    finally:
+        widget.blockSignals(was_blocked)
 
 
 def say(target, text):

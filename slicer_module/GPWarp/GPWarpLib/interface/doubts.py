@@ -1,7 +1,7 @@
 """The list of the most doubtful places, and the cross that marks the one in view."""
 
 from GPWarpLib.interface.hints import Hint
-from GPWarpLib.registration import assessment
+from GPWarpLib.registration import checks
 from GPWarpLib.scene import frames
 
 
@@ -24,7 +24,7 @@ class Doubts:
         """Go to the next place. After the last, make a new list."""
         if self.index + 1 >= len(self.places):
             subject = self._subject()
-            self.places = yield from assessment.doubtful_steps(self._session)
+            self.places = yield from checks.doubtful_steps(self._session)
             self.index, self._listed_for = -1, subject
         self.go(self.index + 1)
 

@@ -1,7 +1,6 @@
 """The deformed grid, which Slicer draws from a display node of the transform."""
 
 from GPWarpLib.interface import layout
-from GPWarpLib.registration import assessment
 from GPWarpLib.scene import nodes
 
 YELLOW = (1.0, 0.85, 0.2)
@@ -19,7 +18,7 @@ class DeformedGrid:
         views = [row[2] for row in layout.rows(session.scene)]
         if not (session.parameters.show_grid and session.mapping and transform and views):
             return self.remove()
-        region = assessment.region(session)
+        region = session.region
         subject = transform, views, (region.spacing * region.size).max() / LINES
         if subject != self._subject or not nodes.in_scene(self._display):
             self.remove()  # A view that has begun to draw a grid never stops.

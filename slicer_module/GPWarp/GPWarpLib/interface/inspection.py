@@ -1,7 +1,7 @@
 """The slower checks of a fit, which run in the background after it."""
 
 from GPWarpLib.interface.jobs import Job
-from GPWarpLib.registration import assessment
+from GPWarpLib.registration import checks
 
 
 class Inspection:
@@ -11,7 +11,8 @@ class Inspection:
         self._session, self._changed = session, changed
         self.job = Job(self._on_finished)
         self._folds = self._mistake = ""
-        self._revision = self._inputs = self._asked = None
+        self._revision = self._inputs = None  # what the warnings are about
+        self._asked = None  # the same two, for the check that is under way
 
     @property
     def warnings(self):
@@ -33,7 +34,7 @@ class Inspection:
 
     def _steps(self, sides):
         if self._asked[0] == self._session.revision:
-            return (yield from assessment.inspection_steps(self._session, sides))
+            return (yield from checks.inspection_steps(self._session, sides))
         self._asked = None, None
         return None
 

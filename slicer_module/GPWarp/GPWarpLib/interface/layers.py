@@ -71,9 +71,8 @@ class Layers:
         session, parameters, frame = self._session, self._session.parameters, self._session.frame
         (fixed, moving), two = session.volumes, in_two_colours(session) and not self.flickering
         resampled, revision = session.resampled
-        resampled = (
-            resampled if nodes.in_scene(resampled) and revision == session.revision else None
-        )
+        if revision != session.revision or not nodes.in_scene(resampled):
+            resampled = None
         fixed_labels, moving_labels = self._labels(resampled)
 
         def alias(kind, node, parent, colour=None):

@@ -115,8 +115,8 @@ class Navigation:
         if turned:
             self._turn(view, now.axes, across)
         # While a partner is being looked for, its first point must stay in sight.
-        searching = [pair.unplaced[0] for pair in self._session.pairs if pair.waiting][:1]
-        if across and searching == [columns[1] == layout.MOVING]:
+        due, leading_side = self._session.due, int(columns[1] == layout.MOVING)
+        if across and due and due.unplaced == [leading_side]:
             return
         if turned or not np.allclose(now.centre, before.centre):
             centre = self._across(now.centre, columns[0] == layout.MOVING) if across else now.centre
@@ -146,7 +146,7 @@ class Navigation:
         session = self._session
         if not (session.parameters.turn_view and assessment.can_predict(session)):
             return None
-        points = assessment.region(session).at_most(_SAMPLES).points()
+        points = session.region.at_most(_SAMPLES).points()
         moved = frames.apply(self._moving_to_world(), frames.flip(session.mapping(points)))
         return least_squares(session.frame.to_world(points), moved, "rigid")[:3, :3]
 

@@ -8,7 +8,6 @@ from GPWarpLib.interface.framing import frame_model
 from GPWarpLib.interface.grid import DeformedGrid
 from GPWarpLib.interface.layout import FIXED, MOVING, RESULT
 from GPWarpLib.registration import automatic
-from GPWarpLib.registration.output import warpable_nodes
 from GPWarpLib.scene import frames, markups, nodes
 
 MATCHED, WARPED = (0.55, 0.65, 1.0), (0.79, 0.44, 0.77)
@@ -30,22 +29,23 @@ class Overlays:
         self._show_matches()
         self._grid.update()
         warp = frame.warp_of(parameters.moving_points)
-        barred = {
+        barred = {  # For each node, the columns that it stays out of. None is Slicer's own views.
             node: {MOVING} if frame.warp_of(node) not in (None, warp) else set()
-            for node in warpable_nodes(session.scene)
+            for node in nodes.warpable(session.scene)
             if not node.IsA("vtkMRMLVolumeNode")
         }
         moving = [parameters.moving_points, *on_moving, self._matches[1]]
         moving += [n for n in (session.models[1], parameters.data) if not frame.warp_of(n)]
-        for nodes_, columns in (
+        for side, columns in (
             ([parameters.fixed_points, session.models[0], parameters.mask, *on_fixed], {MOVING}),
             (self._matches[:1], {MOVING, RESULT}),
             (moving, {FIXED, RESULT}),
         ):
-            barred |= {node: columns for node in nodes_ if node in barred or _is_scratch(node)}
+            barred |= {node: columns for node in side if node in barred or _is_scratch(node)}
         barred |= self._show_models(warp)
+        views = {view.GetID(): layout.column_of(view) for view in layout.all_views(session.scene)}
         for node, columns in barred.items():
-            _keep_out(node.GetDisplayNode(), columns)
+            _keep_out(node.GetDisplayNode(), columns, views)
 
     def remove(self):
         self._unwarped.remove()
@@ -74,7 +74,7 @@ class Overlays:
             warped.GetDisplayNode().SetOpacity(session.parameters.blend / 100)
         barred = {unwarped: {FIXED, RESULT, None}, warped: {FIXED, MOVING, None}}
         if moving:
-            barred[moving] = {FIXED, RESULT, *[MOVING] * bool(differs)}
+            barred[moving] = {FIXED, RESULT, MOVING} if differs else {FIXED, RESULT}
         return {node: columns for node, columns in barred.items() if node}
 
     def _show_matches(self):
@@ -114,15 +114,14 @@ def _add_matches(scene, points, parent):
     return node
 
 
-def _keep_out(display, columns):
-    """Show something in every view but those of these columns, where it would mislead."""
+def _keep_out(display, columns, views):
+    """Keep something out of the columns where it would mislead. `views` has each ID's column."""
     if display is None:
         return
     own = list(display.GetViewNodeIDs())
     everywhere = not own or display.GetAttribute(_CONFINED)
-    views = layout.all_views(display.GetScene())
-    barred = [view.GetID() for view in views if layout.column_of(view) in columns]
-    offered = [view.GetID() for view in views] if everywhere else own
+    barred = [key for key, column in views.items() if column in columns]
+    offered = views if everywhere else own
     wanted = [] if everywhere and not barred else [key for key in offered if key not in barred]
     if wanted != own and (wanted or not barred):
         display.SetAttribute(_CONFINED, "yes" if everywhere and barred else None)

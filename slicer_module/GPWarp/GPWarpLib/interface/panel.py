@@ -16,9 +16,9 @@ from GPWarpLib.interface.controls import (
 )
 from GPWarpLib.interface.table import PairTable
 from GPWarpLib.registration import parameters
-from GPWarpLib.registration.output import WARPABLE
 from GPWarpLib.registration.results import SEQUENCE
 from GPWarpLib.scene.markups import LIST
+from GPWarpLib.scene.nodes import WARPABLE
 from GPWarpLib.scene.volumes import LABELS
 
 SUBJECTS = "vtkMRMLScalarVolumeNode", "vtkMRMLModelNode"  # Colour images are a subclass.
@@ -58,6 +58,7 @@ class Panel:
         layout.addStretch(1)
 
     def _group(self, title, fill, collapsed=False):
+        """Add a section. The controls that `fill` adds share one `Feedback`, by default last."""
         group = ctk.ctkCollapsibleButton() if title else qt.QWidget()
         column, before = qt.QVBoxLayout(group), set(vars(self))
         feedback = fill(column) or Feedback(column)
@@ -167,7 +168,9 @@ class Panel:
         self.exact = check(
             "Pass exactly through the points", "Otherwise the fit allows for errors in clicking."
         )
-        self.registration = selector(self._scene, [parameters.CLASS], "Each of this scene's.")
+        self.registration = selector(
+            self._scene, [parameters.CLASS], "The registration to work on."
+        )
         self.registration.showHidden = True
         self.registration.addAttribute(parameters.CLASS, "ModuleName", parameters.MODULE)
         names = "Registration:", "Outlier rejection:", "Kernel:"

@@ -20,13 +20,8 @@ class Placing:
         return self._target is not None
 
     @property
-    def due(self):
-        """The first pair that lacks one point, or None."""
-        return next((p for p in self._session.pairs if p.waiting), None)
-
-    @property
     def instruction(self):
-        due = self.due
+        due = self._session.due
         if self.proposal.position:
             return (
                 f"The pink cross predicts pair {due.label}. Press Confirm if it is right, or "
@@ -61,7 +56,7 @@ class Placing:
         lists = self._session.points
         if not (self.active and all(lists.nodes)):
             return
-        known = [{row[side] for row in lists.rows} for side in (0, 1)]
+        known = lists.known
         pairs = lists.read()
         new = [[p[side] and p[side].id not in known[side] for side in (0, 1)] for p in pairs]
         whole = [p for p, fresh in zip(pairs, new, strict=True) if all(p[:2]) and not any(fresh)]
@@ -92,17 +87,17 @@ class Placing:
     def confirm(self):
         """Make the proposal, wherever it is now, the moving point."""
         session, position = self._session, self.proposal.position
-        if position and self.due:
+        if position and session.due:
             local = session.frame.from_node(self.proposal.node, position)
             self.proposal.hide()
-            editing.set_moving_point(session, self.due, local)
+            editing.set_moving_point(session, session.due, local)
 
     def remove(self):
         self.stop()
         self.proposal.remove()
 
     def _aim(self):
-        due = self.due
+        due = self._session.due
         side = due.unplaced[0] if due else 0
         self._target = self._session.points.nodes[side]
         self._target.SetDisplayVisibility(True)
@@ -114,7 +109,7 @@ class Placing:
         selection.SetActivePlaceNodeID(self._target.GetID())
 
     def _propose(self):
-        session, due = self._session, self.due
+        session, due = self._session, self._session.due
         if not (due and due.unplaced == [1] and assessment.can_predict(session)):
             return self.proposal.hide()
         fixed_list, moving_list = session.points.nodes

@@ -1,6 +1,7 @@
 """Making the panel's controls show the session."""
 
 from GPWarpLib.interface import layers
+from GPWarpLib.interface.controls import silenced
 from GPWarpLib.interface.panel import CHOICES, SELECTORS, SWITCHES
 from GPWarpLib.registration import assessment
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED
@@ -11,17 +12,14 @@ def show_parameters(panel, session):
     parameters = session.parameters
     shown = {name: getattr(parameters, name) for name in SELECTORS}
     for name, node in (shown | {"registration": parameters.stored}).items():
-        box = getattr(panel, name)
-        was_blocked = box.blockSignals(True)
-        box.setCurrentNode(node)
-        box.blockSignals(was_blocked)
+        with silenced(box := getattr(panel, name)):
+            box.setCurrentNode(node)
     for name in SWITCHES:
         getattr(panel, name).checked = getattr(parameters, name)
     for name, choices in CHOICES.items():
         getattr(panel, name).currentIndex = list(choices).index(getattr(parameters, name))
-    was_blocked = panel.blend.blockSignals(True)
-    panel.blend.value = parameters.blend
-    panel.blend.blockSignals(was_blocked)
+    with silenced(panel.blend):
+        panel.blend.value = parameters.blend
     panel.blend.enabled = not layers.in_two_colours(session)
     panel.kernel.enabled = panel.exact.enabled = parameters.model == "deformable"
 

@@ -6,7 +6,7 @@ import slicer
 import vtk
 
 from GPWarpLib.registration import assessment
-from GPWarpLib.scene import frames, nodes, volumes
+from GPWarpLib.scene import filling, frames, nodes
 from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
 from itk_transforms.images.trust import uncertainty_image
 
@@ -25,11 +25,11 @@ class UncertaintyMap:
             return self.remove()
         if not nodes.in_scene(self._node):
             self._create()
-        region = assessment.region(session)
+        region = session.region
         wanted = session.revision, region.corners.tolist()
         if wanted != self._shown:
             image = uncertainty_image(session.mapping, region.at_most(NODES))
-            volumes.set_image(self._node, image)
+            filling.set_image(self._node, image)
             ends = uncertainty_range(sitk.GetArrayViewFromImage(image))
             self._node.GetDisplayNode().SetWindowLevelMinMax(*ends)
             self._shown = wanted

@@ -5,7 +5,6 @@ import slicer
 import vtk
 
 from GPWarpLib.interface import layout
-from GPWarpLib.registration.output import warpable_nodes
 from GPWarpLib.scene import nodes
 
 _List, _Scene = slicer.vtkMRMLMarkupsNode, slicer.vtkMRMLScene
@@ -57,7 +56,6 @@ class Watcher:
     def watch(self, extra_lists=()):
         session, scene = self._session, self._session.scene
         lists = [*session.points.nodes, *extra_lists]
-        volumes = session.parameters.fixed_volume, session.parameters.moving_volume
         settings = (
             session.parameters.stored,
             layout.layout_node(scene),
@@ -67,8 +65,8 @@ class Watcher:
         self._observers.watch(
             [(scene, event) for event in _SCENE_EVENTS]
             + [(node, event) for node in lists for event in _LIST_EVENTS]
-            + [(node, event) for node in volumes for event in _VOLUME_EVENTS]
-            + [(node, _MOVED) for node in [*warpable_nodes(scene), *transforms]]
+            + [(node, event) for node in session.parameters.subjects for event in _VOLUME_EVENTS]
+            + [(node, _MOVED) for node in [*nodes.warpable(scene), *transforms]]
             + [(node, _MODIFIED) for node in (*settings, nodes.selection_node(scene))]
         )
 

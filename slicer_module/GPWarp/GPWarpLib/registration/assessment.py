@@ -5,19 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from GPWarpLib.registration import matching
-from GPWarpLib.registration.background import in_background
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED, SIDES
-from GPWarpLib.scene import volumes
-from itk_transforms.images.diagnosis import diagnose
-from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import summarise
 from itk_transforms.wording import listed
 
 ENOUGH = 4  # pairs, before a mapping from them alone is worth predicting from
-PLACES = 10  # in the list of doubtful ones
 
 
 class Verdict(NamedTuple):
@@ -28,14 +22,13 @@ class Verdict(NamedTuple):
 
 def verdicts(session):
     """One for each of the session's pairs."""
-    mapping, rows = session.mapping, {pair: row for row, pair in enumerate(session.fitted)}
-    checked, result = check_distances(session), []
-    for pair in session.pairs:
-        row = rows.get(pair)
-        distance = checked.get(pair, math.nan) if row is None else mapping.leave_one_out[row]
-        rejected = row is not None and not mapping.inliers[row]
-        result.append(Verdict(pair.label, float(distance), _status(pair, rejected)))
-    return result
+    distances, rejected = check_distances(session), set(session.rejected)
+    if session.fitted:
+        distances |= zip(session.fitted, session.mapping.leave_one_out.tolist(), strict=False)
+    return [
+        Verdict(pair.label, distances.get(pair, math.nan), _status(pair, pair in rejected))
+        for pair in session.pairs
+    ]
 
 
 def check_distances(session):
@@ -70,9 +63,9 @@ def has_uncertainty(session):
 
 def next_step(session):
     """What the user should do now, when not placing."""
-    if waiting := [pair for pair in session.pairs if pair.waiting]:
-        side = SIDES[waiting[0].unplaced[0]]
-        return f"Place one more {side} point, for pair {waiting[0].label}: press Place pairs."
+    if due := session.due:
+        side = SIDES[due.unplaced[0]]
+        return f"Place one more {side} point, for pair {due.label}: press Place pairs."
     if not session.pairs and not session.mapping:
         if all(session.volumes):
             return "Press Register, or press Place pairs and click matching points."
@@ -83,8 +76,8 @@ def next_step(session):
         return f"Press Place pairs, and place at least {missing} more, well spread out."
     if session.parameters.transform is None:
         return "The transform node was deleted. The next change, or any result, makes a new one."
-    if wrong := [verdict.label for verdict in verdicts(session) if verdict.status == "Outlier"]:
-        names = listed(wrong, most=5)
+    if session.rejected:
+        names = listed([pair.label for pair in session.rejected], most=5)
         return (
             f"Check {names}: click the red row, then move a point, or pin the pair if it is right."
         )
@@ -111,39 +104,3 @@ def summary(session):
     if session.mapping:
         serious += filter(None, (session.start.warning, session.output.warning))
     return serious, others
-
-
-def inspection_steps(session, sides):
-    """Look for folds and, with `sides`, for flipped or exchanged lists. Returns the warnings."""
-    mapping, grid = session.mapping, region(session)
-    wanted = sides and session.fitted and matching.can_compare(session)
-    images = matching.readers(session) if wanted else None
-
-    # The images' own result and its corrections cannot fold, and are slow to search.
-    may_fold = not session.parameters.automatic or session.parameters.kernel == "ard"
-
-    def work(_):
-        folds = may_fold and find_folding(mapping, grid)
-        mistake = images and diagnose(mapping, *(read() for read in images))
-        return folds.message if folds and folds.fraction else "", mistake.text if mistake else ""
-
-    return (yield from in_background(work))
-
-
-def region(session):
-    """The fixed image's grid or, without one, the transform's."""
-    fixed = session.volumes[0]
-    return volumes.grid_of(fixed, session.frame) if fixed else session.output.domain
-
-
-def doubtful_steps(session):
-    """Returns where a pair would help most, in the frame of the fit, and the uncertainty there."""
-    mapping, (fixed, moving) = session.mapping, session.volumes
-    if fixed is None or not has_uncertainty(session):
-        raise ValueError("Choose the fixed image, and press Register or place a few pairs first.")
-    image, mask = volumes.reader(fixed, session.frame), matching.mask_reader(session)
-    shown = moving and volumes.grid_of(moving, session.frame)
-    points = yield from in_background(
-        lambda _: suggest_landmarks(mapping, image(), mask(), PLACES, moving=shown)
-    )
-    return list(zip(points, mapping.uncertainty(points).tolist(), strict=True))

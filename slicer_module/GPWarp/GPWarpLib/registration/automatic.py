@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from GPWarpLib.registration.parameters import Parameters, all_nodes
+from GPWarpLib.registration.parameters import registrations
 from GPWarpLib.scene import frames, nodes, volumes
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, Verdicts
@@ -38,7 +38,8 @@ class Automatic:
         head, _, mapping = text.partition("\n")
         return cls(Mapping.from_json(mapping), **json.loads(head))
 
-    def to_text(self):
+    @cached_property
+    def text(self):
         head = json.dumps({"digest": self.digest, "grids": self.grids})
         return f"{head}\n{self.result.to_json()}"
 
@@ -125,14 +126,14 @@ class Store:
                 ) from None
         return self._automatic
 
-    def set(self, automatic, text=None):
-        """Keep a result, or none. `text` saves the time to write it."""
+    def set(self, automatic):
+        """Keep a result, or none."""
         old, node, scene = self._parameters.automatic, None, self._scene
         if automatic:
             name = scene.GetUniqueNameByString("GPWarp automatic result")
             node = scene.AddNewNodeByClass("vtkMRMLTextNode", name)
-            node.SetText(text or automatic.to_text())
+            node.SetText(automatic.text)
         self._parameters.automatic = self._node = node
         self._automatic = automatic
-        if all(Parameters(scene, each).automatic is not old for each in all_nodes(scene)):
+        if all(each.automatic is not old for each in registrations(scene)):
             nodes.remove(old)

@@ -27,7 +27,8 @@ def in_background(work):
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, name="GPWarp", daemon=True).start()
+    # Not a daemon: Python aborts if it shuts down while a thread is inside SimpleITK.
+    threading.Thread(target=run, name="GPWarp").start()
     try:
         while not wait([future], STEP).done:
             yield done[0]

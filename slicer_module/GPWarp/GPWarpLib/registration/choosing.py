@@ -6,9 +6,8 @@ back. Both stay in the scene, each with its own marks, automatic result and tran
 
 import contextlib
 
-from GPWarpLib.registration.output import is_in_use
-from GPWarpLib.registration.parameters import Parameters, add_node, all_nodes
-from GPWarpLib.scene import nodes, volumes
+from GPWarpLib.registration.parameters import Parameters, add_node, registrations
+from GPWarpLib.scene import frames, nodes, volumes
 
 IMAGES, LISTS = ("fixed_volume", "moving_volume"), ("fixed_points", "moving_points")
 
@@ -27,15 +26,14 @@ def choose(scene, parameters, chosen):
         new = _earlier(scene, wanted, IMAGES + LISTS if chosen.keys() & LISTS else IMAGES)
     if new is None and set_aside:
         new = _copy(scene, old, other_images)
-    elif new is None:
-        new = old
+    if new is None:  # There is no work to keep, so this registration serves again.
         if other_lists:
             old.points_rows = []
         if other_images:
             _forget_images(old)
-    if new is not old:
+    else:
         # An idle transform goes along, so that trying out lists leaves no trail of nodes.
-        if not (other_images or new.transform or is_in_use(scene, old.transform)):
+        if not (other_images or new.transform or frames.is_in_use(scene, old.transform)):
             new.transform, old.transform = old.transform, None
             new.written = old.written = False
         turn_to(scene, parameters, new.node)
@@ -55,7 +53,7 @@ def turn_to(scene, parameters, node):
     """Make a registration the one at hand."""
     with _showing_own_points(parameters):
         parameters.use(node)
-    parameters.visit = 1 + max(each.visit for each in _registrations(scene))
+    parameters.visit = 1 + max(each.visit for each in registrations(scene))
 
 
 @contextlib.contextmanager
@@ -74,8 +72,8 @@ def title(parameters):
         [node.GetName() for role in roles if (node := getattr(parameters, role))]
         for roles in (IMAGES, LISTS)
     )
-    words = [" to ".join(images[::-1]), f"({', '.join(lists)})" * bool(lists)]
-    return " ".join(words).strip() or "New registration"
+    brackets = f"({', '.join(lists)})" if lists else ""
+    return f"{' to '.join(images[::-1])} {brackets}".strip() or "New registration"
 
 
 def _replaces(parameters, role, node):
@@ -93,15 +91,11 @@ def _grid(volume):
     ]
 
 
-def _registrations(scene):
-    return [Parameters(scene, node) for node in all_nodes(scene)]
-
-
 def _earlier(scene, wanted, roles):
     """The last visited of the registrations that have work on these nodes, or None."""
     found = [
         each
-        for each in _registrations(scene)
+        for each in registrations(scene)
         if each.has_work and all(getattr(each, role) is wanted[role] for role in roles)
     ]
     has_nodes = any(wanted[role] for role in roles)

@@ -3,7 +3,7 @@
 import SimpleITK as sitk
 
 from GPWarpLib.registration.pairs import SIDES
-from GPWarpLib.scene import frames, markups, volumes
+from GPWarpLib.scene import filling, frames, markups
 from itk_transforms.example import FOLDER
 from itk_transforms.files.landmarks import read_landmarks
 
@@ -14,7 +14,7 @@ def load_example(session):
     for side in SIDES:
         name = scene.GetUniqueNameByString(f"Example {side}")
         volume = scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", name)
-        volumes.set_image(volume, sitk.ReadImage(FOLDER / f"{side}.nii.gz"))
+        filling.set_image(volume, sitk.ReadImage(FOLDER / f"{side}.nii.gz"))
         volume.CreateDefaultDisplayNodes()
         landmarks = read_landmarks(FOLDER / f"{side}.mrk.json")
         points = markups.add_list(scene, f"{name} points")

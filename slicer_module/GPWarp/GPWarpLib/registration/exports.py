@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import slicer
 
-from GPWarpLib.registration import assessment, matching
+from GPWarpLib.registration import matching
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.results import output_node
@@ -28,14 +28,16 @@ def save_transform(session, path):
 
 
 def export_mapping(session, path):
-    """Write the mapping between the two images' files, which know nothing of parent transforms."""
+    """Write the mapping between the files of the two images or models, which know nothing of
+    parent transforms.
+    """
     output_node(session)
-    frame, (fixed, moving) = session.frame, session.volumes
-    axes = 2 if all(volume and _is_picture(volume) for volume in session.volumes) else 3
-    placements = [frames.matrix_of(frame.placement(each)) for each in session.volumes if each]
+    frame, (fixed, moving) = session.frame, session.parameters.subjects
+    axes = 2 if all(volume and volumes.is_picture(volume) for volume in session.volumes) else 3
+    placements = [frames.matrix_of(frame.placement(each)) for each in (fixed, moving) if each]
 
-    def in_file(volume, points):
-        return (frames.flip(frame.to_node(volume, points)) if volume else points)[:, :axes]
+    def in_file(node, points):
+        return (frames.flip(frame.to_node(node, points)) if node else points)[:, :axes]
 
     def between_files(points):
         points = np.pad(points, [(0, 0), (0, 3 - axes)])
@@ -49,11 +51,12 @@ def export_mapping(session, path):
         sides = {"fixed": in_file(fixed, given.fixed), "moving": in_file(moving, given.moving)}
         mapping = dataclasses.replace(given, **sides).fit()
     else:
-        grid = volumes.own_grid(fixed) if fixed else assessment.region(session)
-        vectors = grid.size[:axes], grid.origin[:axes], grid.spacing[:axes]
-        mapping, error = sampling.sampled(
-            between_files, Grid(*vectors, grid.direction[:axes, :axes])
-        )
+        if session.volumes[0]:
+            grid = volumes.own_grid(fixed)
+        else:
+            region = session.region
+            grid = Grid.around(in_file(fixed, region.corners), region.spacing.min())
+        mapping, error = sampling.sampled(between_files, grid.flattened() if axes == 2 else grid)
         if error > sampling.NOTICEABLE:
             raise ValueError("The warp is too fine to be moved to the files. Use Save transform.")
     mapping.save(path)
@@ -75,9 +78,3 @@ def report_steps(session, path):
         write_report(found, path)
 
     return in_background(work)
-
-
-def _is_picture(volume):
-    """Whether a volume is what Slicer makes of a 2D file: one slice, at z = 0."""
-    grid = volumes.own_grid(volume)
-    return grid.size[2] == 1 and np.allclose(grid.corners[:, 2], 0, atol=1e-3)

@@ -41,7 +41,7 @@ class FitInput:
     @property
     def digest(self):
         """Equal for equal input, whatever the labels, also after the rounding of a saved list."""
-        return digest_of([self.fixed, self.moving], json.dumps(self.options))
+        return _digest([self.fixed, self.moving], json.dumps(self.options))
 
     def with_matches(self, matches):
         """The same, followed by automatic pairs."""
@@ -59,28 +59,29 @@ class FitInput:
 
     def fit_or_recall(self, initial, parameters):
         """The fit that the scene remembers for this input, or a new one, which it then does."""
-        digest = digest_of(initial(self.fixed) if initial else [], self.digest)
         remembered, text = parameters.last_fit
-        if remembered == digest:
+        if remembered == self._digest_from(initial):
             return replace(Mapping.from_json(text), initial=initial)
         self.remember(mapping := self.fit(initial), parameters)
         return mapping
 
     def remember(self, mapping, parameters):
-        digest = digest_of(mapping.initial(self.fixed) if mapping.initial else [], self.digest)
-        parameters.last_fit = [digest, replace(mapping, initial=None).to_json()]
+        text = replace(mapping, initial=None).to_json()
+        parameters.last_fit = [self._digest_from(mapping.initial), text]
+
+    def _digest_from(self, initial):
+        return _digest(initial(self.fixed) if initial else [], self.digest)
 
     def named(self, mapping):
         """A mapping that begins with these pairs, under their present labels."""
-        if (
-            not isinstance(mapping, Mapping)
-            or list(mapping.labels[: len(self.labels)]) == self.labels
-        ):
+        if not isinstance(mapping, Mapping):
             return mapping
         labels = (*self.labels, *mapping.labels[len(self.labels) :])
+        if labels == mapping.labels:
+            return mapping
         return replace(mapping, pairs=replace(mapping.pairs, labels=labels))
 
 
-def digest_of(numbers, text):
+def _digest(numbers, text):
     rounded = np.rint(np.array(numbers) * 1e6).astype("<i8")
     return hashlib.sha256(rounded.tobytes() + text.encode()).hexdigest()

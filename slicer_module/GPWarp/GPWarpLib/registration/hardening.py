@@ -10,7 +10,8 @@ class Hardening:
     def follow(self, session):
         """Undo no hardening or editing, and warp nothing twice. True if a list was hardened."""
         parameters, transform = session.parameters, session.parameters.transform
-        images, lists = session.volumes, session.points.nodes
+        lists = session.points.nodes
+        images = [v or model for v, model in zip(session.volumes, session.models, strict=True)]
         hardened = self._notice([*images, *lists])
 
         def through(node, test):
@@ -30,7 +31,7 @@ class Hardening:
             parameters.moving_volume = None
             session.notice = (
                 f"{images[1].GetName()} was hardened, so the registration no longer applies to it. "
-                "To go on, load the original as the moving image."
+                "To go on, load the original and choose it as Moving."
             )
         elif parameters.automatic and any(through(v, lambda t: not t.IsLinear()) for v in images):
             session.automatic.set(None)
@@ -54,4 +55,6 @@ def _content(node):
     if node.IsA(markups.LIST):
         count = node.GetNumberOfControlPoints()
         return [tuple(node.GetNthControlPointPosition(index)) for index in range(count)]
-    return volumes.stamp(node)
+    if node.IsA(volumes.VOLUME):
+        return volumes.stamp(node)
+    return node.GetMesh() and node.GetMesh().GetMTime()

@@ -36,7 +36,8 @@ def register_steps(session):
             if finding.kind == "not refined":
                 raise ValueError(finding.text)
         found = Automatic(result, given.digest, grids)
-        return found, found.to_text(), found.base
+        _ = found.text, found.base  # Both are slow and cached, so this thread makes them.
+        return found
 
     steps = in_background(work)
     try:
@@ -45,7 +46,7 @@ def register_steps(session):
     except StopIteration as stop:
         session.update()  # The scene may have changed since the caller last looked.
         if _stamp(session) == began:
-            session.automatic.set(*stop.value[:2])
+            session.automatic.set(stop.value)
             session.update()
             return ""
     finally:
@@ -90,6 +91,7 @@ def mask_reader(session):
 
 
 def _stamp(session):
+    """A value that changes whenever Register's input does."""
     parameters = session.parameters
     images = [v and (volumes.stamp(v), session.frame.stamp(v)) for v in session.volumes]
     return images, session.input and session.input.digest, parameters.start, parameters.mask

@@ -38,7 +38,8 @@ class Pair(NamedTuple):
 
     @property
     def set_aside(self):
-        return self.mark == EXCLUDED or any(point.skipped for point in self[:2] if point)
+        fixed, moving, mark = self
+        return bool(mark == EXCLUDED or (fixed and fixed.skipped) or (moving and moving.skipped))
 
     @property
     def usable(self):
@@ -46,7 +47,7 @@ class Pair(NamedTuple):
 
     @property
     def is_check(self):
-        return not self.unplaced and not self.set_aside and self.mark == CHECK
+        return self.mark == CHECK and not self.unplaced and not self.set_aside
 
     @property
     def waiting(self):
@@ -54,8 +55,14 @@ class Pair(NamedTuple):
         return len(self.unplaced) == 1 and not self.set_aside
 
     @property
+    def ids(self):
+        """The two points' IDs, which identify the pair while it is moved, renamed or marked."""
+        return self.fixed and self.fixed.id, self.moving and self.moving.id
+
+    @property
     def row(self):
-        return [self.fixed and self.fixed.id, self.moving and self.moving.id, self.mark]
+        """As the scene stores it."""
+        return [*self.ids, self.mark]
 
 
 class PairedLists:
@@ -77,12 +84,17 @@ class PairedLists:
     def rows(self, rows):
         self._parameters.points_rows = rows
 
+    @property
+    def known(self):
+        """For each side, the IDs of the points that `read` has seen."""
+        rows = self.rows
+        return [{row[side] for row in rows} for side in (0, 1)]
+
     def read(self):
         """The pairs, after finding partners for any new points."""
-        nodes, rows = self.nodes, self.rows
+        nodes, rows, known = self.nodes, self.rows, self.known
         if not all(nodes):
             return []
-        known = [{row[side] for row in rows} for side in (0, 1)]
         points = [markups.read(nodes[side], known[side]) for side in (0, 1)]
         pairs = [Pair(points[0].get(f), points[1].get(m), mark) for f, m, mark in rows]
         pairs = [pair for pair in pairs if pair.fixed or pair.moving]
@@ -99,7 +111,7 @@ class PairedLists:
         return pairs
 
     def mark(self, pairs, mark):
-        chosen = {tuple(pair.row[:2]) for pair in pairs}
+        chosen = {pair.ids for pair in pairs}
         self.rows = [[f, m, mark if (f, m) in chosen else old] for f, m, old in self.rows]
 
     def delete(self, pairs):

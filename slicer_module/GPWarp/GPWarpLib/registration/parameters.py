@@ -14,10 +14,10 @@ VERSION = 2
 MODULE, CLASS = "GPWarp", "vtkMRMLScriptedModuleNode"
 
 
-def all_nodes(scene):
-    """The parameter nodes, oldest first."""
+def registrations(scene):
+    """The contents of each parameter node, oldest first."""
     found = nodes.of_class(scene, CLASS)
-    return [node for node in found if node.GetAttribute("ModuleName") == MODULE]
+    return [Parameters(scene, node) for node in found if node.GetAttribute("ModuleName") == MODULE]
 
 
 def add_node(scene):
@@ -42,7 +42,7 @@ def replace_singleton(scene):
 def find_node(scene):
     """The registration at hand. One in an added scene takes over only if this one has no work."""
     replace_singleton(scene)
-    every = [Parameters(scene, node) for node in all_nodes(scene)]
+    every = registrations(scene)
     current = [each for each in every if each.current] or every
     chosen = next((each for each in current if each.has_work), current[-1] if current else None)
     return chosen and chosen.stored
@@ -128,7 +128,7 @@ class Parameters:
     def use(self, node):
         """Make this the registration at hand."""
         self._node = node
-        for other in (Parameters(self._scene, each) for each in all_nodes(self._scene)):
+        for other in registrations(self._scene):
             if other.node and other.current != (other.node is node):
                 other.current = other.node is node
 
@@ -147,6 +147,11 @@ class Parameters:
     def node(self):
         """The parameter node, if there is one that this release understands."""
         return self.stored if self.version <= VERSION else None
+
+    @property
+    def subjects(self):
+        """The fixed and the moving image or model. Each may be None."""
+        return self.fixed_volume, self.moving_volume
 
     @property
     def has_pairs(self):

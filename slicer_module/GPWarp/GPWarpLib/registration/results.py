@@ -1,8 +1,7 @@
 """What the user takes away: warped nodes."""
 
 from GPWarpLib.registration.background import in_background
-from GPWarpLib.registration.output import is_in_use
-from GPWarpLib.scene import frames, nodes, volumes
+from GPWarpLib.scene import filling, frames, nodes, volumes
 from itk_transforms.images.resample import resample
 from itk_transforms.images.steps import between, finished
 
@@ -29,7 +28,7 @@ def apply_transform(session, node):
     top = [each for each in chain if each not in above_fixed][-1]
     shared = top.GetParentTransformNode()
     if shared is not session.frame.parent:
-        if is_in_use(session.scene, transform):
+        if frames.is_in_use(session.scene, transform):
             session.output.release()
             transform = output_node(session)
         frames.put_under(transform, shared)
@@ -62,22 +61,21 @@ def resample_steps(session, node):
     for number, source in enumerate(sources):
         read = volumes.reader(source, frame, shown)
         steps = in_background(
-            lambda progress, read=read: volumes.for_vtk(
+            lambda progress, read=read: filling.for_vtk(
                 resample(read(), mapping, grid, progress=progress)
             )
         )
-        warped.append(
-            (yield from between(number / len(sources), (number + 1) / len(sources), steps))
-        )
+        share = number / len(sources), (number + 1) / len(sources)
+        warped.append((yield from between(*share, steps)))
         if session.revision != revision or not nodes.in_scene(node):
             raise ValueError("Resampling stopped, because its input changed. Press Resample again.")
 
     name = scene.GetUniqueNameByString(f"{node.GetName()} warped")
     result = volume = scene.AddNewNodeByClass(sources[0].GetClassName(), name)
-    volumes.copy_display(shown or sources[0], volume)  # First, so that no histogram is computed.
+    filling.copy_display(shown or sources[0], volume)  # First, so that no histogram is computed.
     volume.SetVoxelVectorType(sources[0].GetVoxelVectorType())
     volume.SetVoxelValueUnits(sources[0].GetVoxelValueUnits())
-    volumes.set_data(volume, *warped[0])
+    filling.set_data(volume, *warped[0])
     if node.IsA(SEQUENCE):
         result = _add_sequence(scene, node, volume, warped)
     frames.put_under(volume, frame.parent)
@@ -106,9 +104,7 @@ def _add_sequence(scene, original, proxy, warped):
         frame = type(proxy)()
         frame.SetVoxelVectorType(proxy.GetVoxelVectorType())
         stored = sequence.SetDataNodeAtValue(frame, original.GetNthIndexValue(number))
-        volumes.set_data(
-            stored, *content
-        )  # Afterwards, since the sequence copies what it is given.
+        filling.set_data(stored, *content)  # Only now, since the sequence copies what it is given.
     browser = _browser(scene, original) or scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
     browser.AddProxyNode(proxy, sequence, False)
     return sequence

@@ -10,7 +10,7 @@ from GPWarpLib.registration.hardening import Hardening
 from GPWarpLib.registration.history import History
 from GPWarpLib.registration.output import Output
 from GPWarpLib.registration.pairs import PINNED, PairedLists
-from GPWarpLib.registration.parameters import Parameters, all_nodes, find_node
+from GPWarpLib.registration.parameters import Parameters, find_node, registrations
 from GPWarpLib.registration.start import Start
 from GPWarpLib.scene import frames, markups, nodes, volumes
 
@@ -37,14 +37,13 @@ class Session:
         self.fitted = []  # the usable pairs, which are the first rows of the mapping
         self.input = None
         self.base = None  # what the pairs correct: the automatic result, or the start
-        self.mapping = (
-            None  # a Mapping; or the base, which may be any Transform, if it stands alone
-        )
+        self.mapping = None  # a Mapping; or the base, which may be any Transform, with no pairs
         self.revision = 0  # It counts the mappings. New labels do not make a new one.
         self.resampled = None, 0  # the last resampled volume, and the revision that made it
         self.notice = ""  # something that `update` did, of which the user should be told
         self._hardening = Hardening()
-        self._history_of = self._basis = None
+        self._history_of = None  # the parameter node and the lists that the history is of
+        self._basis = None  # all that the mapping was made from, the parameter node first
 
     @property
     def frame(self):
@@ -55,14 +54,31 @@ class Session:
     @property
     def volumes(self):
         """The fixed and moving volumes. One that is not chosen or has no voxels is None."""
-        chosen = self.parameters.fixed_volume, self.parameters.moving_volume
+        chosen = self.parameters.subjects
         return tuple(node if volumes.has_voxels(node) else None for node in chosen)
 
     @property
     def models(self):
         """The fixed and moving models, where those were chosen in place of images."""
-        chosen = self.parameters.fixed_volume, self.parameters.moving_volume
+        chosen = self.parameters.subjects
         return tuple(node if nodes.is_a(node, "vtkMRMLModelNode") else None for node in chosen)
+
+    @property
+    def due(self):
+        """The first pair that lacks one point, or None."""
+        return next((pair for pair in self.pairs if pair.waiting), None)
+
+    @property
+    def rejected(self):
+        """The pairs that the fit found to be outliers."""
+        inliers = self.mapping.inliers if self.fitted else []
+        return [pair for pair, inlier in zip(self.fitted, inliers, strict=False) if not inlier]
+
+    @property
+    def region(self):
+        """The fixed image's grid or, without one, the transform's."""
+        fixed = self.volumes[0]
+        return volumes.grid_of(fixed, self.frame) if fixed else self.output.domain
 
     def choose(self, **chosen):
         """Set any of fixed_volume, moving_volume, fixed_points, moving_points, mask, start, data
@@ -122,9 +138,7 @@ class Session:
     def _find_registration(self):
         """A scene may have been closed, or added with a registration of its own."""
         node = find_node(self.scene)
-        others = [
-            Parameters(self.scene, each) for each in all_nodes(self.scene) if each is not node
-        ]
+        others = [each for each in registrations(self.scene) if each.stored is not node]
         if added := [each for each in others if each.current and each.has_work]:
             self.notice = (
                 f"The added scene holds another registration, {choosing.title(added[-1])}. "
@@ -191,8 +205,7 @@ class Session:
 
     def _colour_points(self):
         """A list has two colours, for selected points and the rest. The rest are the unused."""
-        inliers = self.mapping.inliers if self.fitted else []
-        rejected = {pair for pair, inlier in zip(self.fitted, inliers, strict=False) if not inlier}
+        rejected = set(self.rejected)
         for side, node in enumerate(self.points.nodes if self.pairs else ()):
             with slicer.util.NodeModify(node):
                 for pair in filter(lambda pair: pair[side], self.pairs):

@@ -1,8 +1,7 @@
 """How the user's pairs combine with an automatic result or a start."""
 
-from dataclasses import replace
-
 from GPWarpLib.registration.automatic import Automatic
+from GPWarpLib.registration.fitting import FitInput
 
 
 def solve(session, source, grids):
@@ -29,10 +28,8 @@ def draft(session, now):
         now = now.with_matches(mapping.pairs[mapping.automatic])
         return mapping.moved(now.fixed, now.moving)
     # A correction's width follows its size, so it is fitted anew, but with its verdicts held.
-    dragged = ((now.fixed != session.input.fixed) | (now.moving != session.input.moving)).any(
-        axis=1
-    )
+    before = session.input
+    dragged = ((now.fixed != before.fixed) | (now.moving != before.moving)).any(axis=1)
     kept = dragged | mapping.inliers[: len(dragged)]
     options = now.options | {"outliers": "none", "trusted": None}
-    pairs = replace(now, fixed=now.fixed[kept], moving=now.moving[kept], labels=None)
-    return replace(pairs, options=options).fit(base)
+    return FitInput(now.fixed[kept], now.moving[kept], None, options).fit(base)

@@ -1,7 +1,6 @@
 """The transform node that the user chose as the start, as one of the library's transforms."""
 
 import numpy as np
-import vtk
 
 from GPWarpLib.registration import domain
 from GPWarpLib.scene import frames, sampling, volumes
@@ -17,17 +16,15 @@ class Start:
         """The transform, fixed to moving, or None. It is copied again only when it changes."""
         node, frame = session.parameters.start, session.frame
         if node is None:
-            self.__init__()
+            self._stamp, self._transform, self.warning = None, None, ""
             return None
         region = _region(session)
         times = [each.GetMTime() for each in frames.transforms_of([node])]
         stamp = node, times, frame.stamp(node), region.corners.tolist()
         if stamp != self._stamp:
-            warp, placement = vtk.vtkGeneralTransform(), frame.placement(node)
-            warp.PostMultiply()
-            warp.Concatenate(placement.GetInverse())
-            warp.Concatenate(frames.between(node.GetParentTransformNode(), node))
-            warp.Concatenate(placement)
+            own = frames.between(node.GetParentTransformNode(), node)
+            placement = frame.placement(node)
+            warp = frames.chained(placement.GetInverse(), own, placement)
             self._transform, error = sampling.sampled(
                 lambda points: frames.flip(frames.apply(warp, frames.flip(points))), region
             )

@@ -7,7 +7,7 @@ import json
 
 import numpy as np
 
-from GPWarpLib.registration import automatic, choosing
+from GPWarpLib.registration import automatic, choosing, output
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import PINNED, Pair
 from GPWarpLib.registration.parameters import VERSION
@@ -21,11 +21,9 @@ _ROLES = ("fixed_matches", "moving_matches")
 def upgrade(session):
     parameters, node = session.parameters, session.parameters.node
     for transform in nodes.of_class(session.scene, "vtkMRMLTransformNode"):
-        ours = transform is parameters.transform or transform.GetName().startswith(
-            "GPWarp transform"
-        )
+        ours = transform is parameters.transform or transform.GetName().startswith(output.NAME)
         if ours and not transform.GetAttribute(frames.OUTPUT):
-            transform.SetAttribute(frames.OUTPUT, "made")
+            transform.SetAttribute(frames.OUTPUT, output.MADE)
     usable = [pair for pair in session.points.read() if pair.usable]
     own = FitInput.of(usable, parameters, session.frame)
     lists = [node.GetNodeReference(role) for role in _ROLES]

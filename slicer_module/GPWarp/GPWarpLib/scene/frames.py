@@ -36,6 +36,15 @@ def between(source, target):
     return transform
 
 
+def chained(*transforms):
+    """VTK transforms, or 4 x 4 matrices as 16 numbers, in the order in which they act."""
+    chain = vtk.vtkGeneralTransform()
+    chain.PostMultiply()
+    for transform in transforms:
+        chain.Concatenate(transform)
+    return chain
+
+
 def matrix_of(transform):
     """The 4 x 4 matrix of a VTK transform, or None if it is a warp."""
     linear = vtk.vtkTransform()
@@ -53,6 +62,11 @@ def ancestors(node):
 def transforms_of(above):
     """The transforms to their parents. A node that was just created has none."""
     return list(filter(None, (node.GetTransformToParent() for node in above)))
+
+
+def is_in_use(scene, transform):
+    """Whether any of the user's data is under a transform node."""
+    return any(transform in ancestors(node) for node in nodes.warpable(scene))
 
 
 def put_under(node, parent):
@@ -95,8 +109,7 @@ class Frame:
         warp = self.warp_of(node)
         transform = between(node.GetParentTransformNode(), warp or self.parent)
         if warp and warp is not self.output:
-            transform.PostMultiply()
-            transform.Concatenate(self.placement(warp))
+            return chained(transform, self.placement(warp))
         return transform
 
     def stamp(self, node):

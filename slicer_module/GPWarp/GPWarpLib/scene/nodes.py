@@ -1,6 +1,14 @@
-"""Observing nodes, and nodes that serve only the display."""
+"""Finding and observing nodes, and adding those that serve only the display."""
 
 import slicer
+
+WARPABLE = (
+    "vtkMRMLVolumeNode",
+    "vtkMRMLSegmentationNode",
+    "vtkMRMLModelNode",
+    "vtkMRMLMarkupsNode",
+)
+_FEW = 10  # Nodes. Slicer searches the scene anew for each, but far more quickly than Python.
 
 
 class Observers:
@@ -51,9 +59,18 @@ def remove(node):
                 scene.RemoveNode(each)
 
 
-def of_class(scene, *names):
+def of_class(scene, name):
     """The scene's own GetNodesByClass leaks, and would keep deleted volumes in memory."""
-    return [node for node in scene.GetNodes() if any(map(node.IsA, names))]
+    count = scene.GetNumberOfNodesByClass(name)
+    if count > _FEW:
+        return [node for node in scene.GetNodes() if node.IsA(name)]
+    return [scene.GetNthNodeByClass(n, name) for n in range(count)]
+
+
+def warpable(scene):
+    """The user's data that could go under a transform."""
+    found = [node for name in WARPABLE for node in of_class(scene, name)]
+    return [node for node in found if not node.GetHideFromEditors()]
 
 
 def is_a(node, class_name):

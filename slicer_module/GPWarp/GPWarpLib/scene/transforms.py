@@ -11,7 +11,7 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.images.spline import bumps_of, exported
 from itk_transforms.points.transforms.spline import Spline
 
-DRAFT_NODES = 30_000
+DRAFT_NODES = 30_000  # About 30 along each side of a volume.
 
 
 def exact(transform, domain):
@@ -19,7 +19,7 @@ def exact(transform, domain):
     parts = []
     for piece in exported(transform, domain):
         if isinstance(piece, Spline):
-            parts.append(_sampled(piece))
+            parts.append(_warp(piece.coefficients, piece.grid, piece.degree))
         if not np.array_equal(piece.matrix, np.eye(4)):
             parts.append(affine := vtk.vtkTransform())
             affine.SetMatrix((frames.FLIP @ piece.matrix @ frames.FLIP).ravel())
@@ -32,38 +32,37 @@ def draft(transform, domain):
     for part, region in local:
         grid = region.at_most(DRAFT_NODES // len(local))
         field = displacement_field(part, grid)
-        parts.append(warp := slicer.vtkOrientedGridTransform())
-        warp.SetDisplacementGridData(_vectors(warp, sitk.GetArrayViewFromImage(field), grid))
+        parts.append(_warp(sitk.GetArrayViewFromImage(field), grid, degree=1))
     return parts
 
 
 def joined(parts):
     """One VTK transform, which is a plain matrix if it can be."""
-    linear = all(part.IsA("vtkLinearTransform") for part in parts)
-    transform = vtk.vtkTransform() if linear else vtk.vtkGeneralTransform()
+    if not all(part.IsA("vtkLinearTransform") for part in parts):
+        return frames.chained(*parts)
+    transform = vtk.vtkTransform()
     transform.PostMultiply()
     for part in parts:
-        transform.Concatenate(part.GetMatrix() if linear else part)
+        transform.Concatenate(part.GetMatrix())
     return transform
 
 
-def _sampled(spline):
-    vectors = spline.coefficients
-    if spline.degree == 1:
+def _warp(vectors, grid, degree):
+    """A linearly interpolated field or a cubic B-spline, from its vectors on a grid, in LPS."""
+    if degree == 1:
         warp = slicer.vtkOrientedGridTransform()
-        warp.SetDisplacementGridData(_vectors(warp, vectors, spline.grid))
+        warp.SetDisplacementGridData(_image_data(vectors, grid))
     else:
         warp = slicer.vtkOrientedBSplineTransform()
-        warp.SetCoefficientData(_vectors(warp, vectors, spline.grid))
+        warp.SetCoefficientData(_image_data(vectors, grid))
         warp.SetBorderModeToZero()
-    return warp
-
-
-def _vectors(warp, vectors, grid):
-    """Vectors on a grid as the data for a warp, which keeps the grid's direction itself."""
     direction = np.eye(4)
     direction[:3, :3] = grid.direction
     warp.SetGridDirectionMatrix(slicer.util.vtkMatrixFromArray(frames.FLIP @ direction))
+    return warp
+
+
+def _image_data(vectors, grid):
     data = vtk.vtkImageData()
     data.SetDimensions(grid.size)
     data.AllocateScalars(vtk.VTK_DOUBLE, 3)

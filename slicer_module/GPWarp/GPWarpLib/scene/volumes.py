@@ -1,4 +1,4 @@
-"""Volume nodes as SimpleITK images, and back."""
+"""Volume nodes as grids and SimpleITK images. The way back is in filling.py."""
 
 import itertools
 
@@ -6,14 +6,14 @@ import numpy as np
 import SimpleITK as sitk
 import slicer
 import vtk
-from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
+from vtk.util.numpy_support import vtk_to_numpy
 
 from GPWarpLib.scene import frames, nodes
 from itk_transforms.images.content import default_fill
 from itk_transforms.images.grid import Grid, writable
-from itk_transforms.images.kinds import ORIENTED, can_hold, declare, declared
+from itk_transforms.images.kinds import ORIENTED, can_hold, declare
 from itk_transforms.images.labels import is_label_map
-from itk_transforms.images.reorient import FULL, UPPER, in_other_axes, polar_rotation
+from itk_transforms.images.reorient import UPPER, in_other_axes, polar_rotation
 
 VOLUME, LABELS = "vtkMRMLVolumeNode", "vtkMRMLLabelMapVolumeNode"
 TENSORS = "vtkMRMLDiffusionTensorVolumeNode"
@@ -36,6 +36,12 @@ def is_flat(volume):
 def stamp(volume):
     """A value that changes whenever a volume's voxels or its own geometry do."""
     return volume, volume.GetImageData().GetMTime(), ijk_to_ras(volume).tolist()
+
+
+def is_picture(volume):
+    """Whether a volume is what Slicer makes of a 2D file: one slice, at z = 0."""
+    grid = own_grid(volume)
+    return grid.size[2] == 1 and np.allclose(grid.corners[:, 2], 0, atol=1e-3)
 
 
 def own_grid(volume):
@@ -97,60 +103,10 @@ def merged(segmentation):
     return volume
 
 
-def for_vtk(image):
-    """An image as the arguments of `set_data`. Any thread may call this."""
-    if declared(image) in ORIENTED:
-        image = in_other_axes(image, frames.FLIP[:3, :3])
-    grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
-    is_tensors = declared(image) == "tensors"
-    data = _image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
-    if is_tensors:
-        tensors = data.GetPointData().GetScalars()
-        data.GetPointData().SetScalars(None)
-        data.GetPointData().SetTensors(tensors)
-    return grid, data
-
-
-def set_data(volume, grid, data):
-    volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(frames.FLIP @ index_to_lps(grid)))
-    volume.SetAndObserveImageData(data)
-
-
-def set_image(volume, image):
-    set_data(volume, *for_vtk(image))
-
-
-def _image_data(voxels, size):
-    """A copy of an array ordered [z, y, x] or [z, y, x, component], for VTK."""
-    data = vtk.vtkImageData()
-    data.SetDimensions(size)
-    data.AllocateScalars(get_vtk_array_type(voxels.dtype), int(voxels.size // np.prod(size)))
-    np.copyto(vtk_to_numpy(data.GetPointData().GetScalars()).reshape(voxels.shape), voxels)
-    return data
-
-
 def index_to_lps(grid):
     matrix = np.eye(4)
     matrix[:3] = np.column_stack([grid.direction * grid.spacing, grid.origin])
     return matrix
-
-
-def copy_display(source, target):
-    """Give one volume another's look. CopyContent would also connect the other's voxels."""
-    target.CreateDefaultDisplayNodes()
-    original, copy = source.GetDisplayNode(), target.GetDisplayNode()
-    if original is None:
-        return
-    with slicer.util.NodeModify(copy):
-        if colours := original.GetColorNodeID():
-            copy.SetAndObserveColorNodeID(colours)
-        if original.IsA("vtkMRMLScalarVolumeDisplayNode"):
-            copy.AutoWindowLevelOff()
-            copy.SetWindowLevel(original.GetWindow(), original.GetLevel())
-            copy.SetThreshold(original.GetLowerThreshold(), original.GetUpperThreshold())
-            copy.SetApplyThreshold(original.GetApplyThreshold())
-            copy.SetInterpolate(original.GetInterpolate())
-            copy.SetInvertDisplayScalarRange(original.GetInvertDisplayScalarRange())
 
 
 def _kind(volume):
@@ -190,11 +146,12 @@ def _grid(data, ijk_to_ras):
 
 
 def _straighten(volume, image, placement, grid):
-    to_voxels = vtk.vtkGeneralTransform()
-    to_voxels.PostMultiply()
-    to_voxels.Concatenate((frames.FLIP @ index_to_lps(grid)).ravel())
-    to_voxels.Concatenate(placement.GetInverse())
-    to_voxels.Concatenate(np.linalg.inv(ijk_to_ras(volume)).ravel())
+    """A bent volume's voxels on a straight grid."""
+    to_voxels = frames.chained(
+        (frames.FLIP @ index_to_lps(grid)).ravel(),
+        placement.GetInverse(),
+        np.linalg.inv(ijk_to_ras(volume)).ravel(),
+    )
     reslice = vtk.vtkImageReslice()
     reslice.SetInputData(volume.GetImageData())
     reslice.SetResliceTransform(to_voxels)

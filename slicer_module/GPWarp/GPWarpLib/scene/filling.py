@@ -1,0 +1,64 @@
+"""Filling volume nodes with SimpleITK images, and giving them another's look."""
+
+import numpy as np
+import SimpleITK as sitk
+import slicer
+import vtk
+from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
+
+from GPWarpLib.scene import frames, volumes
+from itk_transforms.images.grid import Grid
+from itk_transforms.images.kinds import ORIENTED, declared
+from itk_transforms.images.reorient import FULL, in_other_axes
+
+
+def for_vtk(image):
+    """An image as the arguments of `set_data`. Any thread may call this."""
+    if declared(image) in ORIENTED:
+        image = in_other_axes(image, frames.FLIP[:3, :3])
+    grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
+    is_tensors = declared(image) == "tensors"
+    data = _image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
+    if is_tensors:
+        tensors = data.GetPointData().GetScalars()
+        data.GetPointData().SetScalars(None)
+        data.GetPointData().SetTensors(tensors)
+    return grid, data
+
+
+def set_data(volume, grid, data):
+    volume.SetIJKToRASMatrix(
+        slicer.util.vtkMatrixFromArray(frames.FLIP @ volumes.index_to_lps(grid))
+    )
+    volume.SetAndObserveImageData(data)
+
+
+def set_image(volume, image):
+    set_data(volume, *for_vtk(image))
+
+
+def _image_data(voxels, size):
+    """A copy of an array ordered [z, y, x] or [z, y, x, component], for VTK."""
+    data = vtk.vtkImageData()
+    data.SetDimensions(size)
+    data.AllocateScalars(get_vtk_array_type(voxels.dtype), int(voxels.size // np.prod(size)))
+    np.copyto(vtk_to_numpy(data.GetPointData().GetScalars()).reshape(voxels.shape), voxels)
+    return data
+
+
+def copy_display(source, target):
+    """Give one volume another's look. CopyContent would also connect the other's voxels."""
+    target.CreateDefaultDisplayNodes()
+    original, copy = source.GetDisplayNode(), target.GetDisplayNode()
+    if original is None:
+        return
+    with slicer.util.NodeModify(copy):
+        if colours := original.GetColorNodeID():
+            copy.SetAndObserveColorNodeID(colours)
+        if original.IsA("vtkMRMLScalarVolumeDisplayNode"):
+            copy.AutoWindowLevelOff()
+            copy.SetWindowLevel(original.GetWindow(), original.GetLevel())
+            copy.SetThreshold(original.GetLowerThreshold(), original.GetUpperThreshold())
+            copy.SetApplyThreshold(original.GetApplyThreshold())
+            copy.SetInterpolate(original.GetInterpolate())
+            copy.SetInvertDisplayScalarRange(original.GetInvertDisplayScalarRange())
