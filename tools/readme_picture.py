@@ -13,8 +13,8 @@ fixed, moving = (gpw.read_image(FOLDER / f"{side}.nii.gz") for side in ("fixed",
 x, y = (gpw.read_landmarks(FOLDER / f"{s}.mrk.json").points.copy() for s in ("fixed", "moving"))
 grid = gpw.Grid.of(fixed)
 index, level = grid.to_index(x), grid.size[2] // 2 + 5
-near = np.argsort(np.abs(index[:, 2] - level))[:8]
-y[near[:2]] = y[near[1::-1]]
+near = np.argsort(np.abs(index[:, 2] - level))
+y[near[:2]] = y[near[1::-1]]  # The two wrong clicks: a swap, close to the slice that is shown.
 clicked, automatic = gpw.fit(x, y), gpw.register(fixed, moving)
 
 

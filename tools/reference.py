@@ -132,9 +132,10 @@ def heading(name, thing):
     if not dataclasses.is_dataclass(thing):
         made = name in CONSTRUCTED
         return signature(name, definition(thing.__init__)) if made else f"class {name}"
-    shown = ast.unparse if name in CONSTRUCTED else lambda n: ast.unparse(n).partition(" = ")[0]
-    lines = [f"class {name}({bases[0]}):" if bases else f"class {name}:"]
-    return "\n    ".join(lines + [shown(each) for each in fields(thing)]).replace("'", '"')
+    lines = [ast.unparse(each).replace("'", '"') for each in fields(thing)]
+    if name not in CONSTRUCTED:  # Defaults matter only to someone who makes one.
+        lines = [line.partition(" = ")[0] for line in lines]
+    return "\n    ".join([f"class {name}({bases[0]}):" if bases else f"class {name}:", *lines])
 
 
 def entry(name):
@@ -146,7 +147,9 @@ def entry(name):
         use = signature(each, node) if callable(member) else f"{each}: {ast.unparse(node.returns)}"
         use = " ".join(use.split())
         rows.append(f"- `{use}`. {' '.join(inspect.getdoc(member).split())}")
-    return "\n\n".join(parts + ["Members:", "\n".join(rows)] * bool(rows))
+    if rows:
+        parts += ["Members:", "\n".join(rows)]
+    return "\n\n".join(parts)
 
 
 def reference():

@@ -1,18 +1,15 @@
-"""Follow the tutorial in docs/slicer.md by real clicks, and take its pictures."""
+"""Take the pictures of docs/slicer.md, by real clicks: python -m tools.slicer_pictures"""
 
-import sys
 from pathlib import Path
 
 import numpy as np
 from PySide6 import QtGui
 
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT))
-from tests.slicer.desktop.application import Desktop, install  # noqa: E402
-from tests.slicer.desktop.user import User  # noqa: E402
-from tests.slicer.scenes import positions  # noqa: E402
+from tests.slicer.desktop.application import Desktop, install
+from tests.slicer.desktop.user import User
+from tests.slicer.scenes import positions
 
-FOLDER = ROOT / "docs" / "pictures"
+FOLDER = Path(__file__).resolve().parents[1] / "docs" / "pictures"
 
 
 def save_views(user, name, rows=("",)):
@@ -24,7 +21,6 @@ def save_views(user, name, rows=("",)):
 
 
 def main():
-    FOLDER.mkdir(parents=True, exist_ok=True)
     install()
     desktop = Desktop((320, 380))
     desktop.start()

@@ -116,14 +116,14 @@ def inputs():
 def draw(axes):
     z = GRID.size[2] // 2
     panels = {
-        "The plan": ("plan", "plan"),
-        "Week 3, with the plan's contours": ("week3", "plan"),
-        "Week 3, contours and dose carried": ("week3", "carried"),
+        "The plan": ("plan", "plan", True),
+        "Week 3, with the plan's contours": ("week3", "plan", False),
+        "Week 3, contours and dose carried": ("week3", "carried", True),
     }
-    for axis, (title, (scan, objects)) in zip(axes, panels.items(), strict=True):
+    for axis, (title, (scan, objects, with_dose)) in zip(axes, panels.items(), strict=True):
         ct = gpw.read_image(scan)
         axis.imshow(sitk.GetArrayFromImage(ct)[z], "gray", vmin=-250, vmax=250)
-        if title != "Week 3, with the plan's contours":
+        if with_dose:
             dose = sitk.GetArrayFromImage(gpw.read_image(f"{objects}/RD.dcm"))[z]
             axis.contour(dose, [20, 45, 70], colors="lime", linewidths=0.7, linestyles="dashed")
         rois = pydicom.dcmread(f"{objects}/RS.dcm").ROIContourSequence
