@@ -1,4 +1,11 @@
-"""The Slicer module beside Slicer's own thin-plate transform, on real MRML and slice views.
+"""The Slicer module at its panel, on real MRML and slice views, without numba, which Slicer lacks.
+
+    python benchmarks/slicer_module.py [small ct picture pairs mesh drag]
+
+A feature is timed once, from the press of its button until nothing goes on in the background. Its
+peer does the same work in the same run: bare calls of the library, Slicer's own thin-plate spline,
+or Slicer on the scene without a registration. The ratio adds `PAUSE` to the peer's time, because
+the panel needs a moment however small the job is.
 
 A drag is timed from the mouse's move in the Moving view to the rendered Result view, 512 pixels
 square. The thin-plate gets the same views and mouse, in the direction that needs no inversion.
@@ -8,175 +15,301 @@ A pause is the longest turn of the event loop, from the press of a button to its
 import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import SimpleITK as sitk
 import slicer
-import vtk
-from vtk.util.numpy_support import numpy_to_vtk
+from skimage.data import immunohistochemistry
 
+import itk_transforms as gpw
 from itk_transforms.example import FOLDER
+from itk_transforms.images.grid import covering
+from itk_transforms.images.spline import exported, to_sitk
 from measure import best_time, report
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.slicer import scenes
 from tests.slicer.desktop.application import Desktop, install
 from tests.slicer.desktop.user import User
+from tests.slicer.scenes import LPS
 
-SIZE, VIEW, MOVES = 256, 512, 20
-
-
-def start(count):
-    """The module, open on two 256³ volumes with this many noisy pairs."""
-    desktop = Desktop((VIEW, VIEW))
-    desktop.start()
-    user, random = User(desktop), np.random.default_rng(count)
-    for role in ("fixed_volume", "moving_volume"):
-        volume = desktop.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", role)
-        slicer.util.updateVolumeFromArray(volume, random.integers(0, 999, (SIZE,) * 3, np.int16))
-        volume.SetOrigin([-SIZE / 2] * 3)
-        volume.CreateDefaultDisplayNodes()
-        user.pick(role, role)
-    fixed = random.uniform(-100, 100, (count, 3))
-    moving = scenes.truth(fixed) + random.normal(0, 0.5, fixed.shape)
-    for role, points in (("fixed_points", fixed), ("moving_points", moving)):
-        user.pick(role, scenes.add_points(role, points).GetName())
-    return user
+VIEW, MOVES = 512, 10
+PAUSE = 0.3  # Seconds that a user hardly notices.
+SIDES = "fixed", "moving"
 
 
-def drag(user, transform, views=("Result",)):
-    """Updates a second while the first pair's moving point is dragged, and seconds to let go."""
-    origin = scenes.positions(user.session.parameters.moving_points)[0]
-    user.select(0)
-    user.drag("Moving", origin, origin + np.array([1, 0, 0]), release=False)
-    steps = iter(range(3 * MOVES))
-
-    def moves():
-        for _, step in zip(range(MOVES), steps, strict=False):
-            before = transform.GetTransformFromParent()
-            user.view("Moving").hover(origin + 3 * np.array([np.cos(step), np.sin(step), 0]))
-            user.desktop.idle(1)
-            assert transform.GetTransformFromParent() is not before
-            for view in views:
-                user.view(view).render()
-
-    rate = MOVES / best_time(moves)
-    begun = time.perf_counter()
-    user.let_go("Moving")
-    user.view("Result").render()
-    return rate, time.perf_counter() - begun
+def once(work):
+    return best_time(work, repeats=1)
 
 
-def use_thin_plate(user):
-    """Close the module, and warp the moving volume by a thin-plate that follows the points."""
-    parameters, scene = user.session.parameters, user.desktop.scene
-    user.desktop.widget.cleanup()
-    node = scene.AddNewNodeByClass("vtkMRMLTransformNode")
-
-    def fit(*_):
-        spline, sides = vtk.vtkThinPlateSplineTransform(), (vtk.vtkPoints(), vtk.vtkPoints())
-        for points, markups in zip(sides, user.session.points.nodes, strict=True):
-            points.SetData(numpy_to_vtk(scenes.positions(markups), deep=True))
-        spline.SetBasisToR()
-        spline.SetSourceLandmarks(sides[0])
-        spline.SetTargetLandmarks(sides[1])
-        node.SetAndObserveTransformFromParent(spline)
-
-    fit()
-    parameters.moving_points.AddObserver(slicer.vtkMRMLMarkupsNode.PointModifiedEvent, fit)
-    parameters.moving_volume.SetAndObserveTransformNodeID(node.GetID())
-    composite = user.view("Result").logic.GetSliceCompositeNode()
-    composite.SetForegroundVolumeID(parameters.moving_volume.GetID())
-    return node
+def brains(size, count):
+    """The example's images with so many voxels, and noisy pairs that follow its landmarks."""
+    images = [sitk.Cast(gpw.read_image(FOLDER / f"{s}.nii.gz"), sitk.sitkInt16) for s in SIDES]
+    images = [covering(gpw.Grid.of(image), size).sample(image) for image in images]
+    truth = gpw.fit(*(gpw.read_landmarks(FOLDER / f"{side}.mrk.json") for side in SIDES))
+    random = np.random.default_rng(count)
+    fixed = truth.fixed.mean(axis=0) + random.uniform(-50, 50, (count, 3))
+    return images, (fixed, truth(fixed) + random.normal(0, 0.5, fixed.shape))
 
 
-def dragging(count, target, ratio=None):
-    user = start(count)
-    transform = user.session.parameters.transform
-    ours, release = drag(user, transform)
-    three, _ = drag(user, transform, ("Fixed", "Moving", "Result"))
-    theirs, _ = drag(user, use_thin_plate(user))
-    detail = f"thin-plate {theirs:.1f}; all three views {three:.1f}; release {release:.2f} s"
-    report(f"Slicer: updates a second, dragging one of {count} pairs", ours, ">=", target, detail)
-    if ratio:
-        report("Slicer: the same, times the thin-plate's", ours / theirs, ">=", ratio)
-    user.desktop.quit()
+def pictures(size, count):
+    """A stained section, enlarged, and a bent copy of it; each as Slicer holds it, in one slice."""
+    small = sitk.GetImageFromArray(immunohistochemistry()[None], isVector=True)
+    small.SetSpacing([size / small.GetWidth()] * 2 + [1])
+    moving = covering(gpw.Grid.of(small), (size, size, 1)).sample(small)
+    fixed = np.random.default_rng(count).uniform(0.1, 0.9, (count, 3)) * (size, size, 0)
+    bent = fixed + size / 100 * np.sin(7 * fixed[:, [1, 0, 2]] / size)
+    return [gpw.resample(moving, gpw.fit(fixed, bent), moving), moving], (fixed, bent)
 
 
-def resampling():
-    user = start(100)
-    fixed, moving = user.session.volumes
-    ours = best_time(lambda: user.press("resample"))
-    use_thin_plate(user)
-    resample = slicer.vtkSlicerVolumesLogic.ResampleVolumeToReferenceVolume
-    theirs = best_time(lambda: resample(moving, fixed))
-    what = "Slicer: resampling 256³, 100 pairs, times the thin-plate's"
-    report(what, theirs / ours, ">=", 8, f"{ours:.2f} s and {theirs:.2f} s")
-    user.desktop.quit()
+def spheres(count):
+    """No images, so that `Case` takes two meshes of a million points, and pairs on them."""
+    fixed = np.random.default_rng(count).normal(size=(count, 3))
+    fixed *= 80 / np.linalg.norm(fixed, axis=1, keepdims=True)
+    return [], (fixed, scenes.truth(fixed))
 
 
-def brains(size):
-    """The module, open on the example's two images with so many voxels, and no pairs."""
-    desktop = Desktop((VIEW, VIEW))
-    desktop.start()
-    user = User(desktop)
-    from GPWarpLib.scene import volumes
+class Case:
+    """The module, open on two images or meshes. The pairs, in LPS, are in two lists beside them."""
 
-    for side in ("fixed", "moving"):
-        image = sitk.Cast(sitk.ReadImage(FOLDER / f"{side}.nii.gz"), sitk.sitkInt16)
-        spacing = np.multiply(image.GetSpacing(), image.GetSize()) / size
-        geometry = image.GetOrigin(), spacing.tolist(), image.GetDirection()
-        volume = desktop.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", side)
-        volumes.set_image(
-            volume, sitk.Resample(image, size, sitk.Transform(), sitk.sitkLinear, *geometry)
+    def __init__(self, name, images, pairs, folder):
+        from GPWarpLib.scene import filling
+
+        self.name, self.images, self.pairs, self.folder = name, images, pairs, folder
+        self.desktop = Desktop((VIEW, VIEW))
+        self.desktop.start()
+        self.user = User(self.desktop)
+        self.session = self.user.session
+        for number, side in enumerate(SIDES):
+            scenes.add_points(f"{side} points", pairs[number] * LPS)
+            if not images:
+                scenes.add_sphere(side, 80, resolution=1000)
+                continue
+            kind = "Vector" if images[number].GetNumberOfComponentsPerPixel() > 1 else "Scalar"
+            volume = self.desktop.scene.AddNewNodeByClass(f"vtkMRML{kind}VolumeNode", side)
+            filling.set_image(volume, images[number])
+            volume.CreateDefaultDisplayNodes()
+        self.choose("volume", "{}")
+
+    def choose(self, role, name):
+        for side in SIDES:
+            self.user.pick(f"{side}_{role}", name.format(side))
+
+    def compare(self, feature, ours, peer, theirs):
+        detail = f"{ours:.2f} s; {peer} {theirs:.2f} s"
+        what = f"Slicer, {self.name}: {feature}, times as long"
+        report(what, ours / (theirs + PAUSE), "<=", 1.5, detail)
+
+    def press(self, feature, button, library):
+        """Time a button beside the library. Returns its seconds, and its longest pause."""
+        times = [time.perf_counter()]
+        self.user.press(button, wait=False)
+        times.append(time.perf_counter())
+        while self.user.is_waiting:
+            self.desktop.idle(1)
+            times.append(time.perf_counter())
+        assert self.session.mapping and self.user.told(button)[:4] in ("", "Made")
+        self.compare(feature, np.ptp(times), "library", once(library))
+        return np.ptp(times), np.diff(times).max()
+
+    def save(self, feature, button, name, library):
+        ours = once(lambda: self.user.save(button, self.folder / name))
+        assert self.user.told(button).startswith("Saved")
+        self.compare(feature, ours, "library", once(lambda: library(self.folder / f"bare-{name}")))
+
+    def fitted(self, fixed, moving, **options):
+        """All that the module asks of the library for a fit: the mapping, B-splines and checks."""
+        mapping = gpw.fit(fixed, moving, **options)
+        exported(mapping, self.session.output.domain)
+        gpw.find_folding(mapping, self.session.region)
+        if self.images:
+            gpw.diagnose(mapping, *self.images)
+
+    def fit(self):
+        ours = once(lambda: self.choose("points", "{} points"))
+        self.compare("fit", ours, "library", once(lambda: self.fitted(*self.pairs)))
+        self.user.select(0)
+        self.user.press("delete")
+        self.press("undo", "undo", lambda: self.fitted(*self.pairs))
+
+    def maps(self):
+        mapping, (fixed, moving) = self.session.mapping, self.images
+        coarse = gpw.Grid.of(fixed).at_most(100_000)
+        self.press(
+            "uncertainty", "show_uncertainty", lambda: gpw.uncertainty_image(mapping, coarse)
         )
-        volume.CreateDefaultDisplayNodes()
-        user.pick(f"{side}_volume", side)
-    user.view("Result").render()
-    return user
+        self.user.press("show_uncertainty")
+        self.press(
+            "doubtful places",
+            "next_doubt",
+            lambda: gpw.suggest_landmarks(mapping, fixed, count=10, moving=moving),
+        )
+
+    def resample(self):
+        mapping, (fixed, moving) = self.session.mapping, self.images
+        timed = self.press("resample", "resample", lambda: gpw.resample(moving, mapping, fixed))
+        self.desktop.scene.RemoveNode(self.session.resampled[0])
+        return timed
+
+    def files(self):
+        mapping, domain = self.session.mapping, self.session.output.domain
+        images = dict(zip(SIDES, self.images, strict=False))
+
+        def write_transform(path):
+            sitk.WriteTransform(to_sitk(exported(mapping, domain)), path)
+
+        def write_report(path):
+            gpw.write_report(gpw.evaluate(mapping, **images), path)
+
+        self.save("save transform", "save_transform", "warp.h5", write_transform)
+        self.save("save mapping", "export_mapping", "mapping.json", mapping.save)
+        self.save("save report", "save_report", "report.html", write_report)
+
+    def register(self):
+        """Register with no pairs, and correct the result with one. Returns the longest pause."""
+        self.choose("points", "New list")
+        pause = self.press("Register", "register", lambda: gpw.register(*self.images))[1]
+        start, fixed = self.session.mapping, self.pairs[0][:1]
+        moving = start(fixed) + 3 * self.session.region.spacing * (1, 1, 0)
+        self.user.press("place")
+        self.user.click("Fixed", fixed[0] * LPS)
+        ours = once(lambda: (self.user.click("Moving", moving[0] * LPS), self.user.wait()))
+        self.user.press("place")
+        assert self.user.statuses == ["Pinned"]
+        theirs = once(lambda: gpw.fit(fixed, moving, initial=start, trusted=[0]))
+        self.compare("correct with a click", ours, "library", theirs)
+        return pause
+
+    def reopen(self):
+        """The seconds to save the scene and open it again."""
+        path = self.folder / "scene.mrb"
+        return once(lambda: (self.desktop.save(path), self.desktop.load(path), self.user.wait()))
+
+    def harden(self):
+        """On copies of the moving data. The thin-plate goes the way that needs no inversion."""
+        scene, parameters = self.desktop.scene, self.session.parameters
+        fixed, moving = (side * LPS for side in self.pairs)
+        spline = scenes.thin_plate(*((fixed, moving) if self.images else (moving, fixed)))
+        thin_plate = scenes.add_warp("thin-plate", spline if self.images else spline.GetInverse())
+        times = []
+        for transform in (parameters.transform, thin_plate):
+            copy = scene.AddNewNodeByClass(parameters.moving_volume.GetClassName())
+            copy.CopyContent(parameters.moving_volume)
+            copy.SetAndObserveTransformNodeID(transform.GetID())
+            times.append(once(copy.HardenTransform))
+            scene.RemoveNode(copy)
+        scene.RemoveNode(thin_plate)
+        self.compare("harden", times[0], "thin-plate", times[1])
+
+    def drag(self, transform=None, views=("Result",)):
+        """Updates a second while the first moving point is dragged, and the seconds to let go."""
+        user, parameters = self.user, self.session.parameters
+        transform = transform or parameters.transform
+        origin = scenes.positions(parameters.moving_points)[0]
+        user.select(0)
+        user.drag("Moving", origin, np.add(origin, (1, 0, 0)), release=False)
+        angles = iter(range(2 * MOVES))
+
+        def moves():
+            for _, angle in zip(range(MOVES), angles, strict=False):
+                before = transform.GetTransformFromParent()
+                user.view("Moving").hover(origin + 3 * np.array([np.cos(angle), np.sin(angle), 0]))
+                self.desktop.idle(1)
+                assert transform.GetTransformFromParent() is not before
+                for view in views:
+                    user.view(view).render()
+
+        rate = MOVES / best_time(moves, repeats=2)
+        release = once(lambda: (user.let_go("Moving"), user.view("Result").render()))
+        user.wait()
+        return rate, release
+
+    def use_thin_plate(self):
+        """Close the module, and warp the moving volume by a thin-plate that follows the points."""
+        lists, moving = self.session.points.nodes, self.session.volumes[1]
+        self.desktop.widget.cleanup()
+
+        def fit():
+            return scenes.thin_plate(*map(scenes.positions, lists))
+
+        node = scenes.add_warp("thin-plate", fit(), moving)
+        event = slicer.vtkMRMLMarkupsNode.PointModifiedEvent
+        lists[1].AddObserver(event, lambda *_: node.SetAndObserveTransformFromParent(fit()))
+        self.user.view("Result").logic.GetSliceCompositeNode().SetForegroundVolumeID(moving.GetID())
+        return node
 
 
-def correcting():
-    user = brains((SIZE,) * 3)
-    user.press("register")
-    user.press("place")
-    for offset in ((0, 0, 0), (30, 20, 0), (-30, -20, 0)):
-        user.click("Fixed", np.add(user.view("Fixed").centre, offset))
-        user.press("confirm")
-    user.press("place")
-    rate, release = drag(user, user.session.parameters.transform)
+def every_feature(case, register=True):
+    bare = case.reopen()
+    case.fit()
+    if case.images:
+        case.maps()
+        case.resample()
+    case.files()
+    case.harden()
+    case.compare("save and reopen", case.reopen(), "unregistered", bare)
+    if case.images and register:
+        case.register()
+    case.desktop.quit()
+
+
+def large_ct(case):
+    """Slicer itself would take most of the time to harden this, or to save it in a scene."""
+    case.fit()
+    case.maps()
+    pauses = {"Resample": case.resample()[1]}
+    case.files()
+    pauses["Register"] = case.register()
+    for button, pause in pauses.items():
+        report(f"Slicer, {case.name}: longest pause in {button}, s", pause, "<=", PAUSE)
+    case.desktop.quit()
+
+
+def beside_thin_plate(folder):
+    for count, target in ((30, 20), (300, 10)):
+        case = Case("256³", *brains((256,) * 3, count), folder)
+        case.choose("points", "{} points")
+        ours, release = case.drag()
+        three, _ = case.drag(views=("Fixed", "Moving", "Result"))
+        theirs, _ = case.drag(case.use_thin_plate())
+        detail = f"thin-plate {theirs:.1f}; all three views {three:.1f}; release {release:.2f} s"
+        report(
+            f"Slicer: updates a second, dragging one of {count} pairs", ours, ">=", target, detail
+        )
+        case.desktop.quit()
+    report("Slicer: the same, times the thin-plate's", ours / theirs, ">=", 5)
+
+    case = Case("256³", *brains((256,) * 3, 100), folder)
+    case.register()
+    rate, release = case.drag()
     what = "Slicer: updates a second, dragging on a dense result"
     report(what, rate, ">=", 15, f"release {release:.2f} s")
-    user.desktop.quit()
+    case.user.press("discard")
+    case.choose("points", "{} points")
+    ours, (fixed, moving) = case.resample()[0], case.session.volumes
+    case.use_thin_plate()
+    resample = slicer.vtkSlicerVolumesLogic.ResampleVolumeToReferenceVolume
+    theirs = once(lambda: resample(moving, fixed))
+    what = "Slicer: resampling 256³, 100 pairs, times the thin-plate's"
+    report(what, theirs / ours, ">=", 8, f"{ours:.2f} s and {theirs:.2f} s")
+    case.desktop.quit()
 
 
-def pauses():
-    user = brains((512, 512, 400))
-    for button in ("register", "resample"):
-        times = [time.perf_counter()]
-        user.press(button, wait=False)
-        times.append(time.perf_counter())
-        while user.is_waiting:
-            user.desktop.idle(1)
-            times.append(time.perf_counter())
-        assert user.session.mapping and user.told(button) in ("", "Made moving warped.")
-        what, detail = (
-            f"Slicer: longest pause in {button}, 512 x 512 x 400, s",
-            f"of {np.ptp(times):.1f} s",
-        )
-        report(what, np.diff(times).max(), "<=", 0.3, detail)
-    user.desktop.quit()
-
+PARTS = {
+    "small": lambda folder: every_feature(Case("64³", *brains((64,) * 3, 20), folder)),
+    "ct": lambda folder: large_ct(Case("512 x 512 x 400", *brains((512, 512, 400), 100), folder)),
+    "picture": lambda folder: every_feature(Case("4,000² RGB", *pictures(4000, 30), folder)),
+    "pairs": lambda folder: every_feature(
+        Case("1,000 pairs", *brains((64,) * 3, 1000), folder), register=False
+    ),
+    "mesh": lambda folder: every_feature(Case("million-point mesh", *spheres(100), folder)),
+    "drag": beside_thin_plate,
+}
 
 if __name__ == "__main__":
-    sys.modules["threadpoolctl"] = None  # Slicer does not bundle it.
+    sys.modules.update(numba=None, threadpoolctl=None)  # Slicer bundles neither.
     install()
-    parts = {
-        "30": lambda: dragging(30, 20),
-        "300": lambda: dragging(300, 10, 5),
-        "resample": resampling,
-        "correct": correcting,
-        "pauses": pauses,
-    }
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+    for name in sys.argv[1:] or PARTS:
+        with TemporaryDirectory() as folder:
+            PARTS[name](Path(folder))
