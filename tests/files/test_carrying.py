@@ -80,17 +80,9 @@ def test_pixels_come_back_as_the_other_images_pixels(text, options, offset):
 
 def test_bare_pixels_of_a_plain_picture_arrive_as_pixels():
     Path("a.csv").write_text("x,y\n30,40\n")
-    there, _ = there_and_back(
-        "a.csv", FLAT_WARP, sitk.Image([99, 99], 1), PICTURES["reference"], space="index"
-    )
-    carry(
-        "a.csv",
-        FLAT_WARP,
-        "b.csv",
-        to="moving",
-        source=sitk.Image([99, 99], 1),
-        reference=PICTURES["reference"],
-    )
+    images = PICTURES | {"source": sitk.Image([99, 99], 1)}
+    there, _ = there_and_back("a.csv", FLAT_WARP, **images, space="index")
+    carry("a.csv", FLAT_WARP, "b.csv", to="moving", **images)
     assert Path("b.csv").read_text() == there.read_text()
 
 
@@ -422,3 +414,42 @@ def test_what_cannot_be_done_is_named(name, output, cause):
     Path(name).write_bytes(b"glTF\2\0\0\0")
     with pytest.raises((ValueError, OSError), match=cause):
         carry(name, WARP, output)
+
+
+TEXT_PLY = "ply\nformat ascii 1.0\nelement vertex 2\nproperty {0} x\nproperty uchar red\n"
+TEXT_PLY += "property {0} y\nproperty {0} z\nend_header\n"
+
+
+def test_the_last_vertex_of_a_text_ply_moves_though_no_line_break_follows():
+    Path("a.ply").write_text(TEXT_PLY.format("float") + "1 007 2 3\n4 8 5 6")
+    carry("a.ply", sitk.ScaleTransform(3, [2] * 3), "b.ply", to="moving", space="lps")
+    assert Path("b.ply").read_text() == TEXT_PLY.format("float") + "2 007 4 6\n8 8 10 12\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "cause"),
+    [("float", "1 7 2 3\n", "ends before"), ("int", "1 7 2 3\n4 8 5 6\n", "floating-point")],
+)
+def test_a_text_ply_that_is_cut_short_or_of_integers_is_refused(kind, body, cause):
+    Path("a.ply").write_text(TEXT_PLY.format(kind) + body)
+    with pytest.raises(ValueError, match=cause):
+        carry("a.ply", WARP, "b.ply", space="lps")
+
+
+def test_the_outlines_of_a_section_arrive_in_the_volume():
+    flat = RNG.uniform(0, 100, (20, 2))
+    section = fit(flat, np.c_[flat, 30 + 0.2 * flat[:, 0] + 3 * np.sin(flat[:, 1] / 30)])
+    line = {"type": "LineString", "coordinates": [[20.5, 30.5], [150.5, 170.5]], "bbox": [0] * 4}
+    Path("a.geojson").write_text(json.dumps(line))
+    carry("a.geojson", section, "b.geojson", to="moving", source=PICTURES["source"])
+    arrived = json.loads(Path("b.geojson").read_text())
+    points = np.array(arrived["coordinates"])
+    assert_allclose(points[[0, -1]], section([[10, 15], [75, 85]]), atol=1e-5)
+    assert len(points) > 2 and arrived["bbox"] == [*points.min(axis=0), *points.max(axis=0)]
+
+
+def test_imagejs_slices_count_from_one_on_both_sides():
+    Path("a.csv").write_text(" ,X,Y,Slice\n1,2.5,3,1\n2,4,5,3\n")
+    stack = sitk.Image([20] * 3, sitk.sitkUInt8)
+    there, _ = there_and_back("a.csv", sitk.ScaleTransform(3, [2] * 3), stack, stack)
+    assert np.loadtxt(there, delimiter=",", skiprows=1).tolist() == [[1, 5, 6, 1], [2, 8, 10, 5]]

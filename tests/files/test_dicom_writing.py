@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy.interpolate import RegularGridInterpolator
 from scipy.spatial.transform import Rotation
 
+from itk_transforms import carry, read_landmarks, read_transform, write_landmarks
 from itk_transforms.files.dicom.derived import write_series
 from itk_transforms.files.dicom.objects import decimals, item, save
 from itk_transforms.files.dicom.registration import read_registration, write_registration
@@ -268,3 +269,19 @@ def test_plastimatchs_registrations_map_as_its_transforms_do(tmp_path, name):
     points = inside(grid)
     expected = [theirs.TransformPoint(point) for point in points]
     assert np.allclose(read_registration(path)(points), expected, atol=0.008)  # 0.01 voxel
+
+
+def test_a_registration_and_its_inverse_know_which_image_is_on_which_side(tmp_path):
+    (image, fixed), (_, moving) = scanned(tmp_path / "fixed"), scanned(tmp_path / "moving")
+    shift = Affine(np.c_[np.eye(4, 3), [3, -2, 1, 1]])
+    write_registration(shift, image, tmp_path / "reg.dcm", fixed, moving)
+    write_landmarks(points := tmp_path / "a.csv", [[0, 0, 10]])
+    stored = read_transform(tmp_path / "reg.dcm")
+    for transform, right, wrong in (
+        (stored, "fixed", "moving"),
+        (stored.inverted(), "moving", "fixed"),
+    ):
+        carry(points, transform, tmp_path / "b.csv", to=right, reference=tmp_path / "fixed")
+        assert np.allclose(read_landmarks(tmp_path / "b.csv"), [-3, 2, 9], atol=1e-3)
+        with pytest.raises(ValueError, match="is `to` right"):
+            carry(points, transform, tmp_path / "b.csv", to=wrong, reference=tmp_path / "fixed")

@@ -116,3 +116,10 @@ def test_blobs_of_one_value_cannot_be_told_apart(tmp_path):
     painted(tmp_path / "blobs.nrrd", [(1, (5, 6, 7)), (1, (30, 20, 12))])
     with pytest.raises(ValueError, match="value 1 is not one blob"):
         read_landmarks(tmp_path / "blobs.nrrd")
+
+
+def test_columns_i_and_j_are_pixels_that_may_count_from_0_or_1(tmp_path):
+    (tmp_path / "points.csv").write_text("name,j,i\na,201,31\nb,18,352\n")
+    with pytest.raises(ValueError, match=r"index .*x first.* or index1"):
+        read_landmarks(tmp_path / "points.csv", SLIDE)
+    assert_allclose(read_landmarks(tmp_path / "points.csv", SLIDE, "index1"), PIXELS * 0.0005)

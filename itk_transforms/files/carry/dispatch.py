@@ -18,6 +18,7 @@ from itk_transforms.files.carry import (
     markups,
     meshes,
     neuro,
+    ply,
     sections,
     surfaces,
     tables,
@@ -30,7 +31,7 @@ from itk_transforms.files.landmarks import elastix, mni, tps
 from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import SUFFIXES
 from itk_transforms.files.large.formats import is_large, open_level
-from itk_transforms.files.registrations.read import named_frames
+from itk_transforms.files.registrations.read import Registered
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.files.unread import refuse_unread
 from itk_transforms.points.grid import Grid, frame_digest
@@ -67,7 +68,7 @@ _BY_SUFFIX = {
         Kind("a workbook", tables.carry, (".xlsx", *_TABLE.endings), has_landmarks=True),
         Kind("Slicer's point list", tables.carry, (".fcsv",), has_landmarks=True),
         *(Kind("a mesh", meshes.carry, (ending,)) for ending in (".vtk", ".vtp", ".vtu")),
-        Kind("a mesh", surfaces.carry_ply, (".ply",)),
+        Kind("a mesh", ply.carry, (".ply",)),
         Kind("a mesh", surfaces.carry_stl, (".stl",)),
         Kind("a mesh", surfaces.carry_obj, (".obj",)),
         Kind("a surface", neuro.carry_gifti, (".gii",)),
@@ -128,7 +129,8 @@ def carry(
     end, frames = _opened(known.get(to) if reference is None else reference)
     directed = transform.inverted() if to == "fixed" else transform
     grid = None if end is None else Grid.of(end)
-    digests = {name: canvas.frame for name, canvas in registered.items()} or named_frames(transform)
+    digests = {name: canvas.frame for name, canvas in registered.items()}
+    digests |= transform.frames if isinstance(transform, Registered) else {}
     for name, other, slices in (side, to, own_frames), (to, side, frames):
         own = frame_digest(slices[0].header.get("FrameOfReferenceUID")) if slices else ""
         if check and own and own == digests.get(other) != digests.get(name):
@@ -144,9 +146,11 @@ def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
     """Write the result whole, or nothing."""
     carrier, transform = carrier_for(path, kind, output), passage.transform
     if transform.dimension != transform.moving_dimension:
-        if passage.side != "fixed" or not kind.has_landmarks:
-            raise ValueError(f"{path}: only a section's own points can be carried, `to` moving")
-        carrier = sections.carry
+        if passage.side != "fixed" or not (kind.has_landmarks or kind is _GEOJSON):
+            raise ValueError(
+                f"{path}: only a section's own points and outlines can be carried, `to` moving"
+            )
+        carrier = sections.carry if kind.has_landmarks else carrier
     with atomic(output) as scratch, naming(path, kind.name):
         carrier(path, scratch, passage)
 

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from itk_transforms.files.carry.garbage import not_collecting
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.route import Route
+from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Affine
 
@@ -27,16 +29,19 @@ _SAG = 0.02  # voxels by which an edge may leave the warped one
 _MOST_HALVINGS = 16
 
 
+@not_collecting()
 def carry(path: Path, output: Path, passage: Passage) -> None:
     document = json.loads(path.read_bytes())
     shapes = list(_shapes(document))
     runs = [(run, "Point" not in shape["type"]) for shape in shapes for run in _runs(shape)]
     if runs:
         _move(runs, passage)
-        _bound(document)
+        _bound(document, passage.transform.moving_dimension)
     for shape in shapes:
         shape.pop("isEllipse", None)  # QuPath would draw the bounding box's ellipse instead.
-    output.write_text(json.dumps(document, ensure_ascii=False) + "\n", encoding="utf-8")
+    output.write_text(
+        json.dumps(document, ensure_ascii=False, check_circular=False) + "\n", encoding="utf-8"
+    )
 
 
 def _move(runs: list[tuple[list[list[float]], bool]], passage: Passage) -> None:
@@ -46,15 +51,18 @@ def _move(runs: list[tuple[list[list[float]], bool]], passage: Passage) -> None:
     points = np.array([position[:width] for position in positions], float)
     if width < 2 or not np.isfinite(points).all():
         raise ValueError("expected positions of two or three numbers")
-    route = passage.route(points, ("corner",) if width == 2 else ("lps", "ras", "corner"))
+    listing = Listing((), (), ("corner",) if width == 2 else ("lps", "ras", "corner"))
+    into_volume = passage.transform.moving_dimension > passage.transform.dimension
+    route = passage.route_of(listing, points, "lps" if into_volume else None)
     lengths = [len(run) for run, _ in runs]
     ends = np.cumsum(lengths)
     has_edge = np.repeat([joined for _, joined in runs], lengths)
     has_edge[ends - 1] = False
     places, moved = _subdivided(points, has_edge, route)
     new, old_rows = moved.round(6).tolist(), places.astype(np.intp).tolist()
-    for position, row in zip(new, old_rows, strict=True):
-        position += positions[row][width:]  # a height or a measure
+    if max(map(len, positions)) > width:
+        for position, row in zip(new, old_rows, strict=True):
+            position += positions[row][width:]  # a height or a measure
     bounds = np.searchsorted(places, [0, *ends]).tolist()
     for (run, joined), (start, end) in zip(runs, pairwise(bounds), strict=True):
         closed = run[0] == run[-1]
@@ -115,11 +123,11 @@ def _runs(shape: dict[str, Any]) -> list[list[list[float]]]:
     return [run for run in runs if run and run[0]]
 
 
-def _bound(node: Any) -> None:
+def _bound(node: Any, dimension: int) -> None:
     """Bring every bounding box up to date."""
     if isinstance(node, dict) and node.get("bbox"):
-        width = len(node["bbox"]) // 2
+        width = max(len(node["bbox"]) // 2, dimension)
         if within := [p[:width] for shape in _shapes(node) for run in _runs(shape) for p in run]:
             node["bbox"] = [*np.min(within, axis=0).tolist(), *np.max(within, axis=0).tolist()]
     for member in _members(node):
-        _bound(member)
+        _bound(member, dimension)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.files.carry.numbers import decimals_for, mark_in, offsets_in
+from itk_transforms.files.carry.numbers import decimals_for, mark_in
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.extras import extra
 from itk_transforms.files.landmarks import columns, table
@@ -25,8 +25,10 @@ def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
         return None
     with path.open("rb") as file:
         lines = [*file.readlines(_HEAD), *islice(file, _ROWS)]
-        while b"".join(lines).count(b'"') % 2 and len(lines) < _HEAD and (line := file.readline()):
+        quotes = sum(line.count(b'"') for line in lines)
+        while quotes % 2 and len(lines) < _HEAD and (line := file.readline()):
             lines.append(line)  # to the end of a quoted cell
+            quotes += line.count(b'"')
     if b"\0" in lines[0] or len(lines) == 1:
         return None
     text, encoding = table.decoded(b"".join(lines))
@@ -58,10 +60,10 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
             lines = (gaps + len(above) + 1).tolist()
             rows = [table.Row(n, list(row)) for n, row in zip(lines, found, strict=True)]
             points[gaps] = table.coordinates(rows, range(len(names)))
-        offsets = offsets_in(head)
-        points -= offsets
+        points -= head.offsets
         route = passage.route_of(head, points)
-        moved = pl.from_numpy(route.as_far_as_possible(points) + offsets, [f"_{n}" for n in names])
+        arrived = route.as_far_as_possible(points) + head.offsets
+        moved = pl.from_numpy(arrived, [f"_{n}" for n in names])
         new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]
         with output.open("wb") as file:
             file.writelines(above)

@@ -17,7 +17,7 @@ from itk_transforms.points.transforms.sampling import on_grid
 
 _MANY = 2**17  # points, from which a grid is quicker
 _TRIAL_NODES, _MOST_NODES = 2**12, 2**21
-_POINTS_PER_NODE = 4  # at the least
+_NODES_PER_POINT = 4  # at most: a node costs far less than a point of an inverse
 _BATCH = 2**14  # points whose intermediate results fit the cache
 _EXACT_BATCH = 2**19  # points whose inverse fits in memory
 
@@ -52,7 +52,9 @@ def _cofactors(a: Floats, b: Floats, c: Floats) -> Floats:
 
 def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Grid, Floats]:
     """A grid around the points, and where its nodes go; NaN where the warp bends too much."""
-    low, high = (np.array([end(x) for x in points.T]) for end in (np.min, np.max))
+    batches = (points[start : start + _BATCH].T.copy() for start in range(0, len(points), _BATCH))
+    ends = np.array([(batch.min(axis=1), batch.max(axis=1)) for batch in batches])
+    low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     volume = np.maximum(high - low, (high - low).max() / 100 or 1).prod()
 
     def sample(step: float) -> tuple[Grid, Floats, Floats]:
@@ -62,7 +64,7 @@ def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Gr
             values = on_grid(transform, grid.direction[:, ::-1], grid.axes, tolerance / 2)
         return grid, np.array(values, float), _errors(values)
 
-    most = min(len(points) / _POINTS_PER_NODE, _MOST_NODES)
+    most = min(len(points) * _NODES_PER_POINT, _MOST_NODES)
     coarse, finest = ((volume / nodes) ** (1 / len(low)) for nodes in (_TRIAL_NODES, most))
     excess = np.quantile(sample(coarse)[2], 0.99) / tolerance  # It falls as the step's square.
     grid, values, errors = sample(max(coarse / np.sqrt(1 + 2 * excess), finest))
@@ -93,20 +95,16 @@ def _interpolated(
         weights = np.ones(nodes.shape, values.dtype)
         for axis, stride in enumerate(strides):  # Each axis doubles the corners.
             position = (batch[:, axis] - grid.origin[axis]) / grid.spacing[axis]
-            below, old, new = (
-                position.astype(np.int32),
-                np.s_[: 2**axis],
-                np.s_[2**axis : 2 << axis],
-            )
+            below = position.astype(np.int32)
+            old, new = slice(2**axis), slice(2**axis, 2 ** (axis + 1))
             nodes[old] += below * stride
             nodes[new] = nodes[old] + stride
             weights[new] = weights[old] * (position - below)
             weights[old] -= weights[new]
         starts = np.arange(0, nodes.size + 1, corners, dtype=np.int32)
         entries = weights.T.ravel(), nodes.T.ravel(), starts
-        result[start : start + _BATCH] = (
-            sparse.csr_array(entries, (len(batch), len(values))) @ values
-        )
+        matrix = sparse.csr_array(entries, (len(batch), len(values)))
+        result[start : start + _BATCH] = matrix @ values
 
     list(in_parallel(interpolate, range(0, len(points), _BATCH)))
     left = np.flatnonzero(np.isnan(result[:, 0]))

@@ -3,19 +3,9 @@
 import math
 import re
 
-import numpy as np
-
 from itk_transforms.files.carry.route import Route
 from itk_transforms.files.landmarks import table
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.points.arrays import Floats
-
-
-def offsets_in(listing: Listing) -> Floats:
-    """What the cells hold beyond the coordinates: ImageJ counts its slices from 1."""
-    excess = np.subtract(table.coordinates(listing.rows, listing.columns), listing.values)
-    offsets: Floats = np.nan_to_num(excess).max(axis=0)
-    return offsets
 
 
 def decimals_for(route: Route) -> int:

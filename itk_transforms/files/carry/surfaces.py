@@ -1,7 +1,7 @@
-"""PLY, STL and OBJ, whose numbers are replaced where they stand.
+"""STL and OBJ, whose numbers are replaced where they stand.
 
-The libraries that read these formats drop or rebuild what they do not know: properties of vertices
-and faces, groups, materials, the order of vertices. Here every other byte is copied.
+The libraries that read these formats drop or rebuild what they do not know: groups, materials, the
+order of vertices. Here every other byte is copied.
 """
 
 from __future__ import annotations
@@ -9,23 +9,21 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from itk_transforms.files.carry.passage import PHYSICAL, Passage
 from itk_transforms.files.carry.route import scaled_like
 from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.threads import in_parallel
 
-_PLY_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
-_PLY_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
+NUMBER = b"%.9g"  # keeps every digit of a 32-bit float
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_FACETS = 2**13  # whose intermediate results fit the cache
 _STL_HEADER = 84  # bytes, of which the last four count the facets
 _COMMENTS = 2**12  # bytes at the start of a text, in which its space may be noted
 _BLOCK = 2**20  # bytes of text that are parsed at once
 _CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
-_NUMBER = b"%.9g"  # keeps every digit of a 32-bit float
 
 
 def spaces_in(comment: str | bytes | bytearray) -> tuple[str, ...]:
@@ -35,94 +33,57 @@ def spaces_in(comment: str | bytes | bytearray) -> tuple[str, ...]:
     return (stated[1].lower(),) if stated else PHYSICAL
 
 
-def carry_ply(path: Path, output: Path, passage: Passage) -> None:
-    content = bytearray(path.read_bytes())
-    if not (header := re.match(rb"ply\s.*?end_header *\r?\n", content, re.DOTALL)):
-        raise ValueError("it has no PLY header")
-    text = header[0].decode("latin-1")
-    first, *_ = re.split(r"\nelement ", text)[1:]
-    element, count = first.split()[0], int(first.split()[1])
-    properties = re.findall(r"\nproperty +(\S+) +(\S+)", first)
-    if element != "vertex" or any(kind == "list" for kind, _ in properties):
-        raise ValueError("expected its vertices first, with no list among their properties")
-    names, is_text = [name for _, name in properties], "format ascii" in text
-    wanted = ["x", "y", "z"] + ["nx", "ny", "nz"] * ("nx" in names)
-    if is_text:
-        *lines, rest = bytes(content[header.end() :]).split(b"\n", count)
-        columns = [names.index(name) for name in wanted]
-        values = np.loadtxt(lines, usecols=columns, ndmin=2)
-    else:
-        order: Literal["<", ">"] = ">" if "binary_big_endian" in text else "<"
-        fields = [(n, np.dtype(_PLY_TYPES.get(t, t)).newbyteorder(order)) for t, n in properties]
-        if len(content) < header.end() + count * np.dtype(fields).itemsize:
-            raise ValueError("it ends before its vertices do")
-        vertices = np.frombuffer(content, fields, count, header.end())
-        if vertices.dtype["x"].kind != "f":
-            raise ValueError("its coordinates are integers, which cannot hold the new ones")
-        values = structured_to_unstructured(vertices[wanted], float)
-    points = values[:, :3]
-    route = passage.route(points, spaces_in(text))
-    new = [*route(points).T, *(route.normals(values[:, 3:], points).T if wanted[3:] else ())]
-    if is_text:
-        end = b"\r\n" if lines[0].endswith(b"\r") else b"\n"
-        with output.open("wb") as file:
-            file.write(header[0])
-            for line, numbers in zip(lines, np.transpose(new), strict=True):
-                cells = line.split()
-                for column, number in zip(columns, numbers.tolist(), strict=True):
-                    cells[column] = _NUMBER % number
-                file.write(b" ".join(cells) + end)
-            file.write(rest)
-    else:
-        for name, column in zip(wanted, new, strict=True):
-            vertices[name] = column
-        output.write_bytes(content)
-
-
 def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     content = bytearray(path.read_bytes())
     count = int.from_bytes(content[_STL_HEADER - 4 : _STL_HEADER], "little")
     if is_binary := 0 <= len(content) - _STL_HEADER - count * _FACET.itemsize < _FACET.itemsize:
         facets = np.frombuffer(content, _FACET, count, _STL_HEADER)
-        points, normals = facets["corners"].reshape(-1, 3).astype(float), facets["normal"]
+        corners, normals = facets["corners"], facets["normal"]
     elif b"endsolid" in content[-1024:].lower():
-        form = _Form.of(path, rb"(?i:\b(?:vertex|facet\s+normal))")
-        triples = form.triples.reshape(-1, 4, 3)
-        points, normals = triples[:, 1:].reshape(-1, 3), triples[:, 0]
+        template = _Template.of(path, rb"(?i:\b(?:vertex|facet\s+normal))")
+        triples = template.triples.reshape(-1, 4, 3)
+        corners, normals = triples[:, 1:], triples[:, 0]
     else:
         raise ValueError("it is not a whole STL file")
-    corners = passage.route(points, spaces_in(content[:256]))(points).reshape(-1, 3, 3)
-    sides = corners[:, 1:] - corners[:, :1]
-    normals = scaled_like(np.cross(sides[:, 0], sides[:, 1]), normals)
+    points = corners.astype(float, "C").reshape(-1, 3)
+    moved = passage.route(points, spaces_in(content[:256]))(points).reshape(-1, 3, 3)
+
+    def replace(start: int) -> None:
+        rows = slice(start, start + _FACETS)
+        a, b, c = moved[rows].swapaxes(0, 1)
+        corners[rows], normals[rows] = (
+            moved[rows],
+            scaled_like(np.cross(b - a, c - a), normals[rows]),
+        )
+
+    list(in_parallel(replace, range(0, len(moved), _FACETS)))
     if is_binary:
-        facets["corners"], facets["normal"] = corners, normals
         output.write_bytes(content)
     else:
-        triples[:, 0], triples[:, 1:] = normals, corners
-        form.write(output)
+        template.write(output)
 
 
 def carry_obj(path: Path, output: Path, passage: Passage) -> None:
-    form = _Form.of(path, rb"\n[ \t]*vn?")
-    triples, is_normal = form.triples, form.is_normal
+    template = _Template.of(path, rb"\n[ \t]*vn?")
+    triples, is_normal = template.triples, template.is_normal
     if is_normal.all():
         raise ValueError("it holds no vertices of a Wavefront OBJ")
     points, normals = triples[~is_normal], triples[is_normal]
-    route = passage.route(points, spaces_in(form.blocks[0][0][:_COMMENTS]))
+    route = passage.route(points, spaces_in(template.blocks[0][0][:_COMMENTS]))
     triples[~is_normal] = route(points)
     if len(normals):
-        triples[is_normal] = route.normals(normals, _sites(form, points, len(normals)))
-    form.write(output)
+        triples[is_normal] = route.normals(normals, _sites(template, points, len(normals)))
+    template.write(output)
 
 
-def _sites(form: _Form, points: Floats, count: int) -> Floats:
+def _sites(template: _Template, points: Floats, count: int) -> Floats:
     """Where each of an OBJ's normals stands: amid the corners that use it."""
-    ends = (b"\n".join(block[:_COMMENTS].splitlines()[:-1]) for block, _ in form.blocks[1:])
-    sample = _CORNER.findall(b"\n".join([form.blocks[0][0], *ends]))
+    ends = (b"\n".join(block[:_COMMENTS].splitlines()[:-1]) for block, _ in template.blocks[1:])
+    sample = _CORNER.findall(b"\n".join([template.blocks[0][0], *ends]))
     if count == len(points) and all(vertex == normal for vertex, normal in sample):
         return points  # They are numbered alike, as most programs write them.
     sums, uses = np.zeros((count, 3)), np.zeros((count, 1))
-    for block, _ in form.blocks:
+    for block, _ in template.blocks:
         vertex, normal = np.array(_CORNER.findall(block), np.intp).reshape(-1, 2).T - 1
         if (vertex < 0).any() or (normal < 0).any():
             raise ValueError("its faces count backwards, so its normals cannot be placed")
@@ -132,7 +93,7 @@ def _sites(form: _Form, points: Floats, count: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Form:
+class _Template:
     """A text file with blanks in place of the three numbers that follow each of some keywords."""
 
     blocks: list[tuple[bytes, int]]  # each after a line break, with how many triples it takes
@@ -140,7 +101,7 @@ class _Form:
     is_normal: Bools  # for each triple: whether its keyword has an n, as OBJ's vn has
 
     @classmethod
-    def of(cls, path: Path, keyword: bytes) -> _Form:
+    def of(cls, path: Path, keyword: bytes) -> _Template:
         pattern = re.compile(rb"(%b[ \t]+)(\S+[ \t]+\S+[ \t]+\S+)" % keyword)
         blocks, triples, is_normal = [], [np.empty((0, 3))], []
         with path.open("rb") as file:
@@ -149,7 +110,7 @@ class _Form:
                 if found := pieces[2::3]:
                     triples.append(np.loadtxt(found, ndmin=2))
                     is_normal += [ord("n") in word for word in pieces[1::3]]
-                    pieces[2::3] = [b" ".join([_NUMBER] * 3)] * len(found)
+                    pieces[2::3] = [b" ".join([NUMBER] * 3)] * len(found)
                 blocks.append((b"".join(pieces), len(found)))
         return cls(blocks, np.vstack(triples), np.array(is_normal, bool))
 

@@ -5,12 +5,14 @@ import io
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from itk_transforms.files.carry import long_tables
-from itk_transforms.files.carry.numbers import decimals_for, mark_in, offsets_in
+from itk_transforms.files.carry.garbage import not_collecting
+from itk_transforms.files.carry.numbers import decimals_for, mark_in
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.landmarks import bare, table
 from itk_transforms.files.landmarks.listing import Listing
@@ -19,11 +21,13 @@ from itk_transforms.files.landmarks.write import write_landmarks
 from itk_transforms.points.landmarks import Landmarks
 
 _SEVERAL = "it holds several lists of points; under a header, name one side's `columns`"
+_CONTENT = re.compile(r'[^\s"\ufeff](?:[^"]*[^\s"])?')  # of a cell, within its quotes and spaces
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 _Changes = list[tuple[table.Row, dict[int, float]]]  # each row's new numbers, by column
 
 
+@not_collecting()
 def carry(path: Path, output: Path, passage: Passage) -> None:
     same_format = output.suffix.lower() in (path.suffix.lower(), ".txt")
     if same_format and (head := long_tables.head_of(path, passage.columns)):
@@ -35,7 +39,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     for listing in listings:
         points = np.array(listing.values)
         route = passage.route_of(listing, points)
-        moved = route.as_far_as_possible(points) + offsets_in(listing)
+        moved = route.as_far_as_possible(points) + listing.offsets
         changes += [
             (row, dict(zip(listing.columns, point, strict=True)))
             for row, point, x in zip(listing.rows, moved.tolist(), points[:, 0], strict=True)
@@ -90,11 +94,12 @@ def _spliced(text: str, changes: _Changes, decimals: int, mark: str) -> str:
             new = f"{number:z.{decimals}f}".replace(".", mark)
             new = new.replace("nan", "NaN" if row.delimiter == " " else "")
             new = f'"{new}"' if mark == row.delimiter and '"' not in cell else new
-            pieces[2 * column + 1] = re.sub(r'[^\s"\ufeff](?:[^"]*[^\s"])?', new, cell, count=1)
+            pieces[2 * column + 1] = _CONTENT.sub(new, cell, 1)
         ended[first : row.line] = ["".join(pieces), *[""] * row.breaks]
     return "".join(ended)
 
 
+@cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     if delimiter == " ":
         return re.compile(r'((?:"[^"]*")+\S*|\S+)')

@@ -8,6 +8,7 @@ from itk_transforms.files.landmarks.headers import UNIT, Axes, Header, folded
 from itk_transforms.files.landmarks.listing import Listing, Mark
 from itk_transforms.files.landmarks.table import Row, coordinates, is_number
 
+HEADER_ROWS = 100  # among which a header is looked for
 _LABELS = ("label", "name", "landmark", "id", "cell_id", "point", "", "index", "no", "nr", "number")
 _TOTALS = {"total", "sum", "mean", "average", "sd", "min", "max"}  # ImageJ's Summarize adds four
 
@@ -16,7 +17,7 @@ def read(table: list[Row], wanted: Sequence[str] = ()) -> list[Listing]:
     """One list of points, or fixed and moving. None at all if no row is a header that we know, or
     that has the `wanted` columns.
     """
-    for start, row in enumerate(table[:100]):
+    for start, row in enumerate(table[:HEADER_ROWS]):
         commented = row.cells[0] == "#" and len(row.cells) > len(table[-1].cells)  # "# x y z"
         header = Header.of(row.cells[commented:])
         if sides := header.sides(wanted):
@@ -36,27 +37,28 @@ def _listing(header: Header, axes: Axes, body: list[Row]) -> Listing:
         del body[0]
     while len(body) > 1 and _is_total(body[-1], body[0]):
         del body[-1]
+    offsets = [0] * len(columns)
     values = coordinates(body, columns)
-    if axes.letters == "xy" and stack is not None and len({row.cell(stack) for row in body}) > 1:
+    is_flat = axes.letters == "xy" and not axes.spaces
+    if is_flat and stack is not None and len({row.cell(stack) for row in body}) > 1:
         slices = coordinates(body, [stack])  # ImageJ counts pixels from 0, but slices from 1.
         values = [[*point, z - 1] for point, (z,) in zip(values, slices, strict=True)]
-        columns.append(stack)
+        columns, offsets = [*columns, stack], [*offsets, 1]
     values = [
         point if row.flag(defined) else [math.nan] * len(point)
         for row, point in zip(body, values, strict=True)
     ]
     spaces, usual = header.spaces(axes, unit[1] if unit else "")
-    if (
-        usual == "imagej"
-        and len(header.names) == 3
-        and not any(x % 1 > 0 for p in values for x in p)
-    ):
-        spaces, usual = spaces[::-1], "index"  # Bare whole numbers, as ANHIR's macro saves pixels.
+    is_bare = usual == "imagej" and len(header.names) == 3
+    if is_bare and not any(x % 1 > 0 for point in values for x in point):
+        spaces, usual = spaces[::-1], "index"  # Whole numbers, as ANHIR's macro saves pixels.
     verdicts = list(map(header.column, ("inlier", "trusted", "automatic", "verdict")))
     paired = "fixed_" + axes.letters[0] in header.names
     marks = [_mark(row, *verdicts) for row in body] if paired else []
     labels = [row.label(label) for row in body]
-    return Listing(values, labels, spaces, usual, marks=marks, rows=body, columns=columns)
+    return Listing(
+        values, labels, spaces, usual, marks=marks, rows=body, columns=columns, offsets=offsets
+    )
 
 
 def _mark(

@@ -20,6 +20,7 @@ _PROGRAMS: list[tuple[str, tuple[str, ...]]] = [
     ("location_center_x location_center_y", _PIXELS),  # CellProfiler
     ("position_x position_y position_z", _UNSTATED),
     ("center_x center_y center_z", _UNSTATED),
+    ("i j", ("index", "index1")),
 ]
 _ARRAY_AXES = ("axis_", "centroid_")  # napari and scikit-image: the last axis is x
 _SETTLED_BY = {"transcript_counts": ("microns",), "cellid": _PIXELS}  # Xenium; MCMICRO

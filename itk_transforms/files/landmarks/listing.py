@@ -35,6 +35,7 @@ class Listing:
     marks: Sequence[Mark] = ()  # What the file says of each point's pair, if anything.
     rows: Sequence[Row] = ()  # Where a table has each point,
     columns: Sequence[int] = ()  # and each coordinate.
+    offsets: Sequence[float] = (0,)  # What the cells hold beyond the coordinates.
 
     @property
     def stated(self) -> bool:

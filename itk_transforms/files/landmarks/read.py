@@ -165,6 +165,6 @@ def _table(table: list[Row], wanted: Sequence[str]) -> list[Listing]:
     if listings := columns.read(table, wanted):
         return listings
     if wanted:
-        widest = max([Row(0, []), *table[:100]], key=lambda row: len(row.cells))
+        widest = max([Row(0, []), *table[: columns.HEADER_ROWS]], key=lambda row: len(row.cells))
         raise ValueError(f"it has no columns {', '.join(wanted)}, only {listed(widest.cells)}")
     return bigwarp.read(table) if any(map(bigwarp.is_row, table)) else bare.read(table)

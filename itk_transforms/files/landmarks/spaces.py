@@ -13,8 +13,8 @@ from itk_transforms.points.units import Calibration
 SPACES = {
     "lps": "physical, as in ITK, DICOM, ANTs and plastimatch",
     "ras": "physical, as in NIfTI viewers",
-    "index": "pixels or voxels, from 0",
-    "index1": "pixels or voxels, from 1, as in DIR-Lab and MATLAB",
+    "index": "pixels or voxels, x first, from 0",
+    "index1": "pixels or voxels, x first, from 1, as in DIR-Lab and MATLAB",
     "scaled": "index times the image's calibrated pixel size, as in BigWarp",
     "imagej": "x and y in the image's calibrated units and a slice's index, as Fiji measures",
     "corner": "pixels from the top left corner, as in QuPath",

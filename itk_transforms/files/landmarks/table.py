@@ -6,6 +6,7 @@ import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 _GROUPING = "\xa0\u202f'\u2019"  # Between thousands in French and Swiss sheets, and never decimals.
@@ -13,9 +14,11 @@ _NUMBER = re.compile(
     rf"[-+\u2212]?(\d([\d.,]|[{_GROUPING}]\d{{3}})*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE
 )
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
+_PLAIN = re.compile(r"[-+.\deE]*")  # the characters of numbers that need no translation
 _NEVER_THOUSANDS = {(".", ","), (".", " "), (".", "\t")}  # a mark, and the table's delimiter
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "infinity", "-infinity"}
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 _FORMULA = re.compile(r"(?='*[-=+@\t\r])")
 
 
@@ -33,7 +36,7 @@ class Row(NamedTuple):
     @property
     def is_comment(self) -> bool:
         """Whether the row starts with #, but not with a spreadsheet's error such as #REF!."""
-        return re.match(r"#(?!N/A$|[A-Z/0]+[!?]$)", self.cells[0]) is not None
+        return _COMMENT.match(self.cells[0]) is not None
 
     def label(self, column: int | None) -> str:
         """A cell's text, without the apostrophe that `as_text` adds."""
@@ -42,7 +45,9 @@ class Row(NamedTuple):
 
     def flag(self, column: int | None) -> bool:
         """Whether a cell says yes, which an absent or empty one does."""
-        text = re.sub(r"[.,]0+$", "", self.cell(column).lower()) or "1"
+        if not (text := self.cell(column).lower()):
+            return True
+        text = re.sub(r"[.,]0+$", "", text)
         if text not in _TRUTHS:
             raise ValueError(f"line {self.line}: expected true or false, not {text!r}")
         return _TRUTHS[text]
@@ -145,6 +150,10 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
     points = []
     for row in table:
         cells = [row.cell(column) for column in columns]
+        if mark == "." and _PLAIN.fullmatch("".join(cells)):  # as nearly all are
+            with suppress(ValueError):
+                points.append(list(map(float, cells)))
+                continue
         if all(map(is_blank, cells)):
             points.append([math.nan] * len(cells))
             continue
@@ -157,7 +166,10 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
 
 def decimal_mark(table: Sequence[Row], columns: Sequence[int]) -> str:
     """Point or comma. In 1,234 the comma may also group thousands; the other cells must tell."""
-    cells = list(filter(is_number, (row.cell(column) for row in table for column in columns)))
+    cells = [row.cell(column) for row in table for column in columns]
+    if not table or ((".", table[0].delimiter) in _NEVER_THOUSANDS and "," not in "".join(cells)):
+        return "."
+    cells = list(filter(is_number, cells))
     marked = [cell for cell in cells if "." in cell or "," in cell]
     if not marked:
         return "."

@@ -2,8 +2,8 @@
 
 import os
 import re
-import weakref
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,18 +12,29 @@ from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
 from itk_transforms.points.grid import frame_digest
-from itk_transforms.points.transforms.base import Transform, chain
+from itk_transforms.points.transforms.base import Chain, Transform, chain
 
 Name: TypeAlias = str | os.PathLike[str]
 
 _FLAGGED = re.compile(r"\[\s*(.+?)\s*,\s*([01])\s*\]")  # ANTs' [file,1] for a file's inverse
 _HEAD = 2**12  # bytes that tell a file's kind
 _SIDES = ("fixed", "moving")
-_FRAMES: dict[int, dict[str, str]] = {}  # by the id of a transform, for as long as it lives
 _EXPECTED = (
     "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, a DICOM "
     "registration, or the parameters of elastix or plastimatch"
 )
+
+
+@dataclass(frozen=True, eq=False)
+class Registered(Chain):
+    """A transform that knows its DICOM frames of reference, so that `carry` can check the sides."""
+
+    frames: dict[str, str]  # as `frames_of_reference` gives them
+
+    def inverted(self) -> Transform:
+        other = dict(zip(_SIDES, _SIDES[::-1], strict=True))
+        frames = {other[side]: frame for side, frame in self.frames.items()}
+        return Registered(chain(self).inverted().parts, frames)
 
 
 def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
@@ -51,15 +62,8 @@ def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
         frames = frames_of_reference(file)
         ends.append([frames.get(side) for side in _SIDES[:: -1 if inverse else 1]])
     whole = chain(*links) if links[1:] else links[0]
-    if named := {s: f for s, f in zip(_SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}:
-        _FRAMES[id(whole)] = named
-        weakref.finalize(whole, _FRAMES.pop, id(whole), None)
-    return whole
-
-
-def named_frames(transform: Transform) -> dict[str, str]:
-    """`frames_of_reference` of the files that `read_transform` made this transform from."""
-    return _FRAMES.get(id(transform), {})
+    named = {s: f for s, f in zip(_SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}
+    return Registered(whole.parts, named) if named else whole
 
 
 def flagged(name: Name) -> tuple[Path, bool]:

@@ -1,0 +1,17 @@
+"""A pause for Python's garbage collector."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def not_collecting() -> Iterator[None]:
+    """Around work that makes millions of small lists, and would spend half its time on cycles."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,83 @@
+"""PLY, whose numbers are replaced where they stand: libraries drop properties that they lack."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.surfaces import NUMBER, spaces_in
+from itk_transforms.points.arrays import Floats
+
+_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
+_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
+_LINES = 2**14  # that are written at once
+
+
+def carry(path: Path, output: Path, passage: Passage) -> None:
+    content = bytearray(path.read_bytes())
+    if not (header := re.match(rb"ply\s.*?end_header *\r?\n", content, re.DOTALL)):
+        raise ValueError("it has no PLY header")
+    text = header[0].decode("latin-1")
+    count, vertex = _vertex_element(text)
+    names = list(vertex.names or ())
+    wanted = ["x", "y", "z"] + ["nx", "ny", "nz"] * ("nx" in names)
+    if not all(name in names and vertex[name].kind == "f" for name in wanted):
+        raise ValueError(f"expected vertices with {', '.join(wanted)} as floating-point numbers")
+
+    def moved(values: Floats) -> list[Floats]:
+        points, normals = values[:, :3], values[:, 3:]
+        route = passage.route(points, spaces_in(text))
+        return [*route(points).T, *(route.normals(normals, points).T if normals.size else ())]
+
+    if "format ascii" in text:
+        lines = bytes(content[header.end() :]).split(b"\n", count)
+        if len(lines) < count or not lines[count - 1].strip():
+            raise ValueError("it ends before its vertices do")
+        columns = list(map(names.index, wanted))
+        new = moved(np.loadtxt(lines[:count], usecols=columns, ndmin=2))
+        with output.open("wb") as file:
+            file.write(header[0])
+            file.writelines(
+                _rewritten(lines[:count], len(names), dict(zip(columns, new, strict=True)))
+            )
+            file.writelines(lines[count:])
+    else:
+        if len(content) < header.end() + count * vertex.itemsize:
+            raise ValueError("it ends before its vertices do")
+        vertices = np.frombuffer(content, vertex, count, header.end())
+        new = moved(structured_to_unstructured(vertices[wanted], float))
+        for name, column in zip(wanted, new, strict=True):
+            vertices[name] = column
+        output.write_bytes(content)
+
+
+def _vertex_element(header: str) -> tuple[int, np.dtype]:
+    """How many vertices there are, and the type of one."""
+    first = re.split(r"\nelement ", header)[1]
+    name, count = first.split()[:2]
+    properties = re.findall(r"\nproperty +(\S+) +(\S+)", first)
+    if name != "vertex" or any(kind == "list" for kind, _ in properties):
+        raise ValueError("expected its vertices first, with no list among their properties")
+    if int(count) < 1:
+        raise ValueError("it holds no vertices")
+    order: Literal["<", ">"] = ">" if "binary_big_endian" in header else "<"
+    vertex = np.dtype([(key, _TYPES.get(kind, kind)) for kind, key in properties])
+    return int(count), vertex.newbyteorder(order)
+
+
+def _rewritten(lines: list[bytes], width: int, new: dict[int, Floats]) -> Iterator[bytes]:
+    """Lines of so many words, with new numbers in some columns."""
+    end = b"\r\n" if lines[0].endswith(b"\r") else b"\n"
+    template = b" ".join(NUMBER if column in new else b"%b" for column in range(width)) + end
+    for start in range(0, len(lines), _LINES):
+        some = lines[start : start + _LINES]
+        words: list[object] = [*b" ".join(some).split()]
+        if len(words) != width * len(some):
+            raise ValueError(f"expected {width} numbers on the line of each vertex")
+        for column, numbers in new.items():
+            words[column::width] = numbers[start : start + _LINES].tolist()
+        yield template * len(some) % tuple(words)
