@@ -22,6 +22,7 @@ _DENSITY = 10  # points that stand for a contour, per sample of its length
 _SAME_PLANE = 0.1  # pixels
 _TIE = 0.01  # pixels: a bias that gives a plane halfway between two slices to just one
 _SKIPPED = 1.5  # usual gaps between planes: a wider one has empty slices in it
+_PASSES = 8  # of thinning, which leave at least one vertex in 256
 _STRAIGHT = 0.02  # samples: a vertex this close to the line between its neighbours is dropped
 
 
@@ -43,19 +44,29 @@ class Solid:
         self.step = float(np.clip(np.ptp(flat, axis=0).max() / _ACROSS, pixel / _FINEST, pixel))
         self._origin = flat.min(axis=0) - (_BAND + 0.5) * self.step
         shape = (np.ptp(flat, axis=0) / self.step).astype(int)[::-1] + 2 * _BAND + 3
-
-        def distances(plane: list[Floats]) -> np.ndarray:
-            return _signed_distances([(ring - self._origin) / self.step for ring in plane], shape)
-
         # Unlimited distances would let the wide outside of one slice eat a thin part of the next.
         limit = max(_BAND, gap / 2 / self.step)
+
+        def distances(plane: list[Floats]) -> np.ndarray:
+            rings = [(ring - self._origin) / self.step for ring in plane]
+            vertices = np.concatenate(rings)
+            low = np.maximum(vertices.min(axis=0) - limit, 0).astype(int)
+            high = np.minimum(vertices.max(axis=0) + limit + 2, shape[::-1]).astype(int)
+            own = np.full(shape, -limit, np.float32)
+            around = _signed_distances([ring - low for ring in rings], (high - low)[::-1])
+            own[low[1] : high[1], low[0] : high[0]] = around.clip(-limit, limit)
+            return own
+
         self._maps = np.empty((len(planes), 3, *shape), np.float32)  # below, on and above a plane
         for number, own in enumerate(in_parallel(distances, planes)):
-            self._maps[number] = own.clip(-limit, limit)
+            self._maps[number] = own
         slack = np.diff(self._heights) - self._reach[:-1, 1] - self._reach[1:, 0]
         for number in np.flatnonzero(slack < self._tie).tolist():
             below, above = self._maps[number : number + 2]
             below[2], above[0] = _halfway(below[1], above[1]), _halfway(above[1], below[1])
+        # 1 or -1 where all of a plane's maps are well inside or outside, and need no interpolation.
+        self._sides = (self._maps.min(axis=1) >= _BAND).astype(np.int8)
+        self._sides -= self._maps.max(axis=1) <= -_BAND
 
     @property
     def thickness(self) -> Floats:
@@ -64,19 +75,22 @@ class Solid:
 
     def depth(self, points: Floats) -> Floats:
         """About how far inside the solid each point, (..., 3), lies, in steps. Negative outside."""
-        x, y, height = np.moveaxis(points @ self._axes, -1, 0)
-        tops = self._heights + self._reach[:, 1]
-        plane = np.searchsorted(tops + self._tie, height).clip(max=len(tops) - 1)
+        x, y, height = self._axes.T @ points.reshape(-1, 3).T
+        plane = np.searchsorted(self._heights[:-1] + self._reach[:-1, 1] + self._tie, height)
         offset = height - self._heights[plane]
-        reach = np.where(offset < 0, self._reach[plane, 0], self._reach[plane, 1])
-        index = [
-            3 * plane + 1 + (offset / reach).clip(-1, 1),
-            (y - self._origin[1]) / self.step,
-            (x - self._origin[0]) / self.step,
-        ]
-        maps = self._maps.reshape(-1, *self._maps.shape[2:])
-        depth = ndimage.map_coordinates(maps, index, order=1, mode="nearest")
-        return np.where(abs(offset - self._tie) <= reach, depth, -1.0)
+        reach = self._reach.take(2 * plane + (offset >= 0))
+        row, column = (y - self._origin[1]) / self.step, (x - self._origin[0]) / self.step
+        nearest = plane, (row + 0.5).astype(np.intp), (column + 0.5).astype(np.intp)
+        sides = self._sides.take(np.ravel_multi_index(nearest, self._sides.shape, "clip"))
+        sides[abs(offset - self._tie) > reach] = -1
+        near, depth = np.flatnonzero(sides == 0), sides * float(_BAND)
+        layer = 3 * plane[near] + 1 + (offset[near] / reach[near]).clip(-1, 1)
+        maps, index = (
+            self._maps.reshape(-1, *self._maps.shape[2:]),
+            [layer, row[near], column[near]],
+        )
+        depth[near] = ndimage.map_coordinates(maps, index, order=1, mode="nearest")
+        return depth.reshape(points.shape[:-1])
 
 
 def planes_of(contours: list[Floats], pixel: float) -> tuple[Floats, Floats, list[list[Floats]]]:
@@ -133,7 +147,7 @@ def outlines(depth: Floats) -> list[Floats]:
 
 def _thinned(ring: Floats) -> Floats:
     """Without the vertices that add nothing. Each pass drops at most every other one."""
-    for turn in range(8):
+    for turn in range(_PASSES):
         before, after = np.roll(ring, 1, axis=0) - ring, np.roll(ring, -1, axis=0) - ring
         area = abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
         drop = area < _STRAIGHT * np.linalg.norm(after - before, axis=1)
@@ -144,8 +158,8 @@ def _thinned(ring: Floats) -> Floats:
 
 def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     """The distance from each sample [y, x] to the rings, positive inside an odd number of them."""
-    starts = np.concatenate(rings)
-    edges = np.concatenate([np.roll(ring, -1, axis=0) - ring for ring in rings])
+    starts, ends = np.concatenate(rings), np.concatenate([np.roll(r, -1, axis=0) for r in rings])
+    edges = ends - starts
 
     edge, number = _enumerated(np.ceil(np.linalg.norm(edges, axis=1) * _DENSITY) + 1)
     dense = starts[edge] + edges[edge] * (number / np.bincount(edge)[edge])[:, None]
@@ -155,9 +169,7 @@ def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     near = distances <= _BAND
     distances[near] = KDTree(dense, balanced_tree=False).query(np.argwhere(near)[:, ::-1])[0]
 
-    rows = np.ceil(
-        np.sort([starts[:, 1], np.concatenate([np.roll(r[:, 1], -1) for r in rings])], 0)
-    )
+    rows = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0))
     edge, number = _enumerated(rows[1] - rows[0])  # each crossing of an edge and a row
     y = rows[0, edge] + number
     x = starts[edge, 0] + (y - starts[edge, 1]) * edges[edge, 0] / edges[edge, 1]

@@ -14,11 +14,12 @@ from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame, frame_count
 from itk_transforms.files.dicom.objects import carried, item, reference_to, save
 from itk_transforms.files.dicom.slices import placed, slice_grids
-from itk_transforms.files.dicom.solids import outlines
+from itk_transforms.files.dicom.solids import Solid, outlines
 from itk_transforms.files.dicom.structures import Structure, StructureSet, slabs
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Transform
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # Detached Study Management, by convention
@@ -75,11 +76,9 @@ def _sliced(
         origin = grid.to_physical([*low[:2] / grid.spacing[:2], start])
         box = replace(grid, size=size, origin=origin, spacing=np.r_[step, step, grid.spacing[2]])
         for corner, block in slabs(box):
-            field = displacement_field(transform, block)
-            vectors = sitk.GetArrayViewFromImage(field)
-            for z, depth in enumerate(solid.depth(block.points().reshape(vectors.shape) + vectors)):
+            for z, found in enumerate(_outlines_on(block, solid, transform)):
                 frame = frames[first + int(start) + corner[2] + z]
-                for outline in outlines(depth) if depth.max() > 0 else ():
+                for outline in found:
                     count += 1
                     in_plane = low[:2] + outline * step
                     yield frame, frame.position + in_plane @ frame.orientation
@@ -92,6 +91,19 @@ def _sliced(
             "is cut off where the reference's slices end" if count else "meets no reference slice"
         )
         warnings.warn(f"The structure {structure.name!r} {fate}.", stacklevel=3)
+
+
+def _outlines_on(block: Grid, solid: Solid, transform: Transform) -> list[list[Floats]]:
+    """The solid's outlines on each plane of a block, in the block's indices."""
+    field = displacement_field(transform, block)
+    vectors = sitk.GetArrayViewFromImage(field)
+    lowest = block.block([0, 0, 0], [*block.size[:2], 1]).points().reshape(vectors.shape[1:])
+
+    def on_plane(z: int) -> list[Floats]:
+        depth = solid.depth(lowest + vectors[z] + z * block.spacing[2] * block.direction[:, 2])
+        return outlines(depth) if depth.max() > 0 else []
+
+    return list(in_parallel(on_plane, range(block.size[2])))
 
 
 def _contour(kind: str, points: Floats) -> Dataset:
