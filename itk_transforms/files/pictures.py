@@ -19,6 +19,7 @@ _OPENERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImag
 _CONVERSIONS = {"1": "L", "CMYK": "RGB"}
 _HOLDS = {"PNG": (("uint8", "uint16"), (1, 2, 3, 4)), "JPEG": (("uint8",), (1, 3))}
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
+_STRIP = 2**16  # bytes
 _JPEG_QUALITY = 95
 _JFIF_UNIT = 13  # The byte that is 1 for inches and 2 for centimetres.
 
@@ -63,7 +64,18 @@ def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[
         colours = np.reshape(picture.getpalette("RGBA") or [], (-1, 4))
         palette = (colours[:, :3] if (colours[:, 3] == 255).all() else colours).tolist()
     plain = picture.convert(_CONVERSIONS[picture.mode]) if picture.mode in _CONVERSIONS else picture
-    return np.atleast_3d(np.asarray(plain)), palette, sideways
+    return _pixels(plain), palette, sideways
+
+
+def _pixels(picture: Image.Image) -> np.ndarray:
+    """[y, x, channel], in strips: Pillow would make two more copies of a whole picture."""
+    width, height = picture.size
+    first = np.atleast_3d(picture.crop((0, 0, width, 1)))
+    pixels, rows = np.empty((height, *first.shape[1:]), first.dtype), _STRIP // first.nbytes + 1
+    for top in range(0, height, rows):
+        strip = picture.crop((0, top, width, min(top + rows, height)))
+        pixels[top : top + rows] = np.atleast_3d(strip)
+    return pixels
 
 
 def write(image: sitk.Image, path: Path, kind: str) -> None:

@@ -37,7 +37,7 @@ EVEN = stack(np.arange(6) * 2)
 
 def sample(image, points):
     index = np.moveaxis(Grid.of(image).to_index(points)[..., ::-1], -1, 0)
-    return map_coordinates(sitk.GetArrayFromImage(image), index, float, order=1, mode="nearest")
+    return map_coordinates(sitk.GetArrayViewFromImage(image), index, float, order=1, mode="nearest")
 
 
 def error(image, positions, orientation=AXIAL):
@@ -163,12 +163,8 @@ def test_several_series_are_listed_and_one_is_chosen(tmp_path):
     for choice in (None, 7):
         with pytest.raises(ValueError, match=listed):
             read_image(tmp_path, choice)
-    assert [read_image(tmp_path, s).GetDepth() for s in (1, "2", "head 2.0", "1.2.3")] == [
-        1,
-        6,
-        6,
-        6,
-    ]
+    for choice, depth in (1, 1), ("2", 6), ("head 2.0", 6), ("1.2.3", 6):
+        assert read_image(tmp_path, choice).GetDepth() == depth
 
 
 def test_repeated_positions_are_separate_volumes_or_an_error(tmp_path):

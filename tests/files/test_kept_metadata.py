@@ -21,18 +21,19 @@ NOISE = RANDOM.uniform(0, 4000, (2, 3, 5, 70, 90))  # t, z, channel, y, x
 HYPERSTACK = gaussian_filter(NOISE, 2, axes=(3, 4)).astype("u2")
 NAMES = ["DAPI", "CD8 <&>", "α-SMA", "Ki67", "PanCK"]  # noqa: RUF001
 LABELS = np.kron(RANDOM.integers(0, 5, (7, 9), dtype="u1"), np.ones((10, 10), "u1"))
+IN_BLOCKS = pytest.mark.parametrize("warp", ["block by block"], indirect=True)
 
 
 @pytest.fixture(params=["in memory", "block by block"])
 def warp(request, tmp_path, monkeypatch):
     """Warp a file by the identity, and give the path of the result."""
-    monkeypatch.setattr(ome_zarr, "CHUNK", {2: 64, 3: 16})
+    monkeypatch.setattr(ome_zarr, "CHUNK", {2: 64, 3: 48})
 
     def run(path, name, reference=None, dimension=None):
         moving, fixed = gpw.read_image(path), gpw.read_image(reference or path)
         points = inside(Grid.of(fixed))[:, :dimension]
         mapping, output = gpw.fit(points, points), tmp_path / name
-        if request.param == "in memory" and not name.endswith(".zarr"):
+        if request.param == "in memory":
             gpw.write_image(gpw.resample(moving, mapping, fixed), output)
         else:
             gpw.warp_large(path, mapping, reference or path, output)
@@ -79,6 +80,7 @@ def test_a_hyperstack_for_imagej(warp, hyperstack):
     assert fields["LUTs"][4][:, 255].tolist() == [0, 0, 255]
 
 
+@IN_BLOCKS
 def test_a_hyperstack_as_ome_zarr(warp, hyperstack):
     output = warp(hyperstack, "b.ome.zarr")
     group = zarr.open_group(output)
@@ -90,15 +92,16 @@ def test_a_hyperstack_as_ome_zarr(warp, hyperstack):
     assert gpw.read_image(output).IsSameImageGeometryAs(gpw.read_image(hyperstack))
 
 
+@IN_BLOCKS
+@pytest.mark.parametrize("hyperstack", ["OME"], indirect=True)
 def test_each_axis_of_an_ome_zarr_keeps_its_unit(warp, hyperstack):
     source = warp(hyperstack, "b.zarr")
     group = zarr.open_group(source)
     images = group.attrs["multiscales"]
     images[0]["axes"][3]["unit"] = images[0]["axes"][4]["unit"] = "nanometer"
     group.attrs["multiscales"] = images
-    assert (
-        zarr.open_group(warp(source, "c.zarr")).attrs["multiscales"][0]["axes"] == images[0]["axes"]
-    )
+    warped = zarr.open_group(warp(source, "c.zarr"))
+    assert warped.attrs["multiscales"][0]["axes"] == images[0]["axes"]
 
 
 def test_a_channel_is_picked_by_name_or_number(hyperstack):

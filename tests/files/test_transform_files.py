@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 
 import nibabel as nib
 import numpy as np
@@ -25,17 +24,6 @@ GRIDS = {
 VOLUMES = pytest.mark.parametrize("case", ["oblique", "left-handed"], indirect=True)
 CLOSE = 0.05 * SPACING.min()
 RAS = np.array([-1, -1, 1])
-SLICER = """
-import sys, numpy, slicer
-scene, node = slicer.vtkMRMLScene(), slicer.vtkMRMLTransformNode()
-storage = slicer.vtkMRMLTransformStorageNode()
-scene.AddNode(node), scene.AddNode(storage)
-for path in sys.argv[2:]:
-    storage.SetFileName(path)
-    assert storage.ReadData(node)
-    resampling = node.GetTransformFromParent()
-    numpy.save(path, [resampling.TransformDoublePoint(p) for p in numpy.load(sys.argv[1])])
-"""
 
 
 @pytest.fixture(scope="module", params=GRIDS)
@@ -107,17 +95,22 @@ def test_nibabel_sees_a_vector_image_in_lps(case, tmp_path, monkeypatch):
 
 @VOLUMES
 def test_slicer_reads_the_transform_its_inverse_and_the_field(case, tmp_path):
-    pytest.importorskip("slicer")
+    slicer = pytest.importorskip("slicer")
     grid, mapping = case
     points = inside(grid, 50, 1)
-    np.save(tmp_path / "points.npy", points * RAS)
     write_transform(mapping, grid, tmp_path / "transform.h5")
     write_transform(mapping, grid, tmp_path / "inverse.h5", inverse=True)
     write_field(mapping, grid, tmp_path / "field.nrrd")
     names = {"transform.h5": mapping, "inverse.h5": mapping.inverse, "field.nrrd": mapping}
-    subprocess.run([sys.executable, "-c", SLICER, "points.npy", *names], cwd=tmp_path, check=True)
+    scene, node = slicer.vtkMRMLScene(), slicer.vtkMRMLTransformNode()
+    storage = slicer.vtkMRMLTransformStorageNode()
+    scene.AddNode(node)
+    scene.AddNode(storage)
     for name, expected in names.items():
-        assert farthest(np.load(tmp_path / f"{name}.npy") * RAS, expected(points)) < 2 * CLOSE
+        storage.SetFileName(str(tmp_path / name))
+        assert storage.ReadData(node)
+        found = [node.GetTransformFromParent().TransformDoublePoint(p) for p in points * RAS]
+        assert farthest(found * RAS, expected(points)) < 2 * CLOSE
     assert b"intent_code:=1006" in (tmp_path / "field.nrrd").read_bytes()[:1000]
 
 
