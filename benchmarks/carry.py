@@ -1,11 +1,14 @@
-"""Carrying 5 million cells and 2 million vertices, against only reading and writing them."""
+"""Carrying 5 million cells and 2 million vertices, against only reading and writing them.
+
+Each time is the best of three, or a single run for the formats that take several seconds.
+"""
 
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas
 import polars
 import vtk
 
@@ -15,6 +18,7 @@ from measure import best_time, peak_memory, report
 
 CELLS, SLIDE = 5_000_000, 80_000  # and the slide's width in pixels
 VERTICES, HEAD = 2_000_000, 200  # and the volume's width in mm
+SLOW = (".vtp", ".obj")
 MESHES = {"ply": "PLY", "vtp": "XMLPolyData", "stl": "STL", "obj": "OBJ"}
 
 
@@ -49,18 +53,18 @@ def copy_mesh(path: Path, output: Path) -> None:
     write_mesh(reader.GetOutput(), output)
 
 
-def compare(what: str, path: Path, width: int, peers: dict[str, Callable[[], object]]) -> None:
-    """Both ways, as the way to the fixed side needs the inverse. The best peer is the measure."""
+def compare(what: str, path: Path, width: int, peer: str, copy: Callable[[], object]) -> None:
+    """Both ways, as the way to the fixed side needs the inverse."""
     dimension, output = 2 if path.suffix == ".csv" else 3, path.with_stem("carried")
     (mapping := bent(width, dimension)).save(saved := path.with_name("mapping.json"))
     grid = Grid((width,) * dimension, np.zeros(dimension), np.ones(dimension), np.eye(dimension))
     options = {"source": grid, "reference": grid, "space": "lps"}
-    seconds = {name: best_time(peer, 1 if name == "pandas" else 3) for name, peer in peers.items()}
-    theirs = ", ".join(f"{name} {time:.2f} s" for name, time in seconds.items())
+    runs = 1 if path.suffix in SLOW else 3
+    theirs = best_time(copy, runs)
     for to in "moving", "fixed":
-        ours = best_time(lambda to=to: gpw.carry(path, mapping, output, to=to, **options))
-        ratio = ours / min(seconds.values())
-        report(f"{what}, to {to}: time over the peer's", ratio, "<=", 2, f"{ours:.2f} s; {theirs}")
+        ours = best_time(lambda to=to: gpw.carry(path, mapping, output, to=to, **options), runs)
+        detail = f"{ours:.2f} s; {peer} {theirs:.2f} s"
+        report(f"{what}, to {to}: time over the peer's", ours / theirs, "<=", 2, detail)
     call = f"gpw.carry({str(path)!r}, gpw.read_transform({str(saved)!r}), {str(output)!r}"
     memory = peak_memory(f"import itk_transforms as gpw\n{call}, space='lps')")
     report(f"{what}: peak memory, GB", memory / 1000, "<=", 2)
@@ -68,11 +72,11 @@ def compare(what: str, path: Path, width: int, peers: dict[str, Callable[[], obj
 
 def cells(folder: Path) -> None:
     write_cells(path := folder / "cells.csv")
-    peers = {
-        "Polars": lambda: polars.read_csv(path).write_csv(folder / "copy.csv"),
-        "pandas": lambda: pandas.read_csv(path).to_csv(folder / "copy.csv", index=False),
-    }
-    compare("5 million cells", path, SLIDE, peers)
+
+    def copy() -> None:
+        polars.read_csv(path).write_csv(folder / "copy.csv")
+
+    compare("5 million cells", path, SLIDE, "Polars", copy)
 
 
 def mesh(folder: Path, ending: str) -> None:
@@ -83,8 +87,8 @@ def mesh(folder: Path, ending: str) -> None:
     sphere.SetPhiResolution(side + 2)
     sphere.Update()
     write_mesh(sphere.GetOutput(), path := folder / f"mesh.{ending}")
-    peers = {"VTK": lambda: copy_mesh(path, path.with_stem("copy"))}
-    compare(f"2 million vertices, .{ending}", path, HEAD, peers)
+    copy = partial(copy_mesh, path, path.with_stem("copy"))
+    compare(f"2 million vertices, .{ending}", path, HEAD, "VTK", copy)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reading and writing a DICOM series, beside pydicom alone."""
+"""Reading and writing a DICOM series, beside pydicom alone and SimpleITK."""
 
 import tempfile
 from functools import partial
@@ -7,6 +7,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 from pydicom import uid
 
 from itk_transforms.files.dicom.derived import write_series
@@ -23,9 +24,10 @@ SLICES = {
 }
 
 
-def real_slice() -> pydicom.Dataset:
+def real_slice(tilt: float = 0) -> pydicom.Dataset:
+    """A CT slice with its vendor's header, tilted by so many radians."""
     file = pydicom.dcmread(datasets() / "dicom" / "ct_head_ge" / "14.dcm")
-    file.ImageOrientationPatient = [1, 0, 0, 0, 1, 0]
+    file.ImageOrientationPatient = np.round([1, 0, 0, 0, np.cos(tilt), np.sin(tilt)], 7).tolist()
     return file
 
 
@@ -42,8 +44,12 @@ def pydicom_alone(folder: Path) -> np.ndarray:
     return np.stack([file.pixel_array for file in files])
 
 
+def simpleitk(folder: Path) -> sitk.Image:
+    return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
+
+
 def compare(what: str, ours: float, theirs: float) -> None:
-    report(f"{what} / pydicom", ours / theirs, "<=", TARGET, f"{ours:.2f} s, {theirs:.2f} s")
+    report(what, ours / theirs, "<=", TARGET, f"{ours:.2f} s, {theirs:.2f} s")
 
 
 def main(scratch: Path) -> None:
@@ -56,8 +62,10 @@ def main(scratch: Path) -> None:
         elif syntax.is_compressed:
             file.compress(syntax)
         write_copies(file, folder, slices)
-        times = (best_time(partial(read, folder)) for read in (read_image, pydicom_alone))
-        compare(f"read {slices} slices, {syntax.keyword}", *times)
+        ours = best_time(partial(read_image, folder))
+        for peer, read in ("pydicom", pydicom_alone), ("SimpleITK", simpleitk):
+            what = f"read {slices} slices, {syntax.keyword} / {peer}"
+            compare(what, ours, best_time(partial(read, folder)))
 
     folder = scratch / uid.ExplicitVRLittleEndian.keyword
     image, frames = read_image(folder), find_series(folder)
@@ -65,7 +73,7 @@ def main(scratch: Path) -> None:
     file = real_slice()
     file.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     theirs = best_time(lambda: write_copies(file, scratch / "theirs", len(frames)))
-    compare(f"write {len(frames)} slices", ours, theirs)
+    compare(f"write {len(frames)} slices / pydicom", ours, theirs)
 
 
 if __name__ == "__main__":

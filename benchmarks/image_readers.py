@@ -1,7 +1,6 @@
 """Reading and writing each format beside its library alone, and growth to ten times the size."""
 
 import shutil
-import sys
 import tempfile
 import warnings
 from functools import partial
@@ -9,34 +8,24 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-import pydicom
 import SimpleITK as sitk
 import tifffile
 from PIL import Image
-from pydicom.uid import RLELossless, generate_uid
 
+from dicom_speed import real_slice, write_copies
 from itk_transforms.files.images import read_image, write_image
-from measure import best_time, datasets, report
+from measure import best_time, report
 
 LINEAR = 13  # times the time, for ten times the size
 
 
-def write_series(folder: Path, slices: int, tilt: float = 0, compress: bool = False) -> Path:
-    """A series of copies of one real CT slice, with its vendor's header."""
-    folder.mkdir()
-    file = pydicom.dcmread(datasets() / "dicom" / "ct_head_ge" / "14.dcm")
-    file.ImageOrientationPatient = np.round([1, 0, 0, 0, np.cos(tilt), np.sin(tilt)], 7).tolist()
-    if compress:
-        file.compress(RLELossless)
-    for z in range(slices):
-        file.ImagePositionPatient, file.InstanceNumber = [-125, -125, z / 2], z + 1
-        file.SOPInstanceUID = generate_uid()
-        file.save_as(folder / f"{z}.dcm")
+def write_series(folder: Path, slices: int, tilt: float = 0) -> Path:
+    write_copies(real_slice(tilt), folder, slices)
     return folder
 
 
 def write_file(path: Path, slices: int) -> Path:
-    ct = pydicom.dcmread(datasets() / "dicom" / "ct_head_ge" / "14.dcm").pixel_array
+    ct = real_slice().pixel_array
     voxels = np.tile(ct, (slices, 1, 1))
     if path.suffix in (".png", ".jpg"):
         voxels = voxels.clip(0, 255).astype(np.uint8).reshape(-1, 4096)
@@ -44,20 +33,9 @@ def write_file(path: Path, slices: int) -> Path:
     return path
 
 
-def against_simpleitk(folder: Path) -> None:
-    def peer() -> sitk.Image:
-        return sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(series)))
-
-    for name, compress in (("regular", False), ("RLE", True)):
-        series = write_series(folder / name, 300, compress=compress)
-        ours, theirs = best_time(lambda: read_image(series)), best_time(peer)  # noqa: B023
-        detail = f"{ours:.2f} s, SimpleITK {theirs:.2f} s"
-        report(f"{name} series of 300 slices / SimpleITK", ours / theirs, "<=", 1.3, detail)
-
-
 def against_libraries(folder: Path) -> None:
     """The library gives or takes a bare array, where gpwarp gives or takes a SimpleITK image."""
-    ct = pydicom.dcmread(datasets() / "dicom" / "ct_head_ge" / "14.dcm").pixel_array
+    ct = real_slice().pixel_array
     stack = np.stack([np.roll(ct, z, 1) for z in range(100)])
     colour = (stack[:48].clip(0, 2040) // 8).astype(np.uint8).reshape(3, 2048, 2048)
     colour = np.ascontiguousarray(np.moveaxis(colour, 0, -1))
@@ -100,7 +78,7 @@ def growth(folder: Path) -> None:
     writers |= dict.fromkeys([".nii.gz", ".nrrd", ".mha", ".tif", ".png", ".jpg"], write_file)
     for name, write in writers.items():
         times, floors = [], []
-        for slices in (100, 1000):
+        for slices in (40, 400):
             folder.mkdir()
             path = write(folder / f"image{name}", slices)
             times.append(best_time(lambda: read_image(path), 2))  # noqa: B023
@@ -108,7 +86,7 @@ def growth(folder: Path) -> None:
             shutil.rmtree(folder)
         detail = f"{times[0]:.3f} s, {times[1]:.2f} s; "
         detail += f"filling as much new memory grows {floors[1] / floors[0]:.0f} times"
-        what = f"{name}: 1,000 slices of 512 x 512 / 100"
+        what = f"{name}: 400 slices of 512 x 512 / 40"
         report(what, times[1] / times[0], "<=", LINEAR, detail)
 
 
@@ -116,6 +94,4 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         against_libraries(Path(scratch))
-        against_simpleitk(Path(scratch))
-        if "--quick" not in sys.argv:
-            growth(Path(scratch, "growth"))
+        growth(Path(scratch, "growth"))

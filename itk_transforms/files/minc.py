@@ -15,6 +15,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import image_of, period_of, voxel_type, voxels_of
 
 _AXES = ("time", "zspace", "yspace", "xspace", "vector_dimension")
+_PART = 2**17  # voxels, which fit the cache
 _FLIP = neuro.RAS[:3, :3]
 
 
@@ -28,12 +29,8 @@ def read(path: Path) -> sitk.Image:
         names = list(file.dataobj.minc_file._dim_names)  # nibabel tells them in no other way.
         if not set(_AXES[1:4]) <= set(names) <= set(_AXES):
             raise ValueError(f"{path} has the axes {', '.join(names)}: expected a volume")
-        stored = voxel_type(file.get_data_dtype())
-        check_size(path, file.shape, max(stored.itemsize, 4))
-        values = np.asarray(file.dataobj)
-    if stored.kind != "f":  # nibabel scales every integer, to float64.
-        whole = values.astype(stored)
-        values = whole if np.array_equal(whole, values) else values.astype(np.float32)
+        check_size(path, file.shape, max(file.get_data_dtype().itemsize, 4))
+        values = _values(file)
     period = dict(zip(names, file.header.get_zooms(), strict=True)).get("time")
     space = [name for name in names if name.endswith("space")]
     affine = file.affine[:, [*map(space.index, _AXES[3:0:-1]), 3]]
@@ -41,6 +38,18 @@ def read(path: Path) -> sitk.Image:
     voxels = values.reshape((*values.shape, 1, 1)[:5]).transpose([names.index(n) for n in _AXES])
     image = image_of(voxels, neuro.grid_at(affine, voxels.shape[3:0:-1], path), period or 1.0)
     return describe(image, Description(time_unit="s" if len(voxels) > 1 else ""))
+
+
+def _values(file: Any) -> np.ndarray:
+    """In the stored type if that holds them. nibabel scales integers to float64, so go by parts."""
+    values = np.zeros(file.shape, voxel_type(file.get_data_dtype()))
+    step = _PART // values[0].size + 1
+    for start in range(0, len(values), step):
+        part = file.dataobj[start : start + step]
+        if values.dtype.kind != "f" and not np.array_equal(part.astype(values.dtype), part):
+            values = values.astype(np.float32)
+        values[start : start + step] = part
+    return values
 
 
 def write(image: sitk.Image, path: Path) -> None:

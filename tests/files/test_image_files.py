@@ -263,3 +263,10 @@ def test_a_jpeg_keeps_its_density_in_either_unit(tmp_path, spacing):
     write_image(picture, tmp_path / "a.jpg")
     written = sitk.ReadImage(tmp_path / "a.jpg")
     assert written.GetSpacing() == pytest.approx([spacing] * 2) and written[5, 5] == 100
+
+
+@pytest.mark.parametrize("name", ["small.mnc", "minc1_4d.mnc", "minc2_1_scale.mnc"])
+def test_minc_is_scaled_alike_slice_by_slice(monkeypatch, name):
+    monkeypatch.setattr("itk_transforms.files.minc._PART", 0)
+    path = Path(nib.testing.data_path, name)
+    assert np.allclose(sitk.GetArrayFromImage(read_image(path)), nib.load(path).get_fdata())
