@@ -16,7 +16,8 @@ BATCH = "from itk_transforms.cli.main import main; main()"
 LOOP = """
 from pathlib import Path
 from itk_transforms.cli.batch.manifest import read_manifest
-from itk_transforms.cli.register import Job, register
+from itk_transforms.cli.job import Job
+from itk_transforms.cli.register import register
 for name, case in read_manifest(Path("cohort.csv")).items():
     register(Job(**case, output=Path("results", name)))
 """

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 
-from itk_transforms.cli.apply.registration import Registration
-from itk_transforms.cli.images import between_scans, read_images, read_labels, read_mask
+from itk_transforms.cli.images import read_images
 from itk_transforms.cli.job import Check, Progress
-from itk_transforms.cli.maps import map_names, write_maps
-from itk_transforms.cli.outputs import all_or_nothing
+from itk_transforms.cli.maps import MAPS, map_names, write_maps
+from itk_transforms.cli.masks import read_labels, read_mask
+from itk_transforms.cli.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.cli.pairs import read_sides
+from itk_transforms.cli.saved import Saved
 from itk_transforms.cli.scan import Scan
 from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation import evaluate
@@ -23,25 +24,22 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
     names = ["report.html", "evaluation.json", *map_names(job.map)]
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         progress("Reading", 0)
-        saved = Registration.load(job.transforms)
+        saved = Saved.load(job.transforms)
         given = saved.transform
         fixed, moving = read_images(job, given.dimension)
-        transform = between_scans(saved, fixed, moving)
         known = {"fixed": _known(given, "fixed", fixed), "moving": _known(given, "moving", moving)}
         sides = read_sides(job, job.landmarks, fixed or known["fixed"], moving or known["moving"])
 
         progress("Checking", 0)
         points = (sides.fixed, sides.moving.points) if sides else (None, None)
         found = evaluate(
-            transform,
+            saved.between(fixed, moving),
             *points,
             fixed=fixed and fixed.seen(),
             moving=moving and moving.seen(),
             fixed_labels=job.fixed_labels and read_labels(job.fixed_labels, fixed, "fixed"),
             moving_labels=job.moving_labels and read_labels(job.moving_labels, moving, "moving"),
-            backward=between_scans(Registration.load(job.backward), moving, fixed)
-            if job.backward
-            else None,
+            backward=Saved.load(job.backward).between(moving, fixed) if job.backward else None,
             mask=fixed and read_mask(job, fixed),
         )
         found = replace(found, images={side: canvas for side, canvas in known.items() if canvas})
@@ -51,6 +49,7 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
         write_maps(job.map, found, fixed, scratch)
         (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
         write_report(found, scratch / "report.html", title=job.title, notes=notes)
+        warn_of_leftovers(job, scratch, map_names(MAPS))
     return [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))], names
 
 

@@ -5,17 +5,15 @@ from itk_transforms.images.diagnosis import Diagnosis, Reading
 OVERRIDE = "If that is as it should be, add --no-check"
 
 
-def refuse(diagnosis: Diagnosis | None) -> None:
-    """Stop the command if something is wrong with the landmarks."""
-    if diagnosis:
-        raise ValueError(f"{diagnosis.worded(_cure)} {OVERRIDE}")
+def refusal(diagnosis: Diagnosis) -> ValueError:
+    """The error for landmarks that do not belong to their images."""
+    return ValueError(f"{diagnosis.worded(_cure)} {OVERRIDE}")
 
 
-def refuse_initial(diagnosis: Diagnosis | None) -> None:
-    """Stop the command if the transform to start from is the wrong way round."""
-    if diagnosis:
-        advice = " Give it as [FILE,1] for its inverse." * diagnosis.readings[0].exchanged
-        raise ValueError(f"--initial: {diagnosis.text}{advice} {OVERRIDE}")
+def refusal_of_initial(diagnosis: Diagnosis) -> ValueError:
+    """The error for a transform to start from that is the wrong way round."""
+    advice = " Give it as [FILE,1] for its inverse." * diagnosis.readings[0].exchanged
+    return ValueError(f"--initial: {diagnosis.text}{advice} {OVERRIDE}")
 
 
 def _cure(reading: Reading) -> str:

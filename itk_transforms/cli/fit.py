@@ -6,8 +6,9 @@ import numpy as np
 
 from itk_transforms.cli.fitting import fit_options
 from itk_transforms.cli.job import Job
-from itk_transforms.cli.outputs import all_or_nothing
-from itk_transforms.cli.pairs import read_sides, write_table
+from itk_transforms.cli.outputs import all_or_nothing, warn_of_leftovers
+from itk_transforms.cli.pairs import read_sides
+from itk_transforms.cli.verdicts import write_table
 from itk_transforms.files.landmarks.spaces import imageless
 from itk_transforms.files.registrations import read_transform
 from itk_transforms.files.transforms import write_transform
@@ -40,6 +41,7 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
             write_transform(mapping, found.domain, scratch / "transform.h5")
         if job.report:
             write_report(found, scratch / "report.html", title=job.title, notes=notes)
+        warn_of_leftovers(job, scratch, ["transform.h5", "inverse.h5", "report.html"])
     return [*found.summary(), *notes], names
 
 

@@ -9,6 +9,8 @@ from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.deformation import determinants
 from itk_transforms.images.trust import uncertainty_image
 
+MAPS = ("jacobian", "uncertainty")
+
 
 def map_names(kinds: Iterable[str]) -> list[str]:
     return [f"{kind}.nii.gz" for kind in dict.fromkeys(kinds)]
@@ -25,5 +27,5 @@ def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Scan | None, fold
         else:
             raise ValueError("only a mapping.json, given alone, knows its uncertainty")
         write_image(
-            (fixed.own if fixed else found.domain).place(image), folder / map_names([kind])[0]
+            (fixed.stored if fixed else found.domain).place(image), folder / map_names([kind])[0]
         )

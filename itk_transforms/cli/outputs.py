@@ -1,10 +1,12 @@
 """A command's output files: all of them or none, and never over something the user needs."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from itk_transforms.atomic import staged
+from itk_transforms.cli.job import Request
 from itk_transforms.files.sources import Source, refuse_to_replace
 
 
@@ -29,6 +31,13 @@ def all_or_nothing(
         written = [folder / path.name for path in scratch.iterdir()]  # with the .raw of a .mhd
         refuse_to_replace(set(written).difference(planned), inputs)
         _refuse_existing(written, [], overwrite)
+
+
+def warn_of_leftovers(job: Request, scratch: Path, optional: Iterable[str]) -> None:
+    """Name the `optional` results, such as "field.*", that only an earlier run wrote."""
+    found = [path for pattern in optional for path in job.output.glob(pattern)]
+    if old := [p.name for p in found if not (scratch / p.name).exists() and p not in job.inputs]:
+        warnings.warn(f"Left from an earlier run: {', '.join(sorted(old))}.", stacklevel=2)
 
 
 def _refuse_existing(targets: list[Path], inputs: Sequence[Source], overwrite: bool) -> None:

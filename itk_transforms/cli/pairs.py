@@ -1,4 +1,4 @@
-"""A job's landmark pairs: read from its files, and written to landmarks.csv."""
+"""A job's landmark pairs: read from its files, placed on their images, and paired."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,13 +6,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from itk_transforms.cli.job import Job, Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
-from itk_transforms.files.landmarks.write import csv_text
+from itk_transforms.images.proportions import relocated, voxel_to_voxel
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import (
@@ -147,15 +146,15 @@ def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str
 
 
 def _placed(listing: Listing, on: Scan | Canvas | None, space: str | None) -> tuple[Landmarks, str]:
-    """The points on their image, and their space. Others know a stack by its stored grid."""
-    image = on.image if isinstance(on, Scan) else on and on.grid
-    stored = on.stored if isinstance(on, Scan) else None
-    if stored:
-        image = stored.place(sitk.Image(image))
+    """The points on their image, and their space. A file knows the image as it is stored."""
+    if not isinstance(on, Scan):
+        space = listing.space_in(on and on.grid, space)
+        return listing.read_as(space, on and on.grid), space
+    image = relocated(on.image, on.grid, on.stored)
     space = listing.space_in(image, space)
     found = listing.read_as(space, image)
-    if on and stored:
-        found = replace(found, points=on.grid.to_physical(stored.to_index(found.points)))
+    if on.stored is not on.grid:
+        found = replace(found, points=voxel_to_voxel(on.stored, on.grid).map(found.points))
     return found, space
 
 
@@ -170,36 +169,3 @@ def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) ->
             raise ValueError(f"--trust {label}: expected one such pair, but found {len(found)}")
         rows += found
     return sorted(set(rows))
-
-
-def write_table(
-    mapping: Mapping, sides: Sides | None, fixed: Canvas, moving: Canvas, path: Path
-) -> None:
-    """Every pair and the verdict on it. The file can be edited, and read again with --points."""
-
-    def place(label: str, first: Floats, second: Floats) -> list[object]:
-        return [label, *_cells(fixed.shown(first), 6), *_cells(moving.shown(second), 6)]
-
-    header = ["label", *(f"fixed_{axis}_{fixed.unit}" for axis in "xyz"[: mapping.dimension])]
-    header += [
-        *(f"moving_{axis}_{moving.unit}" for axis in "xyz"[: mapping.moving_dimension]),
-        "inlier",
-    ]
-    unit, scale = moving.distances
-    header += [f"leave_one_out_{unit.replace('µ', 'u')}", "trusted", "automatic", "verdict"]
-    distances = _cells(mapping.leave_one_out / scale, 4)
-    rows = [
-        [
-            *place(mapping.labels[row], mapping.fixed[row], mapping.moving[row]),
-            *(int(inlier), distances[row], int(mapping.trusted[row]), int(mapping.automatic[row])),
-            "used" if inlier else "rejected",
-        ]
-        for row, inlier in enumerate(mapping.inliers)
-    ]
-    for row, excluded in sides.excluded.items() if sides else ():
-        rows.insert(row, [*place(*excluded), 0, None, 0, 0, "excluded"])
-    path.write_text(csv_text([header, *rows]), encoding="utf-8", newline="")
-
-
-def _cells(values: Floats, decimals: int) -> list[float | None]:
-    return [round(x, decimals) + 0.0 if np.isfinite(x) else None for x in values.tolist()]

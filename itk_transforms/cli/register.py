@@ -7,35 +7,28 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import SimpleITK as sitk
-
 from itk_transforms.cli.fitting import find_mapping
-from itk_transforms.cli.images import read_images, read_mask
+from itk_transforms.cli.images import read_images
 from itk_transforms.cli.job import Job, Progress
-from itk_transforms.cli.maps import map_names, write_maps
-from itk_transforms.cli.outputs import all_or_nothing
-from itk_transforms.cli.pairs import read_sides, write_table
+from itk_transforms.cli.maps import MAPS, map_names, write_maps
+from itk_transforms.cli.masks import read_mask
+from itk_transforms.cli.outputs import all_or_nothing, warn_of_leftovers
+from itk_transforms.cli.pairs import read_sides
 from itk_transforms.cli.scan import DICOM, Scan, check_writable, output_suffix, write_warped
+from itk_transforms.cli.verdicts import write_table
 from itk_transforms.files.transforms import write_field, write_transform
 from itk_transforms.images.evaluation import Evaluation, evaluate
 from itk_transforms.images.labels import choose_interpolator
-from itk_transforms.images.proportions import as_stored
+from itk_transforms.images.proportions import regridded, relocated
 from itk_transforms.images.resample import resample
-from itk_transforms.images.spacing import relocate
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.report import write_report
-
-__all__ = ["Job", "Result", "register"]
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
 _MATCHED_ANEW = "Matched the images again. To keep a row that you edited, set its automatic to 0."
 _OPTIONAL = (
-    "warped.*",
-    "field.*",
-    "inverse.h5",
-    "registration.dcm",
-    "report.html",
-    "evaluation.json",
+    *("warped.*", "field.*", "inverse.h5", "registration.dcm", "report.html", "evaluation.json"),
+    *map_names(MAPS),
 )
 
 
@@ -78,7 +71,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
         )
 
         progress("Writing", 0)
-        _write_mapping(job, _as_stored(mapping, fixed, moving), fixed, moving, scratch)
+        _write_mapping(job, mapping, fixed, moving, scratch)
         write_table(mapping, sides, fixed.canvas, moving.canvas, scratch / "landmarks.csv")
         notes = sides.notes_on(mapping) if sides else []
         notes += [_MATCHED_ANEW] * bool(sides and sides.automatic)
@@ -87,7 +80,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
             _write_registration(mapping, fixed, moving, scratch / "registration.dcm")
         progress("Writing", 0.5)
         with ThreadPoolExecutor(1) as aside:  # Only now: HDF5, in .h5 and .mnc, takes one thread.
-            stored = relocate(sitk.Image(warped), fixed.grid, fixed.own) if fixed.stored else warped
+            stored = relocated(warped, fixed.grid, fixed.stored)
             writing = aside.submit(write_warped, stored, scratch / names[0], moving, fixed)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
             found = evaluate(mapping, *points, fixed=first.image, moving=second.image, mask=mask)
@@ -102,7 +95,7 @@ def register(job: Job, progress: Progress | None = None) -> Result:
                 )
             writing.result()
         write_maps(job.map, found, fixed, scratch)
-        _warn_of_leftovers(job, scratch)
+        warn_of_leftovers(job, scratch, _OPTIONAL)
     summary += notes
     summary += [f"Warped with {choose_interpolator(moving.image, job.interpolator)} interpolation."]
     return Result(mapping, found, summary, _messages(caught), [job.output / name for name in names])
@@ -132,35 +125,23 @@ def _names(job: Job, fixed: Scan, moving: Scan) -> Iterator[str]:
         yield "report.html"
 
 
-def _warn_of_leftovers(job: Job, scratch: Path) -> None:
-    patterns = (*_OPTIONAL, *map_names(["jacobian", "uncertainty"]))
-    found = [path for pattern in patterns for path in job.output.glob(pattern)]
-    if old := [p.name for p in found if not (scratch / p.name).exists() and p not in job.inputs]:
-        warnings.warn(f"Left from an earlier run: {', '.join(sorted(old))}.", stacklevel=2)
-
-
 def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(warning.message) for warning in caught))
 
 
-def _as_stored(mapping: Mapping, fixed: Scan, moving: Scan) -> Mapping:
-    """The mapping between the images as ITK and `read_image` place them."""
-    images = {
-        side: replace(scan.canvas, grid=scan.own)
-        for side, scan in (("fixed", fixed), ("moving", moving))
-    }
-    if fixed.stored or moving.stored:
-        mapping = as_stored(mapping, (fixed.grid, moving.grid), (fixed.own, moving.own))
-    return replace(mapping, images=images)
-
-
 def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:
+    """As a mapping between the images as ITK and `read_image` place them."""
+    scans = {"fixed": fixed, "moving": moving}
+    mapping = replace(
+        regridded(mapping, (fixed.grid, moving.grid), (fixed.stored, moving.stored)),
+        images={side: replace(scan.canvas, grid=scan.stored) for side, scan in scans.items()},
+    )
     mapping.save(folder / "mapping.json")
-    write_transform(mapping, fixed.own, folder / "transform.h5")
+    write_transform(mapping, fixed.stored, folder / "transform.h5")
     if mapping.dimension == mapping.moving_dimension:
-        write_transform(mapping, moving.own, folder / "inverse.h5", inverse=True)
+        write_transform(mapping, moving.stored, folder / "inverse.h5", inverse=True)
     for kind in set(job.field):
-        write_field(mapping, fixed.own, folder / _FIELDS[kind])
+        write_field(mapping, fixed.stored, folder / _FIELDS[kind])
 
 
 def _write_registration(mapping: Mapping, fixed: Scan, moving: Scan, path: Path) -> None:

@@ -4,22 +4,21 @@ from __future__ import annotations
 
 import re
 import sys
-import warnings
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
 from itk_transforms.files.large.formats import OME_TIFF, is_large
-from itk_transforms.files.large.level import is_proportional
 from itk_transforms.files.palettes import in_colour
 from itk_transforms.images.description import channel, described, inherit
-from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declared
-from itk_transforms.images.spacing import back_on, calibrate
+from itk_transforms.images.proportions import relocated
+from itk_transforms.images.spacing import calibrate
 from itk_transforms.images.voxels import image_of, voxels_of
 from itk_transforms.points.grid import Canvas, frame_digest
 
@@ -37,7 +36,7 @@ class Scan:
     image: sitk.Image
     frames: list[Frame] | None = None
     channel: str | None = None  # The one to match on.
-    stored: Grid | None = None  # Where ITK puts it, if `image` was given its true proportions.
+    _stored: Grid | None = None
 
     @classmethod
     def read(cls, path: Path, series: str | None = None) -> Scan:
@@ -45,7 +44,7 @@ class Scan:
             _import_nibabel()
         return cls(path, *read_with_frames(path, series))
 
-    @property
+    @cached_property
     def grid(self) -> Grid:
         return Grid.of(self.image)
 
@@ -75,14 +74,14 @@ class Scan:
 
     def on(self, grid: Grid) -> Scan:
         """On a grid with the specimen's proportions, in which distances mean something."""
-        if np.array_equal(grid.spacing, self.grid.spacing):
+        if grid is self.grid:
             return self
-        return replace(self, image=grid.place(sitk.Image(self.image)), stored=self.grid)
+        return replace(self, image=relocated(self.image, self.grid, grid), _stored=self.grid)
 
     @property
-    def own(self) -> Grid:
-        """The grid on which other programs know the image."""
-        return self.stored or self.grid
+    def stored(self) -> Grid:
+        """The grid that its file gives it, on which other programs know it."""
+        return self._stored or self.grid
 
     def seen(self, image: sitk.Image | None = None) -> sitk.Image:
         """What is matched and shown of this image, or of a warped copy of it."""
@@ -92,22 +91,6 @@ class Scan:
         return (
             in_colour(image) if declared(image) == "labels" and described(image).palette else image
         )
-
-    def laid_over(self, registered: Canvas) -> Scan:
-        """A mask in the place of its picture, whose DPI tag a paint program may have lost."""
-        grid, own, size = registered.grid, self.grid, self.grid.size
-        if self.canvas.unit != "px" and (moved := back_on(own, grid)) is not own:
-            return replace(self, image=moved.place(sitk.Image(self.image)))
-        if (registered.unit, self.canvas.unit) != ("px", "px") or len(size) != grid.dimension:
-            return self
-        if not is_proportional(size, grid.size):
-            if np.allclose(self.grid.spacing, grid.spacing):
-                return self
-            raise ValueError(f"{self.path} has neither the registered picture's shape nor its DPI")
-        if (zoom := size[0] / grid.size[0]) != 1:
-            message = f"Took {self.path} for the registered picture at {zoom:.3g}x its size."
-            warnings.warn(message, stacklevel=2)
-        return replace(self, image=covering(grid, size).place(sitk.Image(self.image)))
 
 
 def _import_nibabel() -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.images import spacing
-from itk_transforms.images.diagnosis import diagnose
+from itk_transforms.images.diagnosis import DiagnosedError, find_misreading, find_outside
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.proportions import as_stored
+from itk_transforms.images.proportions import regridded, relocated, voxel_to_voxel
 from itk_transforms.images.refine.pipeline import SPARSE_SHARE, refine_steps, was_declined
+from itk_transforms.images.spacing import to_scale
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
 from itk_transforms.points.fit import fit, fit_pairs
@@ -20,7 +20,8 @@ from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
-from itk_transforms.points.transforms.base import Affine, TransformLike, as_transform
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.estimate import Estimate
 
 _START_SHARE = 0.15  # Of the time.
@@ -82,24 +83,18 @@ def register_steps(
     if (fixed_points is None) != (moving_points is None):
         raise ValueError("give the landmarks of both images, or of neither")
     stored = Grid.of(fixed), Grid.of(moving)
-    true = spacing.to_scale(*stored)
-    if stretched := true != stored:
-        into = [
-            spacing.between(*ends, ends[0].dimension) for ends in zip(stored, true, strict=True)
-        ]
-        fixed, moving = (
-            grid.place(sitk.Image(image)) for grid, image in zip(true, (fixed, moving), strict=True)
-        )
-        fixed_points, moving_points = _moved(fixed_points, into[0]), _moved(moving_points, into[1])
-        mask = None if mask is None else spacing.relocate(sitk.Image(mask), stored[0], true[0])
-        initial = None if initial is None else into[1] @ initial @ into[0].inverted()
+    true = to_scale(*stored)
+    fixed, moving = map(relocated, (fixed, moving), stored, true)
+    mask = None if mask is None else relocated(mask, stored[0], true[0])
+    initial = None if initial is None else regridded(as_transform(initial), stored, true)
 
     if fixed_points is None or moving_points is None:
         mapping = yield from _from_images(fixed, moving, mask, initial, options)
     else:
-        mapping = fit(fixed_points, moving_points, initial=initial, **options)
-        if check and (found := diagnose(mapping, fixed, moving)) and found.readings:
-            raise ValueError(f"{found.text} If they are right as they are, pass check=False")
+        points = map(_moved, (fixed_points, moving_points), stored, true)
+        mapping = fit(*points, initial=initial, **options)
+        if check:
+            _refuse_misread(mapping, fixed, moving)
         if refine:
             mapping = yield from refine_steps(fixed, moving, mapping, mask=mask)
             if was_declined(mapping) and initial is None:
@@ -107,7 +102,26 @@ def register_steps(
                 mapping = yield from between(SPARSE_SHARE, 1, retry)
     yield 1.0
     images = {"fixed": Canvas(stored[0], "mm"), "moving": Canvas(stored[1], "mm")}
-    return replace(as_stored(mapping, true, stored) if stretched else mapping, images=images)
+    return replace(regridded(mapping, true, stored), images=images)
+
+
+def _refuse_misread(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> None:
+    """Clicks that correct a transform are judged by a fit of their own, without it."""
+    if not len(clicks := _clicks(mapping)):
+        return
+    found = find_outside(clicks, Grid.of(fixed), Grid.of(moving))
+    if not found:
+        options = replace(mapping.options, reach=None)
+        alone = fit_pairs(clicks, options) if mapping.initial else mapping
+        found = find_misreading(alone, fixed, moving, mapping.initial)
+    if found and found.readings:
+        raise DiagnosedError(found)
+
+
+def _clicks(mapping: Mapping) -> Pairs:
+    """The user's own pairs as they were given, with no learned noise."""
+    own = mapping.pairs[~mapping.automatic]
+    return own if mapping.options.noise_given else replace(own, noise=None)
 
 
 def _from_the_images_start(
@@ -123,7 +137,7 @@ def _from_the_images_start(
         start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
     except ValueError:
         return clicks
-    own = clicks.pairs if clicks.options.noise_given else replace(clicks.pairs, noise=None)
+    own = _clicks(clicks)
     if start.dimension != clicks.dimension:
         return clicks
     refining = refine_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask=mask)
@@ -131,36 +145,37 @@ def _from_the_images_start(
     if was_declined(found):
         return clicks
     images = found.initial if isinstance(found.initial, Estimate) else found
-    borne_out = np.linalg.norm(images(own.fixed) - own.moving, axis=1) < images.uncertainty(
-        own.fixed
-    )
+    errors = np.linalg.norm(images(own.fixed) - own.moving, axis=1)
+    borne_out = errors < images.uncertainty(own.fixed)
     return found if (borne_out & found.inliers[: len(own)]).mean() > 1 / 2 else clicks
 
 
-def _moved(points: ArrayLike | Landmarks | None, affine: Affine) -> ArrayLike | Landmarks | None:
+def _moved(points: ArrayLike | Landmarks, start: Grid, end: Grid) -> ArrayLike | Landmarks:
+    if start is end:
+        return points
+    affine = voxel_to_voxel(start, end)
     if isinstance(points, Landmarks):
         return replace(points, points=affine.map(points.points))
-    return None if points is None else affine(points)
+    return affine(points)
 
 
 def _from_images(
     fixed: sitk.Image,
     moving: sitk.Image,
     mask: sitk.Image | None,
-    initial: TransformLike | None,
+    initial: Transform | None,
     options: dict[str, Any],
 ) -> Steps[Mapping]:
     shared = {name: options[name] for name in ("model", "kernel", "outliers") if name in options}
     if others := [name for name in options if name not in shared and options[name] is not None]:
         raise ValueError(f"{others[0]} applies to landmarks, and there are none")
-    chosen, done = Options(**shared), 0.0
+    chosen, done = Options(**shared), _START_SHARE if initial is None else 0.0
     if initial is None:
-        start = yield from between(0, done := _START_SHARE, start_steps(fixed, moving, mask=mask))
+        start = yield from between(0, done, start_steps(fixed, moving, mask=mask))
     else:
-        transform = as_transform(initial)
-        points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : transform.dimension]
+        points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : initial.dimension]
         found = np.ones(len(points), bool)
-        start = fit(points, transform(points), initial=transform, automatic=found, outliers="none")
+        start = fit(points, initial(points), initial=initial, automatic=found, outliers="none")
     refining = refine_steps(fixed, moving, replace(start, options=chosen), mask=mask)
     mapping = yield from between(done, 1, refining)
     if was_declined(mapping):

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.images.grid import Grid, wide
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.units import MILLIMETRES, symbol
 
 _ALIKE = 1e-3  # Spacings that differ by less are taken for equal.
@@ -87,9 +87,8 @@ def to_scale(fixed: Grid, moving: Grid) -> tuple[Grid, Grid]:
     lengths = [_millimetres(grid)[0] / grid.spacing[0] for grid in grids]
     if fixed.calibration and moving.calibration and np.isnan(lengths).any():
         lengths = [1 / grid.spacing[0] for grid in grids]
-    side = int(
-        fixed.calibration is None
-    )  # Errors are moving lengths, so that side stays if it can.
+    # Errors are lengths in the moving image, so the fixed one is rescaled if it can be.
+    side = 0 if fixed.calibration else 1
     if np.isfinite(zoom := lengths[side] / lengths[1 - side]):
         grids[side] = _stretched(grids[side], grids[side].spacing * zoom)
     return grids[0], grids[1]
@@ -130,21 +129,6 @@ def _stretched(grid: Grid, spacing: Floats) -> Grid:
     moved = replace(grid, origin=grid.origin * spacing / grid.spacing, spacing=spacing)
     scale = tuple((grid.pixel_size / spacing).tolist())
     return replace(moved, calibration=replace(own, scale=scale))
-
-
-def between(start: Grid, end: Grid, dimension: int) -> Affine:
-    """From each voxel of one grid to the same voxel of another, in the first `dimension` axes."""
-    linear = (end.direction * end.spacing) @ np.linalg.inv(start.direction * start.spacing)
-    matrix = np.eye(dimension + 1)
-    matrix[:-1, :-1] = linear[:dimension, :dimension]
-    matrix[:-1, -1] = (end.origin - linear @ start.origin)[:dimension]
-    return Affine(matrix)
-
-
-def relocate(image: sitk.Image, start: Grid, end: Grid) -> sitk.Image:
-    """Move an image that fills the frame of one grid, at any resolution, to another's."""
-    edges = np.array(image.GetSpacing()[: start.dimension]) / start.spacing
-    return replace(end, spacing=end.spacing * edges).place(image)
 
 
 def _millimetres(grid: Grid) -> Floats:

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.evaluation.summary import advice, cautions, length, mean_dice, problems
+from itk_transforms.images.evaluation.summary import advice, cautions, mean_dice, problems
+from itk_transforms.images.evaluation.units import length
 from itk_transforms.points.summary import accuracy, summarise
 from itk_transforms.report.markup import Content, Html, tag
 from itk_transforms.wording import counted, figure
@@ -56,25 +57,17 @@ def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
         own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
         if own.any():
             rejected = int((own & ~mapping.inliers).sum())
-            remark = (
-                f"{rejected or 'none'} rejected"
-                + f"; {matches} more found in the images" * bool(matches)
-            )
+            remark = f"{rejected or 'none'} rejected"
+            remark += f"; {matches} more found in the images" if matches else ""
             count = f"{own.sum() - rejected} of {own.sum()}"
             yield _tile("Pairs used", count, remark, "check" if rejected or not good else good)
         else:
             yield _tile("Matches", str(matches), "found in the images, with no clicks")
     if fraction := jacobian.folded_fraction:
-        yield _tile(
-            "Folding", f"{figure(100 * fraction)}%", "of the image; red on the deformed grid", "bad"
-        )
+        remark = "of the image; red on the deformed grid"
+        yield _tile("Folding", f"{figure(100 * fraction)}%", remark, "bad")
     else:
-        yield _tile(
-            "Folding",
-            "none",
-            f"the Jacobian is {jacobian.span}",
-            good,
-        )
+        yield _tile("Folding", "none", f"the Jacobian is {jacobian.span}", good)
     if evaluation.backward:
         mean = length(evaluation, evaluation.consistency.distances.mean, "fixed")
         yield _tile("Inverse consistency", mean, "mean distance, there and back")

@@ -22,18 +22,15 @@ def points(evaluation: Evaluation, stack: Stack) -> Iterator[Mark]:
             yield at, tag("circle.match", cx=x, cy=y)
     if errors := evaluation.landmarks:
         for x, y, at, row in _placed(stack, errors.pairs.fixed):
-            yield (
-                at,
-                tag("text.symbol.landmark", "+", tag("title", errors.pairs.labels[row]), x=x, y=y),
-            )
+            label = tag("title", errors.pairs.labels[row])
+            yield at, tag("text.symbol.landmark", "+", label, x=x, y=y)
 
 
 def clicks(evaluation: Evaluation, stack: Stack) -> Iterator[Mark]:
     """The user's own pairs and the suggested one, which show faintly through the other slices."""
     if mapping := evaluation.mapping:
-        used, rejected = (
-            np.flatnonzero(~mapping.automatic & (mapping.inliers == s)) for s in (1, 0)
-        )
+        used = np.flatnonzero(~mapping.automatic & mapping.inliers)
+        rejected = np.flatnonzero(~mapping.automatic & ~mapping.inliers)
         for x, y, at, n in _placed(stack, mapping.fixed[used]):
             yield at, tag("circle.pair", tag("title", mapping.labels[used[n]]), cx=x, cy=y)
         for x, y, at, n in _placed(stack, mapping.fixed[rejected]):

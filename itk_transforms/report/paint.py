@@ -43,11 +43,8 @@ class Window:
         """Bytes with the background and nearly the histogram of another image's window."""
         own, first = np.unique(self.histogram, return_index=True)  # A flat background stays low.
         ink = np.linspace(0, 1, 256)
-        ink += (
-            (1 - _OWN_CONTRAST)
-            * (like is not self)
-            * (np.interp(ink, own, like.histogram[first]) - ink)
-        )
+        if like is not self:
+            ink += (1 - _OWN_CONTRAST) * (np.interp(ink, own, like.histogram[first]) - ink)
         table = _bytes(1 - ink if like.width < 0 else ink)
         levels = np.fmax((grey - self.start) * (255 / self.width) + 0.5, 0)  # NaN becomes 0.
         return np.asarray(table[np.minimum(levels, 255).astype(np.uint8)])
@@ -72,12 +69,10 @@ def grid_lines(places: Floats, size: tuple[int, int]) -> str:
     """
     cell, path = max(size) / _CELLS, []
     xs, ys = ((np.arange(n) + 0.5) * s / n for n, s in zip(places.shape[1::-1], size, strict=True))
-    for axis, (values, along, across) in enumerate(
-        [(places[..., 0], xs, ys), (places[..., 1].T, ys, xs)]
-    ):
-        values = np.maximum.accumulate(
-            values * np.sign(values[:, -1].sum() - values[:, 0].sum()), 1
-        )
+    families = (places[..., 0], xs, ys), (places[..., 1].T, ys, xs)
+    for axis, (values, along, across) in enumerate(families):
+        rising = values * np.sign(values[:, -1].sum() - values[:, 0].sum())
+        values = np.maximum.accumulate(rising, axis=1)
         low, high = values.min(), values.max()
         levels = cell * np.arange(np.ceil(low / cell), min(high / cell, low / cell + 4 * _CELLS))
         crossings = np.array([np.interp(levels, row, along, np.nan, np.nan) for row in values])

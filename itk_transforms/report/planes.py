@@ -48,10 +48,8 @@ class Stack:
 
     def positions(self) -> list[float]:
         """Each slice's physical distance from the origin: towards the head, back or left."""
-        return [
-            float(x)
-            for x in self.grid.axes[0].start + self.grid.spacing[-1] * np.arange(self.count)
-        ]
+        first, step = self.grid.axes[0].start, self.grid.spacing[-1]
+        return [float(first + step * number) for number in range(self.count)]
 
 
 def stacks(grid: Grid, centre: Floats) -> list[Stack]:
@@ -81,9 +79,8 @@ def _slices(grid: Grid, centre: Floats, *directions: tuple[int, int]) -> Grid:
     axes, signs = np.transpose(directions)
     size, spacing = np.array(grid.size)[axes], grid.spacing[axes]
     extent, is_volume = (size * spacing)[:2], min(size[2:], default=1) > 1
-    pixel = max(
-        spacing[:2].min(), extent.max() / (_PIXELS_OF_VOLUME if is_volume else _PIXELS_OF_PICTURE)
-    )
+    most_pixels = _PIXELS_OF_VOLUME if is_volume else _PIXELS_OF_PICTURE
+    pixel = max(spacing[:2].min(), extent.max() / most_pixels)
     shape, steps = np.floor(extent / pixel + 1e-6).clip(1).astype(int).tolist(), [pixel, pixel]
     first = pixel / spacing / 2 - 0.5  # The first voxel's index, counted along `directions`.
     if grid.dimension == 3:

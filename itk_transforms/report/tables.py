@@ -9,9 +9,8 @@ from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.deformation import spanning
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Agreement
-from itk_transforms.images.evaluation.record import long_axes
 from itk_transforms.images.evaluation.spread import Spread
-from itk_transforms.images.evaluation.summary import coordinates
+from itk_transforms.images.evaluation.units import coordinate_unit, coordinates, folded_size
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
@@ -45,13 +44,8 @@ class Tables:
     def _regions(self) -> Html:
         found = self.evaluation.disagreement
         assert found
-        axes = self.evaluation.domain.dimension
-        header = tag(
-            "tr",
-            tag("th", "Ring"),
-            tag("th", "Gain in squared correlation", colspan=2),
-            self._side("fixed", axes),
-        )
+        names = tag("th", "Ring"), tag("th", "Gain in squared correlation", colspan=2)
+        header = tag("tr", names, self._side("fixed", self.evaluation.domain.dimension))
         rows = [
             self._row(
                 region.centre,
@@ -66,9 +60,10 @@ class Tables:
 
     def _deformation(self) -> Html:
         found = self.evaluation
-        jacobian, trip, (unit, scale) = found.jacobian, found.consistency, found.unit("fixed")
-        size = "volume" if (axes := long_axes(found)) == 3 else "area"
-        volume = f"{figure(jacobian.folded_volume / scale**axes)} {unit}{'  ²³'[axes]}"
+        jacobian, trip, unit = found.jacobian, found.consistency, found.unit("fixed")[0]
+        folded_amount, power = folded_size(found)
+        size, exponent = ("volume", "³") if power == 3 else ("area", "²")
+        volume = f"{figure(folded_amount)} {unit}{exponent}"
         mean, _, _, _, largest = self._spread(trip.distances, "fixed")
         way = "the backward registration" if trip.independent else "its own inverse"
         span = jacobian.span
@@ -84,34 +79,23 @@ class Tables:
             folded,
             tag("tr", tag("th", f"There and back through {way}"), tag("td", distances)),
         ]
-        return section(
-            "Deformation", f"the Jacobian is moving {size} per fixed {size}", table(rows)
-        )
+        remark = f"the Jacobian is moving {size} per fixed {size}"
+        return section("Deformation", remark, table(rows))
 
     def _overlaps(self) -> Html:
         def cells(agreement: Agreement | None) -> list[Html]:
-            mean, _, _, most, largest = self._spread(
-                agreement.surface if agreement else None, "fixed"
-            )
+            surface = agreement.surface if agreement else None
+            mean, _, _, most, largest = self._spread(surface, "fixed")
             return numbers([f"{agreement.dice:.3f}" if agreement else _NONE, mean, most, largest])
 
-        names = numbers(["Dice", "Mean", "95%", "Hausdorff"], "th")
-        return section(
-            "Overlap",
-            f"Dice, and the distance between the surfaces in {self.evaluation.unit('fixed')[0]}",
-            table(
-                tag(
-                    "tr",
-                    tag("th"),
-                    [tag("th.side", when, colspan=4) for when in ("Before", "After")],
-                ),
-                tag("tr", tag("th", "Label"), names, names),
-                [
-                    tag("tr", tag("td", o.name), cells(o.before), cells(o.after))
-                    for o in self.evaluation.overlaps
-                ],
-            ),
-        )
+        found, names = self.evaluation, numbers(["Dice", "Mean", "95%", "Hausdorff"], "th")
+        groups = [tag("th.side", when, colspan=4) for when in ("Before", "After")]
+        header = tag("tr", tag("th"), groups), tag("tr", tag("th", "Label"), names, names)
+        rows = [
+            tag("tr", tag("td", o.name), cells(o.before), cells(o.after)) for o in found.overlaps
+        ]
+        remark = f"Dice, and the distance between the surfaces in {found.unit('fixed')[0]}"
+        return section("Overlap", remark, table(header, rows))
 
     def _errors(self, errors: LandmarkErrors) -> Html:
         (unit, _), pairs, before = self.evaluation.unit(), errors.pairs, errors.distances_before
@@ -131,22 +115,19 @@ class Tables:
             )
             for row in order[:_MOST_ROWS]
         ]
-        names = (
-            tag("th", "Label"),
-            tag("th.number", f"Before, {unit}"),
-            tag("th.wide", f"After, {unit}", colspan=2),
-        )
+        names = [tag("th", "Label"), tag("th.number", f"Before, {unit}")]
+        names += [tag("th.wide", f"After, {unit}", colspan=2)]
+        listing = self._listing(pairs, names, rows, len(pairs))
         remark = "the target registration error, worst first"
-        return section(
-            "Independent landmarks", remark, totals, self._listing(pairs, names, rows, len(pairs))
-        )
+        return section("Independent landmarks", remark, totals, listing)
 
     def _verdicts(self, mapping: Mapping) -> Html:
         """The user's own pairs: the rejected ones, and then the others in their order."""
-        own = [
-            row for row in np.argsort(mapping.inliers, kind="stable") if not mapping.automatic[row]
-        ]
-        remarks = [[", trusted"] * bool(trusted) for trusted in mapping.trusted]
+        order = np.argsort(mapping.inliers, kind="stable")
+        own = order[~mapping.automatic[order]]
+        remarks = [["used" if used else tag("b.bad", "rejected")] for used in mapping.inliers]
+        for row in np.flatnonzero(mapping.trusted).tolist():
+            remarks[row].append(", trusted")
         for first, second in (*mapping.swaps, *(swap[::-1] for swap in mapping.swaps)):
             remarks[first].append(f", swapped with {mapping.labels[second]}?")
         for row in self.evaluation.folding_pairs:
@@ -158,31 +139,21 @@ class Tables:
             self._row(
                 mapping.fixed[row],
                 tag("td", mapping.labels[row]),
-                tag(
-                    "td", "used" if mapping.inliers[row] else tag("b.bad", "rejected"), remarks[row]
-                ),
+                tag("td", remarks[row]),
                 _bar(self._length(distances[row]), shares[row]),
                 self._places(mapping.pairs, row),
                 style="" if mapping.inliers[row] else "rejected",
             )
             for row in own[:_MOST_ROWS]
         ]
-        unit = self.evaluation.unit()[0]
-        names = (
-            tag("th", "Label"),
-            tag("th", "Status"),
-            tag("th.wide", f"Leave-one-out, {unit}", colspan=2),
-        )
+        names = [tag("th", "Label"), tag("th", "Status")]
+        names += [tag("th.wide", f"Leave-one-out, {self.evaluation.unit()[0]}", colspan=2)]
+        listing = self._listing(mapping.pairs, names, rows, len(own))
         remark = "each with its distance from where the other pairs would put it"
-        return section(
-            "Landmarks of the fit", remark, self._listing(mapping.pairs, names, rows, len(own))
-        )
+        return section("Landmarks of the fit", remark, listing)
 
     def _listing(self, pairs: Pairs, names: Content, rows: list[Html], total: int) -> Content:
-        sides = (
-            self._side("fixed", pairs.fixed.shape[1]),
-            self._side("moving", pairs.moving.shape[1]),
-        )
+        sides = [self._side(side, getattr(pairs, side).shape[1]) for side in ("fixed", "moving")]
         more = tag("small", f"and {total - len(rows)} more") if total > len(rows) else None
         return table(tag("tr", names, sides), rows), more
 
@@ -191,8 +162,7 @@ class Tables:
         return tag(f"tr.{style}", cells, data_slices=" ".join(slices) or None)
 
     def _side(self, side: str, axes: int) -> Html:
-        canvas = self.evaluation.images.get(side)
-        frame = "px" if canvas and canvas.unit == "px" else "LPS mm"
+        frame = coordinate_unit(self.evaluation, side).replace("mm", "LPS mm")
         return tag("th.side", f"{side.capitalize()}, {frame}", colspan=axes)
 
     def _places(self, pairs: Pairs, row: int) -> Content:
@@ -205,9 +175,8 @@ class Tables:
         return figure(distance / self.evaluation.unit(side)[1]) if np.isfinite(distance) else _NONE
 
     def _spread(self, spread: Spread | None, side: str = "moving") -> list[str]:
-        return (
-            [self._length(x, side) for x in astuple(spread)] if spread else [_NONE] * len(_SPREAD)
-        )
+        values = astuple(spread) if spread else [np.nan] * len(_SPREAD)
+        return [self._length(x, side) for x in values]
 
 
 def _kind(transform: Transform) -> Content:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from itk_transforms.images.colours import UNCERTAINTY
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.evaluation.summary import length
+from itk_transforms.images.evaluation.units import length
 from itk_transforms.report import marks, paint
 from itk_transforms.report.layers import VOLUME_CHANGE, Layers
 from itk_transforms.report.markup import Content, Html, section, tag
@@ -109,16 +109,12 @@ def _row(evaluation: Evaluation, layers: Layers, number: int) -> Html:
         [use("fixed"), use("doubt"), faint, use("marks")],
     ]
     em, panels = round(width / _LETTERS[stack.count == 1], 2), []
-    for (title, key), content in zip(
-        _captions(evaluation, layers, has_before), contents, strict=True
-    ):
+    captions = _captions(evaluation, layers, has_before)
+    for (title, key), content in zip(captions, contents, strict=True):
         label, box = f"{title} {stack.name}", f"0 0 {width} {height}"
         picture = tag("svg.slice", content, viewBox=box, role="img", aria_label=label)
-        panels.append(
-            tag(
-                "figure", tag("figcaption", None if number else [title, tag("small", key)]), picture
-            )
-        )
+        caption = [title, tag("small", key)] if number == 0 else None
+        panels.append(tag("figure", tag("figcaption", caption), picture))
     grid = tag("div.panels" + ".flat" * (stack.count == 1), panels)
     return tag("div.stack", grid, _slider(evaluation, stack, at), style=f"--letter: {em}px")
 
@@ -161,19 +157,14 @@ def _captions(
         symbols += ["○ pair", "✕ rejected"] * (not mapping.automatic.all())
         symbols += ["· match"] * bool(mapping.automatic.any())
         symbols += ["★ suggested"] * (evaluation.suggestion is not None)
-    rings = evaluation.disagreement and evaluation.disagreement.regions
+    after: list[Content] = [key("warped"), ": edges should meet"]
+    if evaluation.disagreement and evaluation.disagreement.regions:
+        after += [tag("br"), "rings: where they look out of line"]
     before = [key("moving"), ", shifted into view" * layers.shifted]
     change = scale("half", VOLUME_CHANGE, "twice the usual size")
     return [
         ("Before", before) if has_before else ("Section", "as it was given"),
-        (
-            "After",
-            [
-                key("warped"),
-                ": edges should meet",
-                (rings and [tag("br"), "rings: where they look out of line"]) or None,
-            ],
-        ),
+        ("After", after),
         ("Deformation", ["a square grid on the moving image, warped", tag("br"), change]),
         (doubt[0], [doubt[1], tag("br"), "\u2002".join(symbols)]),
     ]

@@ -156,7 +156,8 @@ def test_a_missing_calibration_is_given(gpwarp):
 def test_one_channel_is_matched_and_all_are_warped(gpwarp, monkeypatch):
     matched = []
     monkeypatch.setattr(
-        "itk_transforms.cli.fitting.find_misreading", lambda _, *images: matched.extend(images)
+        "itk_transforms.images.registration.find_misreading",
+        lambda _, *images: matched.extend(images),
     )
     save_pair("plain.tif", 2)
     movie = np.roll(STACK[:10], SHIFT[1::-1], (1, 2)).reshape(2, 5, 60, 80)

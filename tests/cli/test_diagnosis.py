@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.cli.diagnosis import refuse
+from itk_transforms.cli.diagnosis import refusal
 from itk_transforms.files.images import read_image
 from itk_transforms.files.landmarks import read_landmarks
 from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outside
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.fit import fit
-from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.base import Affine
 from tools.recipes import radiotherapy
 
@@ -29,12 +29,12 @@ INDEX = np.random.default_rng(0).uniform(0, 49, (6, 3))
 def test_points_that_miss_their_image_are_diagnosed(mistake):
     sides = MISTAKES[mistake](*(grid.to_physical(INDEX) for grid in GRIDS))
     with pytest.raises(ValueError, match=rf"6 of the 6 .* fall outside .* {mistake}"):
-        refuse(find_outside(*map(Landmarks, sides), *GRIDS))
+        raise refusal(find_outside(Pairs.of(*sides), *GRIDS))
 
 
 def test_voxels_taken_for_millimetres_are_diagnosed():
     with pytest.raises(ValueError, match="--space index"):
-        refuse(find_outside(Landmarks(INDEX), Landmarks(INDEX), *GRIDS))
+        raise refusal(find_outside(Pairs.of(INDEX, INDEX), *GRIDS))
 
 
 def test_one_stray_point_is_named_and_can_be_overruled(gpwarp, phantom):

@@ -86,6 +86,23 @@ def test_a_fit_to_pixels_speaks_of_pixels(gpwarp):
     assert "fixed_x_px" in Path("out/landmarks.csv").read_text()
 
 
+def test_a_fit_to_micrometres_does_not_call_them_millimetres(gpwarp):
+    points = np.random.default_rng(0).uniform(0, 99, (8, 2))
+    for name, shift in ("f.csv", 0), ("m.csv", 3):
+        np.savetxt(name, points + shift, delimiter=",", header="x_um,y_um", comments="")
+    gpwarp("fit --fixed-points f.csv --moving-points m.csv -o out")
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "Fixed, µm" in page and " mm" not in page
+
+
+def test_every_command_names_what_an_earlier_run_left(gpwarp, phantom):
+    check = "check out/mapping.json --fixed fixed.nii.gz -o checked"
+    gpwarp(NO_IMAGES, "--model", "rigid")
+    gpwarp(check, "--map", "jacobian")
+    assert "earlier run: transform.h5." in gpwarp(NO_IMAGES, "--overwrite").err
+    assert "earlier run: jacobian.nii.gz." in gpwarp(check, "--overwrite").err
+
+
 @pytest.mark.parametrize("count", [20, 18])
 def test_unordered_lists_are_suggested_and_paired(gpwarp, phantom, count):
     gpw.write_landmarks("f.mrk.json", phantom.fixed)

@@ -103,6 +103,14 @@ def test_a_stack_is_registered_in_its_own_proportions():
     assert np.abs(found - truth(points)).mean() < 0.2
 
 
+def test_a_mask_of_a_part_keeps_its_place_when_the_images_are_brought_to_scale():
+    fixed, moving = sitk.Image(case().fixed), sitk.Image(case().moving)
+    fixed.SetSpacing([2, 2])
+    images = [gpw.calibrate(image, 0.5) for image in (fixed, moving)]
+    mapping = gpw.register(*images, mask=sitk.Cast(fixed[70:, 70:] * 0 + 1, sitk.sitkUInt8))
+    assert mapping.fixed.min() > 2 * 65
+
+
 def test_a_wrong_click_among_three_is_found_by_the_images():
     x, y = case().x[:3], case().y[:3].copy()
     y[2] = y[2, ::-1] / 3

@@ -1,5 +1,82 @@
-"""The job of `gpwarp apply`: carry images and points across with a saved mapping."""
+"""`gpwarp apply`: carry images and points across with a saved transform."""
 
-from itk_transforms.cli.apply.application import Application
+from typing import Any
 
-__all__ = ["Application"]
+import click
+
+from itk_transforms.cli import options
+from itk_transforms.cli.console import progress_bar, say
+from itk_transforms.cli.options import INPUT, OUTPUT
+
+
+@click.command(short_help="Carry images, tables, outlines and meshes through a transform.")
+@click.argument("transform", type=options.transform)
+@click.argument("inputs", type=INPUT, nargs=-1, required=True)
+@click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
+@click.option(
+    "--then",
+    type=options.transform,
+    metavar="TRANSFORM",
+    multiple=True,
+    help="The next transform on the way from the fixed image to the moving one. May be repeated.",
+)
+@click.option(
+    "--to",
+    type=options.choice("fixed", "moving"),
+    default="fixed",
+    help="The side that the inputs are carried to.  [default: fixed]",
+)
+@click.option(
+    "--reference",
+    type=INPUT,
+    help="An image on that side, whose grid the results get.  [default: the registered one's]",
+)
+@click.option(
+    "--source",
+    type=INPUT,
+    help="The image that the points belong to.  [default: the registered one]",
+)
+@options.space
+@click.option("--columns", metavar="X,Y[,Z]", help="A table's coordinates, if not found by name.")
+@click.option("--series", help="Which image, where an input or the source holds several.")
+@click.option("--reference-series", metavar="SERIES", help="The same for the reference.")
+@options.warping
+@click.option(
+    "--thumbnails",
+    type=INPUT,
+    nargs=2,
+    metavar="FIXED MOVING",
+    help="The whole, smaller copies that were registered, if the mapping has no grids.",
+)
+@click.option(
+    "--same",
+    type=options.choice("area", "pixels"),
+    help="What a picture of another size shares with the registered one: the area that it shows, "
+    "or its pixels from the top left corner.",
+)
+@options.no_check("Go on although points lie outside their image, or an input looks misplaced.")
+@click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
+@options.overwrite
+def apply(**arguments: Any) -> None:
+    """Carry images, tables, markups, GeoJSON, meshes, tracts and RT objects through a TRANSFORM.
+
+    TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
+    [TRANSFORM,1] is its inverse. All inputs travel the same way: from the moving side to the fixed
+    one, or back with --to moving. OME-Zarr and slide-sized TIFF are warped block by block,
+    into OME-Zarr or OME-TIFF.
+
+    \b
+    Examples:
+      gpwarp apply result/mapping.json labels.nii.gz -o labels_on_fixed.nii.gz
+      gpwarp apply result/mapping.json pet/ t2.nrrd --reference ct/ -o more
+      gpwarp apply result/mapping.json targets.mrk.json --to moving -o in_moving.mrk.json
+      gpwarp apply result/mapping.json cells.csv --columns col,row --space index -o moved.csv
+      gpwarp apply 1Warp.nii.gz --then 0GenericAffine.mat lh.pial.gii tracts.tck -o on_fixed
+      gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
+    """
+    from itk_transforms.cli.apply.application import Application
+
+    with progress_bar() as progress:
+        summary = Application(**arguments).run(progress)
+    for line in summary:
+        say(line)

@@ -1,4 +1,4 @@
-"""Each input's way across: as an image in memory, block by block, or as geometry."""
+"""The job of `gpwarp apply`: each input goes as an image, block by block, or as geometry."""
 
 import csv
 import re
@@ -11,12 +11,13 @@ from typing import Any
 import SimpleITK as sitk
 
 from itk_transforms.cli.apply.checks import check_image
+from itk_transforms.cli.apply.layout import lay_out, with_thumbnails
 from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
-from itk_transforms.cli.apply.registration import OTHER, SIDES, Registration
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
+from itk_transforms.cli.saved import OTHER, SIDES, Saved
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
 from itk_transforms.files.carry.passage import Passage
@@ -25,8 +26,8 @@ from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.proportions import relocated
 from itk_transforms.images.resample import resample
-from itk_transforms.images.spacing import relocate
 from itk_transforms.images.trust import find_folding
 from itk_transforms.points.transforms.base import Transform
 
@@ -66,7 +67,7 @@ class Application:
         inputs += [(self.reference, self.reference_series)] if self.reference else []
         summary = []
         with all_or_nothing(folder, names, inputs, self.overwrite) as scratch:
-            for finding in self._registration.findings:
+            for finding in self._saved.findings:
                 if finding.serious:
                     warnings.warn(finding.text, stacklevel=2)
             for (path, kind), name in zip(files, names, strict=True):
@@ -92,12 +93,13 @@ class Application:
         return self.reference is not None and is_large(self.reference)
 
     @cached_property
-    def _registration(self) -> Registration:
-        return Registration.load((self.transform, *self.then), self.thumbnails)
+    def _saved(self) -> Saved:
+        saved = Saved.load((self.transform, *self.then))
+        return with_thumbnails(saved, self.thumbnails) if self.thumbnails else saved
 
     @property
     def _transform(self) -> Transform:
-        return self._registration.transform
+        return self._saved.transform
 
     @cached_property
     def _reference(self) -> dict[str, Given]:
@@ -119,10 +121,14 @@ class Application:
         given = {}
         if source:
             given[OTHER[self.to]] = Given.open(source, self.series, self._axes[OTHER[self.to]])
-        placed = self._registration.place(given | self._reference, self.same)
+        given |= self._reference
+        if self.thumbnails:
+            placed = {side: given[side].covering(self._saved.images[side]) for side in given}
+        else:
+            placed = lay_out(self._saved, given, self.same)
         if self.check:
             for side, image in placed.items():
-                check_image(image, side, self._registration)
+                check_image(image, side, self._saved)
         return placed
 
     def _warp(self, path: Path, output: Path, progress: Progress) -> str:
@@ -138,7 +144,7 @@ class Application:
         progress("Reading", 0)
         placed = self._place(path)
         source, reference = placed[OTHER[self.to]], placed.get(self.to)
-        grids = {side: (placed.get(side) or self._registration.images[side]).grid for side in SIDES}
+        grids = {side: (placed.get(side) or self._saved.images[side]).grid for side in SIDES}
         if (folding := find_folding(self._transform, grids["fixed"])).fraction:
             warnings.warn(folding.message, stacklevel=2)
         options: dict[str, Any] = {
@@ -154,8 +160,8 @@ class Application:
             if source.grid is not source.own.grid:
                 image = source.grid.place(image)
             warped = resample(image, self._transform, grids[self.to], **options)
-            if reference and reference.grid is not reference.own.grid:
-                relocate(warped, reference.grid, reference.own.grid)
+            if reference:
+                warped = relocated(warped, reference.grid, reference.own.grid)
             progress("Writing", 0)
             write_warped(warped, output, source.scan, reference.scan if reference else None)
             return choose_interpolator(image, self.interpolator)
@@ -170,7 +176,7 @@ class Application:
         wanted = f"give --reference, the {self.to} image"
         if in_blocks:
             raise ValueError(f"{wanted} at the resolution you want")
-        if self.to not in self._registration.images:
+        if self.to not in self._saved.images:
             raise ValueError(f"{wanted}: the transform names no grid")
         if output.suffix.lower() == DICOM:
             raise ValueError(
@@ -179,7 +185,7 @@ class Application:
             )
 
     def _carry(self, path: Path, kind: Kind, output: Path) -> None:
-        side, registered = OTHER[self.to], self._registration.images
+        side, registered = OTHER[self.to], self._saved.images
         source, reference = self._source.get(side), self._source.get(self.to)
         transform = self._transform.inverted() if self.to == "fixed" else self._transform
         image: sitk.Image | Grid | None = registered[side].grid if side in registered else None
@@ -198,9 +204,9 @@ class Application:
             self.check,
             self.interpolator,
             in_pixels=target is not None and target.unit == "px",
-            registered=self._registration.frames,
+            registered=self._saved.frames,
             keep_spacing=self.keep_spacing,
-            spaces=self._registration.spaces,
+            spaces=self._saved.spaces,
         )
         try:
             send(path, kind, output, passage)

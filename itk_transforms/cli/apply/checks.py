@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
-from itk_transforms.cli.apply.registration import OTHER, Registration
 from itk_transforms.cli.diagnosis import OVERRIDE
+from itk_transforms.cli.saved import OTHER, Saved
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.probe import inside
@@ -16,10 +16,10 @@ from itk_transforms.points.mapping import Mapping
 _SAMPLES = 2**12
 
 
-def check_image(image: Given, side: str, registration: Registration) -> None:
+def check_image(image: Given, side: str, saved: Saved) -> None:
     """Refuse an image of the other side, of another place, or of another resolution."""
-    mapping, registered = registration.transform, registration.images
-    frames = {name for name in OTHER if _shares_frame(image.own, name, registration)}
+    mapping, registered = saved.transform, saved.images
+    frames = {name for name in OTHER if _shares_frame(image.own, name, saved)}
     if frames == {OTHER[side]}:
         raise ValueError(
             f"{image.path} was given for the {side} side, but is in the {OTHER[side]} image's "
@@ -48,9 +48,9 @@ def check_image(image: Given, side: str, registration: Registration) -> None:
         warnings.warn(message, stacklevel=2)
 
 
-def _shares_frame(image: Canvas, side: str, registration: Registration) -> bool:
+def _shares_frame(image: Canvas, side: str, saved: Saved) -> bool:
     """For a DICOM image. Where the mapping names no frame, lying on the very same grid tells."""
-    frame, registered = registration.frames.get(side), registration.images.get(side)
+    frame, registered = saved.frames.get(side), saved.images.get(side)
     if not image.frame or frame or not registered:
         return bool(image.frame) and image.frame == frame
     first, second = image.grid, registered.grid

@@ -12,9 +12,10 @@ from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import is_proportional
 from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.probe import flip
+from itk_transforms.images.proportions import voxel_to_voxel
 from itk_transforms.images.spacing import back_on
 from itk_transforms.points.grid import Canvas
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.base import Transform
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,9 @@ class Given:
         else:
             scan = Scan.read(path, series).raised_to(dimension)
             own = scan.canvas
-            if (
-                dimension == 2
-                and scan.image.GetSize()[2:3] == (1,)
-                and scan.image.GetDimension() > 3
-            ):
-                own = replace(own, grid=own.grid.flattened())  # A picture with time points.
+            has_time_points = scan.image.GetDimension() > 3
+            if dimension == 2 and has_time_points and own.grid.size[2] == 1:
+                own = replace(own, grid=own.grid.flattened())
         if own.grid.size[dimension:] not in ((), (1,)):
             raise ValueError(f"{path} is a volume, but the mapping is 2D")
         if own.grid.dimension < dimension:
@@ -101,27 +99,19 @@ class Given:
         """A transform that starts in the mapping's coordinates, made to start in the file's."""
         if self.grid is self.own.grid:
             return transform
-        return _raised(transform, self.grid) @ _between(self.own.grid, self.grid)
+        return _raised(transform, self.grid) @ voxel_to_voxel(self.own.grid, self.grid)
 
     def arriving(self, transform: Transform) -> Transform:
         """A transform that ends in the mapping's coordinates, made to end in the file's."""
         if self.grid is self.own.grid:
             return transform
-        return _between(self.grid, self.own.grid) @ _raised(transform, self.grid)
+        return voxel_to_voxel(self.grid, self.own.grid) @ _raised(transform, self.grid)
 
 
 def has_same_extent(first: Grid, second: Grid) -> bool:
     """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
     gap = abs(first.spacing * first.size - second.spacing * second.size)
     return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
-
-
-def _between(start: Grid, end: Grid) -> Affine:
-    """Takes each pixel of one grid to the same pixel of the other."""
-    matrix = np.eye(start.dimension + 1)
-    *ends, origin = end.to_physical(start.to_index(matrix[:, :-1]))
-    matrix[:-1] = np.column_stack([*(ends - origin), origin])
-    return Affine(matrix)
 
 
 def _raised(transform: Transform, grid: Grid) -> Transform:

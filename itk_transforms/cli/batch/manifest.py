@@ -88,9 +88,8 @@ def _names_from_files(cases: list[Case]) -> list[str]:
         paths = [Path(case.get(key, "")) for case in cases]
         stems = [Path(re.sub(r"\.(gz|json|zarr)$", "", path.name)).stem for path in paths]
         for names in (stems, [path.parent.name for path in paths]):
-            if len(set(map(str.casefold, names))) == len(cases) and all(
-                map(_is_folder_name, names)
-            ):
+            are_distinct = len(set(map(str.casefold, names))) == len(cases)
+            if are_distinct and all(map(_is_folder_name, names)):
                 return names
     return [str(number) for number in range(1, len(cases) + 1)]
 

@@ -2,6 +2,7 @@
 
 import statistics
 from collections import defaultdict
+from dataclasses import asdict
 
 from itk_transforms.cli.batch.case import Outcome
 from itk_transforms.wording import listed
@@ -19,23 +20,34 @@ def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
     for name, outcome in outcomes.items():
         measure, size = _measure(outcome)
         relative = (size or 0) / (usual.get((measure, outcome.unit)) or float("inf"))
-        grave = [text.removesuffix(".") for text in outcome.serious]
-        grave += [f"its {measure} is {relative:.1f} times the cohort's"] * (relative > _UNUSUAL)
-        grave += ["too few pairs to estimate its error"] * (size is None)
-        why = grave + [f"rejected {listed(outcome.rejected, 5)}"] * bool(outcome.rejected)
-        row: list[object] = [name, "failed", outcome.error, *[None] * (len(_COLUMNS) - 3)]
-        if not outcome.error:
-            errors = [e and round(e, 3) for e in (outcome.median_error, outcome.worst_error)]
-            row = [name, "doubtful" if why else "ok", "; ".join(why), outcome.pairs]
-            row += [len(outcome.rejected), *errors, outcome.unit, round(outcome.folding, 6)]
-            row += [" ".join(outcome.warnings), outcome.matches]
-            row += [outcome.uncertainty and round(outcome.uncertainty, 3)]
+        doubts = [text.removesuffix(".") for text in outcome.serious]
+        if relative > _UNUSUAL:
+            doubts.append(f"its {measure} is {relative:.1f} times the cohort's")
+        if size is None:
+            doubts.append("too few pairs to estimate its error")
         rejected = len(outcome.rejected) / max(outcome.pairs, 1)
-        ranked.append(
-            ((bool(outcome.error), bool(outcome.serious), len(grave), rejected, relative), row)
-        )
+        rank = bool(outcome.error), bool(outcome.serious), len(doubts), rejected, relative
+        ranked.append((rank, _row(name, outcome, doubts)))
     ranked.sort(key=lambda entry: entry[0], reverse=True)
-    return [list(_COLUMNS), *(row for _, row in ranked)]
+    return [list(_COLUMNS), *([row.get(column) for column in _COLUMNS] for _, row in ranked)]
+
+
+def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
+    if outcome.error:
+        return {"name": name, "status": "failed", "why": outcome.error}
+    if outcome.rejected:
+        doubts = [*doubts, f"rejected {listed(outcome.rejected, 5)}"]
+    row = asdict(outcome)
+    for length in "median_error", "worst_error", "uncertainty":
+        row[length] = row[length] and round(row[length], 3)
+    return row | {
+        "name": name,
+        "status": "doubtful" if doubts else "ok",
+        "why": "; ".join(doubts),
+        "rejected": len(outcome.rejected),
+        "folding": round(outcome.folding, 6),
+        "warnings": " ".join(outcome.warnings),
+    }
 
 
 def tally(outcomes: dict[str, Outcome]) -> list[str]:

@@ -13,10 +13,8 @@ from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.trust import jacobian_image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.points.transforms.spline import Spline
 
 _FEWEST, _MOST = 2**16, 2**22  # Voxels at which the Jacobian is taken.
-_RIM = 2  # Voxels: the reach of the differences that `jacobian_image` takes.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,24 +82,12 @@ def spanning(low: float, high: float) -> str:
 def determinants(transform: Transform, grid: Grid) -> sitk.Image:
     """The Jacobian's determinant on a grid. For a section, the change of area."""
     if transform.dimension == transform.moving_dimension:
-        image, first = jacobian_image(transform, grid), transform.parts[0]
-        return _without_rim(image) if isinstance(first, Spline) and first.bounded else image
+        return jacobian_image(transform, grid)
     coarse = grid.at_most(_FEWEST)
     slopes = transform.jacobian(coarse.points()[:, :2])
     normals = np.cross(slopes[..., 0], slopes[..., 1])
     areas = np.linalg.norm(normals, axis=1) * np.sign(normals @ np.median(normals, axis=0))
     return grid.sample(coarse.image(areas.reshape(coarse.size[::-1]).astype(np.float32)))
-
-
-def _without_rim(image: sitk.Image) -> sitk.Image:
-    """The outermost voxels with their neighbours' values.
-
-    ITK's fields drop to 0 just beyond them, and a difference across that is no change of volume.
-    """
-    values = sitk.GetArrayViewFromImage(image)
-    rims = [min(_RIM, (count - 1) // 2) for count in values.shape]
-    inner = values[tuple(slice(n, count - n) for n, count in zip(rims, values.shape, strict=True))]
-    return Grid.of(image).image(np.pad(inner, [(n, n) for n in rims], "edge"))
 
 
 @dataclass(frozen=True)

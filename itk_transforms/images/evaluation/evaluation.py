@@ -17,7 +17,6 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
-from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
 
@@ -84,11 +83,9 @@ class Evaluation:
         A fit that knows its images was checked against them when it was made.
         """
         if self.landmarks:
-            found, pairs = misreading_at(self.transform, self.landmarks), self.landmarks.pairs
+            found = misreading_at(self.transform, self.landmarks)
             if found is None and len(self.images) == 2:
-                sides = (Landmarks(points, pairs.labels) for points in (pairs.fixed, pairs.moving))
-                first, second = sides
-                return find_outside(first, second, *(self.images[s].grid for s in SIDES))
+                return find_outside(self.landmarks.pairs, *(self.images[s].grid for s in SIDES))
             return found
         if self.fixed is None or self.moving is None or self._was_fitted_here:
             return None

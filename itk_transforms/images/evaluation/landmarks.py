@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
-from itk_transforms.images.diagnosis import Diagnosis, Reading, mistakes
+from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, mistakes
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.mapping import Mapping
@@ -78,11 +78,8 @@ def count_fitted(transform: Transform | None, points: Floats) -> int:
 def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | None:
     """Whether the transform fits the pairs only backwards, or with RAS and LPS exchanged."""
     rows = slice(None, None, len(errors.pairs) // _MOST_TRIED + 1)
-    fixed, moving, given = (
-        errors.pairs.fixed[rows],
-        errors.pairs.moving[rows],
-        errors.distances[rows],
-    )
+    fixed, moving = errors.pairs.fixed[rows], errors.pairs.moving[rows]
+    given = errors.distances[rows]
     limit = _FAR_BETTER * np.median(given)
     if (before := errors.distances_before) is not None:  # A reading must register something.
         limit = min(limit, np.median(before[rows]) / _AS_GOOD)

@@ -6,9 +6,9 @@ import numpy as np
 
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import count_fitted
+from itk_transforms.images.evaluation.units import length, place
 from itk_transforms.images.grid import lifted
 from itk_transforms.images.probe import inside
-from itk_transforms.points.arrays import Floats
 from itk_transforms.points.summary import summarise
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.wording import counted, figure, listed
@@ -21,9 +21,8 @@ def summary(evaluation: Evaluation) -> list[str]:
     """The problems, a fit's own findings, the measures, and where to click next."""
     lines = problems(evaluation)
     if evaluation.mapping:
-        lines += [
-            f.text for f in summarise(evaluation.mapping, *evaluation.unit()) if not f.serious
-        ]
+        findings = summarise(evaluation.mapping, *evaluation.unit())
+        lines += [finding.text for finding in findings if not finding.serious]
     return [*lines, *_measures(evaluation), *cautions(evaluation), *advice(evaluation)]
 
 
@@ -79,25 +78,6 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
         yield f"The images seem most out of line at {where}: look there first."
 
 
-def place(evaluation: Evaluation, point: Floats) -> str:
-    """A point of the fixed image, for a reader."""
-    numbers = ", ".join(coordinates(evaluation, "fixed", point))
-    canvas = evaluation.images.get("fixed")
-    return f"pixel ({numbers})" if canvas and canvas.unit == "px" else f"({numbers}) mm, LPS"
-
-
-def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:
-    if side not in evaluation.images:
-        return [f"{x:z.5g}" for x in point]
-    canvas = evaluation.images[side]
-    return canvas.spelled(np.r_[point, canvas.grid.origin[len(point) :]])[: len(point)]
-
-
-def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str:
-    unit, scale = evaluation.unit(side)
-    return f"{figure(distance / scale)} {unit}"
-
-
 def mean_dice(evaluation: Evaluation) -> tuple[float | None, float]:
     """Over the labels or structures: before, and after."""
     before = [overlap.before.dice for overlap in evaluation.overlaps if overlap.before]
@@ -107,10 +87,8 @@ def mean_dice(evaluation: Evaluation) -> tuple[float | None, float]:
 
 def _measures(evaluation: Evaluation) -> Iterator[str]:
     if errors := evaluation.landmarks:
-        mean, std, largest = (
-            length(evaluation, x)
-            for x in (errors.after.mean, errors.after.std, errors.after.largest)
-        )
+        numbers = errors.after.mean, errors.after.std, errors.after.largest
+        mean, std, largest = (length(evaluation, x) for x in numbers)
         text = f"Error at {counted(len(errors.pairs), 'landmark')}: mean {mean}, "
         text += f"standard deviation {std}, largest {largest} ({errors.worst})."
         if errors.before:

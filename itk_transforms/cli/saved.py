@@ -1,19 +1,20 @@
-"""A saved transform with the images that it is between, among which new ones find their place."""
+"""A transform from files, with what they say of the two images that it is between."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from itk_transforms.cli.apply.placement import Given
-from itk_transforms.cli.apply.thumbnails import were_registered
+from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
+from itk_transforms.images.proportions import regridded
+from itk_transforms.images.spacing import back_on
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.grid import Canvas
+from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, chain
 
@@ -22,18 +23,15 @@ OTHER = {"fixed": "moving", "moving": "fixed"}
 
 
 @dataclass(frozen=True)
-class Registration:
+class Saved:
     transform: Transform
     findings: list[Finding]
     images: dict[str, Canvas]  # by side, as far as they are known
     frames: dict[str, str]  # their DICOM frames of reference, as `Canvas` holds them
     spaces: dict[str, str]  # as in `Mapping`
-    of_copies: bool = False  # whether the user says that they are whole copies of what is given
 
     @classmethod
-    def load(
-        cls, names: Sequence[str], thumbnails: tuple[Path, Path] | None = None
-    ) -> Registration:
+    def load(cls, names: Sequence[str]) -> Saved:
         """The files' transforms, one after another from the fixed image to the moving one."""
         files, inverses = zip(*map(flagged, names), strict=True)
         saved = [read_transform(file) for file in files]
@@ -50,35 +48,21 @@ class Registration:
                 spaces[side] = link.spaces[own]
             elif frame := frames_of_reference(files[end]).get(own):
                 frames[side] = frame
-        if thumbnails:
-            small = (Given.open(file, None, transform.dimension).own for file in thumbnails)
-            images = {
-                side: replace(canvas, grid=grid_in(spaces.pop(side, "lps"), canvas.grid))
-                for side, canvas in zip(SIDES, small, strict=True)
-            }
-        return cls(transform, findings, images, frames, spaces, of_copies=bool(thumbnails))
+        return cls(transform, findings, images, frames, spaces)
 
-    def place(self, given: dict[str, Given], same: str | None) -> dict[str, Given]:
-        """Each side's image in the mapping's coordinates. See `Given.laid_over` for `same`."""
-        given = {
-            side: replace(image, grid=grid_in(self.spaces[side], image.grid))
-            if side in self.spaces
-            else image
-            for side, image in given.items()
-        }
-        if self.of_copies:
-            return {side: image.covering(self.images[side]) for side, image in given.items()}
-        laid = {side: image.laid_over(self.images.get(side), same) for side, image in given.items()}
-        doubtful = [side for side, image in laid.items() if image is None]
-        if doubtful and not self._bears_out_thumbnails(given):
-            raise given[doubtful[0]].question(self.images[doubtful[0]].grid)
-        return {side: laid[side] or given[side].covering(self.images[side]) for side in given}
+    def between(self, fixed: Scan | None, moving: Scan | None) -> Transform:
+        """The transform between two scans in their true proportions."""
+        scans = {"fixed": fixed, "moving": moving}
+        known = [self._grid_of(side, scan) if scan else None for side, scan in scans.items()]
+        return regridded(self.transform, known, [s.grid if s else None for s in scans.values()])
 
-    def _bears_out_thumbnails(self, given: dict[str, Given]) -> bool:
-        if not all(side in given and side in self.images for side in SIDES):
-            return False
-        grids = [self.images[side].grid for side in SIDES]
-        return were_registered(self.transform, [given[side] for side in SIDES], grids)
+    def _grid_of(self, side: str, scan: Scan) -> Grid:
+        """Where the transform has the scan's voxels: in its landmarks' unit, or as ITK does."""
+        if side in self.spaces:
+            return grid_in(self.spaces[side], scan.stored)
+        if side in self.images and scan.canvas.unit != "px":
+            return back_on(scan.stored, self.images[side].grid)
+        return scan.stored
 
 
 def _warn_of_mixed_units(

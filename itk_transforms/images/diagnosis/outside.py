@@ -1,0 +1,42 @@
+"""Landmarks that lie outside their image."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from itk_transforms.images.diagnosis.readings import Diagnosis, Reading
+from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.probe import flip, inside
+from itk_transforms.points.landmarks import Landmarks, name_rows
+from itk_transforms.points.pairs import Pairs
+
+_MANY = 0.25  # With this share of the points outside, their numbers may be voxel indices.
+
+
+def find_outside(pairs: Pairs, fixed_grid: Grid, moving_grid: Grid) -> Diagnosis | None:
+    """Points outside their image, and the readings that would bring them all in."""
+    fixed, moving = Landmarks(pairs.fixed, pairs.labels), Landmarks(pairs.moving, pairs.labels)
+    sides = {"fixed": (fixed, fixed_grid), "moving": (moving, moving_grid)}
+    points = {side: lifted(marks.points, grid) for side, (marks, grid) in sides.items()}
+    outside = {side: ~inside(points[side], grid) for side, (_, grid) in sides.items()}
+    wrong = {side: sides[side][1] for side in sides if outside[side].any()}
+    if not wrong:
+        return None
+    problem = " and ".join(
+        f"{outside[side].sum()} of the {len(points[side])} {side} landmarks fall outside the "
+        f"{side} image ({name_rows(sides[side][0], np.flatnonzero(outside[side]), most=5)})"
+        for side in wrong
+    )
+    readings = []
+    if all(inside(flip(points[side]), grid).all() for side, grid in wrong.items()):
+        readings.append(Reading(tuple(wrong)))
+    if fixed_grid.dimension == moving_grid.dimension and (
+        inside(points["fixed"], moving_grid).all() and inside(points["moving"], fixed_grid).all()
+    ):
+        readings.append(Reading(exchanged=True))
+    if all(
+        outside[side].mean() > _MANY and inside(grid.to_physical(points[side]), grid).all()
+        for side, grid in wrong.items()
+    ):
+        readings.append(Reading(indices=True))
+    return Diagnosis("outside", problem, tuple(readings))

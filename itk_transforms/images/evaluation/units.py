@@ -1,0 +1,48 @@
+"""An evaluation's places and lengths as a reader knows them: in its images' own units."""
+
+import numpy as np
+
+from itk_transforms.images.evaluation.evaluation import Evaluation
+from itk_transforms.images.grid import lifted, wide
+from itk_transforms.points.arrays import Floats
+from itk_transforms.wording import figure
+
+
+def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str:
+    unit, scale = evaluation.unit(side)
+    return f"{figure(distance / scale)} {unit}"
+
+
+def folded_size(evaluation: Evaluation) -> tuple[float, int]:
+    """How much folds, in a power of the fixed unit: 3 for a volume, and 2 for an area."""
+    power = int(wide(evaluation.domain).sum())
+    return evaluation.jacobian.folded_volume / evaluation.unit("fixed")[1] ** power, power
+
+
+def coordinate_unit(evaluation: Evaluation, side: str) -> str:
+    """What a side's coordinates count: "px", "µm", or "mm" in LPS."""
+    if side in evaluation.images:
+        return evaluation.images[side].unit
+    is_physical = not evaluation.mapping or side not in evaluation.mapping.spaces
+    return "mm" if is_physical else evaluation.unit(side)[0]
+
+
+def shown(evaluation: Evaluation, side: str, points: Floats) -> Floats:
+    """Physical points, (N, D), in `coordinate_unit`."""
+    canvas = evaluation.images.get(side)
+    return canvas.shown(lifted(points, canvas.grid))[:, : points.shape[1]] if canvas else points
+
+
+def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:
+    """The same for one point, as text."""
+    if side not in evaluation.images:
+        return [f"{x:z.5g}" for x in point]
+    canvas = evaluation.images[side]
+    return canvas.spelled(np.r_[point, canvas.grid.origin[len(point) :]])[: len(point)]
+
+
+def place(evaluation: Evaluation, point: Floats) -> str:
+    """A point of the fixed image, for a sentence."""
+    numbers = ", ".join(coordinates(evaluation, "fixed", point))
+    forms = {"px": "pixel ({})", "µm": "({}) µm", "mm": "({}) mm, LPS"}
+    return forms[coordinate_unit(evaluation, "fixed")].format(numbers)
