@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +25,9 @@ from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
 
 _TOLERANCE = 0.03  # Voxels, for the linear interpolation of the field.
+_ROUGH = 0.1  # Voxels, for the samples in the shells.
 _MOST_BYTES = 2**33
-_MARGINS = (0.5, 1.5, 4, 10, 30, 100)  # Of the shells, in sizes of the domain.
+_MARGINS = (0.5, 3.5, 15, 100)  # Of the shells, in sizes of the domain.
 _CELLS = {2: 128, 3: 32}  # Across one shell.
 
 
@@ -34,8 +35,9 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
     """The mapping as a `sitk.Transform`, for use on the grid of `fixed`.
 
     C++ never calls Python, so this carries samples of the mapping. A field holds it to 0.03 voxel
-    on `domain`: the grid of `fixed` with a tenth more on each side. Ever coarser B-splines hold it
-    beyond, out to a hundred times that size. `TransformPoint` is exact everywhere.
+    at the voxels of `domain`: the grid of `fixed` with a tenth more on each side. Ever coarser
+    B-splines hold it beyond, out to a hundred times that size. `TransformPoint` is exact
+    everywhere.
 
     With `inverse`, it maps moving to fixed, and `fixed` is the grid in the moving space.
 
@@ -121,9 +123,8 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
                 f"a field of {self.domain.size} vectors is over {_MOST_BYTES >> 30} GiB: "
                 "use resample, which needs no whole field"
             )
-        matrix = nearest_affine(field, self.domain)
-        shells = list(_shells(field, self.domain, matrix))
-        parking = 2 * np.ptp(shells[-1].grid.corners, axis=0)
+        matrix, shells = _shells(Field(self._transform, self._grid, _ROUGH), self.domain)
+        parking = 3 * np.ptp(shells[-1].grid.corners, axis=0)
         finer = 0.005 * (self._grid.spacing / self.domain.spacing).min()
         back = matrix.copy()
         back[:-1, -1] -= matrix[:-1, :-1] @ parking
@@ -133,15 +134,33 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
         return [to_sitk([Affine(back)]), *outer, sitk.DisplacementFieldTransform(vectors)]
 
 
-def _shells(field: Field, domain: Grid, matrix: Floats) -> Iterator[Spline]:
-    """Splines over ever larger boxes around the domain, each as coarse as it is large."""
-    extent = domain.spacing * domain.size
-    for share in _MARGINS:
-        margin = np.ceil(share * extent.max() / domain.spacing).astype(int)
-        box = domain.block(-margin, domain.size + 2 * margin)
-        step = (1 + 2 * share) * extent.max() / _CELLS[domain.dimension]
-        rough = Field(field.transform, field.grid, tolerance=0.1)
-        yield sampled_spline(rough, box, step, matrix)[0]
+def _shells(field: Field, domain: Grid) -> tuple[Floats, list[Spline]]:
+    """The affine that the transform nears far away, and what it adds to that in ever larger boxes
+    around the domain, each as coarse as it is large.
+
+    ITK asks every shell at every point, so those in which the affine holds become a single cell.
+    """
+    longest, cells = (domain.spacing * domain.size).max(), _CELLS[domain.dimension]
+    margins = [np.ceil(share * longest / domain.spacing).astype(int) for share in _MARGINS]
+    boxes = [domain.block(-margin, domain.size + 2 * margin) for margin in margins]
+    matrix = nearest_affine(field, boxes[-1])
+    outermost = boxes[-1].coarsened(np.array(boxes[-1].size) - 1)
+    zeros = np.zeros((*outermost.size, domain.dimension))
+    far = [Spline(matrix, outermost, zeros, degree=1, bounded=True)]
+    rest = Affine(matrix).inverted() @ field.transform
+    while len(boxes) > 1 and _is_identity(rest, boxes[-2], boxes[-1], field.tolerance):
+        boxes.pop()
+    steps = [(box.spacing * box.size).max() / cells for box in boxes]
+    near = [sampled_spline(field, *each, matrix)[0] for each in zip(boxes, steps, strict=True)]
+    return matrix, near + far * (len(boxes) < len(margins))
+
+
+def _is_identity(transform: Transform, inner: Grid, outer: Grid, tolerance: float) -> bool:
+    """Whether it moves nothing between two boxes, as far as a shell could tell."""
+    probes = outer.at_most(_CELLS[outer.dimension] ** outer.dimension)
+    field = Field(transform, probes, tolerance / probes.spacing.min() / 2)
+    shifts = sitk.GetArrayFromImage(field.image()).reshape(-1, outer.dimension)
+    return bool(np.abs(shifts[~inner.contains(probes.points())]).max() < tolerance)
 
 
 def _stride(field: Field) -> np.ndarray:
@@ -150,5 +169,5 @@ def _stride(field: Field) -> np.ndarray:
         return np.ones(field.grid.dimension)
     curvature = warp.gaussians.peaks[1].sum() + 1e-300
     step = np.sqrt(8 * _TOLERANCE * field.voxel / curvature)
-    stride: np.ndarray = np.clip(step // field.grid.spacing, 1, 16)
+    stride: np.ndarray = np.clip(step / field.grid.spacing, 1, 16)
     return stride
