@@ -73,9 +73,13 @@ def newton(
 ) -> None:
     """Move each point u until linear u + spline(u) is within `goal` of its target, if a few damped
     Newton steps can. `missed` is the distance that is left.
+
+    The slope of a cubic spline that does not fold changes by less than itself from one node to the
+    next. So a step leaves less of the error than its length in nodes: a short one needs no check.
     """
     coefficients, counts, nodes, polynomials = spline
     dimension, weights = len(counts), np.zeros((2, 3, len(polynomials)))
+    bend = nodes[:, 1].max() if len(polynomials) > 2 else np.inf
     slope, error, step, trial = np.eye(3), np.zeros(3), np.zeros(3), np.zeros((1, 3))
     for n in range(len(points)):
         missed[n] = np.inf
@@ -90,7 +94,7 @@ def newton(
                 for a in range(dimension):
                     error[c] += linear[c, a] * trial[0, a]
                     slope[c, a] = linear[c, a] + sums[4 - dimension + a]
-            distance = np.sqrt(error[0] ** 2 + error[1] ** 2 + error[2] ** 2)
+            distance = _length(error)
             if not distance < missed[n]:
                 for a in range(dimension):
                     step[a] /= 3
@@ -101,6 +105,12 @@ def newton(
             if distance <= goal:
                 break
             _solve(slope, error, step)
+            left = distance * bend * _length(step)
+            if left <= goal:
+                missed[n] = left
+                for a in range(dimension):
+                    points[n, a] -= step[a]
+                break
 
 
 @inlined
@@ -150,6 +160,11 @@ def _sums(
         by_y += weight * plane_y
         by_x += weight * plane_x
     return value, by_z, by_y, by_x
+
+
+@inlined
+def _length(vector: Floats) -> Any:
+    return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
 
 
 @inlined

@@ -190,7 +190,7 @@ class Affine(Transform):
     def step(self, tolerance: float) -> float:
         return np.inf
 
-    @property
+    @cached_property
     def stretch(self) -> float:
         return float(np.linalg.norm(self.matrix[:-1, :-1], 2)) or 1.0
 

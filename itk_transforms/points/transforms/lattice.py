@@ -140,7 +140,7 @@ class Lattice:
         """
         missed = np.full(len(start), np.inf)
         if not (spline := self._packed(len(start) * POINT_COST * _SOLVES)):
-            return start, missed
+            return start.copy(), missed
         from itk_transforms.points.compiled import jit, splines
 
         linear, targets = jit.given(linear, float), jit.given(targets, float)

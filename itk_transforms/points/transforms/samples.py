@@ -47,9 +47,9 @@ class Samples:
     def of(
         cls, function: _Function, axes: Sequence[Axis], step: float, tolerance: float
     ) -> Samples:
-        """Begin at twice the step that is expected, and refine while that is cheap for all."""
+        """Begin at the step that is expected, and refine while that is cheap for all."""
         voxel = min(axis.step for axis in axes if axis.count > 1 or all(a.count == 1 for a in axes))
-        step = float(np.clip(2 * step, *np.multiply(_FIRST_STRIDE[len(axes)], voxel)))
+        step = float(np.clip(step, *np.multiply(_FIRST_STRIDE[len(axes)], voxel)))
         nodes, smooth = Lattice.layout(axes, [step] * len(axes))
         places = sample_axes(nodes, smooth)
         every = np.ones([axis.count for axis in places], bool)

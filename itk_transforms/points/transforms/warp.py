@@ -66,7 +66,13 @@ class Warp(Transform):
             start = centres.mean(axis=0) + (targets - images.mean(axis=0)) @ np.linalg.pinv(slope).T
         function = self._near(start, tolerance, calls=8, margin=0.05)
         goal = tolerance / 2 if tolerance else 1e-8 * self._size
-        return invert(function, targets, start, slope, goal, radius(centres) or self._size)
+        points, reached = function.approach(targets, start, goal)
+        if len(left := np.flatnonzero(~reached)):
+            size = radius(centres) or self._size
+            points[left], reached[left] = invert(
+                function, targets[left], start[left], slope, goal, size
+            )
+        return points, reached
 
     def step(self, tolerance: float) -> float:
         return float(self.steps(tolerance).min(initial=np.inf))
@@ -92,7 +98,7 @@ class Warp(Transform):
     def terms(self, frame: Floats, tolerance: float, coarsest: float = 0) -> Terms | None:
         """The warp at `frame @ u`, ready for a grid of u, or None if it does not factorise there.
 
-        Rungs that need a step below `coarsest` are left out.
+        Scales that need a step below `coarsest` are left out.
         """
         steps = self.steps(tolerance)
         kept = np.isfinite(steps[:, 0]) & (steps.min(axis=1) >= coarsest)
@@ -119,7 +125,7 @@ class Warp(Transform):
     def _outline(self) -> tuple[Floats, Floats, Floats]:
         """A few of the centres, where they go, and the mean Jacobian there."""
         centres = self.gaussians.centres[:: len(self.gaussians.centres) // 32 + 1]
-        return centres, self._exactly(centres), self.derivative(centres).mean(axis=0)
+        return centres, self.exactly(centres), self.derivative(centres).mean(axis=0)
 
     @property
     def _size(self) -> float:
@@ -127,18 +133,18 @@ class Warp(Transform):
         images = self._outline[1]
         return max(radius(images), 1e-5 * np.abs(images).max()) or 1.0
 
-    def _exactly(self, points: Floats) -> Floats:
+    def exactly(self, points: Floats) -> Floats:
         return transform(self.matrix, points) + self.gaussians(points)
 
     def _near(
         self, points: Floats, tolerance: float | None, calls: int = 1, margin: float = 0
-    ) -> Callable[[Floats], Floats]:
+    ) -> _Near:
         """The quickest way to evaluate the warp around these points: for a large job, the wide
         scales come from a lattice, and only the narrow, local ones are summed one by one.
         """
         work = calls * len(points) * self.gaussians.weights[..., 0].size
         if work <= (_EXACT_UP_TO if tolerance is None else _EXACT_UP_TO / 8):
-            return self._exactly
+            return _Near(self)
         tolerance = tolerance or _PRECISION * self._size
         steps = self.steps(tolerance).min(axis=1)
         low, high = points.min(axis=0), points.max(axis=0)
@@ -149,18 +155,39 @@ class Warp(Transform):
             if np.prod((high - low) / step + 4) <= min(_MOST_NODES, work / 64)
         ]
         if not affordable:
-            return self._exactly
+            return _Near(self)
         step = min(affordable)
         terms = self.terms(np.eye(len(low)), tolerance, coarsest=step)
         assert terms is not None
         axes = [Axis(a, b - a, 2).nodes(step) for a, b in zip(low, high, strict=True)]
         lattice = terms.lattice(axes, [True] * len(axes))
-        narrow = self.gaussians.scales(steps < step)
+        return _Near(self, (lattice, self.gaussians.scales(steps < step), np.array([low, high])))
 
-        def evaluate(points: Floats) -> Floats:
-            values = lattice.at(points) + narrow(points)
-            outside = ((points < low) | (points > high)).any(axis=1)
-            values[outside] = self._exactly(points[outside])
-            return values
 
-        return evaluate
+@dataclass(frozen=True, eq=False)
+class _Near:
+    """A warp, and perhaps a lattice and narrow Gaussians that add up to it between two corners."""
+
+    warp: Warp
+    quick: tuple[Lattice, Gaussians, Floats] | None = None
+
+    def __call__(self, points: Floats) -> Floats:
+        if not self.quick:
+            return self.warp.exactly(points)
+        lattice, narrow, corners = self.quick
+        values, outside = lattice.at(points) + narrow(points), ~_between(points, corners)
+        values[outside] = self.warp.exactly(points[outside])
+        return values
+
+    def approach(self, targets: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
+        """A head start on `solve`, where the lattice is all there is to the warp."""
+        if not self.quick or len(self.quick[1].widths):
+            return start.copy(), np.zeros(len(start), bool)
+        lattice, _, corners = self.quick
+        points, missed = lattice.approach(targets, start, np.zeros((start.shape[1],) * 2), goal)
+        return points, (missed <= goal) & _between(points, corners)
+
+
+def _between(points: Floats, corners: Floats) -> Bools:
+    inside: Bools = ((points >= corners[0]) & (points <= corners[1])).all(axis=1)
+    return inside
