@@ -24,7 +24,9 @@ def header(path: Path, kind: str) -> sitk.ImageFileReader:
     reader.SetImageIO(f"{kind}ImageIO")
     with _as_damage(path):
         reader.ReadImageInformation()
-        voxel = sitk.Image([1, 1], reader.GetPixelID(), reader.GetNumberOfComponents())
+        is_complex = reader.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
+        components = 1 if is_complex else reader.GetNumberOfComponents()  # ITK counts two.
+        voxel = sitk.Image([1, 1], reader.GetPixelID(), components)
         check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
     return reader
 

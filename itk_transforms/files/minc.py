@@ -56,6 +56,8 @@ def write(image: sitk.Image, path: Path) -> None:
     voxels, grid = voxels_of(image), Grid.of(image).raised(1)
     if min(len(voxels), voxels.shape[-1]) > 1:
         raise ValueError("MINC is written with channels or time points, not both; use .nrrd")
+    if voxels.dtype.kind == "c" or voxels.dtype.name in ("int64", "uint64"):
+        raise ValueError(f"MINC does not hold voxels of {voxels.dtype}; use .nii.gz")
     grid = replace(grid, origin=_FLIP @ grid.origin, direction=_FLIP @ grid.direction)
     if len(voxels) == 1:
         itk_io.write(image_of(voxels, grid), path, "MINC")

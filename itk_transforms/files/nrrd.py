@@ -19,15 +19,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import CALIBRATION_KEY, Grid
 from itk_transforms.points.units import symbol
 
-_VECTORS = {
-    "vector",
-    "covariant-vector",
-    "normal",
-    "2-vector",
-    "3-vector",
-    "3-gradient",
-    "3-normal",
-}
+_VECTORS = r"vector|normal|gradient"  # in the kind of an axis, such as "covariant-vector"
 _TENSORS = r"(?i)[23]D-(masked-)?(symmetric-)?matrix"
 # Of a segmentation's fields, those that hold on any grid and name no patient.
 _SEGMENTS = re.compile(
@@ -57,7 +49,7 @@ def read(path: Path) -> sitk.Image:
         grid = grid.calibrated(grid.spacing, units)  # ITK ignores the unit.
     kind: Kind | None = "tensors" if is_tensors else "labels" if description.segments else None
     if not kind and can_hold(image, "vectors"):  # ITK calls any channels a vector.
-        kind = "intensities" if _VECTORS.isdisjoint(_field(header, "kinds").split()) else "vectors"
+        kind = "vectors" if re.search(_VECTORS, _field(header, "kinds")) else "intensities"
     declare(itk_io.bare(image), kind or palettes.kind_of(description.palette))
     matrix = _to_lps(header)
     if kind in ORIENTED and grid.dimension == 3 and not np.array_equal(matrix, np.eye(3)):

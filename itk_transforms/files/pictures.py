@@ -17,7 +17,10 @@ from itk_transforms.points.units import MILLIMETRES
 # Image.open would refuse a large picture. Our own limit on size holds.
 _OPENERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImageFile}
 _CONVERSIONS = {"1": "L", "CMYK": "RGB"}
-_HOLDS = {"PNG": (("uint8", "uint16"), (1, 2, 3, 4)), "JPEG": (("uint8",), (1, 3))}
+_HOLDS = {  # Types, numbers of channels, and the longest edge.
+    "PNG": (("uint8", "uint16"), (1, 2, 3, 4), 2**31 - 1),
+    "JPEG": (("uint8",), (1, 3), 65500),
+}
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 _STRIP = 2**16  # bytes
 _JPEG_QUALITY = 95
@@ -70,11 +73,11 @@ def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[
 def _pixels(picture: Image.Image) -> np.ndarray:
     """[y, x, channel], in strips: Pillow would make two more copies of a whole picture."""
     width, height = picture.size
-    first = np.atleast_3d(picture.crop((0, 0, width, 1)))
+    first = np.atleast_3d(np.asarray(picture.crop((0, 0, width, 1))))
     pixels, rows = np.empty((height, *first.shape[1:]), first.dtype), _STRIP // first.nbytes + 1
     for top in range(0, height, rows):
         strip = picture.crop((0, top, width, min(top + rows, height)))
-        pixels[top : top + rows] = np.atleast_3d(strip)
+        pixels[top : top + rows] = np.atleast_3d(np.asarray(strip))
     return pixels
 
 
@@ -82,12 +85,9 @@ def write(image: sitk.Image, path: Path, kind: str) -> None:
     palette = described(image).palette
     if palette and (kind == "JPEG" or voxels_of(image).dtype != np.uint8):
         image, palette = palettes.in_colour(image), []
-    voxels, (types, channels) = voxels_of(image), _HOLDS[kind]
-    if (
-        voxels.dtype.name not in types
-        or voxels.shape[-1] not in channels
-        or voxels.shape[:2] > (1, 1)
-    ):
+    voxels, (types, channels, longest) = voxels_of(image), _HOLDS[kind]
+    fits = voxels.shape[:2] == (1, 1) and max(voxels.shape) <= longest
+    if not (fits and voxels.dtype.name in types and voxels.shape[-1] in channels):
         raise ValueError(
             f"{kind} does not hold {' x '.join(map(str, image.GetSize()))} pixels of "
             f"{voxels.shape[-1]} x {voxels.dtype}; use .ome.tif, .nrrd or .nii.gz"

@@ -453,3 +453,28 @@ def test_imagejs_slices_count_from_one_on_both_sides():
     stack = sitk.Image([20] * 3, sitk.sitkUInt8)
     there, _ = there_and_back("a.csv", sitk.ScaleTransform(3, [2] * 3), stack, stack)
     assert np.loadtxt(there, delimiter=",", skiprows=1).tolist() == [[1, 5, 6, 1], [2, 8, 10, 5]]
+
+
+@pytest.mark.parametrize(("start", "end"), [("\ufeff", "\n"), ("", "\r")])
+def test_every_vertex_of_an_obj_moves_however_its_text_was_saved(start, end):
+    text = start + end.join(["v {0} 0 0", "v 0 {0} 0", "v 0 0 {0}", "f 1 2 3"])
+    Path("a.obj").write_bytes(text.format(1).encode())
+    there, _ = there_and_back("a.obj", sitk.ScaleTransform(3, [2] * 3), space="lps")
+    assert there.read_bytes() == text.format(2).encode()
+    Path("a.obj").write_bytes(text.replace("0 0 {0}", "0 0").format(1).encode())
+    with pytest.raises(ValueError, match="2 columns"):
+        carry("a.obj", WARP, "b.obj", space="lps")
+
+
+def test_the_name_of_a_text_stl_is_no_vertex():
+    text = "solid vertex of the skull\nfacet normal 0 0 1\nouter loop\n"
+    text += "vertex 0 0 0\nvertex {0} 0 0\nvertex 0 {0} 0\nendloop\nendfacet\nendsolid\n"
+    Path("a.stl").write_text(text.format(1))
+    there, _ = there_and_back("a.stl", sitk.ScaleTransform(3, [2] * 3), space="lps")
+    assert there.read_text() == text.format(2)
+
+
+def test_a_table_keeps_its_byte_order_mark_under_another_delimiter():
+    Path("a.csv").write_text("name,l,p,s\nZoë,30,40,50\n", "utf-8-sig")
+    carry("a.csv", WARP, "b.tsv")
+    assert Path("b.tsv").read_text("utf-8").startswith("\ufeffname\tl\tp\ts\nZoë\t")

@@ -232,13 +232,21 @@ def test_a_format_that_is_not_read_is_named(tmp_path, name, kind):
 
 
 def test_writing_refuses_or_reports_what_the_format_would_lose(tmp_path):
-    with pytest.raises(ValueError, match="does not hold"):
-        write_image(GRID.image(VOXELS), tmp_path / "a.png")
+    unfit = {"a.png": VOXELS, "a.jpg": np.zeros((1, 70000), "u1"), "a.mnc": VOXELS.astype("i8")}
+    for name, voxels in unfit.items():
+        with pytest.raises(ValueError, match="does not hold"):
+            write_image(sitk.GetImageFromArray(voxels), tmp_path / name)
     with pytest.raises(ValueError, match="pattern"):
         write_image(GRID.image(VOXELS), tmp_path / "50%stain.mhd")
     assert not list(tmp_path.iterdir())
     with pytest.warns(UserWarning, match="not their position"):
         write_image(GRID.image(VOXELS), tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("name", ["a.nii", "a.nrrd"])
+def test_complex_voxels_come_back(tmp_path, name):
+    write_image(GRID.image(VOXELS * (1 + 2j)), tmp_path / name)
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(tmp_path / name)), VOXELS * (1 + 2j))
 
 
 def test_a_name_in_the_header_is_not_passed_on(tmp_path):

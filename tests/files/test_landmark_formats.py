@@ -85,6 +85,11 @@ def test_dirlab_indices_count_from_one(saved):
         read_landmarks(path, IMAGE)
 
 
+def test_imagejs_slices_are_not_counted_from_one_twice(saved):
+    with pytest.raises(ValueError, match="call it z"):
+        read_landmarks(saved("X,Y,Slice\n1,2,3\n4,5,6\n"), IMAGE, "index1")
+
+
 def test_a_frame_is_asked_for_not_guessed(saved):
     path = saved("1.5 2.5 3.5\n-4 5 6\n")
     centred = sitk.Image([40] * 3, sitk.sitkUInt8)

@@ -19,7 +19,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     content, first = path.read_bytes(), listing.rows[0]
     if table.is_workbook(content):
         rows = [row for sheet in table.sheets(content) for row in sheet if row.sheet == first.sheet]
-        encoding = "utf-8"
+        text, encoding = "", "utf-8"
     else:
         text, encoding = table.decoded(content)
         rows = table.rows(text, delimiters=first.delimiter)
@@ -40,4 +40,4 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     )
     is_kept = output.suffix.lower() == path.suffix.lower()
     delimiter = first.delimiter if is_kept else tables.DELIMITERS[output.suffix.lower()]
-    output.write_bytes(tables.joined(cells, delimiter).encode(encoding))
+    output.write_bytes(tables.joined(cells, delimiter, text).encode(encoding))

@@ -23,6 +23,8 @@ _FACETS = 2**13  # whose intermediate results fit the cache
 _STL_HEADER = 84  # bytes, of which the last four count the facets
 _COMMENTS = 2**12  # bytes at the start of a text, in which its space may be noted
 _BLOCK = 2**20  # bytes of text that are parsed at once
+_STL_KEYWORD = rb"(?i:\b(?:vertex(?=\s+[-+.\d])|facet\s+normal))"  # A solid's name may have one.
+_OBJ_KEYWORD = rb"[\r\n](?:\xef\xbb\xbf)?[ \t]*vn?"  # at a line's start, or a byte-order mark
 _CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
 
 
@@ -40,7 +42,7 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
         facets = np.frombuffer(content, _FACET, count, _STL_HEADER)
         corners, normals = facets["corners"], facets["normal"]
     elif b"endsolid" in content[-1024:].lower():
-        template = _Template.of(path, rb"(?i:\b(?:vertex|facet\s+normal))")
+        template = _Template.of(path, _STL_KEYWORD)
         triples = template.triples.reshape(-1, 4, 3)
         corners, normals = triples[:, 1:], triples[:, 0]
     else:
@@ -64,7 +66,7 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
 
 
 def carry_obj(path: Path, output: Path, passage: Passage) -> None:
-    template = _Template.of(path, rb"\n[ \t]*vn?")
+    template = _Template.of(path, _OBJ_KEYWORD)
     triples, is_normal = template.triples, template.is_normal
     if is_normal.all():
         raise ValueError("it holds no vertices of a Wavefront OBJ")
@@ -72,11 +74,12 @@ def carry_obj(path: Path, output: Path, passage: Passage) -> None:
     route = passage.route(points, spaces_in(template.blocks[0][0][:_COMMENTS]))
     triples[~is_normal] = route(points)
     if len(normals):
-        triples[is_normal] = route.normals(normals, _sites(template, points, len(normals)))
+        places = _places_of_normals(template, points, len(normals))
+        triples[is_normal] = route.normals(normals, places)
     template.write(output)
 
 
-def _sites(template: _Template, points: Floats, count: int) -> Floats:
+def _places_of_normals(template: _Template, points: Floats, count: int) -> Floats:
     """Where each of an OBJ's normals stands: amid the corners that use it."""
     ends = (b"\n".join(block[:_COMMENTS].splitlines()[:-1]) for block, _ in template.blocks[1:])
     sample = _CORNER.findall(b"\n".join([template.blocks[0][0], *ends]))
@@ -102,13 +105,13 @@ class _Template:
 
     @classmethod
     def of(cls, path: Path, keyword: bytes) -> _Template:
-        pattern = re.compile(rb"(%b[ \t]+)(\S+[ \t]+\S+[ \t]+\S+)" % keyword)
+        pattern = re.compile(rb"(%b[ \t]+)(\S+(?:[ \t]+\S+){0,2})" % keyword)
         blocks, triples, is_normal = [], [np.empty((0, 3))], []
         with path.open("rb") as file:
             while block := file.read(_BLOCK) + file.readline():
                 pieces = pattern.split(b"\n" + block.replace(b"%", b"%%"))
                 if found := pieces[2::3]:
-                    triples.append(np.loadtxt(found, ndmin=2))
+                    triples.append(np.loadtxt(found, usecols=(0, 1, 2), ndmin=2))
                     is_normal += [ord("n") in word for word in pieces[1::3]]
                     pieces[2::3] = [b" ".join([NUMBER] * 3)] * len(found)
                 blocks.append((b"".join(pieces), len(found)))

@@ -51,7 +51,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     delimiter = listing.rows[0].delimiter
     text = _spliced(text, changes, decimals_for(route), mark_in(listing))
     if not same_format and (wanted := DELIMITERS.get(output.suffix.lower())):
-        text = joined((row.cells for row in table.rows(text, delimiters=delimiter)), wanted)
+        text = joined((row.cells for row in table.rows(text, delimiters=delimiter)), wanted, text)
     output.write_bytes(text.encode(encoding))
 
 
@@ -106,8 +106,10 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
     return re.compile(f'(?:^|(?<={delimiter}))( *(?:"[^"]*")*[^{delimiter}]*)')
 
 
-def joined(rows: Iterator[Sequence[object]], delimiter: str) -> str:
+def joined(rows: Iterator[Sequence[object]], delimiter: str, old: str = "") -> str:
+    """Rows as text, with the byte-order mark of the old text, by which Excel knows UTF-8."""
     text = io.StringIO()
+    text.write("\ufeff" * old.startswith("\ufeff"))
     csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
 

@@ -83,7 +83,8 @@ class Solid:
         nearest = plane, (row + 0.5).astype(np.intp), (column + 0.5).astype(np.intp)
         sides = self._sides.take(np.ravel_multi_index(nearest, self._sides.shape, "clip"))
         sides[abs(offset - self._tie) > reach] = -1
-        near, depth = np.flatnonzero(sides == 0), sides * float(_BAND)
+        depth: Floats = sides * float(_BAND)
+        near = np.flatnonzero(sides == 0)
         layer = 3 * plane[near] + 1 + (offset[near] / reach[near]).clip(-1, 1)
         maps, index = (
             self._maps.reshape(-1, *self._maps.shape[2:]),

@@ -51,6 +51,11 @@ class Listing:
             with self._naming_the_file():
                 return self._settle(Landmarks(np.array(self.values)).points, image)
         space = checked_space(wanted)
+        if space == "index1" and any(self.offsets):
+            raise ValueError(
+                "a column Slice is read as ImageJ's, which counts pixels from 0 but slices from 1: "
+                "call it z if all three count from 1"
+            )
         if self.stated and space != self.spaces[0]:
             message = f"Read landmarks as {space}, although their file says {self.spaces[0]}."
             warnings.warn(message, stacklevel=4)
