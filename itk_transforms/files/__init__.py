@@ -1,1 +1,1 @@
-"""Reading and writing: the only layer that knows any frame but LPS. Adds pydicom."""
+"""Reading and writing: the only layer that knows any frame but LPS."""

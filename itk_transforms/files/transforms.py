@@ -1,4 +1,4 @@
-"""A mapping as files that other programs read. They hold LPS, and run as ITK resamples."""
+"""A mapping as files that other programs read. They map fixed to moving points, in LPS."""
 
 import os
 from dataclasses import replace

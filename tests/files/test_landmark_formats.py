@@ -3,11 +3,10 @@
 import json
 
 import numpy as np
-import pydicom
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.files.dicom.objects import save
+from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.landmarks import read_landmarks, read_pairs
 
 INDEX = np.array([[3, 20, 7], [25, 4, 11], [12, 30, 2], [8, 9, 15]])
@@ -166,22 +165,16 @@ def test_bigwarp_leaves_out_inactive_and_unplaced_points(saved):
     assert [side.placed.tolist() for side in read_pairs(saved(text))] == [[1, 0, 0], [1, 0, 1]]
 
 
-def dataset(**fields):
-    made = pydicom.Dataset()
-    made.update(fields)
-    return made
-
-
 def test_dicom_fiducial_sets_go_to_their_own_frames_of_reference(tmp_path):
     def fiducials(uid, points):
         items = [
-            dataset(FiducialIdentifier=f"P{n}", ShapeType="POINT", ContourData=point)
+            item(FiducialIdentifier=f"P{n}", ShapeType="POINT", ContourData=point)
             for n, point in enumerate(points.round(4).tolist())
         ]
-        line = dataset(FiducialIdentifier="ruler", ShapeType="LINE", ContourData=[0] * 6)
-        return dataset(FrameOfReferenceUID=uid, FiducialSequence=[*items, line])
+        line = item(FiducialIdentifier="ruler", ShapeType="LINE", ContourData=[0] * 6)
+        return item(FrameOfReferenceUID=uid, FiducialSequence=[*items, line])
 
-    document = dataset(
+    document = item(
         SOPClassUID="1.2.840.10008.5.1.4.1.1.66.2",
         SOPInstanceUID="1.2.3",
         FiducialSetSequence=[fiducials("1.2.8", LPS + 5), fiducials("1.2.7", LPS)],

@@ -40,7 +40,7 @@ from itk_transforms.points.transforms.base import TransformLike, as_transform
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
-Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # the input, the output and the way
+Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # from an input to an output
 Image: TypeAlias = sitk.Image | Grid | str | os.PathLike[str] | None
 
 
@@ -131,15 +131,23 @@ def carry(
     grid = None if end is None else Grid.of(end)
     digests = {name: canvas.frame for name, canvas in registered.items()}
     digests |= transform.frames if isinstance(transform, Registered) else {}
-    for name, other, slices in (side, to, own_frames), (to, side, frames):
-        own = frame_digest(slices[0].header.get("FrameOfReferenceUID")) if slices else ""
-        if check and own and own == digests.get(other) != digests.get(name):
-            raise ValueError(
-                f"the image given for the {name} side is in the {other} image's frame of "
-                "reference: is `to` right?"
-            )
-    way = Passage(directed, side, start, grid, frames, space, columns, check, registered=digests)
-    send(path, kind, output, replace(way, spaces=getattr(transform, "spaces", {})))
+    if check:
+        _check_side(own_frames, side, digests.get(side), digests.get(to))
+        _check_side(frames, to, digests.get(to), digests.get(side))
+    passage = Passage(
+        directed, side, start, grid, frames, space, columns, check, registered=digests
+    )
+    send(path, kind, output, replace(passage, spaces=getattr(transform, "spaces", {})))
+
+
+def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: str | None) -> None:
+    """Refuse a DICOM image that has the other side's frame of reference, and not its own."""
+    digest = frame_digest(frames[0].header.get("FrameOfReferenceUID")) if frames else ""
+    if digest and digest == other != own:
+        raise ValueError(
+            f"the image given for the {side} side is in the other image's frame of reference: "
+            "is `to` right?"
+        )
 
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
@@ -205,9 +213,9 @@ def _dicom_kind(path: Path) -> Kind | None:
     from itk_transforms.files.dicom.frames import read_header  # pydicom is slow to import.
 
     header = read_header(path)
-    return (
-        _LANDMARKS if "FiducialSetSequence" in header else _BY_MODALITY.get(header.get("Modality"))
-    )
+    if "FiducialSetSequence" in header:
+        return _LANDMARKS
+    return _BY_MODALITY.get(header.get("Modality"))
 
 
 def _opened(image: Image) -> tuple[sitk.Image | Grid | None, list[Frame] | None]:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -34,9 +35,7 @@ def _move(markup: dict[str, Any], passage: Passage) -> None:
     old = old[placed]
     route = passage.route_of(listed, old if len(old) else np.array([markup["center"]], float))
     new = route(old)
-    points = [
-        p for p, wanted in zip(markup.get("controlPoints", []), placed, strict=True) if wanted
-    ]
+    points = compress(markup.get("controlPoints", []), placed)
     for point, before, after in zip(points, old, new, strict=True):
         point["position"] = after.tolist()
         axes = np.reshape(point.get("orientation") or _UNTURNED[0], (3, 3))
@@ -65,15 +64,15 @@ def _move_box(markup: dict[str, Any], route: Route) -> Floats:
     rotation = turned @ np.linalg.inv(axes)
     base = np.reshape(markup.get("baseToNode", np.eye(4)), (4, 4)).astype(float)
     base[:3] = np.c_[rotation @ base[:3, :3], moved + rotation @ (base[:3, 3] - centre)]
-    normal = markup.get("normal", axes[:, 2])
+    normal = turned[:, 2]
+    if "normal" in markup and "orientation" not in markup:
+        normal = route.normals([markup["normal"]], [centre])
     size = markup.get("size", [])
     new = {
         "center": moved,
         "orientation": turned,
         "baseToNode": base,
-        "normal": route.normals([normal], [centre])
-        if "orientation" not in markup
-        else turned[:, 2],
+        "normal": normal,
         "size": scales[: len(size)] * size,
         "planeBounds": scales[[0, 0, 1, 1]] * markup.get("planeBounds", 0),
     }
@@ -82,7 +81,7 @@ def _move_box(markup: dict[str, Any], route: Route) -> Floats:
 
 
 def _measure_again(markup: dict[str, Any], old: Floats, new: Floats, scales: Floats | None) -> None:
-    """Bring lengths, angles, areas and volumes up to date. A curve's change as its polygon's do."""
+    """Bring lengths, angles, areas and volumes up to date. A curve's scale with its polygon's."""
     if markup.get("type") == "ClosedCurve":
         old, new = (np.vstack([points, points[:1]]) for points in (old, new))
     for measurement in markup.get("measurements", []):

@@ -9,7 +9,7 @@ from itk_transforms.files.landmarks.listing import Listing
 
 
 def decimals_for(route: Route) -> int:
-    """Enough for a thousandth of a voxel, and never three, which could be thousands."""
+    """Enough for a thousandth of a voxel, and at least six: three would look like thousands."""
     return max(6, 3 - math.floor(math.log10(route.voxel)))
 
 

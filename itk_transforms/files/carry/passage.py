@@ -1,4 +1,4 @@
-"""The way from one image to another, in the coordinates that a file uses."""
+"""A transform between two images, and its `Route` in the coordinates that a file uses."""
 
 from __future__ import annotations
 

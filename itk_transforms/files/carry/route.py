@@ -12,6 +12,8 @@ from itk_transforms.points.transforms.base import Transform
 
 @dataclass(frozen=True)
 class Route:
+    """A transform that takes and gives a file's own coordinates, such as pixels or RAS."""
+
     transform: Transform
     voxel: float  # a voxel's shortest edge, in the result's numbers
     space: str  # of the file

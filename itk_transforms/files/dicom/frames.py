@@ -18,6 +18,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
+_SKEW = 0.02  # How far directions that were rounded may be from unit length and right angles.
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
 _DAMAGE = (BytesLengthException, EOFError, NotImplementedError, OSError, ValueError, struct.error)
 
@@ -131,11 +132,8 @@ def attributes(header: Dataset, index: int) -> Callable[..., Any]:
     detector = header.get("DetectorInformationSequence", []) if "SliceVector" in header else []
 
     def attribute(group: str, keyword: str, default: Any = None) -> Any:
-        for item in [
-            *(item for holder in holders for item in holder.get(group, [])),
-            header,
-            *detector,
-        ]:
+        grouped = [item for holder in holders for item in holder.get(group, [])]
+        for item in (*grouped, header, *detector):
             if (value := item.get(keyword)) not in (None, ""):
                 return value
         return default
@@ -151,7 +149,7 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
 
     orientation = numbers("PlaneOrientationSequence", "ImageOrientationPatient", AXIAL)
     x, y = orientation.reshape(2, 3)
-    if not max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) <= 0.02:
+    if not max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) <= _SKEW:
         raise ValueError(f"{orientation.tolist()} is not two perpendicular directions")
     x = x / np.sqrt(x @ x)
     y = y - x * (x @ y)

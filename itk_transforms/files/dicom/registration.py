@@ -23,6 +23,7 @@ _BY_LANDMARKS = "125022", "Fiducial Alignment"  # PS3.16, CID 7100
 _BY_CONTENT = "125024", "Image Content-based Alignment"
 _TOLERANCE = 0.04  # voxels, for a reader that interpolates linearly
 _MAX_NODES = 2**24
+_PROBES = 4000  # points at which a grid is compared with the mapping
 
 
 def read_registration(path: str | os.PathLike[str]) -> Transform:
@@ -164,9 +165,9 @@ def write_registration(
 def _field(mapping: Transform, domain: Grid) -> sitk.Image:
     """The coarsest field, down to the image's own resolution, that follows the mapping closely."""
     size, voxel = np.array(domain.size), domain.spacing.prod() ** (1 / 3)
-    index = np.random.default_rng(0).random((4000, 3)) * (size - 1)
+    index = np.random.default_rng(0).random((_PROBES, 3)) * (size - 1)
     if isinstance(mapping, Mapping):  # It bends most at its pairs.
-        index = np.r_[index, domain.to_index(mapping.fixed[:4000]).clip(0, size - 1)]
+        index = np.r_[index, domain.to_index(mapping.fixed[:_PROBES]).clip(0, size - 1)]
     probes = domain.to_physical(index)
     expected = mapping(probes) - probes
     for step in voxel * 2 ** np.arange(4, -0.5, -0.5):

@@ -29,16 +29,18 @@ def volumes_of(frames: list[Frame]) -> list[list[Frame]]:
     """The volumes in a series, in order of acquisition, each ordered along its normal."""
     by_owner = defaultdict(list)
     for frame in sorted(frames, key=_number):
-        modality = frame.header.get("Modality")  # Some files are whole volumes, whatever is beside.
-        whole = (
-            frame.tile
-            or modality == "SEG"
-            or (modality == "RTDOSE" and frame_count(frame.header) > 1)
-        )
-        by_owner[frame.path if whole else str(frame.header.get("EchoNumbers"))].append(frame)
+        echo = str(frame.header.get("EchoNumbers"))
+        by_owner[frame.path if _stands_alone(frame) else echo].append(frame)
     stacks = [stack for owned in by_owner.values() for stack in _parallel(owned)]
     volumes = [volume for stack in stacks for volume in _repeats(stack)]
     return sorted(volumes, key=lambda volume: (min(map(_number, volume)), _dimensions(volume[0])))
+
+
+def _stands_alone(frame: Frame) -> bool:
+    """Whether the frame's file is a whole volume, whatever else its series holds."""
+    modality = frame.header.get("Modality")
+    is_dose = modality == "RTDOSE" and frame_count(frame.header) > 1
+    return bool(frame.tile) or modality == "SEG" or is_dose
 
 
 def _number(frame: Frame) -> tuple[int, int]:

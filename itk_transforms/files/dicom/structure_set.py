@@ -87,9 +87,8 @@ def _sliced(
     bottom, top = (frame.grid.origin @ frame.normal for frame in (frames[0], frames[-1]))
     reach = max(grids[0].spacing[2], given.gap / transform.stretch)
     if not count or heights.min() < bottom - reach or heights.max() > top + reach:
-        fate = (
-            "is cut off where the reference's slices end" if count else "meets no reference slice"
-        )
+        cut = "is cut off where the reference's slices end"
+        fate = cut if count else "meets no reference slice"
         warnings.warn(f"The structure {structure.name!r} {fate}.", stacklevel=3)
 
 

@@ -53,10 +53,8 @@ class StructureSet:
             solid, points = self.solid(structure), np.concatenate(structure.closed)
             around = grid.to_index(np.r_[points - solid.thickness, points + solid.thickness])
             start = np.floor(around.min(axis=0)).clip(0, grid.size).astype(int)
-            box = grid.block(
-                start, np.ceil(around.max(axis=0) + 1).clip(0, grid.size).astype(int) - start
-            )
-            for corner, block in slabs(box):
+            stop = np.ceil(around.max(axis=0) + 1).clip(0, grid.size).astype(int)
+            for corner, block in slabs(grid.block(start, stop - start)):
                 depth = solid.depth(block.points()).reshape(block.size[::-1])
                 inside[window(start + corner, block.size)[::-1]] = depth > 0
         return inside

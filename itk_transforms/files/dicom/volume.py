@@ -21,6 +21,8 @@ _MEASURING = {
     *("OCT", "OP", "OPT", "SM", "GM", "XC", "ES"),
 }
 _BATCH = 16  # files
+_FINEST = 8  # planes to the usual gap, however close two slices lie
+_TRIALS = 512  # spacings, from a little over the least gap to half of it
 _ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
 
 
@@ -54,15 +56,19 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     stack = _stack(frames)
     if tuple(size) == (*first.size, len(frames)) and (index == index.round()).all():
         return grid.place(stack)
-    faults = []
+    irregularities = []
     if index[:, :2].any():
         tilt = np.degrees(np.arctan2(np.hypot(*offsets[-1, :2]), offsets[-1, 2]))
-        faults.append(f"tilted by {tilt:.1f} degrees" if tilt >= 0.1 else "shifted sideways")
+        irregularities.append(
+            f"tilted by {tilt:.1f} degrees" if tilt >= 0.1 else "shifted sideways"
+        )
     if np.ptp(gaps) > tolerance:
-        faults.append(f"{gaps.min():.3g} to {gaps.max():.3g} mm apart (uneven, or some missing)")
+        irregularities.append(
+            f"{gaps.min():.3g} to {gaps.max():.3g} mm apart (uneven, or some missing)"
+        )
     warnings.warn(
-        f"The slices in {name} are {' and '.join(faults)}. They were interpolated, each at its "
-        f"own position, onto {size[2]} planes {step:.3g} mm apart.",
+        f"The slices in {name} are {' and '.join(irregularities)}. They were interpolated, "
+        f"each at its own position, onto {size[2]} planes {step:.3g} mm apart.",
         stacklevel=3,
     )
     return grid.image(_interpolate(sitk.GetArrayViewFromImage(stack), index - start, size))
@@ -94,9 +100,11 @@ def refuse_unplaced(frames: list[Frame]) -> None:
             f"{path} ({kind_name(header)}) has {frame_count(header)} frames but no position for "
             "each, so it is not a volume"
         )
-    normal = frames[0].normal
-    for below, above in pairwise(frames if header.get("Modality") != "SEG" else ()):
-        if np.dot(np.subtract(above.position, below.position), normal) <= SAME_PLANE:  # type: ignore[arg-type]
+    if len(frames) == 1 or header.get("Modality") == "SEG":
+        return
+    gaps = np.diff(np.array([frame.position for frame in frames]) @ frames[0].normal)
+    for (below, above), gap in zip(pairwise(frames), gaps, strict=True):
+        if gap <= SAME_PLANE:
             raise ValueError(
                 f"{below.path} and {above.path} are different slices of one series at the same "
                 "position: move one of them out of the folder"
@@ -106,8 +114,8 @@ def refuse_unplaced(frames: list[Frame]) -> None:
 def _plane_spacing(heights: Floats, tolerance: float) -> float:
     """The widest even spacing with a plane at every slice, or else the one that comes nearest."""
     gaps = np.diff(heights)
-    fewest = round(heights[-1] / max(gaps.min(), np.median(gaps) / 8))
-    counts = [len(gaps), *np.linspace(0.9 * fewest, 2 * fewest, 512).round().clip(len(gaps))]
+    fewest = round(heights[-1] / max(gaps.min(), np.median(gaps) / _FINEST))
+    counts = [len(gaps), *np.linspace(0.9 * fewest, 2 * fewest, _TRIALS).round().clip(len(gaps))]
     counts += [np.round(gaps / np.median(gaps)).clip(1).sum()]  # only some slices are missing
     steps = heights[-1] / np.unique(counts)
     planes = np.round(heights / steps[:, None])
@@ -122,9 +130,8 @@ def _stack(frames: list[Frame]) -> sitk.Image:
     for start in range(0, len(frames), step):
         values = _values(frames[start : start + step])
         types.add(values.dtype)
-        like = sitk.GetImageFromArray(
-            values[:1, :1, :1].astype(np.result_type(*types)), values.ndim == 4
-        )
+        voxel = values[:1, :1, :1].astype(np.result_type(*types))  # A later file may need floats.
+        like = sitk.GetImageFromArray(voxel, isVector=values.ndim == 4)
         if start == 0:
             size, channels = (*frames[0].size, len(frames)), like.GetNumberOfComponentsPerPixel()
             stack = sitk.Image(size, like.GetPixelID(), channels)

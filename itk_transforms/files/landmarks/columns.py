@@ -64,7 +64,7 @@ def _listing(header: Header, axes: Axes, body: list[Row]) -> Listing:
 def _mark(
     row: Row, inlier: int | None, trusted: int | None, automatic: int | None, verdict: int | None
 ) -> Mark:
-    """What a row of our own landmarks.csv asks for. `inlier` is an order where it was edited."""
+    """What a row of our own landmarks.csv asks for. An edited `inlier` overrules the verdict."""
 
     def says_yes(column: int | None) -> bool:
         return bool(row.cell(column)) and row.flag(column)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+_SAMPLE = 200  # lines that settle the delimiter
 _GROUPING = "\xa0\u202f'\u2019"  # Between thousands in French and Swiss sheets, and never decimals.
 _NUMBER = re.compile(
     rf"[-+\u2212]?(\d([\d.,]|[{_GROUPING}]\d{{3}})*|[.,]\d+)(?<!,)(e[-+]?\d+)?", re.IGNORECASE
@@ -103,7 +104,7 @@ def rows(
     lines = [line.replace("\r", "") for line in lines_of(text.removeprefix("\ufeff"))[0]]
 
     def uncovered(delimiter: str) -> tuple[int, int]:
-        sample = list(_split(lines[:200], delimiter))
+        sample = list(_split(lines[:_SAMPLE], delimiter))
         body = [row for row in sample if not row.cells[0].startswith("#")] or sample
         numbers = sum(is_number(cell) for row in body for cell in row.cells)
         surest = delimiter != " " and numbers > 0  # Spaces also split words, and most headers.
