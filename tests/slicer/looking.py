@@ -6,6 +6,8 @@ from PySide6 import QtCore
 from tests.slicer import scenes
 
 PROBES = scenes.spread(60, seed=8)
+CLICKS = scenes.spread(8, seed=2) * 0.9
+RED, PINK = (255, 50, 50), (255, 77, 230)
 
 
 def choose(user, **nodes):

@@ -1,5 +1,6 @@
 """The table, the keys, lists as they come, sequences and files."""
 
+import threading
 from unittest import mock
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import slicer
 from PySide6 import QtCore
 
-from GPWarpLib.registration import fitting
+from GPWarpLib.registration import exports, fitting
 from tests.slicer import scenes
 from tests.slicer.looking import choose, error
 from tests.slicer.scenes import add_points, library, positions, spread, truth
@@ -154,3 +155,21 @@ def test_the_report_is_saved(user, nodes, tmp_path):
     user.save("save_report", tmp_path / "report")
     page = (tmp_path / "report.html").read_text()
     assert "apex" in page and "data:image" in page
+
+
+def test_a_report_that_is_cancelled_while_it_is_written_leaves_no_file(user, tmp_path):
+    choose(user, **scenes.add_pairs())
+    cancelled = threading.Event()
+
+    def write_report(_, path):
+        cancelled.wait()
+        path.write_text("late")
+
+    with mock.patch.object(exports, "write_report", write_report):
+        steps = exports.report_steps(user.session, tmp_path / "report.html")
+        while next(steps) < 0.5:
+            pass
+        steps.close()
+        cancelled.set()
+        user.wait_for_threads()
+    assert list(tmp_path.iterdir()) == []

@@ -48,6 +48,19 @@ def test_an_applied_image_is_never_warped_twice(user, nodes, how):
     assert error(user) < 1
 
 
+@pytest.mark.parametrize("kind", ["labels", "segmentation", "model"])
+def test_hardened_data_is_no_longer_taken_for_moving_data(user, nodes, kind):
+    data = scenes.add_sphere("D", 20) if kind == "model" else scenes.add_ball("L", (0, 0, 0), 14)
+    data = scenes.add_segmentation("S", data) if kind == "segmentation" else data
+    user.pick("data", data.GetName())
+    user.press("apply")
+    assert user.session.parameters.data is data
+    data.HardenTransform()
+    user.wait()
+    assert user.control("data").currentNode() is None
+    assert user.view("Result").layers[2] is None
+
+
 @pytest.mark.parametrize("added", ["empty", "registered"])
 def test_adding_a_scene_loses_nothing(user, tmp_path, added):
     choose(user, **scenes.add_images(), **scenes.add_pairs(7))

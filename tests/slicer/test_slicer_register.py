@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import threading
 from unittest import mock
 
 import numpy as np
@@ -179,10 +178,7 @@ def test_registering_can_be_interrupted_and_leaves_nothing(user, images, how):
     else:
         user.desktop.scene.Clear()
     user.wait()
-    for thread in threading.enumerate():
-        if thread.name == "GPWarp":
-            thread.join()
-    user.wait()
+    user.wait_for_threads()
     assert user.session.mapping is user.session.parameters.automatic is None
     assert ("changed" in user.told("register")) == (how != "cancel")
     assert user.can_press("register")

@@ -1,4 +1,4 @@
-"""The whole workflow, by clicks on the panel and in the slice views."""
+"""The panel's controls, and what becomes of them as the scene changes."""
 
 import gc
 
@@ -12,23 +12,13 @@ from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from tests.slicer import scenes
 from tests.slicer.desktop.widgets import ctkCollapsibleButton
-from tests.slicer.looking import agreement, choose, coloured
-from tests.slicer.scenes import LPS, library, positions, spread, to_moving, truth
-
-PIXEL = 0.6  # mm, at most, in these views
-RED, PINK = (255, 50, 50), (255, 77, 230)
-CLICKS = spread(8, seed=2) * 0.9
+from tests.slicer.looking import CLICKS, PINK, RED, agreement, choose, coloured
+from tests.slicer.scenes import LPS, library, positions, spread, truth
 
 
 @pytest.fixture
 def nodes(user):
     return choose(user, **scenes.add_images(oblique=False), **scenes.add_pairs(wrong=[3]))
-
-
-def place(user, points):
-    for point in points:
-        user.click("Fixed", point)
-        user.click("Moving", truth(point))
 
 
 def test_the_example_loads_with_one_button(user):
@@ -53,89 +43,6 @@ def test_every_control_has_a_tooltip_and_advanced_is_folded(user):
         "Inputs and output",
         "Advanced",
     ]
-
-
-def test_clicks_alternate_between_the_images(user):
-    choose(user, **scenes.add_images(oblique=False))
-    user.press("place")
-    user.click("Moving", CLICKS[0])  # not its turn
-    assert user.rows == []
-    user.click("Fixed", CLICKS[0])
-    assert "same place in the moving image" in user.reads("instruction")
-    user.click("Fixed", CLICKS[1])  # not its turn
-    user.view("Moving").hover(CLICKS[1])  # The point under the cursor is no partner.
-    user.desktop.idle()
-    assert user.statuses == ["No moving point"]
-    user.click("Moving", truth(CLICKS[0]))
-    place(user, CLICKS[1:])
-    user.view("Fixed").right_click(CLICKS[0] + 9)
-    user.desktop.idle()
-
-    assert not user.control("place").isChecked()
-    assert [row[0] for row in user.rows] == list("12345678")
-    for node, expected in zip(user.session.points.nodes, (CLICKS, truth(CLICKS)), strict=True):
-        np.testing.assert_allclose(positions(node), expected, atol=PIXEL)
-        assert [node.GetNthControlPointLabel(n) for n in range(8)] == list("12345678")
-    assert agreement(user) > 0.7
-
-
-@pytest.mark.parametrize("how", ["confirm", "click", "drag", "drag while placing"])
-def test_a_predicted_partner_counts_once_it_is_accepted(user, nodes, how):
-    user.press("place")
-    mapping = user.session.mapping
-    user.click("Fixed", CLICKS[0])
-    predicted = library(user.session, positions(nodes["fixed_points"])[-1])
-    assert "Confirm" in user.reads("instruction")
-    assert user.session.mapping is mapping
-    assert nodes["moving_points"].GetNumberOfControlPoints() == 16
-    assert coloured(user.view("Moving"), PINK) > 10
-
-    target = predicted if how == "confirm" else np.add(predicted, (2, -2, 0))
-    if how == "confirm":
-        user.press("confirm")
-    elif how == "click":
-        user.click("Moving", target)
-    else:
-        if how == "drag":
-            user.press("place")
-        user.drag("Moving", predicted, target)
-    np.testing.assert_allclose(user.session.mapping.moving[16] * LPS, target, atol=PIXEL)
-    assert len(user.rows) == 17
-    assert coloured(user.view("Moving"), PINK) == 0
-    user.press("undo")
-    assert user.statuses[-1] == "No moving point"
-
-
-def test_a_click_fills_the_empty_slot_of_a_template(user, nodes):
-    nodes["moving_points"].UnsetNthControlPointPosition(6)
-    user.desktop.idle()
-    user.press("place")
-    user.click("Moving", truth(spread(16)[6]))
-    assert user.statuses[6] == "Used"
-    assert nodes["moving_points"].GetNumberOfControlPoints() == 16
-
-
-@pytest.mark.parametrize("side", ["Fixed", "Moving"])
-def test_the_warp_follows_a_drag_and_ends_as_a_fresh_fit(user, nodes, side):
-    session, lists = user.session, (nodes["fixed_points"], nodes["moving_points"])
-    user.unfold()
-    user.press("exact")
-    user.select(0)
-    user.press("pin")
-    start = positions(lists[side == "Moving"])[0]
-    before = user.view("Result").picture()
-    user.drag(side, start, np.add(start, (5, 3, 0)), release=False)
-    fixed, moving = map(positions, lists)
-    assert np.linalg.norm(moving[0] - truth(fixed[0])) > 4
-    assert np.linalg.norm(to_moving(session.parameters.transform, fixed[:1]) - moving[0]) < 1.5
-    assert np.abs(user.view("Result").picture().astype(int) - before).mean() > 1
-
-    user.let_go(side)
-    fresh = fit(fixed * LPS, moving * LPS, noise=0, trusted=np.arange(16) == 0)
-    shown = to_moving(session.parameters.transform, CLICKS)
-    np.testing.assert_allclose(shown, fresh(CLICKS * LPS) * LPS, atol=0.1)
-    user.press("undo")  # The whole drag is one step.
-    np.testing.assert_allclose(positions(lists[side == "Moving"])[0], start)
 
 
 def test_an_outlier_is_red_and_its_row_leads_to_it(user, nodes):
@@ -260,21 +167,6 @@ def test_results_are_made_and_saved(user, nodes, tmp_path):
     assert "Apply transform instead" in user.told("resample")
 
 
-def test_clicks_stay_right_after_the_transform_is_applied(user, nodes):
-    unwarped, aligned = user.view("Moving").picture(), agreement(user)
-    user.press("apply")
-    assert nodes["moving_volume"].GetParentTransformNode() is user.session.parameters.transform
-    np.testing.assert_array_equal(user.view("Moving").picture(), unwarped)
-    assert agreement(user) == pytest.approx(aligned, abs=0.01)
-
-    user.pick("data", "m")
-    user.press("apply")  # Now the moving view shows points and image warped.
-    user.press("place")
-    user.click("Fixed", CLICKS[0])
-    user.click("Moving", CLICKS[0])
-    np.testing.assert_allclose(user.session.mapping.moving[16] * LPS, truth(CLICKS[0]), atol=1.5)
-
-
 def test_the_preview_follows_a_parent_transform(user, nodes):
     aligned = agreement(user)
     matrix = scenes.placed((0, 0, 0.8), shift=(30, 0, 9))
@@ -286,19 +178,6 @@ def test_the_preview_follows_a_parent_transform(user, nodes):
     user.desktop.idle()
     assert agreement(user) == pytest.approx(aligned, abs=0.03)
     assert aligned > 0.8
-
-
-def test_new_lists_stay_on_an_image_that_has_a_parent(user):
-    images = choose(user, **scenes.add_images(oblique=False))
-    parent = scenes.add_transform(scenes.placed(shift=(5, 0, 0)), images["moving_volume"])
-    user.press("place")
-    user.click("Fixed", CLICKS[0])
-    user.click("Moving", CLICKS[1])
-    parent.SetMatrixTransformToParent(slicer.util.vtkMatrixFromArray(np.eye(4)))
-    user.desktop.idle()
-    np.testing.assert_allclose(
-        user.session.mapping.moving[0] * LPS, CLICKS[1] - (5, 0, 0), atol=PIXEL
-    )
 
 
 def test_a_saved_scene_looks_the_same_in_a_new_slicer(user, nodes, restart, tmp_path):
@@ -377,14 +256,6 @@ def test_points_alone_can_be_registered(user):
     ):
         user.press(name)
         assert advice in user.told(name)
-
-
-def test_leaving_the_module_stops_placing(user, nodes):
-    interaction = user.desktop.logic.GetInteractionNode()
-    user.press("place")
-    user.desktop.widget.exit()
-    assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
-    assert not interaction.GetPlaceModePersistence()
 
 
 def test_the_self_test_passes(desktop):

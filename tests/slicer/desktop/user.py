@@ -1,5 +1,6 @@
 """Someone at the module's panel, with a mouse and a keyboard."""
 
+import threading
 from unittest import mock
 
 from PySide6 import QtCore, QtGui, QtWidgets
@@ -71,6 +72,13 @@ class User:
         self.desktop.idle()
         while self.is_waiting:
             self.desktop.idle()
+
+    def wait_for_threads(self):
+        """Cancelled work goes on until it next reports its progress."""
+        for thread in threading.enumerate():
+            if thread.name == "GPWarp":
+                thread.join()
+        self.wait()
 
     def shortcut(self, keys):
         QTest.keySequence(self.desktop.panel, QtGui.QKeySequence(keys))

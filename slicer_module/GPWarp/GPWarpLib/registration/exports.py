@@ -75,6 +75,8 @@ def report_steps(session, path):
     def work(progress):
         found = evaluate(mapping, *points, fixed=images[0](), moving=images[1](), mask=mask())
         progress(0.5)
-        write_report(found, path)
+        with atomic(path) as scratch:
+            write_report(found, scratch)
+            progress(1.0)  # The last chance to cancel.
 
     return in_background(work)

@@ -12,7 +12,7 @@ class Hardening:
         parameters, transform = session.parameters, session.parameters.transform
         lists = session.points.nodes
         images = [v or model for v, model in zip(session.volumes, session.models, strict=True)]
-        hardened = self._notice([*images, *lists])
+        hardened = self._notice([*images, *lists, parameters.data])
 
         def through(node, test):
             return any(map(test, hardened.get(node, ())))
@@ -24,6 +24,8 @@ class Hardening:
             why = "it was edited" if session.output.edited else "the moving points were hardened"
             session.notice = f"{transform.GetName()} no longer follows the pairs, because {why}."
             session.output.release()
+        if through(parameters.data, is_warp):
+            parameters.data = None
         if through(lists[1], is_warp):
             parameters.start = None
             session.automatic.set(None)
@@ -52,9 +54,11 @@ class Hardening:
 
 
 def _content(node):
+    """A value that changes when a node is hardened, but not when it only leaves its parent."""
     if node.IsA(markups.LIST):
         count = node.GetNumberOfControlPoints()
         return [tuple(node.GetNthControlPointPosition(index)) for index in range(count)]
     if node.IsA(volumes.VOLUME):
         return volumes.stamp(node)
-    return node.GetMesh() and node.GetMesh().GetMTime()
+    node.GetBounds(bounds := [0.0] * 6)
+    return bounds
