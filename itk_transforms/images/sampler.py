@@ -47,7 +47,7 @@ class Sampler:
             reader.read(self.voxels, out[:, *block.window])
 
     def _read_compiled(self, vectors: Floats, start: tuple[int, ...], out: np.ndarray) -> bool:
-        """Whether it is done. A block that meets NaN or infinity is left to SimpleITK."""
+        """Whether it is done. A block that meets infinity is left to SimpleITK."""
         from itk_transforms.points.compiled import jit, voxels
 
         start, matrix, channels = (*start, 0)[:3], self.matrix.copy(), out.shape[-1]

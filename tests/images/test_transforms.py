@@ -171,3 +171,17 @@ def test_a_small_correction_is_exported_as_a_small_spline(tmp_path):
     assert np.allclose(
         [read.TransformPoint(p) for p in points.tolist()], corrected(points), atol=0.05
     )
+
+
+@pytest.mark.parametrize("shift", [-3.0, 3.0])
+def test_a_fields_inverse_at_its_rim(shift):
+    """The field pushes over one end, where its own point is taken, and opens a gap at the other."""
+    vectors = sitk.GetImageFromArray(np.tile([shift, 0.0], (11, 11, 1)), isVector=True)
+    transform = gpw.Affine(np.eye(3)) @ sitk.DisplacementFieldTransform(vectors)
+    over, gap, far = ([[5 + side * np.sign(shift), 5]] for side in (7, -4, 20))
+    assert np.allclose(transform.inverse(over), np.subtract(over, [shift, 0]))
+    assert np.allclose(transform.inverse(far), far)
+    with pytest.warns(RuntimeWarning, match="did not converge"):
+        assert np.isnan(transform.inverse(gap)).all()
+    bridged = gpw.displacement_field(transform, sitk.Image(11, 11, sitk.sitkUInt8), inverse=True)
+    assert np.allclose(sitk.GetArrayFromImage(bridged), [-shift, 0], atol=0.05)

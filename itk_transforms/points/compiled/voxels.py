@@ -40,7 +40,10 @@ def nearest(
 def linear(
     voxels: Any, size: Any, fill: Any, vectors: Floats, matrix: Floats, out: Any, start: Any
 ) -> bool:
-    """As `nearest`. Returns whether every voxel that it read was finite."""
+    """As `nearest`. Returns whether it met no infinity.
+
+    A value is NaN where the nearest voxel is, and elsewhere a blend of the known voxels alone.
+    """
     count, channels = vectors.shape[2] // len(size), len(fill)
     offsets, fractions = np.empty(count, np.int64), np.empty((3, count))
     dx = uint64(channels * (size[0] > 1))
@@ -66,10 +69,33 @@ def linear(
                     if is_whole:  # SimpleITK gives small integers as float32.
                         value = np.float32(value) if _is_small(voxels) else value
                         row[uint64(i * channels + c)] = np.int64(np.rint(value))
-                    else:
-                        finite &= value - value == 0
-                        row[uint64(i * channels + c)] = value
+                        continue
+                    if value - value != 0:
+                        value, ok = _around_nan(voxels, at, (dx, dy, dz), len(size), fractions, i)
+                        finite &= ok
+                    row[uint64(i * channels + c)] = value
     return finite
+
+
+@loop
+def _around_nan(
+    voxels: Any, at: Any, strides: Any, dimension: int, fractions: Floats, i: int
+) -> tuple[float, bool]:
+    closest = at
+    for axis in range(dimension):
+        closest += strides[axis] * uint64(fractions[axis, i] >= 0.5)
+    if np.isnan(voxels[closest]):
+        return np.nan, True
+    total = known = 0.0
+    for corner in range(1 << dimension):
+        place, weight = at, 1.0
+        for axis in range(dimension):
+            is_upper = corner >> axis & 1
+            place += strides[axis] * uint64(is_upper)
+            weight *= fractions[axis, i] if is_upper else 1 - fractions[axis, i]
+        if not np.isnan(voxels[place]):
+            total, known = total + weight * voxels[place], known + weight
+    return total / known, np.isfinite(total)
 
 
 @loop

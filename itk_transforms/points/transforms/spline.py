@@ -15,6 +15,7 @@ from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
 from itk_transforms.points.transforms.roots import differences, invert
 
 _MARGIN = 2  # Nodes beyond which a cubic B-spline no longer feels a coefficient.
+_RIM = 1e-6  # Spacings by which a point that was solved for may miss the rim, and be on it.
 _THICK = 1e6  # Spacings: a 2D spline lifted into 3D is as good as endless along z.
 
 
@@ -37,43 +38,46 @@ class Spline(Transform):
         return self.grid.dimension
 
     def map(self, points: Floats, tolerance: float | None = None) -> Floats:
-        coordinates = points @ np.linalg.inv(self._frame).T
-        displacements = self._displacements.at(coordinates)
+        moved = self._continued(points)
         if self.bounded:
-            for axis, along in enumerate(coordinates.T):
-                displacements[~self._covers(axis, along)] = 0
-        return self._affine.map(points + displacements)
+            beyond = ~self._holds(points)
+            moved[beyond] = points[beyond]
+        return self._affine.map(moved)
 
     def derivative(self, points: Floats) -> Floats:
-        return differences(self.map, points, 1e-5 * self.grid.spacing.min())
+        return differences(self.map, points, 1e-5 * self.resolution)
 
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
-        spacing = float(self.grid.spacing.min())
-        ends, reached = self._affine.solve(targets)
+        ends, invertible = self._affine.solve(targets)
         start = ends if start is None else start
-        goal = tolerance / 2 if tolerance else 1e-7 * spacing * self.stretch
-        near, coordinates = goal / self.stretch, start @ np.linalg.inv(self._frame).T
-        coordinates, missed = self._displacements.approach(ends, coordinates, self._frame, near)
-        reached &= missed <= near
-        for axis in range(self.dimension * self.bounded):
-            reached &= self._covers(axis, coordinates[:, axis])
-        points, left = coordinates @ self._frame.T, np.flatnonzero(~reached)
-        if len(left):
+        goal = tolerance / 2 / self.stretch if tolerance else 1e-7 * self.resolution
+        along = start @ np.linalg.inv(self._frame).T
+        along, missed = self._displacements.approach(ends, along, self._frame, goal)
+        points, reached = along @ self._frame.T, missed <= goal
+        if len(left := np.flatnonzero(~reached)):
+            slope, size = np.eye(self.dimension), 10 * self.resolution
             points[left], reached[left] = invert(
-                self.map, targets[left], start[left], self.matrix[:-1, :-1], goal, 10 * spacing
+                self._continued, ends[left], start[left], slope, goal, size
             )
-        if tolerance and self.bounded and len(left := np.flatnonzero(~reached)):
-            # The drop to 0 at the rim leaves a gap, which is no fold. An image may bridge it.
-            points[left], reached[left] = invert(
-                self._continued, targets[left], points[left], self.matrix[:-1, :-1], goal, spacing
-            )
-        return points, reached
+        if self.bounded:
+            # Nothing moves beyond the rim. Where the spline draws away from it, a gap opens that
+            # no point maps to. That is no fold, and an image may bridge it.
+            beyond = np.flatnonzero(~(reached & self._holds(points)))
+            still = ~self._holds(ends[beyond])
+            points[beyond[still]] = ends[beyond[still]]
+            reached[beyond] = still | (reached[beyond] & bool(tolerance))
+        return points, reached & invertible
 
     def _continued(self, points: Floats) -> Floats:
-        shifts = self._displacements.at(points @ np.linalg.inv(self._frame).T)
-        return self._affine.map(points + shifts)
+        """p + spline(p), with the outermost coefficients continued."""
+        return points + self._displacements.at(points @ np.linalg.inv(self._frame).T)
+
+    def _holds(self, points: Floats) -> Bools:
+        along = np.linalg.inv(self._frame) @ points.T
+        inside: Bools = np.logical_and.reduce([self._covers(*each) for each in enumerate(along)])
+        return inside
 
     def step(self, tolerance: float) -> float:
         return self.resolution
@@ -131,4 +135,4 @@ class Spline(Transform):
         """As in ITK, a field reaches half a voxel beyond its nodes, and a B-spline one short."""
         nodes, inset = self._displacements.axes[axis], 1 if self.degree == 3 else -0.5
         index = (coordinates - nodes.start) / nodes.step
-        return (index > inset - 1e-9) & (index < nodes.count - 1 - inset + 1e-9)
+        return (index > inset - _RIM) & (index < nodes.count - 1 - inset + _RIM)
