@@ -84,7 +84,9 @@ def _accuracy(evaluation: Evaluation) -> Html:
         worst = length(evaluation, errors.after.largest)
         remark = f"mean at {counted(len(errors.pairs), 'landmark')}; worst {worst}"
         remark += f"; {length(evaluation, errors.before.mean)} before" if errors.before else ""
-        return _tile("Accuracy", length(evaluation, errors.after.mean), remark)
+        remark += f"; too low, as {errors.fitted} were fitted" if errors.fitted else ""
+        mean = length(evaluation, errors.after.mean)
+        return _tile("Accuracy", mean, remark, "check" if errors.fitted else "")
     if mapping and (found := accuracy(mapping)):
         remark = f"mean leave-one-out distance; worst {length(evaluation, found.largest)}"
         return _tile("Accuracy", length(evaluation, found.mean), remark)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,14 +13,12 @@ from itk_transforms.images.content import has_bright_background
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid, lifted
-from itk_transforms.images.probe import grey
-from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import uncertainty_image
-from itk_transforms.points.arrays import Floats, radius
-from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.arrays import Floats
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Html, tag
-from itk_transforms.report.planes import Stack, stacks
+from itk_transforms.report.pictures import pictures, shift_into_view
+from itk_transforms.report.planes import Stack, slices_of, stacks
 
 VOLUME_CHANGE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255
@@ -28,7 +26,6 @@ _OPACITY = 0.62  # Of a map over the anatomy. Beyond the anatomy it has a quarte
 _MAP, _LINES = (48, 200), (28, 120)  # Samples across the slices of a volume, and across a picture.
 _FIELD_NODES, _UNCERTAINTY_NODES = 2**15, 2**13
 _SAMPLES = 200  # Of the anatomy, for its middle and its shift.
-_OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 _WORST_DISAGREEMENT = 0.7  # The top of its colours: unrelated detail gives about this.
 
 
@@ -51,28 +48,27 @@ class Layers:
     limits: tuple[float, float]
 
     @classmethod
-    def of(cls, evaluation: Evaluation, fixed: sitk.Image, moving: sitk.Image) -> Layers:
+    def of(cls, evaluation: Evaluation, fixed: sitk.Image) -> Layers:
         transform, samples = evaluation.transform, evaluation.samples(_SAMPLES)
         centre = lifted(_centre(evaluation, samples)[None], evaluation.domain)[0]
         shown = stacks(evaluation.domain, centre)
-        shift = _shift(transform, samples, evaluation.domain)
+        shift = shift_into_view(transform, samples, evaluation.domain)
         bright = has_bright_background(fixed)
-        pictures = _pictures(evaluation, shown, fixed, moving, shift, bright)
+        greys = pictures(evaluation, shown, shift, bright)
         field = displacement_field(transform, nodes := evaluation.domain.at_most(_FIELD_NODES))
         targets = lifted(nodes.points(), Grid.of(field)) + _columns(field)
         warp = nodes.image(np.nan_to_num(targets).reshape(*nodes.size[::-1], -1))
 
         limits = (0.0, _WORST_DISAGREEMENT)
         if evaluation.mapping and evaluation.uncertainties is not None:
-            doubt = uncertainty_image(
-                evaluation.mapping, evaluation.domain.at_most(_UNCERTAINTY_NODES)
-            )
+            coarse = evaluation.domain.at_most(_UNCERTAINTY_NODES)
+            doubt = uncertainty_image(evaluation.mapping, coarse)
             limits = uncertainty_range(evaluation.uncertainties)
         else:
             assert evaluation.disagreement
             doubt = evaluation.disagreement.image
         elements = []
-        for stack, own in zip(shown, pictures, strict=True):
+        for stack, own in zip(shown, greys, strict=True):
             own |= _maps(evaluation, stack, doubt, limits)
             layers = {name: [_image(stack, each) for each in own[name]] for name in own}
             elements.append(layers | {"grid": _deformed_grid(warp, stack)})
@@ -87,55 +83,13 @@ def _centre(evaluation: Evaluation, samples: Floats) -> Floats:
     return np.asarray(np.median(mapping.fixed[mapping.inliers] if mapping else samples, axis=0))
 
 
-def _shift(transform: Transform, samples: Floats, domain: Grid) -> Floats | None:
-    """What "before" does: nothing, or bring a distant image into view. A section has no before."""
-    if transform.dimension != transform.moving_dimension:
-        return None
-    shift = np.zeros(domain.dimension)
-    shift[: transform.dimension] = np.nanmedian(transform(samples) - samples, axis=0)
-    return np.asarray(shift * (np.linalg.norm(shift) > _OUT_OF_VIEW * radius(domain.corners)))
-
-
-def _pictures(
-    evaluation: Evaluation,
-    shown: list[Stack],
-    fixed: sitk.Image,
-    moving: sitk.Image,
-    shift: Floats | None,
-    bright: bool,
-) -> list[dict[str, np.ndarray]]:
-    """For each stack, the fixed image and the moving one before and after, as grey bytes."""
-    pixel, transform = min(stack.grid.spacing[0] for stack in shown), evaluation.transform
-    first, second = grey(fixed, pixel), grey(moving, pixel * transform.stretch)
-    if evaluation.warped is None:
-        warped = resample(second, transform, first, interpolator="linear", fill=np.nan)
-    else:
-        warped = grey(evaluation.warped, pixel)
-    images = {"fixed": first, "after": warped}
-    if shift is not None:
-        origin = np.subtract(second.GetOrigin(), shift)
-        if transform.dimension < len(origin):  # Single slices meet, whatever their heights.
-            origin[2] = first.GetOrigin()[2]
-        images["before"] = replace(Grid.of(second), origin=origin).place(second)
-    greys = [
-        {name: _slices(stack.grid.sample(image, fill=np.nan)) for name, image in images.items()}
-        for stack in shown
-    ]
-    window = paint.Window.of([each["fixed"] for each in greys], bright)
-    other = paint.Window.of([each["after"] for each in greys], has_bright_background(moving))
-    return [
-        {name: (window if name == "fixed" else other).shades(each[name], window) for name in each}
-        for each in greys
-    ]
-
-
 def _maps(
     evaluation: Evaluation, stack: Stack, doubt: sitk.Image, limits: tuple[float, float]
 ) -> dict[str, np.ndarray]:
     """The Jacobian and the doubt as coloured veils."""
     assert evaluation.anatomy is not None
     grid, jacobian = stack.coarse(_MAP[stack.count == 1]), evaluation.jacobian
-    within = _slices(grid.sample(evaluation.anatomy, sitk.sitkNearestNeighbor)) != 0
+    within = slices_of(grid.sample(evaluation.anatomy, sitk.sitkNearestNeighbor)) != 0
     opacity = _OPACITY * np.where(within, 1, 0.25)
     volumes = _on(grid, jacobian.image)[..., 0] / (jacobian.median or 1)
     doublings = np.log2(np.maximum(volumes, 1e-9))
@@ -170,10 +124,6 @@ def _on(grid: Grid, image: sitk.Image) -> Floats:
 
 def _columns(image: sitk.Image) -> Floats:
     return np.asarray(sitk.GetArrayFromImage(image).reshape(image.GetNumberOfPixels(), -1))
-
-
-def _slices(image: sitk.Image) -> Floats:
-    return np.asarray(sitk.GetArrayFromImage(image).reshape(-1, *image.GetSize()[1::-1]))
 
 
 def _image(stack: Stack, pixels: np.ndarray) -> Html:

@@ -49,7 +49,7 @@ def write_report(
 def _page(evaluation: Evaluation, title: str, notes: Sequence[str]) -> str:
     layers = None
     if evaluation.fixed is not None and evaluation.moving is not None:
-        layers = Layers.of(evaluation, evaluation.fixed, evaluation.moving)
+        layers = Layers.of(evaluation, evaluation.fixed)
     script = _shipped("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "

@@ -6,6 +6,7 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
+import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid, covering, lifted
 from itk_transforms.points.arrays import Floats, Ints
@@ -58,7 +59,7 @@ def stacks(grid: Grid, centre: Floats) -> list[Stack]:
     One slice of each stack passes through `centre`.
     """
     if grid.dimension == 2:
-        return [Stack(_slices(grid, centre, (0, 1), (1, 1)))]
+        return [Stack(_turned(grid, centre, (0, 1), (1, 1)))]
     own = max(itertools.permutations(range(3)), key=lambda p: abs(grid.direction[:, p]).trace())
 
     def along(axis: int, sign: int) -> tuple[int, int]:
@@ -69,12 +70,17 @@ def stacks(grid: Grid, centre: Floats) -> list[Stack]:
         across = along(3 - right[0] - down[0], 1)
         if min(grid.size) > 1 or grid.size[across[0]] == 1:
             found.append(
-                Stack(_slices(grid, centre, along(*right), along(*down), across), name, ends)
+                Stack(_turned(grid, centre, along(*right), along(*down), across), name, ends)
             )
     return found
 
 
-def _slices(grid: Grid, centre: Floats, *directions: tuple[int, int]) -> Grid:
+def slices_of(image: sitk.Image) -> Floats:
+    """The values of an image on a stack's grid, (slices, rows, columns)."""
+    return np.asarray(sitk.GetArrayFromImage(image).reshape(-1, *image.GetSize()[1::-1]))
+
+
+def _turned(grid: Grid, centre: Floats, *directions: tuple[int, int]) -> Grid:
     """The grid along its own axes, each with its sign: rightwards, downwards and across."""
     axes, signs = np.transpose(directions)
     size, spacing = np.array(grid.size)[axes], grid.spacing[axes]

@@ -55,6 +55,12 @@ def test_a_backward_transform_is_diagnosed_and_the_advice_works(gpwarp, theirs, 
     assert record()["problems"] == []
 
 
+def test_the_error_at_a_fits_own_landmarks_is_not_shown_as_its_accuracy(gpwarp, phantom):
+    gpw.fit(phantom.fixed, phantom.moving).save("own.json")
+    gpwarp(f"check own.json {POINTS} -o out")
+    assert "too low, as 20 were fitted" in Path("out/report.html").read_text(encoding="utf-8")
+
+
 def test_a_chain_acts_in_the_order_given(gpwarp, theirs):
     shift = sitk.TranslationTransform(3, [20, 0, 0])
     sitk.WriteTransform(shift, "first.tfm")
