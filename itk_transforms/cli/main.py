@@ -1,5 +1,7 @@
 """The `gpwarp` command. Each command imports its job when it runs, so that --help is instant."""
 
+import atexit
+import gc
 import signal
 import sys
 import warnings
@@ -15,6 +17,8 @@ from itk_transforms.cli.batch import batch
 from itk_transforms.cli.console import progress_bar, say, warn
 from itk_transforms.cli.job import Check, Job
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
+
+_RARELY = 20_000  # New objects between garbage collections. Python's 700 slows the imports.
 
 
 @click.group(
@@ -184,6 +188,9 @@ def _conclude(output: Path, summary: list[str], names: list[str]) -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Whatever stops it is one line on standard error, and a non-zero status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    if arguments is None:  # The process is ours, and most of its objects are the libraries' code.
+        gc.set_threshold(_RARELY)
+        atexit.register(gc.freeze)  # or Python searches them all for cycles once more
     status, problem = 1, ""
     try:
         with warnings.catch_warnings():

@@ -79,3 +79,10 @@ def phantom(gpwarp):
     made.moving = made.truth(made.fixed) + rng.normal(0, 0.05, (20, 3))
     made.save()
     return made
+
+
+@pytest.fixture
+def registered(gpwarp, phantom):
+    """The phantom, with the results of `register` in out/."""
+    assert gpwarp(phantom.line, "--no-report").status == 0
+    return phantom

@@ -1,11 +1,13 @@
 import json
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import SimpleITK as sitk
 import tifffile
 
+from itk_transforms.cli.apply import application
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
 from itk_transforms.points.fit import fit
 
@@ -14,12 +16,6 @@ APPLY = "apply out/mapping.json "
 
 def voxels(path):
     return sitk.GetArrayFromImage(sitk.ReadImage(path))
-
-
-@pytest.fixture
-def registered(gpwarp, phantom):
-    assert gpwarp(phantom.line, "--no-report").status == 0
-    return phantom
 
 
 @pytest.mark.parametrize("to", ["fixed", "moving"])
@@ -44,6 +40,24 @@ def test_a_label_and_its_point_arrive_together(gpwarp, registered, to):
 def test_apply_repeats_register(gpwarp, registered):
     gpwarp(APPLY + "moving.nrrd -o again.mha")
     np.testing.assert_array_equal(voxels("again.mha"), voxels("out/warped.nrrd"))
+
+
+def test_the_commands_say_which_interpolator_they_chose(gpwarp, phantom):
+    assert "linear interpolation" in gpwarp(phantom.line, "--no-report").out
+    sitk.WriteImage(sitk.ReadImage("moving.nrrd") > 500, "mask.nrrd")
+    for line, name in [
+        ("mask.nrrd -o a.nrrd", "nearest"),
+        ("mask.nrrd -o b.nrrd --interpolator label", "label"),
+        ("mask.nrrd -o c.ome.zarr --reference fixed.nii.gz", "nearest"),
+    ]:
+        assert f"{name} interpolation" in gpwarp(f"apply out/mapping.json {line}").out
+
+
+def test_folds_are_sought_once_for_many_images(gpwarp, registered, monkeypatch):
+    search = Mock(wraps=application.find_folding)
+    monkeypatch.setattr(application, "find_folding", search)
+    assert gpwarp(APPLY + "moving.nrrd out/warped.nrrd -o more").status == 0
+    assert search.call_count == 1
 
 
 def test_a_mapping_from_python_needs_its_images(gpwarp, phantom):

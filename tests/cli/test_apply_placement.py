@@ -71,12 +71,6 @@ def test_a_crop_is_not_taken_for_a_thumbnail(gpwarp, part, kind, output):
     assert_spot_arrives(gpwarp, kind, output, "--same pixels")
 
 
-@pytest.fixture
-def registered(gpwarp, phantom):
-    assert gpwarp(phantom.line, "--no-report").status == 0
-    return phantom
-
-
 def test_points_outside_their_image_stop_it(gpwarp, registered):
     write_landmarks("far.fcsv", registered.moving + 200)
     assert gpwarp(APPLY + "far.fcsv -o a.csv").refused(

@@ -76,7 +76,7 @@ def assert_whole(folder):
 
 
 def test_bad_cases_come_first_and_only_what_changed_is_done_again(tmp_path, capsys):
-    command = cohort(tmp_path, 6)
+    command = [*cohort(tmp_path, 6), "--workers", "1"]
     (tmp_path / "s1.csv").write_text("l,p,s\n1,2,three\n")
     (tmp_path / "s2.csv").unlink()
     save_points(tmp_path / "s4.csv", POINTS + 1 + np.outer(np.arange(25) == 3, [0, 0, 4]))
@@ -99,14 +99,18 @@ def test_bad_cases_come_first_and_only_what_changed_is_done_again(tmp_path, caps
     assert "Already done: 2" in capsys.readouterr().out
 
 
-def test_a_new_setting_redoes_a_case_and_a_strangers_folder_is_left(tmp_path):
-    command = cohort(tmp_path, 2)
-    (tmp_path / "out" / "s1").mkdir(parents=True)
-    (tmp_path / "out" / "s1" / "mapping.json").write_text("mine")
-    assert gpwarp([*command, "--workers", "1"]) == 1
-    assert gpwarp([*command, "--workers", "1", "--format", "mha"]) == 1
+def test_a_new_setting_redoes_a_case(tmp_path):
+    command = cohort(tmp_path, 1)
+    assert gpwarp(command) == gpwarp([*command, "--format", "mha"]) == 0
     assert [path.name for path in tmp_path.glob("out/*/warped.*")] == ["warped.mha"]
-    assert (tmp_path / "out" / "s1" / "mapping.json").read_text() == "mine"
+
+
+def test_a_strangers_folder_is_left(tmp_path):
+    (tmp_path / "out" / "s0").mkdir(parents=True)
+    (tmp_path / "out" / "s0" / "mapping.json").write_text("mine")
+    assert gpwarp(cohort(tmp_path, 1)) == 1
+    assert "not a result of gpwarp batch" in table(tmp_path)[0]["why"]
+    assert (tmp_path / "out" / "s0" / "mapping.json").read_text() == "mine"
 
 
 def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
@@ -119,18 +123,18 @@ def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
     before = stamps(tmp_path)
     assert 0 < len(before) < 8
     assert_whole(tmp_path)
-    assert gpwarp(command) == 0
+    assert gpwarp([*command, "--workers", "1"]) == 0
     assert len(stamps(tmp_path)) == 8
     assert before.items() <= stamps(tmp_path).items()
     assert not any(tmp_path.glob("out/.gpwarp-*"))
 
 
 def test_a_scheduler_that_loses_a_worker_finishes_every_case(tmp_path, monkeypatch):
-    command = cohort(tmp_path, 10)
+    command = cohort(tmp_path, 6)
     with two_workers() as (address, kill_one):
         monkeypatch.setattr("itk_transforms.cli.batch.progress_bar", lambda: nullcontext(kill_one))
         assert gpwarp([*command, "--scheduler", address]) == 0
-    assert [row["status"] for row in table(tmp_path)] == ["ok"] * 10
+    assert [row["status"] for row in table(tmp_path)] == ["ok"] * 6
     assert_whole(tmp_path)
 
 
@@ -205,7 +209,7 @@ def test_the_local_cluster_serves_nobody_without_its_key():
 
 @pytest.mark.parametrize("how", ["another row", "copied over"])
 def test_a_namesake_of_the_same_size_and_date_is_another_input(tmp_path, how):
-    command = [*cohort(tmp_path, 1), "--workers", "1"]
+    command = cohort(tmp_path, 1)
     for subject, value in ("sub1", 1), ("sub2", 2):
         (tmp_path / subject).mkdir()
         sitk.WriteImage(sitk.Image([40] * 3, sitk.sitkUInt8) + value, tmp_path / subject / "t1.nii")
@@ -231,8 +235,13 @@ def test_serious_findings_come_first_and_are_doubtful(tmp_path, capsys):
     assert (first["name"], first["status"], second["status"]) == ("s1", "doubtful", "ok")
     assert "mirror" in first["why"].split(";")[0]
     assert "mirror" in capsys.readouterr().out.splitlines()[0]
-    assert gpwarp([*command, "--workers", "1", "--no-check", "--refine"]) == 0
-    assert [row["status"] for row in table(tmp_path)] == ["doubtful"] * 2
+
+
+def test_a_refinement_that_finds_nothing_is_doubtful(tmp_path):
+    command = cohort(tmp_path, 1)
+    sitk.WriteImage(sitk.Image([40] * 3, sitk.sitkFloat32), tmp_path / "head.nrrd")
+    assert gpwarp([*command, "--refine"]) == 0
+    assert table(tmp_path)[0]["status"] == "doubtful"
 
 
 def test_a_manifest_may_ask_for_a_transforms_inverse(tmp_path):

@@ -13,8 +13,7 @@ def contents():
 
 
 @pytest.fixture(autouse=True)
-def inputs(gpwarp, phantom):
-    assert gpwarp(phantom.line, "--no-report").status == 0
+def inputs(registered):
     sitk.WriteImage(sitk.ReadImage("moving.nrrd"), "scan.mhd")
     Path("study").mkdir()
     scanner.scan(Path("study/ct.dicom"), scanner.stack(range(4)))

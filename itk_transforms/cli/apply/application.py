@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,7 @@ class Application:
     check: bool = True
     scheduler: str | None = None
     overwrite: bool = False
+    _searched: set[object] = field(default_factory=set, init=False)
 
     def run(self, progress: Progress) -> list[str]:
         """Write every result or none, and say what was done."""
@@ -145,8 +146,7 @@ class Application:
         placed = self._place(path)
         source, reference = placed[OTHER[self.to]], placed.get(self.to)
         grids = {side: (placed.get(side) or self._saved.images[side]).grid for side in SIDES}
-        if (folding := find_folding(self._transform, grids["fixed"])).fraction:
-            warnings.warn(folding.message, stacklevel=2)
+        self._warn_of_folds(grids["fixed"])
         options: dict[str, Any] = {
             "interpolator": self.interpolator,
             "fill": self.fill,
@@ -171,6 +171,13 @@ class Application:
         options |= {"series": self.series, "reference_series": self.reference_series}
         options |= {"thumbnails": (grids["fixed"], grids["moving"]), "scheduler": self.scheduler}
         return warp_large(path, self._transform, placed[self.to].path, output, **options)
+
+    def _warn_of_folds(self, grid: Grid) -> None:
+        """Once for each fixed grid: the search takes as long as warping a small image."""
+        if (key := (grid.size, grid.corners.tobytes())) not in self._searched:
+            self._searched.add(key)
+            if (folding := find_folding(self._transform, grid)).fraction:
+                warnings.warn(folding.message, stacklevel=2)
 
     def _refuse_without_reference(self, output: Path, in_blocks: bool) -> None:
         wanted = f"give --reference, the {self.to} image"

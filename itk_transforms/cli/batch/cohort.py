@@ -105,7 +105,8 @@ def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
 def _run(
     jobs: dict[str, Job], workers: int | None, scheduler: str | None
 ) -> Iterator[tuple[str, Outcome]]:
-    if not jobs:
+    if not jobs or (len(jobs) == 1 and not scheduler):  # A lone case's crash can harm no other.
+        yield from ((name, _run_here(job)) for name, job in jobs.items())
         return
     names = list(jobs)
     with ExitStack() as stack:
@@ -113,6 +114,13 @@ def _run(
         client = stack.enter_context(connect(cluster))
         for number, result in submit(client, [partial(case.run, job) for job in jobs.values()]):
             yield names[number], result if isinstance(result, Outcome) else _failure(result)
+
+
+def _run_here(job: Job) -> Outcome:
+    try:
+        return case.run(job)
+    except Exception as error:
+        return _failure(error)
 
 
 def _failure(error: Exception) -> Outcome:
