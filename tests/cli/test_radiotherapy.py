@@ -1,6 +1,7 @@
 """A planning CT's structures and dose, taken to a second scan and back with the commands."""
 
 import shutil
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +19,27 @@ REGISTER = "register second plan --fixed-points f.fcsv --moving-points m.fcsv --
 
 
 def centre(image):
-    weights = sitk.GetArrayFromImage(image).ravel()
-    return np.average(gpw.Grid.of(image).points(), axis=0, weights=weights)
+    voxels = sitk.GetArrayViewFromImage(image)
+    filled = np.nonzero(voxels)
+    return gpw.Grid.of(image).to_physical(np.average(filled, axis=1, weights=voxels[filled])[::-1])
 
 
 @pytest.fixture
-def tumour(gpwarp, datasets):
-    """The centre of the tumour in the planning scan, whose folder also holds a dose around it."""
+def tumour(gpwarp, patient):
+    """The centre of the tumour in the planning scan, with the patient's files in this folder."""
+    folder, point = patient
+    shutil.copytree(folder, ".", dirs_exist_ok=True)
+    return point
+
+
+@pytest.fixture(scope="module")
+def patient(datasets, tmp_path_factory):
+    with chdir(folder := tmp_path_factory.mktemp("patient")):
+        return folder, write_patient(datasets)
+
+
+def write_patient(datasets):
+    """A planning scan with a dose around its tumour, and that part, shifted, as a second scan."""
     shutil.copytree(datasets / "dicom" / "rt_lung", "plan", copy_function=shutil.copyfile)
     Path("plan").chmod(0o755)
     ct, frames = gpw.read_image("plan"), find_series("plan")
@@ -32,8 +47,10 @@ def tumour(gpwarp, datasets):
     dose = sitk.SmoothingRecursiveGaussian(sitk.Cast(mask, sitk.sitkFloat32) * 5, 3)[::3, ::3]
     template = find_series(next((datasets / "dicom" / "rt_phantom").glob("RD*")))
     write_dose(dose, Path("plan/RD.1.2.3"), template, frames)
-    ct.SetOrigin(ct.GetOrigin() - SHIFT)
-    write_series(ct, "second", frames)
+    x, y, _ = ct.TransformPhysicalPointToIndex(centre(mask))
+    second = ct[x - 80 : x + 80, y - 80 : y + 80]
+    second.SetOrigin(second.GetOrigin() - SHIFT)
+    write_series(second, "second", frames)
     points = centre(mask) + np.random.default_rng(0).uniform(-40, 40, (8, 3))
     gpw.write_landmarks("m.fcsv", gpw.Landmarks(points, tuple("abcdefgh")))
     gpw.write_landmarks("f.fcsv", gpw.Landmarks(points - SHIFT, tuple("abcdefgh")))

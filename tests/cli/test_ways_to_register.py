@@ -44,8 +44,9 @@ def test_no_clicks_and_the_table_passed_back(gpwarp, phantom):
 
 def test_unrelated_images_and_idle_options_are_refused(gpwarp, phantom):
     assert gpwarp(NO_CLICKS, "--noise", 0).refused("--noise applies to landmarks")
-    blank = sitk.ReadImage("moving.nrrd") * 0
-    sitk.WriteImage(sitk.AdditiveGaussianNoise(blank, 100, seed=1), "moving.nrrd")
+    plane = sitk.ReadImage("fixed.nii.gz")[:, :, 24]
+    sitk.WriteImage(plane, "fixed.nii.gz")
+    sitk.WriteImage(sitk.AdditiveGaussianNoise(plane * 0, 100, seed=1), "moving.nrrd")
     assert gpwarp(NO_CLICKS).refused("click") and not Path("out").exists()
 
 
