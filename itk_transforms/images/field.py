@@ -15,7 +15,7 @@ from itk_transforms.images.grid import Grid, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
-from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.base import Inverse, Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline
@@ -117,11 +117,14 @@ class Field:
 
     @property
     def cost(self) -> int:
-        """In voxel values. A spline that is inverted, or is not first, is read by points."""
+        """In voxel values. A part that is inverted, or is not first, is read by points: at most of
+        the voxels, if it is a spline or as fine as they are.
+        """
         first, *others = self.transform.parts
-        scattered = others if isinstance(first, Spline) else [first, *others]
-        each = POINT_COST if any(part.resolution for part in scattered) else 1
-        return each * math.prod(self.grid.size)
+        scattered = [first, *others] if isinstance(first, Inverse) else others
+        fine = 2 * _finest_spacing(self.grid)
+        is_slow = any(part.resolution or part.step(self.tolerance) < fine for part in scattered)
+        return (POINT_COST if is_slow else 1) * math.prod(self.grid.size)
 
     def visit(self, work: Callable[[Block], None], progress: Progress = None, rim: int = 0) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""

@@ -16,7 +16,7 @@ _NEGLIGIBLE = -40.0  # An exponent below rounding error, and far above the slow 
 
 def squared_offsets(a: Floats, b: Floats) -> Floats:
     """(a - b)^2 along each axis: (D, ..., n, m) for points (..., n, D) and (..., m, D)."""
-    a, b = (np.ascontiguousarray(np.moveaxis(points, -1, 0)) for points in (a, b))
+    a, b = (np.ascontiguousarray(p.transpose(-1, *range(p.ndim - 1))) for p in (a, b))
     offsets = a[..., :, None] - b[..., None, :]
     return np.square(offsets, out=offsets)
 

@@ -70,7 +70,7 @@ class Warp(Transform):
         if len(left := np.flatnonzero(~reached)):
             size = radius(centres) or self._size
             points[left], reached[left] = invert(
-                function, targets[left], start[left], slope, goal, size
+                function, targets[left], points[left], slope, goal, size
             )
         return points, reached
 
@@ -180,12 +180,14 @@ class _Near:
         return values
 
     def approach(self, targets: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
-        """A head start on `solve`, where the lattice is all there is to the warp."""
-        if not self.quick or len(self.quick[1].widths):
+        """A head start on `solve` from the lattice alone, and the points that need no more."""
+        if not self.quick:
             return start.copy(), np.zeros(len(start), bool)
-        lattice, _, corners = self.quick
+        lattice, narrow, corners = self.quick
         points, missed = lattice.approach(targets, start, np.zeros((start.shape[1],) * 2), goal)
-        return points, (missed <= goal) & _between(points, corners)
+        inside = _between(points, corners)
+        points[~inside] = start[~inside]
+        return points, inside & (missed <= goal) & (not len(narrow.widths))
 
 
 def _between(points: Floats, corners: Floats) -> Bools:
