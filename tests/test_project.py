@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import itk_transforms as gpw
-from itk_transforms.files.cluster import run_in_threads
+from itk_transforms.files.cluster import connect
 from tools import reference
 from tools.examples import examples, run, run_examples
 
@@ -24,9 +24,9 @@ def test_imports_only_go_down_the_layers():
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "dask.callbacks", None)
-    with pytest.raises(ImportError, match=r"needs dask: .* extra \[scale\]"):
-        run_in_threads([], print)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(ImportError, match=r"needs distributed: .* extra \[scale\]"), connect(None):
+        pass
 
 
 def test_every_public_name_loads():
