@@ -154,6 +154,8 @@ def test_a_large_image_is_warped_in_blocks(gpwarp, registered):
         ("m.fcsv -o a.doc", "expected a folder"),
         ("m.fcsv -o a.ply", "must end in .fcsv or"),
         ("moving.nrrd -o a.nrrd --format mha", "contradicts"),
+        ("out -o a", "no DICOM"),
+        ("moving.nrrd -o a.dicom", "only DICOM"),
         ("moving.nrrd out/transform.h5 -o a", "transform.h5 is a transform"),
     ],
 )

@@ -115,6 +115,7 @@ def test_dicom_from_the_other_side_stops_it(gpwarp):
     line = "register fixed moving --points p.csv --space index --no-report --no-check -o out"
     assert gpwarp(line).status == 0
     assert '"1.2.3"' not in Path("out/mapping.json").read_text()
+    assert gpwarp(APPLY + "moving -o a").refused("give --reference")
     assert gpwarp(APPLY + "pet -o a.nrrd").refused("--to")
     assert gpwarp(APPLY + "moving --reference moving -o a.nrrd").refused("--to")
     assert gpwarp(APPLY + "pet --to moving -o a.nrrd").status == 0

@@ -125,6 +125,12 @@ def test_the_edge_of_a_field_is_no_change_of_volume():
     )
 
 
+@pytest.mark.parametrize("side", ["fixed", "moving"])
+def test_a_2d_transform_is_not_judged_on_a_volume(side):
+    with pytest.raises(ValueError, match=f"2D, but the {side} image is a volume"):
+        gpw.evaluate(sitk.TranslationTransform(2), **{side: grid((9, 9, 9), (1, 1, 1))})
+
+
 def test_a_mirror_is_named_and_is_no_fold():
     found = gpw.evaluate(gpw.Affine(np.diag([-2, 1, 1])))
     assert found.jacobian.folded_fraction == 0 and "mirror" in found.summary()[0]

@@ -140,8 +140,10 @@ class Application:
             raise ValueError("a section is warped in memory: not from, onto or into a large image")
         if self.scheduler and not in_blocks:
             raise ValueError("--scheduler needs an output that ends in .ome.zarr or .ome.tif")
-        if not self.reference:
-            self._refuse_without_reference(output, in_blocks)
+        if in_blocks:
+            self._require_reference(" at the resolution you want")
+        if self.to not in self._saved.images:
+            self._require_reference(": the transform names no grid")
         progress("Reading", 0)
         placed = self._place(path)
         source, reference = placed[OTHER[self.to]], placed.get(self.to)
@@ -156,6 +158,10 @@ class Application:
         }
         if source.scan and not in_blocks:
             check_writable(output.name, source.scan)
+            if output.suffix.lower() == DICOM:
+                self._require_reference(
+                    ", whose frame of reference the DICOM result must name; or another --format"
+                )
             image = source.scan.image
             if source.grid is not source.own.grid:
                 image = source.grid.place(image)
@@ -172,24 +178,16 @@ class Application:
         options |= {"thumbnails": (grids["fixed"], grids["moving"]), "scheduler": self.scheduler}
         return warp_large(path, self._transform, placed[self.to].path, output, **options)
 
+    def _require_reference(self, why: str) -> None:
+        if not self.reference:
+            raise ValueError(f"give --reference, the {self.to} image{why}")
+
     def _warn_of_folds(self, grid: Grid) -> None:
         """Once for each fixed grid: the search takes as long as warping a small image."""
         if (key := (grid.size, grid.corners.tobytes())) not in self._searched:
             self._searched.add(key)
             if (folding := find_folding(self._transform, grid)).fraction:
                 warnings.warn(folding.message, stacklevel=2)
-
-    def _refuse_without_reference(self, output: Path, in_blocks: bool) -> None:
-        wanted = f"give --reference, the {self.to} image"
-        if in_blocks:
-            raise ValueError(f"{wanted} at the resolution you want")
-        if self.to not in self._saved.images:
-            raise ValueError(f"{wanted}: the transform names no grid")
-        if output.suffix.lower() == DICOM:
-            raise ValueError(
-                f"{wanted}, whose frame of reference the DICOM result must name; "
-                "or another --format"
-            )
 
     def _carry(self, path: Path, kind: Kind, output: Path) -> None:
         side, registered = OTHER[self.to], self._saved.images

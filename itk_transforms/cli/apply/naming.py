@@ -26,7 +26,10 @@ def destinations(
             raise ValueError(f"--format {wanted} contradicts the name {output}")
         return output.parent, [output.name]
     if output.suffix[1:].isalpha() and not output.is_dir():
-        raise ValueError(f"{output}: expected a folder, or a name such as x.nii.gz or x.mrk.json")
+        raise ValueError(
+            f"{output}: expected a folder, or a name such as x.nii.gz or x.mrk.json. If it is to "
+            "be a folder, make it first"
+        )
     names = [_name(path, kind, wanted, large_reference) for path, kind in inputs]
     if repeated := [name for name in names if names.count(name) > 1]:
         raise ValueError(f"two results would both be called {repeated[0]}; apply them one by one")

@@ -75,8 +75,10 @@ def evaluate(
     else:
         domain = _own_domain(transform, errors)
     in_one_space(transform, domain)
-    if transform.dimension == 2 and domain.size[2:] > (1,):
-        raise ValueError("the transform is 2D, but the fixed image is a volume")
+    grids = {side: canvas.grid for side, canvas in images.items()} | {"fixed": domain}
+    for side, axes in zip(SIDES, (transform.dimension, transform.moving_dimension), strict=True):
+        if axes == 2 and side in grids and grids[side].size[2:] > (1,):
+            raise ValueError(f"the transform is 2D, but the {side} image is a volume")
     fixed, moving = (image if isinstance(image, sitk.Image) else None for image in (fixed, moving))
     anatomy = mask if mask is not None or fixed is None else _body(fixed)
     way_back = None if backward is None else as_transform(backward)
