@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import itk_transforms
@@ -93,6 +94,7 @@ def run(*command: str | Path) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
 
+@cache  # Several rows share a floor.
 def seconds(*command: str | Path) -> float:
     first = best_time(lambda: run(*command), 1)
     return first if first > QUICK else min(first, best_time(lambda: run(*command), 2))
