@@ -1,6 +1,6 @@
 """Carrying 5 million cells and 2 million vertices, against only reading and writing them.
 
-Each time is the best of three, or a single run for the formats that take several seconds.
+Each time is the better of two, or a single run for the formats that take several seconds.
 """
 
 import tempfile
@@ -59,7 +59,7 @@ def compare(what: str, path: Path, width: int, peer: str, copy: Callable[[], obj
     (mapping := bent(width, dimension)).save(saved := path.with_name("mapping.json"))
     grid = Grid((width,) * dimension, np.zeros(dimension), np.ones(dimension), np.eye(dimension))
     options = {"source": grid, "reference": grid, "space": "lps"}
-    runs = 1 if path.suffix in SLOW else 3
+    runs = 1 if path.suffix in SLOW else 2
     theirs = best_time(copy, runs)
     for to in "moving", "fixed":
         ours = best_time(lambda to=to: gpw.carry(path, mapping, output, to=to, **options), runs)

@@ -78,7 +78,7 @@ def growth(folder: Path) -> None:
     writers |= dict.fromkeys([".nii.gz", ".nrrd", ".mha", ".tif", ".png", ".jpg"], write_file)
     for name, write in writers.items():
         times, floors = [], []
-        for slices in (40, 400):
+        for slices in (70, 700):
             folder.mkdir()
             path = write(folder / f"image{name}", slices)
             times.append(best_time(lambda: read_image(path), 2))  # noqa: B023
@@ -86,7 +86,7 @@ def growth(folder: Path) -> None:
             shutil.rmtree(folder)
         detail = f"{times[0]:.3f} s, {times[1]:.2f} s; "
         detail += f"filling as much new memory grows {floors[1] / floors[0]:.0f} times"
-        what = f"{name}: 400 slices of 512 x 512 / 40"
+        what = f"{name}: 700 slices of 512 x 512 / 70"
         report(what, times[1] / times[0], "<=", LINEAR, detail)
 
 

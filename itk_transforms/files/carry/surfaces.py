@@ -105,14 +105,17 @@ class _Template:
 
     @classmethod
     def of(cls, path: Path, keyword: bytes) -> _Template:
-        pattern = re.compile(rb"(%b[ \t]+)(\S+(?:[ \t]+\S+){0,2})" % keyword)
+        pattern = re.compile(rb"(%b[ \t]++)(\S++(?:[ \t]++\S++){0,2}+)" % keyword)
         blocks, triples, is_normal = [], [np.empty((0, 3))], []
+        letter = ord("n")
         with path.open("rb") as file:
             while block := file.read(_BLOCK) + file.readline():
-                pieces = pattern.split(b"\n" + block.replace(b"%", b"%%"))
+                text = b"\n" + block.replace(b"%", b"%%")
+                only_faces = not any(byte in block for byte in b"vVnN")  # Every keyword has one.
+                pieces = [text] if only_faces else pattern.split(text)
                 if found := pieces[2::3]:
                     triples.append(np.loadtxt(found, usecols=(0, 1, 2), ndmin=2))
-                    is_normal += [ord("n") in word for word in pieces[1::3]]
+                    is_normal += [letter in word for word in pieces[1::3]]
                     pieces[2::3] = [b" ".join([NUMBER] * 3)] * len(found)
                 blocks.append((b"".join(pieces), len(found)))
         return cls(blocks, np.vstack(triples), np.array(is_normal, bool))
