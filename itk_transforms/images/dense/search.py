@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,14 +12,17 @@ from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
 from itk_transforms.images.dense.posterior import newton_step, strain
+from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.grid import wide
 
 STIFFNESSES = (0.5, 0.16, 0.045)  # From hardly leaving the start, to following every gyrus.
 STEPS = 4  # Of Gauss-Newton, at each stiffness.
-_SMOOTHNESS = STIFFNESSES[-1]  # So much smooths the whole warp. The rest holds it to the start.
+_SMOOTHNESS = STIFFNESSES[-1]
 # The agreement that each stiffness must reach. Images that share less, such as serial sections with
 # their own nuclei, would be bent to match what they do not share; most easily in 2D.
 _LEAST_AGREEMENT = {2: (0, 0.3, 0.5), 3: (0, 0.2, 0.3)}
+_UNEXPLAINED = 0.2  # The least share of the images' variance that the stiffnesses allow for.
+_SETTLED = 3.0  # Nodes: the blur that leaves of a change what the coarser levels have settled.
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
 _PRICE = 1.9  # Times chance and the root of the strain: more than bending unrelated images gains.
@@ -55,9 +58,12 @@ class Proposal:
 
 
 def descend(
-    level: Level, change: Array, stiffness: float, anchors: Anchors | None
+    level: Level, change: Array, priors: Sequence[tuple[float, Array]], anchors: Anchors | None
 ) -> Generator[None, None, Array]:
-    """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum."""
+    """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum.
+
+    Each prior is a stiffness and its mean, a warp.
+    """
     previous = change
     for _ in range(STEPS):
         ahead = level.start + change + np.float32(_MOMENTUM) * (change - previous)
@@ -66,8 +72,7 @@ def descend(
         if anchors:
             anchors.add_to(seen, level, warp)
         yield
-        priors = [(_SMOOTHNESS, warp), (stiffness - _SMOOTHNESS, warp - level.start)]
-        step = newton_step(seen, [prior for prior in priors if prior[0] > 0], level.steps)
+        step = newton_step(seen, [(weight, warp - mean) for weight, mean in priors], level.steps)
         previous, change = change, warp + step - level.start
         yield
     return change
@@ -96,7 +101,7 @@ def validated(
     highest, last = score(change, best), -np.inf
     yield
     for choice in range(max(0, (coarser.choice or 0) - 1), len(STIFFNESSES)):
-        change = yield from descend(level, change, STIFFNESSES[choice], anchors)
+        change = yield from descend(level, change, _priors(choice, level.start), anchors)
         refined = finer.refined(level, change)
         proposal = Proposal(refined, choice, finer.agreement(finer.start + refined), best.chance)
         present = score(change, proposal)
@@ -106,6 +111,27 @@ def validated(
             best, highest = proposal, present
         last = present
     return best
+
+
+def polished(
+    finest: Level, proposal: Proposal, anchors: Anchors | None
+) -> Generator[None, None, Array]:
+    """The change on the finest level. No finer one can judge it, so it keeps the last choice.
+
+    The prior now holds the warp to what the coarser levels found, since the start may be rough.
+    And where the images are nearly the same, their noise is less, so the prior weighs less.
+    """
+    change = proposal.change
+    mean = finest.start + blur(change.shape[1:], _SETTLED)(change)
+    noise = min(1, (1 - proposal.held_out.overall) / _UNEXPLAINED)
+    return descend(finest, change, _priors(proposal.choice or 0, mean, noise), anchors)
+
+
+def _priors(choice: int, mean: Array, scale: float = 1) -> list[tuple[float, Array]]:
+    """One prior smooths the whole warp. The rest of the stiffness holds it to `mean`."""
+    rest = STIFFNESSES[choice] - _SMOOTHNESS
+    flat = np.zeros((), np.float32)
+    return [(scale * _SMOOTHNESS, flat), (scale * rest, mean)][: 1 + (rest > 0)]
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:

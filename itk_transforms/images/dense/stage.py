@@ -23,7 +23,7 @@ from itk_transforms.images.dense.search import (
     STEPS,
     STIFFNESSES,
     Proposal,
-    descend,
+    polished,
     validated,
 )
 from itk_transforms.images.dense.start import Start
@@ -69,13 +69,11 @@ def dense_steps(
         search = validated(level, finer, proposals[-1], pairs)
         proposals.append((yield from counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
 
-    # No finer level can judge the finest, so it follows the choice of the one before. If the
-    # start was as good as every coarser level could make it, the finest may still polish it.
+    # If the start was as good as every coarser level could make it, the finest may still polish it.
     finest, found = levels[0], proposals[-1]
     change, helped = found.change, any(proposal.choice is not None for proposal in proposals)
     if found.choice is not None or (found.beats_chance and not helped):
-        polish = descend(finest, change, STIFFNESSES[found.choice or 0], pairs)
-        change = yield from counted(polish, middle, end, 2 * STEPS)
+        change = yield from counted(polished(finest, found, pairs), middle, end, 2 * STEPS)
 
     spline = yield from counted(_spline(finest, change, origin, whole), end, 0.98, 6)
     grid, held_out = whole.at_most(_MAP_NODES), [p.held_out for p in proposals]

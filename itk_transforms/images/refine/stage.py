@@ -64,12 +64,12 @@ def match_steps(
     for step in range(depth + 1):
         stride, coarser = 2 ** (depth - step), state
         start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
-        work = on_level(scene, stride, region, mask, clicks, coarser, rough)
+        next_is_large = stride > 1 and np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
+        work = on_level(scene, stride, region, mask, clicks, coarser, rough and bool(next_is_large))
         if (state := (yield from counted(work, start, end, _PAUSES))) is None:
             continue
         best_share = max(best_share, state.share)
-        next_is_large = np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
-        if state is coarser or (state.ready and next_is_large):
+        if state is coarser or state.ready:
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
         return _unchanged(mapping, "the images show too little that looks alike")
