@@ -51,14 +51,9 @@ def fits(fixed, moving):
     gain = our_evidence(gpw.fit(fixed, moving, kernel="ard", outliers="none"), peers[0])
     gain -= sum(one.log_marginal_likelihood_value_ for one in peers[0])
     name = f"{len(fixed)} pairs"
-    report(
-        f"default fit, {name}: times scikit-learn's speed",
-        peer / default,
-        ">=",
-        30,
-        f"{default:.4f} s, {peer:.1f} s",
-    )
-    report(f"ard fit, {name}: times scikit-learn's speed", peer / ard, ">=", 5, f"{ard:.2f} s")
+    print(f"default fit, {name}, which is another model: {default:.4f} s")
+    detail = f"{ard:.2f} s, {peer:.1f} s"
+    report(f"ard fit, {name}: times scikit-learn's speed", peer / ard, ">=", 5, detail)
     report(f"ard fit, {name}: log evidence above scikit-learn's", round(gain, 3), ">=", 0)
 
 

@@ -42,18 +42,14 @@ def splits(name, size, count=None, seed=0):
 
 
 def spline(fixed, moving, smoothing=0.0):
-    """The thin-plate spline. It cannot take a fixed point twice, so it gets the first of each."""
-    first = np.sort(np.unique(fixed, axis=0, return_index=True)[1])
+    """The thin-plate spline."""
     kernel = "linear" if fixed.shape[1] == 3 else "thin_plate_spline"
-    return RBFInterpolator(
-        fixed[first], moving[first], kernel=kernel, degree=1, smoothing=smoothing
-    )
+    return RBFInterpolator(*_once(fixed, moving), kernel=kernel, degree=1, smoothing=smoothing)
 
 
 def smoothed_spline(fixed, moving):
     """The spline with the smoothing, of 25 over six decades or none, that leave-one-out prefers."""
-    first = np.sort(np.unique(fixed, axis=0, return_index=True)[1])
-    x, y = fixed[first], moving[first]
+    x, y = _once(fixed, moving)
     distances = cdist(x, x)
     kernel = -distances if x.shape[1] == 3 else xlogy(distances**2, distances)
     free = null_space(np.c_[np.ones(len(x)), x - x.mean(axis=0)].T)
@@ -65,6 +61,12 @@ def smoothed_spline(fixed, moving):
         return np.linalg.norm(inverse @ y / inverse.diagonal()[:, None], axis=1).mean()
 
     return spline(x, y, min([0, *np.median(values) * np.logspace(-3, 3, 25)], key=leave_one_out))
+
+
+def _once(fixed, moving):
+    """The first pair at each fixed point, since a spline cannot take one twice."""
+    first = np.sort(np.unique(fixed, axis=0, return_index=True)[1])
+    return fixed[first], moving[first]
 
 
 def error(warp, fixed, moving):

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
-from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 import itk_transforms as gpw
 from itk_transforms.images.dense import dense_steps
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import to_sitk
+from itk_transforms.images.steps import finished
+from itk_transforms.points.process.posterior import Prior
 
 
 def texture(grid, seed=0):
@@ -39,13 +40,10 @@ def through_corners(grid, function=lambda points: points):
 
 
 def run(*arguments, **options):
-    steps, fractions = dense_steps(*arguments, **options), []
-    while True:
-        try:
-            fractions.append(next(steps))
-        except StopIteration as stop:
-            assert fractions == sorted(fractions) and fractions[0] >= 0 and fractions[-1] == 1
-            return stop.value
+    fractions = []
+    result = finished(dense_steps(*arguments, **options), fractions.append)
+    assert fractions == sorted(fractions) and fractions[0] >= 0 and fractions[-1] == 1
+    return result
 
 
 def mapped(result, points):
@@ -84,6 +82,14 @@ def test_finds_a_known_warp(contrast):
     found = errors(result, waves, inner(grid))
     assert found.mean() < 0.35
     assert np.mean(found < result.uncertainty(inner(grid))) > 0.9
+
+
+def test_the_same_image_is_followed_closely_from_a_start_that_is_rough():
+    grid = square()
+    moving, points = sitk.SmoothingRecursiveGaussian(texture(grid), 1), grid.coarsened(16).points()
+    start = gpw.fit(points, (points + waves(points)) / 2)
+    result = run(seen_through(waves, moving, grid), moving, start)
+    assert errors(result, waves, inner(grid)).mean() < 0.05
 
 
 def test_volumes_in_any_pose_with_thick_slices():
@@ -148,7 +154,8 @@ def test_never_folds_though_the_images_and_the_start_do():
 
     grid = square(96)
     moving, points = texture(grid), grid.coarsened(6).points()
-    start = gpw.fit(points, fold(points)).moved(points, fold(points))  # The plain mean.
+    prior = Prior.learn("multiscale", points, fold(points), None)
+    start = prior.given(points, fold(points), prior.variances(None, points.shape)).mean()
     assert np.linalg.det(start.jacobian(points)).min() < 0
     assert least_determinant(run(seen_through(fold, moving, grid), moving, start), grid) > 0.05
 
@@ -165,10 +172,10 @@ def test_images_that_tell_nothing_leave_the_start(blank):
 def test_sections_are_not_bent_to_match_nuclei_that_they_do_not_share():
     def section(seed):
         centres = np.random.default_rng(seed).random(tissue.shape) < 0.02
-        return grid.image(tissue / tissue.std() + 25 * gaussian_filter(centres.astype(float), 1.2))
+        return grid.image(tissue / tissue.std() + 25 * ndimage.gaussian_filter(1.0 * centres, 1.2))
 
     grid = square(300)
-    tissue = gaussian_filter(np.random.default_rng(0).normal(size=grid.size), 6)
+    tissue = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=grid.size), 6)
     result = run(section(1), section(2), through_corners(grid))
     assert errors(result, lambda points: points, inner(grid)).mean() < 2
 

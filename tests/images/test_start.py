@@ -10,17 +10,24 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.grid import Grid
-from itk_transforms.images.refine import match_steps
-from itk_transforms.images.start import start_steps
+from itk_transforms.images.refine import match_steps, rounds
+from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.steps import finished
 from itk_transforms.points.fit import fit
 from itk_transforms.points.notes import MATCHES_ALONE
+from tests.images.test_refine import changed
 
 SIDE = {2: 160, 3: 48}
 
 
 def start(fixed, moving, **options):
     return finished(start_steps(fixed, moving, **options))
+
+
+@pytest.fixture
+def one_scale(monkeypatch):
+    """It shortens a search that goes on to the end."""
+    monkeypatch.setattr(poses, "_OCTAVES", 0)
 
 
 @cache
@@ -43,10 +50,6 @@ def scan(linear, shift=0, seed=0, warp=None):
     points = warp(points) if warp else points
     values = ndimage.map_coordinates(world(len(linear), seed), points.T + grid.size[0], order=1)
     return grid.image(values.reshape(grid.size).astype(np.float32))
-
-
-def changed(image, function):
-    return Grid.of(image).image(function(sitk.GetArrayFromImage(image)))
 
 
 def turn(degrees, scale=1.0):
@@ -158,18 +161,18 @@ def test_what_does_not_match_is_refused(other):
         start(through_a_lens(scan(np.eye(2))), other())
 
 
-def test_a_volume_is_never_mirrored():
+def test_a_volume_is_never_mirrored(one_scale):
     with pytest.raises(ValueError, match="no more alike"):
         start(scan(np.eye(3)), scan(np.diag([-1.0, 1, 1])))
 
 
-def test_two_poses_that_fit_alike_are_refused():
+def test_two_poses_that_fit_alike_are_refused(one_scale):
     fixed = changed(scan(np.eye(2)), lambda v: v + v[::-1, ::-1])
     with pytest.raises(ValueError, match="more than one pose"):
         start(fixed, changed(fixed, lambda v: np.rot90(v).copy()))
 
 
-def test_a_shell_that_fits_upside_down_does_not_end_the_search():
+def test_a_shell_that_fits_upside_down_does_not_end_the_search(one_scale):
     def head(linear):
         radii = np.linalg.norm(square(3).points() @ linear / [17, 22, 20], axis=1).reshape(
             48, 48, 48
@@ -194,13 +197,14 @@ def test_sections_whose_fine_textures_do_not_correspond():
     assert error(matched, turn(200)) < 0.6
 
 
-def test_a_dense_stage_takes_over_early_only_in_one_contrast():
+def test_a_dense_stage_takes_over_early_only_in_one_contrast(monkeypatch):
     def pairs(moving):
         return len(finished(match_steps(fixed, moving, guess, rough=True)).fixed)
 
+    monkeypatch.setattr(rounds, "_PATCHES", 160)  # On the finest level, and half on the next.
     fixed = sitk.GetImageFromArray(world(3, 0)[:64, :64, :64])
     guess = fit([[30, 30, 30]], [[31, 30, 30]], automatic=[0])
-    assert pairs(fixed) <= 400 < pairs(fixed * -1)
+    assert pairs(fixed) <= 80 < pairs(fixed * -1)
 
 
 def test_bad_input_is_named():

@@ -20,8 +20,8 @@ def test_the_default_is_a_gaussian_process_that_scikit_learn_reproduces():
     fixed, moving = pairs()
     mapping, points = gpw.fit(fixed, moving, outliers="none"), probes(3)
     k, trend = mapping.prior.kernels[0], mapping.posterior.trend
-    rungs = (v * RBF(w) for v, w in zip(k.variances.tolist(), k.widths, strict=True))
-    kernel = sum(rungs, float(k.linear[0, 0]) * DotProduct(0, "fixed") + float(k.bias))
+    scales = (v * RBF(w) for v, w in zip(k.variances.tolist(), k.widths, strict=True))
+    kernel = sum(scales, float(k.linear[0, 0]) * DotProduct(0, "fixed") + float(k.bias))
     peer = GaussianProcessRegressor(kernel, alpha=mapping.noise[:, 0] ** 2, optimizer=None)
     peer.fit(fixed - k.centre, moving - fixed @ trend[:3, :3].T - trend[:3, 3])
     mean, std = peer.predict(points - k.centre, return_std=True)
@@ -43,11 +43,8 @@ def test_it_beats_the_spline_on_real_lungs(datasets):
 def test_units_origin_and_order_change_nothing(seed, count, dimension, power):
     fixed, moving = pairs(count, dimension, seed=seed)
     moving[0] += 30
-    order, unit, points = (
-        np.random.default_rng(seed).permutation(count),
-        10.0**power,
-        probes(dimension),
-    )
+    order = np.random.default_rng(seed).permutation(count)
+    unit, points = 10.0**power, probes(dimension)
     first = gpw.fit(fixed, moving)
     second = gpw.fit((fixed[order] + 5000) * unit, (moving[order] - 700) * unit)
     assert np.array_equal(second.inliers, first.inliers[order])
@@ -181,10 +178,8 @@ def test_a_thin_slab_is_not_flattened_by_its_noise():
 
 def test_repeated_pairs_count_once():
     fixed, moving = pairs(20)
-    once, twice = (
-        gpw.fit(fixed, moving),
-        gpw.fit(np.r_[fixed, fixed[:3]], np.r_[moving, moving[:3]]),
-    )
+    once = gpw.fit(fixed, moving)
+    twice = gpw.fit(np.r_[fixed, fixed[:3]], np.r_[moving, moving[:3]])
     assert np.array_equal(once(probes(3)), twice(probes(3)))
     assert np.array_equal(twice.leave_one_out[20:], once.leave_one_out[:3])
     assert "21, 22, 23" in twice.notes[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
-from itk_transforms.points.process import posterior
+from itk_transforms.points.process import posterior, unfolding
 from tests.made_up import bend, pairs, probes
 
 
@@ -24,15 +24,16 @@ def layout(kind):
 @pytest.mark.parametrize("noise", [None, 0])
 def test_it_agrees_with_the_exact_fit(kind, noise, monkeypatch):
     fixed, moving = layout(kind)
-    exact = gpw.fit(fixed, moving, noise=noise, outliers="none")
-    exact = exact.moved(fixed, moving)  # The plain mean, though it may fold.
-    points = fixed[::5] + 0.5
-    mean, std = exact(points), exact.std(points)
+    known, points = None if noise is None else np.zeros(fixed.shape), fixed[::5] + 0.5
+    prior = posterior.Prior.learn("multiscale", fixed, moving, known)
+    exact = prior.given(fixed, moving, prior.variances(known, fixed.shape))
     monkeypatch.setattr(posterior, "EXACT_UP_TO", 100)
-    near = exact.moved(fixed, moving)
-    assert np.abs(near(points) - mean).max() < 0.03
-    assert np.median(near.std(points) / std) == pytest.approx(1, abs=0.15)
-    assert near.leave_one_out.mean() == pytest.approx(exact.leave_one_out.mean(), rel=0.1)
+    near = prior.given(fixed, moving, exact.variances)
+    assert np.abs(near.mean()(points) - exact.mean()(points)).max() < 0.03
+    ratios = np.sqrt(near.predict(points)[1] / exact.predict(points)[1])
+    assert np.median(ratios) == pytest.approx(1, abs=0.15)
+    errors = [np.linalg.norm(each.leave_one_out[0], axis=1).mean() for each in (near, exact)]
+    assert errors[0] == pytest.approx(errors[1], rel=0.1)
 
 
 def test_thousands_of_pairs_with_wrong_ones_through_the_same_calls():
@@ -48,3 +49,17 @@ def test_thousands_of_pairs_with_wrong_ones_through_the_same_calls():
 def test_a_smooth_warp_without_noise_converges():
     fixed = pairs(2500)[0]
     assert np.allclose(gpw.fit(fixed, bend(fixed))(probes(3)), bend(probes(3)), atol=0.1)
+
+
+@pytest.mark.parametrize("relaxations", [12, 1])
+def test_many_pairs_are_unfolded_or_else_say_that_they_are_not_met(relaxations, monkeypatch):
+    monkeypatch.setattr(unfolding, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(unfolding, "_RELAXATIONS", relaxations)
+    fixed, moving = pairs(150, 2, noise=1.5)
+    mapping = gpw.fit(fixed, moving, noise=0, outliers="none")
+    around = np.repeat(fixed, 20, axis=0) + probes(2, 3000) / 25 - 2
+    volumes = [np.linalg.det(m.jacobian(around)).min() for m in (mapping.posterior.mean(), mapping)]
+    assert volumes[0] < 0 < volumes[1]
+    is_met = np.median(np.linalg.norm(mapping(fixed) - moving, axis=1)) < 2
+    assert is_met == (relaxations > 1)
+    assert is_met != any(finding.serious for finding in mapping.findings)

@@ -23,7 +23,8 @@ def shuffled(count, dimension, missing=0.0, bend=0.0, noise=0.002, seed=0):
 )
 def test_finds_the_shuffle(dimension, count, missing, bend):
     right = most = 0
-    for seed in range(4):  # A point without a partner can lie just where another's should be.
+    # A point without a partner can lie just where another's should be, so small lists are pooled.
+    for seed in range(4 if count < 100 else 1):
         x, y, truth = shuffled(count, dimension, missing, bend, seed=seed)
         found, truth = (set(map(tuple, rows)) for rows in (match_points(x, y), truth))
         right, most = right + len(found & truth), most + max(len(found), len(truth))

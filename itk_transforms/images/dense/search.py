@@ -118,12 +118,11 @@ def polished(
 ) -> Generator[None, None, Array]:
     """The change on the finest level. No finer one can judge it, so it keeps the last choice.
 
-    The prior now holds the warp to what the coarser levels found, since the start may be rough.
-    And where the images are nearly the same, their noise is less, so the prior weighs less.
+    Images that are nearly the same have less noise, and their start is only rough. So the prior
+    weighs less, and its mean moves from the start to what the coarser levels found.
     """
-    change = proposal.change
-    mean = finest.start + blur(change.shape[1:], _SETTLED)(change)
-    noise = min(1, (1 - proposal.held_out.overall) / _UNEXPLAINED)
+    change, noise = proposal.change, min(1, (1 - proposal.held_out.overall) / _UNEXPLAINED)
+    mean = finest.start + np.float32(1 - noise) * blur(change.shape[1:], _SETTLED)(change)
     return descend(finest, change, _priors(proposal.choice or 0, mean, noise), anchors)
 
 

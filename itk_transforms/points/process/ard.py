@@ -9,6 +9,7 @@ from itk_transforms.points.process.regression import cholesky, log_evidence
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
 STARTS = 12
+_STARTING_PAIRS = 300  # Of more, so many are climbed from every start, and all from the best.
 MOST_PAIRS = 1000  # Beyond this, a sample of the pairs chooses the hyperparameters.
 
 # For v0, a0, a1, v1 and each alpha, in units of the points' and the targets' RMS radius:
@@ -50,24 +51,31 @@ class Evidence:
 
     def maximise(self) -> Floats:
         """The best of 12 local maxima, from seeded starts."""
+        low, high = np.log(self._per_parameter(START_RANGES)).T
+        starts = np.random.default_rng(0).uniform(low, high, (STARTS, len(low)))
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.points))[:_STARTING_PAIRS])
+        noise = None if self.noise is None else self.noise[rows]
+        sample = Evidence(self.points[rows], self.targets[rows], noise)
+        maxima = [sample._climb(start, 1e-2) for start in starts]
+        return self._climb(max(maxima, key=lambda theta: self(theta)[0]), 1e-6)
+
+    def _climb(self, start: Floats, tolerance: float) -> Floats:
+        """L-BFGS, until the gradient is within the tolerance."""
         from scipy.optimize import minimize  # Slow to import, and only this kernel needs it.
 
-        rows = [0, 1, 2, 3] + [4] * self.points.shape[1]
-        low, high = np.log(START_RANGES[rows]).T
-        starts = np.random.default_rng(0).uniform(low, high, (STARTS, len(rows)))
+        count, bounds = len(self.targets), np.log(self._per_parameter(BOUNDS))
 
         def loss(theta: Floats) -> tuple[float, Floats]:
             evidence, gradient = self(theta)
-            return -evidence / len(self.targets), -gradient / len(self.targets)
+            return -evidence / count, -gradient / count
 
-        def climb(start: Floats, gtol: float) -> tuple[float, Floats]:
-            options = {"gtol": gtol / len(self.targets), "ftol": 1e-13, "maxcor": 20}
-            bounds = np.log(BOUNDS[rows])
-            end = minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
-            return end.fun, end.x
+        options = {"gtol": tolerance / count, "ftol": 1e-13, "maxcor": 20}
+        end = minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+        return np.asarray(end.x)
 
-        best = min((climb(start, 1e-2) for start in starts), key=lambda found: found[0])
-        return climb(best[1], 1e-6)[1]
+    def _per_parameter(self, ranges: Floats) -> Floats:
+        """A table of ranges, with its last row once for each axis."""
+        return ranges[[0, 1, 2, 3] + [4] * self.points.shape[1]]
 
 
 def has_enough(points: Floats) -> bool:

@@ -38,9 +38,10 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
     if not np.linalg.det(linear) or not len(find_folds(mean, linear, _FOLDED)):
         return (mean,), np.zeros(len(fixed), bool)
 
-    targets, steps = mean.map(fixed), [_relaxed(posterior, linear)]
+    targets, steps = mean.map(fixed), [_relaxed(posterior, mean, linear)]
     if len(fixed) > EXACT_UP_TO:  # The iterative solver cannot meet points exactly.
-        return tuple(steps), np.zeros(len(fixed), bool)
+        only_the_trend = not steps[0].gaussians.weights.any()
+        return tuple(steps), np.full(len(fixed), only_the_trend)
     here = steps[0].map(fixed)
     least = _PRECISION * max(radius(targets), np.ptp(targets - here))
     goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
@@ -76,22 +77,27 @@ def _reference(posterior: Posterior, mean: Warp) -> Floats:
     return own if np.linalg.det(np.linalg.pinv(trend) @ own) > _MARGIN else trend
 
 
-def _relaxed(posterior: Posterior, linear: Floats) -> Warp:
-    """The posterior mean, once the pairs that pull hardest near each fold pull less."""
+def _relaxed(posterior: Posterior, mean: Warp, linear: Floats) -> Warp:
+    """The posterior mean, once the pairs that pull hardest near each fold pull less.
+
+    If that does not end the folding, it is the trend alone.
+    """
     prior, fixed, moving = posterior.prior, posterior.fixed, posterior.moving
-    tree = KDTree(fixed)
+    tree, folds, many = KDTree(fixed), fixed[:0], len(fixed) > EXACT_UP_TO
     for attempt in range(_RELAXATIONS):
-        mean = posterior.mean()
-        if not len(folds := find_folds(mean, linear, _MARGIN)):
+        if many and len(folds):  # A search is slow, so the folds that are known are mended first.
+            folds = folds[np.linalg.det(mean.derivative(folds)) / np.linalg.det(linear) < _MARGIN]
+        if not (many and len(folds)) and not len(folds := find_folds(mean, linear, _MARGIN)):
             return mean
         near = tree.query(folds, np.arange(min(4 << attempt // 2, len(fixed))) + 1)[1]
         pulls = np.linalg.norm(mean.gaussians.weights[0], axis=1)[near]
         culprits = np.unique(near[pulls >= pulls.max(axis=1, keepdims=True) / 2])
         # As much noise again as a pair's leave-one-out variance halves its pull.
         variances = posterior.variances.copy()
-        haste = 2**attempt if len(fixed) > EXACT_UP_TO else 2 ** (attempt // 3)
+        haste = 2**attempt if many else 2 ** (attempt // 3)
         variances[culprits] += haste * posterior.leave_one_out[1][culprits]
         posterior = prior.given(fixed, moving, variances)
+        mean = posterior.mean()
     nothing = Gaussians(fixed[:1], mean.gaussians.widths[:1], np.zeros((1, 1, fixed.shape[1])))
     return Warp(posterior.trend, nothing)
 
@@ -108,7 +114,7 @@ def _step(here: Floats, targets: Floats, short: Bools, least: float) -> Warp:
     kernel = Kernel.local(np.outer(scales, np.ones(here.shape[1])), scales**2, 0.0)
     exact = np.full(here[near].shape, least**2 / 100)
     posterior = Prior((kernel,), "identity").given(here[near], targets[near], exact)
-    return _relaxed(posterior, np.eye(here.shape[1]))
+    return _relaxed(posterior, posterior.mean(), np.eye(here.shape[1]))
 
 
 def _collisions(points: Floats, first: Floats, second: Floats, least: float) -> Ints:
