@@ -53,7 +53,7 @@ def dense_steps(
     """Refine a mapping down to the voxel. Yields the fraction done; to cancel, stop iterating.
 
     Args:
-        start: Fixed to moving, right to within about a tenth of the anatomy's width.
+        start: Fixed to moving, right to within about a twentieth of the anatomy's width.
         mask: Where in the fixed space to compare the images: its nonzero voxels, on any grid.
         anchors: Pairs to heed as well: fixed points, (N, D), moving points, (N, D), and the
             variance of each pair's coordinates in the moving space, (N,).
