@@ -131,19 +131,25 @@ class Field:
         shape, done, voxels = np.array(_BLOCK[self.grid.dimension]), 0, math.prod(self.grid.size)
         size, spare = compiled.job_size(self.cost), threading.local()
 
-        def visit_block(region: Sampling, box: Box) -> int:
-            with compiled.job(size):
-                axes = self._axes(box)
-                work(Block(self.grid, box, axes, region.lattices(self._axes(box, rim)), spare))
-            return math.prod(axis.count for axis in axes)
-
-        for region in _boxes(tuple(map(range, self.grid.size)), self._region(shape)):
+        def sampled(box: Box) -> Sampling:
             with serial_blas, compiled.job(size):
-                axes = self._axes(region, rim)
-                whole = sampling(
+                axes = self._axes(box, rim)
+                return sampling(
                     self.transform, self.frame, axes, self.tolerance, displacements=True
                 )
-            for count in in_parallel(partial(visit_block, whole), _boxes(region, shape)):
+
+        def visit_block(region: Sampling | None, box: Box) -> int:
+            with compiled.job(size):
+                lattices = (region or sampled(box)).lattices(self._axes(box, rim))
+                work(Block(self.grid, box, self._axes(box), lattices, spare))
+            return math.prod(map(len, box))
+
+        # A spline is local, so each block samples it alone. Other kinds sample a region at once.
+        whole = tuple(map(range, self.grid.size))
+        is_local = isinstance(self.transform.parts[0], Spline)
+        for region in [whole] if is_local else _boxes(whole, self._region(shape)):
+            shared = None if is_local else sampled(region)
+            for count in in_parallel(partial(visit_block, shared), _boxes(region, shape)):
                 done += count
                 if progress:
                     progress(done / voxels)
@@ -164,8 +170,7 @@ class Field:
 
     def _region(self, shape: Ints) -> Ints:
         """The size, in whole blocks, of the parts of the grid that one lattice can cover."""
-        predictable = not isinstance(self.transform.parts[0], Spline)  # It may need every voxel.
-        stride = np.maximum(1, (self.step if predictable else 0) / self.grid.spacing)
+        stride = np.maximum(1, self.step / self.grid.spacing)
         blocks: Ints = -(-np.array(self.grid.size) // shape)
         while np.prod(blocks * shape / stride) > _MOST_NODES and blocks.max() > 1:
             longest = np.argmax((blocks > 1) * blocks * shape / stride)

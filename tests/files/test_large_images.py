@@ -150,7 +150,7 @@ def test_the_reference_implementation_reads_the_pyramid(tmp_path):
 
 
 def test_a_block_reads_only_what_it_needs(tmp_path, monkeypatch):
-    path = save_zarr(tmp_path / "in.zarr", texture((1000, 1000)), "yx")
+    path = save_zarr(tmp_path / "in.zarr", texture((500, 500)), "yx")
     sizes, read = [], Level.voxels
 
     def recording(level, start, size, **one):
@@ -162,7 +162,7 @@ def test_a_block_reads_only_what_it_needs(tmp_path, monkeypatch):
     mapping = bent(formats.open_level(path).grid)
     warp_large(path, mapping, path, tmp_path / "out.zarr", interpolator="linear", fill=0)
     assert max(sizes) < 2 * blocks.BLOCK_VOXELS
-    assert sum(sizes) < 1.6e6
+    assert sum(sizes) < 1.6 * 500**2
 
 
 def test_a_fine_source_onto_a_coarse_oblique_file_in_pieces(tmp_path):

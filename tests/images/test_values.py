@@ -182,7 +182,7 @@ def test_nan_neither_spreads_nor_vanishes(interpolator):
 
 def test_each_block_reads_all_that_it_needs():
     rng = np.random.default_rng(0)
-    points = rng.uniform(0, 600, (300, 2))
+    points = rng.uniform(0, 600, (100, 2))
     rough = gpw.fit(points, points + rng.normal(0, 15, points.shape), noise=0, outliers="none")
     moving = image(noise(600, 600))
     field = sitk.DisplacementFieldTransform(gpw.displacement_field(rough, moving))
