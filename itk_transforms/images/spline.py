@@ -173,8 +173,8 @@ def _bounded(spline: Spline, region: Grid) -> Spline:
     if spline.bounded:
         return spline
     index = spline.grid.to_index(region.corners)
-    beyond = np.maximum(-index, index - spline.grid.size + 1).max()
-    margin = int(np.clip(np.ceil(beyond) + 1, 1, max(spline.grid.size) // 8 + 2))
+    beyond = np.maximum(-index, index - spline.grid.size + 1).max(axis=0)
+    margin = np.clip(np.ceil(beyond) + 1, 1, max(spline.grid.size) // 8 + 2).astype(int)
     return replace(spline.padded(margin), bounded=True)
 
 

@@ -159,6 +159,8 @@ def test_pictures_are_registered_and_exported_in_2d(user, tmp_path):
     flat = PROBES * (1, 1, 0)
     assert np.abs(shown(user, flat) - moved(flat)).mean() < 0.3
     assert agreement(user) > 0.9
+    user.save("save_transform", tmp_path / "warp.h5")
+    assert (tmp_path / "warp.h5").stat().st_size < 2.5e6  # No thick stack of copies of the slice.
     user.save("export_mapping", tmp_path / "mapping.json")
     mapping = Transform.load(tmp_path / "mapping.json")
     np.testing.assert_allclose(-mapping(-flat[:, :2]), shown(user, flat)[:, :2], atol=0.1)

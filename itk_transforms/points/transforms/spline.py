@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Affine, Transform
 from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
@@ -111,10 +111,11 @@ class Spline(Transform):
         places = affine_on(np.c_[frame, np.zeros(len(frame))], shifts.axes)
         return replace(shifts, coefficients=self._affine.map(places + shifts.coefficients))
 
-    def padded(self, nodes: int) -> Spline:
-        """The same unbounded spline, on a grid that is so many nodes larger on every side."""
-        grid = self.grid.block([-nodes] * self.dimension, np.add(self.grid.size, 2 * nodes))
-        widths = [(nodes, nodes)] * self.dimension + [(0, 0)]
+    def padded(self, nodes: int | Ints) -> Spline:
+        """The same unbounded spline, on a grid with so many more nodes at each end of x, y, z."""
+        each = np.broadcast_to(nodes, self.dimension)
+        grid = self.grid.block(-each, self.grid.size + 2 * each)
+        widths = [(n, n) for n in each[::-1]] + [(0, 0)]
         return replace(self, grid=grid, coefficients=np.pad(self.coefficients, widths, "edge"))
 
     @cached_property
