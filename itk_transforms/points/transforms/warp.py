@@ -93,7 +93,7 @@ class Warp(Transform):
             steps = np.minimum(
                 (_FOURTH_DIFFERENCES * tolerance / fourth) ** 0.25, self.gaussians.widths
             )
-        return np.where(height > tolerance / 8, steps, np.inf)
+        return np.where(height > tolerance / 2, steps, np.inf)
 
     def terms(self, frame: Floats, tolerance: float, coarsest: float = 0) -> Terms | None:
         """The warp at `frame @ u`, ready for a grid of u, or None if it does not factorise there.
