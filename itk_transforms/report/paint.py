@@ -29,14 +29,17 @@ class Window:
     histogram: Floats  # The ink at each of `_LEVELS`.
 
     @classmethod
-    def of(cls, slices: Sequence[Floats], bright: bool) -> Window:
-        values = np.concatenate([grey.ravel()[:: grey.size // _SAMPLE | 1] for grey in slices])
-        values = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
+    def of(cls, slices: Sequence[Floats], bright: bool, beside: Sequence[Floats]) -> Window:
+        """Histograms compare only over the same pixels, so it omits those that `beside` lacks."""
+        values, others = _sample(slices), _sample(beside)
+        known = np.isfinite(values)
+        shared = values[known & np.isfinite(others)]
+        values = values[known] if known.any() else np.zeros(1)
         low, high = np.percentile(values, [0.5, 99.5])
         if low == high:
             low, high = values.min(), values.max()
         start, width = (high, low - high) if bright else (low, high - low)
-        inks = ((values - start) / (width or 1)).clip(0, 1)
+        inks = (((shared if len(shared) else values) - start) / (width or 1)).clip(0, 1)
         return cls(float(start), float(width or 1), np.quantile(inks, _LEVELS))
 
     def shades(self, grey: Floats, like: Window) -> np.ndarray:
@@ -88,6 +91,10 @@ def data_url(pixels: np.ndarray) -> str:
     file, kind = io.BytesIO(), "jpeg" if pixels.ndim == 2 else "png"
     Image.fromarray(pixels).save(file, kind, quality=85, compress_level=3)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _sample(slices: Sequence[Floats]) -> Floats:
+    return np.concatenate([grey.ravel()[:: grey.size // _SAMPLE | 1] for grey in slices])
 
 
 def _bytes(values: Floats) -> np.ndarray:

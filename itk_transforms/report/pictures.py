@@ -50,8 +50,10 @@ def pictures(
             shift = np.append(shift[:2], moving.GetOrigin()[2] - fixed.GetOrigin()[2])
         greys["before"] = [_cut(moving, replace(g, origin=g.origin + shift)) for g in grids]
 
-    own = paint.Window.of(greys["fixed"], bright)
-    other = paint.Window.of(greys["after"], has_bright_background(evaluation.moving))
+    own = paint.Window.of(greys["fixed"], bright, greys["after"])
+    other = paint.Window.of(
+        greys["after"], has_bright_background(evaluation.moving), greys["fixed"]
+    )
     return [
         {name: (own if name == "fixed" else other).shades(greys[name][n], own) for name in greys}
         for n in range(len(grids))

@@ -16,7 +16,9 @@ from selenium import webdriver
 from selenium.webdriver import Keys
 
 import itk_transforms as gpw
+from itk_transforms.example import FOLDER
 from itk_transforms.images.grid import Grid
+from itk_transforms.report.pictures import pictures
 from itk_transforms.report.planes import stacks
 
 
@@ -151,6 +153,14 @@ def test_unusual_cases_get_a_report(gpwarp, phantom, browse, kind):
     assert (outcome.status, outcome.err) == (0, "")
     assert not re.search(r"\bnan\b", Page().text + outcome.out)
     assert seen(browse()(".slice")[1]).std() > 20
+
+
+def test_a_smaller_field_of_view_does_not_tint_what_agrees():
+    moving = sitk.ReadImage(FOLDER / "fixed.nii.gz")[:, :, 80]
+    fixed = sitk.ConstantPad(moving, [60, 60], [60, 60])
+    found = gpw.evaluate(sitk.TranslationTransform(2), fixed=fixed, moving=moving)
+    (shown,) = pictures(found, stacks(found.domain, np.zeros(2)), shift=None, bright=False)
+    assert abs(shown["fixed"].astype(int) - shown["after"]).max() < 8
 
 
 @pytest.mark.parametrize("order", ["LPS", "RAS", "PIR", "SLA"])
