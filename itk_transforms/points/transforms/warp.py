@@ -146,20 +146,18 @@ class Warp(Transform):
         if work <= (_EXACT_UP_TO if tolerance is None else _EXACT_UP_TO / 8):
             return _Near(self)
         tolerance = tolerance or _PRECISION * self._size
-        steps = self.steps(tolerance).min(axis=1)
         low, high = points.min(axis=0), points.max(axis=0)
-        low, high = low - margin * (high - low), high + margin * (high - low)
-        affordable = [
-            step
-            for step in steps[np.isfinite(steps)]
-            if np.prod((high - low) / step + 4) <= min(_MOST_NODES, work / 64)
-        ]
-        if not affordable:
+        extent, each = (high - low).max(), self.steps(tolerance)
+        low, high, steps = low - margin * extent, high + margin * extent, each.min(axis=1)
+        for step in np.sort(steps[np.isfinite(steps)]):
+            along = each[steps >= step].min(axis=0).clip(max=max(step, extent))
+            if np.prod((high - low) / along + 4) <= min(_MOST_NODES, work / 64):
+                break
+        else:
             return _Near(self)
-        step = min(affordable)
         terms = self.terms(np.eye(len(low)), tolerance, coarsest=step)
         assert terms is not None
-        axes = [Axis(a, b - a, 2).nodes(step) for a, b in zip(low, high, strict=True)]
+        axes = [Axis(a, b - a, 2).nodes(h) for a, b, h in zip(low, high, along, strict=True)]
         lattice = terms.lattice(axes, [True] * len(axes))
         return _Near(self, (lattice, self.gaussians.scales(steps < step), np.array([low, high])))
 
