@@ -20,6 +20,7 @@ from itk_transforms.images.spline import (
     to_sitk,
 )
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, chain
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
@@ -150,8 +151,11 @@ def _shells(field: Field, domain: Grid) -> tuple[Floats, list[Spline]]:
     rest = Affine(matrix).inverted() @ field.transform
     while len(boxes) > 1 and _is_identity(rest, boxes[-2], boxes[-1], field.tolerance):
         boxes.pop()
-    steps = [(box.spacing * box.size).max() / cells for box in boxes]
-    near = [sampled_spline(field, *each, matrix)[0] for each in zip(boxes, steps, strict=True)]
+
+    def shell(box: Grid) -> Spline:
+        return sampled_spline(field, box, (box.spacing * box.size).max() / cells, matrix)[0]
+
+    near = list(in_parallel(shell, boxes))
     return matrix, near + far * (len(boxes) < len(margins))
 
 

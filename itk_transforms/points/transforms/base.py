@@ -19,12 +19,13 @@ from itk_transforms.atomic import atomic
 from itk_transforms.points.arrays import Bools, Floats, as_points, frozen
 from itk_transforms.points.linear import transform
 from itk_transforms.points.threads import serial_blas
-from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
+from itk_transforms.points.transforms.lattice import Axis, Lattice
 
 if TYPE_CHECKING:
     import SimpleITK as sitk
 
 TransformLike: TypeAlias = Union["Transform", "sitk.Transform"]
+Sampled: TypeAlias = tuple[Lattice, Floats]  # A function as a lattice plus an affine, (D, D + 1).
 
 
 class Transform(ABC):
@@ -139,7 +140,7 @@ class Transform(ABC):
         """The simple transforms that make up this one, in the order in which they act."""
         return (self,)
 
-    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Lattice | None:
+    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Sampled | None:
         """Where the points `frame @ u` of a grid go, if this kind has a quick way to tell."""
         return None
 
@@ -204,10 +205,15 @@ class Affine(Transform):
             matrix[:, [0, 1, 3]], matrix[:3, 2] = self.matrix, normal / self.stretch
         return Affine(matrix)
 
-    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Lattice:
+    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Sampled:
         nodes = tuple(axis.nodes(axis.step * axis.count) for axis in axes)
-        values = affine_on(np.c_[self.matrix[:-1, :-1] @ frame, self.matrix[:-1, -1]], nodes)
-        return Lattice(nodes, (True,) * len(nodes), values)
+        zeros = np.zeros((*(axis.count for axis in nodes), self.moving_dimension))
+        return Lattice(nodes, (True,) * len(nodes), zeros), self.in_frame(frame)
+
+    def in_frame(self, frame: Floats) -> Floats:
+        """The map at `frame @ u` as an affine function of u."""
+        affine: Floats = np.column_stack([self.matrix[:-1, :-1] @ frame, self.matrix[:-1, -1]])
+        return affine
 
 
 class Composite(Transform):

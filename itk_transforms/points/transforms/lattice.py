@@ -81,15 +81,16 @@ class Lattice:
 
     def around(self, axes: Sequence[Axis]) -> Lattice | None:
         """The part of a smooth lattice that a grid needs, or None if the grid reaches beyond it."""
-        window, kept = [], []
-        for nodes, axis in zip(self.axes, axes, strict=True):
-            ends = (axis.coordinates[[0, -1]] - nodes.start) / nodes.step
-            if np.abs((inside := _clamped(ends, nodes, self.degree)) - ends).max() > 1e-6:
-                return None
-            first, *_, last = basis(inside, self.degree)[0].ravel().tolist()
-            window.append(slice(first, last + 1))
-            kept.append(nodes.part(first, last - first + 1))
+        window = [_needed(*each, self.degree) for each in zip(self.axes, axes, strict=True)]
+        if None in window:
+            return None
+        kept = (a.part(w.start, w.stop - w.start) for a, w in zip(self.axes, window, strict=True))
         return replace(self, axes=tuple(kept), coefficients=self.coefficients[tuple(window)])
+
+    def times(self, matrix: Floats) -> Lattice:
+        """The spline with each value multiplied by a matrix."""
+        vectors = self.coefficients.astype(np.float64).reshape(-1, matrix.shape[1]) @ matrix.T
+        return replace(self, coefficients=vectors.reshape(*self.coefficients.shape[:-1], -1))
 
     def on(
         self,
@@ -192,9 +193,9 @@ def affine_on(affine: Floats, axes: Sequence[Axis]) -> Floats:
     *slow, fast = (axis.coordinates for axis in axes)
     slopes = zip(np.ix_(*slow), affine.T, strict=False)
     starts = sum((ramp[..., None] * slope for ramp, slope in slopes), affine[:, -1])
-    values = np.repeat(starts[..., None, :], len(fast), axis=-2)
-    values += fast[:, None] * affine[:, len(slow)]
-    return values
+    values = np.tile(starts, len(fast))  # Whole rows, since numpy is slow along a short axis.
+    values += np.outer(fast, affine[:, len(slow)]).ravel()
+    return values.reshape(*starts.shape[:-1], len(fast), -1)
 
 
 def basis(position: Floats, degree: int = 3, differentiate: bool = False) -> tuple[Ints, Floats]:
@@ -207,6 +208,16 @@ def basis(position: Floats, degree: int = 3, differentiate: bool = False) -> tup
 
 
 @lru_cache(maxsize=256)  # The blocks of a grid share their axes.
+def _needed(nodes: Axis, axis: Axis, degree: int) -> Any:
+    """The slice of the nodes that one axis of a grid needs, or None if it reaches beyond them."""
+    ends = (axis.coordinates[[0, -1]] - nodes.start) / nodes.step
+    if np.abs((inside := _clamped(ends, nodes, degree)) - ends).max() > 1e-6:
+        return None
+    first, *_, last = basis(inside, degree)[0].ravel().tolist()
+    return slice(first, last + 1)
+
+
+@lru_cache(maxsize=256)
 def _along(nodes: Axis, axis: Axis, degree: int, differentiate: bool) -> tuple[slice, Band | None]:
     """The nodes that one axis of a grid needs, and their weights. Degree 0 is for samples."""
     position = (axis.coordinates - nodes.start) / nodes.step

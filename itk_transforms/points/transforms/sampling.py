@@ -44,15 +44,18 @@ def sampling(
     first, *others = transform.parts
     rest = chain(*others) if others else None
     near = tolerance / (2 * rest.stretch if rest else 1)
-    is_square = np.allclose(frame.T @ frame, np.eye(frame.shape[1]), atol=_SQUARE)
-    direct = first.lattice(frame, axes, near) if is_square else None
-    if direct is None:
+    is_square = np.abs(frame.T @ frame - np.eye(frame.shape[1])).max() < _SQUARE
+    sampled = first.lattice(frame, axes, near) if is_square else None
+    if sampled is None:
         whole = partial(_point_by_point, chain(transform), frame, tolerance, displacements)
         return Sampling(None, Samples.of(whole, axes, transform.step(tolerance), tolerance))
+    direct, affine = sampled
     if isinstance(rest, Affine):
-        direct, rest = replace(direct, coefficients=rest.map(direct.coefficients)), None
+        direct = direct.times(rest.matrix[:-1, :-1])
+        affine, rest = rest.matrix[:-1] @ np.r_[affine, np.eye(len(axes) + 1)[-1:]], None
     if displacements:
-        direct = replace(direct, coefficients=direct.coefficients - _places(frame, direct.axes))
+        affine = affine - np.pad(frame, [(0, 0), (0, 1)])
+    direct = replace(direct, coefficients=direct.coefficients + affine_on(affine, direct.axes))
     if rest is None:
         return Sampling(direct, None)
 

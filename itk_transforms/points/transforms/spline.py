@@ -10,8 +10,8 @@ import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Affine, Transform
-from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
+from itk_transforms.points.transforms.base import Affine, Sampled, Transform
+from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 
 _MARGIN = 2  # Nodes beyond which a cubic B-spline no longer feels a coefficient.
@@ -99,17 +99,16 @@ class Spline(Transform):
         coefficients = np.stack([np.pad(self.coefficients, [(0, 0), (0, 0), (0, 1)])] * count)
         return replace(self, matrix=self._affine.in_3d.matrix, grid=grid, coefficients=coefficients)
 
-    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Lattice | None:
-        if not np.allclose(frame, self._frame, rtol=0, atol=1e-6):
+    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Sampled | None:
+        if np.abs(frame - self._frame).max() > 1e-6:
             return None
         shifts = self._displacements.around(axes)
         if shifts is None or any(a.step > n.step for a, n in zip(axes, shifts.axes, strict=True)):
-            values = self._displacements.on(axes).astype(np.float64)
+            values = self._displacements.on(axes).copy()
             for axis in range(len(axes) * self.bounded):
                 np.moveaxis(values, axis, 0)[~self._covers(axis, axes[axis].coordinates)] = 0
             shifts = Lattice(tuple(axes), (False,) * len(axes), values)
-        places = affine_on(np.c_[frame, np.zeros(len(frame))], shifts.axes)
-        return replace(shifts, coefficients=self._affine.map(places + shifts.coefficients))
+        return shifts.times(self.matrix[:-1, :-1]), self._affine.in_frame(frame)
 
     def padded(self, nodes: int | Ints) -> Spline:
         """The same unbounded spline, on a grid with so many more nodes at each end of x, y, z."""

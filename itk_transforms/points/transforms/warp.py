@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, radius
 from itk_transforms.points.linear import transform
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.base import Affine, Sampled, Transform
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
@@ -77,12 +77,13 @@ class Warp(Transform):
     def step(self, tolerance: float) -> float:
         return float(self.steps(tolerance).min(initial=np.inf))
 
-    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Lattice | None:
+    def lattice(self, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Sampled | None:
         if (terms := self.terms(frame, tolerance)) is None:
             return None
         widest = [_MOST_STRIDE * axis.step for axis in axes]
         steps = np.minimum(terms.steps.min(axis=0, initial=np.inf), widest)
-        return terms.lattice(*Lattice.layout(axes, steps))
+        bends = replace(terms, affine=0 * terms.affine)
+        return bends.lattice(*Lattice.layout(axes, steps)), terms.affine
 
     def steps(self, tolerance: float) -> Floats:
         """The B-spline step, (R, D), that keeps each scale within tolerance. It is infinite for a
@@ -106,7 +107,7 @@ class Warp(Transform):
         if gaussians is None:
             return None
         fineness = (steps / self.gaussians.widths)[kept].min(axis=1, keepdims=True)
-        affine = np.c_[self.matrix[:-1, :-1] @ frame, self.matrix[:-1, -1]]
+        affine = Affine(self.matrix).in_frame(frame)
         return Terms(affine, gaussians, fineness * gaussians.widths, tolerance)
 
     @cached_property
