@@ -11,7 +11,7 @@ import numpy as np
 import itk_transforms as gpw
 from image_sets import cases
 from itk_transforms.points.arrays import radius
-from itk_transforms.points.transforms.base import chain
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 from measure import report
 

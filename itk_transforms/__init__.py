@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from itk_transforms.points.robust.consensus import Consensus as Consensus
     from itk_transforms.points.robust.mean_shift import mean_shift as mean_shift
     from itk_transforms.points.robust.ransac import ransac as ransac
-    from itk_transforms.points.transforms.base import Affine as Affine
+    from itk_transforms.points.transforms.affine import Affine as Affine
     from itk_transforms.points.transforms.base import Transform as Transform
     from itk_transforms.points.units import Calibration as Calibration
     from itk_transforms.points.unordered import match_points as match_points
@@ -107,7 +107,7 @@ _HOMES = {
     "Finding": "points.findings",
     "Pairs": "points.pairs",
     "Transform": "points.transforms.base",
-    "Affine": "points.transforms.base",
+    "Affine": "points.transforms.affine",
     "Folding": "images.trust",
     "Grid": "points.grid",
     "fit": "points.fit",

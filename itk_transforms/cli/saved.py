@@ -16,7 +16,8 @@ from itk_transforms.images.spacing import back_on
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import Transform, chain
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 
 SIDES = ("fixed", "moving")
 OTHER = {"fixed": "moving", "moving": "fixed"}

@@ -15,7 +15,8 @@ from itk_transforms.images.grid import Grid, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
-from itk_transforms.points.transforms.base import Inverse, Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline

@@ -13,7 +13,9 @@ import SimpleITK as sitk
 
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import Reframed
 
 _Grids = Sequence[Grid | None]  # fixed and moving

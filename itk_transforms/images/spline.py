@@ -14,7 +14,9 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
-from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
 from itk_transforms.points.transforms.samples import spline_errors
@@ -38,21 +40,22 @@ def exported(transform: Transform, domain: Grid) -> list[Affine | Spline]:
     transform, domain = in_one_space(transform, domain)
     pieces: list[Affine | Spline] = []
 
+    bumps = {part: bumps_of(part, domain) for part in transform.parts}
+
+    def reached() -> Grid:
+        return image_of(chain(*pieces), domain) if pieces else domain
+
     def stands_alone(part: Transform) -> bool:
-        return isinstance(part, Spline) or bool(bumps_of(part, domain))
+        return isinstance(part, Spline) or bool(bumps[part])
 
     for alone, run in itertools.groupby(transform.parts, stands_alone):
         for part in run if alone else [chain(*run)]:
-            reached = image_of(chain(*pieces), domain) if pieces else domain
             if isinstance(part, Spline):
-                pieces.append(_bounded(part, padded_domain(reached)))
+                pieces.append(_bounded(part, padded_domain(reached())))
             elif alone:
-                pieces += [
-                    spline_of(*bump, np.eye(domain.dimension + 1))
-                    for bump in bumps_of(part, domain)
-                ]
+                pieces += [spline_of(*bump, np.eye(domain.dimension + 1)) for bump in bumps[part]]
             else:
-                pieces.append(part if isinstance(part, Affine) else spline_of(part, reached))
+                pieces.append(part if isinstance(part, Affine) else spline_of(part, reached()))
     return pieces
 
 

@@ -21,7 +21,9 @@ from itk_transforms.images.spline import (
 )
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform, TransformLike
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
 

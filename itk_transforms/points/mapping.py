@@ -19,7 +19,9 @@ from itk_transforms.points.process.linear_model import LinearPosterior, LinearPr
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
 from itk_transforms.points.threads import serial_blas
-from itk_transforms.points.transforms.base import Affine, Transform, chain, checked, shaped_like
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform, checked, shaped_like
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import Estimate
 
 _SECTION = Affine(np.eye(4)[:, [0, 1, 3]])  # It lays a picture in the plane z = 0.

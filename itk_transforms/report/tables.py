@@ -14,7 +14,9 @@ from itk_transforms.images.evaluation.units import coordinate_unit, coordinates,
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.report.markup import Content, Html, numbers, section, table, tag
 from itk_transforms.report.planes import Stack
 from itk_transforms.wording import figure

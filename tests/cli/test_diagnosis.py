@@ -9,7 +9,7 @@ from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outs
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.fit import fit
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 from tools.recipes import radiotherapy
 
 FLIP = np.array([-1, -1, 1])

@@ -18,7 +18,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import image_of
 from itk_transforms.points import compiled
 from itk_transforms.points.transforms import samples
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.spline import Spline
 from tests import made_up
 

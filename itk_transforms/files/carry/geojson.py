@@ -13,7 +13,7 @@ from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.route import Route
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 
 # How many lists deep each type keeps its runs of positions.
 _DEPTHS = {

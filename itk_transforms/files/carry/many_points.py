@@ -12,7 +12,8 @@ from scipy import sparse
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.sampling import on_grid
 
 _MANY = 2**17  # points, from which a grid is quicker

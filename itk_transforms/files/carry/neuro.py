@@ -8,7 +8,7 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 
 from itk_transforms.files.carry.passage import Passage
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 
 # A volume's axes (columns) in FreeSurfer's surface space, whichever way they truly point.
 _SURFACE_AXES = np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]])

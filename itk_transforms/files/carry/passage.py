@@ -17,7 +17,9 @@ from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
-from itk_transforms.points.transforms.base import Affine, Inverse, Transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.spline import Spline
 
 if TYPE_CHECKING:

@@ -16,7 +16,8 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import Affine, Transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 
 _BY_LANDMARKS = "125022", "Fiducial Alignment"  # PS3.16, CID 7100

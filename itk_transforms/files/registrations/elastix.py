@@ -12,7 +12,9 @@ import SimpleITK as sitk
 from itk_transforms.files.registrations import fields
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Affine, Transform, as_transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform, as_transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 
 _LINEAR = {  # ITK's classes with the same parameters, in 2D and 3D

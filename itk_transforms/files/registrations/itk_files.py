@@ -9,7 +9,8 @@ import SimpleITK as sitk
 
 from itk_transforms.files import itk_io
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.transforms.base import Transform, as_transform, chain
+from itk_transforms.points.transforms.base import Transform, as_transform
+from itk_transforms.points.transforms.chain import chain
 
 _HDF5, _TEXT = b"\x89HDF", b"#Insight Transform File"
 _MATLAB = re.compile(rb".{20}\w+_(double|float)_\d_\d\0", re.DOTALL)  # a matrix named by its class

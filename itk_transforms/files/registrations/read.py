@@ -12,7 +12,8 @@ from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
 from itk_transforms.points.grid import frame_digest
-from itk_transforms.points.transforms.base import Chain, Transform, chain
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import Chain, chain
 
 Name: TypeAlias = str | os.PathLike[str]
 

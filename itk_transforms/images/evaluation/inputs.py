@@ -20,7 +20,8 @@ from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Affine, Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.spline import Spline
 
 _CELLS = 16  # Per RMS radius, in the box around the landmarks that stands for a missing image.

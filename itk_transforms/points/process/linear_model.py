@@ -11,7 +11,7 @@ import numpy as np
 from itk_transforms.points.arrays import Floats, radius, rank
 from itk_transforms.points.linear import Model, is_mirrored, least_squares, transform, trend
 from itk_transforms.points.shape import principal_axes
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 
 _VAGUE_NOISE = 0.01  # RMS radii: the guess where the pairs are too few to show their noise.
 _VAGUE_STRAIN = 1.0  # The prior standard deviation of what the pairs leave open.

@@ -23,7 +23,7 @@ from itk_transforms.points.arrays import (
     radius,
 )
 from itk_transforms.points.linear import Model, least_squares, transform
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 
 _MOST_SCORED = 1000  # The most pairs that score a candidate. The refit takes them all.
 _REFITS = 8

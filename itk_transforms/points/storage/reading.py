@@ -14,7 +14,9 @@ from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior, Trend
-from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import DenseEstimate, Reframed
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.spline import Spline

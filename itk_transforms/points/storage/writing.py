@@ -10,8 +10,10 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.process.linear_model import LinearPrior
 from itk_transforms.points.process.posterior import Prior
-from itk_transforms.points.transforms.base import Affine, Inverse, Transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate, Reframed
+from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
 from itk_transforms.points.units import Calibration

@@ -10,14 +10,9 @@ from scipy.special import fdtri
 
 from itk_transforms.points.arrays import Floats, checked_level
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import (
-    Affine,
-    Composite,
-    Transform,
-    chain,
-    checked,
-    shaped_like,
-)
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform, checked, shaped_like
+from itk_transforms.points.transforms.chain import Composite, chain
 from itk_transforms.points.transforms.spline import Spline
 
 

@@ -11,7 +11,10 @@ from functools import partial
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.transforms.base import Affine, Inverse, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
+from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on, summed
 from itk_transforms.points.transforms.samples import Samples, rows_of
 
@@ -54,7 +57,7 @@ def sampling(
         direct = direct.times(rest.matrix[:-1, :-1])
         affine, rest = rest.matrix[:-1] @ np.r_[affine, np.eye(len(axes) + 1)[-1:]], None
     if displacements:
-        affine = affine - np.pad(frame, [(0, 0), (0, 1)])
+        affine = affine - _without_offset(frame)
     direct = replace(direct, coefficients=direct.coefficients + affine_on(affine, direct.axes))
     if rest is None:
         return Sampling(direct, None)
@@ -89,4 +92,8 @@ def _point_by_point(
 
 
 def _places(frame: Floats, axes: Sequence[Axis]) -> Floats:
-    return affine_on(np.c_[frame, np.zeros(len(frame))], axes)
+    return affine_on(_without_offset(frame), axes)
+
+
+def _without_offset(linear: Floats) -> Floats:
+    return np.column_stack([linear, np.zeros(len(linear))])

@@ -4,7 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Affine, Transform, chain
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 
 _LEVER = 1024.0  # The distance at which a linear transform is probed, so that offsets cancel well.

@@ -10,7 +10,8 @@ import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Affine, Sampled, Transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 

@@ -14,7 +14,7 @@ from GPWarpLib.scene import frames, nodes, volumes
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, Verdicts
 from itk_transforms.points.options import Options
-from itk_transforms.points.transforms.base import Affine
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
 
 

@@ -11,7 +11,7 @@ from GPWarpLib.registration import domain
 from GPWarpLib.scene import frames, nodes, transforms
 from itk_transforms.images.spline import image_of
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import chain
+from itk_transforms.points.transforms.chain import chain
 
 _CLASSES = {False: "vtkMRMLTransformNode", True: "vtkMRMLLinearTransformNode"}
 NAME = "GPWarp transform"
