@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, wide, writable
+from itk_transforms.images.grid import Grid, grown, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
@@ -129,7 +129,8 @@ class Field:
 
     def visit(self, work: Callable[[Block], None], progress: Progress = None, rim: int = 0) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
-        shape, done, voxels = np.array(_BLOCK[self.grid.dimension]), 0, math.prod(self.grid.size)
+        usual, done, voxels = _BLOCK[self.grid.dimension], 0, math.prod(self.grid.size)
+        shape = grown(usual, self.grid, math.prod(usual))  # On a single slice, it is wider.
         size, spare = compiled.job_size(self.cost), threading.local()
 
         def sampled(box: Box) -> Sampling:

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid as Grid
 
 
@@ -39,6 +39,14 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     """The slices, x first as SimpleITK takes them, of a block that begins at index `start`."""
     bounds = np.array([start, np.add(start, size)]).T.tolist()
     return tuple(slice(*ends) for ends in bounds)
+
+
+def grown(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
+    """A block's size, cut to the grid, and doubled along its shortest edge up to so many voxels."""
+    block: Ints = np.minimum(size, grid.size)
+    while (block < grid.size).any() and 2 * block.prod() <= voxels:
+        block[np.where(block < grid.size, block, np.inf).argmin()] *= 2
+    return block
 
 
 def wide(grid: Grid) -> Bools:

@@ -10,7 +10,7 @@ import SimpleITK as sitk
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Box, Level
 from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid
+from itk_transforms.images.grid import Grid, grown
 from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.kinds import declare
 from itk_transforms.images.sampler import reached
@@ -26,11 +26,7 @@ _PROBE = {2: 16, 3: 8}  # Voxels between the points that find what a block needs
 
 def block_size(level: Level) -> Ints:
     """Whole chunks, so that no two tasks write to one file."""
-    size = np.array(level.grid.size)
-    block: Ints = np.minimum(size, level.chunk or ome_zarr.CHUNK[len(size)])
-    while (block < size).any() and 2 * block.prod() <= _budget(level):
-        block[np.where(block < size, block, np.inf).argmin()] *= 2
-    return block
+    return grown(level.chunk or ome_zarr.CHUNK[level.grid.dimension], level.grid, _budget(level))
 
 
 def blocks(level: Level) -> list[Box]:
