@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ContextDecorator, ExitStack
 from functools import cache
 from importlib.util import find_spec
@@ -11,16 +12,34 @@ from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+_own = threading.local()  # A thread's pool, or that it is a worker.
 
 
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """`work` on each item, in order. OMP_NUM_THREADS limits the threads, as it limits numpy's."""
-    threads = min(len(items), int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1))
-    if threads < 2:
+    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    if min(threads, len(items)) < 2 or hasattr(_own, "is_worker"):
         yield from map(work, items)
         return
-    with serial_blas, ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items)
+    with serial_blas:
+        pending = deque(_pool(threads).submit(work, item) for item in items)
+        try:
+            while pending:
+                yield pending[0].result()
+                pending.popleft()
+        finally:  # No work goes on after an error.
+            wait([future for future in pending if not future.cancel()])
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """Each caller keeps its own, so that a quick job never waits behind another thread's long one.
+    A forked process has none of the workers, and starts again.
+    """
+    if getattr(_own, "key", None) != (key := (os.getpid(), threads)):
+        mark = _own, "is_worker", True
+        _own.key, _own.pool = key, ThreadPoolExecutor(threads, "gpwarp", setattr, mark)
+    pool: ThreadPoolExecutor = _own.pool
+    return pool
 
 
 class _SerialBlas(ContextDecorator):
