@@ -7,9 +7,12 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declare, declared
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.gaussians import chunks
 
 UPPER = [0, 1, 2, 4, 5, 8]  # Where xx, xy, xz, yy, yz and zz lie in a flattened 3 x 3 matrix,
 FULL = [0, 1, 2, 1, 3, 4, 2, 4, 5]  # and the way back.
+_STEPS = 4  # Enough for a stretch of 2.
+_CONVERGED = 1e-7  # After a step no singular value is below 1, so their squares tell the error.
 
 
 def turned(values: np.ndarray, rotation: Floats) -> np.ndarray:
@@ -34,9 +37,28 @@ def in_other_axes(image: sitk.Image, matrix: Floats) -> sitk.Image:
 
 
 def polar_rotation(matrices: Floats) -> Floats:
-    """The orthogonal factor R of J = R S. It mirrors where J does."""
-    left, _, right = np.linalg.svd(matrices)
-    return np.asarray(left @ right)
+    """The orthogonal factor R of J = R S. It mirrors where J does.
+
+    Newton's iteration, R <- (R + R^-T) / 2, gives it several times faster than an SVD does.
+    """
+    flat = matrices.reshape(-1, *matrices.shape[-2:])
+    rotations = np.empty(flat.shape)
+    for rows in chunks(len(flat), 2 * flat[0].size):
+        rotations[rows] = _iterated(flat[rows]) if flat.shape[1] == 3 else np.nan
+    errors = np.einsum("nij,nij->n", rotations, rotations) - flat.shape[1]
+    if len(rest := np.flatnonzero(~(errors < _CONVERGED))):
+        left, _, right = np.linalg.svd(flat[rest])
+        rotations[rest] = left @ right
+    return rotations.reshape(matrices.shape)
+
+
+@np.errstate(all="ignore")  # A singular matrix becomes NaN.
+def _iterated(matrices: Floats) -> Floats:
+    rows = np.moveaxis(matrices, 0, -1) / np.cbrt(np.abs(np.linalg.det(matrices)))
+    for _ in range(_STEPS):
+        cofactors = np.array([np.cross(rows[n - 2], rows[n - 1], axis=0) for n in range(3)])
+        rows = (rows + cofactors / (rows[0] * cofactors[0]).sum(axis=0)) / 2
+    return np.moveaxis(rows, -1, 0)
 
 
 def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.linalg import polar
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -13,6 +14,7 @@ import itk_transforms as gpw
 from itk_transforms.images.content import background, default_fill
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.labels import choose_interpolator
+from itk_transforms.images.reorient import polar_rotation
 
 array = sitk.GetArrayFromImage
 INTEGERS = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]
@@ -203,3 +205,14 @@ def test_radial_vectors_and_tensors_stay_radial_under_a_rotation(inverse):
         assert abs(array(warped) - values)[inside].max() < slack
     channels = gpw.resample(grid.image(np.ones_like(radial)), mapping, grid, inverse=inverse)
     assert np.allclose(array(channels)[inside], 1)
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("strain", [0.05, 3])
+def test_the_rotation_is_that_of_scipys_polar_decomposition(dimension, strain):
+    rng = np.random.default_rng(0)
+    slopes = 40 * (np.eye(dimension) + rng.normal(0, strain, (200, dimension, dimension)))
+    slopes[::2, 0] *= -1
+    assert np.allclose(polar_rotation(slopes), [polar(each)[0] for each in slopes], 0, 1e-7)
+    collapsed = polar_rotation(np.diag([1.0, 0, 1][:dimension]))
+    assert np.allclose(collapsed @ collapsed.T, np.eye(dimension))
