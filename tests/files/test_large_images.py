@@ -272,3 +272,28 @@ def test_a_scheduler_that_loses_a_worker_gives_the_same_image(tmp_path):
     for level in (0, 2):
         here, there = (read_image(tmp_path / name, level) for name in ("here.zarr", "there.zarr"))
         assert sitk.Hash(here) == sitk.Hash(there)
+
+
+@pytest.mark.parametrize("samples", [3, 4])
+def test_a_colour_slide_is_shown_in_its_colours_as_ome_zarr(tmp_path, samples):
+    """Whether its one channel has a name, or it has opacity, as slides that libvips wrote do."""
+    pixels = np.dstack([slide(), np.full((300, 400), 255, np.uint8)])[..., :samples]
+    source, output = tmp_path / "a.ome.tif", tmp_path / "b.ome.zarr"
+    tifffile.imwrite(source, pixels, photometric="rgb", metadata={"Channel": {"Name": ["TL"]}})
+    warp_large(source, sitk.Transform(2, sitk.sitkIdentity), source, output)
+    shown = zarr.open_group(output).attrs["omero"]["channels"]
+    assert np.sum([list(bytes.fromhex(c["color"])) for c in shown], axis=0).tolist() == [255] * 3
+    assert formats.open_level(output).is_rgb
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(output)), slide())
+
+
+def test_every_image_of_a_bioformats2raw_folder_is_a_series(tmp_path):
+    path = tmp_path / "a.zarr"
+    zarr.create_group(path, zarr_format=2).attrs["bioformats2raw.layout"] = 3
+    for number, name in enumerate(["macro image", "left", "right"]):
+        image = save_zarr(path / str(number), np.full((4, 4), number, np.uint8), "yx")
+        attributes = zarr.open_group(image).attrs
+        attributes["multiscales"] = [attributes["multiscales"][0] | {"name": name}]
+    with pytest.warns(UserWarning, match="Read the first of the images"):
+        assert read_image(path)[0, 0] == 1
+    assert [read_image(path, series)[0, 0] for series in range(3)] == [1, 2, 0]

@@ -1,5 +1,6 @@
 """One resolution of an image that stays on disk."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,7 @@ from itk_transforms.points.arrays import Floats, Ints
 
 Box: TypeAlias = tuple[Ints, Ints]  # The first index and the size, x first.
 
+OVERVIEW = re.compile(r"(?i)(label|macro|thumbnail|overview|map)\b")  # How such a series is named.
 _ORDER = "tzyxc"
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from itk_transforms.files.extras import extra
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import OVERVIEW, Level
 from itk_transforms.images.description import Description
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import voxel_type
@@ -20,11 +21,12 @@ CHUNK = {2: 1024, 3: 128}  # edge, by dimension
 _AXES = {"t": "time", "c": "channel"}
 _TIMES = {"h": "hour", "min": "minute", "s": "second", "ms": "millisecond", "µs": "microsecond"}
 _RGB = ["FF0000", "00FF00", "0000FF"]
+_OPACITY = "000000"  # Viewers add up the channels' colours, so a fourth must add nothing.
 _LABELS = ("colors", "properties")  # What "image-label" says of each value.
 
 
 def levels(path: Path) -> list[Level]:
-    """The image's resolutions, finest first, in the file's own units."""
+    """Each resolution of each image, finest first, in the file's own units."""
     with extra("scale"):
         import zarr
 
@@ -32,7 +34,10 @@ def levels(path: Path) -> list[Level]:
         group = zarr.open_group(path, mode="r")
         attributes = group.attrs.get("ome", group.attrs)
         if "bioformats2raw.layout" in attributes:
-            return levels(path / "0")
+            others = takewhile(Path.is_dir, (path / str(n) for n in count(1)))
+            images = enumerate(map(levels, (path / "0", *others)))
+            found = [replace(level, image=n) for n, image in images for level in image]
+            return sorted(found, key=lambda level: level.is_overview)
         return [_level(path, attributes, each) for each in attributes["multiscales"][0]["datasets"]]
     except (LookupError, TypeError, ValueError, FileNotFoundError) as error:
         raise ValueError(f"{path} is not an OME-Zarr 0.4 or 0.5 image ({error!r})") from None
@@ -75,6 +80,7 @@ def _level(path: Path, attributes: Any, dataset: Any) -> Level:
         "labels" if "image-label" in attributes else None,
         _description(attributes, units.get("t") or "", array.dtype),
         float(spacing[axes.index("t")]) if "t" in axes else 1.0,
+        is_overview=bool(OVERVIEW.match(str(image.get("name")))),
     )
 
 
@@ -87,7 +93,7 @@ def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
         channels=names,
         colours=colours if all(colours) else [],
         windows=[[w["start"], w["end"]] for w in windows if {"start", "end"} <= w.keys()],
-        rgb=colours == _RGB and dtype == np.uint8 and not any(names),
+        rgb=colours in (_RGB, [*_RGB, _OPACITY]) and dtype == np.uint8 and not any(names),
         labels={k: v for k, v in attributes.get("image-label", {}).items() if k in _LABELS},
         time_unit={name: unit for unit, name in _TIMES.items()}.get(time, ""),
     )
@@ -143,27 +149,29 @@ def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
 
 def _display(level: Level) -> dict[str, Any]:
     """What makes a viewer show labels as labels, and channels under their names and colours."""
-    description, count = level.description, level.count("c")
+    description, channels = level.description, level.count("c")
     if level.kind == "labels":
         table = [
             {"label-value": n, "rgba": [*c, 255][:4]} for n, c in enumerate(description.palette)
         ]
         return {"image-label": description.labels or ({"colors": table} if table else {})}
-    colours = _RGB if description.rgb else description.colours
-    if not (colours or any(description.channels)):
+    colours, names = description.colours, description.channels
+    if description.rgb:  # OME-TIFF has one name for all three.
+        colours, names = [*_RGB, _OPACITY], []
+    if not (colours or any(names)):
         return {}
     is_whole = level.dtype.kind in "iu"
     low, high = (np.iinfo(level.dtype).min, np.iinfo(level.dtype).max) if is_whole else (0, 1)
-    names = [*description.channels, *[""] * count][:count]
-    colours = [*colours, *["FFFFFF"] * count]
+    names = [*names, *[""] * channels][:channels]
+    colours = [*colours, *["FFFFFF"] * channels]
     widest: list[float] = [low, high]
-    windows = description.windows if len(description.windows) == count else [widest] * count
-    channels = [
+    windows = description.windows if len(description.windows) == channels else [widest] * channels
+    shown = [
         {"color": colour, "active": True, "window": {"min": low, "max": high, "start": a, "end": b}}
         | ({"label": name} if name else {})
         for name, colour, (a, b) in zip(names, colours, windows, strict=False)
     ]
-    return {"omero": {"channels": channels}}
+    return {"omero": {"channels": shown}}
 
 
 @contextmanager

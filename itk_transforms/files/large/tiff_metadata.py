@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from itk_transforms.files.large.level import OVERVIEW
 from itk_transforms.images.description import Description
 from itk_transforms.points.units import MILLIMETRES, symbol
 
@@ -72,8 +73,7 @@ def is_overview(file: Any, image: Any) -> bool:
     """Whether a series is a thumbnail, a label, or the photograph of a whole glass slide."""
     if image.kind == "scn":
         return bool(np.array_equal(*_leica_view(file, image)))
-    named = re.match(r"(?i)(label|macro|thumbnail|overview|map)\b", image.name or "")
-    return bool(named or image.keyframe.is_reduced)
+    return bool(OVERVIEW.match(image.name or "") or image.keyframe.is_reduced)
 
 
 def imagej_size(resolution: Any, tag: int | None, unit: str | None) -> tuple[Any, str]:
