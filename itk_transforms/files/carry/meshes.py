@@ -6,12 +6,22 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.surfaces import spaces_in
 from itk_transforms.files.extras import extra
 
 _HEAD = 2**12  # bytes that show how a file is encoded
 _ATTRIBUTES = ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields")
+_MIRRORED = {  # The order of corners that turns a cell inside out, by VTK's number for its type.
+    5: (2, 1, 0),  # triangle
+    9: (3, 2, 1, 0),  # quadrilateral
+    10: (2, 1, 0, 3),  # tetrahedron
+    12: (4, 5, 6, 7, 0, 1, 2, 3),  # hexahedron
+    13: (3, 4, 5, 0, 1, 2),  # wedge
+    14: (3, 2, 1, 0, 4),  # pyramid
+}
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
@@ -42,10 +52,36 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
         as_array(normals)[:] = route.normals(as_array(normals), at)
     moved = route(points).astype(stored.dtype if stored.dtype.kind == "f" else float)
     mesh.GetPoints().SetData(numpy_to_vtk(moved))
+    if route.mirrors(points):
+        _reverse_cells(mesh)
     with _raising(OSError, f"VTK cannot write {output.name}"):
         writer.SetFileName(str(output))
         writer.SetInputData(mesh)
         writer.Write()
+
+
+def _reverse_cells(mesh: Any) -> None:
+    from vtkmodules.util.numpy_support import numpy_to_vtkIdTypeArray as as_ids
+    from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
+
+    def arrays(cells: Any) -> tuple[np.ndarray, np.ndarray]:
+        return as_array(cells.GetOffsetsArray()), as_array(cells.GetConnectivityArray())
+
+    if mesh.IsA("vtkPolyData"):
+        starts, corners = arrays(mesh.GetPolys())
+        sums = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))  # of its two ends' places
+        corners[:] = corners[sums - np.arange(len(corners))]
+        if mesh.GetNumberOfStrips():  # Their triangles alternate, so one more turns them all.
+            starts, corners = arrays(mesh.GetStrips())
+            longer = np.insert(corners, starts[:-1], corners[starts[:-1]])
+            new = (starts + np.arange(len(starts)), longer)
+            mesh.GetStrips().SetData(*(as_ids(each.astype(np.int64), deep=True) for each in new))
+    elif mesh.IsA("vtkUnstructuredGrid") and mesh.GetNumberOfCells():
+        starts, corners = arrays(mesh.GetCells())
+        types = np.fromiter(map(mesh.GetCellType, range(mesh.GetNumberOfCells())), int)
+        for kind, order in _MIRRORED.items():
+            first = starts[:-1][types == kind, None]
+            corners[first + np.arange(len(order))] = corners[first + order]
 
 
 def _legacy(head: bytes) -> tuple[Any, Any]:

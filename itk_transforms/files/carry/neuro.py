@@ -33,6 +33,9 @@ def carry_gifti(path: Path, output: Path, passage: Passage) -> None:
     for vectors in image.get_arrays_from_intent("vector"):  # which GIFTI uses for normals
         if vectors.data.shape == old.shape:
             vectors.data = route.normals(vectors.data, old).astype(np.float32)
+    if route.mirrors(old.astype(float)):
+        for faces in image.get_arrays_from_intent("triangle"):
+            faces.data = faces.data[:, ::-1]
     image.to_filename(output, mode="force")
 
 

@@ -85,11 +85,12 @@ class Passage:
         if arriving != space:  # A new file has as many coordinates as the transform gives.
             width = transform.moving_dimension
         back = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
+        whole = back @ transform @ enter
         if self.reference is not None:
             voxel = self.reference.spacing.min() * back.stretch
         else:
-            voxel = np.ptp(sample, axis=0).max() / _VOXELS_ACROSS if len(sample) else 0
-        return Route(back @ transform @ enter, float(voxel) or 1 / _VOXELS_ACROSS, space)
+            voxel = _extent(whole, sample) / _VOXELS_ACROSS
+        return Route(whole, float(voxel) or 1 / _VOXELS_ACROSS, space)
 
     def _space_of(self, listing: Listing) -> str:
         if self.source is None and not self.space and len(listing.spaces) > 1:
@@ -131,6 +132,17 @@ def _warn_beyond_fields(transform: Transform, points: Floats) -> None:
             if ((index < inset) | (index > np.subtract(forward.grid.size, 1 + inset))).any():
                 message = "Some points lie beyond the transform's grid, where it does not warp."
                 return warnings.warn(message, stacklevel=2)
+
+
+def _extent(transform: Transform, points: Floats) -> float:
+    """How far apart the points arrive, perhaps in another unit than they started in."""
+    if not len(points):
+        return 0.0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # The carrier tells of points in a fold.
+        ends = transform(points[[*points.argmin(axis=0), *points.argmax(axis=0)]])
+    ends = ends[np.isfinite(ends).all(axis=1)]
+    return float(np.ptp(ends, axis=0).max()) if len(ends) else 0.0
 
 
 def _sample(points: Floats) -> Floats:

@@ -3,17 +3,15 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from itk_transforms.files.carry import ply_faces
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.surfaces import NUMBER, spaces_in
 from itk_transforms.points.arrays import Floats
 
-_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
-_TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
 _LINES = 2**14  # that are written at once
 
 
@@ -28,45 +26,46 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     if not all(name in names and vertex[name].kind == "f" for name in wanted):
         raise ValueError(f"expected vertices with {', '.join(wanted)} as floating-point numbers")
 
-    def moved(values: Floats) -> list[Floats]:
+    def moved(values: Floats) -> tuple[list[Floats], bool]:
+        """The new columns, and whether the faces must be reversed."""
         points, normals = values[:, :3], values[:, 3:]
         route = passage.route(points, spaces_in(text))
-        return [*route(points).T, *(route.normals(normals, points).T if normals.size else ())]
+        new = [*route(points).T, *(route.normals(normals, points).T if normals.size else ())]
+        return new, route.mirrors(points)
 
     if "format ascii" in text:
         lines = bytes(content[header.end() :]).split(b"\n", count)
         if len(lines) < count or not lines[count - 1].strip():
             raise ValueError("it ends before its vertices do")
         columns = list(map(names.index, wanted))
-        new = moved(np.loadtxt(lines[:count], usecols=columns, ndmin=2))
+        new, mirrors = moved(np.loadtxt(lines[:count], usecols=columns, ndmin=2))
         with output.open("wb") as file:
             file.write(header[0])
             file.writelines(
                 _rewritten(lines[:count], len(names), dict(zip(columns, new, strict=True)))
             )
-            file.writelines(lines[count:])
+            rest = b"".join(lines[count:])
+            file.write(ply_faces.reversed_in_text(rest, text) if mirrors else rest)
     else:
         if len(content) < header.end() + count * vertex.itemsize:
             raise ValueError("it ends before its vertices do")
         vertices = np.frombuffer(content, vertex, count, header.end())
-        new = moved(structured_to_unstructured(vertices[wanted], float))
+        new, mirrors = moved(structured_to_unstructured(vertices[wanted], float))
         for name, column in zip(wanted, new, strict=True):
             vertices[name] = column
+        if mirrors:
+            ply_faces.reverse_in_binary(content, header.end() + vertices.nbytes, text)
         output.write_bytes(content)
 
 
 def _vertex_element(header: str) -> tuple[int, np.dtype]:
     """How many vertices there are, and the type of one."""
-    first = re.split(r"\nelement ", header)[1]
-    name, count = first.split()[:2]
-    properties = re.findall(r"\nproperty +(\S+) +(\S+)", first)
-    if name != "vertex" or any(kind == "list" for kind, _ in properties):
+    name, count, properties = ply_faces.elements(header)[0]
+    if name != "vertex" or any(each.counter for each in properties):
         raise ValueError("expected its vertices first, with no list among their properties")
-    if int(count) < 1:
+    if count < 1:
         raise ValueError("it holds no vertices")
-    order: Literal["<", ">"] = ">" if "binary_big_endian" in header else "<"
-    vertex = np.dtype([(key, _TYPES.get(kind, kind)) for kind, key in properties])
-    return int(count), vertex.newbyteorder(order)
+    return count, np.dtype([(each.name, each.dtype) for each in properties])
 
 
 def _rewritten(lines: list[bytes], width: int, new: dict[int, Floats]) -> Iterator[bytes]:

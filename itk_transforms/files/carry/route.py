@@ -9,6 +9,8 @@ from itk_transforms.files.carry.many_points import map_many, normal_matrices
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
 
+_PROBES = 2**6  # points at which a mirror is looked for
+
 
 @dataclass(frozen=True)
 class Route:
@@ -44,6 +46,12 @@ class Route:
         normals, at = np.asarray(normals, float), np.asarray(at, float)
         matrices = normal_matrices(self.transform, at, self.tolerance)
         return scaled_like(np.einsum("nij,nj->ni", matrices, normals), normals)
+
+    def mirrors(self, points: Floats) -> bool:
+        """Whether a mesh on these points would arrive inside out, unless its faces are reversed."""
+        some = points[:: len(points) // _PROBES + 1]
+        some = some[np.isfinite(some).all(axis=1)]
+        return bool(len(some) and np.median(np.linalg.det(self.transform.jacobian(some))) < 0)
 
 
 def scaled_like(vectors: Floats, others: Floats) -> Floats:

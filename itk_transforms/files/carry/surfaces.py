@@ -26,6 +26,7 @@ _BLOCK = 2**20  # bytes of text that are parsed at once
 _STL_KEYWORD = rb"(?i:\b(?:vertex(?=\s+[-+.\d])|facet\s+normal))"  # A solid's name may have one.
 _OBJ_KEYWORD = rb"[\r\n](?:\xef\xbb\xbf)?[ \t]*vn?"  # at a line's start, or a byte-order mark
 _CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
+_FACE = re.compile(rb"([\r\n][ \t]*f[ \t]+)((?:\\\r?\n|[^#\r\n])*[^#\s])")  # and its corners
 
 
 def spaces_in(comment: str | bytes | bytearray) -> tuple[str, ...]:
@@ -48,7 +49,8 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     else:
         raise ValueError("it is not a whole STL file")
     points = corners.astype(float, "C").reshape(-1, 3)
-    moved = passage.route(points, spaces_in(content[:256]))(points).reshape(-1, 3, 3)
+    route = passage.route(points, spaces_in(content[:256]))
+    moved = route(points).reshape(-1, 3, 3)[:, :: -1 if route.mirrors(points) else 1]
 
     def replace(start: int) -> None:
         rows = slice(start, start + _FACETS)
@@ -76,7 +78,13 @@ def carry_obj(path: Path, output: Path, passage: Passage) -> None:
     if len(normals):
         places = _places_of_normals(template, points, len(normals))
         triples[is_normal] = route.normals(normals, places)
+    if route.mirrors(points):
+        template.blocks[:] = [(_FACE.sub(_reversed, text), n) for text, n in template.blocks]
     template.write(output)
+
+
+def _reversed(face: re.Match[bytes]) -> bytes:
+    return face[1] + b" ".join(face[2].replace(b"\\", b" ").split()[::-1])
 
 
 def _places_of_normals(template: _Template, points: Floats, count: int) -> Floats:
