@@ -85,7 +85,8 @@ def register(job: Job, progress: Progress | None = None) -> Result:
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
             found = evaluate(mapping, *points, fixed=first.image, moving=second.image, mask=mask)
             canvases = {"fixed": fixed.canvas, "moving": moving.canvas}
-            found = replace(found, images=canvases, warped=moving.seen(warped))
+            shown = moving.seen(warped) if found.moving is second.image else None
+            found = replace(found, images=canvases, warped=shown)
             summary = found.summary()
             if held_out:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")

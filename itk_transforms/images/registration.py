@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.images.diagnosis import DiagnosedError, find_misreading, find_outside
 from itk_transforms.images.grid import Grid
+from itk_transforms.images.padding import without_padding
 from itk_transforms.images.proportions import regridded, relocated, voxel_to_voxel
 from itk_transforms.images.refine.pipeline import SPARSE_SHARE, refine_steps, was_declined
 from itk_transforms.images.spacing import to_scale
@@ -84,7 +85,7 @@ def register_steps(
         raise ValueError("give the landmarks of both images, or of neither")
     stored = Grid.of(fixed), Grid.of(moving)
     true = to_scale(*stored)
-    fixed, moving = map(relocated, (fixed, moving), stored, true)
+    fixed, moving = map(relocated, map(without_padding, (fixed, moving)), stored, true)
     mask = None if mask is None else relocated(mask, stored[0], true[0])
     initial = None if initial is None else regridded(as_transform(initial), stored, true)
 

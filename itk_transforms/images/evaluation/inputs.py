@@ -15,6 +15,7 @@ from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Labels, compare
 from itk_transforms.images.field import in_one_space
 from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.padding import without_padding
 from itk_transforms.points.arrays import radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
@@ -80,7 +81,10 @@ def evaluate(
     for side, axes in zip(SIDES, (transform.dimension, transform.moving_dimension), strict=True):
         if axes == 2 and side in grids and grids[side].size[2:] > (1,):
             raise ValueError(f"the transform is 2D, but the {side} image is a volume")
-    fixed, moving = (image if isinstance(image, sitk.Image) else None for image in (fixed, moving))
+    fixed, moving = (
+        without_padding(image) if isinstance(image, sitk.Image) else None
+        for image in (fixed, moving)
+    )
     anatomy = mask if mask is not None or fixed is None else _body(fixed)
     way_back = None if backward is None else as_transform(backward)
     if way_back and way_back.dimension != transform.moving_dimension:

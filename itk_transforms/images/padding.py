@@ -1,0 +1,48 @@
+"""What a CT scanner stores outside its field of view, where it has seen nothing."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.content import default_fill
+from itk_transforms.images.description import inherit
+from itk_transforms.images.grid import Grid, writable
+from itk_transforms.images.kinds import declare
+from itk_transforms.images.voxels import voxels_of
+from itk_transforms.points.arrays import Bools
+
+_LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
+
+
+def without_padding(image: sitk.Image) -> sitk.Image:
+    """A CT's first frame with NaN outside its field of view. Any other image stays.
+
+    The rim of the field of view is a strong edge that is no part of the patient. Where it cuts
+    through them, as in a cone-beam CT, it would be matched with the other scan's skin.
+
+    >>> scan = sitk.GetImageFromArray(np.array([[-3024, -1000, 40, -3024]], np.int16))
+    >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
+    [[nan, -1000.0, 40.0, nan]]
+    """
+    if not (air := default_fill(image)) < 0:  # Only that of a CT is.
+        return image
+    grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
+    if (corner := voxels[0, 0, 0]) > air:
+        return image
+    outside = voxels == corner
+    if corner >= _LOWEST or not outside[0, -1, -1]:  # Air has this value too, so the shape tells.
+        outside = _beyond_circle(~outside.all(axis=0), grid)
+    if not outside.any():
+        return image
+    bare = grid.blank(sitk.sitkFloat32, 1)
+    values = writable(bare).reshape(voxels.shape)
+    np.maximum(voxels, _LOWEST, out=values)
+    np.copyto(values, np.nan, where=outside)
+    return declare(inherit(bare, image), "ct")
+
+
+def _beyond_circle(seen: Bools, grid: Grid) -> Bools:
+    """The pixels of a slice that are further from its centre than any that was seen."""
+    x, y = ((np.arange(grid.size[n]) - (grid.size[n] - 1) / 2) * grid.spacing[n] for n in (0, 1))
+    distances = np.hypot(x, y[:, None])
+    beyond: Bools = distances > (distances[seen].max() if seen.any() else np.inf)
+    return beyond

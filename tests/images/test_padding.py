@@ -1,0 +1,39 @@
+"""A CT's padding is told from its air, and takes no part in a registration or its report."""
+
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy.ndimage import gaussian_filter
+
+import itk_transforms as gpw
+from itk_transforms.images.padding import without_padding
+
+RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
+SCENE = gaussian_filter(np.random.default_rng(0).normal(0, 2000, RADII.shape), 2.5)
+
+
+def ct(values):
+    return gpw.declare(sitk.GetImageFromArray(values.astype(np.int16)), "ct")
+
+
+@pytest.mark.parametrize("padding", [-3024, -1024, -1000])
+def test_all_beyond_the_field_of_view_is_unknown_and_air_within_it_is_not(padding):
+    values = np.where(RADII > 60, padding, np.where(np.arange(128) < 30, -1000, SCENE)).round()
+    found = sitk.GetArrayFromImage(without_padding(ct(values)))
+    np.testing.assert_array_equal(found, np.where(RADII > 60, np.nan, values))
+
+
+def test_other_images_stay():
+    padded = ct(np.where(RADII > 60, -3024, SCENE))
+    for image in ct(SCENE), gpw.declare(padded, "intensities"):
+        assert without_padding(image) is image
+
+
+def test_the_padding_s_value_changes_neither_the_warp_nor_the_report():
+    moving, found = ct(np.roll(SCENE, 3, axis=1)), []
+    for padding in -3024, -1000:
+        fixed = ct(np.where(RADII > 50, padding, SCENE))
+        found.append(gpw.evaluate(gpw.register(fixed, moving), fixed=fixed, moving=moving))
+    assert found[0].to_json() == found[1].to_json()
+    points = np.argwhere(RADII < 50)
+    assert abs(found[0].transform(points) - points - [3, 0]).max() < 0.5
