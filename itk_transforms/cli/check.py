@@ -42,7 +42,8 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
             backward=Saved.load(job.backward).between(moving, fixed) if job.backward else None,
             mask=fixed and read_mask(job, fixed),
         )
-        found = replace(found, images={side: canvas for side, canvas in known.items() if canvas})
+        images = {side: canvas for side, canvas in known.items() if canvas}
+        found = replace(found, images=images, doubts=tuple(saved.doubts(fixed, moving)))
         notes = sides.notes if sides else []
 
         progress("Writing", 0)

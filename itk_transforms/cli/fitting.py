@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.diagnosis import refusal, refusal_of_initial
+from itk_transforms.cli.diagnosis import OVERRIDE, refusal, refusal_of_initial
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.cli.pairs import Sides
 from itk_transforms.cli.saved import Saved
@@ -56,13 +56,16 @@ def find_mapping(
 def _initial(job: Job, fixed: Scan, moving: Scan) -> Transform | None:
     if not job.initial:
         return None
-    initial = Saved.load(job.initial).between(fixed, moving)
+    saved = Saved.load(job.initial)
+    initial = saved.between(fixed, moving)
     if initial.dimension > fixed.grid.dimension:
         raise ValueError("the initial transform is 3D, but the fixed image is 2D")
     if initial.dimension < fixed.grid.dimension:
         initial = initial.in_3d
     if job.check and (misread := find_misreading(initial, fixed.image, moving.image)):
         raise refusal_of_initial(misread)
+    if job.check and (doubts := saved.doubts(fixed, moving)):
+        raise ValueError(f"--initial: {doubts[0]} {OVERRIDE}")
     return initial
 
 

@@ -7,6 +7,7 @@ import pytest
 import SimpleITK as sitk
 import tifffile
 
+import itk_transforms as gpw
 from itk_transforms.cli.apply import application
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
 from itk_transforms.points.fit import fit
@@ -163,3 +164,13 @@ def test_bad_input_is_one_line_and_leaves_nothing(gpwarp, registered, line, caus
     before = {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")}
     assert gpwarp(APPLY + line).refused(cause)
     assert {path: path.stat().st_mtime_ns for path in Path().rglob("*.*")} == before
+
+
+def test_a_chain_of_mappings_in_the_reverse_order_is_refused(gpwarp):
+    images = [sitk.Image([n] * 3, sitk.sitkUInt8) for n in (8, 9, 10)]
+    sitk.WriteImage(images[2], "last.nrrd")
+    for n in 0, 1:
+        gpw.register(*images[n : n + 2], [[4, 4, 4]], [[5, 4, 4]]).save(f"{n}.json")
+    assert gpwarp("apply 1.json --then 0.json last.nrrd -o a.nrrd").refused("reverse order")
+    assert gpwarp("apply 0.json --then 1.json last.nrrd -o a.nrrd").status == 0
+    assert gpwarp("apply [1.json,1] --then [0.json,1] a.nrrd -o b.nrrd").status == 0

@@ -1,5 +1,6 @@
 """A planning CT's structures and dose, taken to a second scan and back with the commands."""
 
+import json
 import shutil
 from contextlib import chdir
 from pathlib import Path
@@ -122,3 +123,19 @@ def test_a_registration_object_and_an_inverse_know_their_sides(gpwarp, tumour):
         gpw.carry("plan/RD.1.2.3", saved, "wrong.dcm", to="moving", reference="second")
     gpw.carry("plan/RD.1.2.3", saved, "right.dcm", reference="second")
     assert np.allclose(centre(gpw.read_image("right.dcm")), tumour - SHIFT, atol=0.3)
+
+
+def test_another_fraction_does_not_pass_for_the_registered_one(gpwarp, tumour):
+    """It lies in the same place, so only its frame of reference tells."""
+    write_series(gpw.read_image("second")[::4, ::4, ::4], "third", find_series("second"))
+    dose = gpw.read_image("plan/RD.1.2.3")
+    write_dose(dose, Path("third.dcm"), find_series("plan/RD.1.2.3"), find_series("third"))
+    assert gpwarp(REGISTER + " --model rigid --format nrrd").status == 0
+    back = "apply out/mapping.json third.dcm --to moving --reference plan/RD.1.2.3 -o rd.dcm"
+    assert gpwarp(back).refused("another scan")
+    assert gpwarp(back + " --no-check").status == 0
+    line = "apply out/mapping.json plan/RD.1.2.3 --reference third -o there"
+    assert gpwarp(line).refused("another scan")
+    assert gpwarp("register third plan --initial out/mapping.json -o again").refused("right scan")
+    assert gpwarp("check out/mapping.json --fixed third -o qa").status == 0
+    assert "right scan" in json.loads(Path("qa/evaluation.json").read_text())["problems"][0]

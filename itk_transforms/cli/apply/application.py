@@ -10,7 +10,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.checks import check_image
+from itk_transforms.cli.apply.checks import check_image, check_object
 from itk_transforms.cli.apply.layout import lay_out, with_thumbnails
 from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
@@ -96,6 +96,8 @@ class Application:
     @cached_property
     def _saved(self) -> Saved:
         saved = Saved.load((self.transform, *self.then))
+        if self.check and (doubts := saved.doubts()):
+            raise ValueError(f"{doubts[0]} {OVERRIDE}")
         return with_thumbnails(saved, self.thumbnails) if self.thumbnails else saved
 
     @property
@@ -192,6 +194,8 @@ class Application:
     def _carry(self, path: Path, kind: Kind, output: Path) -> None:
         side, registered = OTHER[self.to], self._saved.images
         source, reference = self._source.get(side), self._source.get(self.to)
+        if self.check:
+            check_object(path, side, self._saved)
         transform = self._transform.inverted() if self.to == "fixed" else self._transform
         image: sitk.Image | Grid | None = registered[side].grid if side in registered else None
         if source:

@@ -34,6 +34,7 @@ class Evaluation:
         landmarks: The error at the independent landmarks.
         overlaps, unpaired: Each label or structure that both sides have, and the others' names.
         warped: The moving image on the fixed one, if it is at hand, which saves the report a warp.
+        doubts: Signs in the files that the transform was not made for these images.
     """
 
     transform: Transform
@@ -47,6 +48,7 @@ class Evaluation:
     overlaps: tuple[Overlap, ...] = ()
     unpaired: tuple[str, ...] = ()
     warped: sitk.Image | None = None
+    doubts: tuple[str, ...] = ()
 
     @property
     def mapping(self) -> Mapping | None:

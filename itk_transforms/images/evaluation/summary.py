@@ -37,6 +37,7 @@ def problems(evaluation: Evaluation) -> list[str]:
         found.append("The transform takes all of the fixed image outside the moving one.")
     elif _did_harm(evaluation):
         found.append("The transform aligns the two sides less well than no transform at all.")
+    found += evaluation.doubts
     if jacobian.median < 0 and not mapping:
         found.append("The transform is a mirror image.")
     if fraction := jacobian.folded_fraction:
