@@ -43,7 +43,7 @@ def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
             mask=fixed and read_mask(job, fixed),
         )
         images = {side: canvas for side, canvas in known.items() if canvas}
-        found = replace(found, images=images, doubts=tuple(saved.doubts(fixed, moving)))
+        found = replace(found, images=images, doubts=tuple(saved.doubts(*known.values())))
         notes = sides.notes if sides else []
 
         progress("Writing", 0)

@@ -64,7 +64,7 @@ def _initial(job: Job, fixed: Scan, moving: Scan) -> Transform | None:
         initial = initial.in_3d
     if job.check and (misread := find_misreading(initial, fixed.image, moving.image)):
         raise refusal_of_initial(misread)
-    if job.check and (doubts := saved.doubts(fixed, moving)):
+    if job.check and (doubts := saved.doubts(fixed.canvas, moving.canvas)):
         raise ValueError(f"--initial: {doubts[0]} {OVERRIDE}")
     return initial
 

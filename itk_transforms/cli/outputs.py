@@ -27,7 +27,12 @@ def all_or_nothing(
             new.mkdir(exist_ok=True)
             stack.callback(_remove_if_empty, new)
         scratch = stack.enter_context(staged(folder))
-        yield scratch
+        try:
+            yield scratch
+        except ValueError as error:
+            if str(scratch) not in str(error):
+                raise
+            raise ValueError(str(error).replace(str(scratch), str(folder))) from error
         written = [folder / path.name for path in scratch.iterdir()]  # with the .raw of a .mhd
         refuse_to_replace(set(written).difference(planned), inputs)
         _refuse_existing(written, [], overwrite)

@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
-
+from itk_transforms.cli.joins import Link, is_reversed
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
@@ -23,8 +22,8 @@ from itk_transforms.points.transforms.chain import chain
 
 SIDES = ("fixed", "moving")
 OTHER = {"fixed": "moving", "moving": "fixed"}
-_REVERSED = (
-    "The transforms share their images only in the reverse order: list them from the fixed image "
+REVERSED = (
+    "The transforms fit their images only in the reverse order: list them from the fixed image "
     "to the moving one."
 )
 
@@ -36,7 +35,7 @@ class Saved:
     images: dict[str, Canvas]  # by side, as far as they are known
     frames: dict[str, str]  # their DICOM frames of reference, as `Canvas` holds them
     spaces: dict[str, str]  # as in `Mapping`
-    is_reversed: bool = False  # a chain whose links share their images only in the other order
+    links: tuple[Link, ...]
 
     @classmethod
     def load(cls, names: Sequence[str]) -> Saved:
@@ -56,19 +55,18 @@ class Saved:
                 spaces[side] = link.spaces[own]
             elif frame := frames_of_reference(files[end]).get(own):
                 frames[side] = frame
-        ends = [_images_of(link, back) for link, back in zip(saved, inverses, strict=True)]
-        is_reversed = not _are_joined(ends) and _are_joined(ends[::-1])
-        return cls(transform, findings, images, frames, spaces, is_reversed)
+        given = tuple(zip(saved, inverses, strict=True))
+        return cls(transform, findings, images, frames, spaces, given)
 
     def is_foreign(self, frame: str, side: str) -> bool:
         """Whether a DICOM frame of reference is known not to be the one registered on this side."""
         return bool(frame and self.frames.get(side)) and frame != self.frames[side]
 
-    def doubts(self, fixed: Scan | None = None, moving: Scan | None = None) -> list[str]:
-        """The signs that this is not a transform between these scans."""
-        found = [_REVERSED] * self.is_reversed
-        for side, scan in zip(SIDES, (fixed, moving), strict=True):
-            if scan and self.is_foreign(scan.canvas.frame, side):
+    def doubts(self, fixed: Canvas | None, moving: Canvas | None) -> list[str]:
+        """The signs that this is not a transform between these images."""
+        found = [REVERSED] * is_reversed(self.links, fixed, moving)
+        for side, image in zip(SIDES, (fixed, moving), strict=True):
+            if image and self.is_foreign(image.frame, side):
                 found.append(
                     f"The {side} image is not in the frame of reference that the transform was "
                     "made for: is it the right scan?"
@@ -88,25 +86,6 @@ class Saved:
         if side in self.images and scan.canvas.unit != "px":
             return back_on(scan.stored, self.images[side].grid)
         return scan.stored
-
-
-def _images_of(link: Transform, inverse: bool) -> list[Canvas | None]:
-    """The image that a link starts in, and the one that it ends in."""
-    images = link.images if isinstance(link, Mapping) else {}
-    return [images.get(side) for side in SIDES[:: -1 if inverse else 1]]
-
-
-def _are_joined(ends: Sequence[list[Canvas | None]]) -> bool:
-    """Whether each link is known to end in the image that the next one starts in."""
-    return all(a and b and is_same_scan(a, b) for (_, a), (b, _) in pairwise(ends))
-
-
-def is_same_scan(first: Canvas, second: Canvas) -> bool:
-    """By their DICOM frames of reference. Where one has none, lying on the very same grid tells."""
-    if first.frame and second.frame:
-        return first.frame == second.frame
-    a, b = first.grid, second.grid
-    return a.size == b.size and np.allclose(a.corners, b.corners, atol=1e-3)
 
 
 def _warn_of_mixed_units(

@@ -174,3 +174,24 @@ def test_a_chain_of_mappings_in_the_reverse_order_is_refused(gpwarp):
     assert gpwarp("apply 1.json --then 0.json last.nrrd -o a.nrrd").refused("reverse order")
     assert gpwarp("apply 0.json --then 1.json last.nrrd -o a.nrrd").status == 0
     assert gpwarp("apply [1.json,1] --then [0.json,1] a.nrrd -o b.nrrd").status == 0
+    assert gpwarp("apply 1.json last.nrrd --to moving -o c.nrrd").refused("is --to right?")
+
+
+def test_the_affine_and_the_field_of_ants_in_the_reverse_order_are_refused(gpwarp):
+    sitk.WriteImage(sitk.Image([8] * 3, sitk.sitkVectorFloat32), "w.nii")
+    sitk.WriteTransform(sitk.AffineTransform(3), "a.mat")
+    for name, size in ("f.nii", 8), ("m.nii", 9):
+        sitk.WriteImage(sitk.Image([size] * 3, sitk.sitkUInt32), name)
+    for first, then, images in (
+        ("w.nii", "a.mat", "m.nii --reference f.nii --overwrite -o"),
+        ("[a.mat,1]", "w.nii", "f.nii --reference m.nii --overwrite -o"),
+    ):
+        assert gpwarp(f"apply {first} --then {then} {images} out.nii").status == 0
+        assert gpwarp(f"apply {then} --then {first} {images} out.nii").refused("reverse order")
+
+
+def test_an_error_names_the_result_and_not_its_scratch_copy(gpwarp):
+    sitk.WriteTransform(sitk.AffineTransform(3), "a.mat")
+    sitk.WriteImage(sitk.Image([8] * 3, sitk.sitkUInt32), "m.nii")
+    line = "apply a.mat m.nii --reference m.nii -o out/m.mgz"
+    assert gpwarp(line).refused(f"cannot write {Path('out/m.mgz')}:")

@@ -10,7 +10,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.checks import check_image, check_object
+from itk_transforms.cli.apply.checks import check_images, check_object
 from itk_transforms.cli.apply.layout import lay_out, with_thumbnails
 from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
@@ -96,8 +96,6 @@ class Application:
     @cached_property
     def _saved(self) -> Saved:
         saved = Saved.load((self.transform, *self.then))
-        if self.check and (doubts := saved.doubts()):
-            raise ValueError(f"{doubts[0]} {OVERRIDE}")
         return with_thumbnails(saved, self.thumbnails) if self.thumbnails else saved
 
     @property
@@ -130,8 +128,7 @@ class Application:
         else:
             placed = lay_out(self._saved, given, self.same)
         if self.check:
-            for side, image in placed.items():
-                check_image(image, side, self._saved)
+            check_images(placed, self.to, self._saved)
         return placed
 
     def _warp(self, path: Path, output: Path, progress: Progress) -> str:

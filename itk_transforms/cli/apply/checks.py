@@ -5,7 +5,8 @@ from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
 from itk_transforms.cli.diagnosis import OVERRIDE
-from itk_transforms.cli.saved import OTHER, Saved, is_same_scan
+from itk_transforms.cli.joins import is_reversed, is_same_grid, is_same_scan
+from itk_transforms.cli.saved import OTHER, REVERSED, SIDES, Saved
 from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
@@ -16,7 +17,28 @@ from itk_transforms.points.mapping import Mapping
 _SAMPLES = 2**12
 
 
-def check_image(image: Given, side: str, saved: Saved) -> None:
+def check_images(given: dict[str, Given], to: str, saved: Saved) -> None:
+    """Refuse a source or a reference, by side, that the transform was not made for."""
+    if is_reversed(saved.links, *(given[side].own if side in given else None for side in SIDES)):
+        raise ValueError(f"{REVERSED} {OVERRIDE}")
+    for side, image in given.items():
+        _check_image(image, side, saved)
+    if (source := given.get(OTHER[to])) and _has_only_the_grid_of(to, source.own, saved):
+        raise ValueError(
+            f"{source.path} was given for the {OTHER[to]} side, but has the {to} image's very "
+            f"grid: is --to right? {OVERRIDE}"
+        )
+
+
+def _has_only_the_grid_of(side: str, image: Canvas, saved: Saved) -> bool:
+    """As an atlas has its template's. A picture's grid is only its size, which says too little."""
+    if len(saved.images) < 2 or image.unit == "px" or _shares_frame(image, OTHER[side], saved):
+        return False
+    shared = {name for name in SIDES if is_same_grid(image.grid, saved.images[name].grid)}
+    return shared == {side}
+
+
+def _check_image(image: Given, side: str, saved: Saved) -> None:
     """Refuse an image of the other side, of another place, or of another resolution."""
     mapping, registered = saved.transform, saved.images
     frames = {name for name in OTHER if _shares_frame(image.own, name, saved)}
