@@ -213,3 +213,15 @@ def test_bad_input_is_named():
         start(volume[:, :, :1], volume)
     with pytest.raises(ValueError, match="the mask is empty"):
         start(volume, volume, mask=sitk.Image(8, 8, 8, sitk.sitkUInt8))
+
+
+@pytest.mark.parametrize("turned_over", [False, True])
+def test_a_thin_stack_is_found_from_above(turned_over, one_scale):
+    noise = np.random.default_rng(0).normal(size=(3, 160, 160))
+    voxels = ndimage.gaussian_filter(noise, (1, 2.5, 2.5))
+    moved = np.rot90(voxels, axes=(1, 2))[:, 10:]  # (x, y) is now at (y, 149 - x).
+    moved = moved[::-1, :, ::-1] if turned_over else moved
+    mapping = start(*map(sitk.GetImageFromArray, (voxels, moved)))
+    expected = np.array([[40, 89, 0], [110, 49, 2]])
+    expected = [159, 0, 2] + expected * [-1, 1, -1] if turned_over else expected
+    assert (abs(mapping([[60, 40, 0], [100, 110, 2]]) - expected) < [3, 3, 0.1]).all()

@@ -11,7 +11,8 @@ from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
 from itk_transforms.images.start.significance import significance, threshold
-from itk_transforms.images.steps import Steps
+from itk_transforms.images.start.slabs import Slab, extruded
+from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
@@ -58,9 +59,22 @@ def start_steps(
     second = Content.of(moving)
     if first.outline.dimension != second.outline.dimension:
         raise ValueError(f"cannot find a slice in a volume: {_ADVICE}")
+    slabs = [slab for slab in map(Slab.of, (first, second)) if slab]
+    share = 0.5 if len(slabs) == 2 else 1
+    pairs = yield from between(0, share, _pairs(first, second))
+    if len(slabs) == 2 and not (pairs and np.array_equal(*pairs)):  # The headers' pose is exact.
+        pairs = pairs or (yield from between(share, 1, _pairs(*map(Slab.projected, slabs))))
+        pairs = pairs and extruded(slabs[0], slabs[1], *pairs)
+    if not pairs:
+        raise ValueError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
+    yield 1.0
+    return fit(*pairs, automatic=np.ones(len(pairs[0]), bool))
+
+
+def _pairs(first: Content, second: Content) -> Steps[tuple[Floats, Floats] | None]:
+    """Points that correspond under the best pose, or the headers', if either beats chance."""
     finalists = yield from _search(first, second)
-    best = _choose(finalists)
-    if best:
+    if best := _choose(finalists):
         x, y = best.candidate.pairs
         # Headers that fit a good part of the anatomy stand. An organ may have moved, but an
         # affine map that followed it would drag the rest of the body along.
@@ -70,9 +84,8 @@ def start_steps(
     elif _headers_significance(first, second) > threshold(_HEADER_TESTS):
         x = y = _spread_over(first)
     else:
-        raise ValueError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
-    yield 1.0
-    return fit(x, y, automatic=np.ones(len(x), bool))
+        return None
+    return x, y
 
 
 def _search(fixed: Content, moving: Content) -> Steps[list[_Finalist]]:
