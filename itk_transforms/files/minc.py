@@ -42,14 +42,17 @@ def read(path: Path) -> sitk.Image:
 
 def _values(file: Any) -> np.ndarray:
     """In the stored type if that holds them. nibabel scales integers to float64, so go by parts."""
-    values = np.zeros(file.shape, voxel_type(file.get_data_dtype()))
+    stored = voxel_type(file.get_data_dtype())
+    values = np.zeros(file.shape, stored)
     step = _PART // values[0].size + 1
     for start in range(0, len(values), step):
         part = file.dataobj[start : start + step]
         if values.dtype.kind != "f" and not np.array_equal(part.astype(values.dtype), part):
             values = values.astype(np.float32)
         values[start : start + step] = part
-    return values
+    if values.dtype == stored:
+        return values
+    return neuro.unstretched(values, float(np.ptp(values)) / (256**stored.itemsize - 1))
 
 
 def write(image: sitk.Image, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""What the formats of nibabel share: RAS affines, and the ways in which a file can be bad."""
+"""What the formats of nibabel share: RAS affines, scaled values, and the ways of being damaged."""
 
 import zlib
 from collections.abc import Iterator
@@ -15,6 +15,8 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 RAS = np.diag([-1.0, -1, 1, 1])  # From LPS, and back.
+_COARSE = 0.6  # From a step of 2/3, any value can lie within half a step of a whole number.
+_GLANCE = 101  # One voxel in so many is tried first, which settles it for a scan.
 _DAMAGE = (EOFError, OSError, zlib.error, ImageFileError, HeaderDataError, WrapStructError)
 
 
@@ -33,6 +35,23 @@ def affine_of(grid: Grid) -> Floats:
     grid, matrix = grid.raised(1), np.eye(4)
     matrix[:3] = np.column_stack([grid.direction * grid.spacing, grid.origin])
     return RAS @ matrix + 0.0
+
+
+def unstretched(values: np.ndarray, step: float) -> np.ndarray:
+    """Floats that were stored in steps of this size, rounded if all were whole numbers before.
+
+    nibabel and MINC stretch floats over an integer type's range, so label 17 returns as 16.998.
+
+    >>> [unstretched(np.array([0, 0.998, x]), 0.01).tolist() for x in (17.004, 17.02)]
+    [[0.0, 1.0, 17.0], [0.0, 0.998, 17.02]]
+    """
+    if abs(step) > _COARSE:
+        return values
+    for part in values.ravel("K")[::_GLANCE], values:
+        slack = abs(step) / 2 + 2 * np.spacing(np.float32(abs(part).max()))
+        if not (abs(part - part.round()) <= slack).all():
+            return values
+    return np.asarray(values.round() + 0)  # Not minus zero.
 
 
 @contextmanager

@@ -110,6 +110,8 @@ def _voxels(header: Any, intent: int, path: Path) -> np.ndarray:
         return np.asarray(values).reshape(*(*shape, 1, 1, 1)[3::-1], -1)
     is_scaled = (stored.slope, stored.inter) != (1, 0) and dtype.kind != "c"
     values = np.asarray(stored, np.float32 if is_scaled and dtype.char != "d" else None)
+    if is_scaled and dtype.kind in "iu":
+        values = neuro.unstretched(values, stored.slope)
     return np.moveaxis(values.T.reshape((*shape, 1, 1, 1, 1)[4::-1]), 0, -1)
 
 

@@ -278,3 +278,17 @@ def test_minc_is_scaled_alike_slice_by_slice(monkeypatch, name):
     monkeypatch.setattr("itk_transforms.files.minc._PART", 0)
     path = Path(nib.testing.data_path, name)
     assert np.allclose(sitk.GetArrayFromImage(read_image(path)), nib.load(path).get_fdata())
+
+
+@pytest.mark.parametrize(("dtype", "highest"), [("u1", 116), ("i2", 2035), ("i4", 14175)])
+def test_labels_that_nibabel_stretched_over_an_integer_type_are_whole_again(
+    tmp_path, dtype, highest
+):
+    labels = np.random.default_rng(0).integers(0, highest, (9, 8, 7)).astype(float)
+    nib.Nifti1Image(labels, np.eye(4), dtype=dtype).to_filename(path := tmp_path / "atlas.nii")
+    assert (nib.load(path).get_fdata() != labels).any()
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(path)).T, labels)
+    labels[4, 4, 4] += 0.5  # One fraction makes them measurements, which stay as they are stored.
+    nib.Nifti1Image(labels, np.eye(4), dtype=dtype).to_filename(path)
+    found = sitk.GetArrayFromImage(read_image(path)).T
+    assert np.allclose(found, nib.load(path).get_fdata(), rtol=0, atol=highest * 1e-6)
