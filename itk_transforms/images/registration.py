@@ -172,7 +172,12 @@ def _from_images(
         raise ValueError(f"{others[0]} applies to landmarks, and there are none")
     chosen, done = Options(**shared), _START_SHARE if initial is None else 0.0
     if initial is None:
-        start = yield from between(0, done, start_steps(fixed, moving, mask=mask))
+        try:
+            start = yield from between(0, done, start_steps(fixed, moving, mask=mask))
+        except ValueError as error:  # A dynamic scan may begin before there is anything to see.
+            if max(fixed.GetDimension(), moving.GetDimension()) < 4:
+                raise
+            raise ValueError(f"{error}. Of a 4D image, only the first frame is compared") from None
     else:
         points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : initial.dimension]
         found = np.ones(len(points), bool)

@@ -140,3 +140,9 @@ def test_flipped_landmarks_are_refused():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         gpw.register(case().fixed, case().moving, **arguments)
+
+
+def test_a_series_that_begins_blank_is_refused_for_its_first_frame():
+    volume = sitk.GetImageFromArray(texture((24, 24, 24), seed=5))
+    with pytest.raises(ValueError, match="first frame"):
+        gpw.register(volume, sitk.JoinSeries(volume * 0, volume))

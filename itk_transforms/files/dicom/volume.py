@@ -34,7 +34,8 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     refuse_unplaced(frames)
     if frames[0].header.get("Modality") == "SEG":
         return _label_map(frames)
-    first, name = frames[0], frames[0].path.parent
+    first = frames[0]
+    name = first.path if first.path == frames[-1].path else first.path.parent
     if len(frames) > 1 and not first.calibrated:
         warnings.warn(f"The slices in {name} state no pixel size: took 1 mm.", stacklevel=3)
     direction = first.grid.direction
