@@ -478,3 +478,12 @@ def test_a_table_keeps_its_byte_order_mark_under_another_delimiter():
     Path("a.csv").write_text("name,l,p,s\nZoë,30,40,50\n", "utf-8-sig")
     carry("a.csv", WARP, "b.tsv")
     assert Path("b.tsv").read_text("utf-8").startswith("\ufeffname\tl\tp\ts\nZoë\t")
+
+
+@pytest.mark.parametrize(("header", "slices"), [("x,y", 1), ("x,y,slice", 9)])
+def test_bare_pixels_of_a_film_or_a_stack(header, slices):
+    rows = np.array([[10.5, 20, 2], [30, 5, 7]])[:, : header.count(",") + 1]
+    np.savetxt("a.csv", rows, delimiter=",", header=header, comments="")
+    image, shift = sitk.Image([50, 50, slices], 1), sitk.TranslationTransform(3, [1, 2, 0])
+    carry("a.csv", shift, "b.csv", to="moving", source=image, reference=image)
+    assert_allclose(np.loadtxt("b.csv", delimiter=",", skiprows=1), rows + [1, 2, 0][: len(rows.T)])

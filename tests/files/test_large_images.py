@@ -297,3 +297,12 @@ def test_every_image_of_a_bioformats2raw_folder_is_a_series(tmp_path):
     with pytest.warns(UserWarning, match="Read the first of the images"):
         assert read_image(path)[0, 0] == 1
     assert [read_image(path, series)[0, 0] for series in range(3)] == [1, 2, 0]
+
+
+@pytest.mark.parametrize("name", ["b.ome.zarr", "b.ome.tif"])
+def test_a_film_goes_through_the_3d_mapping_that_its_one_slice_gave(tmp_path, name):
+    film = texture((2, 150, 170))
+    source, shift = save_zarr(tmp_path / "a.zarr", film, "tyx"), (3, 2, 0)
+    warp_large(source, sitk.TranslationTransform(3, shift), source, tmp_path / name, fill=0)
+    expected = np.pad(film[:, 2:, 3:], [(0, 0), (0, 2), (0, 3)])
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(tmp_path / name))[:, 0], expected)

@@ -101,8 +101,9 @@ class Passage:
         space = listing.space_in(self.source, self.space)
         if self.source is not None and not self.space and listing.spaces == ("lps", "index"):
             # In a plain picture the two are the same, but they need not be in the other image.
-            pixels = _to_lps("index", 2, Grid.of(self.source), 2)
-            return "index" if np.allclose(pixels.matrix, np.eye(3)) and self.reference else space
+            grid = Grid.of(self.source)
+            is_plain = np.allclose(grid.to_index(grid.corners), grid.corners)
+            return "index" if is_plain and self.reference else space
         return space
 
     def _check(self, points: Floats, grid: Grid) -> None:

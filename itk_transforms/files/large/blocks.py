@@ -49,8 +49,10 @@ class BlockWarp:
 
     def __call__(self, box: Box, time: int) -> np.ndarray:
         """The warped voxels, [1, z, y, x, channel]."""
+        n = self.target.dimension  # It may be one slice, where the box is of a picture.
+        grid = self.target.block(np.append(box[0], 0)[:n], np.append(box[1], 1)[:n])
         with compiled.job(math.prod(self.target.size) * self.source.count("c")):
-            return self._warp(self.target.block(*box), time)
+            return self._warp(grid, time)
 
     def _warp(self, grid: Grid, time: int) -> np.ndarray:
         start, size = self._needed(grid)

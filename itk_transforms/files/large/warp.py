@@ -88,12 +88,18 @@ def warp_large(
         tempfile.TemporaryDirectory(dir=scratch.parent) as spare,
     ):
         level = _level(Path(source), series, Path(spare, "source.zarr"))
-        placed = _place(mapping, level.grid, grid, thumbnails, inverse)
+        placed = [level.grid, grid]
+        if mapping.dimension > level.grid.dimension and (level.count("t") > 1 or thumbnails):
+            placed = [each.raised(1) for each in placed]  # In memory, a film has one slice.
+        placed = _place(mapping, placed[0], placed[1], thumbnails, inverse)
         if isinstance(mapping, Mapping) and not thumbnails:
             _refuse_other_scale(mapping, [source, reference], placed, inverse)
         if keep_spacing:
             edges = source_voxel(placed[0], directed(mapping, inverse), placed[1])
-            grid, placed[1] = with_voxel(grid, edges), with_voxel(placed[1], edges)
+            grid, placed[1] = (
+                with_voxel(grid, edges[: grid.dimension]),
+                with_voxel(placed[1], edges),
+            )
         target = Path(spare, "target")  # Workers cannot share one file, so that is written last.
         if is_zarr(output):
             _warn_if_turned(grid, output)
