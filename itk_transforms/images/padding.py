@@ -31,7 +31,7 @@ def without_padding(image: sitk.Image) -> sitk.Image:
     outside = voxels == corner
     if corner >= _LOWEST or not outside[0, -1, -1]:  # Air has this value too, so the shape tells.
         outside = _beyond_circle(~outside.all(axis=0), grid)
-    if not outside.any():
+    if outside.all() or not outside.any():
         return image
     bare = grid.blank(sitk.sitkFloat32, 1)
     values = writable(bare).reshape(voxels.shape)

@@ -25,7 +25,7 @@ def test_all_beyond_the_field_of_view_is_unknown_and_air_within_it_is_not(paddin
 
 def test_other_images_stay():
     padded = ct(np.where(RADII > 60, -3024, SCENE))
-    for image in ct(SCENE), gpw.declare(padded, "intensities"):
+    for image in ct(SCENE), ct(0 * SCENE - 3024), gpw.declare(padded, "intensities"):
         assert without_padding(image) is image
 
 
