@@ -47,6 +47,8 @@ def reversed_in_text(text: bytes, header: str) -> bytes:
 def _reversed_line(line: bytes, properties: list[Property]) -> bytes:
     words, at = line.split(), 0
     for each in properties:
+        if at >= len(words):
+            raise ValueError("it ends before its faces do")
         end = at + 1 + (int(words[at]) if each.counter else 0)
         if step := _PER_CORNER.get(each.name):
             words[at + 1 : end] = [
@@ -62,9 +64,9 @@ def reverse_in_binary(content: bytearray, at: int, header: str) -> None:
         while count:
             records = _run(content, at, properties, min(count, _RUN))
             for each in properties:
-                if name == "face" and (step := _PER_CORNER.get(each.name)):
-                    corners = records[each.name].reshape(len(records), -1, step)
-                    records[each.name] = corners[:, ::-1].reshape(len(records), -1)
+                lists, step = records[each.name], _PER_CORNER.get(each.name)
+                if name == "face" and step and lists.size:
+                    lists[:] = lists.reshape(len(lists), -1, step)[:, ::-1].reshape(lists.shape)
             at, count = at + records.nbytes, count - len(records)
 
 
