@@ -58,7 +58,7 @@ def _iterated(matrices: Floats) -> Floats:
     for _ in range(_STEPS):
         cofactors = np.array([np.cross(rows[n - 2], rows[n - 1], axis=0) for n in range(3)])
         rows = (rows + cofactors / (rows[0] * cofactors[0]).sum(axis=0)) / 2
-    return np.moveaxis(rows, -1, 0)
+    return np.asarray(np.moveaxis(rows, -1, 0))
 
 
 def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:
