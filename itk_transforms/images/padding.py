@@ -23,7 +23,7 @@ def without_padding(image: sitk.Image) -> sitk.Image:
     >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
     [[nan, -1000.0, 40.0, nan]]
     """
-    if not (air := default_fill(image)) < 0:  # Only that of a CT is.
+    if not isinstance(image, sitk.Image) or not (air := default_fill(image)) < 0:  # As a CT's is.
         return image
     grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
     if (corner := voxels[0, 0, 0]) > air:

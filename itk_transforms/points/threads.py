@@ -15,9 +15,15 @@ _Result = TypeVar("_Result")
 _own = threading.local()  # A thread's pool, or that it is a worker.
 
 
+def thread_limit() -> int:
+    """What OMP_NUM_THREADS allows, or 0. OpenMP takes a list, for nested levels, as in "4,1"."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(outermost) if outermost.isdecimal() else 0
+
+
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """`work` on each item, in order. OMP_NUM_THREADS limits the threads, as it limits numpy's."""
-    threads = int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1)
+    threads = thread_limit() or os.cpu_count() or 1
     if min(threads, len(items)) < 2 or hasattr(_own, "is_worker"):
         yield from map(work, items)
         return

@@ -134,6 +134,11 @@ def test_another_fraction_does_not_pass_for_the_registered_one(gpwarp, tumour):
     back = "apply out/mapping.json third.dcm --to moving --reference plan/RD.1.2.3 -o rd.dcm"
     assert gpwarp(back).refused("another scan")
     assert gpwarp(back + " --no-check").status == 0
+    mapping = gpw.read_transform("out/mapping.json")
+    with pytest.raises(ValueError, match="another scan"):
+        gpw.carry("third.dcm", mapping, "wrong.dcm", to="moving", reference="plan/RD.1.2.3")
+    with pytest.raises(ValueError, match="another scan"):
+        gpw.carry("plan/RD.1.2.3", mapping, "wrong.dcm", reference="third")
     line = "apply out/mapping.json plan/RD.1.2.3 --reference third -o there"
     assert gpwarp(line).refused("another scan")
     assert gpwarp("register third plan --initial out/mapping.json -o again").refused("right scan")

@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
 from itk_transforms.images.padding import without_padding
+from itk_transforms.images.refine.pyramid import reduced
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
 SCENE = gaussian_filter(np.random.default_rng(0).normal(0, 2000, RADII.shape), 2.5)
@@ -21,6 +22,12 @@ def test_all_beyond_the_field_of_view_is_unknown_and_air_within_it_is_not(paddin
     values = np.where(RADII > 60, padding, np.where(np.arange(128) < 30, -1000, SCENE)).round()
     found = sitk.GetArrayFromImage(without_padding(ct(values)))
     np.testing.assert_array_equal(found, np.where(RADII > 60, np.nan, values))
+
+
+def test_the_padding_stays_unknown_to_the_sparse_stage():
+    bare = without_padding(ct(np.where(RADII > 60, -3024, SCENE)))
+    found = sitk.GetArrayFromImage(reduced(bare, gpw.Grid.of(bare).corners, 1))
+    assert np.array_equal(np.isnan(found), RADII > 60)
 
 
 def test_other_images_stay():

@@ -9,7 +9,7 @@ from itk_transforms.points.threads import in_parallel
 
 @pytest.fixture(autouse=True)
 def two_threads(monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    monkeypatch.setenv("OMP_NUM_THREADS", "2,1")  # OpenMP's form for nested levels.
 
 
 def squares(count):

@@ -10,7 +10,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.checks import check_images, check_object
+from itk_transforms.cli.apply.checks import check_images
 from itk_transforms.cli.apply.layout import lay_out, with_thumbnails
 from itk_transforms.cli.apply.naming import ZARR, asks_for_image, destinations
 from itk_transforms.cli.apply.placement import Given
@@ -20,7 +20,7 @@ from itk_transforms.cli.outputs import all_or_nothing
 from itk_transforms.cli.saved import OTHER, SIDES, Saved
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
-from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.passage import FOREIGN, Passage
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
 from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
@@ -191,8 +191,6 @@ class Application:
     def _carry(self, path: Path, kind: Kind, output: Path) -> None:
         side, registered = OTHER[self.to], self._saved.images
         source, reference = self._source.get(side), self._source.get(self.to)
-        if self.check:
-            check_object(path, side, self._saved)
         transform = self._transform.inverted() if self.to == "fixed" else self._transform
         image: sitk.Image | Grid | None = registered[side].grid if side in registered else None
         if source:
@@ -217,5 +215,6 @@ class Application:
         try:
             send(path, kind, output, passage)
         except ValueError as error:
-            override = f" {OVERRIDE}" if "fall outside" in str(error) else ""
+            is_check = "fall outside" in str(error) or FOREIGN in str(error)
+            override = f" {OVERRIDE}" * is_check
             raise ValueError(re.sub(r"`(\w+)`", r"--\1", str(error)) + override) from None

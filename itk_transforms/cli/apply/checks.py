@@ -1,17 +1,16 @@
 """Signs that an input does not belong to the side of the mapping that it was given for."""
 
 import warnings
-from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given, has_same_extent
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.joins import is_reversed, is_same_grid, is_same_scan
 from itk_transforms.cli.saved import OTHER, REVERSED, SIDES, Saved
-from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.carry.passage import FOREIGN
 from itk_transforms.files.large.level import in_one_corner
 from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.probe import inside
-from itk_transforms.points.grid import Canvas, frame_digest
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 
 _SAMPLES = 2**12
@@ -47,7 +46,8 @@ def _check_image(image: Given, side: str, saved: Saved) -> None:
             f"{image.path} was given for the {side} side, but is in the {OTHER[side]} image's "
             f"frame of reference: is --to right? {OVERRIDE}"
         )
-    _refuse_third_frame(image.path, image.own.frame, side, saved)
+    if saved.is_foreign(image.own.frame, side):
+        raise ValueError(f"{image.path} {FOREIGN} {OVERRIDE}")
     canvas = registered.get(side)
     if canvas and canvas.grid.dimension == image.grid.dimension:
         if not _overlap(image.grid, canvas.grid):
@@ -69,23 +69,6 @@ def _check_image(image: Given, side: str, saved: Saved) -> None:
     if not holds_some:
         message = f"{image.path} holds none of the {side} landmarks; is --to right?"
         warnings.warn(message, stacklevel=2)
-
-
-def check_object(path: Path, side: str, saved: Saved) -> None:
-    """Refuse the structures, dose or segmentation of a scan that was not registered."""
-    if saved.frames.get(side) and is_dicom(path):
-        from itk_transforms.files.dicom.frames import frame_of_reference, read_header  # It is slow.
-
-        _refuse_third_frame(path, frame_digest(frame_of_reference(read_header(path))), side, saved)
-
-
-def _refuse_third_frame(path: Path, frame: str, side: str, saved: Saved) -> None:
-    """A patient's scans all lie near the isocentre, so their places do not tell them apart."""
-    if saved.is_foreign(frame, side) and frame != saved.frames.get(OTHER[side]):
-        raise ValueError(
-            f"{path} is not in the frame of reference of the {side} image that was registered: "
-            f"does it belong to another scan? {OVERRIDE}"
-        )
 
 
 def _shares_frame(image: Canvas, side: str, saved: Saved) -> bool:

@@ -1,6 +1,5 @@
 """The job of `gpwarp batch`: do the cases that are not done, on Dask."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from itk_transforms.cli.batch.manifest import Case, read_manifest
 from itk_transforms.cli.job import Job, Progress
 from itk_transforms.files.cluster import connect, local_cluster, submit
 from itk_transforms.files.extras import extra
+from itk_transforms.points.threads import thread_limit
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
 _WORKER_BYTES = 2 * 2**30
@@ -137,8 +137,7 @@ def _local_cluster(workers: int | None, cases: int) -> Any:
 
     cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
     workers = min(cases, workers or max(min(cores, memory // _WORKER_BYTES), 1))
-    threads = os.environ.get("OMP_NUM_THREADS") or max(cores // workers, 1)
-    return local_cluster(workers, int(threads))
+    return local_cluster(workers, thread_limit() or max(cores // workers, 1))
 
 
 def _noting_leftovers(outcomes: dict[str, Outcome], output: Path) -> dict[str, Outcome]:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.passage import FOREIGN, Passage
 from itk_transforms.images.resample import resample
+from itk_transforms.points.grid import frame_digest
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
@@ -24,6 +25,9 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
             raise ValueError(
                 f"it is in the {to} image's frame of reference already: is `to` right?"
             )
+    expected = passage.check and registered.get(passage.side)
+    if expected and frame_digest(frame_of_reference(header)) not in ("", expected):
+        raise ValueError(f"it {FOREIGN}")
 
     if header.Modality == "RTSTRUCT":
         structure_set.carry_structure_set(path, transform, passage.frames, output)

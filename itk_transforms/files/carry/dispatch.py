@@ -23,7 +23,7 @@ from itk_transforms.files.carry import (
     surfaces,
     tables,
 )
-from itk_transforms.files.carry.passage import Passage
+from itk_transforms.files.carry.passage import FOREIGN, Passage
 from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix, read_with_frames
@@ -141,13 +141,15 @@ def carry(
 
 
 def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: str | None) -> None:
-    """Refuse a DICOM image that has the other side's frame of reference, and not its own."""
+    """Refuse a DICOM image that is not in its side's frame of reference."""
     digest = frame_digest(frames[0].header.get("FrameOfReferenceUID")) if frames else ""
     if digest and digest == other != own:
         raise ValueError(
             f"the image given for the {side} side is in the other image's frame of reference: "
             "is `to` right?"
         )
+    if digest and own and digest != own:
+        raise ValueError(f"the image given for the {side} side {FOREIGN}")
 
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:

@@ -29,6 +29,8 @@ PHYSICAL = ("lps", "ras")
 _SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
 _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
 
+FOREIGN = "is not in the frame of reference that was registered: does it belong to another scan?"
+
 
 @dataclass(frozen=True)
 class Passage:

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense import dense_steps, error_steps
+from itk_transforms.images.padding import without_padding
 from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
@@ -48,7 +49,7 @@ def refine_steps(
 ) -> Steps[Mapping]:
     """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
     require_fit(mapping)
-    options = mapping.options
+    fixed, moving, options = without_padding(fixed), without_padding(moving), mapping.options
     dense_follows = options.model == "deformable" and options.kernel == "multiscale"
     earlier = tuple(finding for finding in mapping.findings if finding.kind != "not refined")
     matching = match_steps(
