@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.joins import Link, is_reversed
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.spaces import grid_in
@@ -83,9 +84,17 @@ class Saved:
         """Where the transform has the scan's voxels: in its landmarks' unit, or as ITK does."""
         if side in self.spaces:
             return grid_in(self.spaces[side], scan.stored)
-        if side in self.images and scan.canvas.unit != "px":
-            return back_on(scan.stored, self.images[side].grid)
-        return scan.stored
+        if not (registered := self.images.get(side)):
+            return scan.stored
+        if scan.canvas.unit != "px":
+            return back_on(scan.stored, registered.grid)
+        given = Given(scan.path, Canvas(scan.stored, "px"), scan, scan.stored)
+        if not (laid := given.laid_over(registered, None)):
+            raise ValueError(
+                f"{scan.path} has another size than the {side} picture that the mapping was made "
+                "for: give that picture"
+            )
+        return laid.grid
 
 
 def _warn_of_mixed_units(

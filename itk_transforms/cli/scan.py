@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
-from itk_transforms.files.large.formats import OME_TIFF, is_large
+from itk_transforms.files.large.formats import OME_TIFF, is_large, is_tiff
 from itk_transforms.files.palettes import in_colour
 from itk_transforms.images.description import channel, described, inherit
 from itk_transforms.images.grid import Grid
@@ -52,7 +52,7 @@ class Scan:
     def canvas(self) -> Canvas:
         grid = self.grid
         uid = self.frames[0].header.get("FrameOfReferenceUID") if self.frames else None
-        return Canvas(grid, "px" if is_picture(self.path) else "mm", frame_digest(uid))
+        return Canvas(grid, unit_of(self.path), frame_digest(uid))
 
     def raised_to(self, dimension: int) -> Scan:
         """A 2D image as a volume of one slice, if the job is in 3D."""
@@ -91,6 +91,11 @@ class Scan:
         return (
             in_colour(image) if declared(image) == "labels" and described(image).palette else image
         )
+
+
+def unit_of(path: Path) -> str:
+    """Pictures and slides hold no position, and are measured in pixels."""
+    return "px" if is_picture(path) or is_tiff(path) else "mm"
 
 
 def _import_nibabel() -> None:

@@ -119,3 +119,44 @@ def test_dicom_from_the_other_side_stops_it(gpwarp):
     assert gpwarp(APPLY + "pet -o a.nrrd").refused("--to")
     assert gpwarp(APPLY + "moving --reference moving -o a.nrrd").refused("--to")
     assert gpwarp(APPLY + "pet --to moving -o a.nrrd").status == 0
+
+
+def register_slides(gpwarp, kind, series):
+    """Those pictures as .btf pyramids and as OME-Zarr, in pixels of 0.65 µm."""
+    register_part(gpwarp, np.s_[:, :], 1)
+    for side in "fixed", "moving":
+        pixels, size = (
+            tifffile.imread(f"{side}.btf"),
+            {"PhysicalSizeX": 0.65, "PhysicalSizeY": 0.65},
+        )
+        with tifffile.TiffWriter(f"{side}.btf", ome=True) as file:
+            file.write(pixels, subifds=1, metadata=size)
+            file.write(pixels[::2, ::2], subfiletype=1)
+        warp_large(f"{side}.btf", sitk.TranslationTransform(2), f"{side}.btf", f"{side}.zarr")
+    points = np.random.default_rng(1).uniform(10, 100, (6, 2))
+    header = "fixed_x_px,fixed_y_px,moving_x_px,moving_y_px"
+    table("pairs.csv", header, np.hstack([points, points + SHIFT / 2**series]))
+    line = f"register fixed.{kind} moving.{kind} --points pairs.csv --no-report -o out --overwrite"
+    outcome = gpwarp(line, "--fixed-series", series, "--moving-series", series)
+    assert outcome.status == 0
+    return outcome
+
+
+@pytest.mark.parametrize(
+    ("registered", "series", "given"), [("btf", 1, "zarr"), ("zarr", 0, "btf"), ("zarr", 0, "png")]
+)
+def test_a_slide_lies_on_its_copy_in_another_format(gpwarp, registered, series, given):
+    register_slides(gpwarp, registered, series)
+    assert_spot_arrives(gpwarp, given, "a.ome.zarr")
+
+
+def test_pixels_are_not_taken_for_those_of_a_coarser_level(gpwarp):
+    assert "LPS" not in register_slides(gpwarp, "btf", 1).out
+    assert gpwarp(APPLY + "spot.csv -o a.csv").refused("--source")
+    assert gpwarp(APPLY + "spot.csv --source moving.btf -o a.csv").refused("--reference")
+
+
+def test_a_thumbnails_mapping_is_no_start_for_the_whole_picture(gpwarp):
+    register_part(gpwarp, np.s_[::2, ::2], 2)
+    line = "register fixed.png moving.png --points pairs.csv --initial out/mapping.json -o again"
+    assert gpwarp(line).refused("another size")

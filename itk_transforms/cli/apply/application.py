@@ -29,7 +29,13 @@ from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.proportions import relocated
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.transforms.base import Transform
+
+
+def _is_level(canvas: Canvas) -> bool:
+    """Whether it is a coarser level of a picture, whose own first pixel lies at 0."""
+    return canvas.unit == "px" and bool(canvas.grid.origin.any())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +217,7 @@ class Application:
             registered=self._saved.frames,
             keep_spacing=self.keep_spacing,
             spaces=self._saved.spaces,
+            levels=[s for s, c in registered.items() if s not in self._source and _is_level(c)],
         )
         try:
             send(path, kind, output, passage)

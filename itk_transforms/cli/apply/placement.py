@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.cli.scan import Scan
+from itk_transforms.cli.scan import Scan, unit_of
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import is_proportional
 from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.probe import flip
 from itk_transforms.images.proportions import voxel_to_voxel
-from itk_transforms.images.spacing import back_on
+from itk_transforms.images.spacing import at_true_size, back_on
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.transforms.base import Transform
 
@@ -30,7 +30,9 @@ class Given:
     @classmethod
     def open(cls, path: Path, series: str | None, dimension: int) -> Given:
         if is_large(path):
-            scan, own = None, Canvas(open_level(path, series).grid, "mm")
+            level = open_level(path, series)
+            is_film = dimension == 3 and level.count("t") > 1  # In memory, it has one slice.
+            scan, own = None, Canvas(level.grid.raised(1) if is_film else level.grid, unit_of(path))
         else:
             scan = Scan.read(path, series).raised_to(dimension)
             own = scan.canvas
@@ -60,11 +62,13 @@ class Given:
             self.own.unit == "px" or self._was_ras(registered.grid)
         ):
             return replace(self, grid=registered.grid)
-        if registered.unit != "px" or not (self.own.unit == "px" or self.scan is None):
+        is_scan = registered.unit != "px" and registered.grid.calibration is None
+        if is_scan or has_position or _share_space(self.own, registered):
             return self
         if size == registered.grid.size or same == "pixels":
             return self._on(replace(registered.grid, size=size), registered)
-        if same == "area" or has_same_extent(grid, registered.grid):
+        measured = at_true_size(grid), at_true_size(registered.grid)
+        if same == "area" or has_same_extent(grid, registered.grid) or has_same_extent(*measured):
             return self.covering(registered)
         return None
 
@@ -112,6 +116,14 @@ def has_same_extent(first: Grid, second: Grid) -> bool:
     """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
     gap = abs(first.spacing * first.size - second.spacing * second.size)
     return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
+
+
+def _share_space(first: Canvas, second: Canvas) -> bool:
+    """OME-Zarr has a position only beside another of its kind that counts in the same unit."""
+    a, b = first.grid.calibration, second.grid.calibration
+    if not (a and b) or "px" in (first.unit, second.unit):
+        return False
+    return np.allclose(a.scale_in("µm"), b.scale_in("µm"), equal_nan=True)
 
 
 def _raised(transform: Transform, grid: Grid) -> Transform:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
 PHYSICAL = ("lps", "ras")
+_PIXELS = ("index", "index1", "corner", "upward")
 _SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
 _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
 
@@ -49,6 +50,7 @@ class Passage:
     in_pixels: bool = False  # whether a new table should hold the reference's pixels
     registered: Mapping[str, str] = field(default_factory=dict)  # `Canvas.frame`, by side
     spaces: Mapping[str, str] = field(default_factory=dict)  # as in `Mapping`
+    levels: Sequence[str] = ()  # the sides of which only a pyramid's coarser level is known
 
     @property
     def to(self) -> str:
@@ -71,6 +73,12 @@ class Passage:
             )
         if self.reference is None and imageless(arriving) not in ("lps", self.spaces.get(self.to)):
             raise ValueError("it holds pixels or voxels: give the other image as `reference`")
+        for side, own, name in (self.side, space, "source"), (self.to, arriving, "reference"):
+            if side in self.levels and own in _PIXELS:
+                raise ValueError(
+                    f"it holds pixels, and a coarser level of the {side} image was registered: "
+                    f"give the image that they are to be counted in as `{name}`"
+                )
         source = None if self.source is None else Grid.of(self.source)
         if self.check and source is not None:
             self._check(to_lps(sample, space, source), source)
