@@ -15,6 +15,7 @@ from itk_transforms.images.grid import Grid, grown, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
@@ -108,7 +109,7 @@ class Field:
         self.transform, self.grid = in_one_space(transform, grid)
         self.frame = self.grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
         self._whole = self.grid.axes
-        self.voxel = _finest_spacing(self.grid) * self.transform.stretch  # Once mapped.
+        self.voxel = _finest_spacing(self.grid) * _net_stretch(self.transform)  # Once mapped.
         self.tolerance = tolerance * self.voxel
 
     @property
@@ -191,6 +192,16 @@ def _boxes(box: Box, shape: Ints) -> list[Box]:
         for whole, n in zip(box, shape.tolist(), strict=True)
     ]
     return [each[::-1] for each in itertools.product(*cuts[::-1])]
+
+
+def _net_stretch(transform: Transform) -> float:
+    """A chain's own `stretch` is a bound, and far too large where one affine undoes another, as
+    those do that give a stack its true proportions.
+    """
+    net = identity = np.eye(transform.dimension)
+    for part in transform.parts:
+        net = (part.matrix[:-1, :-1] if isinstance(part, Affine) else part.stretch * identity) @ net
+    return float(np.linalg.norm(net, 2)) or 1.0
 
 
 def _finest_spacing(grid: Grid) -> float:

@@ -5,6 +5,7 @@ import pytest
 import SimpleITK as sitk
 
 import itk_transforms as gpw
+from itk_transforms.points.transforms.spline import Spline
 from tests import made_up
 
 both_dimensions = pytest.mark.parametrize("dimension", [2, 3])
@@ -185,3 +186,20 @@ def test_a_fields_inverse_at_its_rim(shift):
         assert np.isnan(transform.inverse(gap)).all()
     bridged = gpw.displacement_field(transform, sitk.Image(11, 11, sitk.sitkUInt8), inverse=True)
     assert np.allclose(sitk.GetArrayFromImage(bridged), [-shift, 0], atol=0.05)
+
+
+def test_a_warp_in_a_stacks_true_proportions_is_sampled_as_finely_as_any():
+    depth = gpw.Affine(np.diag([1, 1, 8, 1]))
+    chain = depth.inverted() @ gpw.fit(*made_up.pairs(60), noise=0) @ depth
+    grid = gpw.Grid((100, 100, 13), np.zeros(3), np.ones(3), np.eye(3))
+    for inverse, function in (False, chain), (True, chain.inverse):
+        field = sitk.GetArrayFromImage(gpw.displacement_field(chain, grid, inverse=inverse))
+        assert worst(field, grid, function) < 0.03
+
+
+def test_faint_detail_of_a_spline_is_not_lost_between_coarse_samples():
+    nodes = gpw.Grid((40, 40, 40), np.zeros(3), np.full(3, 2.0), np.eye(3))
+    ripples = np.random.default_rng(0).normal(0, 0.1, (40, 40, 40, 3))
+    chain = Spline(np.eye(4), nodes, ripples) @ gpw.Affine(np.diag([1.01, 1, 1, 1]))
+    grid = gpw.Grid((60, 60, 60), np.full(3, 9.0), np.ones(3), np.eye(3))
+    assert worst(sitk.GetArrayFromImage(gpw.displacement_field(chain, grid)), grid, chain) < 0.03

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import TypeAlias
 
@@ -24,6 +24,7 @@ _Function: TypeAlias = Callable[[Sequence[Axis], Bools, Floats | None], Floats]
 # A cubic spline misses a smooth function by 1 / 384 of its fourth difference, and by several times
 # that where the nodes barely resolve it.
 _ERROR_PER_DIFFERENCE = 1 / 120
+_ALIASED = 15  # Times as much: detail between the samples is an eighth of its fourth difference.
 _FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _FIRST_STRIDE = {2: (3, 64), 3: (6, 64)}  # Voxels: the least and the greatest step to begin with.
 _MOST_AT_ONCE = 2**18  # Nodes. Finer lattices are made for those parts of the grid that need them.
@@ -37,6 +38,7 @@ class Samples:
 
     function: _Function
     tolerance: float
+    resolution: float  # The step of a spline in the function, or 0. Coarser samples alias it.
     step: float
     nodes: Sequence[Axis]
     smooth: Sequence[bool]
@@ -45,7 +47,12 @@ class Samples:
 
     @classmethod
     def of(
-        cls, function: _Function, axes: Sequence[Axis], step: float, tolerance: float
+        cls,
+        function: _Function,
+        axes: Sequence[Axis],
+        step: float,
+        tolerance: float,
+        resolution: float,
     ) -> Samples:
         """Begin at the step that is expected, and refine while that is cheap for all."""
         voxel = min(axis.step for axis in axes if axis.count > 1 or all(a.count == 1 for a in axes))
@@ -54,7 +61,7 @@ class Samples:
         places = sample_axes(nodes, smooth)
         every = np.ones([axis.count for axis in places], bool)
         values = function(places, every, None).reshape(*every.shape, -1)
-        first = cls(function, tolerance, step, nodes, smooth, values, every)
+        first = cls(function, tolerance, resolution, step, nodes, smooth, values, every)
         return first.refined(axes, _MOST_AT_ONCE)
 
     def refined(self, axes: Sequence[Axis], most: float = np.inf) -> Samples:
@@ -74,7 +81,9 @@ class Samples:
             chosen = chosen.take(_nearest(before, after), number)
         if chosen.any():
             _put_rows(values, chosen, self.function(new, chosen, rows_of(values, chosen)))
-        finer = Samples(self.function, self.tolerance, self.step / 2, nodes, smooth, values, chosen)
+        finer = replace(
+            self, step=self.step / 2, nodes=nodes, smooth=smooth, values=values, evaluated=chosen
+        )
         return finer.refined(axes, most)
 
     def vanishes(self, axes: Sequence[Axis]) -> bool:
@@ -90,7 +99,8 @@ class Samples:
     @cached_property
     def _rough(self) -> Bools:
         """The samples around which the spline may be off by too much, and their neighbours."""
-        rough = (spline_errors(self.values, self.smooth) > self.tolerance) & self.evaluated
+        allowed = self.tolerance / (_ALIASED if 0 < self.resolution < self.step else 1)
+        rough = (spline_errors(self.values, self.smooth) > allowed) & self.evaluated
         for axis in range(rough.ndim):
             lines = np.moveaxis(rough, axis, 0)
             lines[1:] |= lines[:-1]

@@ -51,7 +51,8 @@ def sampling(
     sampled = first.lattice(frame, axes, near) if is_square else None
     if sampled is None:
         whole = partial(_point_by_point, chain(transform), frame, tolerance, displacements)
-        return Sampling(None, Samples.of(whole, axes, transform.step(tolerance), tolerance))
+        step = transform.step(tolerance)
+        return Sampling(None, Samples.of(whole, axes, step, tolerance, transform.resolution))
     direct, affine = sampled
     if isinstance(rest, Affine):
         direct = direct.times(rest.matrix[:-1, :-1])
@@ -66,8 +67,8 @@ def sampling(
         halfway = rows_of(on_grid(first, frame, nodes, near), chosen)
         return rest.map(halfway, tolerance / 2) - halfway
 
-    step = rest.step(tolerance) / first.stretch
-    return Sampling(direct, Samples.of(remainder, axes, step, tolerance))
+    step, resolution = rest.step(tolerance) / first.stretch, rest.resolution / first.stretch
+    return Sampling(direct, Samples.of(remainder, axes, step, tolerance, resolution))
 
 
 def on_grid(transform: Transform, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Floats:
