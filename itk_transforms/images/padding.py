@@ -2,6 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import binary_dilation
 
 from itk_transforms.images.content import default_fill
 from itk_transforms.images.description import inherit
@@ -9,6 +10,7 @@ from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.kinds import declare
 from itk_transforms.images.voxels import voxels_of
 from itk_transforms.points.arrays import Bools
+from itk_transforms.points.threads import in_parallel
 
 _LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
 
@@ -28,15 +30,22 @@ def without_padding(image: sitk.Image) -> sitk.Image:
     grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
     if (corner := voxels[0, 0, 0]) > air:
         return image
-    outside = voxels == corner
-    if corner >= _LOWEST or not outside[0, -1, -1]:  # Air has this value too, so the shape tells.
-        outside = _beyond_circle(~outside.all(axis=0), grid)
-    if outside.all() or not outside.any():
+    if corner < _LOWEST and voxels[0, -1, -1] == corner:
+        outside = voxels == corner
+    else:  # Air has this value too, so the shape tells.
+        outside = _beyond_circle((voxels != corner).any(axis=0), grid)
+        if not (voxels[:, binary_dilation(outside) & ~outside] > air / 2).any():
+            return image  # Only air meets the rim, which is then no edge.
+    if outside.all():
         return image
     bare = grid.blank(sitk.sitkFloat32, 1)
-    values = writable(bare).reshape(voxels.shape)
-    np.maximum(voxels, _LOWEST, out=values)
-    np.copyto(values, np.nan, where=outside)
+    values, outside = writable(bare).reshape(voxels.shape), np.broadcast_to(outside, voxels.shape)
+
+    def fill(z: int) -> None:
+        np.maximum(voxels[z], _LOWEST, out=values[z])
+        np.copyto(values[z], np.nan, where=outside[z])
+
+    list(in_parallel(fill, range(len(voxels))))
     return declare(inherit(bare, image), "ct")
 
 

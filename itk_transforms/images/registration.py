@@ -85,7 +85,9 @@ def register_steps(
         raise ValueError("give the landmarks of both images, or of neither")
     stored = Grid.of(fixed), Grid.of(moving)
     true = to_scale(*stored)
-    fixed, moving = map(relocated, map(without_padding, (fixed, moving)), stored, true)
+    if fixed_points is None or refine:
+        fixed, moving = without_padding(fixed), without_padding(moving)
+    fixed, moving = map(relocated, (fixed, moving), stored, true)
     mask = None if mask is None else relocated(mask, stored[0], true[0])
     initial = None if initial is None else regridded(as_transform(initial), stored, true)
 

@@ -32,7 +32,8 @@ def test_the_padding_stays_unknown_to_the_sparse_stage():
 
 def test_other_images_stay():
     padded = ct(np.where(RADII > 60, -3024, SCENE))
-    for image in ct(SCENE), ct(0 * SCENE - 3024), gpw.declare(padded, "intensities"):
+    in_air = ct(np.where(RADII > 60, -1024, np.where(RADII > 50, -990, SCENE)))
+    for image in ct(SCENE), in_air, ct(0 * SCENE - 3024), gpw.declare(padded, "intensities"):
         assert without_padding(image) is image
 
 
