@@ -11,6 +11,7 @@ from itk_transforms.cli.job import Job, Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
+from itk_transforms.files.landmarks.spaces import PHYSICAL
 from itk_transforms.images.proportions import relocated, voxel_to_voxel
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Canvas
@@ -25,7 +26,6 @@ from itk_transforms.points.landmarks import (
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.wording import listed
 
-_PHYSICAL = ("lps", "ras")
 _UNORDERED = "If the two lists are in no common order, add --unordered."
 
 
@@ -92,7 +92,7 @@ def read_sides(
     marks = np.array(first.marks or [""] * len(given[0]))[rows]
     if not (kept := marks != "excluded").any():
         raise ValueError(f"{first.source}: every pair has inlier 0")
-    pixels_to_lps = [space in _PHYSICAL for space in read_in] == [False, True]
+    pixels_to_lps = [space in PHYSICAL for space in read_in] == [False, True]
     chosen = partial(select, *given, section=moving is not None or pixels_to_lps)
     used, every = chosen(rows[kept], partners[kept]), chosen(rows, partners)
     excluded = {

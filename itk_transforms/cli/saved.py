@@ -12,17 +12,16 @@ from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.joins import Link, is_reversed
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.spaces import grid_in
-from itk_transforms.files.registrations.read import flagged, frames_of_reference, read_transform
+from itk_transforms.files.registrations.read import Registered, flagged, read_transform
 from itk_transforms.images.proportions import regridded
 from itk_transforms.images.spacing import back_on
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.grid import Canvas, Grid
+from itk_transforms.points.grid import Canvas, Grid, is_foreign
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 
-SIDES = ("fixed", "moving")
-OTHER = {"fixed": "moving", "moving": "fixed"}
 REVERSED = (
     "The transforms fit their images only in the reverse order: list them from the fixed image "
     "to the moving one."
@@ -54,20 +53,16 @@ class Saved:
                 images[side], frames[side] = link.images[own], link.images[own].frame
             elif isinstance(link, Mapping) and own in link.spaces:
                 spaces[side] = link.spaces[own]
-            elif frame := frames_of_reference(files[end]).get(own):
+            elif isinstance(link, Registered) and (frame := link.frames.get(own)):
                 frames[side] = frame
         given = tuple(zip(saved, inverses, strict=True))
         return cls(transform, findings, images, frames, spaces, given)
-
-    def is_foreign(self, frame: str, side: str) -> bool:
-        """Whether a DICOM frame of reference is known not to be the one registered on this side."""
-        return bool(frame and self.frames.get(side)) and frame != self.frames[side]
 
     def doubts(self, fixed: Canvas | None, moving: Canvas | None) -> list[str]:
         """The signs that this is not a transform between these images."""
         found = [REVERSED] * is_reversed(self.links, fixed, moving)
         for side, image in zip(SIDES, (fixed, moving), strict=True):
-            if image and self.is_foreign(image.frame, side):
+            if image and is_foreign(image.frame, self.frames.get(side)):
                 found.append(
                     f"The {side} image is not in the frame of reference that the transform was "
                     "made for: is it the right scan?"

@@ -41,6 +41,12 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in bounds)
 
 
+def has_same_extent(first: Grid, second: Grid) -> bool:
+    """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
+    gap = abs(first.spacing * first.size - second.spacing * second.size)
+    return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
+
+
 def grown(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
     """A block's size, cut to the grid, and doubled along its shortest edge up to so many voxels."""
     block: Ints = np.minimum(size, grid.size)

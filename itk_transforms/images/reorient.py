@@ -42,9 +42,10 @@ def polar_rotation(matrices: Floats) -> Floats:
     Newton's iteration, R <- (R + R^-T) / 2, gives it several times faster than an SVD does.
     """
     flat = matrices.reshape(-1, *matrices.shape[-2:])
-    rotations = np.empty(flat.shape)
-    for rows in chunks(len(flat), 2 * flat[0].size):
-        rotations[rows] = _iterated(flat[rows]) if flat.shape[1] == 3 else np.nan
+    rotations = np.full(flat.shape, np.nan)
+    if flat.shape[1] == 3:  # In 2D, and where it does not converge, the SVD serves.
+        for rows in chunks(len(flat), 2 * flat[0].size):
+            rotations[rows] = _iterated(flat[rows])
     errors = np.einsum("nij,nij->n", rotations, rotations) - flat.shape[1]
     if len(rest := np.flatnonzero(~(errors < _CONVERGED))):
         left, _, right = np.linalg.svd(flat[rest])

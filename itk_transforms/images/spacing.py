@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.images.grid import Grid, wide
+from itk_transforms.images.grid import Grid, has_same_extent, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.units import MILLIMETRES, symbol
@@ -114,10 +114,8 @@ def back_on(grid: Grid, picture: Grid) -> Grid:
     if grid.dimension != picture.dimension or np.isnan(_millimetres(picture)[0]):
         return grid
     own = at_true_size(grid)
-    gap = abs(own.spacing * own.size - true.spacing * true.size)
     spacing = own.spacing * (zoom := picture.spacing / true.spacing)
-    covers = (gap <= np.maximum(own.spacing, true.spacing)).all()
-    if not covers or np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
+    if not has_same_extent(own, true) or np.allclose(spacing / grid.spacing, 1, atol=_ALIKE):
         return grid
     return replace(own, origin=own.origin * zoom, spacing=spacing, calibration=picture.calibration)
 

@@ -186,13 +186,22 @@ class Grid:
             image.SetMetaData(_CODE_KEY, str(self.sform_code))
         return image
 
-    def sample(self, image: sitk.Image, method: int | None = None, fill: float = 0) -> sitk.Image:
+    def sample(
+        self,
+        image: sitk.Image,
+        method: int | None = None,
+        fill: float = 0,
+        pixel_type: int | None = None,
+    ) -> sitk.Image:
         """An image's values at this grid's voxels, unwarped; by default interpolated linearly."""
         import SimpleITK as sitk
 
         method = sitk.sitkLinear if method is None else method
+        pixel_type = image.GetPixelID() if pixel_type is None else pixel_type
         geometry = self.origin.tolist(), self.spacing.tolist(), self.direction.ravel().tolist()
-        return sitk.Resample(image, self.size, sitk.Transform(), method, *geometry, fill)
+        return sitk.Resample(
+            image, self.size, sitk.Transform(), method, *geometry, fill, pixel_type
+        )
 
     def blank(self, pixel_type: int, components: int) -> sitk.Image:
         """An image of zeros on this grid."""
@@ -245,6 +254,11 @@ class Canvas:
 def frame_digest(uid: str | None) -> str:
     """What stands for a DICOM frame of reference in a `Canvas`."""
     return hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
+
+
+def is_foreign(frame: str, registered: str | None) -> bool:
+    """Whether two such digests are known to differ."""
+    return bool(frame and registered) and frame != registered
 
 
 def _calibration(image: sitk.Image) -> Calibration | None:

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, distinct, frozen
 
 MOST_PAIRS = 100_000
+SIDES = ("fixed", "moving")
+OTHER = {"fixed": "moving", "moving": "fixed"}
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,6 +70,4 @@ def _grey(image: sitk.Image, pixel: float) -> sitk.Image:
 
 def _cut(image: sitk.Image, grid: Grid) -> Floats:
     """The image's values in the slices of a grid, and NaN beyond it."""
-    geometry = grid.origin.tolist(), grid.spacing.tolist(), grid.direction.ravel().tolist()
-    linear = grid.size, sitk.Transform(), sitk.sitkLinear
-    return slices_of(sitk.Resample(image, *linear, *geometry, np.nan, sitk.sitkFloat32))
+    return slices_of(grid.sample(image, fill=np.nan, pixel_type=sitk.sitkFloat32))

@@ -17,7 +17,7 @@ from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.job import Progress
 from itk_transforms.cli.outputs import all_or_nothing
-from itk_transforms.cli.saved import OTHER, SIDES, Saved
+from itk_transforms.cli.saved import Saved
 from itk_transforms.cli.scan import DICOM, check_writable, write_warped
 from itk_transforms.files.carry.dispatch import Kind, kind_of, send
 from itk_transforms.files.carry.passage import FOREIGN, Passage
@@ -30,6 +30,7 @@ from itk_transforms.images.proportions import relocated
 from itk_transforms.images.resample import resample
 from itk_transforms.images.trust import find_folding
 from itk_transforms.points.grid import Canvas
+from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
 
 

@@ -2,16 +2,17 @@
 
 import warnings
 
-from itk_transforms.cli.apply.placement import Given, has_same_extent
+from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.joins import is_reversed, is_same_grid, is_same_scan
-from itk_transforms.cli.saved import OTHER, REVERSED, SIDES, Saved
+from itk_transforms.cli.saved import REVERSED, Saved
 from itk_transforms.files.carry.passage import FOREIGN
 from itk_transforms.files.large.level import in_one_corner
-from itk_transforms.images.grid import Grid, lifted
+from itk_transforms.images.grid import Grid, has_same_extent, lifted
 from itk_transforms.images.probe import inside
-from itk_transforms.points.grid import Canvas
+from itk_transforms.points.grid import Canvas, is_foreign
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.pairs import OTHER, SIDES
 
 _SAMPLES = 2**12
 
@@ -46,7 +47,7 @@ def _check_image(image: Given, side: str, saved: Saved) -> None:
             f"{image.path} was given for the {side} side, but is in the {OTHER[side]} image's "
             f"frame of reference: is --to right? {OVERRIDE}"
         )
-    if saved.is_foreign(image.own.frame, side):
+    if is_foreign(image.own.frame, saved.frames.get(side)):
         raise ValueError(f"{image.path} {FOREIGN} {OVERRIDE}")
     canvas = registered.get(side)
     if canvas and canvas.grid.dimension == image.grid.dimension:

@@ -10,7 +10,7 @@ import numpy as np
 from itk_transforms.cli.scan import Scan, unit_of
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import is_proportional
-from itk_transforms.images.grid import Grid, covering
+from itk_transforms.images.grid import Grid, covering, has_same_extent
 from itk_transforms.images.probe import flip
 from itk_transforms.images.proportions import voxel_to_voxel
 from itk_transforms.images.spacing import at_true_size, back_on
@@ -110,12 +110,6 @@ class Given:
         if self.grid is self.own.grid:
             return transform
         return voxel_to_voxel(self.grid, self.own.grid) @ _raised(transform, self.grid)
-
-
-def has_same_extent(first: Grid, second: Grid) -> bool:
-    """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
-    gap = abs(first.spacing * first.size - second.spacing * second.size)
-    return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
 
 
 def _share_space(first: Canvas, second: Canvas) -> bool:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from itk_transforms.files.carry.passage import FOREIGN, Passage
 from itk_transforms.images.resample import resample
-from itk_transforms.points.grid import frame_digest
+from itk_transforms.points.grid import frame_digest, is_foreign
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
@@ -25,8 +25,8 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
             raise ValueError(
                 f"it is in the {to} image's frame of reference already: is `to` right?"
             )
-    expected = passage.check and registered.get(passage.side)
-    if expected and frame_digest(frame_of_reference(header)) not in ("", expected):
+    expected = registered.get(passage.side) if passage.check else None
+    if expected and is_foreign(frame_digest(frame_of_reference(header)), expected):
         raise ValueError(f"it {FOREIGN}")
 
     if header.Modality == "RTSTRUCT":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
@@ -34,7 +34,8 @@ from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.registrations.read import Registered
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.files.unread import refuse_unread
-from itk_transforms.points.grid import Grid, frame_digest
+from itk_transforms.points.grid import Grid, frame_digest, is_foreign
+from itk_transforms.points.pairs import OTHER
 from itk_transforms.points.transforms.base import TransformLike, as_transform
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def carry(
         raise ValueError(f"{path} is an image, which resample or warp_large carries")
     given = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
     refuse_to_replace([output], [(file, None) for file in given])
-    side = "moving" if to == "fixed" else "fixed"
+    side = OTHER[to]
     registered = getattr(transform, "images", {})
     known = {name: canvas.grid for name, canvas in registered.items()}
     start, own_frames = _opened(known.get(side) if source is None else source)
@@ -134,10 +135,20 @@ def carry(
     if check:
         _check_side(own_frames, side, digests.get(side), digests.get(to))
         _check_side(frames, to, digests.get(to), digests.get(side))
+    spaces = getattr(transform, "spaces", {})
     passage = Passage(
-        directed, side, start, grid, frames, space, columns, check, registered=digests
+        directed,
+        side,
+        start,
+        grid,
+        frames,
+        space,
+        columns,
+        check,
+        registered=digests,
+        spaces=spaces,
     )
-    send(path, kind, output, replace(passage, spaces=getattr(transform, "spaces", {})))
+    send(path, kind, output, passage)
 
 
 def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: str | None) -> None:
@@ -148,7 +159,7 @@ def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: s
             f"the image given for the {side} side is in the other image's frame of reference: "
             "is `to` right?"
         )
-    if digest and own and digest != own:
+    if is_foreign(digest, own):
         raise ValueError(f"the image given for the {side} side {FOREIGN}")
 
 

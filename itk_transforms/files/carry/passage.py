@@ -17,6 +17,7 @@ from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
+from itk_transforms.points.pairs import OTHER
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.inverse import Inverse
@@ -25,7 +26,6 @@ from itk_transforms.points.transforms.spline import Spline
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
 
-PHYSICAL = ("lps", "ras")
 _PIXELS = ("index", "index1", "corner", "upward")
 _SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
 _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
@@ -55,7 +55,7 @@ class Passage:
     @property
     def to(self) -> str:
         """The side where the file arrives."""
-        return "fixed" if self.side == "moving" else "moving"
+        return OTHER[self.side]
 
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
         """The route of a file's points, which may be in any of these spaces."""

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.files.carry.passage import PHYSICAL, Passage
+from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.route import scaled_like
+from itk_transforms.files.landmarks.spaces import PHYSICAL
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.threads import in_parallel
 

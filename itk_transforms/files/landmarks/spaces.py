@@ -21,6 +21,7 @@ SPACES = {
     "microns": "micrometres from the top left corner, as in QuPath and Xenium",
     "upward": "pixels from 0, with y up from the bottom row, as in tpsDig",
 }
+PHYSICAL = ("lps", "ras")
 _SYNONYMS = {"pixel": "index", "pixels": "index", "voxel": "index", "voxels": "index"}
 
 
@@ -62,7 +63,7 @@ def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
         values = np.column_stack([values[:, 0], grid.size[1] - 1 - values[:, 1], values[:, 2:]])
     elif space == "microns" and grid is not None:
         values = values / _microns(grid)[: values.shape[1]] - 0.5
-    physical = space in ("lps", "ras")
+    physical = space in PHYSICAL
     if grid is None:
         if space.startswith(("index", "imagej")) and values.shape[1] == 3:
             raise ValueError("it holds voxel indices, so it must be read with its image")

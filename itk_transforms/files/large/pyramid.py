@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.blocks import block_size
+from itk_transforms.files.large.blocks import block_size, blocks
 from itk_transforms.files.large.level import Box, Level
 from itk_transforms.images.grid import Grid, covering, window
 from itk_transforms.images.voxels import packed
@@ -38,7 +38,13 @@ class Pass:
     levels: list[Level]
     labels: bool
 
-    def __call__(self, box: Box, time: int) -> None:
+    def tasks(self) -> list[Callable[[], None]]:
+        """One for each time point and block."""
+        first = self.levels[0]
+        places = product(range(first.count("t")), blocks(first))
+        return [partial(self._fill, box, time) for time, box in places]
+
+    def _fill(self, box: Box, time: int) -> None:
         start, voxels = box[0], self.source(box, time)
         self.levels[0].write(voxels, start, time)
         for fine, coarse in pairwise(self.levels):

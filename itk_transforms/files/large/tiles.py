@@ -76,6 +76,7 @@ class Tiling:
         with level.open() as array:
             if isinstance(array, _Waiting):
                 yield from (array.pop(start) for start, _, _ in tiles)
+                return
             while batch := [array[place][0, 0] for *_, place in itertools.islice(tiles, _AT_ONCE)]:
                 yield from in_parallel(self.encode, batch)
 

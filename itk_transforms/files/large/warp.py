@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TypeAlias
@@ -24,7 +23,7 @@ from itk_transforms.files.images import (
     write_image,
 )
 from itk_transforms.files.large import ome_zarr, tiff_writing, tiles
-from itk_transforms.files.large.blocks import BlockWarp, blocks, overview
+from itk_transforms.files.large.blocks import BlockWarp, overview
 from itk_transforms.files.large.formats import is_large, is_ome_tiff, is_zarr, open_level
 from itk_transforms.files.large.level import Level, in_one_corner, is_proportional
 from itk_transforms.files.large.pyramid import Pass, halvings, passes
@@ -202,12 +201,8 @@ def _warn_if_turned(grid: Grid, output: Path) -> None:
 
 
 def _run(every: list[Pass], client: object, progress: Callable[[float], None] | None) -> None:
-    """One pass after another, with one task for each block and time point."""
-    rounds = [
-        [partial(each, box, time) for time in range(first.count("t")) for box in blocks(first)]
-        for each in every
-        for first in each.levels[:1]
-    ]
+    """One pass after another."""
+    rounds = [each.tasks() for each in every]
     total, finished = sum(map(len, rounds)), count(1)
 
     def done() -> None:

@@ -12,6 +12,7 @@ from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
 from itk_transforms.points.grid import frame_digest
+from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import Chain, chain
 
@@ -19,7 +20,6 @@ Name: TypeAlias = str | os.PathLike[str]
 
 _FLAGGED = re.compile(r"\[\s*(.+?)\s*,\s*([01])\s*\]")  # ANTs' [file,1] for a file's inverse
 _HEAD = 2**12  # bytes that tell a file's kind
-_SIDES = ("fixed", "moving")
 _EXPECTED = (
     "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, a DICOM "
     "registration, or the parameters of elastix or plastimatch"
@@ -30,11 +30,10 @@ _EXPECTED = (
 class Registered(Chain):
     """A transform that knows its DICOM frames of reference, so that `carry` can check the sides."""
 
-    frames: dict[str, str]  # as `frames_of_reference` gives them
+    frames: dict[str, str]  # as `_frames_of_reference` gives them
 
     def inverted(self) -> Transform:
-        other = dict(zip(_SIDES, _SIDES[::-1], strict=True))
-        frames = {other[side]: frame for side, frame in self.frames.items()}
+        frames = {OTHER[side]: frame for side, frame in self.frames.items()}
         return Registered(chain(self).inverted().parts, frames)
 
 
@@ -60,10 +59,10 @@ def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
         with naming(file, "a transform"):
             transform = _read(file)
         links.append(transform.inverted() if inverse else transform)
-        frames = frames_of_reference(file)
-        ends.append([frames.get(side) for side in _SIDES[:: -1 if inverse else 1]])
+        frames = _frames_of_reference(file)
+        ends.append([frames.get(side) for side in SIDES[:: -1 if inverse else 1]])
     whole = chain(*links) if links[1:] else links[0]
-    named = {s: f for s, f in zip(_SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}
+    named = {s: f for s, f in zip(SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}
     return Registered(whole.parts, named) if named else whole
 
 
@@ -73,7 +72,7 @@ def flagged(name: Name) -> tuple[Path, bool]:
     return (Path(found[1]), found[2] == "1") if found else (Path(name), False)
 
 
-def frames_of_reference(path: Path) -> dict[str, str]:
+def _frames_of_reference(path: Path) -> dict[str, str]:
     """By side, the digests of those that a DICOM registration names. Other transforms have none."""
     if not is_dicom(path):
         return {}

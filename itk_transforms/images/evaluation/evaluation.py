@@ -18,9 +18,9 @@ from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.transforms.base import Transform
 
-SIDES = ("fixed", "moving")
 _SAMPLES = 500  # Points, for the inverse consistency and the typical uncertainty.
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from itk_transforms.images.content import tissue
-from itk_transforms.images.evaluation.evaluation import SIDES, Evaluation
+from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Labels, compare
 from itk_transforms.images.field import in_one_space
@@ -20,7 +20,7 @@ from itk_transforms.points.arrays import radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.spline import Spline

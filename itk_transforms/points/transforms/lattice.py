@@ -89,7 +89,8 @@ class Lattice:
 
     def times(self, matrix: Floats) -> Lattice:
         """The spline with each value multiplied by a matrix."""
-        vectors = self.coefficients.astype(np.float64).reshape(-1, matrix.shape[1]) @ matrix.T
+        values = np.ascontiguousarray(self.coefficients, np.float64)
+        vectors = values.reshape(-1, matrix.shape[1]) @ matrix.T
         return replace(self, coefficients=vectors.reshape(*self.coefficients.shape[:-1], -1))
 
     def on(

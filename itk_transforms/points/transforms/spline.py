@@ -105,7 +105,7 @@ class Spline(Transform):
             return None
         shifts = self._displacements.around(axes)
         if shifts is None or any(a.step > n.step for a, n in zip(axes, shifts.axes, strict=True)):
-            values = self._displacements.on(axes).copy()
+            values = self._displacements.on(axes)
             for axis in range(len(axes) * self.bounded):
                 np.moveaxis(values, axis, 0)[~self._covers(axis, axes[axis].coordinates)] = 0
             shifts = Lattice(tuple(axes), (False,) * len(axes), values)
