@@ -1,4 +1,4 @@
-"""A scene that the first release saved opens whole in every later one."""
+"""A scene that a release saved opens whole in every later one."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from numpy.testing import assert_allclose
 
 from GPWarpLib.registration import assessment, choosing, parameters
-from tests.slicer.scenes import library, to_moving
+from tests.slicer.scenes import LPS, library, to_moving
 
 SCENE = Path(__file__).parents[1] / "released" / "scene_v1.mrb"
 EXPECTED = json.loads(SCENE.with_suffix(".json").read_text())
@@ -59,3 +59,20 @@ def test_two_released_scenes_added_at_once_both_stay(desktop, session):
         choosing.turn_to(desktop.scene, session.parameters, node)
         session.update()
         assert_whole(session)
+
+
+def test_a_corrected_result_of_register_gives_the_same_results(desktop, session, tmp_path):
+    scene = SCENE.with_name("scene_v2.mrb")
+    expected = json.loads(scene.with_suffix(".json").read_text())
+    probes = expected["fixed_ras"]
+    for path in scene, tmp_path / "again.mrb":
+        desktop.load(path)
+        session.update()
+        assert_allclose(library(session, probes), expected["mapping_moving_ras"], atol=1e-4)
+        shown = to_moving(session.parameters.transform, probes)
+        assert_allclose(shown, expected["moving_ras"], atol=0.05)
+        radii = session.mapping.uncertainty(probes * LPS)
+        assert_allclose(radii, expected["uncertainty"], rtol=1e-4)
+        assert {v.label: v.status for v in assessment.verdicts(session)} == expected["statuses"]
+        assert session.automatic.get().result.inliers.sum() == expected["matches"]
+        desktop.save(tmp_path / "again.mrb")
