@@ -60,7 +60,7 @@ def cases(name: str) -> list[Case]:
         return [templates()]
     if name == "kidney":
         return [kidney()]
-    return [_case(folder) for folder in sorted((datasets() / "images" / name).iterdir())]
+    return [case_of(folder) for folder in sorted((datasets() / "images" / name).iterdir())]
 
 
 def kidney() -> Case:
@@ -79,7 +79,7 @@ def templates() -> Case:
     return Case("templates", *images, *(np.delete(side, [28, 29], axis=0) for side in points))
 
 
-def _case(folder: Path) -> Case:
+def case_of(folder: Path) -> Case:
     def both(suffix):
         return [_image(next(folder.glob(f"{side}{suffix}.*"))) for side in ("fixed", "moving")]
 

@@ -1,0 +1,61 @@
+"""Registration with no clicks, scored on real images. A figure that gets clearly worse fails."""
+
+import numpy as np
+import pytest
+
+import itk_transforms as gpw
+from image_sets import case_of, kidney, templates
+from itk_transforms.example import FOLDER
+
+MORE_ERROR, LESS_DICE = 1.15, 0.015  # What counts as clearly worse.
+
+FIGURES = {  # The mean distance at the landmarks, in mm or pixels, or the mean of Dice.
+    "abdomen_mr/chaos01_02": 0.749,
+    "brain_slices/s13_s14": 0.523,
+    "brains/s04_s05": 0.796,
+    "cephalogram/001_002": 7.62,
+    "chest_xray/1_2": 0.958,
+    "ct_mr_slices/20014": 3.05,
+    "em_sections/0_isbi2012": 4.44,
+    "flair_t1/brats01": 1.73,
+    "glioma/002_t1_t2": 1.58,
+    "harmonic/pancreas_29": 0.41,
+    "head_ct_mr/aanlib02": 4.72,
+    "heart/acdc001": 0.807,
+    "hippocampus/msd001_015": 0.636,
+    "liver/dataset18_cyc_1_10": 2.04,
+    "lung/case1": 1.005,
+    "neck/kbp012_013": 0.544,
+    "retina/r024": 4.57,
+    "stains/lesion3_CD31_Cc10": 6.71,
+}
+
+
+def assert_holds(case, figure):
+    score = case.score(gpw.register(case.fixed, case.moving))
+    if case.unit == "Dice":
+        assert score > figure - LESS_DICE
+    else:
+        assert score < figure * MORE_ERROR
+
+
+def test_the_shipped_brains():
+    """Their pairs come from ITK's demons, so they are another program's answer, not the truth."""
+    sides = [FOLDER / "fixed", FOLDER / "moving"]
+    mapping = gpw.register(*(gpw.read_image(f"{side}.nii.gz") for side in sides))
+    fixed, moving = (gpw.read_landmarks(f"{side}.mrk.json").points for side in sides)
+    errors = np.linalg.norm(mapping(fixed) - moving, axis=1)
+    assert errors.mean() < 1.86 * MORE_ERROR
+    assert np.mean(errors < mapping.uncertainty(fixed)) > 0.85
+
+
+@pytest.mark.real_images
+@pytest.mark.parametrize("name", FIGURES)
+def test_one_case_of_each_public_set(datasets, name):
+    assert_holds(case_of(datasets / "images" / name), FIGURES[name])
+
+
+@pytest.mark.real_images
+@pytest.mark.parametrize(("case", "figure"), [(kidney, 3.82), (templates, 1.23)])
+def test_two_stains_and_two_templates(datasets, case, figure):
+    assert_holds(case(), figure)
