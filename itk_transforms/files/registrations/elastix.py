@@ -1,133 +1,139 @@
 """elastix's TransformParameters files, each of which may name the one that acts before it."""
 
-import re
-import tomllib
-from collections.abc import Iterator
-from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+import warnings
+from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
-from itk_transforms.files.registrations import fields
+from itk_transforms.files.errors import naming
+from itk_transforms.files.registrations import fields, itk_files, splines
+from itk_transforms.files.registrations.elastix_parameters import Parameters
+from itk_transforms.files.registrations.itk_entries import Entry
+from itk_transforms.files.registrations.itk_linear import linear
+from itk_transforms.files.registrations.text import finite_numbers
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.base import Transform, as_transform
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 
-_LINEAR = {  # ITK's classes with the same parameters, in 2D and 3D
-    "TranslationTransform": (
-        lambda: sitk.TranslationTransform(2),
-        lambda: sitk.TranslationTransform(3),
-    ),
-    "EulerTransform": (sitk.Euler2DTransform, sitk.Euler3DTransform),
-    "SimilarityTransform": (sitk.Similarity2DTransform, sitk.Similarity3DTransform),
-    "AffineTransform": (lambda: sitk.AffineTransform(2), lambda: sitk.AffineTransform(3)),
+_LINEAR = {  # ITK's class with the same parameters, given the dimension
+    "TranslationTransform": "TranslationTransform",
+    "EulerTransform": "Euler{}DTransform",
+    "SimilarityTransform": "Similarity{}DTransform",
+    "AffineTransform": "AffineTransform",
 }
+_BSPLINES = ("BSplineTransform", "RecursiveBSplineTransform")
 _INITIAL = ("InitialTransformParameterFileName", "InitialTransformParametersFileName")
 _NONE = "NoInitialTransform"
 
 
-class _Parameters:
-    """A file's values by name, in elastix's own syntax or in TOML."""
+def read(path: Path, listed_before: Path | None = None, later: tuple[Path, ...] = ()) -> Transform:
+    """The whole chain that ends in this file.
 
-    def __init__(self, path: Path) -> None:
-        self.path, text = path, path.read_text("utf-8-sig", "replace")
-        if path.suffix.lower() == ".toml":
-            entries = tomllib.loads(text).items()
-            self.values = {k: v if isinstance(v, list) else [v] for k, v in entries}
-        else:
-            lines = re.findall(r'(?m)^\s*\((\w+)((?:"[^"\n]*"|[^")\n]+)*+)\)', text)
-            self.values = {key: re.findall(r'"[^"]*"|\S+', words) for key, words in lines}
-
-    def word(self, name: str, usual: str = "") -> str:
-        return str((self.values.get(name) or [usual])[0]).strip('"')
-
-    def says(self, name: str, usual: bool = False) -> bool:
-        return self.word(name, str(usual)).lower() == "true"
-
-    def numbers(self, name: str) -> Floats:
-        if name not in self.values:
-            raise ValueError(f"{self.path.name} has no {name}: is it elastix's result, and whole?")
-        return np.array([str(word).strip('"') for word in self.values[name]], float)
-
-
-def is_one(head: bytes) -> bool:
-    return re.search(rb'(?m)^\s*(\([A-Z]\w+ [^\n]*\)|[A-Z]\w+ = ["\[\d])', head) is not None
-
-
-def read(path: Path, later: tuple[Path, ...] = ()) -> Transform:
-    """The whole chain that ends in this file. `later` are the files that led here."""
-    file = _Parameters(path)
+    `listed_before` is a file of elastix that the user lets act just before this one, and `later`
+    are the files that led here.
+    """
+    file = Parameters(path)
     own = _own(file)
-    name = file.word(_INITIAL[0], file.word(_INITIAL[1], _NONE))
-    if name == _NONE:
+    _check_directions(file, own)
+    names = [file.word(key) for key in _INITIAL if key in file.values] or [_NONE]
+    if (name := next(filter(None, names), "")) == _NONE:
         return own
+    is_added = file.choice("HowToCombineTransforms", "compose", "add") == "add"
+    if not name:  # So ITKElastix marks each stage after the first, which it keeps in memory.
+        if listed_before and not is_added:
+            return own
+        advice = "" if is_added else ", or list the files of all stages, from the first on"
+        raise ValueError(
+            f"{path.name} builds on an earlier stage, but does not name its file. Put that name in "
+            f"its {_INITIAL[0]}{advice}"
+        )
     later = (*later, path.resolve())
-    initial = read(_beside(name, path, later), later)
-    if file.word("HowToCombineTransforms", "Compose") == "Compose":
+    earlier = file.file(name, later)
+    if listed_before and earlier.samefile(listed_before):
+        raise ValueError(f"it includes {earlier.name}, which would act twice. Give only the last")
+    initial = read(earlier, later=later)
+    if not is_added:
         return chain(initial, own)
-    if isinstance(initial, Affine) and isinstance(own, Affine):  # "Add" sums the displacements.
-        return Affine(initial.matrix + own.matrix - np.eye(own.dimension + 1))
-    if isinstance(initial, Affine) and isinstance(own, Spline):
-        coefficients = own.coefficients @ np.linalg.inv(initial.matrix[:-1, :-1]).T
-        return replace(own, matrix=initial.matrix, coefficients=coefficients)
-    raise ValueError("it is added to a deformable transform; have transformix write the field")
+    if not isinstance(initial, Affine):
+        raise ValueError("it is added to a deformable transform; have transformix write the field")
+    return splines.added(initial, own)
 
 
-def _own(file: _Parameters) -> Transform:
+def _check_directions(file: Parameters, own: Transform) -> None:
+    """Without direction cosines, elastix's points are physical only for images along x, y, z."""
+    if file.choice("UseDirectionCosines", "true", "false") == "true":
+        return
+    directions = [file.numbers("Direction", own.dimension**2)]
+    if isinstance(own, Spline):
+        directions.append(own.grid.direction.ravel())
+    if not np.allclose(directions, np.eye(own.dimension).ravel(), atol=1e-6):
+        raise ValueError(
+            "elastix ignored the images' directions, so its points are not physical. Register "
+            'again with UseDirectionCosines "true"'
+        )
+    warnings.warn(
+        "elastix ignored the images' directions. The fixed image's is the identity, and the "
+        "transform holds only if the moving image's, which elastix does not save, is so too.",
+        stacklevel=2,
+    )
+
+
+def _own(file: Parameters) -> Transform:
     kind = file.word("Transform")
-    if not file.says("UseDirectionCosines", usual=True):
-        raise ValueError("elastix ignored the images' directions, so its points are not physical")
+    if kind == "File":
+        with naming(path := file.file(file.word("TransformFileName")), "a transform"):
+            return itk_files.read(path)
+    if "ITKTransformParameters" in file.values:  # As elastix saves a "File" that it has read.
+        numbers = map(file.numbers, ["ITKTransformParameters", "ITKTransformFixedParameters"])
+        return itk_files.built(Entry(file.word("ITKTransformType"), *numbers))
     if (
         kind == "DeformationFieldTransform"
         and file.word("DeformationFieldInterpolationOrder") == "1"
     ):
-        return fields.read(_beside(file.word("DeformationFieldFileName"), file.path))
-    if kind not in (*_LINEAR, "BSplineTransform", "RecursiveBSplineTransform"):
+        with naming(path := file.file(file.word("DeformationFieldFileName")), "a field"):
+            return fields.read_as_itk_does(path)
+    if not kind:
+        raise ValueError(f"{file.path.name} has no Transform: is it elastix's result, and whole?")
+    if kind not in (*_LINEAR, *_BSPLINES):
         raise ValueError(f"its transform {kind!r} is not read; have transformix write the field")
+    parameters, dimension = _parameters(file), _dimension(file)
+    if kind in _BSPLINES:
+        return _bspline(file, parameters, dimension)
+    fixed = np.empty(0)
+    if kind != "TranslationTransform":
+        fixed = file.numbers("CenterOfRotationPoint", dimension)
+    if kind == "EulerTransform" and dimension == 3:
+        fixed = np.append(fixed, file.says("ComputeZYX"))
+    return linear(_LINEAR[kind].format(dimension), dimension, parameters, fixed)
+
+
+def _parameters(file: Parameters) -> Floats:
     if file.says("UseBinaryFormatForTransformationParameters"):
-        parameters: Floats = np.fromfile(_beside(file.word("TransformParameters"), file.path))
+        stored = np.fromfile(file.file(file.word("TransformParameters")))
+        parameters = finite_numbers(stored, "TransformParameters")
     else:
         parameters = file.numbers("TransformParameters")
-    if (dimension := int(file.numbers("FixedImageDimension")[0])) not in (2, 3):
-        raise ValueError(f"expected a 2D or 3D transform, not {dimension}D")
-    if len(parameters) != file.numbers("NumberOfParameters")[0]:
+    if len(parameters) != file.numbers("NumberOfParameters", 1)[0]:
         raise ValueError(f"{file.path.name} does not have as many parameters as it announces")
-    if kind not in _LINEAR:
-        return _bspline(file, parameters, dimension)
-    transform = _LINEAR[kind][dimension - 2]()
-    if kind != "TranslationTransform":
-        transform.SetCenter(file.numbers("CenterOfRotationPoint").tolist())
-    if isinstance(transform, sitk.Euler3DTransform):
-        transform.SetComputeZYX(file.says("ComputeZYX"))
-    transform.SetParameters(parameters.tolist())
-    return as_transform(transform)
+    return parameters
 
 
-def _bspline(file: _Parameters, parameters: Floats, dimension: int) -> Spline:
+def _dimension(file: Parameters) -> int:
+    if (dimension := file.numbers("FixedImageDimension", 1)[0]) not in (2, 3):
+        raise ValueError(f"expected a 2D or 3D transform, not {dimension:g}D")
+    if float(file.word("MovingImageDimension", str(dimension))) != dimension:
+        raise ValueError("its fixed and moving images differ in their number of axes")
+    return int(dimension)
+
+
+def _bspline(file: Parameters, parameters: Floats, dimension: int) -> Spline:
     if file.word("BSplineTransformSplineOrder", "3") != "3" or file.says("UseCyclicTransform"):
         raise ValueError("its B-spline is not a plain cubic one; have transformix write the field")
-    size = tuple(file.numbers("GridSize").astype(int).tolist())
-    direction = file.numbers("GridDirection").reshape(dimension, -1).T  # column by column
-    grid = Grid(size, file.numbers("GridOrigin"), file.numbers("GridSpacing"), direction)
-    coefficients = np.moveaxis(parameters.reshape(dimension, *size[::-1]), 0, -1).copy()
-    grid = grid.block(file.numbers("GridIndex"), size)
-    return Spline(np.eye(dimension + 1), grid, coefficients, bounded=True)
-
-
-def _beside(name: str, path: Path, taken: tuple[Path, ...] = ()) -> Path:
-    """The file that another names, though from another working folder, or before both moved."""
-
-    def candidates() -> Iterator[Path]:
-        folder, parts = path.resolve().parent, PureWindowsPath(name).parts
-        yield folder / name
-        for start in range(len(parts)):  # The longest ending of the name that fits is the surest.
-            ending = parts[start:]
-            yield from (base.joinpath(*ending) for base in [folder, *folder.parents][: len(ending)])
-
-    if found := next((c for c in candidates() if c.is_file() and c.resolve() not in taken), None):
-        return found
-    raise ValueError(f"it builds on {name}, which is neither there nor beside {path.name}")
+    size, origin, spacing, start = (
+        file.numbers(f"Grid{name}", dimension) for name in ("Size", "Origin", "Spacing", "Index")
+    )
+    columns = file.numbers("GridDirection", dimension**2).reshape(dimension, dimension)
+    grid = splines.checked_grid(size, origin, spacing, columns.T)
+    return splines.bspline(grid.block(start, grid.size), parameters)

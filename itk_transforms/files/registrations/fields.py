@@ -1,67 +1,87 @@
 """Displacement fields saved as images, by ANTs, Slicer, transformix and plastimatch."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import SimpleITK as sitk
-from scipy import ndimage
 
 from itk_transforms.files import itk_io
+from itk_transforms.files.images import image_suffix, read_image
 from itk_transforms.files.limits import check_size
+from itk_transforms.files.registrations import splines
+from itk_transforms.files.registrations.text import finite_numbers
+from itk_transforms.images.kinds import declared
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 
+_FORMATS = {  # ITK's names for those in which it is known what a vector means
+    **dict.fromkeys([".nii.gz", ".nii", ".hdr", ".img", ".img.gz"], "Nifti"),
+    **dict.fromkeys([".nrrd", ".nhdr"], "Nrrd"),
+    **dict.fromkeys([".mha", ".mhd"], "Meta"),
+}
 _SLICERS_INTENT = "1006"
 _OTHERS = {"NREG_TRANS": "NiftyReg", "Mapping": "SPM"}  # by NIfTI's intent name
-_MARGIN = 2  # nodes that continue a field's slope, so that a cubic holds up to its edge
 
 
 def read(path: Path) -> Transform:
-    """The field as its program evaluates it. ITK is linear, and does nothing beyond the grid;
-    Slicer is cubic, and goes on as at the edge.
-    """
-    reader = sitk.ImageFileReader()  # These programs all read and write through ITK.
-    reader.SetFileName(str(path))
-    try:
-        reader.ReadImageInformation()
-        _refuse_other_images(reader, path)
-        check_size("the field", reader.GetSize(), 8 * reader.GetDimension())
-        image = reader.Execute()
-    except RuntimeError as error:
-        raise ValueError(f"ITK cannot read it: {itk_io.reason(error)}") from None
-    grid, vectors = Grid.of(image), sitk.GetArrayViewFromImage(image).astype(float)
-    if not np.isfinite(vectors).all():
-        raise ValueError("some of its displacements are not finite")
-    identity = np.eye(grid.dimension + 1)
-    if _key(reader, "intent_code") != _SLICERS_INTENT:
-        return Spline(identity, grid, vectors, 1, bounded=True)
-    widths = [(_MARGIN, _MARGIN)] * grid.dimension + [(0, 0)]
-    vectors = np.pad(vectors, widths, "reflect", reflect_type="odd")
-    for axis in range(grid.dimension):
-        ndimage.spline_filter1d(vectors, 3, axis, vectors, "nearest")
-    spline = Spline(
-        identity, grid.block([-_MARGIN] * grid.dimension, vectors.shape[-2::-1]), vectors
-    )
-    return spline.inverted() if _key(reader, "displacement field type") == "modeling" else spline
+    """The field as ITK evaluates it; or as Slicer does, if it is marked as Slicer marks its own."""
+    spline, header = _read(path)
+    if _key(header, "intent_code") == _SLICERS_INTENT:
+        spline = splines.as_in_slicer(spline)
+    sense = _key(header, "displacement field type") or "resampling"
+    if sense not in ("resampling", "modeling"):
+        raise ValueError(f"its displacement field type is {sense!r}, not resampling or modeling")
+    return spline.inverted() if sense == "modeling" else spline
 
 
-def _refuse_other_images(reader: sitk.ImageFileReader, path: Path) -> None:
-    floats = reader.GetPixelID() in (sitk.sitkVectorFloat32, sitk.sitkVectorFloat64)
-    if reader.GetSize()[3:] == (3,):
+def read_as_itk_does(path: Path) -> Spline:
+    return _read(path)[0]
+
+
+def _read(path: Path) -> tuple[Spline, sitk.ImageFileReader]:
+    if not (kind := _FORMATS.get(image_suffix(path) or "")):
+        raise ValueError("it is not a displacement field in NIfTI, NRRD or MetaImage")
+    image = read_image(path)  # This puts the vectors in LPS, from any measurement frame too.
+    header, grid = itk_io.header(path, kind), Grid.of(image)
+    _refuse_other_images(image, header)
+    if kind == "Nifti" and declared(image) != "vectors":
+        raise ValueError("its header has no vector intent, so nothing says what its values mean")
+    if kind == "Nifti" and grid.calibration:
+        raise ValueError(f"its grid is in {grid.units[0]}, and its vectors may be in that or in mm")
+    if kind == "Nrrd":
+        _refuse_unknown_axes(image, path)
+    check_size("the field", grid.size, 8 * grid.dimension)
+    vectors = finite_numbers(sitk.GetArrayViewFromImage(image).astype(float), "displacements")
+    return splines.field(replace(grid, calibration=None, sform_code=0), vectors), header
+
+
+def _refuse_other_images(image: sitk.Image, header: sitk.ImageFileReader) -> None:
+    if image.GetSize()[3:] == (3,):
         raise ValueError(
             "it is three volumes, like a warp of FSL, MRtrix or VoxelMorph, each in a frame of "
             "its own. Convert it to a field for ITK or ANTs"
         )
-    if not floats or reader.GetNumberOfComponents() != reader.GetDimension():
+    floats = image.GetPixelID() in (sitk.sitkVectorFloat32, sitk.sitkVectorFloat64)
+    if not floats or not image.GetNumberOfComponentsPerPixel() == image.GetDimension() < 4:
         raise ValueError("it is an image, but not a displacement field with a vector in each voxel")
-    if program := _OTHERS.get(_key(reader, "intent_name")):
+    if program := _OTHERS.get(_key(header, "intent_name")):
         raise ValueError(f"it is a deformation of {program}. Convert it to a field for ITK or ANTs")
+
+
+def _refuse_unknown_axes(image: sitk.Image, path: Path) -> None:
     with path.open("rb") as file:
-        if re.match(rb"(?is)NRRD.*?\nspace: *(r|la|left-a)", file.read(2**12)):
-            raise ValueError("its space is not LPS, and programs differ on what its vectors mean")
+        header = re.split(rb"\n\r?\n", file.read(2**20), maxsplit=1)[0]
+    if re.search(rb"(?mi)^space: *(r|la|left-a)", header):
+        raise ValueError(
+            "its space is not LPS, and programs differ on what its vectors mean. Save it again "
+            "from the program that made it, as NIfTI or in LPS"
+        )
+    is_in_lps = declared(image) == "vectors" and image.GetDimension() == 3
+    if re.search(rb"(?mi)^measurement ?frame:", header) and not is_in_lps:
+        raise ValueError("it has a measurement frame, which is read only for 3D vectors")
 
 
-def _key(reader: sitk.ImageFileReader, name: str) -> str:
-    return reader.GetMetaData(name).strip() if reader.HasMetaDataKey(name) else ""
+def _key(header: sitk.ImageFileReader, name: str) -> str:
+    return header.GetMetaData(name).strip() if header.HasMetaDataKey(name) else ""

@@ -1,82 +1,78 @@
 """ITK's transform files, which ANTs, Slicer, SimpleITK and plastimatch write."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
-from itk_transforms.files import itk_io
+from itk_transforms.files.registrations import itk_entries, splines
+from itk_transforms.files.registrations.itk_entries import Entry
+from itk_transforms.files.registrations.itk_linear import linear
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.transforms.base import Transform, as_transform
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 
-_HDF5, _TEXT = b"\x89HDF", b"#Insight Transform File"
-_MATLAB = re.compile(rb".{20}\w+_(double|float)_\d_\d\0", re.DOTALL)  # a matrix named by its class
-_CLASSES = {
-    "AffineTransform": sitk.AffineTransform,
-    "BSplineTransform": sitk.BSplineTransform,
-    "BSplineDeformableTransform": sitk.BSplineTransform,
-    "DisplacementFieldTransform": sitk.DisplacementFieldTransform,
-}
+_NAME = re.compile(r"(?:Inverse)?([A-Za-z\d]+)_(?:double|float)_([23])_\2(?:_(\d))?")
+_INVERSE = "Inverse"  # Slicer's prefix to the class of a transform that is stored as its inverse.
+_OLDER_BSPLINE = "BSplineDeformableTransform"
 
 
-def is_one(head: bytes) -> bool:
-    return head.startswith((_HDF5, _TEXT)) or bool(_MATLAB.match(head))
+def read(path: Path) -> Transform:
+    """The file as ITK evaluates it; or as Slicer does, if it holds what only Slicer reads."""
+    entries = itk_entries.read(path)
+    if is_composite := bool(entries) and entries[0].kind == "CompositeTransform":
+        del entries[0]
+    if not entries:
+        raise ValueError("it holds no transform: the file may be cut short")
+    if not is_composite and len(entries) > 1:
+        return _with_bulk(entries)
+    is_slicers = any(entry.kind.startswith(_INVERSE) for entry in entries)
+    return chain(*(_directed(entry, built(entry, is_slicers)) for entry in reversed(entries)))
 
 
-def read(path: Path, head: bytes) -> Transform:
-    names = [name for name, *_ in _entries(path, head, with_numbers=False)]
-    if any("KernelTransform" in name for name in names):
+def built(entry: Entry, as_in_slicer: bool = False) -> Transform:
+    """The transform that an entry's numbers describe, whether or not its inverse is meant."""
+    if "KernelTransform" in entry.kind:
         raise ValueError(
             "it is a thin-plate or other kernel spline. Convert it to a grid transform in Slicer's "
             "Transforms module, or register from its landmarks"
         )
-    if len(names) > 1 and not names[0].startswith("Composite"):  # ITK would read only the first.
-        raise ValueError(f"it lists {len(names)} transforms, but not how they are combined")
-    try:
-        if not any(re.match("Inverse|BSplineDeformable", name) for name in names):
-            return as_transform(sitk.ReadTransform(str(path)))
-        entries = list(_entries(path, head, with_numbers=True))[len(names) > 1 :]
-        return chain(*(_built(*entry) for entry in reversed(entries)))
-    except RuntimeError as error:
-        raise ValueError(f"ITK cannot read it: {itk_io.reason(error)}") from None
+    if not (name := _NAME.fullmatch(entry.name)):
+        raise ValueError(f"expected one of ITK's 2D or 3D transforms, not {entry.name[:80]!r}")
+    kind, dimension, degree = name[1], int(name[2]), name[3] or "3"
+    if kind in ("BSplineTransform", _OLDER_BSPLINE):
+        if degree != "3":
+            raise ValueError("its B-spline is not cubic. Convert it to a displacement field")
+        spline = splines.bspline(_grid(entry.fixed, dimension), entry.parameters)
+    elif kind.endswith("DisplacementFieldTransform"):  # Its subclasses only smooth while fitting.
+        spline = splines.field(_grid(entry.fixed, dimension), entry.parameters)
+    else:
+        return linear(kind, dimension, entry.parameters, entry.fixed)
+    return splines.as_in_slicer(spline) if as_in_slicer else spline
 
 
-def _built(name: str, parameters: Floats, fixed: Floats) -> Transform:
-    """A class that SimpleITK lacks: ITK's older B-spline, or the inverse of one, from Slicer."""
-    kind, _, dimension, _ = name.split("_")
-    if (forward := kind.removeprefix("Inverse")) not in _CLASSES:
-        raise ValueError(f"its {kind} cannot be read beside an inverse or an older B-spline")
-    transform = _CLASSES[forward](int(dimension))
-    transform.SetFixedParameters(fixed.tolist())
-    transform.SetParameters(parameters.tolist())
-    return as_transform(transform) if kind == forward else as_transform(transform).inverted()
+def _with_bulk(entries: list[Entry]) -> Transform:
+    """The one list that has a meaning: ITK 3's B-spline, and the affine that it is added to."""
+    if len(entries) == 2 and entries[0].kind.removeprefix(_INVERSE) == _OLDER_BSPLINE:
+        spline, bulk = (built(entry, as_in_slicer=True) for entry in entries)
+        if isinstance(bulk, Affine):
+            return _directed(entries[0], splines.added(bulk, spline))
+    raise ValueError(
+        f"it lists {len(entries)} transforms, but not how they are combined. Save them as a "
+        "composite, or each in a file of its own"
+    )
 
 
-def _entries(path: Path, head: bytes, with_numbers: bool) -> Iterator[tuple[str, Floats, Floats]]:
-    """Each transform's class, and perhaps its parameters and fixed parameters."""
-    keys = ("Parameters", "FixedParameters")
-    if head.startswith(_TEXT):
-        for entry in path.read_text("latin-1").split("\nTransform:")[1:]:
-            found = (with_numbers and re.search(f"\n{key}:(.*)", entry) for key in keys)
-            first, second = (np.array(line[1].split() if line else [], float) for line in found)
-            yield entry.split(maxsplit=1)[0], first, second
-    elif head.startswith(_HDF5):
-        import h5py  # slow to import
+def _directed(entry: Entry, transform: Transform) -> Transform:
+    return transform.inverted() if entry.kind.startswith(_INVERSE) else transform
 
-        try:
-            file = h5py.File(path)
-        except OSError as error:
-            raise ValueError(f"it is not a whole HDF5 file: {error}") from None
-        with file:
-            if "TransformGroup" not in file:
-                raise ValueError("it is an HDF5 file, but holds no ITK transform")
-            for number in range(len(file["TransformGroup"])):
-                group = file[f"TransformGroup/{number}"]
-                first, second = (
-                    np.array(group.get(f"Transform{key}", []) if with_numbers else [], float)
-                    for key in keys
-                )
-                yield group["TransformType"][0].decode(), first, second
+
+def _grid(fixed: Floats, dimension: int) -> Grid:
+    """Size, origin, spacing, and the direction row by row, which the oldest files lack."""
+    if len(fixed) not in (3 * dimension, count := (3 + dimension) * dimension):
+        raise ValueError(f"expected {count} fixed parameters for its grid, but it has {len(fixed)}")
+    rows = fixed.reshape(-1, dimension)
+    direction = rows[3:] if len(fixed) == count else np.eye(dimension)
+    return splines.checked_grid(rows[0], rows[1], rows[2], direction)

@@ -1,27 +1,47 @@
 """plastimatch's own file of B-spline coefficients. Its other transforms are ITK's."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.points.grid import Grid
+from itk_transforms.files.registrations import splines
+from itk_transforms.files.registrations.text import finite_numbers, whole_text
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.spline import Spline
 
 HEADER = b"MGH_GPUIT_BSP"
+_KEYS = {
+    "img_origin",
+    "img_spacing",
+    "img_dim",
+    "roi_offset",
+    "roi_dim",
+    "vox_per_rgn",
+    "direction_cosines",
+}
 
 
 def read(path: Path) -> Spline:
-    text = path.read_text("latin-1")
-    entries = list(re.finditer(r"(?m)^(\w+) *=(.*)", text))
-    header = {entry[1]: np.array(entry[2].split(), float) for entry in entries}
-    direction = header.get("direction_cosines", np.eye(3)).reshape(3, 3)
-    voxel, stride = header["img_spacing"], header["vox_per_rgn"]
-    size = np.ceil(header["roi_dim"] / stride).astype(int) + 3
-    origin = header["img_origin"] + direction @ (voxel * (header["roi_offset"] - stride))
-    values = np.array(text[entries[-1].end() :].split(), float)
-    if len(values) != 3 * size.prod():
-        raise ValueError(f"expected {3 * size.prod()} coefficients, but it has {len(values)}")
-    grid = Grid(tuple(size.tolist()), origin, voxel * stride, direction)
+    _, _, text = whole_text(path).strip().partition("\n")
+    header = {"direction_cosines": "1 0 0 0 1 0 0 0 1"}  # Older versions have none.
+    end, line = 0, re.compile(r"\s*(\w+) *=(.*)")
+    while entry := line.match(text, end):
+        header[entry[1]], end = entry[2], entry.end()
+    if unknown := header.keys() - _KEYS:
+        raise ValueError(f"its header has {min(unknown)[:40]!r}, which plastimatch does not write")
+
+    def numbers(name: str, count: int = 3) -> Floats:
+        if len(values := finite_numbers(header.get(name, "").split(), name)) != count:
+            raise ValueError(f"expected {count} numbers for its {name}, but it has {len(values)}")
+        return values
+
+    direction = numbers("direction_cosines", 9).reshape(3, 3)
+    voxel, stride = numbers("img_spacing"), numbers("vox_per_rgn")
+    size = np.ceil(numbers("roi_dim") / stride) + 3
+    origin = numbers("img_origin") + direction @ (voxel * (numbers("roi_offset") - stride))
+    grid = splines.checked_grid(size, origin, voxel * stride, direction)
+    spline = splines.bspline(grid, finite_numbers(text[end:].split(), "coefficients"))
     # The nodes end at the outer voxels' centres, and a point may lie half a voxel beyond those.
-    return Spline(np.eye(4), grid, np.moveaxis(values.reshape(3, *size[::-1]), 0, -1).copy())
+    return replace(spline, bounded=False)

@@ -1,5 +1,6 @@
 """Recognise a transform's file, and chain several."""
 
+import codecs
 import os
 import re
 from collections.abc import Sequence
@@ -7,10 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix
-from itk_transforms.files.registrations import elastix, fields, itk_files, plastimatch
+from itk_transforms.files.registrations import (
+    elastix,
+    elastix_parameters,
+    fields,
+    itk_entries,
+    itk_files,
+    plastimatch,
+)
 from itk_transforms.points.grid import frame_digest
 from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
@@ -55,15 +65,27 @@ def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
     if not names:
         raise ValueError("expected at least one transform")
     links, ends = [], []
-    for file, inverse in map(flagged, names):
-        with naming(file, "a transform"):
-            transform = _read(file)
+    for (file, inverse), transform in zip(map(flagged, names), read_each(names), strict=True):
         links.append(transform.inverted() if inverse else transform)
         frames = _frames_of_reference(file)
         ends.append([frames.get(side) for side in SIDES[:: -1 if inverse else 1]])
     whole = chain(*links) if links[1:] else links[0]
     named = {s: f for s, f in zip(SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}
     return Registered(whole.parts, named) if named else whole
+
+
+def read_each(names: Sequence[Name]) -> list[Transform]:
+    """Each file of a chain as it is stored, even where its name asks for the inverse."""
+    listed, transforms = dict(enumerate(map(flagged, names))), []
+    for place, (file, inverse) in listed.items():
+        # A stage of elastix may build on the one before it. Their inverses are in the other order.
+        before, is_inverse = listed.get(place + 1 if inverse else place - 1, (None, inverse))
+        with naming(file, "a transform"), np.errstate(all="raise", under="ignore"):
+            try:
+                transforms.append(_read(file, before if is_inverse == inverse else None))
+            except FloatingPointError as error:
+                raise ValueError(f"some of its numbers are impossible: {error}") from None
+    return transforms
 
 
 def flagged(name: Name) -> tuple[Path, bool]:
@@ -81,21 +103,26 @@ def _frames_of_reference(path: Path) -> dict[str, str]:
     return {side: frame_digest(uid) for side, uid in registered_frames(path).items()}
 
 
-def _read(path: Path) -> Transform:
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_HEAD).removeprefix(codecs.BOM_UTF8)
+
+
+def _read(path: Path, before: Path | None) -> Transform:
     if path.is_dir():
         raise ValueError(f"it is a folder; {_EXPECTED}")
-    with path.open("rb") as file:
-        head = file.read(_HEAD)
+    head = _head(path)
     if image_suffix(path):
         return fields.read(path)
     if path.suffix.lower() == ".json" or head.lstrip().startswith(b"{"):
         return Transform.from_json(path.read_bytes())
-    if head.startswith(plastimatch.HEADER):
+    if head.lstrip().startswith(plastimatch.HEADER):
         return plastimatch.read(path)
-    if itk_files.is_one(head):
-        return itk_files.read(path, head)
-    if elastix.is_one(head):
-        return elastix.read(path)
+    if itk_entries.is_one(head):
+        return itk_files.read(path)
+    if elastix_parameters.is_one(head):
+        is_stage = before and before.is_file() and elastix_parameters.is_one(_head(before))
+        return elastix.read(path, before if is_stage else None)
     if is_dicom(path):
         from itk_transforms.files.dicom import registration  # pydicom is slow to import.
 

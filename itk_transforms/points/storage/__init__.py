@@ -26,7 +26,7 @@ def loads(text: str | bytes) -> Transform:
     """The transform from the text of any version."""
     try:
         document: Any = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ValueError(f"not a saved mapping, or one cut short: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("not a saved mapping: expected the mapping.json that gpwarp writes")
@@ -39,8 +39,16 @@ def loads(text: str | bytes) -> Transform:
         if document.get(key) != only:
             raise ValueError(f"a mapping's {key} is always {only!r}, not {document.get(key)!r}")
     try:
-        return read(version1.upgraded(document) if document["version"] == 1 else document)
+        with np.errstate(all="raise", under="ignore"):
+            return read(version1.upgraded(document) if document["version"] == 1 else document)
     except KeyError as error:
         raise ValueError(f"the saved mapping is damaged: {error} is missing") from None
-    except (ArithmeticError, AttributeError, IndexError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        IndexError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise ValueError(f"the saved mapping is damaged: {error}") from None

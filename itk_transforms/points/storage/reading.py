@@ -1,6 +1,7 @@
 """The keys of format version 2 as transforms. A file may have been edited, so all is checked."""
 
 import base64
+import math
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -25,6 +26,8 @@ from itk_transforms.points.units import Calibration, symbol
 
 Keys: TypeAlias = dict[str, Any]
 
+_LONGEST_AXIS = 2**32 - 1  # as in SimpleITK
+
 
 def read(keys: Keys) -> Transform:
     match keys["kind"]:
@@ -41,7 +44,7 @@ def read(keys: Keys) -> Transform:
         case "spline":
             return _spline(keys)
         case "dense":
-            grid = _grid(keys["grid"])
+            grid = read_grid(keys["grid"])
             variance = _unpacked(keys["variance"], *grid.size[::-1])
             tail = float(_numbers(keys, "tail", positive=True))
             return DenseEstimate(_spline(keys["spline"]), grid, variance, tail)
@@ -74,7 +77,7 @@ def _mapping(keys: Keys) -> Mapping:
         tuple((int(row[a]), int(row[b])) for a, b in keys["swaps"]),
     )
     options = Options(
-        keys["model"], keys["kernel"], keys["outliers"], keys["reach"], bool(keys["noise_given"])
+        keys["model"], keys["kernel"], keys["outliers"], keys["reach"], _flag(keys, "noise_given")
     )
     mapping = Mapping(
         initial=keys["initial"] and read(keys["initial"]),
@@ -92,6 +95,7 @@ def _mapping(keys: Keys) -> Mapping:
         spaces={side: str(space) for side, space in dict(keys.get("spaces", {})).items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
         shared_variance=abs(float(_numbers({"shared_variance": 0} | keys, "shared_variance"))),
+        held=_numbers({"held": []} | keys, "held", -1, pairs.moving.shape[1]),
     )
     explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
     if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):
@@ -119,20 +123,25 @@ def _prior(keys: Keys, options: Options, dimension: int) -> Prior | LinearPrior:
 
 
 def _spline(keys: Keys) -> Spline:
-    grid = _grid(keys["grid"])
+    grid = read_grid(keys["grid"])
     coefficients = _unpacked(keys["coefficients"], *grid.size[::-1], grid.dimension)
     matrix = Affine(_numbers(keys, "matrix", grid.dimension + 1, grid.dimension + 1)).matrix
-    return Spline(
-        matrix, grid, coefficients, _one_of(keys, "degree", (1, 3)), bool(keys["bounded"])
-    )
+    degree, bounded = int(_one_of(keys, "degree", (1, 3))), _flag(keys, "bounded")
+    clamped = "clamped" in keys and _flag(keys, "clamped")
+    if degree == 3 and (bounded or clamped) and min(grid.size) < 3:
+        raise ValueError(f"a grid of size {grid.size} is too small for its cubic spline")
+    return Spline(matrix, grid, coefficients, degree, bounded, clamped)
 
 
 def _canvas(keys: Keys) -> Canvas:
-    return Canvas(_grid(keys["grid"]), _one_of(keys, "unit", ("mm", "px")), str(keys["frame"]))
+    return Canvas(read_grid(keys["grid"]), _one_of(keys, "unit", ("mm", "px")), str(keys["frame"]))
 
 
-def _grid(keys: Keys) -> Grid:
-    size = tuple(_numbers(keys, "size", -1, positive=True).astype(int).tolist())
+def read_grid(keys: Keys) -> Grid:
+    counts = _numbers(keys, "size", -1, positive=True)
+    if (counts % 1).any() or (counts > _LONGEST_AXIS).any():
+        raise ValueError(f"a grid's size must be whole numbers up to {_LONGEST_AXIS}")
+    size = tuple(counts.astype(int).tolist())
     direction = _numbers(keys, "direction", len(size), len(size))
     if len(size) not in (2, 3) or abs(np.linalg.det(direction)) < 1e-6:
         raise ValueError("a grid must have two or three independent axes")
@@ -146,15 +155,19 @@ def _calibration(keys: Keys, dimension: int) -> Calibration:
     scale = _numbers(keys, "scale", dimension, positive=True).tolist()
     units = tuple(symbol(keys["units"][axis]) for axis in range(dimension))
     origin = tuple(map(float, keys["origin"]))
-    return Calibration(tuple(scale), units, bool(keys["measured"]), origin)
+    return Calibration(tuple(scale), units, _flag(keys, "measured"), origin)
 
 
 def _unpacked(keys: Keys, *shape: int) -> Floats:
     kind = np.dtype(_one_of(keys, "type", ("float32", "float64"))).newbyteorder("<")
-    values = np.frombuffer(base64.b64decode(keys["base64"]), kind).reshape(shape)
+    values = np.frombuffer(base64.b64decode(keys["base64"]), kind)
+    if len(values) != math.prod(shape):
+        raise ValueError(
+            f"a grid's size takes {math.prod(shape)} numbers, but it has {len(values)}"
+        )
     if not np.isfinite(values).all():
         raise ValueError("a field is not finite")
-    return values
+    return values.reshape(shape)
 
 
 def _numbers(keys: Keys, name: str, *shape: int, positive: bool = False) -> Floats:
@@ -165,6 +178,10 @@ def _numbers(keys: Keys, name: str, *shape: int, positive: bool = False) -> Floa
     if not np.isfinite(values).all() or (positive and not (values > 0).all()):
         raise ValueError(f"{name} must be {'positive' if positive else 'finite'}")
     return values
+
+
+def _flag(keys: Keys, name: str) -> bool:
+    return bool(_one_of(keys, name, (True, False)))
 
 
 def _one_of(keys: Keys, name: str, choices: tuple[Any, ...]) -> Any:

@@ -33,13 +33,14 @@ def written(transform: Transform) -> dict[str, Any]:
                 "widths": gaussians.widths,
                 "weights": gaussians.weights,
             }
-        case Spline(matrix, grid, coefficients, degree, bounded):
+        case Spline(matrix, grid, coefficients, degree, bounded, clamped):
             return {
                 "kind": "spline",
                 "matrix": matrix,
                 "grid": _grid(grid),
                 "degree": degree,
                 "bounded": bounded,
+                **({"clamped": True} if clamped else {}),
                 "coefficients": _packed(coefficients),
             }
         case DenseEstimate(spline, grid, variance, tail):
@@ -88,6 +89,7 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         "spaces": mapping.spaces,
         "pooling": mapping.pooling,
         "shared_variance": mapping.shared_variance,
+        **({"held": mapping.held} if len(mapping.held) else {}),
         "initial": mapping.initial and written(mapping.initial),
         "steps": [written(step) for step in mapping.steps],
     }

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
@@ -16,6 +17,7 @@ from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 
 _MARGIN = 2  # Nodes beyond which a cubic B-spline no longer feels a coefficient.
+_SETTLED = 4  # Nodes over which the ringing of an interpolating cubic falls below 1%.
 _RIM = 1e-6  # Spacings by which a point that was solved for may miss the rim, and be on it.
 _THICK = 1e6  # Spacings: a 2D spline lifted into 3D is as good as endless along z.
 
@@ -26,6 +28,7 @@ class Spline(Transform):
 
     `degree` is 3 for a cubic B-spline, and 1 for a field that is interpolated linearly. Beyond the
     grid the outermost coefficients continue; or, if it is `bounded` as ITK's are, the spline is 0.
+    A `clamped` cubic keeps the value that it has one node inside the grid, as Slicer's fields do.
     """
 
     matrix: Floats
@@ -33,6 +36,17 @@ class Spline(Transform):
     coefficients: Floats
     degree: int = 3
     bounded: bool = False
+    clamped: bool = False
+
+    @classmethod
+    def clamped_through(cls, grid: Grid, vectors: Floats) -> Spline:
+        """The cubic through displacements on a grid, which keeps their edge value beyond it."""
+        dimension = grid.dimension
+        widths = [(_SETTLED, _SETTLED)] * dimension + [(0, 0)]
+        sloping = np.pad(vectors, widths, "reflect", reflect_type="odd")
+        coefficients = _interpolating(sloping)[(slice(_SETTLED - 1, 1 - _SETTLED),) * dimension]
+        nodes = grid.block([-1] * dimension, np.add(grid.size, 2))
+        return cls(np.eye(dimension + 1), nodes, coefficients.copy(), clamped=True)
 
     @property
     def dimension(self) -> int:
@@ -112,9 +126,15 @@ class Spline(Transform):
         return shifts.times(self.matrix[:-1, :-1]), self._affine.in_frame(frame)
 
     def padded(self, nodes: int | Ints) -> Spline:
-        """The same unbounded spline, on a grid with so many more nodes at each end of x, y, z."""
+        """The same unbounded spline, on a grid with so many more nodes at each end of x, y, z.
+
+        A clamped one has a kink at its edge, so the result is the same only at the nodes.
+        """
         each = np.broadcast_to(nodes, self.dimension)
         grid = self.grid.block(-each, self.grid.size + 2 * each)
+        if self.clamped:
+            values = _interpolating(self._displacements.on(grid.axes))
+            return replace(self, grid=grid, coefficients=values, clamped=False)
         widths = [(n, n) for n in each[::-1]] + [(0, 0)]
         return replace(self, grid=grid, coefficients=np.pad(self.coefficients, widths, "edge"))
 
@@ -128,7 +148,7 @@ class Spline(Transform):
 
     @cached_property
     def _displacements(self) -> Lattice:
-        whole = self if self.bounded else self.padded(_MARGIN)
+        whole = self if self.bounded or self.clamped else self.padded(_MARGIN)
         smooth = (True,) * self.dimension
         return Lattice(tuple(whole.grid.axes), smooth, whole.coefficients, self.degree)
 
@@ -137,3 +157,10 @@ class Spline(Transform):
         nodes, inset = self._displacements.axes[axis], 1 if self.degree == 3 else -0.5
         index = (coordinates - nodes.start) / nodes.step
         return (index > inset - _RIM) & (index < nodes.count - 1 - inset + _RIM)
+
+
+def _interpolating(values: Floats) -> Floats:
+    """Turn vectors on a grid, in place, into the coefficients of the cubic through them."""
+    for axis in range(values.ndim - 1):
+        ndimage.spline_filter1d(values, 3, axis, values, "nearest")
+    return values
