@@ -2,10 +2,14 @@
 
 import os
 import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 _MALFORMED = (LookupError, TypeError, AttributeError, OverflowError, RecursionError, struct.error)
+_UNDECODED = (ValueError, OSError, EOFError, RuntimeError, SyntaxError, ArithmeticError, zlib.error)
 
 
 @contextmanager
@@ -17,3 +21,21 @@ def naming(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
         raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except _MALFORMED as error:
         raise ValueError(f"{path}: not {kind}, or a damaged one ({error!r})") from None
+
+
+@contextmanager
+def as_damage(path: str | os.PathLike[str], kind: str, *others: type[Exception]) -> Iterator[None]:
+    """Turn the ways in which a decoder fails, and `others`, into one line that names the file.
+
+    Numbers that overflow count too. A ValueError that begins with the file's name passes as it is.
+    """
+    try:
+        with np.errstate(over="raise", divide="raise", invalid="raise"):
+            yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except (*_UNDECODED, *_MALFORMED, *others) as error:
+        reason = str(error).strip().partition("\n")[0]
+        if not (isinstance(error, ValueError) and reason.startswith(str(path))):
+            reason = f"{path} is truncated, damaged or not {kind}: {reason}"
+        raise ValueError(reason) from None

@@ -14,7 +14,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.atomic import atomic, require_room
-from itk_transforms.files import itk_io, nrrd
+from itk_transforms.files import itk_io, metaimage, nrrd
 from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
 from itk_transforms.files.large import formats
 from itk_transforms.files.unread import refuse_unread
@@ -192,7 +192,7 @@ def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
         case "Nrrd":
             return nrrd.read(path)
         case "Meta":
-            return itk_io.bare(itk_io.read(path, kind))
+            return metaimage.read(path)
     raise ValueError(f"{path} is named as a picture, but is neither PNG, JPEG nor TIFF")
 
 

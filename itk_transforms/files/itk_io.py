@@ -24,11 +24,16 @@ def header(path: Path, kind: str) -> sitk.ImageFileReader:
     reader.SetImageIO(f"{kind}ImageIO")
     with _as_damage(path):
         reader.ReadImageInformation()
-        is_complex = reader.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
-        components = 1 if is_complex else reader.GetNumberOfComponents()  # ITK counts two.
-        voxel = sitk.Image([1, 1], reader.GetPixelID(), components)
-        check_size(path, reader.GetSize(), sitk.GetArrayViewFromImage(voxel).nbytes)
+        check_size(path, reader.GetSize(), voxel_bytes(reader))
     return reader
+
+
+def voxel_bytes(reader: sitk.ImageFileReader) -> int:
+    """The size of one voxel, with all its components."""
+    is_complex = reader.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64)
+    components = 1 if is_complex else reader.GetNumberOfComponents()  # ITK counts two.
+    voxel = sitk.Image([1, 1], reader.GetPixelID(), 1)
+    return int(sitk.GetArrayViewFromImage(voxel).nbytes * components)
 
 
 def write(image: sitk.Image, path: Path, kind: str, fields: Mapping[str, str] = {}) -> None:

@@ -1,9 +1,16 @@
-"""How large an image may be to be read into memory."""
+"""What a header declares, checked against memory and against what its file holds."""
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from itk_transforms.points.arrays import Floats
 
 MAX_BYTES = 8 * 2**30
+_DEFLATE_RATIO = 1032  # The most bytes that one byte of a zlib or gzip stream can stand for.
+_SPACINGS = 1e-15, 1e15  # Wider than from an atom in metres to a body in ångströms.
 
 
 def check_size(name: object, size: Sequence[int], bytes_per_voxel: int) -> None:
@@ -14,4 +21,46 @@ def check_size(name: object, size: Sequence[int], bytes_per_voxel: int) -> None:
             f"{name} is too large to hold in memory: {' x '.join(map(str, size))} voxels take "
             f"{needed / 2**30:.1f} GiB and the limit is {MAX_BYTES / 2**30:.0f} GiB. Register a "
             "smaller copy, then warp the full image block by block, as OME-Zarr or tiled TIFF"
+        )
+
+
+def check_length(path: Path, start: int, needed: int, is_compressed: bool = False) -> None:
+    """Refuse a file that cannot hold so many bytes after `start`, before they are allocated."""
+    held = max(path.stat().st_size - start, 0)
+    if needed > held * (_DEFLATE_RATIO if is_compressed else 1):
+        raise EOFError(f"{path.name} has {held} bytes for voxels that take {needed}")
+
+
+def check_no_more(path: Path, start: int, needed: int, plane: int) -> None:
+    """Refuse a file of raw voxels that has a whole plane more than its header declares.
+
+    Such a header was typed with the wrong size or type, or leaves out the file's own header.
+    """
+    if (held := path.stat().st_size - start) >= needed + plane:
+        raise ValueError(
+            f"{path.name} has {held} bytes for voxels that take only {needed}: correct the size "
+            "and type in the header, or give it the number of bytes to skip"
+        )
+
+
+def check_last_number(path: Path) -> None:
+    """Only the white space after it shows that the last number of a text is whole."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        if not file.read().isspace():
+            raise EOFError(f"{path.name} may end within a number. If it is whole, add a line break")
+
+
+def check_geometry(name: object, origin: Floats, spacing: Floats, direction: Floats) -> None:
+    """Refuse a position or a voxel size that places no voxels."""
+    low, high = _SPACINGS
+    if not (
+        ((low < spacing) & (spacing < high)).all()
+        and (abs(origin) < high).all()
+        and (abs(direction) < high).all()
+        and abs(np.linalg.det(direction)) > low
+    ):
+        raise ValueError(
+            f"{name} places its voxels on no grid: its spacing is {spacing.tolist()}, its origin "
+            f"{origin.tolist()} and its direction {direction.tolist()}"
         )

@@ -1,11 +1,15 @@
 """FreeSurfer's MGH and MGZ, through nibabel, in the scanner's space."""
 
+import math
+import struct
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from nibabel.freesurfer.mghformat import MGHImage
+from nibabel.freesurfer.mghformat import DATA_OFFSET, MGHHeader, MGHImage
+from nibabel.openers import ImageOpener
+from nibabel.volumeutils import array_from_file
 
 from itk_transforms.files import neuro
 from itk_transforms.files.limits import check_size
@@ -18,13 +22,21 @@ _TYPES = ("uint8", "int16", "int32", "float32")  # That every FreeSurfer reads, 
 
 def read(path: Path) -> sitk.Image:
     with neuro.as_damage(path, "MGH"):
-        file: Any = MGHImage.from_filename(path)
-        check_size(path, file.shape, file.get_data_dtype().itemsize)
-        voxels = np.asarray(file.dataobj).reshape((*file.shape, 1)[:4], order="F").T[..., None]
-    period = float(file.header["tr"])
-    grid = neuro.grid_at(file.affine, file.shape[:3], path)
-    image = image_of(voxels, grid, period if period > 0 else 1.0)
-    return describe(image, Description(time_unit="ms" if len(voxels) > 1 and period > 0 else ""))
+        with ImageOpener(str(path)) as start:
+            header: Any = MGHHeader(start.read(DATA_OFFSET), check=False)
+        shape, dtype = header["dims"].tolist(), header.get_data_dtype()
+        if header["version"] != 1 or min(shape) < 1:
+            raise EOFError("it begins with no such header")
+        check_size(path, shape, dtype.itemsize)
+        grid = neuro.grid_at(header.get_affine(), shape[:3], path)
+        needed = math.prod(shape) * dtype.itemsize
+        with neuro.opened(path, DATA_OFFSET, needed) as file:
+            voxels = array_from_file(shape, dtype, file, DATA_OFFSET).T[..., None]
+            file.seek(DATA_OFFSET + needed)  # The repetition time follows the voxels.
+            period = struct.unpack(">f", file.read(4))[0] if len(voxels) > 1 else 0
+    is_timed = 0 < period < np.inf
+    image = image_of(voxels, grid, period if is_timed else 1.0)
+    return describe(image, Description(time_unit="ms" if is_timed else ""))
 
 
 def write(image: sitk.Image, path: Path) -> None:

@@ -13,6 +13,7 @@ from itk_transforms.files.limits import check_size
 from itk_transforms.images.description import Description, describe
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import image_of, period_of, voxel_type, voxels_of
+from itk_transforms.points.units import symbol
 
 _AXES = ("time", "zspace", "yspace", "xspace", "vector_dimension")
 _PART = 2**17  # voxels, which fit the cache
@@ -24,20 +25,31 @@ def read(path: Path) -> sitk.Image:
     with neuro.as_damage(path, "MINC"):
         try:
             file: Any = nib.load(path)
-        except (ValueError, AttributeError) as error:
+        except (ValueError, AttributeError, MemoryError) as error:  # It reads no voxels yet.
             raise ValueError(f"{path} is irregularly spaced MINC, or truncated: {error}") from None
         names = list(file.dataobj.minc_file._dim_names)  # nibabel tells them in no other way.
         if not set(_AXES[1:4]) <= set(names) <= set(_AXES):
             raise ValueError(f"{path} has the axes {', '.join(names)}: expected a volume")
         check_size(path, file.shape, max(file.get_data_dtype().itemsize, 4))
         values = _values(file)
-    period = dict(zip(names, file.header.get_zooms(), strict=True)).get("time")
-    space = [name for name in names if name.endswith("space")]
-    affine = file.affine[:, [*map(space.index, _AXES[3:0:-1]), 3]]
-    names += [name for name in _AXES if name not in names]
-    voxels = values.reshape((*values.shape, 1, 1)[:5]).transpose([names.index(n) for n in _AXES])
-    image = image_of(voxels, neuro.grid_at(affine, voxels.shape[3:0:-1], path), period or 1.0)
-    return describe(image, Description(time_unit="s" if len(voxels) > 1 else ""))
+        period = dict(zip(names, file.header.get_zooms(), strict=True)).get("time")
+        units = dict(zip(names, map(_unit, file.dataobj.minc_file._dims), strict=True))
+        space = [name for name in names if name.endswith("space")]
+        affine = file.affine[:, [*map(space.index, _AXES[3:0:-1]), 3]]
+        names += [name for name in _AXES if name not in names]
+        voxels = values.reshape((*values.shape, 1, 1)[:5]).transpose([*map(names.index, _AXES)])
+        grid = neuro.grid_at(affine, voxels.shape[3:0:-1], path)
+        lengths = tuple(symbol(units[name]).replace("px", "mm") for name in _AXES[3:0:-1])
+        if set(lengths) != {"mm"}:
+            grid = grid.calibrated(grid.spacing, lengths)  # ITK ignores the unit.
+        image = image_of(voxels, grid, period or 1.0)
+    time_unit = "ms" if units.get("time") == "ms" else "s"
+    return describe(image, Description(time_unit=time_unit if len(voxels) > 1 else ""))
+
+
+def _unit(axis: Any) -> str:
+    unit = getattr(axis, "units", "")
+    return unit.decode(errors="replace") if isinstance(unit, bytes) else str(unit)
 
 
 def _values(file: Any) -> np.ndarray:
@@ -47,8 +59,9 @@ def _values(file: Any) -> np.ndarray:
     step = _PART // values[0].size + 1
     for start in range(0, len(values), step):
         part = file.dataobj[start : start + step]
-        if values.dtype.kind != "f" and not np.array_equal(part.astype(values.dtype), part):
-            values = values.astype(np.float32)
+        with np.errstate(invalid="ignore"):  # A value that the type cannot hold compares unequal.
+            if values.dtype.kind != "f" and not np.array_equal(part.astype(values.dtype), part):
+                values = values.astype(np.float32)
         values[start : start + step] = part
     if values.dtype == stored:
         return values

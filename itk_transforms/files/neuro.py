@@ -1,9 +1,11 @@
 """What the formats of nibabel share: RAS affines, scaled values, and the ways of being damaged."""
 
-import zlib
+import gzip
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from nibabel.filebasedimages import ImageFileError
@@ -11,13 +13,14 @@ from nibabel.minc1 import MincError
 from nibabel.spatialimages import HeaderDataError
 from nibabel.wrapstruct import WrapStructError
 
+from itk_transforms.files import errors
+from itk_transforms.files.limits import check_geometry, check_length
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 RAS = np.diag([-1.0, -1, 1, 1])  # From LPS, and back.
 _COARSE = 0.6  # From a step of 2/3, any value can lie within half a step of a whole number.
 _GLANCE = 101  # One voxel in so many is tried first, which settles it for a scan.
-_DAMAGE = (EOFError, OSError, zlib.error, ImageFileError, HeaderDataError, WrapStructError)
 
 
 def grid_at(affine: Floats, size: tuple[int, ...], path: Path) -> Grid:
@@ -27,7 +30,9 @@ def grid_at(affine: Floats, size: tuple[int, ...], path: Path) -> Grid:
         raise ValueError(f"{path} places its voxels on no {'axial plane' if n < 3 else 'grid'}")
     lengths = np.linalg.norm(matrix[:n, :n], axis=0)
     spacing = np.linalg.norm(matrix[:3, :n], axis=0)
-    return Grid(tuple(map(int, size)), matrix[:n, 3], spacing, matrix[:n, :n] / lengths)
+    geometry = matrix[:n, 3], spacing, matrix[:n, :n] / lengths
+    check_geometry(path, *geometry)
+    return Grid(tuple(map(int, size)), *geometry)
 
 
 def affine_of(grid: Grid) -> Floats:
@@ -56,12 +61,23 @@ def unstretched(values: np.ndarray, step: float) -> np.ndarray:
 
 @contextmanager
 def as_damage(path: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, PermissionError):
-        raise
-    except MincError as error:
-        raise ValueError(f"{path} is a kind of MINC that gpwarp does not read: {error}") from None
-    except (*_DAMAGE, LookupError, TypeError, OverflowError) as error:
-        reason = str(error).partition("\n")[0]
-        raise ValueError(f"{path} is truncated, damaged or not {kind}: {reason}") from None
+    with errors.as_damage(path, kind, ImageFileError, HeaderDataError, WrapStructError):
+        try:
+            yield
+        except MincError as error:
+            raise ValueError(
+                f"{path} is a kind of MINC that gpwarp does not read: {error}"
+            ) from None
+
+
+@contextmanager
+def opened(path: Path, start: int, needed: int) -> Iterator[Any]:
+    """The file, if it can hold so many bytes after `start`.
+
+    gzip verifies its checksum only at the end, so a compressed file is then read to there.
+    """
+    is_compressed = path.suffix.lower() in (".gz", ".mgz")
+    check_length(path, 0 if is_compressed else start, needed, is_compressed)
+    with gzip.open(path) if is_compressed else path.open("rb") as file:
+        yield file
+        file.seek(0, os.SEEK_END)

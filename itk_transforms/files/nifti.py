@@ -1,5 +1,6 @@
 """NIfTI-1, NIfTI-2 and Analyze, through nibabel, with axes and vectors as ITK has them."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import Kind, can_hold, declare, declared
 from itk_transforms.images.reorient import turned
 from itk_transforms.images.voxels import image_of, period_of, voxels_of
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.units import MILLIMETRES, Calibration
 
 _LABEL, _NEURONAME, _SYMMETRIC_MATRIX, _DISPLACEMENT, _VECTOR = 1002, 1003, 1005, 1006, 1007
@@ -44,23 +46,22 @@ _SCANNER, _LONGEST_AXIS = 1, 2**15 - 1  # An sform code; what NIfTI-1 can count.
 def read(path: Path, form: str | int | None) -> sitk.Image:
     with neuro.as_damage(path, "NIfTI"):
         header = _header(path)
-        intent = int(header.get("intent_code", 0))
+        intent, units = int(header.get("intent_code", 0)), int(header.get("xyzt_units", 0))
+        unit, kind = _LENGTHS.get(units & 0o7, "mm"), _KINDS.get(intent)
         voxels = _voxels(header, intent, path)
         affine, code = placement(header, path, form)
-    units, shape = int(header.get("xyzt_units", 0)), header.get_data_shape()
-    unit, kind = _LENGTHS.get(units & 0o7, "mm"), _KINDS.get(intent)
-    affine = np.diag([*[MILLIMETRES[unit]] * 3, 1]) @ affine
-    is_flat = len(shape) < 3 or (intent in (_DISPLACEMENT, _VECTOR) and voxels.shape[:2] == (1, 1))
-    grid = replace(
-        neuro.grid_at(affine, voxels.shape[3 : int(is_flat) : -1], path), sform_code=code
-    )
+        affine = np.diag([*[MILLIMETRES[unit]] * 3, 1]) @ affine
+        is_flat = _is_flat(header, voxels, affine)
+        grid = neuro.grid_at(affine, voxels.shape[3 : int(is_flat) : -1], path)
+    grid = replace(grid, sform_code=code)
     if unit != "mm":
         n = grid.dimension
         grid = replace(grid, calibration=Calibration((1 / MILLIMETRES[unit],) * n, (unit,) * n))
     if kind == "tensors":  # They are stored in the voxels' axes, as for ANTs.
         if voxels.shape[-1] != 6 or is_flat:
             raise ValueError(f"{path} holds matrices, but not a volume's symmetric 3 x 3 tensors")
-        voxels = turned(voxels[..., _OTHER_TRIANGLE] * np.float32(1), grid.direction)
+        with np.errstate(invalid="ignore", over="ignore"):  # A failed fit leaves infinite tensors.
+            voxels = turned(voxels[..., _OTHER_TRIANGLE] * np.float32(1), grid.direction)
     elif intent == _DISPLACEMENT and voxels.shape[-1] == 3 and voxels.dtype.kind == "f":
         voxels = voxels * np.array([-1, -1, 1], voxels.dtype)  # From RAS.
     elif kind == "vectors":
@@ -74,6 +75,16 @@ def read(path: Path, form: str | int | None) -> sitk.Image:
         time_unit=_TIMES.get(units & 0o70, "") if len(voxels) > 1 else "",
     )
     return describe(declare(image, kind if kind and can_hold(image, kind) else None), description)
+
+
+def _is_flat(header: Any, voxels: np.ndarray, affine: Floats) -> bool:
+    """Whether it is 2D. Components take the fifth axis, so a picture of them has a third too.
+
+    That is a volume of one slice only if it lies off the plane z = 0 and is no 2D field.
+    """
+    if header.get("intent_code", 0) in (_DISPLACEMENT, _VECTOR) and voxels.shape[:2] == (1, 1):
+        return voxels.shape[-1] == 2 or not affine[2, [0, 1, 3]].any()
+    return len(header.get_data_shape()) < 3
 
 
 def _header(path: Path) -> Any:
@@ -104,15 +115,23 @@ def _voxels(header: Any, intent: int, path: Path) -> np.ndarray:
         kind = header.get_value_label("datatype")
         raise ValueError(f"{path} has {len(shape)} axes of {kind}, which gpwarp does not read")
     check_size(path, shape, dtype.itemsize)
-    stored = ArrayProxy(_part(path, ".img"), header)
-    if dtype.names:
-        values = structured_to_unstructured(np.asarray(stored.get_unscaled()).T)
-        return np.asarray(values).reshape(*(*shape, 1, 1, 1)[3::-1], -1)
-    is_scaled = (stored.slope, stored.inter) != (1, 0) and dtype.kind != "c"
-    values = np.asarray(stored, np.float32 if is_scaled and dtype.char != "d" else None)
-    if is_scaled and dtype.kind in "iu":
+    needed = math.prod(shape) * dtype.itemsize
+    with neuro.opened(_part(path, ".img"), header.get_data_offset(), needed) as file:
+        stored = ArrayProxy(file, header)
+        if dtype.names:
+            values = structured_to_unstructured(np.asarray(stored.get_unscaled()).T)
+            return np.asarray(values).reshape(*(*shape, 1, 1, 1)[3::-1], -1)
+        is_scaled = (stored.slope, stored.inter) != (1, 0) and dtype.kind != "c"
+        values = np.asarray(stored, np.float32 if is_scaled and dtype.char != "d" else None)
+    if is_scaled and dtype.kind in "iu" and _fills_its_type(values, stored):
         values = neuro.unstretched(values, stored.slope)
     return np.moveaxis(values.T.reshape((*shape, 1, 1, 1, 1)[4::-1]), 0, -1)
+
+
+def _fills_its_type(values: np.ndarray, stored: Any) -> bool:
+    """Whether the stored integers reach an end of their type, as stretched values do."""
+    ends = (np.array([values.min(), values.max()], float) - stored.inter) / stored.slope
+    return bool(abs(ends).max() >= 0.99 * np.iinfo(stored.dtype).max)
 
 
 def _part(path: Path, suffix: str) -> Path:

@@ -6,12 +6,16 @@ import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files import itk_io, palettes
+from itk_transforms.files.errors import as_damage
+from itk_transforms.files.limits import (
+    check_geometry,
+)
+from itk_transforms.files.nrrd_voxels import DATA_FILE, field, header_of, read_checked
 from itk_transforms.images.description import describe, described
 from itk_transforms.images.kinds import ORIENTED, Kind, can_hold, declare, declared
 from itk_transforms.images.reorient import FULL, UPPER, in_other_axes
@@ -36,25 +40,38 @@ _TO_LPS = {
 
 def read(path: Path) -> sitk.Image:
     """The image, declared as its header declares it. Vectors and tensors are put in LPS."""
+    with as_damage(path, "NRRD"):
+        return _read(path)
+
+
+def _read(path: Path) -> sitk.Image:
     with path.open("rb") as file:
-        header = _header(file)
-    is_tensors = re.search(_TENSORS, _field(header, "kinds"))
-    image = _read_tensors(path) if is_tensors else itk_io.read(path, "Nrrd")
-    try:
-        grid, description = Grid.of(image), replace(described(image), segments=_segments(image))
-    except (ValueError, LookupError, TypeError) as error:
-        raise ValueError(f"{path} has a damaged gpwarp field: {error}") from None
-    units = tuple(map(symbol, re.findall(r'"(.*?)"', _field(header, "space units"))))
-    if len(units) == grid.dimension and set(units) - {"mm"} and "px" not in units:
-        grid = grid.calibrated(grid.spacing, units)  # ITK ignores the unit.
+        header = header_of(file)
+    is_tensors = re.search(_TENSORS, field(header, "kinds"))
+    image = _read_tensors(path) if is_tensors else read_checked(path)
+    grid, description = Grid.of(image), replace(described(image), segments=_segments(image))
+    check_geometry(path, grid.origin, grid.spacing, grid.direction)
+    grid = _calibrated(grid, header, path)
     kind: Kind | None = "tensors" if is_tensors else "labels" if description.segments else None
     if not kind and can_hold(image, "vectors"):  # ITK calls any channels a vector.
-        kind = "vectors" if re.search(_VECTORS, _field(header, "kinds")) else "intensities"
+        kind = "vectors" if re.search(_VECTORS, field(header, "kinds")) else "intensities"
     declare(itk_io.bare(image), kind or palettes.kind_of(description.palette))
     matrix = _to_lps(header)
     if kind in ORIENTED and grid.dimension == 3 and not np.array_equal(matrix, np.eye(3)):
-        image = in_other_axes(image, matrix)
+        with np.errstate(invalid="ignore", over="ignore"):  # A failed fit leaves infinite values.
+            image = in_other_axes(image, matrix)
     return describe(grid.place(image) if grid.calibration else image, description)
+
+
+def _calibrated(grid: Grid, header: str, path: Path) -> Grid:
+    """The grid with the header's units, which ITK ignores."""
+    named = field(header, "space units") or field(header, "units")
+    units = tuple(unit for unit in map(symbol, re.findall(r'"(.*?)"', named)) if unit != "px")
+    if len(units) != grid.dimension or set(units) == {"mm"}:
+        return grid
+    if len(set(units)) > 1 and not np.allclose(abs(grid.direction), np.eye(grid.dimension)):
+        raise ValueError(f"{path} has turned axes in the units {', '.join(units)}: give them one")
+    return grid.calibrated(grid.spacing, units)
 
 
 def _segments(image: sitk.Image) -> dict[str, str]:
@@ -95,20 +112,22 @@ def _read_tensors(path: Path) -> sitk.Image:
 
     def edit(header: str) -> str:
         header = re.sub(_TENSORS, "list", header)
-        beside = r"(?m)^(data ?file: *)(.*?)\r?$"
-        return re.sub(beside, lambda line: f"{line[1]}{path.resolve().parent / line[2]}", header)
+        return DATA_FILE.sub(lambda line: f"{line[1]}{path.resolve().parent / line[2]}", header)
 
     with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
         _copy(path, Path(folder, path.name), edit)
         try:
-            image = itk_io.read(Path(folder, path.name), "Nrrd")
+            image = read_checked(Path(folder, path.name))
         except ValueError as error:
             raise ValueError(str(error).replace(folder, str(path.parent))) from None
     values = sitk.GetArrayViewFromImage(image)
     if values.shape[-1] in (7, 10):  # The first is a confidence: under one half, no tensor.
-        values = values[..., 1:] * (values[..., :1] >= 0.5)
+        values = np.where(values[..., :1] >= 0.5, values[..., 1:], 0)
     if values.shape[-1] == 9:  # As Slicer saves them.
-        upper, slack = values[..., UPPER], 1e-4 * np.nanmax(abs(values))
+        upper, slack = (
+            values[..., UPPER],
+            1e-4 * abs(values).max(initial=0, where=np.isfinite(values)),
+        )
         if np.allclose(upper[..., FULL], values, atol=slack, equal_nan=True):
             values = upper
     if values.shape[-1] != 6 or image.GetDimension() < 3:
@@ -120,27 +139,12 @@ def _read_tensors(path: Path) -> sitk.Image:
 
 def _to_lps(header: str) -> Floats:
     """From the axes of the components: the measurement frame, or else the file's space."""
-    columns = re.findall(r"[^\s(),]+", _field(header, "measurement frame"))
+    columns = re.findall(r"[^\s(),]+", field(header, "measurement frame"))
     frame = np.array(columns, float).reshape(3, 3).T if len(columns) == 9 else np.eye(3)
-    return np.asarray(np.diag(_TO_LPS.get(_field(header, "space"), (1, 1, 1))) @ frame)
-
-
-def _field(header: str, name: str) -> str:
-    line = re.search(rf"(?mi)^{name}: (.*)", header)
-    return line[1].strip().lower() if line else ""
-
-
-def _header(file: BinaryIO) -> str:
-    """The text up to and including the blank line, after which the voxels begin."""
-    lines = []
-    for line in file:
-        lines.append(line)
-        if not line.rstrip(b"\r\n") or not lines[0].startswith(b"NRRD"):
-            break
-    return b"".join(lines).decode(errors="surrogateescape")
+    return np.asarray(np.diag(_TO_LPS.get(field(header, "space"), (1, 1, 1))) @ frame)
 
 
 def _copy(source: Path, target: Path, edit: Callable[[str], str]) -> None:
     with source.open("rb") as old, target.open("wb") as new:
-        new.write(edit(_header(old)).encode(errors="surrogateescape"))
+        new.write(edit(header_of(old)).encode(errors="surrogateescape"))
         shutil.copyfileobj(old, new)

@@ -1,5 +1,7 @@
 """PNG and JPEG, through Pillow. The spacing is the one that ITK and Slicer give them."""
 
+import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,9 @@ import SimpleITK as sitk
 from PIL import ExifTags, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from itk_transforms.files import itk_io, palettes
-from itk_transforms.files.limits import check_size
+from itk_transforms.files.errors import as_damage
+from itk_transforms.files.limits import check_geometry, check_size
+from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
 from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import image_of, voxels_of
@@ -21,21 +25,20 @@ _HOLDS = {  # Types, numbers of channels, and the longest edge.
     "PNG": (("uint8", "uint16"), (1, 2, 3, 4), 2**31 - 1),
     "JPEG": (("uint8",), (1, 3), 65500),
 }
-_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 _STRIP = 2**16  # bytes
 _JPEG_QUALITY = 95
 _JFIF_UNIT = 13  # The byte that is 1 for inches and 2 for centimetres.
+_JFIF_LENGTHS = {1: MILLIMETRES["inch"], 2: MILLIMETRES["cm"]}
+_PNG_SIGNATURE = 8  # bytes
 
 
 def read(path: Path, kind: str) -> sitk.Image:
     """The picture upright, as viewers show it, and without an alpha channel that hides nothing."""
-    try:
-        with _OPENERS[kind](path) as picture:
-            pixels, palette, sideways = _decode(picture, path)
-    except (OSError, SyntaxError, EOFError) as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from None
+    with as_damage(path, kind), _OPENERS[kind](path) as picture:
+        pixels, palette, sideways = _decode(picture, path)
+        spacing = itk_spacing(path, kind)[:: -1 if sideways else 1]
+    check_geometry(path, np.zeros(2), spacing, np.eye(2))
     pixels = palettes.without_idle_alpha(pixels)
-    spacing = itk_spacing(path, kind)[:: -1 if sideways else 1]
     grid = Grid(pixels.shape[1::-1], np.zeros(2), spacing, np.eye(2))
     grid = grid.calibrated([1, 1], ("px", "px"), measured=False)  # ImageJ ignores their DPI.
     description = Description(rgb=pixels.shape[-1] > 2, palette=palette)
@@ -43,23 +46,43 @@ def read(path: Path, kind: str) -> sitk.Image:
 
 
 def itk_spacing(path: Path, kind: str) -> Floats:
-    """From JPEG's DPI or PNG's sCAL; 1 for what ITK cannot open, such as grey with opacity."""
-    try:
-        return np.array(itk_io.header(path, kind).GetSpacing())
-    except ValueError:
-        return np.ones(2)
+    """From JPEG's density or PNG's sCAL, and otherwise 1. ITK's readers would print warnings."""
+    if kind == "PNG":
+        return _png_scale(path)
+    with JpegImagePlugin.JpegImageFile(path) as picture:
+        length = _JFIF_LENGTHS.get(picture.info.get("jfif_unit", 0))
+        density = np.array(picture.info.get("jfif_density", (0, 0)), float)
+    return length / density if length and density.all() else np.ones(2)
+
+
+def _png_scale(path: Path) -> Floats:
+    """The width and height in the sCAL chunk, which Pillow skips. ITK ignores their unit."""
+    with path.open("rb") as file:
+        file.seek(_PNG_SIGNATURE)
+        while True:
+            length, name = struct.unpack(">I4s", file.read(8))
+            if name == b"IDAT":
+                return np.ones(2)
+            if name == b"sCAL":
+                return np.array(file.read(length)[1:].split(b"\0")[:2], float).reshape(2)
+            file.seek(length + 4, os.SEEK_CUR)  # With its checksum.
 
 
 def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[list[int]], bool]:
     """The pixels [y, x, channel], the colour table, and whether the file has them sideways."""
     is_deep = ";16" in str(picture.tile[0][3])
     check_size(path, picture.size, len(picture.getbands()) * (1 + is_deep))
+    if (frames := getattr(picture, "n_frames", 1)) > 1:
+        raise ValueError(f"{path} is an animation of {frames} frames: save them as a TIFF stack")
+    orientation = picture.getexif().get(ExifTags.Base.Orientation)
+    sideways = orientation in SIDEWAYS
     if is_deep and len(picture.getbands()) > 1:  # Pillow would keep 8 of the 16 bits.
         import imagecodecs
 
         picture.load()
-        return imagecodecs.png_decode(path.read_bytes()), [], False
-    sideways = picture.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+        stored = imagecodecs.png_decode(path.read_bytes())
+        pixels = np.flip(stored, tuple(map("YX".index, BACKWARDS.get(orientation or 1, ""))))
+        return pixels.swapaxes(0, 1) if sideways else pixels, [], sideways
     ImageOps.exif_transpose(picture, in_place=True)
     palette = []
     if picture.mode == "P":

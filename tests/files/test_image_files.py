@@ -1,6 +1,8 @@
 import gzip
+import zlib
 from pathlib import Path
 
+import h5py
 import imagecodecs
 import nibabel as nib
 import nibabel.testing
@@ -292,3 +294,66 @@ def test_labels_that_nibabel_stretched_over_an_integer_type_are_whole_again(
     nib.Nifti1Image(labels, np.eye(4), dtype=dtype).to_filename(path)
     found = sitk.GetArrayFromImage(read_image(path)).T
     assert np.allclose(found, nib.load(path).get_fdata(), rtol=0, atol=highest * 1e-6)
+
+
+def test_scaled_values_that_were_not_stretched_are_not_rounded(tmp_path):
+    image = nib.Nifti1Image(3 * (VOXELS > 100).astype("i2"), np.eye(4))
+    image.header.set_slope_inter(0.4, 0)
+    image.to_filename(tmp_path / "a.nii")
+    assert sitk.GetArrayFromImage(read_image(tmp_path / "a.nii")).max() == pytest.approx(1.2)
+
+
+def test_one_slice_of_vectors_keeps_its_place(tmp_path):
+    image = nib.Nifti1Image(np.ones((6, 5, 1, 1, 3), "f4"), affine(OBLIQUE))
+    image.header.set_intent("vector")
+    image.to_filename(tmp_path / "a.nii")
+    assert lies_at(read_image(tmp_path / "a.nii"), affine(OBLIQUE))
+
+
+def test_the_frames_of_an_animated_png_are_not_dropped(tmp_path):
+    first, *others = map(Image.fromarray, VOXELS[:3])
+    first.save(tmp_path / "a.png", save_all=True, append_images=others)
+    with pytest.raises(ValueError, match="animation of 3 frames"):
+        read_image(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_png_of_16_bit_colours_is_upright(tmp_path, orientation):
+    exif, pixels = Image.Exif(), VOXELS[:3].T
+    exif[ExifTags.Base.Orientation] = orientation
+    Image.fromarray(pixels).save(tmp_path / "a.png", exif=exif)
+    chunk, deep = b"eXIf" + exif.tobytes()[6:], imagecodecs.png_encode(pixels.astype("u2", "C"))
+    chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    (tmp_path / "b.png").write_bytes(deep[:33] + chunk + deep[33:])
+    with Image.open(tmp_path / "a.png") as picture:
+        upright = ImageOps.exif_transpose(picture)
+    assert np.array_equal(sitk.GetArrayFromImage(read_image(tmp_path / "b.png")), upright)
+
+
+def test_units_that_itk_ignores_are_kept(tmp_path):
+    (tmp_path / "a.nrrd").write_bytes(
+        b"NRRD0004\ntype: uchar\ndimension: 2\nsizes: 2 2\nspacings: 0.5 1\n"
+        b'units: "um" "um"\nencoding: raw\n\n1234'
+    )
+    (tmp_path / "a.mha").write_bytes(
+        b"NDims = 2\nDimSize = 2 2\nElementSpacing = 0.5 1\nDistanceUnits = um\n"
+        b"ElementType = MET_UCHAR\nElementDataFile = LOCAL\n1234"
+    )
+    write_image(GRID.image(VOXELS), tmp_path / "a.mnc")
+    with h5py.File(tmp_path / "a.mnc", "r+") as file:
+        for axis in file["minc-2.0/dimensions"].values():
+            axis.attrs["units"] = np.bytes_("um")
+    for name in ("a.nrrd", "a.mha", "a.mnc"):
+        grid = Grid.of(read_image(tmp_path / name))
+        assert (grid.pixel_size[:2], grid.units[:2]) == (pytest.approx([0.5, 1]), ("µm", "µm"))
+
+
+def test_a_png_has_the_spacing_that_itk_gives_it_and_libpng_prints_nothing(tmp_path, capfd):
+    image, path = sitk.GetImageFromArray(VOXELS[0]), tmp_path / "a.png"
+    image.SetSpacing([0.25, 3])
+    sitk.WriteImage(image, path)
+    chunk, whole = b"iCCPa\0\0" + zlib.compress(b"no profile"), path.read_bytes()
+    chunk = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    path.write_bytes(whole[:33] + chunk + whole[33:])
+    assert read_image(path).GetSpacing() == (0.25, 3)
+    assert capfd.readouterr() == ("", "")

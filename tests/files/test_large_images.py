@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -12,6 +14,7 @@ from itk_transforms.files.large.warp import warp_large
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
+from itk_transforms.points.grid import Canvas
 from tests.files.scheduler import two_workers
 from tests.files.warps import bent, inside
 
@@ -294,8 +297,8 @@ def test_every_image_of_a_bioformats2raw_folder_is_a_series(tmp_path):
         image = save_zarr(path / str(number), np.full((4, 4), number, np.uint8), "yx")
         attributes = zarr.open_group(image).attrs
         attributes["multiscales"] = [attributes["multiscales"][0] | {"name": name}]
-    with pytest.warns(UserWarning, match="Read the first of the images"):
-        assert read_image(path)[0, 0] == 1
+    with pytest.raises(ValueError, match="holds several images"):
+        read_image(path)
     assert [read_image(path, series)[0, 0] for series in range(3)] == [1, 2, 0]
 
 
@@ -306,3 +309,65 @@ def test_a_film_goes_through_the_3d_mapping_that_its_one_slice_gave(tmp_path, na
     warp_large(source, sitk.TranslationTransform(3, shift), source, tmp_path / name, fill=0)
     expected = np.pad(film[:, 2:, 3:], [(0, 0), (0, 2), (0, 3)])
     assert np.array_equal(sitk.GetArrayFromImage(read_image(tmp_path / name))[:, 0], expected)
+
+
+def edit_zarr(path, edit):
+    attributes = zarr.open_group(path).attrs
+    edit(images := attributes["multiscales"])
+    attributes["multiscales"] = images
+    return path
+
+
+def save_in_mixed_units(path, voxels, unit="nanometer"):
+    """Voxels of 500 x 500 nm x 2 µm."""
+
+    def edit(images):
+        images[0]["axes"][1]["unit"] = images[0]["axes"][2]["unit"] = unit
+
+    return edit_zarr(save_zarr(path, voxels, "zyx", [2, 500, 500]), edit)
+
+
+def test_axes_in_different_units_have_their_true_proportions(tmp_path):
+    grid = Grid.of(read_image(save_in_mixed_units(tmp_path / "a.zarr", texture((4, 8, 8)))))
+    assert grid.spacing == pytest.approx([500, 500, 2000])
+    assert (grid.pixel_size, grid.units) == (pytest.approx([500, 500, 2]), ("nm", "nm", "µm"))
+    with pytest.raises(ValueError, match="furlong, furlong, micrometer: give them one unit"):
+        read_image(save_in_mixed_units(tmp_path / "b.zarr", texture((4, 8, 8)), "furlong"))
+
+
+def test_a_mapping_that_counts_each_axis_in_its_own_unit_still_applies(tmp_path):
+    voxels = texture((6, 8, 8), 1)
+    path = save_in_mixed_units(tmp_path / "a.zarr", voxels)
+    grid = Grid((8, 8, 6), np.zeros(3), np.array([500.0, 500, 2]), np.eye(3))
+    canvas = Canvas(grid.calibrated(grid.spacing, ("nm", "nm", "µm")), "mm")
+    mapping = fit(grid.corners, np.add(grid.corners, [0, 0, 4]), model="rigid")
+    mapping = replace(mapping, images={"fixed": canvas, "moving": canvas})
+    warp_large(path, mapping, path, tmp_path / "b.zarr", interpolator="nearest", fill=0)
+    assert np.array_equal(zarr.open_group(tmp_path / "b.zarr")["0"][:4], voxels[2:])
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ({"type": "scale", "path": "sizes"}, "expected a listed scale"),
+        ({"type": "affine", "affine": [[0, 1, 0], [1, 0, 0]]}, "expected a listed scale"),
+        ({"type": "scale", "scale": [0, 1]}, "on no grid"),
+    ],
+)
+def test_a_placement_that_is_not_read_is_refused(tmp_path, step, message):
+    path = save_zarr(tmp_path / "a.zarr", texture((8, 8)), "yx")
+    edit_zarr(path, lambda images: images[0].update(coordinateTransformations=[step]))
+    with pytest.raises(ValueError, match=message):
+        read_image(path)
+
+
+def test_nothing_in_an_ome_zarr_is_left_behind_in_silence(tmp_path):
+    path = save_zarr(tmp_path / "a.zarr", texture((8, 8)), "yx")
+    save_zarr(path / "labels" / "cells", texture((8, 8)), "yx")
+    with pytest.warns(UserWarning, match="labels inside a.zarr are not warped"):
+        warp_large(path, sitk.Transform(2, 0), path, tmp_path / "b.zarr")
+    steps = [{"type": "translation", "translation": [3, 4]}]
+    edit_zarr(path, lambda images: images.append(images[0] | {"coordinateTransformations": steps}))
+    with pytest.raises(ValueError, match="holds several images"):
+        read_image(path)
+    assert read_image(path, series=1).GetOrigin() == (4, 3)

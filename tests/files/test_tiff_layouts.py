@@ -58,8 +58,9 @@ def test_the_images_of_one_file_are_its_series(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
         file.write(STACK, metadata={"axes": "ZYX"})
         file.write(STACK[::-1], metadata={"axes": "ZYX", "PhysicalSizeX": 2, "PhysicalSizeY": 3})
-    with pytest.warns(UserWarning, match=r"first of the images.*1 \(48 x 32 x 5\)"):
-        assert np.array_equal(array(read_image(tmp_path / "a.ome.tif")), STACK)
+    with pytest.raises(ValueError, match=r"several images.*1 \(48 x 32 x 5\)"):
+        read_image(tmp_path / "a.ome.tif")
+    assert np.array_equal(array(read_image(tmp_path / "a.ome.tif", series=0)), STACK)
     second = read_image(tmp_path / "a.ome.tif", series=1)
     assert np.array_equal(array(second), STACK[::-1])
     assert Grid.of(second).pixel_size.tolist() == [2, 3, 1]
@@ -123,3 +124,33 @@ def test_axes_that_are_not_read_are_named(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", STACK, metadata={"axes": "HYX"})
     with pytest.raises(ValueError, match="has the axes lifetime"):
         read_image(tmp_path / "a.tif")
+
+
+def test_only_the_exact_name_of_an_overview_hides_an_image(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        file.write(STACK[0], metadata={"Name": "Label retention, day 3"})
+        file.write(STACK[1], metadata={"Name": "control"})
+    with pytest.raises(ValueError, match="several images"):
+        read_image(tmp_path / "a.ome.tif")
+
+
+def test_planes_that_the_description_does_not_list_are_not_taken_for_slices(tmp_path):
+    description = "ImageJ=1.54f\nimages=6\nchannels=2\nslices=3\nhyperstack=true\n"
+    tifffile.imwrite(
+        tmp_path / "a.tif", STACK, description=description, metadata=None, compression="zlib"
+    )
+    with pytest.raises(ValueError, match="truncated"):
+        read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize(("c0", "c1", "dtype"), [(-32768, 1, "i2"), (-1024, 0.5, "f4")])
+@pytest.mark.parametrize("order", "<>")
+def test_values_are_those_that_imagej_shows(tmp_path, c0, c1, dtype, order):
+    """Fiji saves a CT as unsigned integers with a calibration function."""
+    stored, fields = STACK + 31744, {"axes": "ZYX", "cf": 0, "c0": c0, "c1": c1}
+    tifffile.imwrite(tmp_path / "a.tif", stored, imagej=True, byteorder=order, metadata=fields)
+    values = array(read_image(tmp_path / "a.tif"))
+    assert values.dtype == dtype and np.array_equal(values, c0 + c1 * stored.astype(float))
+    tifffile.imwrite(tmp_path / "a.tif", stored, imagej=True, metadata=fields | {"cf": 4})
+    with pytest.warns(UserWarning, match="calibration curve"):
+        assert np.array_equal(array(read_image(tmp_path / "a.tif")), stored)

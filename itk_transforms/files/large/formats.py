@@ -2,7 +2,6 @@
 
 import math
 import os
-import warnings
 from pathlib import Path
 
 import SimpleITK as sitk
@@ -57,15 +56,15 @@ def levels(path: Path) -> list[Level]:
 
 
 def open_level(path: Path, series: str | int | None = None) -> Level:
-    """The level that `series` names, by default the first image's finest."""
+    """The level that `series` names, by default the finest of the only image."""
     every = levels(path)
     if series is not None and str(series).strip() not in map(str, range(len(every))):
         raise ValueError(f"{path} has no series {series!r}. {_list(every)}")
+    if series is None and len({each.image for each in every if not each.is_overview}) > 1:
+        raise ValueError(f"{path} holds several images. {_list(every)}")
     level = every[int(series or 0)]
     if level.obstacle:
         raise ValueError(f"{path} {level.obstacle}")
-    if series is None and len({each.image for each in every if not each.is_overview}) > 1:
-        warnings.warn(f"Read the first of the images in {path}. {_list(every)}", stacklevel=4)
     return level
 
 

@@ -21,7 +21,8 @@ from itk_transforms.points.arrays import Floats, Ints
 
 Box: TypeAlias = tuple[Ints, Ints]  # The first index and the size, x first.
 
-OVERVIEW = re.compile(r"(?i)(label|macro|thumbnail|overview|map)\b")  # How such a series is named.
+# The whole name of such a series, from tifffile or Bio-Formats.
+OVERVIEW = re.compile(r"(?i)(label|macro|thumbnail|overview|map)( image)?$")
 _ORDER = "tzyxc"
 
 

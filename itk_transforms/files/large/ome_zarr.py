@@ -1,21 +1,22 @@
 """OME-Zarr: versions 0.4 and 0.5 in, and 0.4, which every viewer opens, out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from itk_transforms.files.errors import as_damage
 from itk_transforms.files.extras import extra
 from itk_transforms.files.large.level import OVERVIEW, Level
+from itk_transforms.files.large.zarr_arrays import opened
+from itk_transforms.files.limits import check_geometry
 from itk_transforms.images.description import Description
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.voxels import voxel_type
-from itk_transforms.points.units import NAMES, Calibration, symbol
+from itk_transforms.points.units import MILLIMETRES, NAMES, Calibration, symbol
 
 CHUNK = {2: 1024, 3: 128}  # edge, by dimension
 _AXES = {"t": "time", "c": "channel"}
@@ -26,28 +27,32 @@ _LABELS = ("colors", "properties")  # What "image-label" says of each value.
 
 
 def levels(path: Path) -> list[Level]:
-    """Each resolution of each image, finest first, in the file's own units."""
+    """Each resolution of each image, finest first, in the unit of its x axis."""
     with extra("scale"):
         import zarr
 
-    try:
+    with as_damage(path, "an OME-Zarr 0.4 or 0.5 image"):
         group = zarr.open_group(path, mode="r")
         attributes = group.attrs.get("ome", group.attrs)
         if "bioformats2raw.layout" in attributes:
             others = takewhile(Path.is_dir, (path / str(n) for n in count(1)))
-            images = enumerate(map(levels, (path / "0", *others)))
-            found = [replace(level, image=n) for n, image in images for level in image]
-            return sorted(found, key=lambda level: level.is_overview)
-        return [_level(path, attributes, each) for each in attributes["multiscales"][0]["datasets"]]
-    except (LookupError, TypeError, ValueError, FileNotFoundError) as error:
-        raise ValueError(f"{path} is not an OME-Zarr 0.4 or 0.5 image ({error!r})") from None
+            images = [levels(folder) for folder in (path / "0", *others)]
+        else:
+            images = [
+                [_level(path, attributes, image, dataset) for dataset in image["datasets"]]
+                for image in attributes.get("multiscales", [])
+            ]
+    if not (found := [replace(level, image=n) for n, each in enumerate(images) for level in each]):
+        raise ValueError(
+            f"{path} is not an OME-Zarr image. Of a plate or other group, give one image's folder"
+        )
+    return sorted(found, key=lambda level: level.is_overview)
 
 
-def _level(path: Path, attributes: Any, dataset: Any) -> Level:
+def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> Level:
     with extra("scale"):
         import zarr
 
-    image = attributes["multiscales"][0]
     letters = {kind: letter for letter, kind in _AXES.items()}
     axes = "".join(letters.get(axis.get("type"), axis["name"].lower()) for axis in image["axes"])
     array = zarr.open_array(path / dataset["path"], mode="r")
@@ -56,32 +61,55 @@ def _level(path: Path, attributes: Any, dataset: Any) -> Level:
         raise ValueError(f"its axes are {image['axes']}")
     spacing, origin = np.ones(len(axes)), np.zeros(len(axes))
     for step in dataset["coordinateTransformations"] + image.get("coordinateTransformations", []):
-        spacing = spacing * step.get("scale", 1)
-        origin = origin * step.get("scale", 1) + step.get("translation", 0)
+        if step["type"] == "identity":
+            continue
+        if step["type"] not in ("scale", "translation") or step["type"] not in step:
+            raise ValueError(f"{path} is placed by {step}: expected a listed scale or translation")
+        numbers = np.array(step[step["type"]], float).reshape(len(axes))
+        if step["type"] == "scale":
+            spacing, origin = spacing * numbers, origin * numbers
+        else:
+            origin = origin + numbers
     own = attributes.get("gpwarp", {})
     n = len(own["direction"]) if "direction" in own else 3 if shape.get("z", 1) > 1 else 2
     space = [axes.index(axis) for axis in "xyz"[:n]]
     units = dict(zip(axes, (axis.get("unit") for axis in image["axes"]), strict=True))
-    lengths, scale = tuple(symbol(units[axis]) for axis in "xyz"[:n]), own.get("scale", [1.0] * n)
+    names = [units[axis] for axis in "xyz"[:n]]
+    lengths = tuple(map(symbol, names))
+    scale = np.array(own.get("scale") or _scale(path, names), float).reshape(n)
+    direction = np.array(own.get("direction", np.eye(n)), float).reshape(n, n)
+    if min(array.shape) < 1 or (n < 3 and shape.get("z", 1) > 1):
+        raise ValueError(f"its shape is {array.shape}")
     grid = Grid(
         tuple(array.shape[axis] for axis in space),
         origin[space] / scale,
         spacing[space] / scale,
-        np.array(own.get("direction", np.eye(n))),
-        Calibration(tuple(scale), lengths, measured=lengths[0] != "px"),
+        direction,
+        Calibration(tuple(scale.tolist()), lengths, measured=lengths[0] != "px"),
     )
+    check_geometry(path, grid.origin, grid.spacing, direction)
+    period = abs(float(spacing[axes.index("t")])) if "t" in axes else 0
     return Level(
         path,
-        partial(_open, path / dataset["path"], "r"),
+        partial(opened, path / dataset["path"], "r"),
         axes,
         array.shape,
         voxel_type(array.dtype),
         grid,
         "labels" if "image-label" in attributes else None,
         _description(attributes, units.get("t") or "", array.dtype),
-        float(spacing[axes.index("t")]) if "t" in axes else 1.0,
+        period if 0 < period < np.inf else 1.0,
         is_overview=bool(OVERVIEW.match(str(image.get("name")))),
     )
+
+
+def _scale(path: Path, names: list[str | None]) -> list[float]:
+    """How many of each axis's units one of the physical space is, which counts in that of x."""
+    lengths = np.array([MILLIMETRES.get(symbol(name), np.nan) for name in names])
+    unknown = {name for name in names if name and symbol(name) == "px"} - {"pixel"}
+    if unknown and len(set(names)) > 1:
+        raise ValueError(f"{path} has axes in {', '.join(map(str, names))}: give them one unit")
+    return list(np.nan_to_num(lengths[0] / lengths, nan=1))
 
 
 def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
@@ -128,7 +156,7 @@ def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
             {"type": "translation", "translation": [0.0] * len(first) + origin},
         ]
         datasets.append({"path": str(number), "coordinateTransformations": steps})
-        stored = {"path": path, "open": partial(_open, path / str(number), "r+"), "axes": axes}
+        stored = {"path": path, "open": partial(opened, path / str(number), "r+"), "axes": axes}
         made.append(replace(like, **stored, shape=shape, grid=grid, chunk=chunk))  # type: ignore[arg-type]
     units = {"t": _TIMES.get(like.description.time_unit)}
     if not own or own.measured:
@@ -172,35 +200,3 @@ def _display(level: Level) -> dict[str, Any]:
         for name, colour, (a, b) in zip(names, colours, windows, strict=False)
     ]
     return {"omero": {"channels": shown}}
-
-
-@contextmanager
-def _open(path: Path, mode: str) -> Iterator[Any]:
-    with extra("scale"):
-        import zarr
-
-    array = zarr.open_array(path, mode=mode)
-    if mode == "r" and "blosc" in str(array.compressors).lower():
-        array = zarr.open_array(_checking_store()(array.store), mode=mode)
-    try:
-        yield array
-    except (RuntimeError, ValueError) as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from None
-
-
-@cache
-def _checking_store() -> type:
-    """A store that notices a truncated Blosc chunk. Blosc itself would read on past its end."""
-
-    with extra("scale"):
-        import zarr.storage
-
-    class Checking(zarr.storage.WrapperStore):  # type: ignore[misc]
-        async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Any:
-            chunk = await super().get(key, prototype, byte_range)
-            head = chunk[:16].to_bytes() if chunk is not None and byte_range is None else b""
-            if head[:1] == b"\2" and len(chunk) < int.from_bytes(head[12:], "little"):
-                raise ValueError(f"chunk {key} ends early")
-            return chunk
-
-    return Checking

@@ -1,7 +1,6 @@
 """Every TIFF, slides included, through tifffile, and placed as ITK places a TIFF."""
 
 import logging
-import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,17 +14,17 @@ import numpy as np
 import tifffile
 
 from itk_transforms.files import palettes
+from itk_transforms.files.errors import as_damage
 from itk_transforms.files.extras import extra
 from itk_transforms.files.large import tiff_metadata
 from itk_transforms.files.large.level import Level
+from itk_transforms.files.limits import check_geometry
+from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
 from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.voxels import voxel_type
 from itk_transforms.points.units import Calibration
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
-# By the Orientation tag: the stored axes that run backwards. From 5 on, rows are columns too.
-_BACKWARDS = {2: "X", 3: "XY", 4: "Y", 6: "Y", 7: "XY", 8: "X"}
-_SIDEWAYS = (5, 6, 7, 8)
 _CMYK, _YCBCR, _LAB, _JPEGS = 5, 6, 8, (6, 7, 33003, 33005, 34712)  # Photometrics; compressions.
 
 
@@ -54,7 +53,7 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
     page, metadata = image.keyframe, tiff_metadata.read(file, image)
     spacing, size = [*tiff_metadata.itk_spacing(page), 1.0], list(metadata.size)
     letters = _AXES
-    if page.tags.valueof("Orientation") in _SIDEWAYS:
+    if page.tags.valueof("Orientation") in SIDEWAYS:
         letters = _AXES | {"X": "y", "Y": "x"}
         spacing[:2], size[:2] = spacing[1::-1], size[1::-1]
     for index, each in enumerate(image.levels):
@@ -67,12 +66,13 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
             scale = tuple(np.divide(size, spacing)[:n].tolist())
             units = Calibration(scale, metadata.units[:n], metadata.measured, metadata.origin[:n])
             extent = Grid(counts, np.zeros(n), np.array(spacing[:n]), np.eye(n), units)
+            check_geometry(path, extent.origin, extent.pixel_size, extent.direction)
         yield Level(
             path,
-            partial(_open, path, number, index),
+            partial(_open, path, number, index, metadata.rescale),
             axes,
             tuple(lengths[axis] for axis in axes),
-            voxel_type(image.dtype),
+            voxel_type(_rescaled(np.zeros(0, image.dtype), metadata.rescale).dtype),
             covering(extent, counts),
             palettes.kind_of(metadata.description.palette),
             metadata.description,
@@ -89,6 +89,8 @@ def _obstacle(path: Path, image: Any, axes: str) -> str:
     if "?" in axes or len(set(axes)) < len(axes):
         names = ", ".join(tifffile.TIFF.AXES_NAMES.get(name, name) for name in image.axes)
         return f"has the axes {names}: expected space, time and one axis of channels"
+    if image.kind == "generic" and "z" in axes and (image.parent.is_ome or image.parent.is_imagej):
+        return "is truncated or damaged: its pages are not the planes that its description lists"
     if page.compression not in tifffile.TIFF.DECOMPRESSORS:
         name = getattr(page.compression, "name", page.compression)
         return f"is compressed as {name}, which gpwarp does not read"
@@ -112,11 +114,15 @@ class _Pixels:
 
     series: Any
     level: int
+    rescale: tuple[float, float]
 
     def __getitem__(self, where: tuple[Any, ...]) -> np.ndarray:
+        return _rescaled(self._stored(where), self.rescale)
+
+    def _stored(self, where: tuple[Any, ...]) -> np.ndarray:
         image = self.series.levels[self.level]
         page, file = image.keyframe, image.parent
-        backwards = _BACKWARDS.get(page.tags.valueof("Orientation"), "")
+        backwards = BACKWARDS.get(page.tags.valueof("Orientation"), "")
         is_whole = all(at == slice(0, n) for at, n in zip(where, image.shape, strict=True))
         if image.dataoffset is not None:  # Stored plainly, perhaps as one huge strip.
             dtype = file.byteorder + image.dtype.char
@@ -137,10 +143,19 @@ class _Pixels:
         return np.asarray(np.flip(array, tuple(map(image.axes.index, backwards)))[where])
 
 
+def _rescaled(stored: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
+    """The values that ImageJ shows, from a slope and an intercept."""
+    if rescale == (1, 0):
+        return stored
+    if rescale == (1, -(2**15)) and voxel_type(stored.dtype) == np.uint16:  # Its signed integers.
+        return (stored ^ np.uint16(2**15)).view(np.int16)
+    return stored.astype(np.float32) * np.float32(rescale[0]) + np.float32(rescale[1])
+
+
 @contextmanager
-def _open(path: Path, number: int, level: int) -> Iterator[_Pixels]:
+def _open(path: Path, number: int, level: int, rescale: tuple[float, float]) -> Iterator[_Pixels]:
     with _opened(path) as file:
-        yield _Pixels(file.series[number], level)
+        yield _Pixels(file.series[number], level, rescale)
 
 
 @contextmanager
@@ -195,13 +210,14 @@ def _as_damage(path: Path) -> Iterator[None]:
         return record.thread != thread
 
     tifffile.logger().addFilter(note)
-    try:
-        yield
-    except NotImplementedError as error:
-        raise ValueError(f"{path} is a kind of TIFF that gpwarp does not read: {error}") from None
-    except (ValueError, RuntimeError, LookupError, TypeError, SyntaxError, struct.error) as error:
-        errors.append(str(error))
-    finally:
-        tifffile.logger().removeFilter(note)
-    if errors:
-        raise ValueError(f"{path} is truncated or damaged: {errors[0]}")
+    with as_damage(path, "TIFF", tifffile.TiffFileError, AssertionError):
+        try:
+            yield
+        except NotImplementedError as error:
+            raise ValueError(
+                f"{path} is a kind of TIFF that gpwarp does not read: {error}"
+            ) from None
+        finally:
+            tifffile.logger().removeFilter(note)
+        if errors:
+            raise EOFError(errors[0])

@@ -5,6 +5,7 @@ other TIFF with ImageJ's own reader (TiffDecoder and FileOpener).
 """
 
 import re
+import warnings
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -21,6 +22,7 @@ _SCREEN_DPI = 72  # ImageJ takes it for no calibration,
 _MICROSCOPIC, _MICROSCOPIC_IN_IMAGEJ = 1e-3, 1e-4  # and gives pixels of up to so many cm in µm.
 _MICRONS_IN_CM = 1e4
 _WHITE_IS_ZERO, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 2, 3, 5, 6  # Photometric interpretations.
+_STRAIGHT_LINE, _NO_FUNCTION = 0, 20  # ImageJ's calibration functions.
 _TIMES = {"sec": "s", "msec": "ms", "usec": "µs", "hr": "h"}  # ImageJ's spellings.
 # A slice's label is often a file's name or a whole DICOM header, and either may name a patient.
 _NOT_A_NAME = re.compile(r"\n|\b[czt]:\d+/\d+|\.[a-z]\w{1,3}$", re.IGNORECASE)
@@ -35,6 +37,7 @@ class Metadata:
     measured: bool = False
     origin: tuple[float, ...] = ()
     period: float = 1.0
+    rescale: tuple[float, float] = (1.0, 0.0)  # The slope and intercept of the stored values.
     description: Description = field(default_factory=Description)
 
 
@@ -110,7 +113,8 @@ def _imagej(page: Any, fields: dict[str, Any]) -> Metadata:
         (unit, others[0], others[1] if depth else "px"),
         measured=unit == "µm" or (unit not in ("px", "inch") and bool(fields)),  # Not a print's.
         origin=origin if any(origin) else (),
-        period=float(fields.get("finterval") or 1),
+        period=abs(float(fields.get("finterval") or 1)),
+        rescale=_imagej_rescale(fields),
         description=Description(
             channels=["" if _NOT_A_NAME.search(name) else name for name in names],
             colours=[table[:, -1].tobytes().hex().upper() for table in tables],
@@ -118,6 +122,20 @@ def _imagej(page: Any, fields: dict[str, Any]) -> Metadata:
             time_unit=_TIMES.get(time, time) if "finterval" in fields else "",
         ),
     )
+
+
+def _imagej_rescale(fields: dict[str, Any]) -> tuple[float, float]:
+    """ImageJ's calibration function, by which it also stores signed values such as a CT's."""
+    function = fields.get("cf", _NO_FUNCTION)
+    if function == _STRAIGHT_LINE:
+        return float(fields["c1"]), float(fields["c0"])
+    if function != _NO_FUNCTION:
+        warnings.warn(
+            "ImageJ shows this TIFF's values through a calibration curve, which is left out: the "
+            "stored values are read. To keep the calibrated ones, convert it to 32-bit in ImageJ.",
+            stacklevel=2,
+        )
+    return 1.0, 0.0
 
 
 def _ome(file: Any, image: Any) -> Metadata:

@@ -35,7 +35,8 @@ from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.labels import choose_interpolator
 from itk_transforms.images.probe import inside
 from itk_transforms.images.sampler import CHOOSERS
-from itk_transforms.images.spacing import source_voxel, with_voxel
+from itk_transforms.images.spacing import back_on, source_voxel, with_voxel
+from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 
@@ -87,6 +88,12 @@ def warp_large(
         tempfile.TemporaryDirectory(dir=scratch.parent) as spare,
     ):
         level = _level(Path(source), series, Path(spare, "source.zarr"))
+        if Path(source, "labels").is_dir():
+            warnings.warn(
+                f"The labels inside {Path(source).name} are not warped with it: give each folder "
+                f"in {Path(source, 'labels')} as an input.",
+                stacklevel=2,
+            )
         placed = [level.grid, grid]
         if mapping.dimension > level.grid.dimension and (level.count("t") > 1 or thumbnails):
             placed = [each.raised(1) for each in placed]  # In memory, a film has one slice.
@@ -160,7 +167,18 @@ def _place(
     grids = [source, target][::order]
     if thumbnails:
         grids = [_under(small, grid) for small, grid in zip(thumbnails, grids, strict=True)]
+    elif isinstance(mapping, Mapping):
+        grids = list(map(_as_registered, grids, map(mapping.images.get, ("fixed", "moving"))))
     return grids[::order]
+
+
+def _as_registered(grid: Grid, registered: Canvas | None) -> Grid:
+    """The grid in the coordinates that the mapping has for it, if it is in mixed units.
+
+    A mapping may count each axis of such an image in its own unit, and its grid says so.
+    """
+    is_mixed = len(set(grid.units) - {"px"}) > 1
+    return back_on(grid, registered.grid) if registered and is_mixed else grid
 
 
 def _refuse_other_scale(

@@ -1,0 +1,74 @@
+"""A NRRD's voxels, through ITK, checked against the header and the checksum, which ITK omits."""
+
+import gzip
+import math
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files import itk_io
+from itk_transforms.files.limits import check_last_number, check_length, check_no_more
+
+DATA_FILE = re.compile(r"(?mi)^(data ?file: *)(.*?)\r?$")
+_TEXT, _GZIP = ("ascii", "text", "txt"), ("gzip", "gz")
+
+
+def read_checked(path: Path) -> sitk.Image:
+    """ITK's image, with all the fields of its header."""
+    with path.open("rb") as file:
+        header, start = header_of(file), file.tell()
+    reader = itk_io.header(path, "Nrrd")
+    size, voxel_bytes = reader.GetSize(), itk_io.voxel_bytes(reader)
+    data, encoding, needed = path, field(header, "encoding"), math.prod(size) * voxel_bytes
+    if name := DATA_FILE.search(header):
+        if name[2].startswith("LIST") or "%" in name[2]:  # ITK checks the length of each.
+            return itk_io.read(path, "Nrrd")
+        data, start = path.parent / name[2], 0
+    skips = re.search(r"(?mi)^(byte|line) ?skip: *-?[1-9]", header)
+    if encoding in _TEXT:
+        check_last_number(data)
+    elif encoding in ("raw", *_GZIP):
+        check_length(data, start, needed, is_compressed=encoding in _GZIP)
+    if name and encoding == "raw" and not skips:
+        check_no_more(data, start, needed, math.prod(size[:2]) * voxel_bytes)
+    image = itk_io.read(path, "Nrrd")
+    if encoding in _GZIP and not skips:
+        _verify(data, start, image)
+    return image
+
+
+def _verify(path: Path, start: int, image: sitk.Image) -> None:
+    """Check the gzip stream that begins at `start`, and that the image was read from.
+
+    The voxels have its checksum unless ITK reordered them. Only then is it inflated again.
+    """
+    import imagecodecs
+
+    checksum = imagecodecs.deflate_crc32(sitk.GetArrayViewFromImage(image).ravel().view(np.uint8))
+    with path.open("rb") as file:
+        file.seek(-8, os.SEEK_END)
+        if int.from_bytes(file.read(4), "little") != checksum:
+            file.seek(start)
+            with gzip.open(file) as stream:
+                while stream.read(2**20):
+                    pass
+
+
+def field(header: str, name: str) -> str:
+    """In lower case; empty if the header lacks it."""
+    line = re.search(rf"(?mi)^{name}: (.*)", header)
+    return line[1].strip().lower() if line else ""
+
+
+def header_of(file: BinaryIO) -> str:
+    """The text up to and including the blank line, after which the voxels begin."""
+    lines = []
+    for line in file:
+        lines.append(line)
+        if not line.rstrip(b"\r\n") or not lines[0].startswith(b"NRRD"):
+            break
+    return b"".join(lines).decode(errors="surrogateescape")
