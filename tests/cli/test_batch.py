@@ -195,6 +195,17 @@ def test_a_manifest_that_cannot_be_followed(tmp_path, text, message):
         read_manifest(tmp_path / "m.csv")
 
 
+def test_a_no_break_space_in_a_name_is_a_space(tmp_path):
+    (tmp_path / "m.csv").write_text("name,fixed,moving\ncase\xa01,f,m\n", "utf-8")
+    assert list(read_manifest(tmp_path / "m.csv")) == ["case 1"]
+
+
+def test_a_manifests_column_that_is_not_followed_is_named(tmp_path):
+    (tmp_path / "m.csv").write_text("name,fixed,moving,Fixed landmarks,age\na,f,m,p,61\n")
+    with pytest.warns(UserWarning, match=r"columns fixed_landmarks\.$"):
+        read_manifest(tmp_path / "m.csv")
+
+
 def test_the_local_cluster_serves_nobody_without_its_key():
     with local_cluster(1, 1) as cluster, connect(cluster) as client:
         assert client.submit(abs, -1).result() == 1

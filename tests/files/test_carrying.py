@@ -106,7 +106,8 @@ def test_a_workbook_keeps_its_formulas_styles_and_other_sheets():
     assert (name, formula, book.active["B2"].number_format) == ("007", "=2*B2", "0.0")
     assert book["notes"]["A1"].value == "by Zoë"
     assert_allclose(point, WARP(POINTS[0]))
-    carry("a.xlsx", WARP, "a.csv", to="moving")
+    with pytest.warns(UserWarning, match="sheets notes"):
+        carry("a.xlsx", WARP, "a.csv", to="moving")
     assert_allclose(read_landmarks("a.csv").points, WARP(POINTS[:1]))
 
 
@@ -480,7 +481,7 @@ def test_a_table_keeps_its_byte_order_mark_under_another_delimiter():
     assert Path("b.tsv").read_text("utf-8").startswith("\ufeffname\tl\tp\ts\nZoë\t")
 
 
-@pytest.mark.parametrize(("header", "slices"), [("x,y", 1), ("x,y,slice", 9)])
+@pytest.mark.parametrize(("header", "slices"), [("x,y", 1), ("X,Y,Slice", 9)])
 def test_bare_pixels_of_a_film_or_a_stack(header, slices):
     rows = np.array([[10.5, 20, 2], [30, 5, 7]])[:, : header.count(",") + 1]
     np.savetxt("a.csv", rows, delimiter=",", header=header, comments="")

@@ -182,7 +182,8 @@ def test_dicom_fiducial_sets_go_to_their_own_frames_of_reference(tmp_path):
     save(document, tmp_path / "fiducials.dcm")
     image = sitk.Image(IMAGE)
     image.SetMetaData("0020|0052", "1.2.7")
-    fixed, moving = read_pairs(tmp_path / "fiducials.dcm", image, IMAGE)
+    with pytest.warns(UserWarning, match="no points: LINE"):
+        fixed, moving = read_pairs(tmp_path / "fiducials.dcm", image, IMAGE)
     np.testing.assert_allclose([fixed.points, moving.points], [LPS, LPS + 5], atol=1e-4)
     assert fixed.labels == ("P0", "P1", "P2", "P3")
     (tmp_path / "cut.dcm").write_bytes((tmp_path / "fiducials.dcm").read_bytes()[:-3])
@@ -201,7 +202,6 @@ SPREADSHEETS = {
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n"),
     "header case and padding": CLEAN.replace("label,x,y,z", " Label , X (mm),Y [mm] ,Z_mm"),
     "units row": CLEAN.replace("z\n", "z\n,mm,mm,mm\n"),
-    "total": CLEAN + "Total,5.5,1202.25,36.125\n",
     "thousands": CLEAN.replace("1204.5", '"1,204.5"'),
     "french thousands": CLEAN.replace(",", ";").replace("1204", "1\xa0204").replace(".", ","),
     "typeset minus": CLEAN.replace("-", "\u2212"),
@@ -217,7 +217,8 @@ def test_spreadsheets_read_like_clean_tables(saved, name):
 
 def test_three_decimals_are_not_thousands(saved):
     text = " ,X,Y,Slice\n1,12.500,3.250,1\n2,4.000,5.125,2\nMean,8.250,4.188,1.500\n"
-    points = read_landmarks(saved(text), sitk.Image([20] * 3, sitk.sitkUInt8)).points
+    with pytest.warns(UserWarning, match=r"line 4 \(Mean"):
+        points = read_landmarks(saved(text), sitk.Image([20] * 3, sitk.sitkUInt8)).points
     assert points.tolist() == [[12.5, 3.25, 0], [4, 5.125, 1]]
 
 
@@ -234,6 +235,11 @@ def test_three_decimals_are_not_thousands(saved):
         ("1 2\n4 5 6\n7 8\n9 10\n", "line 2 has more numbers"),
         ("a,b,c\n1,2,3\n", "columns a, b, c are unknown"),
         ("point\n3\n1 2 3\n4 5 6\n", "announces 3 points"),
+        ("point\n2\n1 2 3\n4", "announces 2 points"),
+        ("0,1,2\n1.5,2,3\n", "line 1 may be a point, or the numbers that pandas"),
+        ("x_px,y_px,z_um\n1,2,3\n", "px, px, um: convert to one unit"),
+        ("x_um,y_um,slice\n1,2,3\n4,5,6\n", "z is a slice"),
+        ("name,ok,a,b,c,d\nA,true,1,2,3,4\n", "which BigWarp does not write"),
         ("index\n1\n1 2 3\n", "with its image"),
         ("MNI Tag Point File\nVolumes = 1;\nPoints =\n1 2 3\n", "cut short"),
         ('{"type": "FeatureCollection"}', "neither Slicer's markups nor"),

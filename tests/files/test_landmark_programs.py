@@ -65,6 +65,9 @@ MICRONS = (PIXELS + 0.5) / 2
         ('"cell_id","x_centroid","y_centroid","transcript_counts"', '"aa-1",{},{},28', MICRONS),
         ("CellID,DAPI,X_centroid,Y_centroid", "1,20.5,{},{}", PIXELS),
         ("barcode,pxl_row_in_fullres,pxl_col_in_fullres", "AC-1,{1},{0}", PIXELS),
+        ('"cell_id","vertex_x","vertex_y"', '"aa-1",{},{}', MICRONS),
+        ("feature_name,x_location,y_location,z_location", "CD3E,{},{},17.5", MICRONS),
+        ("", "ACGCCTGACACGCGCT-1,0,3,5,{1},{0}", PIXELS),
         ("x_px,y_px,note", "{},{},seen in 3 of 4 slices on 12 May", PIXELS),
     ],
 )
@@ -83,7 +86,8 @@ def test_centroids_of_an_unknown_program_are_asked_about(tmp_path):
 def test_tps_counts_rows_from_the_bottom_and_names_its_images(tmp_path):
     specimen = "LM=3\n{} 99\n-1.000 -1.000\n351 282\nCURVES=1\nPOINTS=1\n5 5\nIMAGE={}\nSCALE=.02\n"
     (tmp_path / "one.tps").write_text(specimen.format(30, "a.jpg"))
-    points = read_landmarks(tmp_path / "one.tps", SLIDE).points / 0.0005
+    with pytest.warns(UserWarning, match="curves"):
+        points = read_landmarks(tmp_path / "one.tps", SLIDE).points / 0.0005
     assert_allclose(points, [PIXELS[0], [np.nan] * 2, PIXELS[1]])
 
 

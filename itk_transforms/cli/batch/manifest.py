@@ -1,11 +1,13 @@
 """The table that lists a cohort's cases."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from itk_transforms.files.landmarks import table
+from itk_transforms.wording import listed
 
 _PATHS = (
     *("moving", "fixed", "moving_points", "fixed_points", "points"),
@@ -35,6 +37,7 @@ def read_manifest(path: Path) -> dict[str, Case]:
     ]
     column = next((key for key in _NAMES if any(row.get(key) for row in rows)), None)
     names = [row.get(column, "") for row in rows] if column else _names_from_files(cases)
+    names = [re.sub(r"\s", " ", name) for name in names]  # A no-break space looks like any other.
     uses = Counter(name.casefold() for name in names)
     for number, name in enumerate(names, 1):
         if uses[name.casefold()] > 1 and name:
@@ -50,11 +53,15 @@ def _rows(content: bytes) -> Iterator[dict[str, str]]:
         sheets = table.sheets(content)
     else:
         sheets = [table.rows(table.decoded(content)[0], _is_header, ",;\t")]
-    for sheet in sheets:
-        for start, row in enumerate(sheet):
-            if _is_header(row):
-                return _below(_keys(row), sheet[start + 1 :])
-    raise ValueError("expected columns name, fixed and moving, and any of landmarks")
+    sheets = [sheet for sheet in sheets if any(map(_is_header, sheet))]
+    if not sheets:
+        raise ValueError("expected columns name, fixed and moving, and any of landmarks")
+    sheet, *others = sheets
+    if others:
+        names = listed(other[0].sheet for other in others)
+        warnings.warn(f"Took the cases of the sheet {sheet[0].sheet}, not {names}.", stacklevel=2)
+    start = next(number for number, row in enumerate(sheet) if _is_header(row))
+    return _below(_keys(sheet[start]), sheet[start + 1 :])
 
 
 def _keys(row: table.Row) -> list[str]:
@@ -68,8 +75,11 @@ def _is_header(row: table.Row) -> bool:
 def _below(header: list[str], body: list[table.Row]) -> Iterator[dict[str, str]]:
     if twice := [key for key in (*_PATHS, *_WORDS, *_NAMES) if header.count(key) > 1]:
         raise ValueError(f"there are two columns named {twice[0]}")
+    of_a_side = [key for key in header if key.startswith(("fixed_", "moving_"))]
+    if unknown := [key for key in of_a_side if key not in (*_PATHS, *_WORDS)]:
+        warnings.warn(f"Ignored the manifest's unknown columns {listed(unknown)}.", stacklevel=2)
     for row in body:
-        if row.is_comment and len(row.cells) == 1:
+        if (row.is_comment and len(row.cells) == 1) or _keys(row) == header:
             continue
         if len(row.cells) > len(header):
             raise ValueError(f"line {row.line} has more cells than the header")
@@ -95,5 +105,6 @@ def _names_from_files(cases: list[Case]) -> list[str]:
 
 
 def _is_folder_name(name: str) -> bool:
-    usable = re.fullmatch(r'(?!\.)[^/\\:*?"<>|]{1,100}', name) and name.isprintable()
+    is_printable = "".join(name.split()).isprintable()  # with spaces of any kind
+    usable = re.fullmatch(r'(?!\.)[^/\\:*?"<>|]{1,100}', name) and is_printable
     return bool(usable) and name.casefold() != "summary.csv"

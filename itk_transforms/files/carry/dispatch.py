@@ -20,6 +20,7 @@ from itk_transforms.files.carry import (
     neuro,
     ply,
     sections,
+    streamlines,
     surfaces,
     tables,
 )
@@ -27,7 +28,7 @@ from itk_transforms.files.carry.passage import FOREIGN, Passage
 from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.errors import naming
 from itk_transforms.files.images import image_suffix, read_with_frames
-from itk_transforms.files.landmarks import elastix, mni, tps
+from itk_transforms.files.landmarks import compressed, elastix, mni, tps
 from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import SUFFIXES
 from itk_transforms.files.large.formats import is_large, open_level
@@ -54,7 +55,9 @@ class Kind:
     is_image: bool = False  # whether it can also be warped into an image's format
 
 
-_TABLE = Kind("a table", tables.carry, (".csv", ".tsv", ".txt"), has_landmarks=True)
+_TABLE = Kind(
+    "a table", tables.carry, (".csv", ".tsv", ".txt", *compressed.ENDINGS), has_landmarks=True
+)
 _MARKUPS = Kind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
 _GEOJSON = Kind("GeoJSON", geojson.carry, (".geojson", ".json"))
 _LANDMARKS = Kind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
@@ -73,7 +76,8 @@ _BY_SUFFIX = {
         Kind("a mesh", surfaces.carry_stl, (".stl",)),
         Kind("a mesh", surfaces.carry_obj, (".obj",)),
         Kind("a surface", neuro.carry_gifti, (".gii",)),
-        *(Kind("streamlines", neuro.carry_streamlines, (ending,)) for ending in (".tck", ".trk")),
+        Kind("streamlines", streamlines.carry_tck, (".tck",)),
+        Kind("streamlines", streamlines.carry_trk, (".trk",)),
     )
 }
 ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
@@ -194,6 +198,8 @@ def kind_of(path: Path) -> Kind | None:
         head = file.read(_HEAD)
     if not head:
         raise ValueError(f"{path} is empty")
+    if compressed.is_compressed(path):
+        return _TABLE
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]

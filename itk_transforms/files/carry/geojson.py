@@ -24,7 +24,8 @@ _DEPTHS = {
     "Polygon": 1,
     "MultiPolygon": 2,
 }
-_MEMBERS = ("features", "geometries", "geometry", "nucleusGeometry")  # The last is QuPath's.
+_QUPATH_MEMBERS = ("nucleusGeometry", "childObjects")  # of a feature, or of its properties
+_MEMBERS = ("features", "geometries", "geometry", *_QUPATH_MEMBERS)
 _SAG = 0.02  # voxels by which an edge may leave the warped one
 _MOST_HALVINGS = 16
 
@@ -102,8 +103,13 @@ def _subdivided(points: Floats, has_edge: Bools, route: Route) -> tuple[Floats, 
 
 
 def _members(node: Any) -> list[Any]:
-    """The features and geometries directly within a list or an object; never its properties."""
-    return node if isinstance(node, list) else [node[key] for key in _MEMBERS if node.get(key)]
+    """The features and geometries directly within a list or an object."""
+    if isinstance(node, list):
+        return node
+    members = [node[key] for key in _MEMBERS if node.get(key)]
+    if isinstance(properties := node.get("properties"), dict):
+        members += [properties[key] for key in _QUPATH_MEMBERS if properties.get(key)]
+    return members
 
 
 def _shapes(node: Any) -> Iterator[dict[str, Any]]:

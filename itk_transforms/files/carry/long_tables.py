@@ -54,7 +54,7 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
         types = dict.fromkeys(names, pl.Float64)
         numbers = scan(schema_overrides=types, ignore_errors=True, decimal_comma=mark == ",")
         points = numbers.select(names).collect().to_numpy(writable=True)
-        if len(gaps := np.flatnonzero(np.isnan(sum(points.T)))):
+        if len(gaps := np.flatnonzero(np.isnan(points).any(axis=1))):
             cells = pl.col(names).str.strip_chars()  # Blank, or spelled as only our own reader can.
             found = body.select(cells.fill_null("").gather(gaps)).collect().iter_rows()
             lines = (gaps + len(above) + 1).tolist()
@@ -65,13 +65,14 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
         arrived = route.as_far_as_possible(points) + head.offsets
         moved = pl.from_numpy(arrived, [f"_{n}" for n in names])
         new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]
+        joined = pl.concat([body, moved.lazy()], how="horizontal")
+        result = joined.with_columns(new).drop(moved.columns)
+        if np.isnan(points[-1, 0]):  # Empty lines at the end would become rows of delimiters.
+            filled = body.select(pl.any_horizontal(pl.all().is_not_null()).arg_true().max())
+            result = result.head(filled.collect().item() + 1)
         with output.open("wb") as file:
             file.writelines(above)
             file.flush()
-            joined = pl.concat([body, moved.lazy()], how="horizontal")
-            result = joined.with_columns(new).drop(moved.columns)
-            if len(gaps):  # An empty line would become a row of delimiters.
-                result = result.filter(pl.any_horizontal(pl.all().is_not_null()))
             result.sink_csv(
                 file,
                 include_header=False,

@@ -1,6 +1,7 @@
 """VTK's own meshes, .vtk, .vtp and .vtu, read and written by VTK."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from itk_transforms.files.carry import vtk_checks
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.surfaces import spaces_in
 from itk_transforms.files.extras import extra
+from itk_transforms.wording import listed
 
 _HEAD = 2**12  # bytes that show how a file is encoded
 _ATTRIBUTES = ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields")
@@ -32,13 +35,15 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
 
     with path.open("rb") as file:
         head = file.read(_HEAD)
-    reader, writer = _legacy(head) if path.suffix.lower() == ".vtk" else _xml(path, head)
+    reader, writer = _legacy(path, head) if path.suffix.lower() == ".vtk" else _xml(path, head)
     with _raising(ValueError, "VTK cannot read it"):
         reader.SetFileName(str(path))
         reader.Update()
     mesh = reader.GetOutputDataObject(0)
     if mesh is None or not mesh.IsA("vtkPointSet") or not mesh.GetNumberOfPoints():
         raise ValueError("it holds no mesh; save an image as NRRD or NIfTI")
+    vtk_checks.check_mesh(mesh)
+    _warn_of_directions(mesh)
     stored = as_array(mesh.GetPoints().GetData())
     points, stated = stored.astype(float), mesh.GetFieldData().GetAbstractArray("SPACE")
     route = passage.route(points, spaces_in(f"SPACE={stated.GetValue(0)}" if stated else head))
@@ -60,6 +65,18 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
         writer.Write()
 
 
+def _warn_of_directions(mesh: Any) -> None:
+    """A gradient, a velocity and a diffusion tensor each turn in their own way."""
+    names = [
+        array.GetName()
+        for arrays in (mesh.GetPointData(), mesh.GetCellData())
+        for array in (arrays.GetVectors(), arrays.GetTensors())
+        if array is not None and array is not _normals(arrays)
+    ]
+    if names:
+        warnings.warn(f"Did not turn the vectors and tensors {listed(names)}.", stacklevel=2)
+
+
 def _reverse_cells(mesh: Any) -> None:
     from vtkmodules.util.numpy_support import numpy_to_vtkIdTypeArray as as_ids
     from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
@@ -79,23 +96,28 @@ def _reverse_cells(mesh: Any) -> None:
     elif mesh.IsA("vtkUnstructuredGrid") and mesh.GetNumberOfCells():
         starts, corners = arrays(mesh.GetCells())
         types = np.fromiter(map(mesh.GetCellType, range(mesh.GetNumberOfCells())), int)
+        if others := sorted({kind for kind in set(types.tolist()) if kind > 4} - set(_MIRRORED)):
+            message = f"The warp mirrors, and cells of VTK's types {listed(others)} are inside out."
+            warnings.warn(message, stacklevel=2)  # Types up to 4 are vertices and lines.
         for kind, order in _MIRRORED.items():
             first = starts[:-1][types == kind, None]
             corners[first + np.arange(len(order))] = corners[first + order]
 
 
-def _legacy(head: bytes) -> tuple[Any, Any]:
+def _legacy(path: Path, head: bytes) -> tuple[Any, Any]:
     """A reader of every array, and a writer of the same title, encoding and version."""
     from vtkmodules.vtkIOLegacy import vtkDataSetReader, vtkDataSetWriter
 
     if not (header := re.match(rb"# vtk DataFile Version (\d).*\n(.*?)\r?\n\s*(\w+)", head)):
         raise ValueError("it has no VTK header")
+    is_binary = header[3].upper() == b"BINARY"
+    vtk_checks.check_legacy(path.read_bytes(), int(header[1]), is_binary)
     reader, writer = vtkDataSetReader(), vtkDataSetWriter()
     for attribute in _ATTRIBUTES:
         getattr(reader, f"ReadAll{attribute}On")()
     writer.SetHeader(header[2].decode(errors="replace"))
     writer.SetFileVersion(42 if int(header[1]) < 5 else 51)
-    if header[3].upper() == b"BINARY":
+    if is_binary:
         writer.SetFileTypeToBinary()
     return reader, writer
 
@@ -103,6 +125,7 @@ def _legacy(head: bytes) -> tuple[Any, Any]:
 def _xml(path: Path, head: bytes) -> tuple[Any, Any]:
     from vtkmodules import vtkIOXML
 
+    vtk_checks.check_xml(path.read_bytes())
     kind = "PolyData" if path.suffix.lower() == ".vtp" else "UnstructuredGrid"
     reader, writer = (getattr(vtkIOXML, f"vtkXML{kind}{e}")() for e in ("Reader", "Writer"))
     if b"compressor" not in head:

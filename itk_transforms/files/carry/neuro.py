@@ -1,5 +1,6 @@
-"""GIFTI surfaces and streamlines, read and written by nibabel. Both are RAS."""
+"""GIFTI surfaces, which are RAS, read and written by nibabel."""
 
+import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def carry_gifti(path: Path, output: Path, passage: Passage) -> None:
 
     try:
         image = GiftiImage.from_filename(path)
-    except ExpatError as error:
+    except (ExpatError, zlib.error, AssertionError) as error:
         raise ValueError(f"it is not a whole GIFTI file: {error}") from None
     if not (surfaces := image.get_arrays_from_intent("pointset")):
         raise ValueError("it holds values for a surface's vertices, which need no carrying")
@@ -46,27 +47,3 @@ def _to_scanner(surface: Any) -> Affine:
         matrix[:3] = [[surface.meta[f"VolGeom{axis}_{to}"] for axis in "XYZC"] for to in "RAS"]
         matrix[:3, :3] = matrix[:3, :3] @ _SURFACE_AXES.T
     return Affine(matrix)
-
-
-def carry_streamlines(path: Path, output: Path, passage: Passage) -> None:
-    from nibabel import orientations, streamlines  # slow to import
-    from nibabel.streamlines.tractogram_file import DataError, HeaderError
-
-    from itk_transforms.files.neuro import affine_of
-
-    try:
-        file = streamlines.load(path)
-    except (DataError, HeaderError) as error:
-        raise ValueError(f"it is not a whole file of streamlines: {error}") from None
-    lines = file.streamlines
-    if len(lines):
-        points = lines.get_data().astype(float)
-        moved = passage.route(points, ("ras",))(points).astype(np.float32)
-        lines[:] = np.split(moved, np.cumsum(list(map(len, lines)))[:-1])
-    if isinstance(file, streamlines.trk.TrkFile) and (grid := passage.reference):
-        affine = affine_of(grid)  # A .trk names the image that it lies in.
-        order = "".join(orientations.aff2axcodes(affine)).encode()
-        file.header.update(
-            voxel_to_rasmm=affine, dimensions=grid.size, voxel_sizes=grid.spacing, voxel_order=order
-        )
-    file.save(str(output))

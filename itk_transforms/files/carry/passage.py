@@ -151,7 +151,7 @@ def _extent(transform: Transform, points: Floats) -> float:
         return 0.0
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # The carrier tells of points in a fold.
-        ends = transform(points[[*points.argmin(axis=0), *points.argmax(axis=0)]])
+        ends = transform(points[np.union1d(points.argmin(axis=0), points.argmax(axis=0))])
     ends = ends[np.isfinite(ends).all(axis=1)]
     return float(np.ptp(ends, axis=0).max()) if len(ends) else 0.0
 

@@ -12,6 +12,7 @@ from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.surfaces import NUMBER, spaces_in
 from itk_transforms.points.arrays import Floats
 
+_NORMALS = ["nx", "ny", "nz"], ["normal_x", "normal_y", "normal_z"]  # The second are PCL's.
 _LINES = 2**14  # that are written at once
 
 
@@ -22,7 +23,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     text = header[0].decode("latin-1")
     count, vertex = _vertex_element(text)
     names = list(vertex.names or ())
-    wanted = ["x", "y", "z"] + ["nx", "ny", "nz"] * ("nx" in names)
+    wanted = ["x", "y", "z", *next((each for each in _NORMALS if each[0] in names), [])]
     if not all(name in names and vertex[name].kind == "f" for name in wanted):
         raise ValueError(f"expected vertices with {', '.join(wanted)} as floating-point numbers")
 
@@ -33,23 +34,25 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
         new = [*route(points).T, *(route.normals(normals, points).T if normals.size else ())]
         return new, route.mirrors(points)
 
-    if "format ascii" in text:
+    if re.search(r"\nformat +ascii", text):
         lines = bytes(content[header.end() :]).split(b"\n", count)
         if len(lines) < count or not lines[count - 1].strip():
             raise ValueError("it ends before its vertices do")
+        rest = b"".join(lines[count:])
+        ply_faces.check_text(rest, text)
         columns = list(map(names.index, wanted))
-        new, mirrors = moved(np.loadtxt(lines[:count], usecols=columns, ndmin=2))
+        new, mirrors = moved(np.loadtxt(lines[:count], usecols=columns, ndmin=2, comments=None))
         with output.open("wb") as file:
             file.write(header[0])
             file.writelines(
                 _rewritten(lines[:count], len(names), dict(zip(columns, new, strict=True)))
             )
-            rest = b"".join(lines[count:])
             file.write(ply_faces.reversed_in_text(rest, text) if mirrors else rest)
     else:
         if len(content) < header.end() + count * vertex.itemsize:
             raise ValueError("it ends before its vertices do")
         vertices = np.frombuffer(content, vertex, count, header.end())
+        ply_faces.check_binary(content, header.end() + vertices.nbytes, text)
         new, mirrors = moved(structured_to_unstructured(vertices[wanted], float))
         for name, column in zip(wanted, new, strict=True):
             vertices[name] = column

@@ -1,4 +1,4 @@
-"""The elements of a PLY file, and reversing its faces, as a mirror image needs."""
+"""The elements of a PLY file, whether they are whole, and reversing its faces for a mirror."""
 
 import re
 from typing import Literal, NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
 _TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
+_TYPES |= {np.dtype(code).name: code for code in (*_TYPES.values(), "i8", "u8")}  # such as uint8
 _PER_CORNER = {"vertex_indices": 1, "vertex_index": 1, "texcoord": 2}  # numbers, in a face's lists
 _RUN = 2**12  # records that are tried at once for having lists of the same lengths
 
@@ -19,18 +20,54 @@ class Property(NamedTuple):
 
 def elements(header: str) -> list[tuple[str, int, list[Property]]]:
     """Each element's name, its number of records, and their properties."""
-    order: Literal["<", ">"] = ">" if "binary_big_endian" in header else "<"
+    order: Literal["<", ">"] = ">" if re.search(r"\nformat +binary_big", header) else "<"
 
     def typed(kind: str) -> np.dtype:
-        return np.dtype(_TYPES.get(kind, kind)).newbyteorder(order)
+        if kind not in _TYPES:
+            raise ValueError(f"the type {kind!r} is not one of PLY's")
+        return np.dtype(_TYPES[kind]).newbyteorder(order)
 
     found = []
     for text in re.split(r"\nelement ", header)[1:]:
         name, count = text.split()[:2]
         words = re.findall(r"\nproperty +(?:list +(\S+) +)?(\S+) +(\S+)", text)
         properties = [Property(key, typed(kind), n and typed(n).str) for n, kind, key in words]
+        if int(count) < 0 or (int(count) and not properties):
+            raise ValueError(f"its element {name} has a negative count, or no properties")
         found.append((name, int(count), properties))
     return found
+
+
+def check_text(text: bytes, header: str) -> None:
+    """Refuse the lines that follow the vertices if they end too soon."""
+    if not (others := [element for element in elements(header)[1:] if element[1]]):
+        return
+    text, (name, _, properties) = text.strip(), others[-1]
+    words, at = text[text.rfind(b"\n") + 1 :].split(), 0
+    for each in properties:
+        at += 1 + (int(words[at]) if each.counter and at < len(words) else 0)
+    if at > len(words) or text.count(b"\n") + 1 < sum(count for _, count, _ in others):
+        raise ValueError(f"it ends before its last {name} does")
+
+
+def check_binary(content: bytearray, at: int, header: str) -> None:
+    """The same, from the byte that follows the vertices."""
+    for name, count, properties in elements(header)[1:]:
+        if not count:
+            continue
+        alike = _run(content, at, properties, count)
+        at += alike.nbytes
+        counters = [np.dtype(each.counter) if each.counter else None for each in properties]
+        for _ in range(count - len(alike)):
+            for each, counter in zip(properties, counters, strict=True):
+                length = 1
+                if counter is not None:
+                    start, at = at, at + counter.itemsize
+                    order: Literal["big", "little"] = "big" if each.counter[0] == ">" else "little"
+                    length = int.from_bytes(content[start:at], order)
+                at += length * each.dtype.itemsize
+            if at > len(content):
+                raise ValueError(f"it ends before its last {name} does")
 
 
 def reversed_in_text(text: bytes, header: str) -> bytes:
@@ -76,7 +113,10 @@ def _run(content: bytearray, at: int, properties: list[Property], most: int) -> 
     for each in properties:
         length = 1
         if each.counter:
-            length = int(np.frombuffer(content, each.counter, 1, at + np.dtype(fields).itemsize)[0])
+            start = at + np.dtype(fields).itemsize
+            if start + np.dtype(each.counter).itemsize > len(content):
+                raise ValueError("it ends before its faces do")
+            length = int(np.frombuffer(content, each.counter, 1, start)[0])
             fields.append((f"{each.name} length", np.dtype(each.counter), 1))
         fields.append((each.name, each.dtype, length))
     record = np.dtype(fields)

@@ -5,12 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.files.carry import tables
+from itk_transforms.files.carry.compressed import unpacking
 from itk_transforms.files.carry.numbers import decimals_for, mark_in
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.landmarks import table
 from itk_transforms.files.landmarks.headers import is_header
 
 
+@unpacking
 def carry(path: Path, output: Path, passage: Passage) -> None:
     """A table with a header gains the columns l, p and s. Anything else is listed anew."""
     listing = tables.only_list(path, passage)

@@ -25,6 +25,8 @@ _STL_HEADER = 84  # bytes, of which the last four count the facets
 _COMMENTS = 2**12  # bytes at the start of a text, in which its space may be noted
 _BLOCK = 2**20  # bytes of text that are parsed at once
 _STL_KEYWORD = rb"(?i:\b(?:vertex(?=\s+[-+.\d])|facet\s+normal))"  # A solid's name may have one.
+_STL_END = re.compile(rb"endsolid[^\r\n]*[\s\0\x1a]*\Z", re.IGNORECASE)
+_OBJ_CUT_FACE = re.compile(rb"[\r\n]f(?:[ \t]+\S+){0,2}[ \t]*\Z")  # with too few corners
 _OBJ_KEYWORD = rb"[\r\n](?:\xef\xbb\xbf)?[ \t]*vn?"  # at a line's start, or a byte-order mark
 _CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
 _FACE = re.compile(rb"([\r\n][ \t]*f[ \t]+)((?:\\\r?\n|[^#\r\n])*[^#\s])")  # and its corners
@@ -43,7 +45,7 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     if is_binary := 0 <= len(content) - _STL_HEADER - count * _FACET.itemsize < _FACET.itemsize:
         facets = np.frombuffer(content, _FACET, count, _STL_HEADER)
         corners, normals = facets["corners"], facets["normal"]
-    elif b"endsolid" in content[-1024:].lower():
+    elif _STL_END.search(content[-1024:]):
         template = _Template.of(path, _STL_KEYWORD)
         triples = template.triples.reshape(-1, 4, 3)
         corners, normals = triples[:, 1:], triples[:, 0]
@@ -73,6 +75,8 @@ def carry_obj(path: Path, output: Path, passage: Passage) -> None:
     triples, is_normal = template.triples, template.is_normal
     if is_normal.all():
         raise ValueError("it holds no vertices of a Wavefront OBJ")
+    if _OBJ_CUT_FACE.search(template.blocks[-1][0][-1024:]):
+        raise ValueError("it ends before its last face does")
     points, normals = triples[~is_normal], triples[is_normal]
     route = passage.route(points, spaces_in(template.blocks[0][0][:_COMMENTS]))
     triples[~is_normal] = route(points)

@@ -4,6 +4,8 @@ import csv
 import io
 import math
 import re
+import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.files.carry import long_tables
+from itk_transforms.files.carry.compressed import unpacking
 from itk_transforms.files.carry.garbage import not_collecting
 from itk_transforms.files.carry.numbers import decimals_for, mark_in
 from itk_transforms.files.carry.passage import Passage
@@ -19,6 +22,7 @@ from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import write_landmarks
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.wording import listed
 
 _SEVERAL = "it holds several lists of points; under a header, name one side's `columns`"
 _CONTENT = re.compile(r'[^\s"\ufeff](?:[^"]*[^\s"])?')  # of a cell, within its quotes and spaces
@@ -27,6 +31,7 @@ DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _Changes = list[tuple[table.Row, dict[int, float]]]  # each row's new numbers, by column
 
 
+@unpacking
 @not_collecting()
 def carry(path: Path, output: Path, passage: Passage) -> None:
     same_format = output.suffix.lower() in (path.suffix.lower(), ".txt")
@@ -123,8 +128,14 @@ def _write_workbook(content: bytes, changes: _Changes, output: Path) -> None:
         for column, number in numbers.items():
             book[row.sheet].cell(row.line, column + 1).value = None if np.isnan(number) else number
     if not as_text:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if any(name.startswith("xl/drawings/drawing") for name in archive.namelist()):
+                message = "The workbook's charts and drawings may be lost, or lose their styles."
+                warnings.warn(message, stacklevel=2)
         book.save(output)
     elif len(names := {row.sheet for row, _ in changes}) == 1:
+        if others := [name for name in book.sheetnames if name not in names]:
+            warnings.warn(f"A text file has no room for the sheets {listed(others)}.", stacklevel=2)
         text = joined(book[names.pop()].values, DELIMITERS.get(output.suffix.lower(), "\t"))
         output.write_bytes(text.encode())
     else:

@@ -4,14 +4,20 @@ import math
 from collections import Counter
 
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.table import Row, coordinates, is_blank, is_number
+from itk_transforms.files.landmarks.table import (
+    Row,
+    coordinates,
+    is_blank,
+    is_number,
+    warn_of_unread,
+)
 from itk_transforms.wording import listed
 
 EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
 
 
-def read(table: list[Row]) -> list[Listing]:
-    table = [row for row in table if not row.is_comment]
+def read(every_row: list[Row]) -> list[Listing]:
+    table = [row for row in every_row if not row.is_comment]
     start = next((i for i, row in enumerate(table) if _is_point(row)), None)
     if start is None:
         raise ValueError(f"it holds no points; {EXPECTED}")
@@ -32,6 +38,13 @@ def read(table: list[Row]) -> list[Listing]:
         if any(is_number(cell) for cell in row.cells[columns[-1] + 1 :]):
             raise ValueError(f"line {row.line} has more numbers than the other lines")
     values = coordinates(body, columns)
+    warn_of_unread(every_row, body, columns)
+    is_numbering = body[0].cells == [str(column) for column in range(width)]
+    if is_numbering and any(x % 1 > 0 for point in values for x in point):
+        raise ValueError(
+            f"line {body[0].line} may be a point, or the numbers that pandas gives to columns: "
+            "write it with decimals, or replace it by a header such as x,y,z"
+        )
     labels = ["" if is_blank(row.cell(label)) else row.label(label) for row in body]
     if len(columns) == 2:
         return [Listing(values, labels, ("lps", "index"), "lps", rows=body, columns=columns)]

@@ -13,12 +13,18 @@ def is_row(row: Row) -> bool:
 
 
 def read(table: list[Row]) -> list[Listing]:
-    body = table[next(i for i, row in enumerate(table) if is_row(row)) :]
+    start = next(i for i, row in enumerate(table) if is_row(row))
+    body = table[start:]
     if stray := next((row for row in body if not is_row(row)), None):
         raise ValueError(f"line {stray.line}: expected BigWarp's name, true or false, and points")
     width = max(len(row.cells) for row in body)
     if width not in (6, 8):
         raise ValueError(f"expected BigWarp's 6 columns (2D) or 8 (3D), not {width}")
+    if start and len(table[start - 1].cells) == width:
+        raise ValueError(
+            f"line {table[start - 1].line} is a header, which BigWarp does not write: remove it, "
+            "or call the columns fixed_x, fixed_y, moving_x and so on"
+        )
     middle = width // 2 + 1
     moving, fixed = coordinates(body, range(2, middle)), coordinates(body, range(middle, width))
     return _sides(fixed, moving, [row.cell(0) for row in body], [row.flag(1) for row in body])

@@ -1,5 +1,6 @@
 """A label image with a blob painted on each landmark, as ANTs' users make them."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import ndimage
 from itk_transforms.files.images import is_picture, read_image
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.images.grid import Grid
+from itk_transforms.wording import listed
 
 _EXPECTED = "expected a label image with one blob for each landmark, each of its own value"
 _MOST_STRAY = 0.1  # of a value's voxels may lie apart from its blob, and are left out
@@ -23,14 +25,20 @@ def read(path: Path) -> list[Listing]:
     painted = np.argwhere(np.nan_to_num(voxels))
     if len(painted) > voxels.size / 2:
         raise ValueError(f"it is an image with little background; {_EXPECTED}")
-    labels, centres = [], []
+    labels, centres, with_strays = [], [], []
     values, which = np.unique(voxels[tuple(painted.T)], return_inverse=True)
     groups = ndimage.value_indices(which) if len(painted) else {}
     for number, (rows,) in groups.items():
-        if values[number] % 1 or (centre := _centroid(painted[rows])) is None:
+        blob = _largest_piece(painted[rows])
+        if values[number] % 1 or len(blob) < (1 - _MOST_STRAY) * len(rows):
             raise ValueError(f"its value {values[number]:g} is not one blob; {_EXPECTED}")
         labels.append(str(int(values[number])))
-        centres.append(centre[::-1])
+        centres.append(blob.mean(axis=0)[::-1])
+        if len(blob) < len(rows):
+            with_strays.append(labels[-1])
+    if with_strays:
+        message = f"Left out voxels that lie apart from the blobs {listed(with_strays)}."
+        warnings.warn(message, stacklevel=2)
     if not centres:
         return []
     if is_picture(path):  # A paint program may have lost its picture's pixel size.
@@ -38,11 +46,11 @@ def read(path: Path) -> list[Listing]:
     return [Listing(grid.to_physical(centres).tolist(), labels, ("lps",))]
 
 
-def _centroid(indices: np.ndarray) -> np.ndarray | None:
-    """The mean of the voxels that hang together, if nearly all do."""
+def _largest_piece(indices: np.ndarray) -> np.ndarray:
+    """The most voxels that hang together."""
     within = tuple((indices - indices.min(axis=0)).T)
     box = np.zeros(np.ptp(indices, axis=0) + 1, bool)
     box[within] = True
     pieces = ndimage.label(box, np.ones((3,) * box.ndim))[0][within]
-    in_blob = pieces == np.bincount(pieces).argmax()
-    return indices[in_blob].mean(axis=0) if in_blob.mean() >= 1 - _MOST_STRAY else None
+    largest: np.ndarray = indices[pieces == np.bincount(pieces).argmax()]
+    return largest

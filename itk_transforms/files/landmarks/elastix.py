@@ -1,7 +1,6 @@
 """elastix's point and index files, and the outputpoints.txt of transformix."""
 
 import re
-from collections import Counter
 
 import numpy as np
 
@@ -21,8 +20,8 @@ def read(text: str, header: re.Match[str]) -> list[Listing]:
     for line, content in enumerate(text[header.end() :].splitlines(), header[0].count("\n") + 1):
         words += content.split()
         lines += [line] * (len(words) - len(lines))
-    per_line, width = set(Counter(lines).values()), len(words) // count
-    widths = per_line if per_line in ({2}, {3}) else (2, 3)  # Three 2D points, or two in 3D?
+    on_first_line, width = lines.count(lines[0]) if lines else 0, len(words) // count
+    widths = [on_first_line] if on_first_line in (2, 3) else [2, 3]  # Three 2D points, or two 3D?
     if width not in widths or len(words) % count:
         raise ValueError(f"it announces {count} points, but {len(words)} numbers follow")
     table = [Row(lines[i], words[i : i + width]) for i in range(0, len(words), width)]
@@ -33,5 +32,10 @@ def read(text: str, header: re.Match[str]) -> list[Listing]:
 
 
 def read_output(text: str) -> list[Listing]:
-    values = [[float(x) for x in point.split()] for point in OUTPUT.findall(text)]
+    values = []
+    for line, content in enumerate(text.splitlines(), 1):
+        if point := OUTPUT.search(content):
+            values.append([float(x) for x in point[1].split()])
+        elif values and content.strip():
+            raise ValueError(f"line {line} has no OutputPoint, so it may have been cut short")
     return [Listing(values, (), ("lps",))]

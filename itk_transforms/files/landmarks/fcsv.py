@@ -6,7 +6,7 @@ import math
 import re
 
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.table import as_text, coordinates, rows
+from itk_transforms.files.landmarks.table import as_text, coordinates, rows, warn_of_unread
 from itk_transforms.points.landmarks import Landmarks
 
 VERSION = re.compile(r"fiducial\sfile\sversion\s*=\s*(\d*)[.,]?(\d*)", re.IGNORECASE)
@@ -26,6 +26,8 @@ def read(text: str) -> list[Listing]:
     table = rows(text)
     header = [i for i, row in enumerate(table) if re.match(r"#\s", row.cells[0])]
     body = [row for row in table[min(header, default=0) :] if not row.cells[0].startswith("#")]
+    warn_of_unread(table, body, _AXES)
+    _check_last_line(text)
     version, system = VERSION.search(text), _SYSTEM.search(text)
     if not version:  # Slicer 3: label,x,y,z,sel,vis, always in RAS.
         if any(len(row.cells) > _LABEL for row in body):
@@ -42,6 +44,15 @@ def read(text: str) -> list[Listing]:
     ]
     labels = [row.label(_LABEL) for row in body]
     return [Listing(values, labels, spaces, rows=body, columns=_AXES)]
+
+
+def _check_last_line(text: str) -> None:
+    """Slicer gives every point the same number of fields, and a line end."""
+    *whole, last = text.split("\n")
+    if last.strip() and not last.startswith("#"):
+        commas = (line.count(",") for line in whole if line.strip() and not line.startswith("#"))
+        if last.count(",") < min(commas, default=0):
+            raise ValueError("its last line lacks some fields, so it may have been cut short")
 
 
 def write(landmarks: Landmarks) -> str:

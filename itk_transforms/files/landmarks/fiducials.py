@@ -1,5 +1,6 @@
 """DICOM Spatial Fiducials (PS3.3 C.21.2)."""
 
+import warnings
 from pathlib import Path
 
 import pydicom
@@ -7,12 +8,14 @@ from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException
 
 from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.wording import listed
 
 
 def read(path: Path) -> list[Listing]:
     """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
     try:
-        dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+        with pydicom.config.disable_value_validation():  # which warns of a UID that was cut
+            dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
         if "FiducialSetSequence" not in dataset:
             raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
         sets = dataset.get_item("FiducialSetSequence")
@@ -25,6 +28,8 @@ def read(path: Path) -> list[Listing]:
 
 def _listing(fiducial_set: pydicom.Dataset) -> Listing:
     points = [item for item in fiducial_set.FiducialSequence if item.ShapeType == "POINT"]
+    if shapes := [i.ShapeType for i in fiducial_set.FiducialSequence if i.ShapeType != "POINT"]:
+        warnings.warn(f"Left out fiducials that are no points: {listed(shapes)}.", stacklevel=2)
     labels = [
         item.get("FiducialIdentifier") or item.FiducialIdentifierCodeSequence[0].CodeMeaning
         for item in points

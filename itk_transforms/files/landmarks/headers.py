@@ -2,20 +2,29 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 
 from itk_transforms.files.landmarks.table import Row
 
 UNIT = re.compile(r"(?:^|[\s_.(\[]{1,3})(mm|[u\u03bc]m|microns?|px|pixels?|voxels?)[.)\]]?$")
 _PIXELS, _UNSTATED = ("index",), ()
 
+_MICRONS, _MICRONS_OR_PIXELS = ("microns",), ("microns", "index")
+_DOWN_OR_UP = ("index", "upward")  # CosMx's y points either way, by the version of its export.
+
 # The columns of x, y and perhaps z, and the spaces that the program may mean by them.
 _PROGRAMS: list[tuple[str, tuple[str, ...]]] = [
     ("centroid_x centroid_y centroid_z", _UNSTATED),  # QuPath, which adds the unit
-    ("x_centroid y_centroid z_centroid", ("microns", "index")),  # Xenium, or else MCMICRO
-    ("x_location y_location", ("microns",)),  # Xenium's transcripts
-    ("vertex_x vertex_y", ("microns",)),  # and its outlines
+    ("x_centroid y_centroid z_centroid", _MICRONS_OR_PIXELS),  # Xenium's cells, or MCMICRO's
+    ("x_location y_location", _MICRONS_OR_PIXELS),  # Xenium's transcripts
+    ("vertex_x vertex_y", _MICRONS_OR_PIXELS),  # and its outlines
+    ("centerx_global centery_global", _DOWN_OR_UP),  # CosMx's cells
+    ("x_global y_global", _DOWN_OR_UP),  # and its transcripts and outlines
+    ("centerx_local centery_local", _DOWN_OR_UP),  # The same within a field of view.
+    ("x_local y_local", _DOWN_OR_UP),
     ("pxl_col_in_fullres pxl_row_in_fullres", _PIXELS),  # Visium
     ("location_center_x location_center_y", _PIXELS),  # CellProfiler
     ("position_x position_y position_z", _UNSTATED),
@@ -23,7 +32,12 @@ _PROGRAMS: list[tuple[str, tuple[str, ...]]] = [
     ("i j", ("index", "index1")),
 ]
 _ARRAY_AXES = ("axis_", "centroid_")  # napari and scikit-image: the last axis is x
-_SETTLED_BY = {"transcript_counts": ("microns",), "cellid": _PIXELS}  # Xenium; MCMICRO
+_SETTLED_BY = {  # The column of x, and another that only one program writes with it.
+    ("x_centroid", "transcript_counts"): _MICRONS,
+    ("x_centroid", "cellid"): _PIXELS,
+    ("x_location", "feature_name"): _MICRONS,
+    ("vertex_x", "cell_id"): _MICRONS,
+}
 
 
 @dataclass(frozen=True)
@@ -37,13 +51,19 @@ class Axes:
 
 @dataclass(frozen=True)
 class Header:
+    row: Row  # as it was written
     cells: list[str]  # in lower case
     names: list[str]  # the same, without units and punctuation
 
     @classmethod
-    def of(cls, cells: Sequence[str]) -> "Header":
-        cells = [folded(cell) for cell in cells]
-        return cls(cells, [re.sub(r"\W+", "_", UNIT.sub("", cell)).strip("_") for cell in cells])
+    def of(cls, row: Row) -> "Header":
+        cells = [folded(cell) for cell in row.cells]
+        names = [re.sub(r"\W+", "_", UNIT.sub("", cell)).strip("_") for cell in cells]
+        return cls(row, cells, names)
+
+    def spells(self, *names: str) -> bool:
+        """Whether it has these columns, in exactly this case."""
+        return set(names) <= set(self.row.cells)
 
     def column(self, *choices: str) -> int | None:
         return next((self.names.index(name) for name in choices if name in self.names), None)
@@ -51,20 +71,20 @@ class Header:
     def sides(self, wanted: Sequence[str] = ()) -> list[Axes]:
         """The columns of one list of points, or of the fixed and the moving one, or of none."""
         if wanted:
-            return self._named(Header.of(wanted))
-        for prefixes in (("fixed_", "moving_"), ("",)):
-            sides = [axes for prefix in prefixes if (axes := self._lettered(prefix))]
-            if len(sides) == len(prefixes):
-                return sides
-        for names, spaces in _PROGRAMS:
-            if columns := self._find(names.split()) or self._find(names.split()[:2]):
-                settled = (_SETTLED_BY[n] for n in self.names if spaces[1:] and n in _SETTLED_BY)
-                return [Axes(columns, "xyz"[: len(columns)], next(settled, spaces))]
-        for stem in _ARRAY_AXES:
-            count = sum(bool(re.fullmatch(stem + r"\d", name)) for name in self.names)
-            if count > 1 and (columns := self._find([f"{stem}{n}" for n in range(count)])):
-                return [Axes(columns[::-1][:3], "xyz"[:count], _PIXELS)]
-        return []
+            return self._named(Header.of(Row(0, list(wanted))))
+        sides = [next(self._lettered(prefix), None) for prefix in ("fixed_", "moving_")]
+        if sides[0] and sides[1]:
+            return [sides[0], sides[1]]
+        return list(islice(self._known(), 1))
+
+    def other_coordinates(self, sides: Sequence[Axes]) -> list[str]:
+        """The columns beside these that could be coordinates too."""
+        others: set[int] = set()
+        with suppress(ValueError):  # A name that is repeated matters only in the chosen columns.
+            for axes in self._known():
+                others.update(axes.columns)
+        others.difference_update(*(axes.columns for axes in sides))
+        return [self.row.cells[column] for column in sorted(others)]
 
     def spaces(self, axes: Axes, unit: str) -> tuple[tuple[str, ...], str | None]:
         """What the coordinates can mean, and what they usually do."""
@@ -73,28 +93,51 @@ class Header:
             return (letters[:2] + "s",), None
         if letters == "ijk":
             return ("index", "index1"), None
-        if unit.startswith(("p", "v")):  # QuPath counts from the corner.
-            return (("corner",), None) if "centroid_x" in names else (_PIXELS, "index")
-        if unit not in ("", "mm"):
-            return ("microns",) if letters == "xy" else ("microns", "lps", "ras"), None
-        if axes.spaces and not unit:
+        if unit == "px":
+            if axes.spaces == _DOWN_OR_UP:
+                return _DOWN_OR_UP, "index"
+            is_qupath = names[axes.columns[0]] == "centroid_x"  # which counts from the corner
+            return (("corner",), None) if is_qupath else (_PIXELS, "index")
+        if unit == "µm":
+            return _MICRONS if letters == "xy" else ("microns", "lps", "ras"), None
+        if axes.spaces not in (_UNSTATED, _DOWN_OR_UP) and not unit:
             return axes.spaces, None
-        if letters == "lp" or "t" in names or (unit and (letters == "xy" or "fixed_x" in names)):
+        is_ants = names[:4] == ["x", "y", "z", "t"]
+        if letters == "lp" or is_ants or (unit and (letters == "xy" or "fixed_x" in names)):
             return ("lps",), "lps"  # ANTs' columns, or our own.
         if unit:
             return ("lps", "ras"), "lps"
-        # ImageJ's measurements, with or without its row numbers, are in calibrated units.
-        if letters == "xy" and ("" in names or {"area", "mean"} <= set(names)):
-            return ("imagej", "index"), "imagej"
-        if "color" in names and set(names) <= {"x", "y", "class", "name", "color"}:
-            return ("corner",), None  # QuPath's points
+        if letters == "xy" and self.spells("X", "Y"):
+            # ImageJ heads its row numbers with a space, where pandas and R write nothing.
+            if self.row.indented or self.spells("Area", "Mean"):
+                return ("imagej", "index"), "imagej"
+            if "" in names or self.spells("Slice"):
+                return ("index", "imagej"), "index"
+        is_qupath = "color" in names and set(names) <= {"x", "y", "class", "name", "color"}
+        if is_qupath and self.row.delimiter == "\t":
+            return ("corner",), None
         return ("lps", "index") if letters == "xy" else ("lps", "ras", "index"), "lps"
 
-    def _lettered(self, prefix: str) -> Axes | None:
-        for letters in ("ras", "lps", "xyz", "ijk", "lp", "xy", "ra"):
+    def _known(self) -> Iterator[Axes]:
+        """Each set of columns that has the names of coordinates, the most telling first."""
+        yield from self._lettered("", ("ras", "lps", "xyz", "ijk", "xy"))
+        for names, spaces in _PROGRAMS:
+            if columns := self._find(names.split()) or self._find(names.split()[:2]):
+                pairs = ((self.names[columns[0]], name) for name in self.names)
+                settled = (_SETTLED_BY[pair] for pair in pairs if pair in _SETTLED_BY)
+                yield Axes(columns, "xyz"[: len(columns)], next(settled, spaces))
+        for stem in _ARRAY_AXES:
+            count = sum(bool(re.fullmatch(stem + r"\d", name)) for name in self.names)
+            if count > 1 and (columns := self._find([f"{stem}{n}" for n in range(count)])):
+                yield Axes(columns[::-1][:3], "xyz"[:count], _PIXELS)
+        yield from self._lettered("", ("lp", "ra"))
+
+    def _lettered(
+        self, prefix: str, choices: Sequence[str] = ("ras", "lps", "xyz", "ijk", "xy", "lp", "ra")
+    ) -> Iterator[Axes]:
+        for letters in choices:
             if columns := self._find([prefix + letter for letter in letters]):
-                return Axes(columns, letters)
-        return None
+                yield Axes(columns, letters)
 
     def _named(self, wanted: "Header") -> list[Axes]:
         """The user's choice. It means what it would if the table had no other coordinates."""
@@ -126,6 +169,6 @@ def folded(cell: str) -> str:
 
 def is_header(row: Row, wanted: Sequence[str] = ()) -> bool:
     try:
-        return bool(Header.of(row.cells).sides(wanted))
+        return bool(Header.of(row).sides(wanted))
     except ValueError:  # a header, which reading will refuse
         return True

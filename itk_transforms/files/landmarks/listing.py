@@ -95,8 +95,8 @@ class Listing:
         counts = {space: inside(points, grid).sum() for space, points in readings.items()}
         if self.usual and max(counts.values()) < len(values) / 2:
             return self.usual  # No reading fits, which the diagnosis will say.
-        if "imagej" in self.spaces:  # Its two readings differ only in zoom, so both often fit.
-            return max(readings, key=counts.__getitem__)
+        if self.usual == "imagej" and counts["imagej"] == max(counts.values()):
+            return "imagej"  # ImageJ measures in pixels only if someone removed the calibration.
         left = [space for space in readings if counts[space] >= _RIVAL * max(counts.values())]
         if len(left) > 1 and isinstance(image, sitk.Image):
             mask = tissue(image)

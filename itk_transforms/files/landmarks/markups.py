@@ -2,10 +2,12 @@
 
 import json
 import math
+import warnings
 from typing import Any
 
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.wording import listed
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
@@ -16,7 +18,11 @@ _SCHEMA = (
 def read(document: dict[str, Any]) -> list[Listing]:
     """Each point list; curves and lines only if there is none. Like Slicer, we scale no units."""
     markups = document["markups"]
-    return [listing(m) for m in [m for m in markups if m.get("type") == "Fiducial"] or markups]
+    point_lists = [markup for markup in markups if markup.get("type") == "Fiducial"]
+    others = [markup.get("type") for markup in markups if markup.get("type") != "Fiducial"]
+    if point_lists and others:
+        warnings.warn(f"Left out markups that are no point list: {listed(others)}.", stacklevel=2)
+    return [listing(markup) for markup in point_lists or markups]
 
 
 def listing(markup: dict[str, Any]) -> Listing:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
@@ -11,10 +12,21 @@ import SimpleITK as sitk
 
 from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
 from itk_transforms.files.errors import naming
-from itk_transforms.files.landmarks import bare, bigwarp, columns, elastix, fcsv, markups, mni, tps
+from itk_transforms.files.landmarks import (
+    bare,
+    bigwarp,
+    columns,
+    compressed,
+    elastix,
+    fcsv,
+    markups,
+    mni,
+    tps,
+    visium,
+)
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.table import Row, decoded, is_workbook, rows, sheets
+from itk_transforms.files.landmarks.table import Row, decoded, is_number, is_workbook, rows, sheets
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.wording import listed
@@ -118,13 +130,14 @@ def _parse(path: Path, wanted: Sequence[str]) -> list[Listing]:
 
         if image_suffix(path):
             return blobs.read(path)
-    if path.stat().st_size > MAX_BYTES:
-        raise ValueError(f"a landmark file may have {MAX_BYTES // 10**6} MB at most")
     if is_dicom(path):
         from itk_transforms.files.landmarks import fiducials  # pydicom is slow to import.
 
         return fiducials.read(path)
-    content = path.read_bytes()
+    with compressed.opened(path) if compressed.is_compressed(path) else path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"a landmark file may have {MAX_BYTES // 10**6} MB at most")
     if is_workbook(content):
         return _workbook(sheets(content), wanted)
     text = content.decode() if content.isascii() else decoded(content)[0].removeprefix("\ufeff")
@@ -157,8 +170,18 @@ def _json(document: dict[str, Any]) -> list[Listing]:
 def _workbook(tables: list[list[Row]], wanted: Sequence[str]) -> list[Listing]:
     """The points of each sheet that has a header for them, or else of the first one."""
     by_side = sorted(tables, key=lambda table: "moving" in table[0].sheet.lower())
-    listings = [listing for table in by_side for listing in columns.read(table, wanted)]
-    return listings or _table(tables[0] if tables else [], wanted)
+    found = {table[0].sheet: lists for table in by_side if (lists := columns.read(table, wanted))}
+    if not found and tables:
+        found = {tables[0][0].sheet: _table(tables[0], wanted)}
+    unread = [
+        table[0].sheet
+        for table in tables
+        if table[0].sheet not in found and any(sum(map(is_number, r.cells)) > 1 for r in table)
+    ]
+    if unread:
+        message = f"Took no points from sheets without a header for them: {listed(unread)}."
+        warnings.warn(message, stacklevel=2)
+    return [listing for lists in found.values() for listing in lists]
 
 
 def _table(table: list[Row], wanted: Sequence[str]) -> list[Listing]:
@@ -167,4 +190,6 @@ def _table(table: list[Row], wanted: Sequence[str]) -> list[Listing]:
     if wanted:
         widest = max([Row(0, []), *table[: columns.HEADER_ROWS]], key=lambda row: len(row.cells))
         raise ValueError(f"it has no columns {', '.join(wanted)}, only {listed(widest.cells)}")
+    if table and visium.is_row(table[0]):
+        return visium.read(table)
     return bigwarp.read(table) if any(map(bigwarp.is_row, table)) else bare.read(table)

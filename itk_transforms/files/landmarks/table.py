@@ -4,11 +4,17 @@ import csv
 import io
 import math
 import re
+import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from typing import NamedTuple
 
+from itk_transforms.wording import listed
+
+_MOST_UNPACKED = 2**30  # bytes of XML in a workbook
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _SAMPLE = 200  # lines that settle the delimiter
 _GROUPING = "\xa0\u202f'\u2019"  # Between thousands in French and Swiss sheets, and never decimals.
 _NUMBER = re.compile(
@@ -29,6 +35,7 @@ class Row(NamedTuple):
     delimiter: str = " "
     breaks: int = 0  # the line breaks within its cells
     sheet: str = ""  # of a workbook
+    indented: bool = False  # whether its first cell is a space, as in ImageJ's header
 
     def cell(self, column: int | None) -> str:
         """A cell's text; a spreadsheet leaves out the empty ones that end a row."""
@@ -69,19 +76,24 @@ def sheets(content: bytes) -> list[list[Row]]:
     """The rows of each sheet of an Excel workbook that has any. A formula gives its value."""
     from openpyxl import load_workbook  # slow to import
 
+    tables = []
     try:
-        book = load_workbook(io.BytesIO(content), data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError, SyntaxError) as error:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED:
+                raise ValueError("a workbook may unpack to 1 GiB at most; save it as .csv")
+        with closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # The size that a sheet declares is often wrong.
+                tables.append(list(_sheet_rows(sheet.title, sheet.values)))
+    except (*_DAMAGED_ZIP, KeyError, SyntaxError) as error:
         raise ValueError(f"it is a ZIP archive, but no whole Excel workbook: {error}") from None
-    tables = [
-        [
-            Row(line, cells, "\t", sheet=sheet.title)
-            for line, values in enumerate(sheet.values, 1)
-            if (cells := _trimmed(["" if value is None else str(value) for value in values]))
-        ]
-        for sheet in book.worksheets
-    ]
     return [table for table in tables if table]
+
+
+def _sheet_rows(title: str, lines: Iterable[Sequence[object]]) -> Iterator[Row]:
+    for line, values in enumerate(lines, 1):
+        if cells := _trimmed(["" if value is None else str(value) for value in values]):
+            yield Row(line, cells, "\t", sheet=title, indented=values[0] == " ")
 
 
 def lines_of(text: str) -> tuple[list[str], str]:
@@ -122,7 +134,9 @@ def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[R
     try:
         for cells in reader:
             if (cells := _trimmed(cells)) and not cells[0].startswith("```"):  # as pasted
-                yield Row(reader.line_num, cells, delimiter, reader.line_num - done - 1)
+                breaks = reader.line_num - done - 1
+                indented = not cells[0] and lines[done].startswith((" ", '" "'))
+                yield Row(reader.line_num, cells, delimiter, breaks, "", indented)
             done = reader.line_num
     except csv.Error as error:
         if strict:
@@ -142,6 +156,19 @@ def is_number(cell: str) -> bool:
 
 def is_blank(cell: str) -> bool:
     return cell.lower() in _BLANKS
+
+
+def warn_of_unread(table: Sequence[Row], read: Sequence[Row], columns: Sequence[int]) -> None:
+    """Name the rows that have numbers where the coordinates stand, but were not read as points."""
+    lines = {row.line for row in read}
+    unread = [
+        f"line {row.line} ({' '.join(row.cells[:2]).strip()})"
+        for row in table
+        if row.line not in lines and all(is_number(row.cell(column)) for column in columns)
+    ]
+    if unread:
+        message = f"Took for a title, a comment or a statistic, and not a point: {listed(unread)}."
+        warnings.warn(message, stacklevel=2)
 
 
 def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float]]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, coordinates
@@ -21,6 +22,8 @@ def read(text: str) -> list[Listing]:
             specimens[-1][0][key.strip().upper()] = value.strip()
         elif content.strip() and not {"CURVES", "OUTLINES", "VARIABLES"} & set(specimens[-1][0]):
             specimens[-1][1].append(Row(line, content.split()))
+    if any(keys.get(key, "0") != "0" for keys, _ in specimens for key in ("CURVES", "OUTLINES")):
+        warnings.warn("Left out the curves and outlines of a .tps file.", stacklevel=2)
     return [_listing(*specimen) for specimen in specimens]
 
 

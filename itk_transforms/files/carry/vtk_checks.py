@@ -1,0 +1,89 @@
+"""What a VTK file declares, against what it holds. VTK trusts the counts, and crashes on them."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+
+_CELL_LISTS = (b"VERTICES", b"LINES", b"POLYGONS", b"TRIANGLE_STRIPS", b"CELLS")
+# A line with counts, such as "POINTS 8 float", "POINT_DATA 8" or a field's "name 3 8 double".
+_COUNTS = re.compile(
+    rb"\n(?:(?:POINTS|POINT_DATA|CELL_DATA|CELL_TYPES|FIELD \S+)\s+(-?\d+)"
+    rb"|[!-~]++ (-?\d++) (-?\d++) [A-Z]{3})"
+)
+_LETTER = re.compile(rb"[A-Z]")
+_MOST_COMPRESSION = 1000  # zlib's limit, which real coordinates are far from
+
+
+def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
+    """Before a .vtk file is read."""
+    text = content.upper()
+    start = text.find(b"\nDATASET")  # The title above it may say anything.
+    for found in _COUNTS.finditer(text, start):
+        values = math.prod(int(count) for count in found.groups() if count)
+        if not 0 <= values <= 8 * len(content):  # A value may be one bit.
+            raise _too_short(found[0])
+    for keyword in _CELL_LISTS:
+        for found in re.compile(
+            keyword + rb"\s+(-?\d+)\s+(-?\d+)(?![ \t]*[A-Z])[^\n]*\n?"
+        ).finditer(text, start):
+            cells, size, at = int(found[1]), int(found[2]), found.end()
+            if min(cells, size) < 0 or max(cells, size) * (4 if is_binary else 1) > len(text) - at:
+                raise _too_short(found[0])
+            if version >= 5:  # Its offsets can be checked once they are read.
+                continue
+            if is_binary:
+                numbers = np.frombuffer(content, ">i4", size, at)
+            else:
+                at, end = found.end(2), _LETTER.search(text, found.end(2))
+                numbers = np.fromstring(text[at : end.start() if end else None], np.int64, sep=" ")
+            if len(numbers) == size and _are_cells(numbers, cells):
+                continue
+            if is_binary and _are_cells(numbers.view("<i4"), cells):
+                raise ValueError(
+                    "its numbers are little-endian, as MRtrix 3.0.3 wrote them, but VTK's are "
+                    "big-endian: save it as text, or with a later MRtrix"
+                )
+            raise ValueError(f"its {keyword.decode()} are cut short, or not as many as it says")
+
+
+def _are_cells(numbers: np.ndarray, count: int) -> bool:
+    """Whether the numbers are so many runs, each of a length and that many corners."""
+    step = int(numbers[0]) + 1 if len(numbers) else 1
+    if step > 0 and step * count == len(numbers) and (numbers[::step] == step - 1).all():
+        return True
+    at, lengths = 0, numbers.astype(np.uint32).data
+    while count and at < len(lengths):
+        at, count = at + 1 + lengths[at], count - 1
+    return (at, count) == (len(lengths), 0)
+
+
+def check_xml(content: bytes) -> None:
+    """Before a .vtp or .vtu file is read."""
+    if b"</VTKFile>" not in content[-1024:]:
+        raise ValueError("it does not end with </VTKFile>, so it may have been cut short")
+    for found in re.finditer(rb'NumberOf\w+="\s*(-?\d+)\s*"', content):
+        if not 0 <= int(found[1]) <= _MOST_COMPRESSION * len(content):
+            raise _too_short(found[0])
+
+
+def check_mesh(mesh: Any) -> None:
+    """After reading, and before anything follows a cell to its corners."""
+    from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
+
+    if mesh.IsA("vtkPolyData"):
+        lists = [mesh.GetVerts(), mesh.GetLines(), mesh.GetPolys(), mesh.GetStrips()]
+    else:
+        lists = [mesh.GetCells()] if mesh.IsA("vtkUnstructuredGrid") else []
+    for cells in lists:
+        if cells is None or not cells.GetNumberOfCells():
+            continue
+        corners = as_array(cells.GetConnectivityArray())
+        if not cells.IsValid() or ((corners < 0) | (corners >= mesh.GetNumberOfPoints())).any():
+            raise ValueError("its cells have corners that are not among its points")
+
+
+def _too_short(declaration: bytes) -> ValueError:
+    words = " ".join(declaration.decode("latin-1").split())
+    return ValueError(f"it is too short for what it announces: {words}")
