@@ -6,6 +6,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from itk_transforms.images.description import described
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.kinds import declared
 from itk_transforms.images.labels import is_label_map
@@ -16,7 +17,7 @@ _SAMPLES = 48  # Along each axis.
 
 
 def default_fill(image: sitk.Image) -> float:
-    """The value beyond the image's edge: 0, but NaN if it uses NaN, air in CT, white on a slide.
+    """The value beyond the image's edge: 0, but NaN if it uses NaN, air in X-rays, a slide's white.
 
     >>> default_fill(sitk.GetImageFromArray(np.array([[14.9, 60.0]])))
     0.0
@@ -28,6 +29,8 @@ def default_fill(image: sitk.Image) -> float:
         return np.nan
     if _is_ct(image):
         return float(_AIR)
+    if described(image).inverted and declared(image) == "intensities":
+        return float(voxels.max())  # In a MONOCHROME1 radiograph, air has the highest values.
     if has_bright_background(image):
         # In one channel, a mask or a map of doses can have a bright border too.
         is_grey_picture = voxels.dtype.kind == "u" and not declared(image)

@@ -47,7 +47,8 @@ def write_patient(datasets):
     mask = gpw.read_structures("plan", ct)
     dose = sitk.SmoothingRecursiveGaussian(sitk.Cast(mask, sitk.sitkFloat32) * 5, 3)[::3, ::3]
     template = find_series(next((datasets / "dicom" / "rt_phantom").glob("RD*")))
-    write_dose(dose, Path("plan/RD.1.2.3"), template, frames)
+    with pytest.warns(UserWarning, match="different patients"):
+        write_dose(dose, Path("plan/RD.1.2.3"), template, frames)
     x, y, _ = ct.TransformPhysicalPointToIndex(centre(mask))
     second = ct[x - 80 : x + 80, y - 80 : y + 80]
     second.SetOrigin(second.GetOrigin() - SHIFT)

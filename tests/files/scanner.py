@@ -3,9 +3,11 @@
 import subprocess
 from pathlib import Path
 
+import highdicom
 import numpy as np
 import pydicom
 from pydicom import uid
+from pydicom.sr.codedict import codes
 
 from itk_transforms.files.dicom.objects import item, save
 
@@ -36,7 +38,7 @@ def header(**values):
         "SOPClassUID": uid.CTImageStorage,
         "FrameOfReferenceUID": uid.generate_uid(),
         "PatientName": "Phantom^Water",
-        "PatientID": "phantom",
+        "PatientID": "4711",
         "StudyID": "1",
         "StudyDate": "20200101",
         "StudyTime": "120000",
@@ -109,6 +111,78 @@ def scan_enhanced(path, positions, orientation=AXIAL, slopes=None):
     file.SOPInstanceUID = uid.generate_uid()
     file.add_new("PixelData", "OW", b"".join(stored.tobytes() for _, stored in slices))
     save(file, path)
+    return path
+
+
+def one_file(path, stored, syntax=pydicom.uid.ExplicitVRLittleEndian, **values):
+    file = item(**header(SOPInstanceUID="1.2.3", Rows=stored.shape[-2], Columns=stored.shape[-1]))
+    file.update(item(**{"PixelData": stored.astype("<i2").tobytes()} | values))
+    save(file, path, syntax)
+    return path
+
+
+def dose_file(path, **values):
+    """An RT Dose of three planes, which rises to 60 Gy."""
+    usual = {
+        "SOPClassUID": uid.RTDoseStorage,
+        "Modality": "RTDOSE",
+        "ImagePositionPatient": [-10, -15, 4],
+        "ImageOrientationPatient": list(AXIAL),
+        "PixelSpacing": [2, 2],
+        "NumberOfFrames": 3,
+        "GridFrameOffsetVector": [0, 2, 4],
+        "PixelRepresentation": 0,
+        "DoseUnits": "GY",
+        "DoseType": "PHYSICAL",
+        "DoseSummationType": "PLAN",
+        "DoseGridScaling": 0.001,
+    }
+    stored = np.linspace(0, 60000, 3 * 4 * 6).astype("u2").reshape(3, 4, 6)
+    return one_file(path, stored, **usual | values)
+
+
+def circle(radius, z, x=2.0, y=0.0):
+    angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
+    return np.c_[x + radius * np.cos(angles), y + radius * np.sin(angles), 0 * angles + z]
+
+
+def structure_set(path, frame="1.2.3", **rois):
+    """Each ROI is a list of contours. One of a single point is a POINT."""
+    file = item(**header(SOPClassUID=pydicom.uid.RTStructureSetStorage, Modality="RTSTRUCT"))
+    file.SOPInstanceUID, file.SpecificCharacterSet = "1.2.4", "ISO_IR 100"
+    file.StructureSetROISequence, file.ROIContourSequence = [], []
+    for number, (name, contours) in enumerate(rois.items(), 1):
+        roi = item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame)
+        drawn = [
+            item(
+                ContourGeometricType="CLOSED_PLANAR" if len(points) > 1 else "POINT",
+                ContourData=np.round(points, 4).ravel().tolist(),
+            )
+            for points in contours
+        ]
+        file.StructureSetROISequence.append(roi)
+        file.ROIContourSequence.insert(0, item(ReferencedROINumber=number, ContourSequence=drawn))
+    save(file, path)
+    return path
+
+
+def segmentation(path, frames, kind, pixels):
+    described = [
+        highdicom.seg.SegmentDescription(
+            number,
+            label,
+            codes.SCT.Organ,
+            codes.SCT.Liver,
+            "MANUAL",
+            display_color=highdicom.color.CIELabColor(50, 20 * number, 0),
+        )
+        for number, label in enumerate(["Leber", "Läsion"], 1)
+    ]
+    sources = [pydicom.dcmread(frame.path) for frame in frames]
+    equipment = ("1.2.5", 1, "1.2.6", 1, "maker", "model", "1", "1")
+    highdicom.seg.Segmentation(
+        sources, pixels, kind, described, *equipment, specific_character_set="ISO_IR 100"
+    ).save_as(path)
     return path
 
 

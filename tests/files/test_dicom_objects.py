@@ -8,12 +8,10 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from pydicom.sr.codedict import codes
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.files.dicom.derived import write_series
 from itk_transforms.files.dicom.dose import write_dose
-from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.dicom.regions import read_structures
 from itk_transforms.files.dicom.segmentation import carry_segmentation
 from itk_transforms.files.dicom.series import find_series
@@ -22,7 +20,16 @@ from itk_transforms.files.images import read_image
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import as_transform
-from tests.files.scanner import CORONAL, faults, header, scan, scan_enhanced, stack
+from tests.files.scanner import (
+    CORONAL,
+    circle,
+    faults,
+    scan,
+    scan_enhanced,
+    segmentation,
+    stack,
+    structure_set,
+)
 
 needs_tools = pytest.mark.skipif(
     not (shutil.which("dciodvfy") and shutil.which("plastimatch")),
@@ -51,31 +58,6 @@ def wavy(image):
     )
 
 
-def circle(radius, z, x=2.0, y=0.0):
-    angles = np.linspace(0, 2 * np.pi, 200, endpoint=False)
-    return np.c_[x + radius * np.cos(angles), y + radius * np.sin(angles), 0 * angles + z]
-
-
-def structure_set(path, frame="1.2.3", **rois):
-    """Each ROI is a list of contours. One of a single point is a POINT."""
-    file = item(**header(SOPClassUID=pydicom.uid.RTStructureSetStorage, Modality="RTSTRUCT"))
-    file.SOPInstanceUID, file.SpecificCharacterSet = "1.2.4", "ISO_IR 100"
-    file.StructureSetROISequence, file.ROIContourSequence = [], []
-    for number, (name, contours) in enumerate(rois.items(), 1):
-        roi = item(ROINumber=number, ROIName=name, ReferencedFrameOfReferenceUID=frame)
-        drawn = [
-            item(
-                ContourGeometricType="CLOSED_PLANAR" if len(points) > 1 else "POINT",
-                ContourData=np.round(points, 4).ravel().tolist(),
-            )
-            for points in contours
-        ]
-        file.StructureSetROISequence.append(roi)
-        file.ROIContourSequence.insert(0, item(ReferencedROINumber=number, ContourSequence=drawn))
-    save(file, path)
-    return path
-
-
 def contours(path):
     file = pydicom.dcmread(path)
     names = {roi.ROINumber: roi.ROIName for roi in file.StructureSetROISequence}
@@ -93,7 +75,7 @@ def area(points):
 
 @pytest.fixture
 def reference(tmp_path):
-    scan(tmp_path / "ct", EVEN, FrameOfReferenceUID="1.2.3", PatientName="Phantom^Reference")
+    scan(tmp_path / "ct", EVEN, FrameOfReferenceUID="1.2.3", StudyID="reference")
     return find_series(tmp_path / "ct")
 
 
@@ -146,7 +128,7 @@ def test_there_and_back_within_a_twentieth_of_a_pixel(reference, tmp_path):
     points = np.concatenate(back["Rückenmark"])
     assert set(points[:, 2]) == {10, 12, 14}
     assert abs(np.hypot(points[:, 0] - 2, points[:, 1]) - 5).max() < 0.05 * 0.8
-    assert pydicom.dcmread(tmp_path / "b.dcm").PatientName == "Phantom^Reference"
+    assert pydicom.dcmread(tmp_path / "b.dcm").StudyID == "reference"
 
 
 @pytest.mark.parametrize("shift", [0, 0.3, 1])
@@ -159,6 +141,27 @@ def test_holes_islands_and_gaps_keep_their_volume(reference, tmp_path, shift):
     found = contours(tmp_path / "b.dcm")["body"]
     assert len(found) == 5  # A hole is part of the contour around it.
     assert sum(map(area, found)) == pytest.approx(np.pi * (3 * 27 + 1.5**2 + 16), rel=0.03)
+
+
+@pytest.mark.parametrize("shape", ["rod", "tube", "specks"])
+def test_thin_structures_keep_the_volume_that_the_jacobian_gives(tmp_path, shape):
+    heights = np.arange(0, 30, 3)
+    if shape == "rod":
+        drawn = [circle(1.2, z, x=0.6 * z)[::5] for z in heights]
+    elif shape == "tube":
+        drawn = [circle(radius, z, x=0.5 * z)[::5] for z in heights for radius in (6, 5)]
+    else:
+        places = np.random.default_rng(0).uniform(0, 0.5, (20, 2)) + np.outer(range(20), (8, 0))
+        drawn = [circle(1, z, *place)[::10] for place in places for z in (12, 15)]
+    areas = np.array([area(contour) for contour in drawn])
+    volume = 3 * (areas[::2].sum() - areas[1::2].sum() if shape == "tube" else areas.sum())
+    scan(tmp_path / "ct", stack(np.arange(-8, 32, 2)), PixelSpacing=[1, 1])
+    matrix = np.eye(4)
+    matrix[:3] = np.c_[1.05 * Rotation.from_rotvec([0.1, 0.1, 0]).as_matrix(), [0.3, 0.2, 1.4]]
+    source = structure_set(tmp_path / "a.dcm", thin=drawn)
+    carry_structure_set(source, Affine(matrix), find_series(tmp_path / "ct"), tmp_path / "b.dcm")
+    found = 2 * sum(map(area, contours(tmp_path / "b.dcm")["thin"]))
+    assert found == pytest.approx(volume / np.linalg.det(matrix), rel=0.03)
 
 
 @pytest.mark.parametrize("kind", ["coronal", "tilted and uneven", "enhanced"])
@@ -218,6 +221,8 @@ def test_a_dose_stays_a_dose(datasets, reference, tmp_path, hand):
     source = sorted((datasets / "dicom" / "rt_phantom").glob("RD*"))[0]
     dose, frames = read_image(source), find_series(source)
     dose.SetDirection([1, 0, 0, 0, 1, 0, 0, 0, hand])
+    for keyword in ("PatientName", "PatientID"):
+        reference[0].header[keyword] = frames[0].header[keyword]
     write_dose(dose, tmp_path / "rd.dcm", frames, reference)
     plastimatch(tmp_path, "--input", "rd.dcm", "--output-dose-img", "dose.mha")
     for found in (sitk.ReadImage(tmp_path / "dose.mha"), read_image(tmp_path / "rd.dcm")):
@@ -230,26 +235,6 @@ def test_a_dose_stays_a_dose(datasets, reference, tmp_path, hand):
     assert not faults(tmp_path / "rd.dcm")
     write_series(dose, tmp_path / "series", frames)
     assert pydicom.dcmread(tmp_path / "series" / "dose.dcm").Modality == "RTDOSE"
-
-
-def segmentation(path, frames, kind, pixels):
-    described = [
-        highdicom.seg.SegmentDescription(
-            number,
-            label,
-            codes.SCT.Organ,
-            codes.SCT.Liver,
-            "MANUAL",
-            display_color=highdicom.color.CIELabColor(50, 20 * number, 0),
-        )
-        for number, label in enumerate(["Leber", "Läsion"], 1)
-    ]
-    sources = [pydicom.dcmread(frame.path) for frame in frames]
-    equipment = ("1.2.5", 1, "1.2.6", 1, "maker", "model", "1", "1")
-    highdicom.seg.Segmentation(
-        sources, pixels, kind, described, *equipment, specific_character_set="ISO_IR 100"
-    ).save_as(path)
-    return path
 
 
 @needs_tools

@@ -24,6 +24,7 @@ from tests.files.scanner import (
     SHAPE,
     SPACING,
     header,
+    one_file,
     pixel_positions,
     ramp,
     scan,
@@ -201,13 +202,6 @@ def test_twelve_bit_and_lossless_jpeg_and_a_palette_are_what_itk_reads(name):
     assert np.allclose(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(itk), atol=1)
 
 
-def one_file(path, stored, syntax=pydicom.uid.ExplicitVRLittleEndian, **values):
-    file = item(**header(SOPInstanceUID="1.2.3", Rows=stored.shape[-2], Columns=stored.shape[-1]))
-    file.update(item(**{"PixelData": stored.astype("<i2").tobytes()} | values))
-    save(file, path, syntax)
-    return path
-
-
 def test_signed_jpeg_ls_of_fewer_bits_than_allocated(tmp_path):
     stored = np.random.default_rng(0).integers(-2048, 2048, SHAPE)
     data = pydicom.encaps.encapsulate([imagecodecs.jpegls_encode((stored % 4096).astype("u2"))])
@@ -272,6 +266,7 @@ def test_a_uih_mosaic_of_two_rows_of_three(tmp_path):
         tmp_path / "a",
         np.block([slices[:3], [*slices[3:], 0 * slices[0]]]),
         ImageType=["ORIGINAL", "PRIMARY", "M", "VFRAME"],
+        ImageOrientationPatient=list(AXIAL),
         PixelSpacing=list(SPACING[::-1]),
     )
     file = pydicom.dcmread(path)

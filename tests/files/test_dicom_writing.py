@@ -91,7 +91,8 @@ def test_the_series_is_new_derived_and_in_the_fixed_frame(tmp_path):
         GantryDetectorTilt=10,
     )
     moving[0].header.private_block(0x0009, "vendor", create=True).add_new(1, "LO", "secret")
-    write_series(image, tmp_path / "out", moving, fixed)
+    with pytest.warns(UserWarning, match="are of different patients"):
+        write_series(image, tmp_path / "out", moving, fixed)
     files, source = (
         [pydicom.dcmread(path) for path in (tmp_path / "out").iterdir()],
         moving[0].header,

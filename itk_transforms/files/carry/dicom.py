@@ -8,6 +8,13 @@ from itk_transforms.points.grid import frame_digest, is_foreign
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
+    from itk_transforms.files.dicom.damage import decoding  # pydicom is slow to import.
+
+    with decoding(path):
+        _carry(path, output, passage)
+
+
+def _carry(path: Path, output: Path, passage: Passage) -> None:
     from itk_transforms.files.dicom import dose, series, structure_set, volume  # slow to import
     from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 

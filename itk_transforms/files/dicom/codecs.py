@@ -31,17 +31,24 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
         if runner.bits_allocated == 1:
             samples = np.unpackbits(samples, count=runner.rows * runner.columns, bitorder="little")
         return samples.tobytes()
+    # A code stream states a size of its own, and is refused if that does not fit in here.
+    room = bytearray(
+        runner.rows
+        * runner.columns
+        * runner.samples_per_pixel
+        * max(runner.pixel_dtype.itemsize, 2)
+    )
     if syntax in uid.JPEG2000TransferSyntaxes:
-        samples = imagecodecs.jpeg2k_decode(data)
+        samples = imagecodecs.jpeg2k_decode(data, out=room)
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
             runner.set_option("photometric_interpretation", "RGB")
     elif syntax in uid.JPEGLSTransferSyntaxes:
-        samples = imagecodecs.jpegls_decode(data)
+        samples = imagecodecs.jpegls_decode(data, out=room)
         sign_bit = min(runner.get_option("jls_precision"), runner.bits_stored)
         runner.set_option("jls_precision", sign_bit)  # Some encoders state the bits allocated.
     else:
         space = "RGB" if runner.samples_per_pixel == 3 else None  # that is, left as it is stored
-        samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space)
+        samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space, out=room)
     runner.set_option("planar_configuration", int(samples.shape[0] != runner.rows))
     return np.asarray(samples).astype(runner.pixel_dtype, copy=False).tobytes()
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
@@ -10,8 +11,9 @@ from pydicom.datadict import keyword_for_tag
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.dose import write_dose
-from itk_transforms.files.dicom.frames import Frame
+from itk_transforms.files.dicom.frames import Frame, attributes
 from itk_transforms.files.dicom.objects import (
     as_volume,
     decimals,
@@ -21,12 +23,17 @@ from itk_transforms.files.dicom.objects import (
     save,
     warped_description,
 )
-from itk_transforms.files.dicom.pixels import is_grey
+from itk_transforms.files.dicom.patients import is_one_patient
+from itk_transforms.files.dicom.scaling import (
+    RESCALE,
+    has_modality_table,
+    is_grey,
+    real_world_mapping,
+)
 from itk_transforms.images.grid import Grid
 
 _CT, _MR, _PET = uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage
 _OTHER = uid.SecondaryCaptureImageStorage
-_RESCALE = "PixelValueTransformationSequence"
 _REQUIRED = {  # by each class, and missing from enhanced files
     _CT: {"KVP": "", "AcquisitionNumber": ""},
     _MR: {"ScanningSequence": "RM", "SequenceVariant": "NONE"}
@@ -63,14 +70,24 @@ def write_series(
     (a new one if that is not DICOM). Private attributes are dropped. A dose is one file: see
     `write_dose`.
     """
-    if moving[0].header.get("Modality") == "RTDOSE":
-        with atomic(folder) as scratch:
-            scratch.mkdir()
-            return write_dose(image, scratch / "dose.dcm", moving, fixed)
+    with decoding(moving[0].path), atomic(folder) as scratch:
+        scratch.mkdir()
+        if moving[0].header.get("Modality") == "RTDOSE":
+            write_dose(image, scratch / "dose.dcm", moving, fixed)
+        else:
+            _write_slices(image, scratch, moving, fixed)
+
+
+def _write_slices(
+    image: sitk.Image, folder: Path, moving: list[Frame], fixed: list[Frame] | None
+) -> None:
     image = as_volume(image)
     grid, values = Grid.of(image), sitk.GetArrayViewFromImage(image)
     file = _inherited(moving[0])
     file.update(new_series(moving[0].header, fixed[0].header if fixed else None))
+    consequence = "The warped series names the moving image's patient, not the fixed image's."
+    if fixed and not is_one_patient(moving[0].header, fixed[0].header, "The images", consequence):
+        file.PositionReferenceIndicator = ""
     dtype, slope, intercept = _encoding(values, moving)
     file.update(image_layout(grid, dtype))
     if not is_grey(source := moving[0].header):
@@ -82,21 +99,38 @@ def write_series(
         file.RescaleSlope, file.RescaleIntercept = f"{slope:.9g}", f"{intercept:.9g}"
         if file.SOPClassUID != _PET:
             unit = "HU" if file.SOPClassUID == _CT else "US"
-            file.RescaleType = moving[0].attribute(_RESCALE, "RescaleType") or unit
-    with atomic(folder) as scratch:
-        scratch.mkdir()
-        file.SOPInstanceUID = uid.generate_uid()
-        save(file, scratch / "00001.dcm")
-        file = dcmread(scratch / "00001.dcm")  # What the slices share is now encoded, once.
-        for z, plane in enumerate(values):
-            file.SOPInstanceUID = file.file_meta.MediaStorageSOPInstanceUID = uid.generate_uid()
-            file.InstanceNumber = z + 1
-            if file.SOPClassUID == _PET:
-                file.NumberOfSlices, file.ImageIndex = len(values), z + 1
-            file.ImagePositionPatient = decimals(grid.to_physical([0, 0, z]))
-            stored = _stored(plane, dtype, slope, intercept)
-            file.add_new("PixelData", "OW" if dtype.itemsize > 1 else "OB", stored.tobytes())
-            file.save_as(scratch / f"{z + 1:05}.dcm")
+            file.RescaleType = moving[0].attribute(RESCALE, "RescaleType") or unit
+    if mapping := _real_world_mapping(moving[0]):
+        file.RealWorldValueMappingSequence = [_restated(mapping, dtype, slope, intercept)]
+    file.SOPInstanceUID = uid.generate_uid()
+    save(file, folder / "00001.dcm")
+    file = dcmread(folder / "00001.dcm")  # What the slices share is now encoded, once.
+    for z, plane in enumerate(values):
+        file.SOPInstanceUID = file.file_meta.MediaStorageSOPInstanceUID = uid.generate_uid()
+        file.InstanceNumber = z + 1
+        if file.SOPClassUID == _PET:
+            file.NumberOfSlices, file.ImageIndex = len(values), z + 1
+        file.ImagePositionPatient = decimals(grid.to_physical([0, 0, z]))
+        stored = _stored(plane, dtype, slope, intercept)
+        file.add_new("PixelData", "OW" if dtype.itemsize > 1 else "OB", stored.tobytes())
+        file.save_as(folder / f"{z + 1:05}.dcm")
+
+
+def _real_world_mapping(frame: Frame) -> Dataset | None:
+    return real_world_mapping(frame.header, attributes(frame.header, frame.index))
+
+
+def _restated(mapping: Dataset, dtype: np.dtype, slope: float, intercept: float) -> Dataset:
+    """A Real World Value Mapping to the same quantity, from the new stored values."""
+    restated = item(RealWorldValueSlope=float(slope), RealWorldValueIntercept=float(intercept))
+    representation = "SS" if dtype.kind == "i" else "US"
+    restated.add_new("RealWorldValueFirstValueMapped", representation, np.iinfo(dtype).min)
+    restated.add_new("RealWorldValueLastValueMapped", representation, np.iinfo(dtype).max)
+    for keyword in ("LUTExplanation", "LUTLabel", "MeasurementUnitsCodeSequence"):
+        if keyword in mapping:
+            restated.add(copy.deepcopy(mapping[keyword]))
+    restated.remove_private_tags()  # which also decodes the text in sequences
+    return restated
 
 
 def _stored(plane: np.ndarray, dtype: np.dtype, slope: float, intercept: float) -> np.ndarray:
@@ -120,8 +154,11 @@ def _inherited(frame: Frame) -> Dataset:
         file.Modality = "OT"
     file.ImageType = ["DERIVED", "PRIMARY"] if kind == _PET else ["DERIVED", "SECONDARY", "AXIAL"]
     file.DerivationDescription = f"Deformed to another image's anatomy by gpwarp {__version__}"
-    file.SeriesDescription = warped_description(source)
-    for keyword in ("WindowCenter", "WindowWidth"):
+    file.SeriesDescription = warped_description(source.get("SeriesDescription"))
+    is_angiogram_table = has_modality_table(source) and file.Modality in ("XA", "RF")
+    if is_angiogram_table or _real_world_mapping(frame):
+        return file  # Their windows are for the stored values.
+    for keyword in ("WindowCenter", "WindowWidth", "VOILUTFunction"):
         if (value := frame.attribute("FrameVOILUTSequence", keyword)) is not None:
             setattr(file, keyword, value)
     return file
@@ -133,7 +170,7 @@ def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float,
         return values.dtype, 1, 0
     ends = np.array([values.min(), values.max()], float)
     signed = moving[0].header.get("PixelRepresentation")
-    own = {(frame.slope, frame.intercept) for frame in moving}
+    own = {(frame.slope, frame.intercept) for frame in moving if frame.slope}
     options = [*own] if len(own) == 1 and "PixelData" in moving[0].header else []
     options += [(1, 0)] if values.dtype.kind != "f" else []
     options += [(abs(ends).max() / (32767 if ends[0] < 0 else 65535) or 1, 0)]

@@ -1,6 +1,5 @@
 """A warped dose as an RT Dose (PS3.3 A.18)."""
 
-import copy
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydicom.tag import Tag
 from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import as_volume, carried, decimals, image_layout, save
+from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.images.grid import Grid
 
 # What stays true. Histograms, dose points and the normalization point do not.
@@ -33,13 +33,11 @@ def write_dose(
     kind = "i" if header.PixelRepresentation else "u"
     dtype = np.dtype(f"<{kind}{header.BitsAllocated // 8}")
     least, top = np.iinfo(dtype).min, np.iinfo(dtype).max  # A spline may overshoot below no dose.
-    scaling = float(f"{max(source[0].slope, abs(values).max() / top):.10g}")
+    scaling = float(f"{max(source[0].slope, abs(values).max() / top) or 1:.10g}")
 
-    file = carried(header, reference[0].header if reference else None)
-    for keyword in _KEPT:
-        if keyword in header:
-            file.add(copy.deepcopy(header[keyword]))
-    file.remove_private_tags()
+    transfer = Transfer(header, reference[0].header if reference else None, "dose")
+    file = carried(transfer)
+    file.update(transfer.copy(header, _KEPT))
     file.update(image_layout(grid, dtype))
     file.ImagePositionPatient = decimals(grid.origin)
     file.ImageType = ["DERIVED", "SECONDARY", "DOSE"]

@@ -1,8 +1,5 @@
 """The frames of a DICOM file, classic or enhanced: where each lies, and what its values mean."""
 
-import struct
-import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +7,19 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import Dataset
-from pydicom.errors import BytesLengthException
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from itk_transforms.files.dicom import mosaics
+from itk_transforms.files.dicom.damage import damaged, decoding, ends_inside_an_element
+from itk_transforms.files.dicom.scaling import Attributes, scaling
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _SKEW = 0.02  # How far directions that were rounded may be from unit length and right angles.
 _PIXELS = ("PixelData", "FloatPixelData", "DoubleFloatPixelData")
-_DAMAGE = (BytesLengthException, EOFError, NotImplementedError, OSError, ValueError, struct.error)
+_IDENTITY = ("SOPClassUID", "Modality", "SeriesInstanceUID", "FrameOfReferenceUID")
+_SAME_HEIGHT = 0.01  # mm
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,15 +55,27 @@ class Frame:
 
 
 def read_header(path: Path) -> Dataset:
-    """The file's data set. Large values, the pixels among them, stay on disk until used."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            header = pydicom.dcmread(str(path), defer_size="4 KB", force=True)
-    except _DAMAGE as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from None
-    if "TransferSyntaxUID" not in header.file_meta:
-        header.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+    """The data set of a whole file. Large values, such as the pixels, stay on disk until used."""
+    header, is_whole = read_header_so_far(path)
+    if not is_whole:
+        raise ValueError(f"{path} is truncated")
     return header
+
+
+def read_header_so_far(path: Path) -> tuple[Dataset, bool]:
+    """The data set as far as the file goes, and whether that is all of it."""
+    with decoding(path):
+        try:
+            header = pydicom.dcmread(str(path), defer_size="4 KB", force=True)
+        except (OSError, ValueError) as error:
+            raise damaged(path, error) from None
+        if "TransferSyntaxUID" not in header.file_meta:
+            header.file_meta.TransferSyntaxUID = ImplicitVRLittleEndian
+        is_whole = not ends_inside_an_element(path, header) and not _lacks_its_body(header)
+        for keyword in _IDENTITY:
+            if not isinstance(header.get(keyword) or "", str):
+                raise damaged(path, f"its {keyword} is not one word")
+    return header, is_whole
 
 
 def pixel_keyword(header: Dataset) -> str | None:
@@ -87,7 +98,7 @@ def frame_of_reference(header: Dataset) -> str | None:
     return next(iter(uids), header.get("FrameOfReferenceUID")) or None
 
 
-def is_cut_short(header: Dataset) -> bool:
+def _lacks_its_body(header: Dataset) -> bool:
     """Whether the file says that it is an image, or says nothing, and ends before the pixels."""
     if pixel_keyword(header) or "PixelDataProviderURL" in header:
         return False
@@ -105,7 +116,9 @@ def frames_of(path: Path, header: Dataset) -> list[Frame]:
     try:
         count = frame_count(header)
         groups = len(header.get("PerFrameFunctionalGroupsSequence") or ())
-        offsets = _offsets(header)
+        offsets = _offsets(path, header)
+        if count < 1 or groups not in (0, count) or (count > 1 and len(offsets) not in (1, count)):
+            raise ValueError(f"it declares {count} frames, and places {groups or len(offsets)}")
         if count > max(groups, len(offsets)):
             return [replace(_frame(path, header, 0, 0), position=None)]
         frames = [_frame(path, header, i, offsets[min(i, len(offsets) - 1)]) for i in range(count)]
@@ -114,24 +127,37 @@ def frames_of(path: Path, header: Dataset) -> list[Frame]:
     return mosaics.tiles(frames[0]) if mosaics.is_mosaic(header) else frames
 
 
-def _offsets(header: Dataset) -> Floats:
+def _offsets(path: Path, header: Dataset) -> Floats:
     """How far each frame lies along the normal from the position that they share, in mm."""
     offsets, step = np.zeros(1), header.get("SpacingBetweenSlices")
     if header.get("GridFrameOffsetVector"):  # RT Dose (PS3.3 C.8.8.3.2)
         offsets = np.array(header.GridFrameOffsetVector, float, ndmin=1)
+        if offsets[0] and len(offsets) > 1:  # They are then heights, the first being the file's.
+            first = _frame(path, header, 0, 0)
+            if abs(offsets[0] - first.grid.origin @ first.normal) > _SAME_HEIGHT:
+                raise ValueError(
+                    "its Grid Frame Offset Vector starts neither at 0 nor at its position"
+                )
         offsets -= offsets[0]
     elif header.get("SliceVector") and step:  # SPECT, whose step has a sign (C.8.4.15)
         offsets = (np.array(header.SliceVector, float, ndmin=1) - 1) * float(step)
+    if not np.isfinite(offsets).all():
+        raise ValueError("the offsets of its frames are not numbers")
     return offsets
 
 
-def attributes(header: Dataset, index: int) -> Callable[..., Any]:
-    """A look-up of a frame's attributes: in its functional group, the shared one, or the file."""
+def attributes(header: Dataset, index: int) -> Attributes:
+    """A look-up of a frame's attributes: in its functional group, the shared one, or the file.
+
+    Without a keyword it gives the group's own items.
+    """
     own = header.get("PerFrameFunctionalGroupsSequence")
     holders = [*([own[index]] if own else []), *header.get("SharedFunctionalGroupsSequence", [])]
     detector = header.get("DetectorInformationSequence", []) if "SliceVector" in header else []
 
-    def attribute(group: str, keyword: str, default: Any = None) -> Any:
+    def attribute(group: str, keyword: str | None, default: Any = None) -> Any:
+        if keyword is None:
+            return next((h.get(group) for h in (*holders, header) if h.get(group)), default)
         grouped = [item for holder in holders for item in holder.get(group, [])]
         for item in (*grouped, header, *detector):
             if (value := item.get(keyword)) not in (None, ""):
@@ -159,12 +185,13 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
     if offset:
         position += np.cross(*orientation) * offset
     imager = header.get("ImagerPixelSpacing") or (0, 0)
-    spacing = abs(numbers("PixelMeasuresSequence", "PixelSpacing", imager).reshape(2)[::-1])
+    spacing = numbers("PixelMeasuresSequence", "PixelSpacing", imager).reshape(2)[::-1]
+    if not ((spacing >= 0) & np.isfinite(spacing)).all():
+        raise ValueError(f"{spacing[::-1].tolist()} is not the size of a pixel")
     calibrated = bool((spacing > 0).all())
-    slope, intercept = header.get("DoseGridScaling") or 1, 0
-    if not header.get("ModalityLUTSequence"):  # which `stored_values` applies in their place
-        slope = attribute("PixelValueTransformationSequence", "RescaleSlope", slope)
-        intercept = attribute("PixelValueTransformationSequence", "RescaleIntercept", 0)
+    thickness = abs(float(numbers("PixelMeasuresSequence", "SliceThickness", 1)))
+    if not (header.Columns and header.Rows):
+        raise ValueError("it has no rows or no columns")
     return Frame(
         path,
         header,
@@ -174,7 +201,6 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
         orientation,
         spacing if calibrated else np.ones(2),
         calibrated,
-        abs(float(numbers("PixelMeasuresSequence", "SliceThickness", 1))) or 1.0,
-        float(slope) or 1.0,
-        float(intercept),
+        thickness if 0 < thickness < np.inf else 1.0,
+        *scaling(header, attribute),
     )

@@ -45,8 +45,13 @@ def _siemens(whole: Frame) -> tuple[tuple[int, int], Floats]:
     with warnings.catch_warnings(action="ignore"):  # nibabel's, about its other DICOM modules
         from nibabel.nicom import csareader
 
-    csa = csareader.get_csa_header(whole.header)
+    try:
+        csa = csareader.get_csa_header(whole.header)
+    except (AssertionError, csareader.CSAError) as error:
+        raise ValueError(error) from None
     count = csareader.get_n_mosaic(csa)
+    if not 0 < count <= math.prod(whole.size):
+        raise ValueError("its tiles cannot be counted")
     side = math.ceil(math.sqrt(count))
     size = whole.size[0] // side, whole.size[1] // side
     margin = np.subtract(whole.size, size) / 2

@@ -12,6 +12,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 from itk_transforms import __version__
+from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.images.grid import Grid
 
 STUDY = (  # what every object states, if only as blank
@@ -52,8 +53,9 @@ def new_series(source: Dataset, frame_of_reference: Dataset | None) -> Dataset:
     )
 
 
-def carried(source: Dataset, reference: Dataset | None) -> Dataset:
+def carried(transfer: Transfer) -> Dataset:
     """A new object of the source's kind, in the patient, study and frame of the reference."""
+    source, reference = transfer.source, transfer.reference
     file = new_series(reference or source, reference)
     file.pop("Laterality", None)  # which only a series of images states
     file.update(
@@ -62,7 +64,7 @@ def carried(source: Dataset, reference: Dataset | None) -> Dataset:
             SOPInstanceUID=generate_uid(),
             InstanceNumber=1,
             Modality=source.Modality,
-            SeriesDescription=warped_description(source),
+            SeriesDescription=warped_description(transfer.text("SeriesDescription")),
             OperatorsName="",
             Manufacturer="gpwarp",
             ManufacturerModelName="gpwarp",
@@ -72,8 +74,8 @@ def carried(source: Dataset, reference: Dataset | None) -> Dataset:
     return file
 
 
-def warped_description(source: Dataset) -> str:
-    return f"Warped {source.get('SeriesDescription') or ''}"[:64].strip()
+def warped_description(description: str | None) -> str:
+    return f"Warped {description or ''}"[:64].strip()
 
 
 def reference_to(header: Dataset) -> Dataset:

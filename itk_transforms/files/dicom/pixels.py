@@ -1,7 +1,6 @@
 """The stored values of a DICOM file."""
 
 import copy
-import struct
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +9,10 @@ from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 from pydicom.pixels.utils import pixel_array
 
 from itk_transforms.files.dicom import codecs
+from itk_transforms.files.dicom.damage import damaged
 from itk_transforms.files.dicom.frames import frame_count
-
-_DAMAGE = (AttributeError, EOFError, RuntimeError, StopIteration, ValueError, struct.error)
-
-
-def is_grey(header: Dataset) -> bool:
-    return str(header.get("PhotometricInterpretation", "MONOCHROME2")).startswith("MONOCHROME")
+from itk_transforms.files.dicom.scaling import has_modality_table
+from itk_transforms.files.limits import check_size
 
 
 def stored_values(path: Path, header: Dataset) -> np.ndarray:
@@ -24,21 +20,23 @@ def stored_values(path: Path, header: Dataset) -> np.ndarray:
     syntax = header.file_meta.TransferSyntaxUID
     file = copy.copy(header)  # The header outlives its pixels, which stay on disk.
     plugin = codecs.NAME if syntax in codecs.SYNTAXES else ""
+    shape, samples = (frame_count(file), file.Rows, file.Columns), file.SamplesPerPixel
+    check_size(path, shape[::-1], samples * max(file.BitsAllocated // 8, 1))
     try:
-        values = pixel_array(file, decoding_plugin=plugin, allow_excess_frames=False)
+        values = pixel_array(file, decoding_plugin=plugin, allow_excess_frames=True)
     except NotImplementedError:
         raise ValueError(f"{path} has pixels of a kind that is not read: {syntax.name}") from None
-    except _DAMAGE as error:
-        reason = " ".join(str(error).split())
-        raise ValueError(f"{path} is truncated or damaged: {reason}") from None
+    except (AttributeError, RuntimeError, ValueError) as error:
+        raise damaged(path, error) from None
+    if values.size != np.prod(shape) * samples:
+        raise damaged(path, f"it holds more pixels than the {shape[0]} frames that it declares")
     if file.PhotometricInterpretation == "PALETTE COLOR" and file.get("Modality") != "SEG":
         colours = apply_color_lut(values, file)[..., :3]
         if not syntax.is_little_endian and "RedPaletteColorLookupTableData" in file:
             colours = colours.byteswap()  # pydicom takes such a table for little-endian.
         excess = 8 * max(colours.itemsize - values.itemsize, 0)  # over the depth of the indices
         values = (colours >> excess).astype(values.dtype)
-    elif file.get("ModalityLUTSequence"):
+    elif has_modality_table(file):
         values = apply_modality_lut(values.astype(np.int32), file)
     values = values.astype(values.dtype.newbyteorder("="), copy=False)
-    shape = frame_count(file), file.Rows, file.Columns
     return values.reshape(shape if values.size == np.prod(shape) else (*shape, -1))

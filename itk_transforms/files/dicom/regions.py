@@ -1,14 +1,16 @@
 """The named regions of an RT Structure Set or a DICOM Segmentation, as masks."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.dicom import FRAME_OF_REFERENCE
+from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.series import find_objects, find_series
@@ -61,7 +63,22 @@ def read_structures(
 
 
 def regions(path: Path, image: sitk.Image) -> list[_Region]:
-    """Each structure's name, and a function that gives its mask [z, y, x] on the image's grid."""
+    """Each structure's name, and a function that gives its mask [z, y, x] on the image's grid.
+
+    Structures of one name are one region.
+    """
+    by_name = defaultdict(list)
+    with decoding(path):
+        for name, mask in _parts(path, image):
+            by_name[name].append(mask)
+    return [(name, partial(_union, masks)) for name, masks in by_name.items()]
+
+
+def _union(masks: list[Callable[[], np.ndarray]]) -> np.ndarray:
+    return reduce(np.logical_or, (mask() for mask in masks))
+
+
+def _parts(path: Path, image: sitk.Image) -> list[_Region]:
     header, grid = read_header(path), Grid.of(image)
     if grid.dimension != 3:
         raise ValueError(f"the structures in {path} are 3D, but the image is 2D")

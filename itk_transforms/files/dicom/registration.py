@@ -10,8 +10,10 @@ from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.damage import damaged, decoding
 from itk_transforms.files.dicom.frames import Frame, kind_name, read_header
 from itk_transforms.files.dicom.objects import decimals, item, new_series, reference_to, save
+from itk_transforms.files.dicom.patients import is_one_patient
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -34,11 +36,12 @@ def read_registration(path: str | os.PathLike[str]) -> Transform:
     and the moving space is the one that it calls the source.
     """
     header = read_header(Path(path))
-    try:
-        rigid = [_rigid(each) for each in header.get("RegistrationSequence", [])]
-        found = rigid + [_deformable(e) for e in header.get("DeformableRegistrationSequence", [])]
-    except (AttributeError, EOFError, IndexError, OSError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is truncated or damaged: {error}") from None
+    with decoding(Path(path)):
+        try:
+            found = [_rigid(each) for each in header.get("RegistrationSequence", [])]
+            found += map(_deformable, header.get("DeformableRegistrationSequence", []))
+        except (OSError, ValueError) as error:
+            raise damaged(Path(path), error) from None
     if not found:
         raise ValueError(f"{path} ({kind_name(header)}) holds no spatial registration")
     # The fixed image is usually listed too, with the identity.
@@ -52,16 +55,19 @@ def registered_frames(path: Path) -> dict[str, str]:
     """The UIDs of the "fixed" and the "moving" frame of reference, as far as the object tells."""
     header = read_header(path)
     own = header.get("FrameOfReferenceUID")
-    others = {each.get("FrameOfReferenceUID") for each in header.get("RegistrationSequence", [])}
-    for each in header.get("DeformableRegistrationSequence", []):
-        others.add(each.get("SourceFrameOfReferenceUID"))
+    with decoding(path):
+        others = {e.get("FrameOfReferenceUID") for e in header.get("RegistrationSequence", [])}
+        for each in header.get("DeformableRegistrationSequence", []):
+            others.add(each.get("SourceFrameOfReferenceUID"))
     source, *more = others - {own} or {own}
     return {"fixed": own, "moving": source} if own and source and not more else {}
 
 
 def _rigid(registration: Dataset) -> Transform:
     """Its matrices act first to last, and take the source to the registered frame."""
-    matrices = registration.MatrixRegistrationSequence[0].MatrixSequence
+    matrices = _only(registration, "MatrixRegistrationSequence").MatrixSequence
+    if not matrices:
+        raise ValueError("its Matrix Sequence is empty")
     return Affine(np.linalg.inv(_product(matrices)))
 
 
@@ -71,7 +77,7 @@ def _deformable(registration: Dataset) -> Transform:
     post = _product(registration.get("PostDeformationMatrixRegistrationSequence", []))
     if not registration.get("DeformableRegistrationGridSequence"):
         return Affine(post @ pre)
-    field = registration.DeformableRegistrationGridSequence[0]
+    field = _only(registration, "DeformableRegistrationGridSequence")
     x, y = np.array(field.ImageOrientationPatient, float).reshape(2, 3)
     grid = Grid(
         tuple(field.GridDimensions),
@@ -79,8 +85,15 @@ def _deformable(registration: Dataset) -> Transform:
         np.array(field.GridResolution, float),
         np.column_stack([x, y, np.cross(x, y)]),
     )
+    is_orthonormal = np.allclose(grid.direction.T @ grid.direction, np.eye(3), atol=0.02)
+    if not (
+        is_orthonormal and np.isfinite([grid.origin, grid.spacing]).all() and grid.spacing.min() > 0
+    ):
+        raise ValueError("its grid has no valid position, orientation or resolution")
     order = "<" if field.original_encoding[1] else ">"
     vectors = np.frombuffer(field.VectorGridData, f"{order}f4").reshape(*grid.size[::-1], 3)
+    if np.isinf(vectors).any():
+        raise ValueError("some of its vectors are infinite")
     if (undefined := np.isnan(vectors).any(axis=-1)).all():
         raise ValueError("none of its vectors is defined")
     if undefined.any():
@@ -88,10 +101,20 @@ def _deformable(registration: Dataset) -> Transform:
     return Spline(post @ pre, grid, vectors @ np.linalg.inv(pre[:3, :3]).T, degree=1)
 
 
+def _only(dataset: Dataset, keyword: str) -> Dataset:
+    items: list[Dataset] = dataset[keyword].value
+    if len(items) != 1:
+        raise ValueError(f"its {keyword} has {len(items)} items, where the standard allows one")
+    return items[0]
+
+
 def _product(items: list[Dataset]) -> Floats:
     product = np.eye(4)
     for each in items:
-        product = np.array(each.FrameOfReferenceTransformationMatrix, float).reshape(4, 4) @ product
+        matrix = np.array(each.FrameOfReferenceTransformationMatrix, float).reshape(4, 4)
+        if not (np.isfinite(matrix).all() and np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6)):
+            raise ValueError("one of its matrices is not affine")
+        product = matrix @ product
     return product
 
 
@@ -128,7 +151,6 @@ def write_registration(
     method = item(CodeValue=code, CodingSchemeDesignator="DCM", CodeMeaning=meaning)
     registration = item(
         SourceFrameOfReferenceUID=source.FrameOfReferenceUID,
-        ReferencedImageSequence=_instances(moving),  # two phases of one scan share their frame
         RegistrationTypeCodeSequence=[method],
         PreDeformationMatrixRegistrationSequence=[identity],
         DeformableRegistrationGridSequence=[grid],
@@ -150,17 +172,25 @@ def write_registration(
         DeformableRegistrationSequence=[registration],
     )
     file.update(new_series(target, target))
+    consequence = "The registration object refers to the moving one by its frame of reference only."
+    if is_one_patient(target, source, "The images", consequence):
+        registration.ReferencedImageSequence = _instances(moving)  # Phases share their frame.
+        _list_references(file, moving)
+    with atomic(path) as scratch:
+        save(file, scratch)
+
+
+def _list_references(file: Dataset, frames: list[Frame]) -> None:
+    """Add the Common Instance Reference module (PS3.3 C.12.2)."""
     series = item(
-        SeriesInstanceUID=source.get("SeriesInstanceUID"),
-        ReferencedInstanceSequence=_instances(moving),
+        SeriesInstanceUID=frames[0].header.get("SeriesInstanceUID"),
+        ReferencedInstanceSequence=_instances(frames),
     )
-    if (study := source.get("StudyInstanceUID")) == file.StudyInstanceUID:
+    if (study := frames[0].header.get("StudyInstanceUID")) == file.StudyInstanceUID:
         file.ReferencedSeriesSequence = [series]
     else:
         other = item(StudyInstanceUID=study, ReferencedSeriesSequence=[series])
         file.StudiesContainingOtherReferencedInstancesSequence = [other]
-    with atomic(path) as scratch:
-        save(file, scratch)
 
 
 def _field(mapping: Transform, domain: Grid) -> sitk.Image:

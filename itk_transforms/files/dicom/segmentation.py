@@ -1,6 +1,5 @@
 """A DICOM Segmentation carried onto another image's slices. highdicom writes it."""
 
-import copy
 import warnings
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from pydicom.tag import Tag
 from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame, frames_of
 from itk_transforms.files.dicom.objects import STUDY, carried, item
+from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.slices import placed, slice_grids
 from itk_transforms.files.dicom.volume import refuse_unplaced
@@ -55,13 +55,13 @@ def carry_segmentation(
     if lost:
         warnings.warn(f"No voxel of the reference lies in {', '.join(lost)}.", stacklevel=2)
 
-    segments = [copy.deepcopy(segment) for segment in described.values()]
+    transfer = Transfer(header, frames[0].header, "segmentation")
+    segments = [transfer.copy(segment) for segment in described.values()]
     for number, segment in zip(numbers, segments, strict=True):
-        segment.remove_private_tags()  # which also decodes its text
         segment.SegmentNumber = number
     # highdicom is stricter about descriptions than other writers, so they go in afterwards.
     blanks = [highdicom.seg.SegmentDescription(n, "-", _TISSUE, _TISSUE, "MANUAL") for n in numbers]
-    new = carried(header, frames[0].header)
+    new = carried(transfer)
     file = highdicom.seg.Segmentation(
         _sources(frames, new),
         _pixels(layers, warped, list(described), numbers),
@@ -75,6 +75,7 @@ def carry_segmentation(
         manufacturer_model_name=new.ManufacturerModelName,
         software_versions=new.SoftwareVersions,
         device_serial_number="0",
+        content_description=transfer.text("ContentDescription") or None,
         **_options(header),
         **_geometry(frames, grids),
     )
@@ -142,12 +143,13 @@ def _sources(frames: list[Frame], new: Dataset) -> list[Dataset]:
 
 
 def _options(header: Dataset) -> dict[str, Any]:
-    options = {"content_label": "WARPED", "content_description": header.get("ContentDescription")}
+    options: dict[str, Any] = {"content_label": "WARPED"}
     if header.SegmentationType == "FRACTIONAL":
         options["fractional_type"] = header.SegmentationFractionalType
         options["max_fractional_value"] = header.MaximumFractionalValue
     if header.PhotometricInterpretation == "PALETTE COLOR":
         palette = highdicom.PaletteColorLUTTransformation.extract_from_dataset(header)
+        palette.pop("PaletteColorLookupTableUID", None)
         options["palette_color_lut_transformation"] = palette
     return options
 

@@ -36,6 +36,8 @@ def descriptions(header: Dataset) -> dict[int, Dataset]:
     numbered = {each.get("SegmentNumber"): each for each in header.get("SegmentSequence", [])}
     if not numbered or None in numbered or "SegmentationType" not in header:
         raise ValueError(f"{header.filename} is a segmentation that does not describe its segments")
+    if len(numbered) < len(header.SegmentSequence):
+        raise ValueError(f"two segments in {header.filename} have the same number")
     return {n: numbered[n] for n in sorted(numbered.keys() - {0, header.get("PixelPaddingValue")})}
 
 
@@ -50,8 +52,13 @@ def read_layers(frames: list[Frame]) -> list[Layer]:
     dtype = np.min_scalar_type(max(numbers, default=0))
     if header.SegmentationType == "LABELMAP":
         labels = np.zeros(grid.size[::-1], dtype)
+        background = [0, header.get("PixelPaddingValue") or 0]
         for frame, place in zip(frames, places, strict=True):
-            labels[place] = stored[frame.index] * np.isin(stored[frame.index], numbers)
+            plane = stored[frame.index]
+            is_described = np.isin(plane, numbers)
+            if not np.isin(plane[~is_described & (plane != 0)], background).all():
+                raise ValueError(f"{path} has pixels of a segment that it does not describe")
+            np.copyto(labels[place], plane, "unsafe", is_described)
         return [Layer(declare(grid.image(labels), "labels"), numbers)]
 
     parts = defaultdict(list)

@@ -1,26 +1,33 @@
 """Finding the series in a folder, and choosing one."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 
 from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import (
     Frame,
     frames_of,
-    is_cut_short,
     kind_name,
     pixel_keyword,
     read_header,
+    read_header_so_far,
 )
 from itk_transforms.files.dicom.stacks import volumes_of
 
+_SERIES_UID = 0x0020000E
 _ABOUT_AN_IMAGE = ("RTDOSE", "RTIMAGE", "SEG")
 _ALWAYS_CALIBRATED = ("CT", "MR", "PT", "OT")  # or else it is a screenshot
+_NUMBERING = re.compile(
+    r"^[\da-f-]{6,}(?=\.|$)|[\d.]+"
+)  # in a file's name: a hash, a count or a UID
 
 
 def find_series(path: str | os.PathLike[str], series: str | int | None = None) -> list[Frame]:
@@ -29,13 +36,29 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     `series` is a name from the list that the error gives, a description or a series UID.
     """
     path = Path(path)
-    volumes, faults, others = survey(path.parent if path.name.upper() == "DICOMDIR" else path)
+    with decoding(path):
+        if path.name.upper() != "DICOMDIR":
+            return _choose(path, series, *survey(path))
+        frames = _choose(path, series, *survey(path.parent))
+        _refuse_missing(path, frames[0].header.get("SeriesInstanceUID"))
+        return frames
+
+
+def _choose(
+    path: Path,
+    series: str | int | None,
+    volumes: dict[str, list[Frame]],
+    faults: dict[str | None, str],
+    others: set[str],
+) -> list[Frame]:
     if not volumes:
         only = f", only: {', '.join(sorted(others))}" if others else ""
         raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image{only}"))
     if series is None:
-        for is_aside in (lambda frame: _is_result(frame, path), _is_companion):
-            volumes = {name: v for name, v in volumes.items() if not is_aside(v[0])} or volumes
+        volumes = {name: v for name, v in volumes.items() if not _is_result(v[0], path)} or volumes
+        scans = {_origin(volume[0]) for volume in volumes.values() if not _is_companion(volume)}
+        # A slice that has lost its pixel size is no screenshot, and is listed beside its series.
+        volumes = {name: v for name, v in volumes.items() if _origin(v[0]) in scans} or volumes
     wanted = str(series).strip().casefold()
     matches = [name for name in volumes if series is None or name == wanted] or [
         name for name, frames in volumes.items() if wanted in _aliases(frames[0])
@@ -47,7 +70,7 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     frames = volumes[matches[0]]
     if fault := faults.get(frames[0].header.get("SeriesInstanceUID")) or faults.get(None):
         raise ValueError(fault)
-    if series is None and faults and _is_companion(frames[0]):  # Its image could not be read.
+    if series is None and faults and _is_companion(frames):  # Its image could not be read.
         raise ValueError(next(iter(faults.values())))
     return frames
 
@@ -55,7 +78,23 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
 def find_objects(path: Path, modalities: tuple[str, ...]) -> list[Path]:
     """The files of these modalities, such as "RTSTRUCT", at or below `path`."""
     files = filter(is_dicom, _files(path))
-    return [file for file in files if read_header(file).get("Modality") in modalities]
+    return [file for file in files if read_header_so_far(file)[0].get("Modality") in modalities]
+
+
+def _refuse_missing(dicomdir: Path, uid: str | None) -> None:
+    """Raise if a DICOMDIR lists a file of this series that is not there."""
+    present = {str(file).casefold().removesuffix(".dcm") for file in _files(dicomdir.parent)}
+    listed = None  # The records of a series' files follow its own.
+    for record in read_header(dicomdir).get("DirectoryRecordSequence") or ():
+        listed = record.get("SeriesInstanceUID", listed)
+        if listed == uid and record.get("ReferencedFileID"):
+            file = dicomdir.parent.joinpath(*np.ravel(record.ReferencedFileID))
+            if str(file).casefold().removesuffix(".dcm") not in present:
+                raise ValueError(f"{file} is missing, though {dicomdir} lists it in the series")
+
+
+def _origin(frame: Frame) -> tuple[str | None, ...]:
+    return tuple(frame.header.get(key) for key in ("SeriesInstanceUID", "SOPClassUID", "Modality"))
 
 
 def _is_result(frame: Frame, folder: Path) -> bool:
@@ -65,10 +104,11 @@ def _is_result(frame: Frame, folder: Path) -> bool:
     return derived and home != folder and home.suffix.lower() == ".dicom"
 
 
-def _is_companion(frame: Frame) -> bool:
+def _is_companion(volume: list[Frame]) -> bool:
     """Whether it is what comes with a scan: a dose, a segmentation or a screenshot."""
-    modality = frame.header.get("Modality")
-    return modality in _ABOUT_AN_IMAGE or (modality in _ALWAYS_CALIBRATED and not frame.calibrated)
+    modality = volume[0].header.get("Modality")
+    is_picture = len(volume) == 1 and not volume[0].calibrated
+    return modality in _ABOUT_AN_IMAGE or (modality in _ALWAYS_CALIBRATED and is_picture)
 
 
 def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], set[str]]:
@@ -77,14 +117,25 @@ def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], s
     Copies of a file count once.
     """
     by_series: dict[tuple[int, str | None], list[Frame]] = defaultdict(list)
-    faults, seen, others = {}, set(), set()
-    for file in filter(is_dicom, _files(path)):
-        header = read_header(file)
-        uid = header.get("SeriesInstanceUID")
-        if is_cut_short(header):
-            # Unless the header goes on, the UID itself may be what was cut.
-            faults[uid if "Rows" in header else None] = f"{file} is truncated: it has no pixels"
-        elif pixel_keyword(header) and "Rows" in header:
+    faults: dict[str | None, str] = {}
+    seen: dict[object, Dataset] = {}
+    others, strays, named_alike = set(), [], defaultdict(set)
+    for file in _files(path):
+        if not is_dicom(file):
+            strays.append(file)
+            continue
+        with decoding(file):
+            header, is_whole = read_header_so_far(file)
+            uid = header.get("SeriesInstanceUID")
+            named_alike[_naming(file)].add(uid)
+            if not is_whole and file.name.upper() != "DICOMDIR":
+                # Unless the header goes on, the UID itself may be what was cut.
+                is_known = any(tag > _SERIES_UID for tag in header.keys())  # noqa: SIM118
+                faults[uid if is_known else None] = f"{file} is truncated"
+                continue
+            if not pixel_keyword(header):
+                others.add(kind_name(header))
+                continue
             try:
                 frames = frames_of(file, header)
             except ValueError as error:  # it matters only if its series is chosen
@@ -94,12 +145,29 @@ def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], s
             position = np.array(frames[0].position, float).tobytes()
             place = header.get("InstanceNumber"), str(header.get("EchoNumbers")), position
             key = int(header.get("SeriesNumber") or 0), uid
-            if (identity := (key, header.get("SOPInstanceUID") or file, place)) not in seen:
-                seen.add(identity)
+            first = seen.setdefault((key, header.get("SOPInstanceUID") or file, place), header)
+            if first is header or _differ_in_pixels(first, header):
                 by_series[key] += frames
-        else:
-            others.add(kind_name(header))
+    for file in (file for file in strays if not file.name.startswith(".")):
+        for uid in named_alike.get(_naming(file), ()):
+            faults[uid] = (
+                f"{file} is truncated or damaged: it is named like the DICOM files beside it, but "
+                "is not one. If it is no slice, move it out of the folder"
+            )
     return _name_volumes(by_series), faults, others
+
+
+def _naming(file: Path) -> tuple[Path, str]:
+    """What the files of a series share: their folder, and their name without its numbers."""
+    return file.parent, _NUMBERING.sub("#", file.name.casefold())
+
+
+def _differ_in_pixels(first: Dataset, second: Dataset) -> bool:
+    """A copy that was compressed in another way is still a copy."""
+    if first.file_meta.TransferSyntaxUID != second.file_meta.TransferSyntaxUID:
+        return False
+    one, other = (read_header(Path(header.filename)) for header in (first, second))
+    return bool(one.get("PixelData") != other.get("PixelData"))
 
 
 def _files(path: Path) -> Iterator[Path]:

@@ -1,10 +1,12 @@
 """The solid that a stack of planar contours describes, and its outlines on other planes.
 
 Each plane becomes a map of signed distances, and the maps are interpolated between planes
-(shape-based interpolation). A part that ends reaches half a slice further, as planning systems
-count it.
+(shape-based interpolation). That alone wears thin parts away, so the maps in between are raised or
+lowered until each part has the volume that its contours enclose. A part that ends reaches half a
+slice further, as planning systems count it.
 """
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import contourpy
@@ -12,16 +14,21 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from itk_transforms.files.limits import check_size
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.threads import in_parallel
 
 _ACROSS = 256  # samples across a structure, as far as _FINEST and the pixel itself allow
+_THROUGH = 5  # samples through its mean width, likewise
 _FINEST = 4  # samples a pixel
+_MOST = 2**25  # samples on all its planes, beyond which a thin structure is sampled no finer
 _BAND = 2  # samples: how far from a contour its distance is exact, not counted in whole samples
 _DENSITY = 10  # points that stand for a contour, per sample of its length
 _SAME_PLANE = 0.1  # pixels
 _TIE = 0.01  # pixels: a bias that gives a plane halfway between two slices to just one
 _SKIPPED = 1.5  # usual gaps between planes: a wider one has empty slices in it
+_SHARES = (0.25, 0.499)  # of the next plane, in the maps up to just short of halfway to it
+_LAYERS = 2 * len(_SHARES) + 1  # a plane's maps: below it, on it and above it
 _PASSES = 8  # of thinning, which leave at least one vertex in 256
 _STRAIGHT = 0.02  # samples: a vertex this close to the line between its neighbours is dropped
 
@@ -41,7 +48,8 @@ class Solid:
         self._reach = reaches(self._heights, gap)
         self._tie = _TIE * pixel
         flat = np.concatenate(contours) @ self._axes[:, :2]
-        self.step = float(np.clip(np.ptp(flat, axis=0).max() / _ACROSS, pixel / _FINEST, pixel))
+        check_size("A structure", (*np.ptp(flat, axis=0) // pixel + 1, len(planes)), 4 * _LAYERS)
+        self.step = _step(planes, np.ptp(flat, axis=0), pixel)
         self._origin = flat.min(axis=0) - (_BAND + 0.5) * self.step
         shape = (np.ptp(flat, axis=0) / self.step).astype(int)[::-1] + 2 * _BAND + 3
         # Unlimited distances would let the wide outside of one slice eat a thin part of the next.
@@ -57,13 +65,18 @@ class Solid:
             own[low[1] : high[1], low[0] : high[0]] = around.clip(-limit, limit)
             return own
 
-        self._maps = np.empty((len(planes), 3, *shape), np.float32)  # below, on and above a plane
+        self._maps = np.empty((len(planes), _LAYERS, *shape), np.float32)
         for number, own in enumerate(in_parallel(distances, planes)):
             self._maps[number] = own
-        slack = np.diff(self._heights) - self._reach[:-1, 1] - self._reach[1:, 0]
-        for number in np.flatnonzero(slack < self._tie).tolist():
+
+        def join(number: int) -> None:
             below, above = self._maps[number : number + 2]
-            below[2], above[0] = _halfway(below[1], above[1]), _halfway(above[1], below[1])
+            on = len(_SHARES)
+            for layer, pair in enumerate(_between(below[on], above[on]), 1):
+                below[on + layer], above[on - layer] = pair
+
+        slack = np.diff(self._heights) - self._reach[:-1, 1] - self._reach[1:, 0]
+        list(in_parallel(join, np.flatnonzero(slack < self._tie).tolist()))
         # 1 or -1 where all of a plane's maps are well inside or outside, and need no interpolation.
         self._sides = (self._maps.min(axis=1) >= _BAND).astype(np.int8)
         self._sides -= self._maps.max(axis=1) <= -_BAND
@@ -85,13 +98,29 @@ class Solid:
         sides[abs(offset - self._tie) > reach] = -1
         depth: Floats = sides * float(_BAND)
         near = np.flatnonzero(sides == 0)
-        layer = 3 * plane[near] + 1 + (offset[near] / reach[near]).clip(-1, 1)
+        layer = _LAYERS * plane[near] + len(_SHARES) * (
+            1 + (offset[near] / reach[near]).clip(-1, 1)
+        )
         maps, index = (
             self._maps.reshape(-1, *self._maps.shape[2:]),
             [layer, row[near], column[near]],
         )
         depth[near] = ndimage.map_coordinates(maps, index, order=1, mode="nearest")
         return depth.reshape(points.shape[:-1])
+
+
+def _step(planes: list[list[Floats]], extent: Floats, pixel: float) -> float:
+    """The distance between a map's samples. Coarser ones would cut the corners of thin parts."""
+    area, perimeter = 0.0, 0.0
+    for plane in planes:
+        corner = np.concatenate(plane).min(axis=0) - pixel / 2
+        starts, ends = _edges([(ring - corner) / pixel for ring in plane])
+        area += _inside(starts, ends, starts.max(axis=0).astype(int)[::-1] + 2).sum()
+        perimeter += np.linalg.norm(ends - starts, axis=1).sum()
+    width = 2 * pixel * area / max(perimeter, 1)
+    affordable = np.sqrt(extent.prod() * len(planes) / _MOST)
+    step = min(extent.max() / _ACROSS, max(width / _THROUGH, affordable))
+    return float(np.clip(step, pixel / _FINEST, pixel))
 
 
 def planes_of(contours: list[Floats], pixel: float) -> tuple[Floats, Floats, list[list[Floats]]]:
@@ -159,7 +188,7 @@ def _thinned(ring: Floats) -> Floats:
 
 def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     """The distance from each sample [y, x] to the rings, positive inside an odd number of them."""
-    starts, ends = np.concatenate(rings), np.concatenate([np.roll(r, -1, axis=0) for r in rings])
+    starts, ends = _edges(rings)
     edges = ends - starts
 
     edge, number = _enumerated(np.ceil(np.linalg.norm(edges, axis=1) * _DENSITY) + 1)
@@ -170,15 +199,26 @@ def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     near = distances <= _BAND
     distances[near] = KDTree(dense, balanced_tree=False).query(np.argwhere(near)[:, ::-1])[0]
 
+    inside = _inside(starts, ends, shape)
+    signed: np.ndarray = np.where(inside, np.maximum(distances, 1e-6), -distances)
+    return signed  # never 0 inside, or a keyhole's channel would cut it
+
+
+def _edges(rings: list[Floats]) -> tuple[Floats, Floats]:
+    """Where each edge of the rings starts and ends."""
+    return np.concatenate(rings), np.concatenate([np.roll(ring, -1, axis=0) for ring in rings])
+
+
+def _inside(starts: Floats, ends: Floats, shape: Ints) -> Bools:
+    """Whether an odd number of edges lie to the left of each sample [y, x]."""
+    edges = ends - starts
     rows = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0))
     edge, number = _enumerated(rows[1] - rows[0])  # each crossing of an edge and a row
     y = rows[0, edge] + number
     x = starts[edge, 0] + (y - starts[edge, 1]) * edges[edge, 0] / edges[edge, 1]
     crossings = np.zeros(shape, bool)
     np.logical_xor.at(crossings, (y.astype(int), np.ceil(x).astype(int)), True)
-    inside = np.logical_xor.accumulate(crossings, axis=1)
-    signed: np.ndarray = np.where(inside, np.maximum(distances, 1e-6), -distances)
-    return signed  # never 0 inside, or a keyhole's channel would cut it
+    return np.logical_xor.accumulate(crossings, axis=1)
 
 
 def _enumerated(counts: Floats) -> tuple[Ints, Ints]:
@@ -187,18 +227,46 @@ def _enumerated(counts: Floats) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners)) - np.searchsorted(owners, owners)
 
 
-def _halfway(own: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The map just short of halfway to the next plane. Islands and holes that it lacks hold on."""
-    middle: np.ndarray = (own + other) / 2
-    for sign, keep in ((1, np.maximum), (-1, np.minimum)):
-        if (ending := _apart(sign * own > 0, sign * other > 0)).any():
-            keep(middle, own, out=middle, where=ndimage.maximum_filter(ending, 3))
-    return middle
+def _between(below: np.ndarray, above: np.ndarray) -> Iterator[np.ndarray]:
+    """For each share, the two maps that lie so far from either plane towards the other.
+
+    Along each outline, the two together enclose as much as the planes' own maps do. An island or
+    a hole that the other plane lacks holds on.
+    """
+    planes = np.stack([below, above])
+    islands, holes = (
+        np.stack([_apart(one, other), _apart(other, one)])
+        for one, other in (planes > 0, planes < 0)
+    )
+    is_band = (planes.min(axis=0) < _BAND) & (planes.max(axis=0) > -_BAND)
+    bands = np.tile(ndimage.label(is_band)[0][is_band] - 1, 2)
+    areas = np.bincount(bands, planes[:, is_band].ravel() > 0).astype(int)
+    for share in _SHARES:
+        maps = planes + share * (planes[::-1] - planes)
+        np.maximum(maps, planes, out=maps, where=islands)
+        np.minimum(maps, planes, out=maps, where=holes)
+        values = maps[:, is_band].ravel()
+        maps[:, is_band] = (values - _levels(values, bands, areas)[bands]).reshape(2, -1)
+        yield maps
+
+
+def _levels(values: np.ndarray, groups: Ints, counts: Ints) -> Floats:
+    """For each group, the level nearest to 0 that so many of its values exceed.
+
+    >>> _levels(np.array([-1.0, -3, -4, 2, -2]), np.array([0, 0, 0, 1, 1]), np.array([1, 1]))
+    array([-1.001,  0.   ])
+    """
+    falling = np.append(values[np.lexsort((-values, groups))], 0)
+    sizes = np.bincount(groups)
+    first_outside = sizes.cumsum() - sizes + counts
+    highest = np.where(counts > 0, falling[first_outside - 1] - 1e-3, np.inf)
+    lowest = np.where(counts < sizes, falling[first_outside], -np.inf)
+    return np.asarray(np.maximum(np.minimum(highest, 0), lowest))
 
 
 def _apart(own: Bools, other: Bools) -> Bools:
-    """The connected parts of one mask that the other does not touch."""
+    """The connected parts of one mask that the other does not touch, and their rims."""
     parts, count = ndimage.label(own)
     apart = np.ones(count + 1, bool)
     apart[0] = apart[parts[other]] = False
-    return np.asarray(apart[parts])
+    return ndimage.maximum_filter(apart[parts], 3) if apart.any() else np.zeros_like(own)

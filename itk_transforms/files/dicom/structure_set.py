@@ -1,6 +1,5 @@
 """An RT Structure Set carried onto another image's slices."""
 
-import copy
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,11 +10,14 @@ import SimpleITK as sitk
 from pydicom import Dataset, uid
 
 from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import Frame, frame_count
 from itk_transforms.files.dicom.objects import carried, item, reference_to, save
+from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.files.dicom.slices import placed, slice_grids
 from itk_transforms.files.dicom.solids import Solid, outlines
 from itk_transforms.files.dicom.structures import Structure, StructureSet, slabs
+from itk_transforms.files.limits import check_size
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -23,7 +25,9 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Transform
 
 _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # Detached Study Management, by convention
+_KEPT_OF_AN_ROI = ("ROINumber", "ROIName", "ROIGenerationAlgorithm", "ROIDescription")
 _PROBES = 2000  # vertices that are mapped to find where a structure goes
+_BYTES_A_SAMPLE = 200  # while a plane is contoured
 _MARGIN = 0.1  # of its extent, around them
 
 
@@ -38,12 +42,19 @@ def carry_structure_set(
     grids = slice_grids(frames)
     voxel = grids[0].spacing * transform.stretch
     given = StructureSet(source, voxel[:2].min(), voxel[2])
-    file = _header(given.header, frames)
+    with decoding(source):
+        file = _header(given.header, frames)
     for structure, roi in zip(given.structures, file.ROIContourSequence, strict=True):
         contours = [
             _contour("POINT" if kind == "POINT" else "OPEN_NONPLANAR", transform.inverse(points))
             for kind, points in structure.others
         ]
+        if structure.slivers:
+            warnings.warn(
+                f"The structure {structure.name!r} has closed contours of fewer than three points "
+                f"({structure.slivers}), which enclose nothing and were left out.",
+                stacklevel=2,
+            )
         if structure.closed:
             for frame, points in _sliced(given, structure, transform, frames, grids):
                 contours.append(_contour("CLOSED_PLANAR", points))
@@ -73,6 +84,7 @@ def _sliced(
         low, high = along.min(axis=0) - margin, along.max(axis=0) + margin
         start, stop = np.ceil(np.array([low[2], high[2]]) / grid.spacing[2]).clip(0, grid.size[2])
         size = (*np.ceil((high - low)[:2] / step).astype(int).tolist(), int(stop - start))
+        check_size(f"The structure {structure.name!r}", size[:2], _BYTES_A_SAMPLE)
         origin = grid.to_physical([*low[:2] / grid.spacing[:2], start])
         box = replace(grid, size=size, origin=origin, spacing=np.r_[step, step, grid.spacing[2]])
         for corner, block in slabs(box):
@@ -123,7 +135,8 @@ def _image(frame: Frame) -> Dataset:
 
 def _header(source: Dataset, frames: list[Frame]) -> Dataset:
     """The new set without its contours. Approval, volumes and private attributes do not carry."""
-    file = carried(source, frames[0].header)
+    transfer = Transfer(source, frames[0].header, "structure set")
+    file = carried(transfer)
     images = {frame.path: reference_to(frame.header) for frame in frames}
     series = item(
         SeriesInstanceUID=frames[0].header.get("SeriesInstanceUID"),
@@ -137,22 +150,21 @@ def _header(source: Dataset, frames: list[Frame]) -> Dataset:
     file.ReferencedFrameOfReferenceSequence = [
         item(FrameOfReferenceUID=file.FrameOfReferenceUID, RTReferencedStudySequence=[study])
     ]
-    file.StructureSetLabel = source.get("StructureSetLabel") or "Warped"
+    file.StructureSetLabel = transfer.text("StructureSetLabel") or "Warped"
     file.StructureSetDate, file.StructureSetTime = file.ContentDate, file.ContentTime
     file.ApprovalStatus = "UNAPPROVED"
     colours = {r.ReferencedROINumber: r.get("ROIDisplayColor") for r in source.ROIContourSequence}
     file.StructureSetROISequence, file.ROIContourSequence = [], []
     for roi in source.StructureSetROISequence:
-        kept = {key: roi.get(key) for key in ("ROINumber", "ROIName", "ROIGenerationAlgorithm")}
-        kept |= {"ROIDescription": roi.ROIDescription} if "ROIDescription" in roi else {}
-        file.StructureSetROISequence.append(
-            item(ReferencedFrameOfReferenceUID=file.FrameOfReferenceUID, **kept)
-        )
+        kept = item(ROIName="", ROIGenerationAlgorithm="")
+        kept.update(transfer.copy(roi, _KEPT_OF_AN_ROI))
+        kept.ReferencedFrameOfReferenceUID = file.FrameOfReferenceUID
+        file.StructureSetROISequence.append(kept)
         file.ROIContourSequence.append(item(ReferencedROINumber=roi.ROINumber))
         if colour := colours.get(roi.ROINumber):
             file.ROIContourSequence[-1].ROIDisplayColor = colour
-    file.RTROIObservationsSequence = copy.deepcopy(source.get("RTROIObservationsSequence", []))
+    observations = source.get("RTROIObservationsSequence", [])
+    file.RTROIObservationsSequence = [transfer.copy(observation) for observation in observations]
     for observation in file.RTROIObservationsSequence:
-        observation.remove_private_tags()  # which also decodes its text
         observation.ROIInterpreter = ""
     return file

@@ -1,5 +1,6 @@
 """The structures of an RT Structure Set (PS3.3 A.19), as contours, solids and masks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,12 +8,15 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
+from itk_transforms.files.dicom.damage import damaged, decoding
 from itk_transforms.files.dicom.frames import read_header
 from itk_transforms.files.dicom.solids import Solid, planes_of
 from itk_transforms.images.grid import Grid, window
 from itk_transforms.points.arrays import Floats
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
+_OPEN = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
+_FURTHEST = 1e6  # mm from the origin
 _BLOCK = 2**20  # points at a time
 _THICKEST = 10  # mm: two lone planes further apart are not neighbouring slices
 
@@ -23,6 +27,7 @@ class Structure:
     number: int
     closed: list[Floats]  # contours, each (M, 3) in LPS
     others: list[tuple[str, Floats]]  # points and open curves, with their geometric type
+    slivers: int  # how many closed contours have too few points to enclose anything
 
 
 class StructureSet:
@@ -30,10 +35,11 @@ class StructureSet:
 
     def __init__(self, path: Path, pixel: float, thickness: float) -> None:
         self.path, self.header, self.pixel = path, read_header(path), pixel
-        try:
-            self.structures = list(_structures(self.header))
-        except (AttributeError, EOFError, OSError, TypeError, ValueError) as error:
-            raise ValueError(f"{path} is truncated or damaged: {error}") from None
+        with decoding(path):
+            try:
+                self.structures = list(_structures(self.header))
+            except (OSError, ValueError) as error:
+                raise damaged(path, error) from None
         spacings = []  # The file does not say how far apart its slices are.
         for structure in (structure for structure in self.structures if structure.closed):
             try:
@@ -63,19 +69,34 @@ class StructureSet:
 def _structures(header: Dataset) -> Iterator[Structure]:
     if "RTROIObservationsSequence" not in header and not header.get("ROIContourSequence"):
         raise ValueError("it ends before its contours")
-    drawn = {int(roi.ReferencedROINumber): roi for roi in header.ROIContourSequence}
-    for roi in header.StructureSetROISequence:
-        closed, others = {}, []
-        for contour in drawn.get(int(roi.ROINumber), Dataset()).get("ContourSequence") or ():
-            points = _points(contour)
+    drawn = defaultdict(list)
+    for roi in header.ROIContourSequence:
+        drawn[int(roi.ReferencedROINumber)] += roi.get("ContourSequence") or ()
+    numbers = [int(roi.ROINumber) for roi in header.StructureSetROISequence]
+    if len(set(numbers)) < len(numbers):
+        raise ValueError("two of its structures have the same number")
+    if unlisted := [number for number in drawn if drawn[number] and number not in numbers]:
+        raise ValueError(f"it has contours of structure {unlisted[0]}, which it does not list")
+    for number, roi in zip(numbers, header.StructureSetROISequence, strict=True):
+        name = str(roi.get("ROIName") or number)
+        closed, others, slivers = {}, [], 0
+        for contour in drawn[number]:
+            points, kind = _points(contour), contour.ContourGeometricType
             if len(points) < int(contour.get("NumberOfContourPoints") or 0):
-                raise ValueError(f"a contour of {roi.ROIName!r} lacks some of its points")
-            if contour.ContourGeometricType not in _CLOSED:
-                others += [(contour.ContourGeometricType, points)] if len(points) else []
+                raise ValueError(f"a contour of {name!r} lacks some of its points")
+            if not (abs(points) < _FURTHEST).all():
+                raise ValueError(f"a contour of {name!r} has a point that is nowhere")
+            if not len(points):
+                continue
+            if kind in _OPEN:
+                others.append((kind, points))
+            elif kind not in _CLOSED:
+                raise ValueError(f"a contour of {name!r} is of the unknown type {kind!r}")
             elif len(points) > 2:
                 closed[points.tobytes()] = points  # A copy would cancel its original.
-        name = str(roi.get("ROIName") or roi.ROINumber)
-        yield Structure(name, int(roi.ROINumber), list(closed.values()), others)
+            else:
+                slivers += 1
+        yield Structure(name, number, list(closed.values()), others, slivers)
 
 
 def _points(contour: Dataset) -> Floats:

@@ -7,18 +7,22 @@ import numpy as np
 import SimpleITK as sitk
 from pydicom.uid import UncompressedTransferSyntaxes
 
+from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import Frame, frame_count, kind_name
-from itk_transforms.files.dicom.pixels import is_grey, stored_values
+from itk_transforms.files.dicom.pixels import stored_values
+from itk_transforms.files.dicom.scaling import is_grey
 from itk_transforms.files.dicom.stacks import SAME_PLANE
 from itk_transforms.files.limits import check_size
+from itk_transforms.images.description import Description, describe
 from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.kinds import Kind
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
 
+_RADIOGRAPHS = {"CR", "DX", "MG", "IO", "PX", "RG", "XA", "RF", "RTIMAGE"}
 _MEASURING = {
-    *("MR", "PT", "NM", "US", "IVUS", "CR", "DX", "MG", "XA", "RF", "RTDOSE", "RTIMAGE"),
-    *("OCT", "OP", "OPT", "SM", "GM", "XC", "ES"),
+    *("MR", "PT", "NM", "US", "IVUS", "RTDOSE", "OCT", "OP", "OPT", "SM", "GM", "XC", "ES"),
+    *_RADIOGRAPHS,
 }
 _BATCH = 16  # files
 _FINEST = 8  # planes to the usual gap, however close two slices lie
@@ -31,13 +35,23 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
 
     Its grid is orthogonal and evenly spaced. Tilted or uneven frames are interpolated onto it.
     """
-    refuse_unplaced(frames)
-    if frames[0].header.get("Modality") == "SEG":
-        return _label_map(frames)
+    header = frames[0].header
+    with decoding(frames[0].path):
+        refuse_unplaced(frames)
+        if header.get("Modality") == "SEG":
+            return _label_map(frames)
+        shown = {str(frame.header.get("PhotometricInterpretation")) for frame in frames}
+        if len(shown) > 1 and any(name.startswith("MONOCHROME") for name in shown):
+            mixed = " and ".join(sorted(shown))
+            raise ValueError(f"the slices in {frames[0].path.parent} are a mix of {mixed}")
+        # In PET and the like, MONOCHROME1 is only a way to show them: their background stays 0.
+        inverted = shown == {"MONOCHROME1"} and header.get("Modality") in _RADIOGRAPHS
+        return describe(_on_a_grid(frames), Description(inverted=inverted))
+
+
+def _on_a_grid(frames: list[Frame]) -> sitk.Image:
     first = frames[0]
     name = first.path if first.path == frames[-1].path else first.path.parent
-    if len(frames) > 1 and not first.calibrated:
-        warnings.warn(f"The slices in {name} state no pixel size: took 1 mm.", stacklevel=3)
     direction = first.grid.direction
     positions = np.array([np.zeros(3) if f.position is None else f.position for f in frames])
     offsets = (positions - positions[0]) @ direction
@@ -49,7 +63,7 @@ def read_volume(frames: list[Frame]) -> sitk.Image:
     index = offsets / spacing
     index = np.where(abs(index - index.round()) * spacing <= tolerance, index.round(), index)
     start = np.floor(index.min(axis=0))
-    size = (np.ceil(index.max(axis=0)) - start + (*first.size, 1)).astype(int).tolist()
+    size = [int(n) for n in np.ceil(index.max(axis=0)) - start + (*first.size, 1)]
     grid = Grid(tuple(size), positions[0] + direction @ (start * spacing), spacing, direction)
     depth = first.header.get("BitsAllocated", 8) // 8
     check_size(name, size, depth * (1 if is_grey(first.header) else 3))
@@ -101,6 +115,11 @@ def refuse_unplaced(frames: list[Frame]) -> None:
             f"{path} ({kind_name(header)}) has {frame_count(header)} frames but no position for "
             "each, so it is not a volume"
         )
+    for frame in frames if len(frames) > 1 else ():
+        if not frame.calibrated:
+            raise ValueError(f"{frame.path} is part of a volume, but states no Pixel Spacing")
+        if frame.attribute("PlaneOrientationSequence", "ImageOrientationPatient") is None:
+            raise ValueError(f"{frame.path} is part of a volume, but states no Image Orientation")
     if len(frames) == 1 or header.get("Modality") == "SEG":
         return
     gaps = np.diff(np.array([frame.position for frame in frames]) @ frames[0].normal)
@@ -151,6 +170,9 @@ def _values(frames: list[Frame]) -> np.ndarray:
     by_file = dict(zip(headers, decoded, strict=True))
     stored = [by_file[frame.path][frame.index][frame.tile] for frame in frames]
 
+    for frame, plane in zip(frames, stored, strict=True):
+        if frame.slope == 0 and plane.any():  # An empty slice of a PET may have that slope.
+            raise ValueError(f"{frame.path} scales its values by 0, which would erase them")
     rescales = np.array([(frame.slope, frame.intercept) for frame in frames])
     if (rescales == (1, 0)).all():
         return np.stack(stored)
@@ -160,6 +182,8 @@ def _values(frames: list[Frame]) -> np.ndarray:
     if (rescales == rescales.round()).all() and stored[0].dtype.kind != "f":
         fits = (t for t in (np.int16, np.int32) if abs(ends + 0.5).max() < np.iinfo(t).max + 1)
         dtype = next(fits, np.float64)
+    if abs(ends).max() > np.finfo(np.float32).max:
+        dtype = np.float64
     values: np.ndarray = np.empty((len(frames), *stored[0].shape), dtype)
     for number, (slope, intercept) in enumerate(rescales.astype(dtype)):
         values[number] = stored[number].astype(dtype) * slope + intercept

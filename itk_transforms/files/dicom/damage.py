@@ -1,0 +1,59 @@
+"""Files that are cut short or damaged, which pydicom reads as far as it can."""
+
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydicom import Dataset
+from pydicom.dataelem import RawDataElement
+from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.uid import DeflatedExplicitVRLittleEndian
+
+_PIXEL_GROUP = 0x7FE0
+_UNDEFINED_LENGTH = 0xFFFFFFFF
+_ELEMENT_HEADER = 8  # bytes
+_MALFORMED = (
+    *(BytesLengthException, InvalidDicomError, EOFError, struct.error, zlib.error),
+    *(ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError),
+)
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Turn what a malformed element raises into a ValueError that names the file.
+
+    pydicom decodes an element when it is first used, so this surrounds the use of a header too.
+    Its remarks on values that bend the standard are dropped: they quote the patient's details.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="pydicom|highdicom")
+        try:
+            yield
+        except _MALFORMED as error:
+            raise damaged(path, error) from None
+
+
+def damaged(path: Path, cause: object) -> ValueError:
+    return ValueError(f"{path} is truncated or damaged: {' '.join(str(cause).split())}")
+
+
+def ends_inside_an_element(path: Path, header: Dataset) -> bool:
+    """Whether a file that was just read holds less than its elements declare.
+
+    Whatever follows whole pixels is padding. pydicom itself finds the cut in an element of
+    undefined length, and zlib in a deflated file.
+    """
+    if not header or header.file_meta.TransferSyntaxUID == DeflatedExplicitVRLittleEndian:
+        return False
+    tags = list(header.keys())  # in the file's order
+    pixels = [tag for tag in tags if tag >> 16 == _PIXEL_GROUP]
+    last = header.get_item((pixels or tags)[-1], keep_deferred=True)
+    if not isinstance(last, RawDataElement) or last.length == _UNDEFINED_LENGTH:
+        return False
+    left = path.stat().st_size - last.value_tell - last.length
+    if pixels or not 0 < left < _ELEMENT_HEADER:
+        return left < 0
+    return any(path.read_bytes()[-left:])  # Zeros are padding.
