@@ -111,6 +111,15 @@ def test_hdf5_that_declares_values_which_it_does_not_hold(chunks):
         read_transform("affine.h5")
 
 
+def test_hdf5_whose_heap_of_strings_is_damaged():
+    content = bytearray(sample("affine.h5").read_bytes())
+    first_object = content.index(b"GCOL") + 16
+    content[first_object : first_object + 16] = bytes(16)
+    Path("affine.h5").write_bytes(content)
+    with pytest.raises(ValueError, match="TransformType is damaged"):
+        read_transform("affine.h5")
+
+
 def test_hdf5_in_the_other_byte_order_and_itks_older_spelling():
     with h5py.File(sample("composite.h5"), "a") as file:
         for group in file["TransformGroup"].values():

@@ -281,6 +281,7 @@ PLANE = Rotation.from_rotvec([0, 0, 0.4]).as_matrix()[:2, :2]
         ("MatrixOffsetTransformBase", [*SHEARED.flat, *OFFSET], SHEARED),
         ("ScalableAffineTransform", [*SHEARED.flat, *OFFSET], SHEARED),
         ("FixedCenterOfRotationAffineTransform", [*SHEARED.flat, *OFFSET], SHEARED),
+        ("FixedCenterOfRotationAffineTransform", [*SHEARED.flat, *OFFSET, 0, 0, 0], SHEARED),
         ("CenteredAffineTransform", [*SHEARED.flat, *CENTRE, *OFFSET], SHEARED),
         ("CenteredEuler3DTransform", [*ANGLES, *CENTRE, *OFFSET], MATRIX),
         ("QuaternionRigidTransform", [*TURN.as_quat(), *OFFSET], MATRIX),
@@ -333,8 +334,10 @@ def test_elastix_stages_that_were_saved_one_by_one():
 
 
 def test_an_elastix_stage_does_not_act_twice():
-    with pytest.raises(ValueError, match="would act twice"):
-        read_transform(elastix_shift("0.txt", [7, 4, 0]), elastix_shift("1.txt", OFFSET, "0.txt"))
+    shutil.copy(elastix_shift("0.txt", [7, 4, 0]), "copy.txt")
+    for first in "0.txt", "copy.txt":
+        with pytest.raises(ValueError, match="would act twice"):
+            read_transform(first, elastix_shift("1.txt", OFFSET, "0.txt"))
 
 
 def test_a_copy_of_elastixs_folder_does_not_build_on_a_later_run():

@@ -28,37 +28,57 @@ _INITIAL = ("InitialTransformParameterFileName", "InitialTransformParametersFile
 _NONE = "NoInitialTransform"
 
 
-def read(path: Path, listed_before: Path | None = None, later: tuple[Path, ...] = ()) -> Transform:
+def read(path: Path, listed_before: Path | None = None) -> Transform:
     """The whole chain that ends in this file.
 
-    `listed_before` is a file of elastix that the user lets act just before this one, and `later`
-    are the files that led here.
+    `listed_before` is a file of elastix that the user lets act just before this one.
     """
-    file = Parameters(path)
-    own = _own(file)
-    _check_directions(file, own)
+    files = _stages(path)
+    stages = [_own(file) for file in files]
+    for file, stage in zip(files, stages, strict=True):
+        _check_directions(file, stage)
+    if not _initial(files[0]):  # So ITKElastix marks a stage whose forerunner is only in memory.
+        can_be_listed = not any(map(_is_added, files))
+        if not (listed_before and can_be_listed):
+            advice = ", or list the files of all stages, from the first on" if can_be_listed else ""
+            raise ValueError(
+                f"{files[0].path.name} builds on an earlier stage, but does not name its file. "
+                f"Put that name in its {_INITIAL[0]}{advice}"
+            )
+    if listed_before and stages[:-1]:
+        listed = _own(Parameters(listed_before)).to_json()
+        if any(stage.to_json() == listed for stage in stages[:-1]):
+            raise ValueError(
+                f"it includes the stage in {listed_before.name}, which would act twice. Give only "
+                "the last stage's file"
+            )
+    whole = stages[0]
+    for file, stage in zip(files[1:], stages[1:], strict=True):
+        if not _is_added(file):
+            whole = chain(whole, stage)
+        elif isinstance(whole, Affine):
+            whole = splines.added(whole, stage)
+        else:
+            raise ValueError("it is added to a deformable one; have transformix write the field")
+    return whole
+
+
+def _stages(path: Path) -> list[Parameters]:
+    """This file and those that it builds on, in the order in which they act."""
+    files = [Parameters(path)]
+    while (name := _initial(files[0])) not in (_NONE, ""):
+        taken = tuple(file.path.resolve() for file in files)
+        files.insert(0, Parameters(files[0].file(name, taken)))
+    return files
+
+
+def _initial(file: Parameters) -> str:
     names = [file.word(key) for key in _INITIAL if key in file.values] or [_NONE]
-    if (name := next(filter(None, names), "")) == _NONE:
-        return own
-    is_added = file.choice("HowToCombineTransforms", "compose", "add") == "add"
-    if not name:  # So ITKElastix marks each stage after the first, which it keeps in memory.
-        if listed_before and not is_added:
-            return own
-        advice = "" if is_added else ", or list the files of all stages, from the first on"
-        raise ValueError(
-            f"{path.name} builds on an earlier stage, but does not name its file. Put that name in "
-            f"its {_INITIAL[0]}{advice}"
-        )
-    later = (*later, path.resolve())
-    earlier = file.file(name, later)
-    if listed_before and earlier.samefile(listed_before):
-        raise ValueError(f"it includes {earlier.name}, which would act twice. Give only the last")
-    initial = read(earlier, later=later)
-    if not is_added:
-        return chain(initial, own)
-    if not isinstance(initial, Affine):
-        raise ValueError("it is added to a deformable transform; have transformix write the field")
-    return splines.added(initial, own)
+    return next(filter(None, names), "")
+
+
+def _is_added(file: Parameters) -> bool:
+    return file.choice("HowToCombineTransforms", "compose", "add") == "add"
 
 
 def _check_directions(file: Parameters, own: Transform) -> None:

@@ -21,6 +21,7 @@ _TEXT = re.compile(rb"#Insight Transform File|(?m:^)[ \t]*Transform: *\w+_(doubl
 _MATLAB = re.compile(rb".{20}\w+_(double|float)(_\d)+\0", re.DOTALL)  # a matrix named by its class
 _MATLAB_TYPES = {0: "<f8", 10: "<f4", 1000: ">f8", 1010: ">f4"}  # of a version 4 MAT-file
 _MATLAB_HEADER = 20  # bytes: type, rows, columns, whether it is complex, the name's length
+_HEAP_HEADER = 16  # bytes, of an HDF5 heap and of each object in it
 _KEYS = ("Parameters", "FixedParameters")
 
 
@@ -132,4 +133,30 @@ def _stored(dataset: Any) -> np.ndarray:
     if held < dataset.size:
         raise ValueError(f"its {dataset.name} declares {dataset.size} values, but holds {held}")
     check_size("the transform", dataset.shape, 8)
+    if dataset.dtype.hasobject:
+        _check_string(dataset)
     return np.asarray(dataset[()])
+
+
+def _check_string(dataset: Any) -> None:
+    """A string lies in a "global heap", and HDF5 never returns from walking a damaged one."""
+    import h5py
+
+    if dataset.size != 1 or not h5py.check_string_dtype(dataset.dtype):
+        raise ValueError(f"its {dataset.name} is neither numbers nor one string")
+    if (offset := dataset.id.get_offset()) is None:  # It is not laid out as ITK does it.
+        return
+    with Path(dataset.file.filename).open("rb") as file:
+
+        def fields(layout: str, position: int) -> tuple[int, ...]:
+            file.seek(position)
+            return struct.unpack(layout, file.read(struct.calcsize(layout)))
+
+        length, heap = fields("<IQ", offset)
+        position, end = heap + _HEAP_HEADER, heap + fields("<8xQ", heap)[0]
+        while position + _HEAP_HEADER <= end:
+            index, size = fields("<H6xQ", position)  # Object 0 is the free space, with its header.
+            step = _HEAP_HEADER + 8 * math.ceil(size / 8) if index else size
+            if not 0 < step <= end - position or length > end - heap:
+                raise ValueError(f"its {dataset.name} is damaged")
+            position += step

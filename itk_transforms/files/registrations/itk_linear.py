@@ -60,6 +60,8 @@ def linear(kind: str, dimension: int, parameters: Floats, fixed: Floats) -> Tran
         _require(count + dimension, parameters, f"{kind}'s parameters")
         first, centre, translation = np.split(parameters, [count - dimension, count])
         parameters, fixed = np.r_[first, translation], np.r_[centre, fixed[dimension:]]
+    elif kind.startswith("FixedCenter") and len(parameters) == count + dimension:
+        parameters = parameters[:count]  # ITK saves room for a centre, which it never uses.
     elif kind == "ScaleLogarithmicTransform":
         parameters = np.exp(parameters)
     _require(count, parameters, f"{kind}'s parameters")

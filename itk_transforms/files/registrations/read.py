@@ -111,7 +111,8 @@ def _head(path: Path) -> bytes:
 def _read(path: Path, before: Path | None) -> Transform:
     if path.is_dir():
         raise ValueError(f"it is a folder; {_EXPECTED}")
-    head = _head(path)
+    if not (head := _head(path)):
+        raise ValueError("it is empty")
     if image_suffix(path):
         return fields.read(path)
     if path.suffix.lower() == ".json" or head.lstrip().startswith(b"{"):
