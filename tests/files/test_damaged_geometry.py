@@ -193,7 +193,10 @@ def test_a_long_table_that_was_cut_among_its_coordinates(monkeypatch):
         ("old.text.vtk", b"\n4 2 3", b"\n400000000 2 3", "not as many as it says"),
         ("old.text.vtk", b"\n4 2 3", b"\n4 2 30000", "not among its points"),
         ("a.vtp", b'NumberOfPoints="6"', b'NumberOfPoints="60000000000"', "too short"),
+        ("a.vtu", b"_AQAAAACA", b"_/////wCA", "too short"),
+        ("binary.vtk", b"Version 5.1", b"Version 99999999999999", "no VTK header"),
         ("binary.ply", b"face 3", b"face 30000000000", "ends before"),
+        ("a.obj", b"51.848", b"1e308", "too large for a coordinate"),
         ("text.ply", b"face 3", b"face 4", "ends before"),
         ("a.trk", struct.pack("<3i", 3, 2, 1000), struct.pack("<3i", 2, 2, 1000), "announces 2"),
         ("a.trk", struct.pack("<2i", 1000, 2), struct.pack("<2i", 1000, 2**30), "ends before"),
@@ -205,6 +208,19 @@ def test_a_false_declaration_is_refused(name, old, new, cause):
     path.write_bytes(path.read_bytes().replace(old, new))
     with pytest.raises(ValueError, match=cause):
         carried(path)
+
+
+@pytest.mark.parametrize("mode", ["raw", "base64", "inline"])
+@pytest.mark.parametrize(("order", "bits"), [(0, 64), (1, 32)])
+def test_every_layout_of_compressed_xml_is_carried(mode, order, bits):
+    reader = vtk.vtkXMLPolyDataReader(file_name=str(valid("a.vtp")))
+    writer = vtk.vtkXMLPolyDataWriter(file_name="b.vtp", byte_order=order, header_type=bits)
+    writer.SetInputConnection(reader.GetOutputPort())
+    writer.SetEncodeAppendedData(mode == "base64")
+    if mode == "inline":
+        writer.SetDataModeToBinary()
+    writer.Write()
+    assert carried(Path("b.vtp")) == carried(Path("a.vtp"))
 
 
 def test_a_vtk_of_the_wrong_byte_order_is_named():

@@ -108,7 +108,7 @@ def _legacy(path: Path, head: bytes) -> tuple[Any, Any]:
     """A reader of every array, and a writer of the same title, encoding and version."""
     from vtkmodules.vtkIOLegacy import vtkDataSetReader, vtkDataSetWriter
 
-    if not (header := re.match(rb"# vtk DataFile Version (\d).*\n(.*?)\r?\n\s*(\w+)", head)):
+    if not (header := re.match(rb"# vtk DataFile Version (\d)\.\d.*\n(.*?)\r?\n\s*(\w+)", head)):
         raise ValueError("it has no VTK header")
     is_binary = header[3].upper() == b"BINARY"
     vtk_checks.check_legacy(path.read_bytes(), int(header[1]), is_binary)

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.carry.route import Route
-from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.files.landmarks.listing import Listing, check_range
 from itk_transforms.files.landmarks.spaces import imageless, to_lps
 from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.arrays import Floats
@@ -63,6 +63,7 @@ class Passage:
 
     def route_of(self, listing: Listing, points: Floats, arriving: str | None = None) -> Route:
         """The same for a listing's points. They come back in their space, or in `arriving`."""
+        check_range(points)
         sample = _sample(points)
         space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
         arriving, width = arriving or space, points.shape[1]

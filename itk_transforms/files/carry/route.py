@@ -56,6 +56,7 @@ class Route:
 
 def scaled_like(vectors: Floats, others: Floats) -> Floats:
     """The vectors with the others' lengths; zero where they have no direction."""
-    own, wanted = (np.sqrt(np.einsum("ni,ni->n", v, v))[:, None] for v in (vectors, others))
-    scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
+    with np.errstate(over="ignore", invalid="ignore"):  # A normal that was no number stays so.
+        own, wanted = (np.sqrt(np.einsum("ni,ni->n", v, v))[:, None] for v in (vectors, others))
+        scaled: Floats = vectors * np.divide(wanted, own, out=np.zeros_like(own), where=own > 0)
     return scaled

@@ -3,6 +3,7 @@
 import re
 import struct
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -65,7 +66,7 @@ def _check_trk(content: bytes) -> None:
     at = header_2_dtype.itemsize
     if not content.startswith(b"TRACK") or len(content) < at:
         raise ValueError("it has no whole header of TrackVis")
-    order = "<" if content[at - 4 : at] == struct.pack("<i", at) else ">"
+    order: Literal["<", ">"] = "<" if content[at - 4 : at] == struct.pack("<i", at) else ">"
     header = np.frombuffer(content, header_2_dtype.newbyteorder(order), 1)[0]
     if header["version"] == 1 or header["voxel_to_rasmm"][3, 3] == 0:
         raise ValueError(

@@ -1,5 +1,6 @@
 """What a VTK file declares, against what it holds. VTK trusts the counts, and crashes on them."""
 
+import base64
 import math
 import re
 from typing import Any
@@ -13,6 +14,7 @@ _COUNTS = re.compile(
     rb"|[!-~]++ (-?\d++) (-?\d++) [A-Z]{3})"
 )
 _LETTER = re.compile(rb"[A-Z]")
+_LARGE_BLOCK = 2**26  # bytes that a writer may give a block, however short its array is
 _MOST_COMPRESSION = 1000  # zlib's limit, which real coordinates are far from
 
 
@@ -63,9 +65,41 @@ def check_xml(content: bytes) -> None:
     """Before a .vtp or .vtu file is read."""
     if b"</VTKFile>" not in content[-1024:]:
         raise ValueError("it does not end with </VTKFile>, so it may have been cut short")
-    for found in re.finditer(rb'NumberOf\w+="\s*(-?\d+)\s*"', content):
+    appended = re.search(rb"<AppendedData([^>]*)>\s*_", content)
+    xml = content[: appended.start()] if appended else content
+    for found in re.finditer(rb'NumberOf\w+="\s*(-?\d+)\s*"', xml):
         if not 0 <= int(found[1]) <= _MOST_COMPRESSION * len(content):
             raise _too_short(found[0])
+    if not (root := re.search(rb'<VTKFile[^>]*compressor="vtk[^>]*>', xml)):
+        return
+    size = np.dtype(np.uint64 if b"UInt64" in root[0] else np.uint32)
+    size = size.newbyteorder(">" if b"BigEndian" in root[0] else "<")
+    for array in re.finditer(rb"<(?:Data)?Array([^>]*)>\s*", xml):
+        if appended and (offset := re.search(rb'offset="\s*(\d+)', array[1])):
+            _check_blocks(content, appended.end() + int(offset[1]), size, b"raw" in appended[1])
+        elif b'format="binary"' in array[1] and content[array.end()] != ord("<"):
+            _check_blocks(content, array.end(), size, is_raw=False)
+
+
+def _check_blocks(content: bytes, at: int, size: np.dtype, is_raw: bool) -> None:
+    """A compressed array starts with its number of blocks, the unpacked size of each and of the
+    last, and then each one's packed size.
+    """
+
+    def numbers(count: int) -> list[int]:
+        length = count * size.itemsize
+        if is_raw:
+            data = content[at : at + length]
+        else:
+            data = base64.b64decode(content[at : at + 4 * math.ceil(length / 3)])
+        if len(data) < length:
+            raise _too_short(b"a compressed array")
+        return list(map(int, np.frombuffer(data, size, count)))
+
+    blocks, each, last = numbers(3)
+    packed, unpacked = sum(numbers(3 + blocks)[3:]), max(each, last) if blocks else 0
+    if packed > len(content) or unpacked > max(_MOST_COMPRESSION * len(content), _LARGE_BLOCK):
+        raise _too_short(b"a compressed array")
 
 
 def check_mesh(mesh: Any) -> None:

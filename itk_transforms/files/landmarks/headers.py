@@ -84,6 +84,8 @@ class Header:
             for axes in self._known():
                 others.update(axes.columns)
         others.difference_update(*(axes.columns for axes in sides))
+        if sides[0].letters == "lps" and len(others) == 2:
+            return []  # A section's points keep their pixels when they arrive in the volume.
         return [self.row.cells[column] for column in sorted(others)]
 
     def spaces(self, axes: Axes, unit: str) -> tuple[tuple[str, ...], str | None]:

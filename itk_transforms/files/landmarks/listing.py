@@ -20,6 +20,7 @@ from itk_transforms.points.landmarks import Landmarks
 Mark: TypeAlias = Literal["", "trusted", "excluded", "automatic"]
 _RIVAL = 0.8  # of the points that the best reading puts inside the image keep another in question
 _CLEAR, _FEWEST = 0.9, 4  # The share, and the number, of points in tissue that settle a reading.
+_FARTHEST = 1e15  # far beyond any specimen in any unit: a metre is 1e10 Å
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Listing:
         """Which of `SPACES` the numbers are in: the user's word, the file's, or the image's."""
         if wanted is None:
             with self._naming_the_file():
-                return self._settle(Landmarks(np.array(self.values)).points, image)
+                return self._settle(self._points(), image)
         space = checked_space(wanted)
         if space == "index1" and any(self.offsets):
             raise ValueError(
@@ -65,8 +66,12 @@ class Listing:
         """The points in LPS, given which of `SPACES` they are in."""
         grid = None if image is None else Grid.of(image)
         with self._naming_the_file():
-            values = Landmarks(np.array(self.values)).points
-            return Landmarks(to_lps(values, space, grid), tuple(self.labels))
+            return Landmarks(to_lps(self._points(), space, grid), tuple(self.labels))
+
+    def _points(self) -> Floats:
+        points = Landmarks(np.array(self.values)).points
+        check_range(points)
+        return points
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -106,6 +111,13 @@ class Listing:
         if len(left) > 1:
             raise _ask(left)
         return left[0]
+
+
+def check_range(points: Floats) -> None:
+    """Refuse numbers that only a damaged file has, before any arithmetic overflows."""
+    far = points[(points > _FARTHEST) | (points < -_FARTHEST)]
+    if len(far := far[np.isfinite(far)]):
+        raise ValueError(f"{far[0]:g} is too large for a coordinate: is the file damaged?")
 
 
 def _ask(spaces: Sequence[str]) -> ValueError:

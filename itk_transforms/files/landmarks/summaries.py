@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank
 from itk_transforms.points.arrays import Floats
 
-_STATISTICS: dict[str, Callable[[Floats], float]] = {
+_STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "total": np.sum,
     "sum": np.sum,
     "mean": np.mean,
