@@ -10,13 +10,24 @@ Kind: TypeAlias = Literal[
     "no consensus",
     "not refined",
     "crossing",
+    "not met",
+    "contradicted",
+    "corrected",
     "used",
     "accuracy",
     "rejected",
     "swapped",
     "note",
 ]
-_SERIOUS = ("mirrored", "zoomed", "many rejected", "no consensus", "not refined", "crossing")
+_SERIOUS = (
+    "mirrored",
+    "zoomed",
+    "many rejected",
+    "no consensus",
+    "not refined",
+    "crossing",
+    "not met",
+)
 
 
 @dataclass(frozen=True)

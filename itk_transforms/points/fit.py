@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.points import notes
 from itk_transforms.points.arrays import Floats, distinct, radius, rank
+from itk_transforms.points.corrections import SHORTFALL, with_unmet_named
 from itk_transforms.points.landmarks import Landmarks, pair
 from itk_transforms.points.mapping import Mapping, Verdicts, carried
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
@@ -15,20 +16,23 @@ from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.ard import has_enough
 from itk_transforms.points.process.calibration import click_variances
 from itk_transforms.points.process.correction import local_posterior, predicts_better
+from itk_transforms.points.process.holding import Evidence, holding, in_the_way, points_to_hold
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
 from itk_transforms.points.process.unfolding import unfolded
 from itk_transforms.points.robust.mistakes import find_swaps
-from itk_transforms.points.robust.selection import select
+from itk_transforms.points.robust.selection import Selection, select
 from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.estimate import Estimate, Reframed
 
 _MEETING_NOISE = 1e-5  # RMS radii. Pairs that send one point to several places meet at their mean.
 _FIRMEST = 1 / 100  # The least variance of a trusted pair, as a share of a typical click's.
 # RMS radii: the scale of the error that matches share, where no click or image shows it. Matches in
 # lungs, livers, brains, retinas and stained sections have 0.4% to 2%.
 _SHARED_ERROR = 0.015
+_MOST_EVIDENCE = 2000  # Pairs of each earlier fit that a correction is checked against.
 
 
 def fit(
@@ -51,8 +55,8 @@ def fit(
         fixed, moving: Points in LPS, (N, 2) or (N, 3); or (N, 2) on a section and (N, 3) in a
             volume. Two `Landmarks` are paired first, by label where their labels identify them.
         model: "deformable", or "rigid", "similarity" or "affine".
-        initial: A transform for the pairs to correct: around themselves, or everywhere if they
-            show a common error.
+        initial: A transform for the pairs to correct: around themselves, sparing what it was sure
+            of, or everywhere if they show a common error.
         reach: The distance from the fixed points beyond which `initial` is left as it is.
         kernel: "multiscale" needs no settings and never folds. "ard" is the model of Yu et al.
         outliers: The estimator that starts the search for wrong pairs, or "none" to keep all.
@@ -108,14 +112,28 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
     # 2. Learn the prior from them, and take the posterior's mean.
     posterior = _posterior(used, options, selection.posterior)
     steps: tuple[Transform, ...]
+    held = pairs.moving[:0]
     if isinstance(posterior, Posterior) and options.kernel == "multiscale":
+        evidence = None
         if initial:
             reach = options.reach and options.reach * _least_stretch(initial, given.fixed)
-            local = local_posterior(used.fixed, used.moving, used.variances, reach)
-            posterior = posterior if not reach and predicts_better(posterior, local) else local
+            local = _local(used, initial, reach)
+            if reach or not _shows_common_error(posterior, local, initial, given[rows[inliers]]):
+                selection = _with_corrections(selection)
+                if (selection.inliers != inliers).any():
+                    inliers, used = selection.inliers, selection.pairs[selection.inliers]
+                    local = _local(used, initial, reach)
+                posterior = local
+                evidence = None if reach else _evidence(initial, given[rows[inliers]])
         if used.noise is None and (posterior.prior.is_local or can_learn(used.fixed)):
             posterior = _reweighted(posterior, used)
-        steps, unmet = unfolded(posterior)
+        if evidence:
+            prior, held = points_to_hold(posterior, evidence)
+            posterior = prior.given(posterior.fixed, posterior.moving, posterior.variances)
+        if used.noise is None and posterior.prior.is_local:
+            posterior = _insisting(posterior, held)
+        steps, unmet = unfolded(holding(posterior, held))
+        unmet = unmet[: len(used)]
         findings += notes.on_crossing(given, rows[inliers][unmet])
     else:
         steps = (posterior.mean(),)
@@ -134,7 +152,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         swaps=tuple(sorted((first, second) for first, second in swaps)),
     )
     shared = _SHARED_ERROR * radius(used.moving) if used.automatic.any() else 0.0
-    return Mapping(
+    mapping = Mapping(
         initial=initial,
         steps=steps,
         pairs=replace(given, noise=np.sqrt(variances)[copies]),
@@ -144,7 +162,58 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         options=options,
         findings=tuple(findings),
         shared_variance=shared**2,
+        held=held,
     )
+    return with_unmet_named(mapping) if initial else mapping
+
+
+def _local(pairs: Pairs, initial: Transform, reach: float | None) -> Posterior:
+    guided = isinstance(initial, Estimate) or bool(pairs.automatic.any())
+    return local_posterior(pairs.fixed, pairs.moving, pairs.variances, reach, guided=guided)
+
+
+def _shows_common_error(
+    everywhere: Posterior, local: Posterior, initial: Transform, pairs: Pairs
+) -> bool:
+    """Whether to correct the whole image. Clicks on one part of it do not speak for the rest."""
+    if not predicts_better(everywhere, local):
+        return False
+    evidence = _evidence(initial, pairs)
+    return evidence is None or evidence.lies_among(local.fixed)
+
+
+def _with_corrections(selection: Selection) -> Selection:
+    """Take back each rejected click that no accepted one is in the way of.
+
+    A local correction differs from the other pairs by its nature, so that is no sign of a mistake.
+    """
+    pairs, inliers = selection.pairs, selection.inliers.copy()
+    if pairs.automatic.any():
+        return selection
+    accepted = pairs.fixed[inliers]
+    for row in np.flatnonzero(~inliers):
+        inliers[row] = not in_the_way(accepted, pairs.fixed[row], pairs.moving[row]).any()
+    return replace(selection, inliers=inliers)
+
+
+def _evidence(initial: Transform, clicks: Pairs) -> Evidence | None:
+    """The pairs that an earlier mapping rests on. New matches replace them, and need none."""
+    if not isinstance(initial, Mapping) or clicks.automatic.any():
+        return None
+    points = _accepted_points(initial)
+    return Evidence(initial(points), initial.uncertainty(points), initial.uncertainty(clicks.fixed))
+
+
+def _accepted_points(transform: Transform) -> Floats:
+    """The fixed points that a transform was fitted to, and those of the fits that it corrects."""
+    if isinstance(transform, Reframed):
+        return transform.before.inverse(_accepted_points(transform.estimate))
+    if not isinstance(transform, Mapping):
+        return np.zeros((0, transform.dimension))
+    # After the dense stage, `rows` holds only the clicks, while the matches are inliers too.
+    own = transform.fixed[transform.inliers]
+    own = own[:: len(own) // _MOST_EVIDENCE + 1]
+    return np.r_[own, _accepted_points(transform.initial)] if transform.initial else own
 
 
 def _posterior(
@@ -176,6 +245,16 @@ def _reweighted(posterior: Posterior, pairs: Pairs) -> Posterior:
         own[:], firm[:] = typical, _FIRMEST * typical
     variances = np.full(pairs.moving.shape, np.where(pairs.trusted, firm, own)[:, None])
     return posterior.prior.given(pairs.fixed, pairs.moving, variances)
+
+
+def _insisting(local: Posterior, held: Floats) -> Posterior:
+    """The same correction, with the clicks that it would fall short of made firm."""
+    asked = np.linalg.norm(local.moving - local.fixed, axis=1)
+    left = np.linalg.norm(local.moving - holding(local, held).mean().map(local.fixed), axis=1)
+    short = left > SHORTFALL / 2 * asked.max()
+    firm = _FIRMEST * local.prior.kernels[0].noise_variance
+    variances = np.where(short[:, None], firm, local.variances)
+    return local.prior.given(local.fixed, local.moving, variances) if short.any() else local
 
 
 def _least_stretch(transform: Transform, points: Floats) -> float:

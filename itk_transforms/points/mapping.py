@@ -15,6 +15,7 @@ from itk_transforms.points.grid import Canvas
 from itk_transforms.points.options import KernelName, Options, Outliers
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.calibration import POOLING, HeldOutErrors, squared_radius
+from itk_transforms.points.process.holding import held_alone, holding
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
@@ -70,6 +71,7 @@ class Mapping(Estimate):
         shared_variance: The squared scale, per axis, of the error that neighbouring automatic pairs
             share. Their leave-one-out cannot see it, so `uncertainty` adds it. The user's pairs
             do see it, and take over as they grow in number.
+        held: The places, after `initial`, that it was sure of and that a correction holds still.
     """
 
     initial: Transform | None
@@ -84,6 +86,7 @@ class Mapping(Estimate):
     spaces: dict[str, str] = field(default_factory=dict)
     pooling: float | None = POOLING
     shared_variance: float = 0.0
+    held: Floats = field(default_factory=lambda: np.zeros(0))
 
     @cached_property
     def parts(self) -> tuple[Transform, ...]:
@@ -137,7 +140,7 @@ class Mapping(Estimate):
         errors, spread = held_out(draft.posterior, there, moving, self.noise**2, used)
         distances, expected = np.linalg.norm(errors, axis=1), np.sqrt(spread.mean(axis=1))
         verdicts = replace(self.verdicts, leave_one_out=distances, expected=expected)
-        return replace(draft, steps=(draft.posterior.mean(),), verdicts=verdicts)
+        return replace(draft, steps=(draft._posterior_with_held.mean(),), verdicts=verdicts)
 
     @cached_property
     def posterior(self) -> Posterior | LinearPosterior:
@@ -240,14 +243,22 @@ class Mapping(Estimate):
         assert isinstance(self.initial, Estimate)
         return self.initial
 
+    @cached_property
+    def _posterior_with_held(self) -> Posterior | LinearPosterior:
+        posterior = self.posterior
+        return holding(posterior, self.held) if isinstance(posterior, Posterior) else posterior
+
     def _variances(self, points: Floats) -> tuple[Floats, Floats | None]:
         """The posterior's; and, after a local correction of an estimate, the share of that
         estimate's own variance that is left at each point.
         """
         there, prior = self.before_steps(points), self.prior
-        variances = self.posterior.predict(there)[1]
+        variances = self._posterior_with_held.predict(there)[1]
         if isinstance(self.initial, Estimate) and isinstance(prior, Prior) and prior.is_local:
-            return variances, variances.mean(axis=1) / prior.kernels[0].diagonal(there)
+            without_clicks = prior.kernels[0].diagonal(there)
+            if len(self.held):
+                without_clicks = held_alone(prior, self.held).predict(there)[1].mean(axis=1)
+            return variances, variances.mean(axis=1) / without_clicks
         return variances, None
 
 

@@ -32,10 +32,10 @@ MATCHES_ALONE = Finding(
 def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Iterator[Finding]:
     """What the places of the fixed points leave open. See `Pairs.distinct` for the rows."""
     if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(pairs)))):
-        yield _naming(pairs, repeats, "note", "Pairs that repeat an earlier one count once")
+        yield naming(pairs, repeats, "note", "Pairs that repeat an earlier one count once")
     places = distinct(pairs.fixed[rows])[1]
     if len(shared := rows[np.bincount(places)[places] > 1]):
-        yield _naming(pairs, shared, "note", "Pairs that share a fixed point cannot all be met")
+        yield naming(pairs, shared, "note", "Pairs that share a fixed point cannot all be met")
     if pairs.automatic.all():
         yield MATCHES_ALONE
     if correcting:
@@ -82,11 +82,12 @@ def on_selection(
 def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:
     if len(unmet):
         kind: Kind = "note" if pairs.automatic[unmet].all() else "crossing"
-        yield _naming(
+        yield naming(
             pairs, unmet, kind, "These pairs cross or merge, so no warp meets them without folding"
         )
 
 
-def _naming(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
+def naming(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
+    """A finding that ends with the labels of these pairs."""
     chosen = tuple(sorted(rows.tolist()))
     return Finding(kind, f"{text}: {listed(pairs.labels[row] for row in chosen)}.", chosen)

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.points.arrays import radius
+from itk_transforms.points.corrections import corrections, stands_alone
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.wording import counted
 
 _MOST_NAMED = 50
+_MOST_CORRECTIONS = 10  # That get a sentence each.
 _ROUNDING = 1e-8  # RMS radii.
+
+NOT_MEASURED = "Accuracy is not measured: that takes landmarks that took no part in the correction."
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,11 @@ class Accuracy:
 
 
 def accuracy(mapping: Mapping) -> Accuracy | None:
-    """None if there is nothing to tell it by. Matches share their errors, and do not count."""
-    rows = np.flatnonzero(mapping.inliers & ~mapping.automatic & np.isfinite(mapping.leave_one_out))
+    """None if there is nothing to tell it by. Matches share their errors, and do not count.
+    Nor do local corrections, whose leave-one-out distance is only their own size.
+    """
+    telling = mapping.inliers & ~mapping.automatic & ~stands_alone(mapping)
+    rows = np.flatnonzero(telling & np.isfinite(mapping.leave_one_out))
     if not len(rows):
         return None
     distances = mapping.leave_one_out[rows]
@@ -39,12 +47,24 @@ def summarise(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[Fi
     used, matches = (mapping.inliers & own).sum(), (mapping.inliers & ~own).sum()
 
     def length(distance: float) -> str:
+        distance = 0 if distance < _ROUNDING * np.abs(mapping.moving).max() else distance
         digits = np.format_float_positional(distance / scale, 3, fractional=False, trim="-")
         return f"{digits} {unit}"
 
-    counts = [f"{used} of {own.sum()} pairs"] * bool(own.any())
-    counts += [f"{matches} image matches"] * bool(matches)
+    counts = [f"{used} of {own.sum()} pairs"] if own.any() else []
+    if matches:
+        counts.append(f"{matches} image matches")
     found = [Finding("used", f"Used {' and '.join(counts) or 'the images alone'}.")]
+    clicks = [click for click in corrections(mapping) if mapping.inliers[click.row]]
+    clicks.sort(key=lambda click: (click.met, -click.moved))
+    for click in clicks[:_MOST_CORRECTIONS]:
+        text = f"Click {labels[click.row]} was {'met' if click.met else 'not met'}: its place "
+        text += f"moved by {length(click.moved)}, and is {length(click.left)} from the click."
+        found.append(Finding("corrected", text, (click.row,)))
+    if rest := clicks[_MOST_CORRECTIONS:]:
+        text = f"Of {counted(len(rest), 'more click')}, {sum(click.met for click in rest)} met: "
+        text += f"the largest move is {length(max(click.moved for click in rest))}."
+        found.append(Finding("corrected", text, tuple(click.row for click in rest)))
     if measured := accuracy(mapping):
         text = f"Leave-one-out distance: mean {length(measured.mean)}, "
         text += f"largest {length(measured.largest)} ({labels[measured.worst]})."

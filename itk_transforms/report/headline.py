@@ -7,6 +7,7 @@ import numpy as np
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.summary import advice, cautions, mean_dice, problems
 from itk_transforms.images.evaluation.units import length
+from itk_transforms.points.corrections import corrections
 from itk_transforms.points.summary import accuracy, summarise
 from itk_transforms.report.markup import Content, Html, tag
 from itk_transforms.wording import counted, figure
@@ -18,7 +19,7 @@ def headline(evaluation: Evaluation, notes: Sequence[str]) -> Content:
     serious, lines = problems(evaluation), [*notes, *cautions(evaluation)]
     if mapping := evaluation.mapping:
         findings = summarise(mapping, *evaluation.unit())
-        for kind in "rejected", "swapped", "note":
+        for kind in "corrected", "rejected", "contradicted", "swapped", "note":
             lines += [finding.text for finding in findings if finding.kind == kind][:_MOST_LINES]
     items = [tag("li", line) for line in dict.fromkeys([*lines, *advice(evaluation)])]
     tiles = _tiles(evaluation, "" if serious else "good")
@@ -41,6 +42,9 @@ def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Htm
     if count := int((~mapping.inliers & ~mapping.automatic).sum()):
         verbs = "pairs look wrong and were" if count > 1 else "pair looks wrong and was"
         return tag("h1.check", f"Registered; {count} {verbs} left out")
+    if (clicks := corrections(mapping)) and all(click.met for click in clicks):
+        met = "the click was" if len(clicks) == 1 else f"all {len(clicks)} clicks were"
+        return tag("h1", f"Corrected, and {met} met: look through the slices")
     if has_notes or not accuracy(mapping):
         return tag("h1.check", "Registered, with something to check")
     return tag("h1.good", "Registered: no pair was rejected, and the warp does not fold")
@@ -49,20 +53,27 @@ def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Htm
 def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
     mapping, jacobian = evaluation.mapping, evaluation.jacobian
     yield _accuracy(evaluation)
+    if clicks := corrections(mapping) if mapping else []:
+        met, moved = sum(click.met for click in clicks), max(click.moved for click in clicks)
+        remark = "its place moved by" if len(clicks) == 1 else "their places moved by up to"
+        remark += f" {length(evaluation, moved)}"
+        style = good if met == len(clicks) else "check"
+        yield _tile("Clicks met", f"{met} of {len(clicks)}", remark, style)
     if evaluation.overlaps:
         before, after = mean_dice(evaluation)
         earlier = "" if before is None else f"; {before:.3f} before"
         yield _tile("Overlap", f"{after:.3f}", f"mean Dice{earlier}")
     if mapping:
         own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
-        if own.any():
+        if own.sum() > len(clicks):
             rejected = int((own & ~mapping.inliers).sum())
             remark = f"{rejected or 'none'} rejected"
             remark += f"; {matches} more found in the images" if matches else ""
             count = f"{own.sum() - rejected} of {own.sum()}"
             yield _tile("Pairs used", count, remark, "check" if rejected or not good else good)
-        else:
-            yield _tile("Matches", str(matches), "found in the images, with no clicks")
+        elif matches:
+            remark = "found in the images" if own.any() else "found in the images, with no clicks"
+            yield _tile("Matches", str(matches), remark)
     if fraction := jacobian.folded_fraction:
         remark = "of the image; red on the deformed grid"
         yield _tile("Folding", f"{figure(100 * fraction)}%", remark, "bad")
@@ -90,7 +101,7 @@ def _accuracy(evaluation: Evaluation) -> Html:
     if mapping and (found := accuracy(mapping)):
         remark = f"mean leave-one-out distance; worst {length(evaluation, found.largest)}"
         return _tile("Accuracy", length(evaluation, found.mean), remark)
-    if mapping and not mapping.automatic.all():
+    if mapping and not mapping.automatic.all() and not corrections(mapping):
         return _tile("Accuracy", "unknown", "too few pairs to leave one out", "check")
     return _tile("Accuracy", "not measured", "that takes independent landmarks", "check")
 

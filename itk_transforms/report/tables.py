@@ -12,6 +12,7 @@ from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.evaluation.units import coordinate_unit, coordinates, folded_size
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.corrections import Correction, corrections, stands_alone
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.affine import Affine
@@ -40,8 +41,11 @@ class Tables:
             yield self._overlaps()
         if found.landmarks:
             yield self._errors(found.landmarks)
-        if found.mapping and not found.mapping.automatic.all():
-            yield self._verdicts(found.mapping)
+        if mapping := found.mapping:
+            if clicks := corrections(mapping):
+                yield self._corrections(mapping, clicks)
+            if (~mapping.automatic & ~stands_alone(mapping)).any():
+                yield self._verdicts(mapping)
 
     def _regions(self) -> Html:
         found = self.evaluation.disagreement
@@ -123,10 +127,30 @@ class Tables:
         remark = "the target registration error, worst first"
         return section("Independent landmarks", remark, totals, listing)
 
+    def _corrections(self, mapping: Mapping, clicks: list[Correction]) -> Html:
+        """Those that are not met, and then the others in their order."""
+        farthest, unit = max(click.moved for click in clicks) or 1, self.evaluation.unit()[0]
+        rows = [
+            self._row(
+                mapping.fixed[click.row],
+                tag("td", mapping.labels[click.row]),
+                tag("td", "met" if click.met else tag("b.bad", "not met")),
+                _bar(self._length(click.moved), click.moved / farthest),
+                tag("td.number", self._length(click.left)),
+                self._places(mapping.pairs, click.row),
+            )
+            for click in sorted(clicks, key=lambda click: click.met)[:_MOST_ROWS]
+        ]
+        names = [tag("th", "Label"), tag("th", "Status")]
+        names += [tag("th.wide", f"Moved, {unit}", colspan=2), tag("th.number", f"Left, {unit}")]
+        listing = self._listing(mapping.pairs, names, rows, len(clicks))
+        remark = "how far each clicked place was moved, and how far it still is from the click"
+        return section("Corrections", remark, listing)
+
     def _verdicts(self, mapping: Mapping) -> Html:
         """The user's own pairs: the rejected ones, and then the others in their order."""
         order = np.argsort(mapping.inliers, kind="stable")
-        own = order[~mapping.automatic[order]]
+        own = order[~(mapping.automatic | stands_alone(mapping))[order]]
         remarks = [["used" if used else tag("b.bad", "rejected")] for used in mapping.inliers]
         for row in np.flatnonzero(mapping.trusted).tolist():
             remarks[row].append(", trusted")

@@ -14,6 +14,7 @@ from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.evaluation.summary import cautions, problems
 from itk_transforms.images.evaluation.units import folded_size, shown
+from itk_transforms.points.corrections import corrections
 
 VERSION = 1
 
@@ -28,6 +29,7 @@ def to_json(evaluation: Evaluation) -> str:
         "cautions": list(cautions(evaluation)),
         "diagnosis": evaluation.diagnosis and _diagnosis(evaluation.diagnosis),
         "landmarks": evaluation.landmarks and _landmarks(evaluation, evaluation.landmarks),
+        "corrections": _corrections(evaluation),
         "jacobian": {
             "lowest": jacobian.lowest,
             "median": jacobian.median,
@@ -44,6 +46,21 @@ def to_json(evaluation: Evaluation) -> str:
         "disagreement": differences and _disagreement(evaluation, differences),
     }
     return json.dumps(record, indent=1, default=np.ndarray.tolist, allow_nan=False)
+
+
+def _corrections(evaluation: Evaluation) -> list[dict[str, Any]]:
+    if not (mapping := evaluation.mapping):
+        return []
+    scale = evaluation.unit()[1]
+    return [
+        {
+            "label": mapping.labels[click.row],
+            "moved": click.moved / scale,
+            "left": click.left / scale,
+            "met": click.met,
+        }
+        for click in corrections(mapping)
+    ]
 
 
 def _diagnosis(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from itk_transforms.images.evaluation.landmarks import count_fitted
 from itk_transforms.images.evaluation.units import length, place
 from itk_transforms.images.grid import lifted
 from itk_transforms.images.probe import inside
-from itk_transforms.points.summary import summarise
+from itk_transforms.points.corrections import corrections
+from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.wording import counted, figure, listed
 
@@ -55,7 +56,10 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
         count = f"{errors.fitted} of the {len(errors.pairs)} landmarks"
         yield f"The mapping was fitted to {count}, so their errors understate the true one."
     mapping = evaluation.mapping
-    if mapping and count_fitted(mapping.initial, mapping.fixed[~mapping.automatic]):
+    if mapping and not accuracy(mapping):
+        if corrections(mapping) and not evaluation.landmarks:
+            yield NOT_MEASURED
+    elif mapping and count_fitted(mapping.initial, mapping.fixed[~mapping.automatic]):
         yield "The initial mapping knew some of these pairs, so leaving one out flatters the fit."
     if "fixed" not in evaluation.images and isinstance(evaluation.transform.parts[0], Spline):
         yield "With no fixed image, the transform's whole grid was judged, margins included."

@@ -96,7 +96,8 @@ def on_dense(sparse: Mapping, dense: Estimate, given: Options) -> Mapping:
         inliers[rows[slips]], distances[rows[slips]] = False, misses[slips]
         rows = rows[~slips]
     clicks = sparse.pairs[rows] if given.noise_given else replace(sparse.pairs[rows], noise=None)
-    correction, noise = fit_pairs(clicks, Options(outliers="none"), dense), sparse.noise.copy()
+    # `result` is the dense warp together with the matches, which hold a correction in its place.
+    correction, noise = fit_pairs(clicks, Options(outliers="none"), result), sparse.noise.copy()
     noise[rows] = correction.noise
     return replace(
         result,
@@ -105,6 +106,7 @@ def on_dense(sparse: Mapping, dense: Estimate, given: Options) -> Mapping:
         verdicts=replace(sparse.verdicts, inliers=inliers, leave_one_out=distances),
         prior=correction.prior,
         rows=rows[correction.rows],
+        held=correction.held,
     )
 
 

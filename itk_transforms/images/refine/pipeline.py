@@ -11,6 +11,7 @@ from itk_transforms.images.padding import without_padding
 from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.points.corrections import with_unmet_named
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.notes import MATCHES_ALONE
@@ -62,7 +63,8 @@ def refine_steps(
     refined = yield from between(SPARSE_SHARE, 1, last_stage(fixed, moving, refined, mask, options))
     yield 1.0
     findings = tuple(finding for finding in refined.findings if finding != MATCHES_ALONE)
-    return replace(refined, images=mapping.images, findings=findings)
+    refined = replace(refined, images=mapping.images, findings=findings)
+    return with_unmet_named(refined) if mapping.initial else refined
 
 
 def was_declined(mapping: Mapping) -> bool:

@@ -14,6 +14,8 @@ from itk_transforms.points.process.regression import log_evidence_of_spectra
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
 _WIDTH_PER_SHIFT = 3.0  # A bump of this width strains space by a fifth at most.
+# Where nothing tells which places are right and must be held, it is narrower, and strains by 0.4.
+_WIDTH_PER_SHIFT_UNGUIDED = 1.5
 _WIDTHS_PER_REACH = 4.0  # There a Gaussian has fallen to 0.03%.
 _ODDS_PER_OCTAVE = 0.5  # The prior odds of a length scale that is twice as wide.
 _MIXTURE = np.array([1 / 4, 1 / 2, 1])  # The narrower scales that come with each, as in Matern 5/2.
@@ -24,12 +26,16 @@ _SIGNIFICANT = 2.0  # Standard errors.
 
 
 def local_posterior(
-    here: Floats, there: Floats, known: Floats | None, reach: float | None
+    here: Floats, there: Floats, known: Floats | None, reach: float | None, *, guided: bool
 ) -> Posterior:
-    """Take points from `here` to `there`. `known` holds the variances of their noise, if given."""
+    """Take points from `here` to `there`. `known` holds the variances of their noise, if given.
+
+    `guided` says that the transform has evidence of its own, which will confine the correction.
+    """
     shifts = there - here
     largest = float(np.linalg.norm(shifts, axis=1).max()) or 1e-6 * (radius(here) or 1)
-    least = reach / _WIDTHS_PER_REACH if reach else _WIDTH_PER_SHIFT * largest
+    width_per_shift = _WIDTH_PER_SHIFT if guided else _WIDTH_PER_SHIFT_UNGUIDED
+    least = reach / _WIDTHS_PER_REACH if reach else width_per_shift * largest
     rows = np.random.default_rng(0).permutation(len(here))[:_SAMPLE]
     octaves = np.arange(0, 0.1 if reach else np.log2(max(2 * radius(here) / least, 1.1)), 0.5)
     widths = np.multiply.outer(least * 2**octaves, _MIXTURE)[..., None] * np.ones(here.shape[1])

@@ -8,7 +8,7 @@ import numpy as np
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED, SIDES
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.summary import summarise
+from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.wording import listed
 
 ENOUGH = 4  # pairs, before a mapping from them alone is worth predicting from
@@ -101,6 +101,8 @@ def summary(session):
             f"Check points: mean {np.mean(list(distances.values())):.3g} mm, "
             f"largest {distances[worst]:.3g} mm ({worst.label})."
         )
+    elif any(f.kind == "corrected" for f in findings) and not accuracy(session.mapping):
+        others.append(NOT_MEASURED)
     if session.mapping:
         serious += filter(None, (session.start.warning, session.output.warning))
     return serious, others
