@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln
@@ -34,6 +33,10 @@ _NEIGHBOURS = 6  # They measure how crowded the points are around a place.
 _FALSE_ALARMS = 1e-3  # How often unrelated lists may be paired.
 _RIVAL = 0.7  # Another pairing with this share of the best one's evidence leaves the choice open,
 _SAME = 2 / 3  # unless it has this share of the pairs in common with it.
+_MOST_GROWN = 6  # Rival pairings that are followed through the deformation.
+_SURE = 0.9  # The probability below which a pair is doubtful, and is left out.
+_CERTAIN = 30.0  # Log odds: beside larger ones, float64 would lose the chance of no partner.
+_MESSAGES = 20  # Rounds of belief propagation.
 _TAIL = 4  # The degrees of freedom of a point's Student-t error.
 _EXACT = 1e-6  # Of the RMS radius: no error is taken to be smaller.
 
@@ -45,11 +48,19 @@ class _Pairing(NamedTuple):
     rows: Ints
 
 
+class _Grown(NamedTuple):
+    """Row numbers, (K, 2), and the log odds of those pairs against stray points, summed."""
+
+    log_odds: float
+    rows: Ints
+
+
 @serial_blas
 def match_points(fixed_points: ArrayLike | Landmarks, moving_points: ArrayLike | Landmarks) -> Ints:
     """Pair two unordered lists of points, (N, D) and (M, D), in any rotation and scale.
 
-    The shapes may differ smoothly, and points with no partner are left out. No mirror is tried.
+    The shapes may differ smoothly, and points with no partner or a doubtful one are left out.
+    No mirror is tried.
 
     Returns:
         The row numbers of the pairs, (K, 2): fixed, then moving, in the order of the fixed rows.
@@ -71,7 +82,7 @@ def match_points(fixed_points: ArrayLike | Landmarks, moving_points: ArrayLike |
         )
     way = 1 if counts[0] <= counts[1] else -1  # From the shorter list to the longer.
     x, y = [_standardised(fixed), _standardised(moving)][::way]
-    first, second = _deformed(x, y, _best_pairing(x, y)).T[::way]
+    first, second = _best_pairing(x, y).T[::way]
     pairs: Ints = np.c_[fixed_rows[first], moving_rows[second]]
     return pairs[np.argsort(pairs[:, 0])]
 
@@ -102,14 +113,26 @@ def _best_pairing(x: Floats, y: Floats) -> Ints:
     best = min(pairings, key=lambda pairing: pairing.log_false_alarms, default=None)
     if best is None or best.log_false_alarms > np.log(_FALSE_ALARMS):
         raise ValueError("the two lists of points are no more alike than chance would make them")
-    own = set(map(tuple, best.rows))
-    for other in pairings:
-        same = len(own & set(map(tuple, other.rows))) >= _SAME * len(other.rows)
-        if not same and other.log_false_alarms < _RIVAL * best.log_false_alarms:
+    rivals = [p for p in pairings if p.log_false_alarms < _RIVAL * best.log_false_alarms]
+    # One similarity fits only a part of a deformed shape, so rivals may be parts of one pairing.
+    grown: list[_Grown] = []
+    for rival in sorted(rivals, key=lambda pairing: pairing.log_false_alarms):
+        if not any(_is_part(rival.rows, whole.rows) for whole in grown):
+            grown.append(_deformed(x, y, rival.rows))
+            if len(grown) == _MOST_GROWN:
+                break
+    winner = max(grown, key=lambda whole: whole.log_odds)
+    for other in grown:
+        if not _is_part(other.rows, winner.rows) and other.log_odds >= _RIVAL * winner.log_odds:
             raise ValueError(
                 "the points can be paired in more than one way: add one that breaks the symmetry"
             )
-    return best.rows
+    return winner.rows
+
+
+def _is_part(rows: Ints, whole: Ints) -> bool:
+    """Whether most of these pairs are also in that pairing."""
+    return len(set(map(tuple, rows)) & set(map(tuple, whole))) >= _SAME * len(rows)
 
 
 def _proposals(x: Floats, y: Floats) -> Iterator[Floats]:
@@ -173,9 +196,9 @@ def _spacing(points: Floats) -> Floats:
     return spacing
 
 
-def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
-    """Assign each point by where the other pairs put it, if that is likelier than no partner."""
-    dimension = x.shape[1]
+def _deformed(x: Floats, y: Floats, rows: Ints) -> _Grown:
+    """Assign each point by where the other pairs put it. In the end, keep the sure pairs."""
+    dimension, total, sure = x.shape[1], 0.0, rows
     log_volumes = np.log((np.pi if dimension == 2 else 4 / 3 * np.pi) * _spacing(y) ** dimension)
     for _ in range(_ROUNDS if len(rows) > dimension + 1 else 0):
         used = np.isin(np.arange(len(x)), rows[:, 0])
@@ -190,9 +213,23 @@ def _deformed(x: Floats, y: Floats, rows: Ints) -> Ints:
         # The log density of a partner, against that of a stray point among those left over.
         odds = log_student(squares, variance, dimension, _TAIL) + log_volumes
         odds += np.log(len(rows) / (len(x) - len(rows) + 1) * len(y) / (len(y) - len(rows) + 1))
-        found = np.transpose(linear_sum_assignment(np.maximum(odds, 0), maximize=True))
-        found = found[odds[*found.T] > 0]
+        probabilities = _probabilities(odds)
+        found, sure = np.argwhere(probabilities > 1 / 2), np.argwhere(probabilities > _SURE)
+        total = float(odds[*found.T].sum())
         if len(found) <= dimension + 1 or np.array_equal(found, rows):
             break
         rows = found
-    return rows
+    return _Grown(total, sure if len(sure) > dimension + 1 else rows)
+
+
+def _probabilities(log_odds: Floats) -> Floats:
+    """The probability of each pair, if a point has one partner at most, by belief propagation."""
+    odds = np.exp(np.minimum(log_odds, _CERTAIN))
+    free = np.ones_like(odds)  # How free each column's point is of the other rows' claims.
+    for _ in range(_MESSAGES):
+        offers = odds * free
+        claims = odds / (1 + offers.sum(axis=1, keepdims=True) - offers)
+        free = 1 / (1 + claims.sum(axis=0) - claims)
+    offers = odds * free
+    probabilities: Floats = offers / (1 + offers.sum(axis=1, keepdims=True))
+    return probabilities

@@ -79,3 +79,16 @@ def test_a_landmark_that_was_never_placed_has_no_partner():
     x, y, truth = shuffled(12, 3)
     x[0] = np.nan
     assert np.array_equal(match_points(Landmarks(x), Landmarks(y)), truth[1:])
+
+
+def test_a_strongly_bent_list_is_not_taken_for_a_symmetric_one():
+    x, y, truth = shuffled(110, 3, bend=0.4, seed=3)
+    found, truth = (set(map(tuple, rows)) for rows in (match_points(x, y), truth))
+    assert found <= truth and len(found) >= 0.95 * len(truth)
+
+
+def test_two_points_closer_than_the_noise_are_left_out():
+    x, y, truth = shuffled(30, 3, noise=0.01)
+    row, partner = truth[0]
+    x, y = np.r_[x, x[[row]] + 1e-4], np.r_[y, y[[partner]] + 37e-4]
+    assert np.array_equal(match_points(x, y), truth[1:])
