@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import match_steps, rounds
 from itk_transforms.images.start import poses, start_steps
+from itk_transforms.images.start.features import Content
 from itk_transforms.images.steps import finished
 from itk_transforms.points.fit import fit
 from itk_transforms.points.notes import MATCHES_ALONE
@@ -225,3 +226,14 @@ def test_a_thin_stack_is_found_from_above(turned_over, one_scale):
     expected = np.array([[40, 89, 0], [110, 49, 2]])
     expected = [159, 0, 2] + expected * [-1, 1, -1] if turned_over else expected
     assert (abs(mapping([[60, 40, 0], [100, 110, 2]]) - expected) < [3, 3, 0.1]).all()
+
+
+@pytest.mark.parametrize("kind", ["edges", "shades"])
+def test_unknown_voxels_do_not_spread_through_a_field(kind):
+    whole = world(2, 0)[:160, :160].astype(np.float32)
+    padded = whole.copy()
+    padded[:20, :20] = np.nan
+    contents = [Content.of(sitk.GetImageFromArray(voxels)) for voxels in (whole, padded)]
+    nodes = contents[0].outline.box(4.0)
+    expected, found = (content.features(nodes, kind).field for content in contents)
+    assert np.corrcoef(expected.ravel(), found.ravel())[0, 1] > 0.9

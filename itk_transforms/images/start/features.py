@@ -162,6 +162,8 @@ def _edges(voxels: Voxels, known: Bools) -> Voxels:
 def _shades(voxels: Voxels, known: Bools) -> Voxels:
     """A difference of Gaussians, relative to its own size around each node."""
     grey = voxels.mean(axis=0, keepdims=True)
+    known = known & ~np.isnan(grey[0])  # A CT's padding is NaN, which smoothing would spread.
+    grey = np.where(known, grey, 0)
     detail = (_smoothed(grey, known, _SMOOTHING) - _smoothed(grey, known, _SURROUNDINGS)) * known
     energy = _SOFT * detail**2 + _smoothed(detail**2, known, _SURROUNDINGS)
     shades: Voxels = detail * (np.abs(detail) > FAINTEST) / np.sqrt(energy + FAINTEST**2)
