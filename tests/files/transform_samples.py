@@ -71,6 +71,12 @@ def write_elastix(name, entries):
     return name
 
 
+def write_binary_elastix(name):
+    SHIFTS.tofile(numbers := Path(name).with_suffix(".dat"))
+    entries = {"UseBinaryFormatForTransformationParameters": True, **ELASTIX_BSPLINE}
+    write_elastix(name, entries | {"TransformParameters": str(numbers)})
+
+
 def write_plastimatch(name):
     Path(name).write_text(
         "MGH_GPUIT_BSP <experimental>\nimg_origin = 0.0 0.0 0.0\nimg_spacing = 1.0 1.0 1.0\n"
@@ -106,6 +112,7 @@ SAMPLES = {
     ),
     **dict.fromkeys(["euler.txt", "euler.toml"], lambda name: write_elastix(name, ELASTIX_EULER)),
     "elastix.txt": lambda name: write_elastix(name, ELASTIX_BSPLINE),
+    "binary.txt": write_binary_elastix,
     "plastimatch.txt": write_plastimatch,
     "mapping.json": write_mapping,
 }

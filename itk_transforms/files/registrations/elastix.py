@@ -121,7 +121,7 @@ def _own(file: Parameters) -> Transform:
     parameters, dimension = _parameters(file), _dimension(file)
     if kind in _BSPLINES:
         return _bspline(file, parameters, dimension)
-    fixed = np.empty(0)
+    fixed: Floats = np.empty(0)
     if kind != "TranslationTransform":
         fixed = file.numbers("CenterOfRotationPoint", dimension)
     if kind == "EulerTransform" and dimension == 3:

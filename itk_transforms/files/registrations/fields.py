@@ -28,9 +28,9 @@ _OTHERS = {"NREG_TRANS": "NiftyReg", "Mapping": "SPM"}  # by NIfTI's intent name
 def read(path: Path) -> Transform:
     """The field as ITK evaluates it; or as Slicer does, if it is marked as Slicer marks its own."""
     spline, header = _read(path)
-    if _key(header, "intent_code") == _SLICERS_INTENT:
+    if header.get("intent_code") == _SLICERS_INTENT:
         spline = splines.as_in_slicer(spline)
-    sense = _key(header, "displacement field type") or "resampling"
+    sense = header.get("displacement field type", "resampling")
     if sense not in ("resampling", "modeling"):
         raise ValueError(f"its displacement field type is {sense!r}, not resampling or modeling")
     return spline.inverted() if sense == "modeling" else spline
@@ -40,11 +40,11 @@ def read_as_itk_does(path: Path) -> Spline:
     return _read(path)[0]
 
 
-def _read(path: Path) -> tuple[Spline, sitk.ImageFileReader]:
+def _read(path: Path) -> tuple[Spline, dict[str, str]]:
     if not (kind := _FORMATS.get(image_suffix(path) or "")):
         raise ValueError("it is not a displacement field in NIfTI, NRRD or MetaImage")
     image = read_image(path)  # This puts the vectors in LPS, from any measurement frame too.
-    header, grid = itk_io.header(path, kind), Grid.of(image)
+    header, grid = _header(path, kind), Grid.of(image)
     _refuse_other_images(image, header)
     if kind == "Nifti" and declared(image) != "vectors":
         raise ValueError("its header has no vector intent, so nothing says what its values mean")
@@ -57,7 +57,7 @@ def _read(path: Path) -> tuple[Spline, sitk.ImageFileReader]:
     return splines.field(replace(grid, calibration=None, sform_code=0), vectors), header
 
 
-def _refuse_other_images(image: sitk.Image, header: sitk.ImageFileReader) -> None:
+def _refuse_other_images(image: sitk.Image, header: dict[str, str]) -> None:
     if image.GetSize()[3:] == (3,):
         raise ValueError(
             "it is three volumes, like a warp of FSL, MRtrix or VoxelMorph, each in a frame of "
@@ -66,7 +66,7 @@ def _refuse_other_images(image: sitk.Image, header: sitk.ImageFileReader) -> Non
     floats = image.GetPixelID() in (sitk.sitkVectorFloat32, sitk.sitkVectorFloat64)
     if not floats or not image.GetNumberOfComponentsPerPixel() == image.GetDimension() < 4:
         raise ValueError("it is an image, but not a displacement field with a vector in each voxel")
-    if program := _OTHERS.get(_key(header, "intent_name")):
+    if program := _OTHERS.get(header.get("intent_name", "")):
         raise ValueError(f"it is a deformation of {program}. Convert it to a field for ITK or ANTs")
 
 
@@ -83,5 +83,18 @@ def _refuse_unknown_axes(image: sitk.Image, path: Path) -> None:
         raise ValueError("it has a measurement frame, which is read only for 3D vectors")
 
 
-def _key(header: sitk.ImageFileReader, name: str) -> str:
-    return header.GetMetaData(name).strip() if header.HasMetaDataKey(name) else ""
+def _header(path: Path, kind: str) -> dict[str, str]:
+    """The entries that say whose field it is, which `read_image` does not keep."""
+    if kind != "Nifti":
+        reader = itk_io.header(path, kind)
+        return {key: reader.GetMetaData(key).strip() for key in reader.GetMetaDataKeys()}
+    import nibabel  # slow to import
+
+    from itk_transforms.files import neuro
+
+    with neuro.as_damage(path, "NIfTI"):
+        header = nibabel.load(path).header
+    if not isinstance(header, nibabel.Nifti1Header):  # Analyze has no intent.
+        return {}
+    name = header["intent_name"].item().decode("latin-1")
+    return {"intent_code": str(header["intent_code"]), "intent_name": name.strip()}
