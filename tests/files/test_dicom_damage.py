@@ -160,6 +160,13 @@ def test_no_contour_is_lost_in_silence(tmp_path):
         gpw.carry(path, Affine(np.eye(4)), tmp_path / "b.dcm", reference=tmp_path / "ct")
 
 
+def test_a_contour_with_a_wild_point_is_refused_at_once(tmp_path):
+    scan(tmp_path / "ct", EVEN, FrameOfReferenceUID="1.2.3")
+    path = structure_set(tmp_path / "a.dcm", a=[[*circle(3, 4), [65535, 0, 4]]])
+    with pytest.raises(ValueError, match="span more than"):
+        gpw.read_structures(path, gpw.read_image(tmp_path / "ct"))
+
+
 def test_a_label_that_is_not_described_is_refused(tmp_path):
     scan(tmp_path / "ct", EVEN)
     path = segmentation(tmp_path / "a.dcm", find_series(tmp_path / "ct"), "LABELMAP", LABELS)

@@ -86,9 +86,14 @@ def test_real_scans_are_linear_and_real_labels_are_not(datasets):
         scan = gpw.read_image(path)
         bare = image(sitk.GetArrayViewFromImage(scan), scan.GetDimension())
         assert choose_interpolator(bare) == ("nearest" if "labels" in path.name else "linear"), path
-        is_ct = "lung" in path.parts or "dicom" in path.parts
-        fill = -1000 if is_ct else 255 if {"stains", "histology"} & set(path.parts) else 0
-        assert default_fill(scan) == default_fill(bare) == fill, path
+        folders = set(path.parts)
+        is_ct = folders & {"lung", "neck", "dicom"} or path.match("abdomen_ct_mr/*/fixed.nii.gz")
+        fills = [-1000] if is_ct and "labels" not in path.name else [0]
+        if folders & {"stains", "histology"}:
+            fills = [255]
+        elif folders & {"cephalogram", "chest_xray", "harmonic"}:  # Some have a bright border.
+            fills += range(240, 256)
+        assert default_fill(scan) == default_fill(bare) in fills, path
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ pydicom's own plugins for lossless and 12-bit JPEG need GDCM, which lacks the la
 under the GPL. imagecodecs has them all, and releases the GIL.
 """
 
+from typing import Any
+
 import numpy as np
 from pydicom import uid
 from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
@@ -32,7 +34,7 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
             samples = np.unpackbits(samples, count=runner.rows * runner.columns, bitorder="little")
         return samples.tobytes()
     # A code stream states a size of its own, and is refused if that does not fit in here.
-    room = bytearray(
+    room: Any = bytearray(
         runner.rows
         * runner.columns
         * runner.samples_per_pixel

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
@@ -15,6 +17,7 @@ from pydicom.uid import DeflatedExplicitVRLittleEndian
 _PIXEL_GROUP = 0x7FE0
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _ELEMENT_HEADER = 8  # bytes
+_SMALLEST, _LARGEST = 1e-6, 1e5  # mm: what is outside was not measured by a scanner
 _MALFORMED = (
     *(BytesLengthException, InvalidDicomError, EOFError, struct.error, zlib.error),
     *(ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError),
@@ -28,7 +31,7 @@ def decoding(path: Path) -> Iterator[None]:
     pydicom decodes an element when it is first used, so this surrounds the use of a header too.
     Its remarks on values that bend the standard are dropped: they quote the patient's details.
     """
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), np.errstate(over="raise", divide="raise"):
         warnings.filterwarnings("ignore", module="pydicom|highdicom")
         try:
             yield
@@ -38,6 +41,15 @@ def decoding(path: Path) -> Iterator[None]:
 
 def damaged(path: Path, cause: object) -> ValueError:
     return ValueError(f"{path} is truncated or damaged: {' '.join(str(cause).split())}")
+
+
+def are_coordinates(values: ArrayLike) -> bool:
+    """Whether these are all numbers that a position in mm could have."""
+    return bool((np.abs(values) < _LARGEST).all())
+
+
+def are_spacings(values: ArrayLike) -> bool:
+    return are_coordinates(values) and bool(np.min(values) > _SMALLEST)
 
 
 def ends_inside_an_element(path: Path, header: Dataset) -> bool:

@@ -10,7 +10,13 @@ from pydicom import Dataset
 from pydicom.uid import UID, ImplicitVRLittleEndian
 
 from itk_transforms.files.dicom import mosaics
-from itk_transforms.files.dicom.damage import damaged, decoding, ends_inside_an_element
+from itk_transforms.files.dicom.damage import (
+    are_coordinates,
+    are_spacings,
+    damaged,
+    decoding,
+    ends_inside_an_element,
+)
 from itk_transforms.files.dicom.scaling import Attributes, scaling
 from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
@@ -141,7 +147,7 @@ def _offsets(path: Path, header: Dataset) -> Floats:
         offsets -= offsets[0]
     elif header.get("SliceVector") and step:  # SPECT, whose step has a sign (C.8.4.15)
         offsets = (np.array(header.SliceVector, float, ndmin=1) - 1) * float(step)
-    if not np.isfinite(offsets).all():
+    if not are_coordinates(offsets):
         raise ValueError("the offsets of its frames are not numbers")
     return offsets
 
@@ -175,22 +181,24 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
 
     orientation = numbers("PlaneOrientationSequence", "ImageOrientationPatient", AXIAL)
     x, y = orientation.reshape(2, 3)
-    if not max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) <= _SKEW:
+    if not are_coordinates(orientation) or max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) > _SKEW:
         raise ValueError(f"{orientation.tolist()} is not two perpendicular directions")
     x = x / np.sqrt(x @ x)
     y = y - x * (x @ y)
     orientation = np.array([x, y / np.sqrt(y @ y)])
 
     position = numbers("PlanePositionSequence", "ImagePositionPatient", [np.nan] * 3).reshape(3)
+    if not (np.isnan(position).all() or are_coordinates(position)):
+        raise ValueError(f"{position.tolist()} is not a position")
     if offset:
         position += np.cross(*orientation) * offset
     imager = header.get("ImagerPixelSpacing") or (0, 0)
     spacing = numbers("PixelMeasuresSequence", "PixelSpacing", imager).reshape(2)[::-1]
-    if not ((spacing >= 0) & np.isfinite(spacing)).all():
+    calibrated = bool(spacing.all())
+    if calibrated and not are_spacings(spacing):
         raise ValueError(f"{spacing[::-1].tolist()} is not the size of a pixel")
-    calibrated = bool((spacing > 0).all())
     thickness = abs(float(numbers("PixelMeasuresSequence", "SliceThickness", 1)))
-    if not (header.Columns and header.Rows):
+    if not (header.get("Columns") and header.get("Rows")):
         raise ValueError("it has no rows or no columns")
     return Frame(
         path,
@@ -201,6 +209,6 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
         orientation,
         spacing if calibrated else np.ones(2),
         calibrated,
-        thickness if 0 < thickness < np.inf else 1.0,
+        thickness if are_spacings(thickness) else 1.0,
         *scaling(header, attribute),
     )

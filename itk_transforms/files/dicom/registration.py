@@ -10,7 +10,7 @@ from scipy.ndimage import distance_transform_edt, map_coordinates
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
-from itk_transforms.files.dicom.damage import damaged, decoding
+from itk_transforms.files.dicom.damage import are_coordinates, are_spacings, damaged, decoding
 from itk_transforms.files.dicom.frames import Frame, kind_name, read_header
 from itk_transforms.files.dicom.objects import decimals, item, new_series, reference_to, save
 from itk_transforms.files.dicom.patients import is_one_patient
@@ -86,9 +86,7 @@ def _deformable(registration: Dataset) -> Transform:
         np.column_stack([x, y, np.cross(x, y)]),
     )
     is_orthonormal = np.allclose(grid.direction.T @ grid.direction, np.eye(3), atol=0.02)
-    if not (
-        is_orthonormal and np.isfinite([grid.origin, grid.spacing]).all() and grid.spacing.min() > 0
-    ):
+    if not (is_orthonormal and are_coordinates(grid.origin) and are_spacings(grid.spacing)):
         raise ValueError("its grid has no valid position, orientation or resolution")
     order = "<" if field.original_encoding[1] else ">"
     vectors = np.frombuffer(field.VectorGridData, f"{order}f4").reshape(*grid.size[::-1], 3)
@@ -112,7 +110,7 @@ def _product(items: list[Dataset]) -> Floats:
     product = np.eye(4)
     for each in items:
         matrix = np.array(each.FrameOfReferenceTransformationMatrix, float).reshape(4, 4)
-        if not (np.isfinite(matrix).all() and np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6)):
+        if not (are_coordinates(matrix) and np.allclose(matrix[3], (0, 0, 0, 1), atol=1e-6)):
             raise ValueError("one of its matrices is not affine")
         product = matrix @ product
     return product

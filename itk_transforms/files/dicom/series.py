@@ -131,7 +131,10 @@ def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], s
             if not is_whole and file.name.upper() != "DICOMDIR":
                 # Unless the header goes on, the UID itself may be what was cut.
                 is_known = any(tag > _SERIES_UID for tag in header.keys())  # noqa: SIM118
-                faults[uid if is_known else None] = f"{file} is truncated"
+                lack = (
+                    ": it has no pixels" if "Rows" in header and not pixel_keyword(header) else ""
+                )
+                faults[uid if is_known else None] = f"{file} is truncated{lack}"
                 continue
             if not pixel_keyword(header):
                 others.add(kind_name(header))

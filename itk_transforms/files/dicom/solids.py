@@ -19,7 +19,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.threads import in_parallel
 
 _ACROSS = 256  # samples across a structure, as far as _FINEST and the pixel itself allow
-_THROUGH = 5  # samples through its mean width, likewise
+_THROUGH = 6  # samples through its mean width, if that is a pixel or more
 _FINEST = 4  # samples a pixel
 _MOST = 2**25  # samples on all its planes, beyond which a thin structure is sampled no finer
 _BAND = 2  # samples: how far from a contour its distance is exact, not counted in whole samples
@@ -119,8 +119,9 @@ def _step(planes: list[list[Floats]], extent: Floats, pixel: float) -> float:
         perimeter += np.linalg.norm(ends - starts, axis=1).sum()
     width = 2 * pixel * area / max(perimeter, 1)
     affordable = np.sqrt(extent.prod() * len(planes) / _MOST)
-    step = min(extent.max() / _ACROSS, max(width / _THROUGH, affordable))
-    return float(np.clip(step, pixel / _FINEST, pixel))
+    by_width = max(max(width, pixel) / _THROUGH, affordable)
+    by_extent = max(extent.max() / _ACROSS, pixel / _FINEST)
+    return float(min(by_width, by_extent, pixel))
 
 
 def planes_of(contours: list[Floats], pixel: float) -> tuple[Floats, Floats, list[list[Floats]]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from itk_transforms.files.dicom.damage import damaged, decoding
+from itk_transforms.files.dicom.damage import are_coordinates, damaged, decoding
 from itk_transforms.files.dicom.frames import read_header
 from itk_transforms.files.dicom.solids import Solid, planes_of
 from itk_transforms.images.grid import Grid, window
@@ -16,7 +16,7 @@ from itk_transforms.points.arrays import Floats
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _OPEN = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
-_FURTHEST = 1e6  # mm from the origin
+_LONGEST = 5000  # mm: no patient or couch is as long
 _BLOCK = 2**20  # points at a time
 _THICKEST = 10  # mm: two lone planes further apart are not neighbouring slices
 
@@ -69,7 +69,7 @@ class StructureSet:
 def _structures(header: Dataset) -> Iterator[Structure]:
     if "RTROIObservationsSequence" not in header and not header.get("ROIContourSequence"):
         raise ValueError("it ends before its contours")
-    drawn = defaultdict(list)
+    drawn: dict[int, list[Dataset]] = defaultdict(list)
     for roi in header.ROIContourSequence:
         drawn[int(roi.ReferencedROINumber)] += roi.get("ContourSequence") or ()
     numbers = [int(roi.ROINumber) for roi in header.StructureSetROISequence]
@@ -84,7 +84,7 @@ def _structures(header: Dataset) -> Iterator[Structure]:
             points, kind = _points(contour), contour.ContourGeometricType
             if len(points) < int(contour.get("NumberOfContourPoints") or 0):
                 raise ValueError(f"a contour of {name!r} lacks some of its points")
-            if not (abs(points) < _FURTHEST).all():
+            if not are_coordinates(points):
                 raise ValueError(f"a contour of {name!r} has a point that is nowhere")
             if not len(points):
                 continue
@@ -96,6 +96,8 @@ def _structures(header: Dataset) -> Iterator[Structure]:
                 closed[points.tobytes()] = points  # A copy would cancel its original.
             else:
                 slivers += 1
+        if closed and np.ptp(np.concatenate([*closed.values()]), axis=0).max() > _LONGEST:
+            raise ValueError(f"the contours of {name!r} span more than {_LONGEST} mm")
         yield Structure(name, number, list(closed.values()), others, slivers)
 
 
