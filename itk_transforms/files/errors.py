@@ -29,12 +29,13 @@ def as_damage(path: str | os.PathLike[str], kind: str, *others: type[Exception])
 
     Numbers that overflow count too. A ValueError that begins with the file's name passes as it is.
     """
+    failures = (*_UNDECODED, *_MALFORMED, *others)
     try:
         with np.errstate(over="raise", divide="raise", invalid="raise"):
             yield
     except (FileNotFoundError, PermissionError):
         raise
-    except (*_UNDECODED, *_MALFORMED, *others) as error:
+    except failures as error:
         reason = str(error).strip().partition("\n")[0]
         if not (isinstance(error, ValueError) and reason.startswith(str(path))):
             reason = f"{path} is truncated, damaged or not {kind}: {reason}"

@@ -9,7 +9,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import SimpleITK as sitk
@@ -154,7 +154,7 @@ def _part(
         check_length(path, start, needed, is_compressed)
         data = np.fromfile(path, np.uint8, offset=start)
         is_gzip = data[:2].tobytes() == b"\x1f\x8b"
-        decode = imagecodecs.gzip_decode if is_gzip else imagecodecs.deflate_decode
+        decode: Any = imagecodecs.gzip_decode if is_gzip else imagecodecs.deflate_decode
         values = np.frombuffer(decode(data, out=np.empty(needed, np.uint8)), dtype)
     elif header.flag("BinaryData", default=True):
         check_length(path, start, needed)

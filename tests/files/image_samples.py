@@ -101,7 +101,8 @@ def slide(path, **options):
 
 def ome_zarr(path, zarr_format=2, dtype="<i2", **options):
     group = zarr.create_group(path, zarr_format=zarr_format)
-    group.create_array("0", data=VOLUME.astype(dtype), chunks=(5, 9, 20), **options)
+    array = group.create_array("0", shape=VOLUME.shape, dtype=dtype, chunks=(5, 9, 20), **options)
+    array[:] = VOLUME
     steps = [{"type": "scale", "scale": [2.75, 1.25, 0.5]}]
     image = {
         "axes": [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"],

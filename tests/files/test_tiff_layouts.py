@@ -108,7 +108,9 @@ def test_an_ome_tiff_may_be_renamed(tmp_path):
 def test_a_leica_slide_gives_the_scan_and_not_the_overview(tmp_path):
     def image(page, width, height):
         view = f'<view sizeX="{width}" sizeY="{height}"/>'
-        return f'<image><pixels><dimension r="0" ifd="{page}"/></pixels>{view}</image>'
+        size = 'sizeX="48" sizeY="32"' if page else 'sizeX="64" sizeY="192"'
+        pixels = f'<pixels {size}><dimension {size} r="0" ifd="{page}"/></pixels>'
+        return f"<image>{pixels}{view}</image>"
 
     images = image(0, 2500000, 7500000) + image(1, 48 * 500, 32 * 500)
     xml = f'<scn><collection sizeX="2500000" sizeY="7500000">{images}</collection></scn>'
@@ -154,3 +156,11 @@ def test_values_are_those_that_imagej_shows(tmp_path, c0, c1, dtype, order):
     tifffile.imwrite(tmp_path / "a.tif", stored, imagej=True, metadata=fields | {"cf": 4})
     with pytest.warns(UserWarning, match="calibration curve"):
         assert np.array_equal(array(read_image(tmp_path / "a.tif")), stored)
+
+
+def test_tiles_that_are_not_listed_are_not_made_up(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB, tile=(16, 16), metadata=None)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as file:
+        file.pages.first.tags["ImageLength"].overwrite(64)
+    with pytest.raises(ValueError, match="fewer strips or tiles"):
+        read_image(tmp_path / "a.tif")

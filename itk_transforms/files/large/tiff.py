@@ -1,6 +1,7 @@
 """Every TIFF, slides included, through tifffile, and placed as ITK places a TIFF."""
 
 import logging
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -101,6 +102,8 @@ def _obstacle(path: Path, image: Any, axes: str) -> str:
         end = image.dataoffset + image.nbytes
     elif any(each is None for each in image):
         return "lacks some of its planes: it is truncated, or one of its files is missing"
+    elif len(page.dataoffsets) < math.prod(page.chunked):  # tifffile would fill in zeros.
+        return "is truncated or damaged: it lists fewer strips or tiles than its size takes"
     else:
         last = image[-1]
         ends = np.add(last.dataoffsets, last.databytecounts)
@@ -148,7 +151,7 @@ def _rescaled(stored: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
     if rescale == (1, 0):
         return stored
     if rescale == (1, -(2**15)) and voxel_type(stored.dtype) == np.uint16:  # Its signed integers.
-        return (stored ^ np.uint16(2**15)).view(np.int16)
+        return np.asarray(stored ^ np.uint16(2**15)).view(np.int16)
     return stored.astype(np.float32) * np.float32(rescale[0]) + np.float32(rescale[1])
 
 

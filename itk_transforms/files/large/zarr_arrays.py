@@ -29,7 +29,7 @@ def opened(path: Path, mode: str) -> Iterator[Any]:
     if mode != "r":
         yield array
         return
-    with as_damage(path, "Zarr", lzma.LZMAError):
+    with as_damage(path, "Zarr", lzma.LZMAError, SystemError):  # The last is from Blosc.
         store = _checking_store()(array.store)
         store.array = array
         yield zarr.open_array(store, mode=mode)
