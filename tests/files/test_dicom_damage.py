@@ -142,6 +142,15 @@ def test_a_code_stream_larger_than_its_frame_is_not_decoded(tmp_path):
         gpw.read_image(path)
 
 
+@pytest.mark.parametrize("start", [[2, 64, 2**31], [2, 2**31, 70], [16, 64, 70], [0, 64, 70]])
+def test_an_rle_frame_whose_offsets_lead_outside_it_is_not_decoded(tmp_path, start):
+    frame = np.array(start + [0] * 29, "<u4").tobytes()
+    data = pydicom.encaps.encapsulate([frame])
+    path = one_file(tmp_path / "a", np.ones((4, 4)), uid.RLELossless, PixelData=data)
+    with pytest.raises(ValueError, match="does not describe its segments"):
+        gpw.read_image(path)
+
+
 def test_no_contour_is_lost_in_silence(tmp_path):
     scan(tmp_path / "ct", EVEN, FrameOfReferenceUID="1.2.3")
     image, path = gpw.read_image(tmp_path / "ct"), tmp_path / "a.dcm"

@@ -11,6 +11,7 @@ from pydicom import uid
 from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
 
 NAME = "gpwarp"
+_RLE_HEADER = 64  # bytes
 SYNTAXES = (  # Baseline JPEG is left to pydicom's plugin for Pillow.
     *(uid.RLELossless, uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1),
     *(uid.JPEGLSLossless, uid.JPEGLSNearLossless, uid.JPEG2000Lossless, uid.JPEG2000),
@@ -28,6 +29,7 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
 
     syntax = runner.transfer_syntax
     if syntax == uid.RLELossless:
+        _check_segments(data, runner.samples_per_pixel * runner.pixel_dtype.itemsize)
         runner.set_option("planar_configuration", 1)
         samples = np.frombuffer(imagecodecs.dicomrle_decode(data, runner.pixel_dtype), np.uint8)
         if runner.bits_allocated == 1:
@@ -53,6 +55,14 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
         samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space, out=room)
     runner.set_option("planar_configuration", int(samples.shape[0] != runner.rows))
     return np.asarray(samples).astype(runner.pixel_dtype, copy=False).tobytes()
+
+
+def _check_segments(data: bytes, expected: int) -> None:
+    """imagecodecs follows the offsets in an RLE header (PS3.5 G.5) wherever they lead."""
+    count, *offsets = np.frombuffer(data, "<u4", _RLE_HEADER // 4).tolist()
+    bounds = [_RLE_HEADER - 1, *offsets[:count], len(data)]
+    if count != expected or count > len(offsets) or np.diff(bounds).min() <= 0:
+        raise ValueError("the header of an RLE frame does not describe its segments")
 
 
 for _syntax in SYNTAXES:
