@@ -200,6 +200,11 @@ def test_a_no_break_space_in_a_name_is_a_space(tmp_path):
     assert list(read_manifest(tmp_path / "m.csv")) == ["case 1"]
 
 
+def test_a_file_in_a_manifest_may_start_with_a_tilde(tmp_path):
+    (tmp_path / "m.csv").write_text("name,fixed,moving\na,~old scan.nii,m\n")
+    assert read_manifest(tmp_path / "m.csv")["a"]["fixed"] == tmp_path / "~old scan.nii"
+
+
 def test_a_manifests_column_that_is_not_followed_is_named(tmp_path):
     (tmp_path / "m.csv").write_text("name,fixed,moving,Fixed landmarks,age\na,f,m,p,61\n")
     with pytest.warns(UserWarning, match=r"columns fixed_landmarks\.$"):

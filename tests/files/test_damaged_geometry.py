@@ -197,6 +197,8 @@ def test_a_long_table_that_was_cut_among_its_coordinates(monkeypatch):
         ("binary.vtk", b"Version 5.1", b"Version 99999999999999", "no VTK header"),
         ("binary.ply", b"face 3", b"face 30000000000", "ends before"),
         ("a.obj", b"51.848", b"1e308", "too large for a coordinate"),
+        ("a.gii", b'Dimensionality="2"', b'Dimensionality="20000000000"', "more dimensions"),
+        ("a.mrk.json", b'"id": "1"', b'"orientation": [NaN]', "finite numbers as orientation"),
         ("text.ply", b"face 3", b"face 4", "ends before"),
         ("a.trk", struct.pack("<3i", 3, 2, 1000), struct.pack("<3i", 2, 2, 1000), "announces 2"),
         ("a.trk", struct.pack("<2i", 1000, 2), struct.pack("<2i", 1000, 2**30), "ends before"),

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from itk_transforms.files.landmarks import table
@@ -89,7 +90,10 @@ def _below(header: list[str], body: list[table.Row]) -> Iterator[dict[str, str]]
 def _path(text: str, folder: Path) -> Path | str:
     if inverse := re.fullmatch(r"\[\s*(.+?)(\s*,\s*[01]\s*])", text):  # a transform's [file,1]
         return f"[{_path(inverse[1], folder)}{inverse[2]}"
-    return folder / Path(text.replace("\\", "/")).expanduser()
+    path = Path(text.replace("\\", "/"))
+    with suppress(RuntimeError):  # A name may start with ~ and mean nobody's home.
+        path = path.expanduser()
+    return folder / path
 
 
 def _names_from_files(cases: list[Case]) -> list[str]:

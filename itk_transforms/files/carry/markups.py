@@ -10,11 +10,13 @@ import numpy as np
 
 from itk_transforms.files.carry.passage import Passage
 from itk_transforms.files.carry.route import Route
+from itk_transforms.files.landmarks.listing import check_range
 from itk_transforms.files.landmarks.markups import listing
 from itk_transforms.files.landmarks.table import decoded
 from itk_transforms.points.arrays import Floats
 
 _UNTURNED = np.eye(3), np.diag([-1, -1, 1])  # a control point's usual orientation, in RAS and LPS
+_GEOMETRY = ("orientation", "center", "size", "normal", "baseToNode", "planeBounds")
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
@@ -26,6 +28,8 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
 
 def _move(markup: dict[str, Any], passage: Passage) -> None:
     listed = listing(markup)
+    for part in markup, *markup.get("controlPoints", []):
+        _check_numbers(part)
     old = np.reshape(listed.values, (-1, 3))
     placed = ~np.isnan(old[:, 0])
     # A plane or a box that was never placed has a centre all the same.
@@ -33,6 +37,8 @@ def _move(markup: dict[str, Any], passage: Passage) -> None:
     if not placed.any() and not has_box:
         return
     old = old[placed]
+    if not np.isfinite(old).all():
+        raise ValueError("expected finite numbers as positions")
     route = passage.route_of(listed, old if len(old) else np.array([markup["center"]], float))
     new = route(old)
     points = compress(markup.get("controlPoints", []), placed)
@@ -43,6 +49,14 @@ def _move(markup: dict[str, Any], passage: Passage) -> None:
             point["orientation"] = _turned(axes, before, route)[0].ravel().tolist()
     scales = _move_box(markup, route) if has_box else None
     _measure_again(markup, old, new, scales)
+
+
+def _check_numbers(part: dict[str, Any]) -> None:
+    for key in _GEOMETRY:
+        if part.get(key):
+            check_range(numbers := np.array(part[key], float, ndmin=1))
+            if not np.isfinite(numbers).all():
+                raise ValueError(f"expected finite numbers as {key}, not {part[key]}")
 
 
 def _turned(axes: Floats, at: Floats, route: Route) -> tuple[Floats, Floats]:
@@ -89,7 +103,7 @@ def _measure_again(markup: dict[str, Any], old: Floats, new: Floats, scales: Flo
         if not isinstance(value, int | float):
             continue
         if scales is not None and name in ("area", "volume"):
-            measurement["value"] = value * scales[: 2 if name == "area" else 3].prod()
+            measurement["value"] = value * float(scales[: 2 if name == "area" else 3].prod())
         elif name in ("length", "area") and (before := _extent(old, name)):
             measurement["value"] = value * _extent(new, name) / before
         elif name == "angle" and len(old) == 3:  # It may be signed, or the larger of the two.

@@ -1,5 +1,6 @@
 """GIFTI surfaces, which are RAS, read and written by nibabel."""
 
+import re
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ _SURFACE_AXES = np.array([[-1, 0, 0], [0, 0, 1], [0, -1, 0]])
 def carry_gifti(path: Path, output: Path, passage: Passage) -> None:
     from nibabel.gifti.gifti import GiftiImage  # slow to import
 
+    if re.search(rb'Dimensionality="\s*\d{2}', path.read_bytes()):  # nibabel counts up to it.
+        raise ValueError("it announces an array of more dimensions than GIFTI allows")
     try:
         image = GiftiImage.from_filename(path)
     except (ExpatError, zlib.error, AssertionError) as error:

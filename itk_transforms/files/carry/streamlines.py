@@ -28,7 +28,9 @@ def carry_tck(path: Path, output: Path, passage: Passage) -> None:
     if not np.isinf(rows[-1:]).any():
         raise ValueError("it ends before its streamlines do")
     if (is_point := np.isfinite(rows[:, 0])).any():
-        points = rows[is_point].astype(float)
+        if not np.isfinite(stored := rows[is_point]).all():
+            raise ValueError("some of its points lack a coordinate")
+        points = stored.astype(float)
         rows[is_point] = passage.route(points, ("ras",))(points)
     output.write_bytes(content)
 

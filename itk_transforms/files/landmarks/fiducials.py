@@ -1,5 +1,6 @@
 """DICOM Spatial Fiducials (PS3.3 C.21.2)."""
 
+import io
 import warnings
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from itk_transforms.wording import listed
 
 def read(path: Path) -> list[Listing]:
     """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
+    file = io.BytesIO(path.read_bytes())  # A false length would make an open file allocate it.
     try:
         with pydicom.config.disable_value_validation():  # which warns of a UID that was cut
-            dataset = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+            dataset = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         if "FiducialSetSequence" not in dataset:
             raise ValueError("it is a DICOM file, but not a Spatial Fiducials object")
         sets = dataset.get_item("FiducialSetSequence")

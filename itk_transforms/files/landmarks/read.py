@@ -130,7 +130,7 @@ def _parse(path: Path, wanted: Sequence[str]) -> list[Listing]:
 
         if image_suffix(path):
             return blobs.read(path)
-    if is_dicom(path):
+    if is_dicom(path) and path.stat().st_size <= MAX_BYTES:
         from itk_transforms.files.landmarks import fiducials  # pydicom is slow to import.
 
         return fiducials.read(path)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from itk_transforms.wording import listed
 
 _MOST_UNPACKED = 2**30  # bytes of XML in a workbook
+_MOST_ROWS = 2**20  # of a sheet in Excel
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _SAMPLE = 200  # lines that settle the delimiter
 _GROUPING = "\xa0\u202f'\u2019"  # Between thousands in French and Swiss sheets, and never decimals.
@@ -79,19 +80,25 @@ def sheets(content: bytes) -> list[list[Row]]:
     tables = []
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > _MOST_UNPACKED:
-                raise ValueError("a workbook may unpack to 1 GiB at most; save it as .csv")
+            unpacked = sum(part.file_size for part in archive.infolist())
+        if unpacked > _MOST_UNPACKED:
+            raise ValueError("it unpacks to more than 1 GiB; save it as .csv")
         with closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # The size that a sheet declares is often wrong.
                 tables.append(list(_sheet_rows(sheet.title, sheet.values)))
-    except (*_DAMAGED_ZIP, KeyError, SyntaxError) as error:
-        raise ValueError(f"it is a ZIP archive, but no whole Excel workbook: {error}") from None
+    except (*_DAMAGED_ZIP, LookupError, SyntaxError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise ValueError(
+            f"it is a ZIP archive, but no whole Excel workbook that can be read: {cause}"
+        ) from None
     return [table for table in tables if table]
 
 
 def _sheet_rows(title: str, lines: Iterable[Sequence[object]]) -> Iterator[Row]:
     for line, values in enumerate(lines, 1):
+        if line > _MOST_ROWS:
+            raise ValueError(f"its sheet {title} has more rows than Excel allows")
         if cells := _trimmed(["" if value is None else str(value) for value in values]):
             yield Row(line, cells, "\t", sheet=title, indented=values[0] == " ")
 
