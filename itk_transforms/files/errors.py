@@ -29,7 +29,7 @@ def as_damage(path: str | os.PathLike[str], kind: str, *others: type[Exception])
 
     Numbers that overflow count too. A ValueError that begins with the file's name passes as it is.
     """
-    failures = (*_UNDECODED, *_MALFORMED, *others)
+    failures: tuple[type[Exception], ...] = (*_UNDECODED, *_MALFORMED, *others)
     try:
         with np.errstate(over="raise", divide="raise", invalid="raise"):
             yield

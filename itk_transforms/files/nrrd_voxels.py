@@ -14,6 +14,8 @@ from itk_transforms.files import itk_io
 from itk_transforms.files.limits import check_last_number, check_length, check_no_more
 
 DATA_FILE = re.compile(r"(?mi)^(data ?file: *)(.*?)\r?$")
+_FREE_TEXT = re.compile(r"#|content: |(?![a-z ]+: ).*:=", re.IGNORECASE)  # Of any length.
+_LONGEST = 700  # characters
 _TEXT, _GZIP = ("ascii", "text", "txt"), ("gzip", "gz")
 
 
@@ -21,6 +23,7 @@ def read_checked(path: Path) -> sitk.Image:
     """ITK's image, with all the fields of its header."""
     with path.open("rb") as file:
         header, start = header_of(file), file.tell()
+    _refuse_overflows(header)
     reader = itk_io.header(path, "Nrrd")
     size, voxel_bytes = reader.GetSize(), itk_io.voxel_bytes(reader)
     data, encoding, needed = path, field(header, "encoding"), math.prod(size) * voxel_bytes
@@ -31,6 +34,8 @@ def read_checked(path: Path) -> sitk.Image:
     skips = re.search(r"(?mi)^(byte|line) ?skip: *-?[1-9]", header)
     if encoding in _TEXT:
         check_last_number(data)
+        if re.search(rb"\S{%d}" % (_LONGEST + 1), data.read_bytes()[start:]):
+            raise ValueError(f"one of its numbers has over {_LONGEST} characters")
     elif encoding in ("raw", *_GZIP):
         check_length(data, start, needed, is_compressed=encoding in _GZIP)
     if name and encoding == "raw" and not skips:
@@ -39,6 +44,16 @@ def read_checked(path: Path) -> sitk.Image:
     if encoding in _GZIP and not skips:
         _verify(data, start, image)
     return image
+
+
+def _refuse_overflows(header: str) -> None:
+    """ITK's parser prints fields and file names into buffers of a fixed size, and would crash."""
+    for line in header.split("\n"):
+        if len(line) > _LONGEST and not _FREE_TEXT.match(line):
+            raise ValueError(f"its header has a field of over {_LONGEST} characters: {line[:20]!r}")
+    name = field(header, "data ?file")
+    if re.search(r"%\d*d", name) and not re.fullmatch(r"[^%]*%\d{0,2}d[^%]*", name):
+        raise ValueError(f"expected one number in the name of its data files, not {name!r}")
 
 
 def _verify(path: Path, start: int, image: sitk.Image) -> None:

@@ -100,3 +100,21 @@ def test_raw_voxels_beyond_those_of_a_detached_nrrd_are_not_dropped(tmp_path):
     path.write_text(path.read_text().replace("sizes: 20 18 5", "sizes: 20 18 4"))
     with pytest.raises(ValueError, match="3600 bytes for voxels that take only 2880"):
         read_image(path)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "encoding: raw\ndata file: a%d%s%s%s%s 0 1 1\n",
+        "encoding: raw\ndata file: a%09999999d 0 1 1\n",
+        "encoding: raw\nkinds: {long}\n\n1234",
+        "encoding: ascii\n\n{long} 2 3 4\n",
+    ],
+)
+def test_a_nrrd_that_would_crash_itk_is_refused(tmp_path, rest):
+    header, long = "NRRD0004\ntype: uchar\ndimension: 2\nsizes: 2 2\n", "1" * 5000
+    (tmp_path / "a.nrrd").write_text(f"{header}note:=a: {long}\nencoding: raw\n\n1234")
+    assert read_image(tmp_path / "a.nrrd")[1, 1] == ord("4")
+    (tmp_path / "a.nrrd").write_text(header + rest.format(long=long))
+    with pytest.raises(ValueError, match=r"over 700 characters|one number in the name"):
+        read_image(tmp_path / "a.nrrd")

@@ -1,5 +1,6 @@
 """OME-Zarr: versions 0.4 and 0.5 in, and 0.4, which every viewer opens, out."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, takewhile
@@ -32,8 +33,10 @@ def levels(path: Path) -> list[Level]:
         import zarr
 
     with as_damage(path, "an OME-Zarr 0.4 or 0.5 image"):
-        group = zarr.open_group(path, mode="r")
-        attributes = group.attrs.get("ome", group.attrs)
+        attributes: Any = {}
+        with suppress(FileNotFoundError):  # Zarr's error for a folder that is no group.
+            group = zarr.open_group(path, mode="r")
+            attributes = group.attrs.get("ome", group.attrs)
         if "bioformats2raw.layout" in attributes:
             others = takewhile(Path.is_dir, (path / str(n) for n in count(1)))
             images = [levels(folder) for folder in (path / "0", *others)]
