@@ -4,15 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, radius
-from itk_transforms.points.findings import Finding
+from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.notes import naming
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.robust.outliers import fewest_to_judge
 from itk_transforms.points.transforms.estimate import Reframed
 
-SHORTFALL = 0.1  # Of the largest correction: a click that is left nearer than this is met,
+_SHORTFALL = 0.1  # Of the largest correction: a click that is left nearer than this is met,
 _DEVIATIONS = 3.0  # and so is one within this many standard deviations of its noise.
 _ROUNDING = 1e-6  # Of the size of the coordinates.
 _OWN_KINDS = ("contradicted", "not met")
@@ -48,13 +47,21 @@ def corrections(mapping: Mapping) -> list[Correction]:
     moved, left = np.linalg.norm(after - before, axis=1), np.linalg.norm(moving - after, axis=1)
     if mapping.automatic.any():  # The dense stage has already heeded the clicks.
         moved = np.where(used, np.abs(mapping.leave_one_out[rows] - left), moved)
-    tolerance = SHORTFALL * (moved + left)[used].max(initial=0)
-    tolerance += _ROUNDING * (radius(moving) + np.abs(moving).max())
-    # A local correction learns as noise whatever its clicks disagree on, so that excuses no miss.
-    if mapping.options.noise_given or not _is_local(mapping):
-        tolerance = np.maximum(tolerance, _DEVIATIONS * np.linalg.norm(mapping.noise[rows], axis=1))
-    met = used & (left <= tolerance)
+    largest = (moved + left)[used].max(initial=0)
+    noise_is_known = mapping.options.noise_given or not _is_local(mapping)
+    met = used & (left <= tolerances(moving, largest, mapping.noise[rows], noise_is_known))
     return list(map(Correction, rows.tolist(), moved.tolist(), left.tolist(), met.tolist()))
+
+
+def tolerances(moving: Floats, largest: float, noise: Floats, noise_is_known: bool) -> Floats:
+    """How near each click must be left to count as met. `largest` is the largest correction.
+
+    A few clicks learn as noise whatever they disagree on, so their noise excuses no miss.
+    """
+    least = _SHORTFALL * largest + _ROUNDING * np.abs(moving).max()
+    if noise_is_known or len(moving) >= fewest_to_judge(moving):
+        return np.maximum(least, _DEVIATIONS * np.linalg.norm(noise, axis=1))
+    return np.full(len(moving), least)
 
 
 def stands_alone(mapping: Mapping) -> Bools:

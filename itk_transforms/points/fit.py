@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.points import notes
 from itk_transforms.points.arrays import Floats, distinct, radius, rank
-from itk_transforms.points.corrections import SHORTFALL, with_unmet_named
+from itk_transforms.points.corrections import tolerances, with_unmet_named
 from itk_transforms.points.landmarks import Landmarks, pair
 from itk_transforms.points.mapping import Mapping, Verdicts, carried
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
@@ -130,7 +130,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
         if evidence:
             prior, held = points_to_hold(posterior, evidence)
             posterior = prior.given(posterior.fixed, posterior.moving, posterior.variances)
-        if used.noise is None and posterior.prior.is_local:
+        if used.noise is None and posterior.prior.is_local and not used.automatic.any():
             posterior = _insisting(posterior, held)
         steps, unmet = unfolded(holding(posterior, held))
         unmet = unmet[: len(used)]
@@ -251,7 +251,8 @@ def _insisting(local: Posterior, held: Floats) -> Posterior:
     """The same correction, with the clicks that it would fall short of made firm."""
     asked = np.linalg.norm(local.moving - local.fixed, axis=1)
     left = np.linalg.norm(local.moving - holding(local, held).mean().map(local.fixed), axis=1)
-    short = left > SHORTFALL / 2 * asked.max()
+    noise = np.sqrt(local.variances)
+    short = left > tolerances(local.moving, asked.max(), noise, noise_is_known=False)
     firm = _FIRMEST * local.prior.kernels[0].noise_variance
     variances = np.where(short[:, None], firm, local.variances)
     return local.prior.given(local.fixed, local.moving, variances) if short.any() else local

@@ -54,7 +54,7 @@ def test_the_errors_are_those_of_each_pair():
 def test_a_fits_own_landmarks_are_no_test_of_it():
     moving = through(TURN, POINTS)
     found = gpw.evaluate(gpw.fit(POINTS[:8], moving[:8]), POINTS[5:].round(4), moving[5:])
-    again = gpw.fit(POINTS, moving, initial=found.transform)
+    again = gpw.fit(POINTS, moving, initial=found.transform, model="affine")
     assert "flatters" in " ".join(gpw.evaluate(again).summary())
     assert "fitted to 3 of the 7 landmarks" in " ".join(found.summary())
 

@@ -43,20 +43,20 @@ def test_a_click_beside_a_well_matched_piece_leaves_it_in_place(dimension, axis,
 
 def test_clicks_that_agree_on_one_piece_do_not_move_the_other():
     initial, clicks = matched_cube(2), probes(2, 8) / 3 + [170, 30]
-    mapping = gpw.fit(clicks, initial(clicks) + [0, 40], initial=initial)
+    mapping = gpw.fit(clicks, np.add(initial(clicks), [0, 40]), initial=initial)
     assert np.abs(mapping(clicks) - initial(clicks) - [0, 40]).max() < 2
     assert largest_move(mapping, initial, probes(2)) < 1
 
 
 def test_clicks_that_agree_all_over_it_move_all_of_it():
     initial, clicks = matched_cube(2), probes(2, 12)
-    mapping = gpw.fit(clicks, initial(clicks) + [0, 4], initial=initial)
+    mapping = gpw.fit(clicks, np.add(initial(clicks), [0, 4]), initial=initial)
     assert np.allclose(mapping(probes(2)) - initial(probes(2)), [0, 4], atol=0.05)
 
 
 def test_a_second_correction_spares_the_first_and_what_that_spared():
     initial, places = matched_cube(2), np.array([[170.0, 50], [-70, 50]])
-    targets = initial(places) + [0, 40]
+    targets = np.add(initial(places), [0, 40])
     first = gpw.fit(places[:1], targets[:1], initial=initial)
     second = gpw.fit(places[1:], targets[1:], initial=first)
     assert np.abs(second(places) - targets).max() < 1
