@@ -10,7 +10,7 @@ from PIL import ExifTags, Image, ImageFile, ImageOps, JpegImagePlugin, PngImageP
 
 from itk_transforms.files import itk_io, palettes
 from itk_transforms.files.errors import as_damage
-from itk_transforms.files.limits import check_geometry, check_size
+from itk_transforms.files.limits import check_geometry, check_length, check_size
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
 from itk_transforms.images.description import Description, describe, described
 from itk_transforms.images.grid import Grid
@@ -72,6 +72,8 @@ def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[
     """The pixels [y, x, channel], the colour table, and whether the file has them sideways."""
     is_deep = ";16" in str(picture.tile[0][3])
     check_size(path, picture.size, len(picture.getbands()) * (1 + is_deep))
+    if picture.format == "PNG":  # A pixel takes one bit at least.
+        check_length(path, 0, picture.width * picture.height // 8, is_compressed=True)
     if (frames := getattr(picture, "n_frames", 1)) > 1:
         raise ValueError(f"{path} is an animation of {frames} frames: save them as a TIFF stack")
     orientation = picture.getexif().get(ExifTags.Base.Orientation)
