@@ -60,7 +60,7 @@ def tolerances(moving: Floats, largest: float, noise: Floats, noise_is_known: bo
     """
     least = _SHORTFALL * largest + _ROUNDING * np.abs(moving).max()
     if noise_is_known or len(moving) >= fewest_to_judge(moving):
-        return np.maximum(least, _DEVIATIONS * np.linalg.norm(noise, axis=1))
+        return np.asarray(np.maximum(least, _DEVIATIONS * np.linalg.norm(noise, axis=1)))
     return np.full(len(moving), least)
 
 
