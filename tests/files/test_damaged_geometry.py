@@ -199,6 +199,7 @@ def test_a_long_table_that_was_cut_among_its_coordinates(monkeypatch):
         ("a.obj", b"51.848", b"1e308", "too large for a coordinate"),
         ("a.gii", b'Dimensionality="2"', b'Dimensionality="20000000000"', "more dimensions"),
         ("a.mrk.json", b'"id": "1"', b'"orientation": [NaN]', "finite numbers as orientation"),
+        ("old.text.vtk", b"POLYGONS 3", b"POLYGONS ?", "two counts"),
         ("text.ply", b"face 3", b"face 4", "ends before"),
         ("a.trk", struct.pack("<3i", 3, 2, 1000), struct.pack("<3i", 2, 2, 1000), "announces 2"),
         ("a.trk", struct.pack("<2i", 1000, 2), struct.pack("<2i", 1000, 2**30), "ends before"),
@@ -223,6 +224,13 @@ def test_every_layout_of_compressed_xml_is_carried(mode, order, bits):
         writer.SetDataModeToBinary()
     writer.Write()
     assert carried(Path("b.vtp")) == carried(Path("a.vtp"))
+
+
+def test_a_cell_with_fewer_corners_than_its_type_is_refused():
+    header = "# vtk DataFile Version 3.0\n\nASCII\nDATASET UNSTRUCTURED_GRID\nPOINTS 6 float\n"
+    Path("a.vtk").write_text(header + lines("{} {} {}") + "CELLS 1 4\n3 0 1 2\nCELL_TYPES 1\n12\n")
+    with pytest.raises(ValueError, match="does not have 8 corners"):
+        carried(Path("a.vtk"))
 
 
 def test_a_vtk_of_the_wrong_byte_order_is_named():

@@ -95,7 +95,7 @@ def _reverse_cells(mesh: Any) -> None:
             mesh.GetStrips().SetData(*(as_ids(each.astype(np.int64), deep=True) for each in new))
     elif mesh.IsA("vtkUnstructuredGrid") and mesh.GetNumberOfCells():
         starts, corners = arrays(mesh.GetCells())
-        types = np.fromiter(map(mesh.GetCellType, range(mesh.GetNumberOfCells())), int)
+        types = vtk_checks.cell_types(mesh)
         if others := sorted({kind for kind in set(types.tolist()) if kind > 4} - set(_MIRRORED)):
             message = f"The warp mirrors, and cells of VTK's types {listed(others)} are inside out."
             warnings.warn(message, stacklevel=2)  # Types up to 4 are vertices and lines.

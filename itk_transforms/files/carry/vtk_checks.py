@@ -13,6 +13,9 @@ _COUNTS = re.compile(
     rb"\n(?:(?:POINTS|POINT_DATA|CELL_DATA|CELL_TYPES|FIELD \S+)\s+(-?\d+)"
     rb"|[!-~]++ (-?\d++) (-?\d++) [A-Z]{3})"
 )
+# The corners of the cells that have a fixed number of them, by VTK's number for their type.
+_CORNERS = {1: 1, 3: 2, 5: 3, 8: 4, 9: 4, 10: 4, 11: 8, 12: 8, 13: 6, 14: 5, 15: 10, 16: 12}
+_CORNERS |= {21: 3, 22: 6, 23: 8, 24: 10, 25: 20, 26: 15, 27: 13, 28: 9, 29: 27}
 _LETTER = re.compile(rb"[A-Z]")
 _LARGE_BLOCK = 2**26  # bytes that a writer may give a block, however short its array is
 _MOST_COMPRESSION = 1000  # zlib's limit, which real coordinates are far from
@@ -27,8 +30,10 @@ def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
         if not 0 <= values <= 8 * len(content):  # A value may be one bit.
             raise _too_short(found[0])
     for keyword in _CELL_LISTS:
+        if re.compile(rb"\n%b[ \t]++(?!-?\d++\s+-?\d)" % keyword).search(text, start):
+            raise ValueError(f"expected two counts after {keyword.decode()}")
         for found in re.compile(
-            keyword + rb"\s+(-?\d+)\s+(-?\d+)(?![ \t]*[A-Z])[^\n]*\n?"
+            keyword + rb"\s+(-?\d++)\s+(-?\d++)(?![ \t]+[A-Z])[^\n]*\n?"
         ).finditer(text, start):
             cells, size, at = int(found[1]), int(found[2]), found.end()
             if min(cells, size) < 0 or max(cells, size) * (4 if is_binary else 1) > len(text) - at:
@@ -116,6 +121,23 @@ def check_mesh(mesh: Any) -> None:
         corners = as_array(cells.GetConnectivityArray())
         if not cells.IsValid() or ((corners < 0) | (corners >= mesh.GetNumberOfPoints())).any():
             raise ValueError("its cells have corners that are not among its points")
+    if mesh.IsA("vtkUnstructuredGrid") and mesh.GetNumberOfCells():
+        counts, types = np.diff(as_array(mesh.GetCells().GetOffsetsArray())), cell_types(mesh)
+        if len(types) != len(counts):
+            raise ValueError(f"it has {len(counts)} cells, but types for {len(types)}")
+        for kind, count in _CORNERS.items():
+            if (counts[types == kind] != count).any():
+                raise ValueError(f"a cell of VTK's type {kind} does not have {count} corners")
+
+
+def cell_types(mesh: Any) -> np.ndarray:
+    """VTK's number for the type of each cell of an unstructured grid."""
+    from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
+    from vtkmodules.vtkCommonCore import vtkVersion
+
+    is_renamed = (vtkVersion.GetVTKMajorVersion(), vtkVersion.GetVTKMinorVersion()) >= (9, 6)
+    types = mesh.GetCellTypes() if is_renamed else mesh.GetCellTypesArray()
+    return np.empty(0, np.uint8) if types is None else np.asarray(as_array(types))
 
 
 def _too_short(declaration: bytes) -> ValueError:
