@@ -93,8 +93,13 @@ def fit(
 
 
 @serial_blas
-def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) -> Mapping:
-    """`fit`, once its arguments are checked."""
+def fit_pairs(
+    given: Pairs, options: Options, initial: Transform | None = None, *, marked: bool = False
+) -> Mapping:
+    """`fit`, once its arguments are checked.
+
+    `marked` says that every correction is marked as trusted, so another stray pair is a mistake.
+    """
     if options.reach and initial is None:
         raise ValueError("reach confines the correction of an initial transform: give one")
     pairs, rows, copies = carried(given, initial).distinct()
@@ -119,7 +124,7 @@ def fit_pairs(given: Pairs, options: Options, initial: Transform | None = None) 
             reach = options.reach and options.reach * _least_stretch(initial, given.fixed)
             local = _local(used, initial, reach)
             if reach or not _shows_common_error(posterior, local, initial, given[rows[inliers]]):
-                selection = _with_corrections(selection)
+                selection = selection if marked else _with_corrections(selection)
                 if (selection.inliers != inliers).any():
                     inliers, used = selection.inliers, selection.pairs[selection.inliers]
                     local = _local(used, initial, reach)

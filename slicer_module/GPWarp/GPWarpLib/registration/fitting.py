@@ -7,8 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from GPWarpLib.registration.pairs import PINNED
-from itk_transforms.points.fit import fit
+from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.transforms.base import as_transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,12 @@ class FitInput:
         )
 
     def fit(self, initial=None):
-        return fit(self.fixed, self.moving, initial=initial, labels=self.labels, **self.options)
+        """The module pins each correction as it is placed, so the other pairs can be outliers."""
+        per_pair = {name: self.options.get(name) for name in ("trusted", "automatic", "noise")}
+        pairs = Pairs.of(self.fixed, self.moving, labels=self.labels, **per_pair)
+        shared = {name: self.options[name] for name in ("model", "kernel", "outliers")}
+        options = Options(**shared, noise_given=pairs.noise is not None)
+        return fit_pairs(pairs, options, initial and as_transform(initial), marked=True)
 
     def fit_or_recall(self, initial, parameters):
         """The fit that the scene remembers for this input, or a new one, which it then does."""
