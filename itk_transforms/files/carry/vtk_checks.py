@@ -29,6 +29,9 @@ def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
         values = math.prod(int(count) for count in found.groups() if count)
         if not 0 <= values <= 8 * len(content):  # A value may be one bit.
             raise _too_short(found[0])
+    has_types = re.compile(rb"\nCELL_TYPES\s+[1-9]\d*[ \t\r]*\n").search(text, start)
+    if has_types and not re.compile(rb"CELLS\s+\d++\s+\d++\s").search(text, start):
+        raise ValueError("it has CELL_TYPES, but no whole line CELLS")
     for keyword in _CELL_LISTS:
         if re.compile(rb"\n%b[ \t]++(?!-?\d++\s+-?\d)" % keyword).search(text, start):
             raise ValueError(f"expected two counts after {keyword.decode()}")
