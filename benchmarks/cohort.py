@@ -15,9 +15,9 @@ COLUMNS = ["name", "fixed", "moving", "fixed_points", "moving_points"]
 BATCH = "from itk_transforms.cli.main import main; main()"
 LOOP = """
 from pathlib import Path
-from itk_transforms.cli.batch.manifest import read_manifest
-from itk_transforms.cli.job import Job
-from itk_transforms.cli.register import register
+from itk_transforms.workflows.batch.manifest import read_manifest
+from itk_transforms.workflows.job import Job
+from itk_transforms.workflows.register import register
 for name, case in read_manifest(Path("cohort.csv")).items():
     register(Job(**case, output=Path("results", name)))
 """

@@ -11,11 +11,11 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 from itk_transforms.files.dicom.series import find_series
-from itk_transforms.files.dicom.structure_set import carry_structure_set
 from itk_transforms.files.images import read_image
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, as_transform
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.workflows.carry.structure_set import carry_structure_set
 from measure import datasets, report
 
 WARPS = 5

@@ -24,7 +24,7 @@ from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.series import survey
 from itk_transforms.files.dicom.volume import read_volume
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from measure import report
 
 Volume = tuple[np.ndarray, np.ndarray]  # voxels [x, y, z] nearest to RAS, and their corners' places

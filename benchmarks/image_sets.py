@@ -8,7 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 import itk_transforms as gpw
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from measure import datasets
 
 FOLDERS = ("lung", "liver", "brains", "brain_slices", "stains", "retina", "glioma", "ultrasound")

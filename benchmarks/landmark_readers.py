@@ -10,8 +10,8 @@ import pydicom
 
 from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.landmarks.read import load
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks, pair
+from itk_transforms.voxels.grid import Grid
 from measure import best_time, report
 
 USUAL = 2000

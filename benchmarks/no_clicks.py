@@ -19,7 +19,7 @@ from scipy.stats import gmean, special_ortho_group
 
 import itk_transforms as gpw
 from image_sets import SETS, Case, cases, kidney
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from measure import datasets, peak_memory, report
 from peers import PEERS
 

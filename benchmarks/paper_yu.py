@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 import itk_transforms as gpw
 from itk_transforms.example import FOLDER
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from measure import datasets
 from protocol import spline
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 
 def greedy(fixed, moving):

@@ -11,8 +11,8 @@ from scipy import ndimage
 
 import image_sets
 import itk_transforms as gpw
-from itk_transforms.images.content import background, tissue
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.content import background, tissue
+from itk_transforms.voxels.grid import Grid
 from measure import best_time, datasets, report
 from peers import elastix
 from protocol import error, spline, spoil

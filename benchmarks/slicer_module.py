@@ -24,8 +24,8 @@ from skimage.data import immunohistochemistry
 
 import itk_transforms as gpw
 from itk_transforms.example import FOLDER
-from itk_transforms.images.grid import covering
 from itk_transforms.images.spline import exported, to_sitk
+from itk_transforms.voxels.grid import covering
 from measure import best_time, report
 
 sys.path.append(str(Path(__file__).parents[1]))

@@ -16,8 +16,8 @@ import SimpleITK as sitk
 import itk_transforms as gpw
 import remapping
 from itk_transforms.example import FOLDER
-from itk_transforms.images.grid import Grid, covering
 from itk_transforms.images.spline import to_sitk
+from itk_transforms.voxels.grid import Grid, covering
 from measure import best_time, peak_memory, report
 from synthetic import pairs, volume
 

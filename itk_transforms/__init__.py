@@ -8,18 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from itk_transforms.files.carry import carry as carry
     from itk_transforms.files.dicom.regions import read_structures as read_structures
     from itk_transforms.files.images import read_image as read_image
     from itk_transforms.files.images import write_image as write_image
     from itk_transforms.files.landmarks import read_landmarks as read_landmarks
     from itk_transforms.files.landmarks import read_pairs as read_pairs
     from itk_transforms.files.landmarks import write_landmarks as write_landmarks
-    from itk_transforms.files.large.warp import warp_large as warp_large
     from itk_transforms.files.registrations import read_transform as read_transform
-    from itk_transforms.files.transforms import write_field as write_field
-    from itk_transforms.files.transforms import write_transform as write_transform
-    from itk_transforms.images.description import channel as channel
     from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
     from itk_transforms.images.diagnosis import Reading as Reading
     from itk_transforms.images.diagnosis import diagnose as diagnose
@@ -34,11 +29,9 @@ if TYPE_CHECKING:
     from itk_transforms.images.evaluation.overlap import Overlap as Overlap
     from itk_transforms.images.evaluation.spread import Spread as Spread
     from itk_transforms.images.field import displacement_field as displacement_field
-    from itk_transforms.images.kinds import declare as declare
     from itk_transforms.images.refine import refine as refine
     from itk_transforms.images.registration import register as register
     from itk_transforms.images.resample import resample as resample
-    from itk_transforms.images.spacing import calibrate as calibrate
     from itk_transforms.images.transform import GaussianProcessTransform as GaussianProcessTransform
     from itk_transforms.images.trust import Folding as Folding
     from itk_transforms.images.trust import find_folding as find_folding
@@ -60,6 +53,13 @@ if TYPE_CHECKING:
     from itk_transforms.points.units import Calibration as Calibration
     from itk_transforms.points.unordered import match_points as match_points
     from itk_transforms.report import write_report as write_report
+    from itk_transforms.voxels.description import channel as channel
+    from itk_transforms.voxels.kinds import declare as declare
+    from itk_transforms.voxels.spacing import calibrate as calibrate
+    from itk_transforms.workflows.carry import carry as carry
+    from itk_transforms.workflows.export import write_field as write_field
+    from itk_transforms.workflows.export import write_transform as write_transform
+    from itk_transforms.workflows.large.warp import warp_large as warp_large
 
 __version__ = "0.1.0"
 
@@ -70,15 +70,15 @@ _HOMES = {
     "read_landmarks": "files.landmarks",
     "read_pairs": "files.landmarks",
     "write_landmarks": "files.landmarks",
-    "warp_large": "files.large.warp",
-    "carry": "files.carry",
+    "warp_large": "workflows.large.warp",
+    "carry": "workflows.carry",
     "read_transform": "files.registrations",
-    "write_field": "files.transforms",
-    "write_transform": "files.transforms",
+    "write_field": "workflows.export",
+    "write_transform": "workflows.export",
     "diagnose": "images.diagnosis",
     "Diagnosis": "images.diagnosis",
-    "calibrate": "images.spacing",
-    "channel": "images.description",
+    "calibrate": "voxels.spacing",
+    "channel": "voxels.description",
     "evaluate": "images.evaluation",
     "Evaluation": "images.evaluation",
     "Jacobian": "images.evaluation.deformation",
@@ -94,7 +94,7 @@ _HOMES = {
     "Canvas": "points.grid",
     "write_report": "report",
     "displacement_field": "images.field",
-    "declare": "images.kinds",
+    "declare": "voxels.kinds",
     "register": "images.registration",
     "refine": "images.refine",
     "resample": "images.resample",

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 
 def turn(dimension, angle=0.4):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import itk_transforms as gpw
-from itk_transforms.files.cluster import connect
+from itk_transforms.workflows.cluster import connect
 from tools import reference
 from tools.examples import examples, run, run_examples
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from itk_transforms.cli.job import Progress
+from itk_transforms.workflows.job import Progress
 
 _BAR = 30  # characters
 _LOG_EVERY = 10  # seconds

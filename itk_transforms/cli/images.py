@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
-from itk_transforms.images.spacing import in_proportion, to_scale
+from itk_transforms.voxels.spacing import in_proportion, to_scale
+from itk_transforms.workflows.job import Request
 
 
 def read_images(job: Request, dimension: int = 2) -> tuple[Scan | None, Scan | None]:

@@ -15,8 +15,8 @@ from itk_transforms.cli import options
 from itk_transforms.cli.apply import apply
 from itk_transforms.cli.batch import batch
 from itk_transforms.cli.console import progress_bar, say, warn
-from itk_transforms.cli.job import Check, Job
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
+from itk_transforms.workflows.job import Check, Job
 
 _RARELY = 20_000  # New objects between garbage collections. Python's 700 slows the imports.
 
@@ -88,7 +88,7 @@ def fit(**arguments: Any) -> None:
     Example:
       gpwarp fit --fixed-points atlas.mrk.json --moving-points skull.mrk.json -o result
     """
-    from itk_transforms.cli.fit import fit_landmarks
+    from itk_transforms.workflows.fit import fit_landmarks
 
     job = Job(**arguments)
     _conclude(job.output, *fit_landmarks(job))
@@ -128,7 +128,7 @@ def check(**arguments: Any) -> None:
       gpwarp check reg.dcm --fixed ct/ --moving cbct/ --fixed-labels rs1.dcm \\
           --moving-labels rs2.dcm --title "Case 12, week 3" -o checked
     """
-    from itk_transforms.cli.check import check
+    from itk_transforms.workflows.check import check
 
     job = Check(**arguments)
     with progress_bar() as progress:
@@ -167,7 +167,7 @@ gpwarp.add_command(batch)
 
 
 def _register(job: Job) -> None:
-    from itk_transforms.cli.register import register
+    from itk_transforms.workflows.register import register
 
     with progress_bar() as progress:
         result = register(job, progress)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.job import Request
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.large.level import is_proportional
-from itk_transforms.images.grid import covering
-from itk_transforms.images.proportions import relocated
-from itk_transforms.images.spacing import back_on
+from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.grid import Grid
+from itk_transforms.voxels.grid import covering
+from itk_transforms.voxels.spacing import back_on
 from itk_transforms.wording import listed
+from itk_transforms.workflows.job import Request
 
 
 def read_mask(job: Request, fixed: Scan) -> sitk.Image | None:

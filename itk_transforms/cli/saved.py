@@ -13,14 +13,14 @@ from itk_transforms.cli.joins import Link, is_reversed
 from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.registrations.read import Registered, flagged, read_transform
-from itk_transforms.images.proportions import regridded
-from itk_transforms.images.spacing import back_on
+from itk_transforms.inputs.proportions import regridded
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas, Grid, is_foreign
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
+from itk_transforms.voxels.spacing import back_on
 
 REVERSED = (
     "The transforms fit their images only in the reverse order: list them from the fixed image "

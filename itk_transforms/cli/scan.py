@@ -13,14 +13,14 @@ import SimpleITK as sitk
 
 from itk_transforms.files.images import image_suffix, is_picture, read_with_frames, write_image
 from itk_transforms.files.large.formats import OME_TIFF, is_large, is_tiff
-from itk_transforms.files.palettes import in_colour
-from itk_transforms.images.description import channel, described, inherit
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import declared
-from itk_transforms.images.proportions import relocated
-from itk_transforms.images.spacing import calibrate
-from itk_transforms.images.voxels import image_of, voxels_of
+from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.grid import Canvas, frame_digest
+from itk_transforms.voxels.arrays import image_of, voxels_of
+from itk_transforms.voxels.description import channel, described, inherit
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declared
+from itk_transforms.voxels.palettes import in_colour
+from itk_transforms.voxels.spacing import calibrate
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame

@@ -18,9 +18,9 @@ from itk_transforms.files import itk_io, metaimage, nrrd
 from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
 from itk_transforms.files.large import formats
 from itk_transforms.files.unread import refuse_unread
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import declare
-from itk_transforms.images.spacing import at_true_size
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declare
+from itk_transforms.voxels.spacing import at_true_size
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame

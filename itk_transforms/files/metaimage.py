@@ -22,10 +22,10 @@ from itk_transforms.files.limits import (
     check_no_more,
     check_size,
 )
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import image_of
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.units import symbol
+from itk_transforms.voxels.arrays import image_of
+from itk_transforms.voxels.grid import Grid
 
 _SIGNED = {"CHAR": "i1", "SHORT": "i2", "INT": "i4", "LONG": "i4", "LONG_LONG": "i8"}
 _TYPES = {

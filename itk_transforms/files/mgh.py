@@ -13,9 +13,9 @@ from nibabel.volumeutils import array_from_file
 
 from itk_transforms.files import neuro
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.description import Description, describe, described
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import image_of, period_of, voxels_of
+from itk_transforms.voxels.arrays import image_of, period_of, voxels_of
+from itk_transforms.voxels.description import Description, describe, described
+from itk_transforms.voxels.grid import Grid
 
 _TYPES = ("uint8", "int16", "int32", "float32")  # That every FreeSurfer reads, narrowest first.
 

@@ -10,10 +10,10 @@ import SimpleITK as sitk
 
 from itk_transforms.files import itk_io, neuro
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.description import Description, describe
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import image_of, period_of, voxel_type, voxels_of
 from itk_transforms.points.units import symbol
+from itk_transforms.voxels.arrays import image_of, period_of, voxel_type, voxels_of
+from itk_transforms.voxels.description import Description, describe
+from itk_transforms.voxels.grid import Grid
 
 _AXES = ("time", "zspace", "yspace", "xspace", "vector_dimension")
 _PART = 2**17  # voxels, which fit the cache

@@ -15,8 +15,8 @@ from nibabel.wrapstruct import WrapStructError
 
 from itk_transforms.files import errors
 from itk_transforms.files.limits import check_geometry, check_length
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.grid import Grid
 
 RAS = np.diag([-1.0, -1, 1, 1])  # From LPS, and back.
 _COARSE = 0.6  # From a step of 2/3, any value can lie within half a step of a whole number.

@@ -15,13 +15,13 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from itk_transforms.files import neuro
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.nifti_forms import placement
-from itk_transforms.images.description import Description, describe, described
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import Kind, can_hold, declare, declared
-from itk_transforms.images.reorient import turned
-from itk_transforms.images.voxels import image_of, period_of, voxels_of
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.units import MILLIMETRES, Calibration
+from itk_transforms.voxels.arrays import image_of, period_of, voxels_of
+from itk_transforms.voxels.description import Description, describe, described
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import Kind, can_hold, declare, declared
+from itk_transforms.voxels.reorient import turned
 
 _LABEL, _NEURONAME, _SYMMETRIC_MATRIX, _DISPLACEMENT, _VECTOR = 1002, 1003, 1005, 1006, 1007
 _CIFTI = range(3000, 3100)

@@ -10,18 +10,19 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files import itk_io, palettes
+from itk_transforms.files import itk_io
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.limits import (
     check_geometry,
 )
 from itk_transforms.files.nrrd_voxels import DATA_FILE, field, header_of, read_checked
-from itk_transforms.images.description import describe, described
-from itk_transforms.images.kinds import ORIENTED, Kind, can_hold, declare, declared
-from itk_transforms.images.reorient import FULL, UPPER, in_other_axes
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import CALIBRATION_KEY, Grid
 from itk_transforms.points.units import symbol
+from itk_transforms.voxels import palettes
+from itk_transforms.voxels.description import describe, described
+from itk_transforms.voxels.kinds import ORIENTED, Kind, can_hold, declare, declared
+from itk_transforms.voxels.reorient import FULL, UPPER, in_other_axes
 
 _VECTORS = r"vector|normal|gradient"  # in the kind of an axis, such as "covariant-vector"
 _TENSORS = r"(?i)[23]D-(masked-)?(symmetric-)?matrix"

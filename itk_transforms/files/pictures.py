@@ -8,15 +8,16 @@ import numpy as np
 import SimpleITK as sitk
 from PIL import ExifTags, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from itk_transforms.files import itk_io, palettes
+from itk_transforms.files import itk_io
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.limits import check_geometry, check_length, check_size
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
-from itk_transforms.images.description import Description, describe, described
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import image_of, voxels_of
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.units import MILLIMETRES
+from itk_transforms.voxels import palettes
+from itk_transforms.voxels.arrays import image_of, voxels_of
+from itk_transforms.voxels.description import Description, describe, described
+from itk_transforms.voxels.grid import Grid
 
 # Image.open would refuse a large picture. Our own limit on size holds.
 _OPENERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImageFile}

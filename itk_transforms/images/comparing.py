@@ -4,8 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
 
-from itk_transforms.images.grid import Grid, wide
-from itk_transforms.images.voxels import voxels_of
+from itk_transforms.voxels.arrays import voxels_of
+from itk_transforms.voxels.grid import Grid, wide
 
 
 def channels(image: sitk.Image) -> np.ndarray:

@@ -11,7 +11,6 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, grown, wide, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
@@ -21,6 +20,7 @@ from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import Grid, grown, wide, writable
 
 Box: TypeAlias = tuple[range, ...]  # Indices along x, y and z.
 Progress: TypeAlias = Callable[[float], object] | None

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.content import default_fill
 from itk_transforms.images.field import Block, Field, Progress
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import ORIENTED, declared
-from itk_transforms.images.labels import choose_interpolator
-from itk_transforms.images.reorient import reorient
 from itk_transforms.images.sampler import Sampler
 from itk_transforms.points import compiled
+from itk_transforms.voxels.content import default_fill
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import ORIENTED, declared
+from itk_transforms.voxels.labels import choose_interpolator
+from itk_transforms.voxels.reorient import reorient
 
 INTERPOLATORS = {
     "nearest": sitk.sitkNearestNeighbor,

@@ -9,13 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.images.diagnosis import DiagnosedError, find_misreading, find_outside
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.padding import without_padding
-from itk_transforms.images.proportions import regridded, relocated, voxel_to_voxel
 from itk_transforms.images.refine.pipeline import SPARSE_SHARE, refine_steps, was_declined
-from itk_transforms.images.spacing import to_scale
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.inputs.proportions import regridded, relocated, voxel_to_voxel
 from itk_transforms.points.fit import fit, fit_pairs
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks
@@ -24,6 +21,9 @@ from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.estimate import Estimate
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.padding import without_padding
+from itk_transforms.voxels.spacing import to_scale
 
 _START_SHARE = 0.15  # Of the time.
 _SAMPLES = 64  # Pairs that stand for an initial transform.

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.description import inherit
 from itk_transforms.images.field import Field, directed
-from itk_transforms.images.grid import Grid, writable
 from itk_transforms.images.interpolation import Interpolation
-from itk_transforms.images.spacing import source_voxel, with_voxel
-from itk_transforms.images.voxels import blank_like, voxels_of
 from itk_transforms.points.transforms.base import Transform, TransformLike
+from itk_transforms.voxels.arrays import blank_like, voxels_of
+from itk_transforms.voxels.description import inherit
+from itk_transforms.voxels.grid import Grid, writable
+from itk_transforms.voxels.spacing import source_voxel, with_voxel
 
 MOST_BYTES = 2**35
 

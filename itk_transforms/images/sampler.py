@@ -4,9 +4,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.field import Block
-from itk_transforms.images.grid import Grid, window, writable
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.voxels.grid import Grid, window, writable
 
 CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.

@@ -10,7 +10,6 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from itk_transforms.images.field import Field, in_one_space
-from itk_transforms.images.grid import Grid
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
@@ -22,6 +21,7 @@ from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
 from itk_transforms.points.transforms.samples import spline_errors
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
+from itk_transforms.voxels.grid import Grid
 
 _TOLERANCE = 0.02  # Voxels.
 _SLACK = 4  # Times the tolerance. The estimate of the error is cautious by about as much.

@@ -11,7 +11,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.field import Field, directed
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import (
     image_of,
     nearest_affine,
@@ -26,6 +25,7 @@ from itk_transforms.points.transforms.base import Transform, TransformLike
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.points.transforms.warp import Warp
+from itk_transforms.voxels.grid import Grid
 
 _TOLERANCE = 0.03  # Voxels, for the linear interpolation of the field.
 _ROUGH = 0.1  # Voxels, for the samples in the shells.

@@ -6,14 +6,14 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
-from itk_transforms.images.content import tissue
 from itk_transforms.images.field import Block, Field
-from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.gaussians import chunks
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, lifted, wide
 
 _UNCERTAINTY_NODES = 2**15
 _CANDIDATES = 1000

@@ -9,16 +9,16 @@ import SimpleITK as sitk
 from scipy.ndimage import map_coordinates
 
 from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
-from itk_transforms.images.content import has_bright_background
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.grid import Grid, lifted
 from itk_transforms.images.trust import uncertainty_image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.pictures import pictures, shift_into_view
 from itk_transforms.report.planes import Stack, slices_of, stacks
+from itk_transforms.voxels.content import has_bright_background
+from itk_transforms.voxels.grid import Grid, lifted
 
 VOLUME_CHANGE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255

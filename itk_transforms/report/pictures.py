@@ -6,15 +6,15 @@ from functools import partial
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.content import has_bright_background
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.probe import grey
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.report import paint
 from itk_transforms.report.planes import Stack, slices_of
+from itk_transforms.voxels.content import has_bright_background
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.probe import grey
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 

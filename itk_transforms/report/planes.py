@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid, covering, lifted
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.voxels.grid import Grid, covering, lifted
 
 _PIXELS_OF_PICTURE, _PIXELS_OF_VOLUME = 900, 300  # Across, at most.
 _MOST_SLICES = 32  # In each direction.

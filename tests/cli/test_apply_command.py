@@ -8,9 +8,9 @@ import SimpleITK as sitk
 import tifffile
 
 import itk_transforms as gpw
-from itk_transforms.cli.apply import application
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
 from itk_transforms.points.fit import fit
+from itk_transforms.workflows import apply as application
 
 APPLY = "apply out/mapping.json "
 

@@ -17,12 +17,12 @@ import psutil
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.cli.batch import case, summary
-from itk_transforms.cli.batch.case import Outcome
-from itk_transforms.cli.batch.manifest import read_manifest
 from itk_transforms.cli.main import main
-from itk_transforms.files.cluster import connect, local_cluster
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.workflows.batch import case, summary
+from itk_transforms.workflows.batch.case import Outcome
+from itk_transforms.workflows.batch.manifest import read_manifest
+from itk_transforms.workflows.cluster import connect, local_cluster
 from tests.files.scheduler import two_workers
 
 HEADER = "name,fixed,moving,fixed_points,moving_points"

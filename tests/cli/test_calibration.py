@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 RANDOM = np.random.default_rng(0)
 NOISE = gaussian_filter(RANDOM.normal(size=(16, 60, 80)), 1.5)

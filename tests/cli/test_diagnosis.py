@@ -6,10 +6,10 @@ from itk_transforms.cli.diagnosis import refusal
 from itk_transforms.files.images import read_image
 from itk_transforms.files.landmarks import read_landmarks
 from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outside
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.fit import fit
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.voxels.grid import Grid
 from tools.recipes import radiotherapy
 
 FLIP = np.array([-1, -1, 1])

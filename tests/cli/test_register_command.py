@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.cli import register as job
 from itk_transforms.files.landmarks import write_landmarks
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.workflows import register as job
 
 RESULTS = {"transform.h5", "inverse.h5", "mapping.json", "landmarks.csv", "report.html"}
 

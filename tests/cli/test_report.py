@@ -17,9 +17,9 @@ from selenium.webdriver import Keys
 
 import itk_transforms as gpw
 from itk_transforms.example import FOLDER
-from itk_transforms.images.grid import Grid
 from itk_transforms.report.pictures import pictures
 from itk_transforms.report.planes import stacks
+from itk_transforms.voxels.grid import Grid
 
 
 class Page(HTMLParser):

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import KDTree
 
 from itk_transforms import carry, fit, read_landmarks, write_landmarks
-from itk_transforms.files.carry import long_tables, many_points
+from itk_transforms.workflows.carry import long_tables, many_points
 
 FLIP = np.array([-1, -1, 1])
 RNG = np.random.default_rng(0)

@@ -16,9 +16,9 @@ from numpy.testing import assert_allclose
 from vtk.util.numpy_support import numpy_to_vtk
 
 from itk_transforms import carry, write_landmarks
-from itk_transforms.files.carry import long_tables
 from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.landmarks.read import load
+from itk_transforms.workflows.carry import long_tables
 from tests.files.cutting import check_cuts, cuts
 
 POINTS = np.random.default_rng(0).uniform(20, 70, (6, 3)).round(3)

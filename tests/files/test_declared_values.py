@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.kinds import declared
+from itk_transforms.voxels.kinds import declared
 
 array = sitk.GetArrayFromImage
 POINTS = np.random.default_rng(0).uniform(-7, 7, (10, 3))

@@ -13,13 +13,13 @@ from scipy.spatial.transform import Rotation
 from itk_transforms.files.dicom.derived import write_series
 from itk_transforms.files.dicom.dose import write_dose
 from itk_transforms.files.dicom.regions import read_structures
-from itk_transforms.files.dicom.segmentation import carry_segmentation
 from itk_transforms.files.dicom.series import find_series
-from itk_transforms.files.dicom.structure_set import carry_structure_set
 from itk_transforms.files.images import read_image
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import as_transform
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.workflows.carry.segmentation import carry_segmentation
+from itk_transforms.workflows.carry.structure_set import carry_structure_set
 from tests.files.scanner import (
     CORONAL,
     circle,

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.images import read_image
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from tests.files.scanner import (
     AXIAL,
     CORONAL,

@@ -18,9 +18,9 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.example import FOLDER
 from itk_transforms.files.images import read_image, write_image
-from itk_transforms.files.transforms import write_transform
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.resample import resample
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.workflows.export import write_transform
 from tests.files.warps import bent
 
 VOLUMES = [".nii", ".nii.gz", ".hdr", ".nrrd", ".nhdr", ".mha", ".mhd"]

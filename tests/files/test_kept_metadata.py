@@ -11,9 +11,9 @@ from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.images.description import described
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import declared
+from itk_transforms.voxels.description import described
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declared
 from tests.files.warps import inside
 
 RANDOM = np.random.default_rng(0)

@@ -7,8 +7,8 @@ import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
 from itk_transforms import read_landmarks, read_pairs
-from itk_transforms.cli.batch.manifest import read_manifest
 from itk_transforms.files.landmarks.read import both, load
+from itk_transforms.workflows.batch.manifest import read_manifest
 
 SLIDE = sitk.Image([400, 300], sitk.sitkUInt8)
 SLIDE.SetSpacing([0.0005] * 2)  # mm

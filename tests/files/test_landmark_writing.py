@@ -8,8 +8,8 @@ from hypothesis.extra.numpy import arrays
 
 from itk_transforms.files.landmarks import read_landmarks, write_landmarks
 from itk_transforms.files.landmarks.table import as_text
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.voxels.grid import Grid
 
 SUFFIXES = (".mrk.json", ".fcsv", ".csv")
 LABELS = ("=1+1", 'say "a, b"; 3', "Zoë <b>", "-", "#4")

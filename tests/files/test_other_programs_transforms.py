@@ -13,9 +13,9 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 from itk_transforms import Transform, fit, read_transform
-from itk_transforms.files.transforms import write_transform
 from itk_transforms.images.field import displacement_field
 from itk_transforms.points.grid import Grid
+from itk_transforms.workflows.export import write_transform
 from tests.files.transform_samples import ELASTIX_EULER, POINTS, write_elastix
 
 SPACING = np.array([1.5, 2, 2.5])

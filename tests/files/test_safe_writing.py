@@ -12,8 +12,8 @@ import pytest
 import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic
-from itk_transforms.files import cluster
 from itk_transforms.files.sources import files_read, refuse_to_replace
+from itk_transforms.workflows import cluster
 from tests.files.scheduler import LOOPBACK
 
 

@@ -11,8 +11,8 @@ import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
 from itk_transforms import carry, read_landmarks
-from itk_transforms.files.carry import long_tables
 from itk_transforms.points.grid import Grid
+from itk_transforms.workflows.carry import long_tables
 
 PIXEL = 0.0005  # mm
 IMAGE = sitk.Image([600, 400], sitk.sitkUInt8)

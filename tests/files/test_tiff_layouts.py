@@ -8,7 +8,7 @@ from PIL import Image
 
 from itk_transforms import read_image
 from itk_transforms.files.sources import files_read
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 array = sitk.GetArrayFromImage
 STACK = np.random.default_rng(0).integers(0, 4000, (5, 32, 48), dtype="u2")

@@ -9,9 +9,9 @@ import pytest
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.files.transforms import write_field, write_transform
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.resample import resample
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.workflows.export import write_field, write_transform
 from tests.files.warps import bent, inside
 
 TURNED = Rotation.from_rotvec([0.3, -0.2, 0.5]).as_matrix()

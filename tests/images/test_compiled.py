@@ -14,12 +14,12 @@ from hypothesis import strategies as st
 
 import itk_transforms as gpw
 from itk_transforms.images import field, sampler
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import image_of
 from itk_transforms.points import compiled
 from itk_transforms.points.transforms import samples
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.arrays import image_of
+from itk_transforms.voxels.grid import Grid
 from tests import made_up
 
 array = sitk.GetArrayFromImage

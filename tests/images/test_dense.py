@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 import itk_transforms as gpw
 from itk_transforms.images.dense import dense_steps
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.spline import to_sitk
 from itk_transforms.images.steps import finished
 from itk_transforms.points.process.posterior import Prior
+from itk_transforms.voxels.grid import Grid
 
 
 def texture(grid, seed=0):

@@ -6,8 +6,8 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.padding import without_padding
 from itk_transforms.images.refine.pyramid import reduced
+from itk_transforms.voxels.padding import without_padding
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
 SCENE = gaussian_filter(np.random.default_rng(0).normal(0, 2000, RADII.shape), 2.5)

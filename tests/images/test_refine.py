@@ -9,12 +9,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import refine, refine_steps, snap
 from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import orientations, similarities
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.voxels.grid import Grid
 
 SIDE = {2: 160, 3: 48}
 

@@ -9,13 +9,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.refine import match_steps, rounds
 from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.steps import finished
 from itk_transforms.points.fit import fit
 from itk_transforms.points.notes import MATCHES_ALONE
+from itk_transforms.voxels.grid import Grid
 from tests.images.test_refine import changed
 
 SIDE = {2: 160, 3: 48}

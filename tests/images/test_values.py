@@ -11,10 +11,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import itk_transforms as gpw
-from itk_transforms.images.content import background, default_fill
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.labels import choose_interpolator
-from itk_transforms.images.reorient import polar_rotation
+from itk_transforms.voxels.content import background, default_fill
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.labels import choose_interpolator
+from itk_transforms.voxels.reorient import polar_rotation
 
 array = sitk.GetArrayFromImage
 INTEGERS = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"]

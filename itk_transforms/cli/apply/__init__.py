@@ -74,7 +74,7 @@ def apply(**arguments: Any) -> None:
       gpwarp apply 1Warp.nii.gz --then 0GenericAffine.mat lh.pial.gii tracts.tck -o on_fixed
       gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
     """
-    from itk_transforms.cli.apply.application import Application
+    from itk_transforms.workflows.apply import Application
 
     with progress_bar() as progress:
         summary = Application(**arguments).run(progress)

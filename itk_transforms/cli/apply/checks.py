@@ -6,13 +6,13 @@ from itk_transforms.cli.apply.placement import Given
 from itk_transforms.cli.diagnosis import OVERRIDE
 from itk_transforms.cli.joins import is_reversed, is_same_grid, is_same_scan
 from itk_transforms.cli.saved import REVERSED, Saved
-from itk_transforms.files.carry.passage import FOREIGN
 from itk_transforms.files.large.level import in_one_corner
-from itk_transforms.images.grid import Grid, has_same_extent, lifted
-from itk_transforms.images.probe import inside
 from itk_transforms.points.grid import Canvas, is_foreign
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import OTHER, SIDES
+from itk_transforms.voxels.grid import Grid, has_same_extent, lifted
+from itk_transforms.voxels.probe import inside
+from itk_transforms.workflows.carry.passage import FOREIGN
 
 _SAMPLES = 2**12
 

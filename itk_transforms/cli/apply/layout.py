@@ -4,9 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from itk_transforms.cli.apply.placement import Given
-from itk_transforms.cli.apply.thumbnails import were_registered
 from itk_transforms.cli.saved import Saved
 from itk_transforms.files.landmarks.spaces import grid_in
+from itk_transforms.inputs.thumbnails import were_registered
 from itk_transforms.points.pairs import SIDES
 
 

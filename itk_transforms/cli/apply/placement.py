@@ -10,12 +10,12 @@ import numpy as np
 from itk_transforms.cli.scan import Scan, unit_of
 from itk_transforms.files.large.formats import is_large, open_level
 from itk_transforms.files.large.level import is_proportional
-from itk_transforms.images.grid import Grid, covering, has_same_extent
-from itk_transforms.images.probe import flip
-from itk_transforms.images.proportions import voxel_to_voxel
-from itk_transforms.images.spacing import at_true_size, back_on
+from itk_transforms.inputs.proportions import voxel_to_voxel
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid, covering, has_same_extent
+from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.spacing import at_true_size, back_on
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,8 @@ def batch(
       gpwarp batch cohort.csv -o results
       gpwarp batch cohort.csv -o results --refine --scheduler tcp://127.0.0.1:8786
     """
-    from itk_transforms.cli.batch.cohort import register_cohort
-    from itk_transforms.cli.batch.summary import tally
+    from itk_transforms.workflows.batch.cohort import register_cohort
+    from itk_transforms.workflows.batch.summary import tally
 
     if workers and scheduler:
         raise click.UsageError("give --workers or --scheduler, not both")

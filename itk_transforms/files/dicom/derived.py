@@ -30,7 +30,7 @@ from itk_transforms.files.dicom.scaling import (
     is_grey,
     real_world_mapping,
 )
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 _CT, _MR, _PET = uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage
 _OTHER = uid.SecondaryCaptureImageStorage

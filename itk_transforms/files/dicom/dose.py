@@ -10,7 +10,7 @@ from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import as_volume, carried, decimals, image_layout, save
 from itk_transforms.files.dicom.patients import Transfer
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 # What stays true. Histograms, dose points and the normalization point do not.
 _KEPT = (

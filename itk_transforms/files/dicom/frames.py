@@ -18,8 +18,8 @@ from itk_transforms.files.dicom.damage import (
     ends_inside_an_element,
 )
 from itk_transforms.files.dicom.scaling import Attributes, scaling
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.grid import Grid
 
 AXIAL = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 _SKEW = 0.02  # How far directions that were rounded may be from unit length and right angles.

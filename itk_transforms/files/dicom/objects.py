@@ -13,7 +13,7 @@ from pydicom.valuerep import format_number_as_ds
 
 from itk_transforms import __version__
 from itk_transforms.files.dicom.patients import Transfer
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 STUDY = (  # what every object states, if only as blank
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime"),

@@ -16,8 +16,8 @@ from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.series import find_objects, find_series
 from itk_transforms.files.dicom.structures import StructureSet
 from itk_transforms.files.dicom.volume import refuse_unplaced
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import declare
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declare
 
 _Region = tuple[str, Callable[[], np.ndarray]]  # a name, and what makes its mask
 _MODALITIES = ("RTSTRUCT", "SEG")

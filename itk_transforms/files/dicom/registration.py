@@ -15,12 +15,12 @@ from itk_transforms.files.dicom.frames import Frame, kind_name, read_header
 from itk_transforms.files.dicom.objects import decimals, item, new_series, reference_to, save
 from itk_transforms.files.dicom.patients import is_one_patient
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import Grid
 
 _BY_LANDMARKS = "125022", "Fiducial Alignment"  # PS3.16, CID 7100
 _BY_CONTENT = "125024", "Image Content-based Alignment"

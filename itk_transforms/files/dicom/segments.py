@@ -12,8 +12,8 @@ from itk_transforms.files.dicom.pixels import stored_values
 from itk_transforms.files.dicom.solids import reaches
 from itk_transforms.files.dicom.stacks import SAME_PLANE
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import declare
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declare
 
 _ROUNDING = 0.1  # of the spacing: how far off its plane a frame still counts as on it
 _UNEVEN = 4  # planes to the least gap, where the slices are uneven

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from itk_transforms.files.dicom.frames import Frame
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 
 _EVEN = 0.02  # pixels: how far from its place in an even stack a slice may lie
 

@@ -11,8 +11,8 @@ from pydicom import Dataset
 from itk_transforms.files.dicom.damage import are_coordinates, damaged, decoding
 from itk_transforms.files.dicom.frames import read_header
 from itk_transforms.files.dicom.solids import Solid, planes_of
-from itk_transforms.images.grid import Grid, window
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.grid import Grid, window
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _OPEN = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")

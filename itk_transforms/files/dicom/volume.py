@@ -13,11 +13,11 @@ from itk_transforms.files.dicom.pixels import stored_values
 from itk_transforms.files.dicom.scaling import is_grey
 from itk_transforms.files.dicom.stacks import SAME_PLANE
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.description import Description, describe
-from itk_transforms.images.grid import Grid, writable
-from itk_transforms.images.kinds import Kind
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.voxels.description import Description, describe
+from itk_transforms.voxels.grid import Grid, writable
+from itk_transforms.voxels.kinds import Kind
 
 _RADIOGRAPHS = {"CR", "DX", "MG", "IO", "PX", "RG", "XA", "RF", "RTIMAGE"}
 _MEASURING = {

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from itk_transforms.files.images import is_picture, read_image
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.images.grid import Grid
+from itk_transforms.voxels.grid import Grid
 from itk_transforms.wording import listed
 
 _EXPECTED = "expected a label image with one blob for each landmark, each of its own value"

@@ -11,11 +11,11 @@ import SimpleITK as sitk
 
 from itk_transforms.files.landmarks.spaces import SPACES, checked_space, to_lps
 from itk_transforms.files.landmarks.table import Row
-from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.probe import in_tissue, inside
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.probe import in_tissue, inside
 
 Mark: TypeAlias = Literal["", "trusted", "excluded", "automatic"]
 _RIVAL = 0.8  # of the points that the best reading puts inside the image keep another in question

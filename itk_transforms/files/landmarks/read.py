@@ -27,8 +27,8 @@ from itk_transforms.files.landmarks import (
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, decoded, is_number, is_workbook, rows, sheets
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.voxels.grid import Grid
 from itk_transforms.wording import listed
 
 MAX_BYTES = 100 * 10**6

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from itk_transforms.images.probe import flip
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
 from itk_transforms.points.units import Calibration
+from itk_transforms.voxels.probe import flip
 
 SPACES = {
     "lps": "physical, as in ITK, DICOM, ANTs and plastimatch",

@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 from itk_transforms.atomic import atomic
 from itk_transforms.files.landmarks import fcsv, markups
 from itk_transforms.files.landmarks.table import as_text
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.probe import flip
 from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.probe import flip
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv")
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import SimpleITK as sitk
 
-from itk_transforms.files import palettes
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.limits import check_size
+from itk_transforms.voxels import palettes
 
 OME_TIFF = (".ome.tif", ".ome.tiff")
 _SLIDES = (".svs", ".ndpi", ".scn", ".qptiff", ".btf")

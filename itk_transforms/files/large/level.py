@@ -12,12 +12,12 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.palettes import without_idle_alpha
-from itk_transforms.images.description import Description, describe, described
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import Kind, declare, declared
-from itk_transforms.images.voxels import image_of, period_of, voxels_of
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.voxels.arrays import image_of, period_of, voxels_of
+from itk_transforms.voxels.description import Description, describe, described
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import Kind, declare, declared
+from itk_transforms.voxels.palettes import without_idle_alpha
 
 Box: TypeAlias = tuple[Ints, Ints]  # The first index and the size, x first.
 

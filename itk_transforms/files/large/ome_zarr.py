@@ -14,10 +14,10 @@ from itk_transforms.files.extras import extra
 from itk_transforms.files.large.level import OVERVIEW, Level
 from itk_transforms.files.large.zarr_arrays import opened
 from itk_transforms.files.limits import check_geometry
-from itk_transforms.images.description import Description
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.voxels import voxel_type
 from itk_transforms.points.units import MILLIMETRES, NAMES, Calibration, symbol
+from itk_transforms.voxels.arrays import voxel_type
+from itk_transforms.voxels.description import Description
+from itk_transforms.voxels.grid import Grid
 
 CHUNK = {2: 1024, 3: 128}  # edge, by dimension
 _AXES = {"t": "time", "c": "channel"}

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.blocks import block_size, blocks
 from itk_transforms.files.large.level import Box, Level
-from itk_transforms.images.grid import Grid, covering, window
-from itk_transforms.images.voxels import packed
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.voxels.arrays import packed
+from itk_transforms.voxels.grid import Grid, covering, window
+from itk_transforms.workflows.large.blocks import block_size, blocks
 
 _CELLS = {2: (1024, 64), 3: (128, 32, 16)}  # Averaged at once, so that they stay in the cache.
 

@@ -14,16 +14,16 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from itk_transforms.files import palettes
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.extras import extra
 from itk_transforms.files.large import tiff_metadata
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.limits import check_geometry
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
-from itk_transforms.images.grid import Grid, covering
-from itk_transforms.images.voxels import voxel_type
 from itk_transforms.points.units import Calibration
+from itk_transforms.voxels import palettes
+from itk_transforms.voxels.arrays import voxel_type
+from itk_transforms.voxels.grid import Grid, covering
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
 _CMYK, _YCBCR, _LAB, _JPEGS = 5, 6, 8, (6, 7, 33003, 33005, 34712)  # Photometrics; compressions.

@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from itk_transforms.files.large.level import OVERVIEW
-from itk_transforms.images.description import Description
 from itk_transforms.points.units import MILLIMETRES, symbol
+from itk_transforms.voxels.description import Description
 
 RESOLUTION_UNITS = {2: "inch", 3: "cm"}
 _SCREEN_DPI = 72  # ImageJ takes it for no calibration,

@@ -17,10 +17,10 @@ from itk_transforms.files.large.level import Level
 from itk_transforms.files.large.pyramid import halvings, shrunk
 from itk_transforms.files.large.tiff_metadata import RESOLUTION_UNITS, imagej_size
 from itk_transforms.files.large.tiles import Tiling
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.labels import is_label_map
-from itk_transforms.images.voxels import voxels_of
 from itk_transforms.points.units import MILLIMETRES
+from itk_transforms.voxels.arrays import voxels_of
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.labels import is_label_map
 
 _NO_UNIT, _INCH, _CENTIMETRE = 1, 2, 3  # ResolutionUnit
 _CLASSIC_BYTES = 2**32 - 2**28  # Beyond it, with room for the tags, a TIFF must be a BigTIFF.

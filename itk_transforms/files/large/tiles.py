@@ -17,8 +17,8 @@ import tifffile
 
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.voxels.grid import Grid
 
 _Index = tuple[slice, ...]  # Along t, z, y, x and channel.
 _DEFLATE = tifffile.COMPRESSION.ADOBE_DEFLATE

@@ -11,10 +11,10 @@ from itk_transforms.files.images import image_suffix, read_image
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.registrations import splines
 from itk_transforms.files.registrations.text import finite_numbers
-from itk_transforms.images.kinds import declared
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.kinds import declared
 
 _FORMATS = {  # ITK's names for those in which it is known what a vector means
     **dict.fromkeys([".nii.gz", ".nii", ".hdr", ".img", ".img.gz"], "Nifti"),

@@ -10,9 +10,9 @@ import numpy as np
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Level, Observations
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.grid import wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.lattice import basis
+from itk_transforms.voxels.grid import wide
 
 _NAT = 1 / 8  # The energy of one unit of log likelihood: the images' terms are means over 8 voxels.
 _FINEST = 0.25  # Voxels. A level cannot tell a pair that is more exact from one that is this exact.

@@ -14,7 +14,7 @@ from itk_transforms.images.dense.arrays import Array, central_difference, each, 
 from itk_transforms.images.dense.pyramid import Picture, lattice_for
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
 from itk_transforms.images.dense.start import Start, ramp
-from itk_transforms.images.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, wide
 
 _FAINT = 0.17  # Of the mean local contrast. Much fainter detail is not amplified.
 _WIDER_IN_2D = 1.0  # Nodes of blur, so that a window holds about as many values as in 3D.

@@ -10,11 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import as_floats, channels, voxel_of
-from itk_transforms.images.content import tissue
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur, smoothed_on
-from itk_transforms.images.grid import Grid, bounding_block, wide, window
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, bounding_block, wide, window
 
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.

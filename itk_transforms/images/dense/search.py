@@ -13,7 +13,7 @@ from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
 from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import blur
-from itk_transforms.images.grid import wide
+from itk_transforms.voxels.grid import wide
 
 STIFFNESSES = (0.5, 0.16, 0.045)  # From hardly leaving the start, to following every gyrus.
 STEPS = 4  # Of Gauss-Newton, at each stiffness.

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from itk_transforms.images.dense.arrays import Array, each
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
+from itk_transforms.voxels.grid import Grid
 
 _ROWS = 32  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
 _TRUNCATE = 3  # Standard deviations of a Gaussian.

@@ -28,13 +28,13 @@ from itk_transforms.images.dense.search import (
 )
 from itk_transforms.images.dense.start import Start
 from itk_transforms.images.dense.uncertainty import error_variance
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import Grid, wide
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.

@@ -11,10 +11,10 @@ from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import prefilter
 from itk_transforms.images.field import displacement_field
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid, wide
 
 _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
 

@@ -18,8 +18,8 @@ from itk_transforms.images.dense.likelihood import Agreement, Level
 from itk_transforms.images.dense.posterior import strain
 from itk_transforms.images.dense.separable import blur, smoothed_on
 from itk_transforms.images.dense.start import Start
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.points.transforms.estimate import Estimate
+from itk_transforms.voxels.grid import Grid, wide
 
 _ROUNDING = 1 / 12  # The variance of a position that is known to the voxel.
 _CHANGE = 0.2  # Of the squared distance from the start: two methods differ where both are unsure.

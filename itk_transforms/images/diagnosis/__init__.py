@@ -5,8 +5,8 @@ import SimpleITK as sitk
 from itk_transforms.images.diagnosis.misreading import find_misreading
 from itk_transforms.images.diagnosis.outside import find_outside
 from itk_transforms.images.diagnosis.readings import DiagnosedError, Diagnosis, Reading
-from itk_transforms.images.grid import Grid
 from itk_transforms.points.mapping import Mapping, require_fit
+from itk_transforms.voxels.grid import Grid
 
 __all__ = ["DiagnosedError", "Diagnosis", "Reading", "diagnose", "find_misreading", "find_outside"]
 

@@ -7,13 +7,13 @@ import itertools
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.content import tissue
 from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, mistakes
-from itk_transforms.images.grid import Grid, lifted, wide
-from itk_transforms.images.probe import grey_at
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, lifted, wide
+from itk_transforms.voxels.probe import grey_at
 
 _PATCHES = 120
 _SAMPLES = {1: 14, 2: 14, 3: 6}  # Along each axis of a patch: about 200 in all.

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from itk_transforms.images.diagnosis.readings import Diagnosis, Reading
-from itk_transforms.images.grid import Grid, lifted
-from itk_transforms.images.probe import flip, inside
 from itk_transforms.points.landmarks import Landmarks, name_rows
 from itk_transforms.points.pairs import Pairs
+from itk_transforms.voxels.grid import Grid, lifted
+from itk_transforms.voxels.probe import flip, inside
 
 _MANY = 0.25  # With this share of the points outside, their numbers may be voxel indices.
 

@@ -8,10 +8,10 @@ from typing import Literal
 
 import numpy as np
 
-from itk_transforms.images.probe import flip
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.probe import flip
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import SimpleITK as sitk
 
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.field import Field
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.trust import jacobian_image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid, wide
 
 _FEWEST, _MOST = 2**16, 2**22  # Voxels at which the Jacobian is taken.
 

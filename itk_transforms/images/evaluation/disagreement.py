@@ -11,11 +11,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid, bounding_block, wide, window
-from itk_transforms.images.probe import grey
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid, bounding_block, wide, window
+from itk_transforms.voxels.probe import grey
 
 # By the number of long axes:
 _LEVELS = {2: (2**17, 2**15, 2**13), 3: (2**18, 2**15)}  # Voxels of each copy that is compared.

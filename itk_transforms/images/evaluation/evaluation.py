@@ -13,13 +13,13 @@ from itk_transforms.images.evaluation.deformation import Consistency, Jacobian
 from itk_transforms.images.evaluation.disagreement import Disagreement, find_disagreement
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors, misreading_at
 from itk_transforms.images.evaluation.overlap import Overlap
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid
 
 _SAMPLES = 500  # Points, for the inverse consistency and the typical uncertainty.
 

@@ -9,13 +9,10 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from itk_transforms.images.content import tissue
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Labels, compare
 from itk_transforms.images.field import in_one_space
-from itk_transforms.images.grid import Grid, covering
-from itk_transforms.images.padding import without_padding
 from itk_transforms.points.arrays import radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
@@ -24,6 +21,9 @@ from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, covering
+from itk_transforms.voxels.padding import without_padding
 
 _CELLS = 16  # Per RMS radius, in the box around the landmarks that stands for a missing image.
 

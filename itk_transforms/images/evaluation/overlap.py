@@ -10,12 +10,12 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from itk_transforms.images.evaluation.spread import Spread
-from itk_transforms.images.grid import Grid, window
-from itk_transforms.images.labels import is_label_map
 from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import Grid, window
+from itk_transforms.voxels.labels import is_label_map
 from itk_transforms.wording import listed
 
 Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.

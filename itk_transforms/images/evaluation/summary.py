@@ -7,11 +7,11 @@ import numpy as np
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import count_fitted
 from itk_transforms.images.evaluation.units import length, place
-from itk_transforms.images.grid import lifted
-from itk_transforms.images.probe import inside
 from itk_transforms.points.corrections import corrections
 from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import lifted
+from itk_transforms.voxels.probe import inside
 from itk_transforms.wording import counted, figure, listed
 
 _WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from itk_transforms.images.evaluation.evaluation import Evaluation
-from itk_transforms.images.grid import lifted, wide
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.grid import lifted, wide
 from itk_transforms.wording import figure
 
 

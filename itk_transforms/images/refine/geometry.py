@@ -3,9 +3,9 @@
 import numpy as np
 
 from itk_transforms.images.comparing import voxel_of
-from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.voxels.grid import Grid, lifted, wide
 
 _SAMPLES = 32  # Pairs at which the mapping's stretch is taken.
 

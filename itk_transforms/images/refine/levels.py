@@ -8,7 +8,6 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
@@ -16,6 +15,7 @@ from itk_transforms.images.resample import resample
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.voxels.grid import Grid, lifted, wide
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,12 +10,12 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from itk_transforms.images.comparing import as_floats, channels
-from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid, lifted, wide
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of
 from itk_transforms.images.refine.pyramid import Voxels, channels_first, thickened
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, lifted, wide
 
 _SPECK = 0.1  # A piece smaller than this share of the largest is lettering or dirt.
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.

@@ -7,7 +7,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.dense import dense_steps, error_steps
-from itk_transforms.images.padding import without_padding
 from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between, finished
@@ -16,6 +15,7 @@ from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
+from itk_transforms.voxels.padding import without_padding
 
 SPARSE_SHARE = 0.35  # Of the time.
 

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from itk_transforms.images.comparing import as_floats, channels
-from itk_transforms.images.content import background
-from itk_transforms.images.grid import Grid, lifted, wide, window
-from itk_transforms.images.kinds import declared
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.content import background
+from itk_transforms.voxels.grid import Grid, lifted, wide, window
+from itk_transforms.voxels.kinds import declared
 
 Voxels: TypeAlias = NDArray[np.float32]
 

@@ -4,7 +4,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import check_images
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.images.refine.corners import corners
 from itk_transforms.images.refine.geometry import (
@@ -19,6 +18,7 @@ from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
+from itk_transforms.voxels.grid import Grid, wide
 
 _CONTROLS = 48  # Other patches, which show what score chance gives.
 _OVERSHOOT = 1.25  # The search reaches so many times as far as the other pairs' prediction.

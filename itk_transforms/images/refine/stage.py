@@ -6,8 +6,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import check_images
-from itk_transforms.images.content import tissue
-from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.clicks import (
     fits_worse,
     with_matches,
@@ -23,6 +21,8 @@ from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.grid import Grid, bounding_block, wide
 
 _MOST_VOXELS = {2: 2**20, 3: 2**23}  # Of the finest level.
 _ROUGH_VOXELS = {2: 2**19, 3: 2**17}  # Of the last level, if a dense stage takes over.

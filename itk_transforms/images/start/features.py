@@ -15,11 +15,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from itk_transforms.images.comparing import voxel_of
-from itk_transforms.images.grid import Grid, bounding_block, wide
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.refine.similarity import FAINTEST, gradients
 from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.voxels.grid import Grid, bounding_block, wide
 
 # "edges" are orientations: the structure tensor less its trace, which has no sign and next to no
 # magnitude. They see what is finer than the nodes, such as thin vessels. "shades" are the lighter

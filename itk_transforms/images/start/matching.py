@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from itk_transforms.images.grid import Grid, wide
 from itk_transforms.images.refine.pyramid import Voxels
 from itk_transforms.images.start.descriptors import RADIUS, Descriptors, principal_axes, unit
 from itk_transforms.images.start.features import Content, Kind
@@ -16,6 +15,7 @@ from itk_transforms.points.linear import Model
 from itk_transforms.points.robust.consensus import NoConsensusError
 from itk_transforms.points.robust.ransac import ransac
 from itk_transforms.points.threads import serial_blas
+from itk_transforms.voxels.grid import Grid, wide
 
 _NODES = {2: 60, 3: 22}  # Across the smaller content,
 _MOST_NODES = {2: 2**14, 3: 2**15}  # unless the larger would then have more than this in all.

@@ -13,8 +13,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.start.features import Content, Features, Kind, pooled
+from itk_transforms.voxels.grid import Grid
 
 # Nodes across the content. Edges are tested finer than they were searched: it is in the detail
 # that two people's eyes differ. Shades are coarse, and so survive a deformation.

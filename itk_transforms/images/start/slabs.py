@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.grid import Grid
 from itk_transforms.images.start.features import Content
 from itk_transforms.points.arrays import Floats
+from itk_transforms.voxels.grid import Grid
 
 _THIN = 1 / 6  # Of the width: the side of one of the cells in which a volume's pose is tested.
 

@@ -7,9 +7,9 @@ import vtk
 from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
 
 from GPWarpLib.scene import frames, volumes
-from itk_transforms.images.grid import Grid
-from itk_transforms.images.kinds import ORIENTED, declared
-from itk_transforms.images.reorient import FULL, in_other_axes
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import ORIENTED, declared
+from itk_transforms.voxels.reorient import FULL, in_other_axes
 
 
 def for_vtk(image):

@@ -9,11 +9,11 @@ import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 from GPWarpLib.scene import frames, nodes
-from itk_transforms.images.content import default_fill
-from itk_transforms.images.grid import Grid, writable
-from itk_transforms.images.kinds import ORIENTED, can_hold, declare
-from itk_transforms.images.labels import is_label_map
-from itk_transforms.images.reorient import UPPER, in_other_axes, polar_rotation
+from itk_transforms.voxels.content import default_fill
+from itk_transforms.voxels.grid import Grid, writable
+from itk_transforms.voxels.kinds import ORIENTED, can_hold, declare
+from itk_transforms.voxels.labels import is_label_map
+from itk_transforms.voxels.reorient import UPPER, in_other_axes, polar_rotation
 
 VOLUME, LABELS = "vtkMRMLVolumeNode", "vtkMRMLLabelMapVolumeNode"
 TENSORS = "vtkMRMLDiffusionTensorVolumeNode"

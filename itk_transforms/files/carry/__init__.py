@@ -1,5 +1,0 @@
-"""Files of geometry, carried whole through a transform: one module for each kind."""
-
-from itk_transforms.files.carry.dispatch import carry
-
-__all__ = ["carry"]

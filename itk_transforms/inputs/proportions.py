@@ -1,0 +1,78 @@
+"""Moving images and transforms between two grids that hold the same voxels.
+
+Images are registered at the specimen's size and proportions (`spacing.to_scale`), which ITK's
+spacing often lacks. What comes in is moved to those grids, and the results are moved back.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import overload
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
+from itk_transforms.points.transforms.estimate import Reframed
+from itk_transforms.voxels.grid import Grid
+
+_Grids = Sequence[Grid | None]  # fixed and moving
+
+
+def voxel_to_voxel(start: Grid, end: Grid, dimension: int | None = None) -> Affine:
+    """From each voxel of one grid to the same voxel of another, in the first `dimension` axes."""
+    n = dimension or start.dimension
+    linear = (end.direction * end.spacing) @ np.linalg.inv(start.direction * start.spacing)
+    matrix = np.eye(n + 1)
+    matrix[:-1, :-1] = linear[:n, :n]
+    matrix[:-1, -1] = (end.origin - linear @ start.origin)[:n]
+    return Affine(matrix)
+
+
+def relocated(image: sitk.Image, start: Grid, end: Grid) -> sitk.Image:
+    """An image that lies over `start`, on any grid of its own, at the same place over `end`."""
+    if start is end:
+        return image
+    own, n = Grid.of(image), start.dimension
+    if own.dimension < n:
+        raise ValueError(f"one image is {own.dimension}D and the other is {n}D")
+    voxel = (own.direction * own.spacing)[:n, :n]
+    edges = (end.direction * end.spacing) @ np.linalg.solve(start.direction * start.spacing, voxel)
+    origin, spacing = end.to_physical(start.to_index(own.origin[:n])), np.linalg.norm(edges, axis=0)
+    grid = replace(end, origin=origin, spacing=spacing, direction=edges / spacing)
+    return grid.place(sitk.Image(image))
+
+
+@overload
+def regridded(transform: Mapping, old: _Grids, new: _Grids) -> Mapping: ...
+@overload
+def regridded(transform: Transform, old: _Grids, new: _Grids) -> Transform: ...
+def regridded(transform: Transform, old: _Grids, new: _Grids) -> Transform:
+    """A transform between the `old` fixed and moving grid, as one between the `new` ones.
+
+    A side whose grid is None stays as it is. A `Mapping` remains one.
+    """
+    before = _change(new[0], old[0], transform.dimension)
+    after = _change(old[1], new[1], transform.moving_dimension)
+    if all(np.allclose(a.matrix, np.eye(len(a.matrix)), 0, 1e-9) for a in (before, after)):
+        return transform
+    if isinstance(transform, Mapping):
+        return _reframed(transform, before, after)
+    return chain(before, transform, after)
+
+
+def _change(start: Grid | None, end: Grid | None, dimension: int) -> Affine:
+    if start and end:
+        return voxel_to_voxel(start, end, min(dimension, start.dimension))
+    return Affine(np.eye(dimension + 1))
+
+
+def _reframed(mapping: Mapping, before: Affine, after: Affine) -> Mapping:
+    """The mapping between two scalings of the axes. Its lengths become lengths along x."""
+    fixed, moving, zoom = before.inverse(mapping.fixed), after(mapping.moving), after.matrix[0, 0]
+    pairs = replace(mapping.pairs, fixed=fixed, moving=moving, noise=mapping.noise * zoom)
+    own, whole = mapping.verdicts, Reframed(before, mapping, after)
+    verdicts = replace(own, leave_one_out=own.leave_one_out * zoom, expected=own.expected * zoom)
+    return replace(mapping, initial=whole, steps=(), pairs=pairs, verdicts=verdicts, prior=None)

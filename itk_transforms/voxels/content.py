@@ -1,0 +1,112 @@
+"""What lies around an image's subject, and what to put where the image has no data."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from itk_transforms.voxels.description import described
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declared
+from itk_transforms.voxels.labels import is_label_map
+
+_AIR, _AIR_SPREAD = -1000, 100  # Hounsfield units.
+_BRIGHT = 0.6  # Of a picture's white. Glass is near 1, densely stained tissue near 0.7.
+_SAMPLES = 48  # Along each axis.
+
+
+def default_fill(image: sitk.Image) -> float:
+    """The value beyond the image's edge: 0, but NaN if it uses NaN, air in X-rays, a slide's white.
+
+    >>> default_fill(sitk.GetImageFromArray(np.array([[14.9, 60.0]])))
+    0.0
+    >>> default_fill(sitk.GetImageFromArray(np.array([[np.nan, 60.0]])))
+    nan
+    """
+    voxels = _voxels(image)
+    if voxels.dtype.kind == "f" and np.isnan(voxels.min()):
+        return np.nan
+    if _is_ct(image):
+        return float(_AIR)
+    if described(image).inverted and declared(image) == "intensities":
+        return float(voxels.max())  # In a MONOCHROME1 radiograph, air has the highest values.
+    if has_bright_background(image):
+        # In one channel, a mask or a map of doses can have a bright border too.
+        is_grey_picture = voxels.dtype.kind == "u" and not declared(image)
+        if voxels.shape[-1] > 1 or (is_grey_picture and not is_label_map(image)):
+            return float(_sample(voxels).max())
+    return 0.0
+
+
+def has_bright_background(image: sitk.Image) -> bool:
+    """Whether it is a picture, in colour or of one slice, whose border is mostly bright."""
+    voxels = _voxels(image)
+    is_picture = voxels.shape[-1] in (3, 4) or (voxels.shape[-1] == 1 and _is_flat(image))
+    if not is_picture or declared(image) not in (None, "intensities"):
+        return False
+    sample = _sample(voxels)
+    return bool(sample.min() >= 0 and np.median(_border(voxels)) > _BRIGHT * sample.max())
+
+
+def background(image: sitk.Image) -> float:
+    """The value around the subject, inside the image: air, glass, or the level of the noise."""
+    voxels = _voxels(image)
+    if _is_ct(image):
+        return float(max(_AIR, _sample(voxels).min()))
+    border = _border(voxels)
+    median = np.quantile(border, 0.5, method="lower")
+    if np.mean(border == median) > 0.5:
+        return float(median)
+    # The subject may cover nearly all of the border.
+    return float(np.quantile(border, 0.9 if has_bright_background(image) else 0.01))
+
+
+def tissue(image: sitk.Image) -> sitk.Image:
+    """A coarse mask of the anatomy: whatever differs clearly from the background, holes filled."""
+    grid = Grid.of(image)
+    stride = np.array(grid.size) // (64 if min(grid.size[2:], default=1) > 1 else 256) + 1
+    voxels = _voxels(image)[(0,) * (image.GetDimension() - grid.dimension)]
+    voxels = voxels[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
+    contrast = np.nan_to_num(voxels.astype(np.float32) - background(image)).mean(axis=-1)
+    contrast *= np.sign(np.quantile(contrast, 0.99) + np.quantile(contrast, 0.01)) or 1
+    mask = contrast > np.quantile(np.maximum(contrast, 0), 0.99) / 8
+    mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape) | ~mask.any()
+    coarse = replace(grid, size=mask.shape[::-1], spacing=grid.spacing * stride)
+    return coarse.image(mask.astype(np.uint8))
+
+
+def _is_ct(image: sitk.Image) -> bool:
+    """Whether it is in Hounsfield units: declared so, or with values that stop short at air."""
+    voxels, kind = _voxels(image), declared(image)
+    if voxels.dtype.kind == "u" or voxels.dtype.itemsize == 1 or voxels.shape[-1] > 1:
+        return False
+    sample = _sample(voxels)
+    if kind:
+        return kind == "ct" and bool(sample.min() < 0)
+    air, below = (np.mean(abs(sample - _AIR + n * _AIR_SPREAD) < _AIR_SPREAD) for n in (0, 2))
+    return bool(air > max(0.01, 10 * below) and (_AIR in sample or not is_label_map(image)))
+
+
+def _is_flat(image: sitk.Image) -> bool:
+    return sum(n > 1 for n in image.GetSize()[:3]) < 3
+
+
+def _sample(voxels: np.ndarray) -> np.ndarray:
+    """Evenly spread voxels, the outermost among them, in up to three channels. NaN becomes 0."""
+    spread = [np.linspace(0, n - 1, min(n, _SAMPLES), dtype=int) for n in voxels.shape[:-1]]
+    sample: np.ndarray = voxels[np.ix_(*spread)][..., :3].astype(float)
+    return np.where(np.isfinite(sample), sample, 0)
+
+
+def _border(voxels: np.ndarray) -> np.ndarray:
+    """Grey values from the image's faces."""
+    grey = _sample(voxels).mean(axis=-1)
+    axes = [axis for axis in range(grey.ndim)[-3:] if grey.shape[axis] > 1] or [0]
+    return np.concatenate([grey.take([0, -1], axis).ravel() for axis in axes])
+
+
+def _voxels(image: sitk.Image) -> np.ndarray:
+    """A view of the voxels, with an axis of components last."""
+    voxels: np.ndarray = sitk.GetArrayViewFromImage(image)
+    return voxels.reshape(*image.GetSize()[::-1], -1)

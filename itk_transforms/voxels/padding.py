@@ -1,0 +1,57 @@
+"""What a CT scanner stores outside its field of view, where it has seen nothing."""
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.ndimage import binary_dilation
+
+from itk_transforms.points.arrays import Bools
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.voxels.arrays import voxels_of
+from itk_transforms.voxels.content import default_fill
+from itk_transforms.voxels.description import inherit
+from itk_transforms.voxels.grid import Grid, writable
+from itk_transforms.voxels.kinds import declare
+
+_LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
+
+
+def without_padding(image: sitk.Image) -> sitk.Image:
+    """A CT's first frame with NaN outside its field of view. Any other image stays.
+
+    The rim of the field of view is a strong edge that is no part of the patient. Where it cuts
+    through them, as in a cone-beam CT, it would be matched with the other scan's skin.
+
+    >>> scan = sitk.GetImageFromArray(np.array([[-3024, -1000, 40, -3024]], np.int16))
+    >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
+    [[nan, -1000.0, 40.0, nan]]
+    """
+    if not isinstance(image, sitk.Image) or not (air := default_fill(image)) < 0:  # As a CT's is.
+        return image
+    grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
+    if (corner := voxels[0, 0, 0]) > air:
+        return image
+    if corner < _LOWEST and voxels[0, -1, -1] == corner:
+        outside = voxels == corner
+    else:  # Air has this value too, so the shape tells.
+        outside = _beyond_circle((voxels != corner).any(axis=0), grid)
+        if not (voxels[:, binary_dilation(outside) & ~outside] > air / 2).any():
+            return image  # Only air meets the rim, which is then no edge.
+    if outside.all():
+        return image
+    bare = grid.blank(sitk.sitkFloat32, 1)
+    values, outside = writable(bare).reshape(voxels.shape), np.broadcast_to(outside, voxels.shape)
+
+    def fill(z: int) -> None:
+        np.maximum(voxels[z], _LOWEST, out=values[z])
+        np.copyto(values[z], np.nan, where=outside[z])
+
+    list(in_parallel(fill, range(len(voxels))))
+    return declare(inherit(bare, image), "ct")
+
+
+def _beyond_circle(seen: Bools, grid: Grid) -> Bools:
+    """The pixels of a slice that are further from its centre than any that was seen."""
+    x, y = ((np.arange(grid.size[n]) - (grid.size[n] - 1) / 2) * grid.spacing[n] for n in (0, 1))
+    distances = np.hypot(x, y[:, None])
+    beyond: Bools = distances > (distances[seen].max() if seen.any() else np.inf)
+    return beyond

@@ -1,0 +1,74 @@
+"""Turning vectors and tensors with the anatomy."""
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.gaussians import chunks
+from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.kinds import declare, declared
+
+UPPER = [0, 1, 2, 4, 5, 8]  # Where xx, xy, xz, yy, yz and zz lie in a flattened 3 x 3 matrix,
+FULL = [0, 1, 2, 1, 3, 4, 2, 4, 5]  # and the way back.
+_STEPS = 4  # Enough for a stretch of 2.
+_CONVERGED = 1e-7  # After a step no singular value is below 1, so their squares tell the error.
+
+
+def turned(values: np.ndarray, rotation: Floats) -> np.ndarray:
+    """R v of vectors, (..., D), or R T R' of tensors, (..., 6), for one R or one each.
+
+    >>> turned(np.array([3.0, 0, 0, 2, 0, 1]), np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]]))
+    array([2., 0., 0., 3., 0., 1.])
+    """
+    if values.shape[-1] == rotation.shape[-1]:
+        result = (rotation @ values[..., None])[..., 0]
+    else:
+        tensors = rotation @ values[..., FULL].reshape(*values.shape[:-1], 3, 3) @ rotation.mT
+        result = tensors.reshape(*values.shape[:-1], 9)[..., UPPER]
+    return np.asarray(result, values.dtype)
+
+
+def in_other_axes(image: sitk.Image, matrix: Floats) -> sitk.Image:
+    """A copy of an image of vectors or tensors, with each one turned by `matrix`."""
+    copy = sitk.GetImageFromArray(turned(sitk.GetArrayViewFromImage(image), matrix), isVector=True)
+    copy.CopyInformation(image)
+    return declare(copy, declared(image))
+
+
+def polar_rotation(matrices: Floats) -> Floats:
+    """The orthogonal factor R of J = R S. It mirrors where J does.
+
+    Newton's iteration, R <- (R + R^-T) / 2, gives it several times faster than an SVD does.
+    """
+    flat = matrices.reshape(-1, *matrices.shape[-2:])
+    rotations = np.full(flat.shape, np.nan)
+    if flat.shape[1] == 3:  # In 2D, and where it does not converge, the SVD serves.
+        for rows in chunks(len(flat), 2 * flat[0].size):
+            rotations[rows] = _iterated(flat[rows])
+    errors = np.einsum("nij,nij->n", rotations, rotations) - flat.shape[1]
+    if len(rest := np.flatnonzero(~(errors < _CONVERGED))):
+        left, _, right = np.linalg.svd(flat[rest])
+        rotations[rest] = left @ right
+    return rotations.reshape(matrices.shape)
+
+
+@np.errstate(all="ignore")  # A singular matrix becomes NaN.
+def _iterated(matrices: Floats) -> Floats:
+    rows = np.moveaxis(matrices, 0, -1) / np.cbrt(np.abs(np.linalg.det(matrices)))
+    for _ in range(_STEPS):
+        cofactors = np.array([np.cross(rows[n - 2], rows[n - 1], axis=0) for n in range(3)])
+        rows = (rows + cofactors / (rows[0] * cofactors[0]).sum(axis=0)) / 2
+    return np.asarray(np.moveaxis(rows, -1, 0))
+
+
+def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:
+    """Turn a warped block, [frame, z, y, x, component], in place, by the warp's local rotation.
+
+    This is finite-strain reorientation: lengths and eigenvalues stay as they were.
+    """
+    where = np.nan_to_num(values).any(axis=(0, -1))
+    if not where.any():
+        return
+    to_source = polar_rotation(transform.derivative(block.points(np.flatnonzero(where))))
+    values[:, where] = turned(values[:, where], to_source.mT)

@@ -1,0 +1,1 @@
+"""A cohort: one registration for each row of a manifest."""

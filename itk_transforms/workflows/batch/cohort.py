@@ -1,0 +1,156 @@
+"""The job of `gpwarp batch`: do the cases that are not done, on Dask."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from itk_transforms.atomic import atomic, remove_abandoned
+from itk_transforms.files.extras import extra
+from itk_transforms.points.threads import thread_limit
+from itk_transforms.workflows.batch import case, summary
+from itk_transforms.workflows.batch.case import Outcome
+from itk_transforms.workflows.batch.manifest import Case, read_manifest
+from itk_transforms.workflows.cluster import connect, local_cluster, submit
+from itk_transforms.workflows.job import Job, Progress
+
+_LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
+_WORKER_BYTES = 2 * 2**30
+_NOT_DONE = Outcome(error="the run has not done this case")
+
+
+def register_cohort(
+    manifest: Path,
+    output: Path,
+    settings: dict[str, Any],
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> dict[str, Outcome]:
+    """Bring `output` up to date with the manifest. `settings` are the fields of every `Job`."""
+    cases, output = read_manifest(manifest), output.resolve()
+    outcomes, jobs = dict.fromkeys(cases, _NOT_DONE), {}
+    with _claimed(output, manifest, settings["overwrite"]):
+        for name, cells in cases.items():
+            try:
+                jobs[name] = _job(cells, settings, output / name)
+                outcomes[name] = case.finished(jobs[name]) or _NOT_DONE
+            except (ValueError, OSError) as error:
+                outcomes[name] = _failure(error)
+        needed = {part for job in jobs.values() for path in job.inputs for part in path.parents}
+        for name, job in jobs.items():
+            if outcomes[name] is _NOT_DONE and job.output in needed:
+                outcomes[name] = Outcome(
+                    error=f"{job.output} holds an input; choose another output"
+                )
+        waiting = {name: job for name, job in jobs.items() if outcomes[name] is _NOT_DONE}
+        _write_summary(outcomes, output)  # After a kill, an earlier one would pass for this run's.
+        try:
+            ends = _run(waiting, workers, scheduler)
+            for done, (name, outcome) in enumerate(ends, len(cases) - len(waiting) + 1):
+                outcomes[name] = outcome
+                progress("Cases", done / len(cases))
+        finally:
+            _write_summary(outcomes, output)
+    return _noting_leftovers(outcomes, output)
+
+
+def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
+    if missing := [side for side in ("fixed", "moving") if side not in cells]:
+        raise ValueError(f"the row has no {missing[0]} image")
+    fields: dict[str, Any] = {
+        key: value.resolve(strict=True) if isinstance(value, Path) else value
+        for key, value in (settings | cells).items()
+    }
+    if "check_points" in cells:
+        fields["check_points"] = (fields["check_points"],)
+    names = [str(fields["initial"])] if "initial" in cells else fields["initial"]
+    fields["initial"] = tuple(map(_absolute, names))
+    return Job(**fields, output=output)
+
+
+def _absolute(transform: str) -> str:
+    """A transform's name as a worker in another folder can find it."""
+    from itk_transforms.files.registrations.read import flagged  # slow to import
+
+    path, inverse = flagged(transform)
+    return f"[{path.resolve(strict=True)},{int(inverse)}]"
+
+
+@contextmanager
+def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
+    """Keep other batches out of the folder, and remove what killed workers left there."""
+    with extra("scale"):
+        import locket
+
+    table = output / "summary.csv"
+    if table.exists() and (
+        table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())
+    ):
+        raise FileExistsError(f"{table} is not a result of gpwarp batch; choose another output")
+    output.mkdir(parents=True, exist_ok=True)
+    try:
+        with locket.lock_file(str(output / _LOCK), timeout=0):
+            remove_abandoned(output)
+            try:
+                yield
+            finally:
+                remove_abandoned(output)
+    except locket.LockError:
+        raise OSError(f"another gpwarp batch is at work in {output}") from None
+
+
+def _run(
+    jobs: dict[str, Job], workers: int | None, scheduler: str | None
+) -> Iterator[tuple[str, Outcome]]:
+    if not jobs or (len(jobs) == 1 and not scheduler):  # A lone case's crash can harm no other.
+        yield from ((name, _run_here(job)) for name, job in jobs.items())
+        return
+    names = list(jobs)
+    with ExitStack() as stack:
+        cluster = scheduler or stack.enter_context(_local_cluster(workers, len(jobs)))
+        client = stack.enter_context(connect(cluster))
+        for number, result in submit(client, [partial(case.run, job) for job in jobs.values()]):
+            yield names[number], result if isinstance(result, Outcome) else _failure(result)
+
+
+def _run_here(job: Job) -> Outcome:
+    try:
+        return case.run(job)
+    except Exception as error:
+        return _failure(error)
+
+
+def _failure(error: Exception) -> Outcome:
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return Outcome(error=f"{error.filename} does not exist")
+    return Outcome(error=str(error) if isinstance(error, ValueError | OSError) else repr(error))
+
+
+def _local_cluster(workers: int | None, cases: int) -> Any:
+    """As many workers as cores, cases and memory allow, with the cores shared out among them."""
+    with extra("scale"):
+        import dask.system
+        import distributed.system
+
+    cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
+    workers = min(cases, workers or max(min(cores, memory // _WORKER_BYTES), 1))
+    return local_cluster(workers, thread_limit() or max(cores // workers, 1))
+
+
+def _noting_leftovers(outcomes: dict[str, Outcome], output: Path) -> dict[str, Outcome]:
+    return outcomes | {
+        name: replace(outcome, error=f"{outcome.error} (its folder holds an earlier result)")
+        for name, outcome in outcomes.items()
+        if outcome.error and (output / name / case.RECORD).exists()
+    }
+
+
+def _write_summary(outcomes: dict[str, Outcome], output: Path) -> None:
+    from itk_transforms.files.landmarks.write import csv_text  # slow to import
+
+    text = csv_text(summary.table(_noting_leftovers(outcomes, output)))
+    with atomic(output / "summary.csv") as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,80 @@
+"""A cohort's table, in which the cases that need a look come first."""
+
+import statistics
+from collections import defaultdict
+from dataclasses import asdict
+
+from itk_transforms.wording import listed
+from itk_transforms.workflows.batch.case import Outcome
+
+_UNUSUAL = 2  # times the cohort's median error, or uncertainty
+_COLUMNS = (
+    *("name", "status", "why", "pairs", "rejected"),
+    *("median_error", "worst_error", "unit", "folding", "warnings", "matches", "uncertainty"),
+)
+
+
+def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
+    """Failures, serious findings, folded or inexact warps, then by pairs rejected and by error."""
+    usual, ranked = _usual_errors(outcomes), []
+    for name, outcome in outcomes.items():
+        measure, size = _measure(outcome)
+        relative = (size or 0) / (usual.get((measure, outcome.unit)) or float("inf"))
+        doubts = [text.removesuffix(".") for text in outcome.serious]
+        if relative > _UNUSUAL:
+            doubts.append(f"its {measure} is {relative:.1f} times the cohort's")
+        if size is None:
+            doubts.append("too few pairs to estimate its error")
+        rejected = len(outcome.rejected) / max(outcome.pairs, 1)
+        rank = bool(outcome.error), bool(outcome.serious), len(doubts), rejected, relative
+        ranked.append((rank, _row(name, outcome, doubts)))
+    ranked.sort(key=lambda entry: entry[0], reverse=True)
+    return [list(_COLUMNS), *([row.get(column) for column in _COLUMNS] for _, row in ranked)]
+
+
+def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
+    if outcome.error:
+        return {"name": name, "status": "failed", "why": outcome.error}
+    if outcome.rejected:
+        doubts = [*doubts, f"rejected {listed(outcome.rejected, 5)}"]
+    row = asdict(outcome)
+    for length in "median_error", "worst_error", "uncertainty":
+        row[length] = row[length] and round(row[length], 3)
+    return row | {
+        "name": name,
+        "status": "doubtful" if doubts else "ok",
+        "why": "; ".join(doubts),
+        "rejected": len(outcome.rejected),
+        "folding": round(outcome.folding, 6),
+        "warnings": " ".join(outcome.warnings),
+    }
+
+
+def tally(outcomes: dict[str, Outcome]) -> list[str]:
+    """The serious findings, with the cases that have each, and then the count of each status."""
+    cases = defaultdict(list)
+    for name, outcome in outcomes.items():
+        for text in outcome.serious:
+            cases[text].append(name)
+    statuses = [row[1] for row in table(outcomes)[1:]]
+    counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("ok", "doubtful", "failed"))
+    earlier = sum(outcome.earlier for outcome in outcomes.values())
+    lines = [f"{listed(names)}: {text}" for text, names in cases.items()]
+    return [*lines, f"Cases: {counts}." + (f" Already done: {earlier}." if earlier else "")]
+
+
+def _measure(outcome: Outcome) -> tuple[str, float | None]:
+    """What the case is compared by. With no landmarks at all there is no error to measure."""
+    if outcome.median_error is None and not outcome.pairs:
+        return "uncertainty", outcome.uncertainty
+    return "error", outcome.median_error
+
+
+def _usual_errors(outcomes: dict[str, Outcome]) -> dict[tuple[str, str], float]:
+    """The cohort's median for each measure and unit."""
+    sizes = defaultdict(list)
+    for outcome in outcomes.values():
+        measure, size = _measure(outcome)
+        if size is not None:
+            sizes[measure, outcome.unit].append(size)
+    return {key: statistics.median_low(each) for key, each in sizes.items()}

@@ -1,0 +1,243 @@
+"""Tell what kind of geometry a file holds, and hand it to that kind's carrier."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import SimpleITK as sitk
+
+from itk_transforms.atomic import atomic
+from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.errors import naming
+from itk_transforms.files.images import image_suffix, read_with_frames
+from itk_transforms.files.landmarks import compressed, elastix, mni, tps
+from itk_transforms.files.landmarks.read import load
+from itk_transforms.files.landmarks.write import SUFFIXES
+from itk_transforms.files.large.formats import is_large, open_level
+from itk_transforms.files.registrations.read import Registered
+from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.files.unread import refuse_unread
+from itk_transforms.points.grid import Grid, frame_digest, is_foreign
+from itk_transforms.points.pairs import OTHER
+from itk_transforms.points.transforms.base import TransformLike, as_transform
+from itk_transforms.workflows.carry import (
+    dicom,
+    geojson,
+    markups,
+    meshes,
+    neuro,
+    ply,
+    sections,
+    streamlines,
+    surfaces,
+    tables,
+)
+from itk_transforms.workflows.carry.passage import FOREIGN, Passage
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # from an input to an output
+Image: TypeAlias = sitk.Image | Grid | str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    carrier: Carrier
+    endings: tuple[str, ...]  # that a result may have; the first where the input has another
+    has_landmarks: bool = False  # whether its points alone can be written in another format
+    is_image: bool = False  # whether it can also be warped into an image's format
+
+
+_TABLE = Kind(
+    "a table", tables.carry, (".csv", ".tsv", ".txt", *compressed.ENDINGS), has_landmarks=True
+)
+_MARKUPS = Kind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
+_GEOJSON = Kind("GeoJSON", geojson.carry, (".geojson", ".json"))
+_LANDMARKS = Kind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
+_BY_MODALITY = {
+    "RTSTRUCT": Kind("an RT Structure Set", dicom.carry, (".dcm",)),
+    "RTDOSE": Kind("an RT Dose", dicom.carry, (".dcm",), is_image=True),
+    "SEG": Kind("a DICOM Segmentation", dicom.carry, (".dcm",), is_image=True),
+}
+_BY_SUFFIX = {
+    kind.endings[0]: kind
+    for kind in (
+        Kind("a workbook", tables.carry, (".xlsx", *_TABLE.endings), has_landmarks=True),
+        Kind("Slicer's point list", tables.carry, (".fcsv",), has_landmarks=True),
+        *(Kind("a mesh", meshes.carry, (ending,)) for ending in (".vtk", ".vtp", ".vtu")),
+        Kind("a mesh", ply.carry, (".ply",)),
+        Kind("a mesh", surfaces.carry_stl, (".stl",)),
+        Kind("a mesh", surfaces.carry_obj, (".obj",)),
+        Kind("a surface", neuro.carry_gifti, (".gii",)),
+        Kind("streamlines", streamlines.carry_tck, (".tck",)),
+        Kind("streamlines", streamlines.carry_trk, (".trk",)),
+    )
+}
+ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
+_TAKEN = (
+    "Expected an image, a table (.csv, .tsv, .txt, .xlsx), landmarks, Slicer's markups, GeoJSON, "
+    "a mesh (.vtk, .vtp, .vtu, .ply, .stl, .obj, .gii), streamlines (.tck, .trk), an RT Structure "
+    "Set, an RT Dose or a DICOM Segmentation"
+)
+_HEAD = 2**16  # bytes that tell a file's kind
+
+
+def carry(
+    path: str | os.PathLike[str],
+    transform: TransformLike,
+    output: str | os.PathLike[str],
+    *,
+    to: Literal["fixed", "moving"] = "fixed",
+    source: Image = None,
+    reference: Image = None,
+    space: str | None = None,
+    columns: Sequence[str] = (),
+    check: bool = True,
+) -> None:
+    """Write a table, markups, outlines, a mesh, streamlines or an RT object, with new geometry.
+
+    Args:
+        transform: From fixed to moving space, as `resample` takes it.
+        to: The side that the file is carried to. By default it goes as the moving image does.
+        source: The image that the file belongs to, or its path. By default, the registered one.
+        reference: The image that the result belongs to. Pixels come back as its pixels.
+        space: What the coordinates are, as for `read_landmarks`. They come back in the same.
+        columns: A table's columns of x, y and perhaps z, if their names are not known.
+        check: Whether to refuse points that lie outside their image.
+
+    >>> import tempfile
+    >>> folder = Path(tempfile.mkdtemp())
+    >>> _ = (folder / "a.csv").write_text("id,r,a,s\\n007,1,2,3\\n")
+    >>> shift = sitk.TranslationTransform(3, [10, 0, 0])
+    >>> carry(folder / "a.csv", shift, folder / "b.csv", to="moving")
+    >>> (folder / "b.csv").read_text().split()
+    ['id,r,a,s', '007,-9.000000,2.000000,3.000000']
+    """
+    if to not in ("fixed", "moving"):
+        raise ValueError(f'to must be "fixed" or "moving", not {to!r}')
+    path, output, transform = Path(path), Path(output), as_transform(transform)
+    if (kind := kind_of(path)) is None:
+        raise ValueError(f"{path} is an image, which resample or warp_large carries")
+    given = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
+    refuse_to_replace([output], [(file, None) for file in given])
+    side = OTHER[to]
+    registered = getattr(transform, "images", {})
+    known = {name: canvas.grid for name, canvas in registered.items()}
+    start, own_frames = _opened(known.get(side) if source is None else source)
+    end, frames = _opened(known.get(to) if reference is None else reference)
+    directed = transform.inverted() if to == "fixed" else transform
+    grid = None if end is None else Grid.of(end)
+    digests = {name: canvas.frame for name, canvas in registered.items()}
+    digests |= transform.frames if isinstance(transform, Registered) else {}
+    if check:
+        _check_side(own_frames, side, digests.get(side), digests.get(to))
+        _check_side(frames, to, digests.get(to), digests.get(side))
+    spaces = getattr(transform, "spaces", {})
+    passage = Passage(
+        directed,
+        side,
+        start,
+        grid,
+        frames,
+        space,
+        columns,
+        check,
+        registered=digests,
+        spaces=spaces,
+    )
+    send(path, kind, output, passage)
+
+
+def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: str | None) -> None:
+    """Refuse a DICOM image that is not in its side's frame of reference."""
+    digest = frame_digest(frames[0].header.get("FrameOfReferenceUID")) if frames else ""
+    if digest and digest == other != own:
+        raise ValueError(
+            f"the image given for the {side} side is in the other image's frame of reference: "
+            "is `to` right?"
+        )
+    if is_foreign(digest, own):
+        raise ValueError(f"the image given for the {side} side {FOREIGN}")
+
+
+def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
+    """Write the result whole, or nothing."""
+    carrier, transform = carrier_for(path, kind, output), passage.transform
+    if transform.dimension != transform.moving_dimension:
+        if passage.side != "fixed" or not (kind.has_landmarks or kind is _GEOJSON):
+            raise ValueError(
+                f"{path}: only a section's own points and outlines can be carried, `to` moving"
+            )
+        carrier = sections.carry if kind.has_landmarks else carrier
+    with atomic(output) as scratch, naming(path, kind.name):
+        carrier(path, scratch, passage)
+
+
+def carrier_for(path: Path, kind: Kind, output: Path) -> Carrier:
+    name = output.name.lower()
+    if name.endswith(kind.endings):
+        return kind.carrier
+    if kind.has_landmarks and name.endswith(SUFFIXES):
+        return tables.convert
+    endings = dict.fromkeys((*kind.endings, *SUFFIXES * kind.has_landmarks))
+    raise ValueError(f"{path} is {kind.name}, so {output.name} must end in {' or '.join(endings)}")
+
+
+def kind_of(path: Path) -> Kind | None:
+    """None for an image. Anything else that cannot be carried is refused by name."""
+    if path.is_dir() or image_suffix(path) or is_large(path):
+        return None
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    if not head:
+        raise ValueError(f"{path} is empty")
+    if compressed.is_compressed(path):
+        return _TABLE
+    suffix = path.suffix.lower()
+    if suffix in _BY_SUFFIX:
+        return _BY_SUFFIX[suffix]
+    if suffix not in ENDINGS and is_dicom(path):
+        return _dicom_kind(path)
+    text = re.sub(rb"[\0\x80-\xff]", b"", head).decode()  # enough to find words, in any encoding
+    if suffix == ".geojson" or re.match(r'\s*[{[]\s*["{]', text):
+        if suffix != ".geojson" and '"markups"' in text:
+            return _MARKUPS
+        if suffix == ".geojson" or re.search(r'"(features|geometry|coordinates)"\s*:', text):
+            return _GEOJSON
+        raise ValueError(f"{path} is JSON, but neither markups nor GeoJSON. {_TAKEN}")
+    if any(f.HEADER.match(text) for f in (elastix, mni, tps)) or elastix.OUTPUT.search(text):
+        return _LANDMARKS
+    if suffix in _TABLE.endings or _holds_points(path):
+        return _TABLE
+    refuse_unread(path)
+    what = f"a {suffix} file" if suffix else "of an unknown kind"
+    raise ValueError(f"{path} is {what}, which cannot be carried. {_TAKEN}")
+
+
+def _holds_points(path: Path) -> bool:
+    try:
+        return bool(load(path))
+    except ValueError:
+        return False
+
+
+def _dicom_kind(path: Path) -> Kind | None:
+    from itk_transforms.files.dicom.frames import read_header  # pydicom is slow to import.
+
+    header = read_header(path)
+    if "FiducialSetSequence" in header:
+        return _LANDMARKS
+    return _BY_MODALITY.get(header.get("Modality"))
+
+
+def _opened(image: Image) -> tuple[sitk.Image | Grid | None, list[Frame] | None]:
+    if not isinstance(image, str | os.PathLike):
+        return image, None
+    return (open_level(Path(image)).grid, None) if is_large(image) else read_with_frames(image)

@@ -1,0 +1,85 @@
+"""Tables of millions of rows, streamed by Polars."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from itk_transforms.files.extras import extra
+from itk_transforms.files.landmarks import columns, table
+from itk_transforms.files.landmarks.headers import is_header
+from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.workflows.carry.numbers import decimals_for, mark_in
+from itk_transforms.workflows.carry.passage import Passage
+
+_LONG = 2**22  # bytes, from which a table is streamed
+_HEAD = 2**14  # bytes of a long table, which show how it is laid out
+_ROWS = 20  # that are added to those, in case the rows are very wide
+
+
+def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
+    """The first points of a long table, if it is UTF-8 with a header and a delimiter."""
+    if path.suffix.lower() in (".xlsx", ".fcsv") or path.stat().st_size < _LONG:
+        return None
+    with path.open("rb") as file:
+        lines = [*file.readlines(_HEAD), *islice(file, _ROWS)]
+        quotes = sum(line.count(b'"') for line in lines)
+        while quotes % 2 and len(lines) < _HEAD and (line := file.readline()):
+            lines.append(line)  # to the end of a quoted cell
+            quotes += line.count(b'"')
+    if b"\0" in lines[0] or len(lines) == 1:
+        return None
+    text, encoding = table.decoded(b"".join(lines))
+    found = columns.read(table.rows(text, lambda row: is_header(row, wanted)), wanted)
+    if not (len(found) == 1 and found[0].rows and encoding.startswith("utf-8")):
+        return None
+    return None if found[0].rows[0].delimiter == " " else found[0]
+
+
+def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
+    """Read the coordinates, move them, and then pass the table through in batches."""
+    with extra("carry"):
+        import polars as pl
+
+    first, mark = head.rows[0], mark_in(head)
+    with path.open("rb") as file:
+        above = [file.readline() for _ in range(first.line - 1 - first.breaks)]
+    layout = {"has_header": False, "separator": first.delimiter, "skip_lines": len(above)}
+    scan = partial(pl.scan_csv, path.absolute(), infer_schema=False, glob=False, **layout)
+    try:
+        body = scan()
+        names = [body.collect_schema().names()[column] for column in head.columns]
+        types = dict.fromkeys(names, pl.Float64)
+        numbers = scan(schema_overrides=types, ignore_errors=True, decimal_comma=mark == ",")
+        points = numbers.select(names).collect().to_numpy(writable=True)
+        if len(gaps := np.flatnonzero(np.isnan(points).any(axis=1))):
+            cells = pl.col(names).str.strip_chars()  # Blank, or spelled as only our own reader can.
+            found = body.select(cells.fill_null("").gather(gaps)).collect().iter_rows()
+            lines = (gaps + len(above) + 1).tolist()
+            rows = [table.Row(n, list(row)) for n, row in zip(lines, found, strict=True)]
+            points[gaps] = table.coordinates(rows, range(len(names)))
+        points -= head.offsets
+        route = passage.route_of(head, points)
+        arrived = route.as_far_as_possible(points) + head.offsets
+        moved = pl.from_numpy(arrived, [f"_{n}" for n in names])
+        new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]
+        joined = pl.concat([body, moved.lazy()], how="horizontal")
+        result = joined.with_columns(new).drop(moved.columns)
+        if np.isnan(points[-1, 0]):  # Empty lines at the end would become rows of delimiters.
+            filled = body.select(pl.any_horizontal(pl.all().is_not_null()).arg_true().max())
+            result = result.head(filled.collect().item() + 1)
+        with output.open("wb") as file:
+            file.writelines(above)
+            file.flush()
+            result.sink_csv(
+                file,
+                include_header=False,
+                separator=first.delimiter,
+                line_terminator="\r\n" if above[-1].endswith(b"\r\n") else "\n",
+                decimal_comma=mark == ",",
+            )
+    except pl.exceptions.PolarsError as error:
+        cause = str(error).splitlines()[0]
+        raise ValueError(f"a long table must be UTF-8, with rows of one length: {cause}") from None

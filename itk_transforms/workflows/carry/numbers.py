@@ -1,0 +1,22 @@
+"""How a table spells its coordinates, so that the new ones are spelled alike."""
+
+import math
+import re
+
+from itk_transforms.files.landmarks import table
+from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.workflows.carry.route import Route
+
+
+def decimals_for(route: Route) -> int:
+    """Enough for a thousandth of a voxel, and at least six: three would look like thousands."""
+    return max(6, 3 - math.floor(math.log10(route.voxel)))
+
+
+def mark_in(listing: Listing) -> str:
+    """The decimal mark of the coordinates. If they are whole, that of the other numbers."""
+    cells = [row.cell(column) for row in listing.rows for column in listing.columns]
+    if re.search("[.,]", "".join(cells)):
+        return table.decimal_mark(listing.rows, listing.columns)
+    others = "".join(cell for row in listing.rows for cell in row.cells if table.is_number(cell))
+    return "," if listing.rows[0].delimiter == ";" and "." not in others else "."

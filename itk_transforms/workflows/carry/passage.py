@@ -1,0 +1,174 @@
+"""A transform between two images, and its `Route` in the coordinates that a file uses."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.landmarks.listing import Listing, check_range
+from itk_transforms.files.landmarks.spaces import imageless, to_lps
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.landmarks import is_flat
+from itk_transforms.points.pairs import OTHER
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.inverse import Inverse
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.probe import flip, inside
+from itk_transforms.workflows.carry.route import Route
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+_PIXELS = ("index", "index1", "corner", "upward")
+_SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
+_VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
+
+FOREIGN = "is not in the frame of reference that was registered: does it belong to another scan?"
+
+
+@dataclass(frozen=True)
+class Passage:
+    """What a carrier needs besides its two files. Messages put an argument's name in backticks."""
+
+    transform: Transform  # from the physical space of `source` to that of `reference`
+    side: str  # where the file starts: "fixed" or "moving"
+    source: sitk.Image | Grid | None = None
+    reference: Grid | None = None
+    frames: list[Frame] | None = None  # of the reference, if it is DICOM
+    space: str | None = None
+    columns: Sequence[str] = ()
+    check: bool = True
+    interpolator: str = "auto"  # for what is geometry and image at once
+    keep_spacing: bool = False  # for a dose
+    in_pixels: bool = False  # whether a new table should hold the reference's pixels
+    registered: Mapping[str, str] = field(default_factory=dict)  # `Canvas.frame`, by side
+    spaces: Mapping[str, str] = field(default_factory=dict)  # as in `Mapping`
+    levels: Sequence[str] = ()  # the sides of which only a pyramid's coarser level is known
+
+    @property
+    def to(self) -> str:
+        """The side where the file arrives."""
+        return OTHER[self.side]
+
+    def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
+        """The route of a file's points, which may be in any of these spaces."""
+        return self.route_of(Listing((), (), spaces), points)
+
+    def route_of(self, listing: Listing, points: Floats, arriving: str | None = None) -> Route:
+        """The same for a listing's points. They come back in their space, or in `arriving`."""
+        check_range(points)
+        sample = _sample(points)
+        space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
+        arriving, width = arriving or space, points.shape[1]
+        if self.source is None and imageless(space) not in ("lps", self.spaces.get(self.side)):
+            raise ValueError(
+                "it holds pixels or voxels: give their image as `source`; or `space` lps, if the "
+                "transform was fitted on such numbers"
+            )
+        if self.reference is None and imageless(arriving) not in ("lps", self.spaces.get(self.to)):
+            raise ValueError("it holds pixels or voxels: give the other image as `reference`")
+        for side, own, name in (self.side, space, "source"), (self.to, arriving, "reference"):
+            if side in self.levels and own in _PIXELS:
+                raise ValueError(
+                    f"it holds pixels, and a coarser level of the {side} image was registered: "
+                    f"give the image that they are to be counted in as `{name}`"
+                )
+        source = None if self.source is None else Grid.of(self.source)
+        if self.check and source is not None:
+            self._check(to_lps(sample, space, source), source)
+        transform = self.transform
+        enter = _to_lps(space, width, source, transform.dimension)
+        if (enter.moving_dimension, transform.dimension) == (3, 2) and is_flat(enter.map(sample)):
+            transform = transform.in_3d
+        if enter.moving_dimension != transform.dimension:
+            raise ValueError(
+                f"its points are {width}D, but the transform is {transform.dimension}D"
+                + "; a table's `columns` can be named" * bool(listing.rows)
+            )
+        _warn_beyond_fields(transform, enter.map(sample))
+        if arriving != space:  # A new file has as many coordinates as the transform gives.
+            width = transform.moving_dimension
+        back = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
+        whole = back @ transform @ enter
+        if self.reference is not None:
+            voxel = self.reference.spacing.min() * back.stretch
+        else:
+            voxel = _extent(whole, sample) / _VOXELS_ACROSS
+        return Route(whole, float(voxel) or 1 / _VOXELS_ACROSS, space)
+
+    def _space_of(self, listing: Listing) -> str:
+        if self.source is None and not self.space and len(listing.spaces) > 1:
+            raise ValueError(
+                f"it does not say what its coordinates are: give its `space`, "
+                f"{' or '.join(listing.spaces)}, or its image as `source`"
+            )
+        space = listing.space_in(self.source, self.space)
+        if self.source is not None and not self.space and listing.spaces == ("lps", "index"):
+            # In a plain picture the two are the same, but they need not be in the other image.
+            grid = Grid.of(self.source)
+            is_plain = np.allclose(grid.to_index(grid.corners), grid.corners)
+            return "index" if is_plain and self.reference else space
+        return space
+
+    def _check(self, points: Floats, grid: Grid) -> None:
+        """Refuse points that are mostly outside their image, or only by the wrong convention."""
+        if (within := inside(points, grid)).all():
+            return
+        message = f"{1 - within.mean():.1%} of its points fall outside the {self.side} image"
+        if inside(flip(points), grid).all():
+            cure = "All would be inside with RAS and LPS exchanged: give the right one as `space`"
+        elif within.mean() < 0.5:
+            cure = "Check `to`, `space` and `source`"
+        else:
+            return warnings.warn(f"Carried a file although {message}.", stacklevel=2)
+        raise ValueError(f"{message}. {cure}.")
+
+
+def _warn_beyond_fields(transform: Transform, points: Floats) -> None:
+    """ITK's fields and B-splines do nothing outside their grid, and do not say so."""
+    fields = [part.forward if isinstance(part, Inverse) else part for part in transform.parts]
+    if not len(points) or not any(isinstance(f, Spline) and f.bounded for f in fields):
+        return
+    for part, forward in zip(transform.parts, fields, strict=True):
+        before, points = points, (part.map(points) if part is forward else forward.solve(points)[0])
+        if isinstance(forward, Spline) and forward.bounded:
+            inset = 1 if forward.degree == 3 else -0.5  # nodes
+            index = forward.grid.to_index(before if part is forward else points)
+            if ((index < inset) | (index > np.subtract(forward.grid.size, 1 + inset))).any():
+                message = "Some points lie beyond the transform's grid, where it does not warp."
+                return warnings.warn(message, stacklevel=2)
+
+
+def _extent(transform: Transform, points: Floats) -> float:
+    """How far apart the points arrive, perhaps in another unit than they started in."""
+    if not len(points):
+        return 0.0
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # The carrier tells of points in a fold.
+        ends = transform(points[np.union1d(points.argmin(axis=0), points.argmax(axis=0))])
+    ends = ends[np.isfinite(ends).all(axis=1)]
+    return float(np.ptp(ends, axis=0).max()) if len(ends) else 0.0
+
+
+def _sample(points: Floats) -> Floats:
+    """Placed points from all over the file."""
+    if len(points) > _SAMPLE:
+        points = points[np.random.default_rng(0).integers(len(points), size=_SAMPLE)]
+    placed: Floats = points[np.isfinite(points).all(axis=1)]
+    return placed
+
+
+def _to_lps(space: str, width: int, grid: Grid | None, dimension: int) -> Affine:
+    """`to_lps` as a transform. A third coordinate that a 2D image lacks passes through."""
+    used = min(width, grid.dimension) if grid else width
+    *ends, origin = to_lps(np.eye(used + 1, used), space, grid)
+    upper = np.column_stack([*(ends - origin), origin])[: max(used, dimension)]
+    matrix = np.vstack([upper, np.eye(used + 1)[-1]])
+    return Affine(matrix).in_3d if used < width else Affine(matrix)

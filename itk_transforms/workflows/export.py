@@ -1,0 +1,75 @@
+"""A mapping as files that other programs read. They map fixed to moving points, in LPS."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from itk_transforms.atomic import atomic, require_room
+from itk_transforms.files import itk_io
+from itk_transforms.files.images import image_suffix, write_image
+from itk_transforms.files.limits import check_size
+from itk_transforms.images.field import Field, directed
+from itk_transforms.images.spline import exported, to_sitk
+from itk_transforms.points.transforms.base import TransformLike
+from itk_transforms.voxels.grid import Grid
+
+_FIELD_METADATA = {
+    ".nii": {},  # intent 1007 with LPS vectors, as ANTs writes
+    ".nii.gz": {},
+    ".mha": {},
+    ".nrrd": {"intent_code": "1006"},  # makes Slicer load it as a transform
+}
+
+
+def write_transform(
+    mapping: TransformLike,
+    domain: sitk.Image | Grid,
+    path: str | os.PathLike[str],
+    *,
+    inverse: bool = False,
+) -> None:
+    """Write an ITK transform (.h5 or .tfm): an affine, and B-splines as fine as the warp needs.
+
+    It holds over `domain`: the fixed image, or the moving one for the inverse.
+
+    >>> shift = sitk.TranslationTransform(2, [3, 4])
+    >>> write_transform(shift, sitk.Image(8, 8, sitk.sitkUInt8), "a.h5")
+    >>> sitk.ReadTransform("a.h5").TransformPoint((1, 1))
+    (4.0, 5.0)
+    """
+    if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
+        raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
+    transform = to_sitk(exported(directed(mapping, inverse), Grid.of(domain)))
+    with atomic(path) as scratch:
+        # A number takes 8 bytes in HDF5, and up to 25 as text.
+        require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)
+        try:
+            sitk.WriteTransform(transform, str(scratch))
+        except RuntimeError as error:
+            raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
+
+
+def write_field(
+    mapping: TransformLike,
+    domain: sitk.Image | Grid,
+    path: str | os.PathLike[str],
+    *,
+    inverse: bool = False,
+) -> None:
+    """Write each voxel's displacement: NIfTI for ANTs, NRRD for Slicer, .mha for plastimatch.
+
+    It is in physical units, on `domain`: the fixed image, or the moving one for the inverse.
+
+    >>> shift = sitk.TranslationTransform(2, [3, 4])
+    >>> write_field(shift, sitk.Image(8, 8, sitk.sitkUInt8), "field.mha")
+    >>> [round(length) for length in sitk.ReadImage("field.mha")[5, 5]]
+    [3, 4]
+    """
+    if (suffix := image_suffix(path)) not in _FIELD_METADATA:
+        raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
+    grid = replace(Grid.of(domain), calibration=None)  # It must lie where ITK puts the image.
+    check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
+    field = Field(directed(mapping, inverse), grid).image(sitk.sitkVectorFloat32)
+    write_image(field, path, _FIELD_METADATA[suffix])

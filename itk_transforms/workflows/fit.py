@@ -1,0 +1,51 @@
+"""The job of `gpwarp fit`: a mapping from landmarks alone."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from itk_transforms.files.landmarks.spaces import imageless
+from itk_transforms.files.registrations import read_transform
+from itk_transforms.images.evaluation import evaluate
+from itk_transforms.points.fit import fit
+from itk_transforms.points.grid import Canvas, Grid
+from itk_transforms.report import write_report
+from itk_transforms.workflows.export import write_transform
+from itk_transforms.workflows.fitting import fit_options
+from itk_transforms.workflows.job import Job
+from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
+from itk_transforms.workflows.pairs import read_sides
+from itk_transforms.workflows.verdicts import write_table
+
+
+def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
+    """Write all of the files or none. Return the summary, and their names."""
+    is_linear = job.model != "deformable" and not job.initial  # A spline would need an extent.
+    names = ["mapping.json", "landmarks.csv", *["transform.h5"] * is_linear]
+    names += ["report.html"] * job.report
+    with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
+        if not (sides := read_sides(job, job.landmarks, None, None)):
+            raise ValueError("give the landmarks: --fixed-points and --moving-points, or --points")
+        initial = read_transform(job.initial) if job.initial else None
+        points = sides.fixed.points, sides.moving.points
+        mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, sides, 1))
+        spaces = dict(zip(("fixed", "moving"), map(imageless, sides.spaces), strict=True))
+        mapping = replace(mapping, spaces={s: name for s, name in spaces.items() if name != "lps"})
+        fixed, moving = map(_unit_canvas, (p.shape[1] for p in points), spaces.values())
+        in_pixels = {s: c for s, c in (("fixed", fixed), ("moving", moving)) if c.unit == "px"}
+        found, notes = replace(evaluate(mapping), images=in_pixels), sides.notes_on(mapping)
+
+        mapping.save(scratch / "mapping.json")
+        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
+        if is_linear:
+            write_transform(mapping, found.domain, scratch / "transform.h5")
+        if job.report:
+            write_report(found, scratch / "report.html", title=job.title, notes=notes)
+        warn_of_leftovers(job, scratch, ["transform.h5", "inverse.h5", "report.html"])
+    return [*found.summary(), *notes], names
+
+
+def _unit_canvas(dimension: int, space: str) -> Canvas:
+    """With no image, pixels are 1 wide and start at 0."""
+    grid = Grid((1,) * dimension, np.zeros(dimension), np.ones(dimension), np.eye(dimension))
+    return Canvas(grid, {"lps": "mm", "microns": "um"}.get(space, "px"))

@@ -1,0 +1,1 @@
+"""Images that exceed memory, warped block by block."""
