@@ -16,10 +16,9 @@ BATCH = "from itk_transforms.cli.main import main; main()"
 LOOP = """
 from pathlib import Path
 from itk_transforms.workflows.batch.manifest import read_manifest
-from itk_transforms.workflows.job import Job
-from itk_transforms.workflows.register import register
+from itk_transforms import register_files
 for name, case in read_manifest(Path("cohort.csv")).items():
-    register(Job(**case, output=Path("results", name)))
+    register_files(**case, output=Path("results", name))
 """
 
 

@@ -8,13 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from itk_transforms.errors import CheckError as CheckError
+    from itk_transforms.errors import MatchError as MatchError
     from itk_transforms.files.dicom.regions import read_structures as read_structures
     from itk_transforms.files.images import read_image as read_image
     from itk_transforms.files.images import write_image as write_image
     from itk_transforms.files.landmarks import read_landmarks as read_landmarks
     from itk_transforms.files.landmarks import read_pairs as read_pairs
     from itk_transforms.files.landmarks import write_landmarks as write_landmarks
-    from itk_transforms.files.registrations import read_transform as read_transform
     from itk_transforms.images.diagnosis import Diagnosis as Diagnosis
     from itk_transforms.images.diagnosis import Reading as Reading
     from itk_transforms.images.diagnosis import diagnose as diagnose
@@ -38,6 +39,10 @@ if TYPE_CHECKING:
     from itk_transforms.images.trust import jacobian_image as jacobian_image
     from itk_transforms.images.trust import suggest_landmarks as suggest_landmarks
     from itk_transforms.images.trust import uncertainty_image as uncertainty_image
+    from itk_transforms.inputs.annotation import calibrate as calibrate
+    from itk_transforms.inputs.annotation import channel as channel
+    from itk_transforms.inputs.annotation import declare as declare
+    from itk_transforms.inputs.registered import read_transform as read_transform
     from itk_transforms.points.findings import Finding as Finding
     from itk_transforms.points.fit import fit as fit
     from itk_transforms.points.grid import Canvas as Canvas
@@ -53,69 +58,80 @@ if TYPE_CHECKING:
     from itk_transforms.points.units import Calibration as Calibration
     from itk_transforms.points.unordered import match_points as match_points
     from itk_transforms.report import write_report as write_report
-    from itk_transforms.voxels.description import channel as channel
-    from itk_transforms.voxels.kinds import declare as declare
-    from itk_transforms.voxels.spacing import calibrate as calibrate
+    from itk_transforms.workflows.apply import apply as apply
+    from itk_transforms.workflows.batch.cohort import batch as batch
     from itk_transforms.workflows.carry import carry as carry
+    from itk_transforms.workflows.check import check as check
+    from itk_transforms.workflows.dicom import write_dicom as write_dicom
+    from itk_transforms.workflows.dicom import write_registration as write_registration
     from itk_transforms.workflows.export import write_field as write_field
     from itk_transforms.workflows.export import write_transform as write_transform
     from itk_transforms.workflows.large.warp import warp_large as warp_large
+    from itk_transforms.workflows.register import register_files as register_files
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 _HOMES = {
+    "CheckError": "errors",
+    "MatchError": "errors",
     "read_structures": "files.dicom.regions",
     "read_image": "files.images",
     "write_image": "files.images",
     "read_landmarks": "files.landmarks",
     "read_pairs": "files.landmarks",
     "write_landmarks": "files.landmarks",
-    "warp_large": "workflows.large.warp",
-    "carry": "workflows.carry",
-    "read_transform": "files.registrations",
-    "write_field": "workflows.export",
-    "write_transform": "workflows.export",
-    "diagnose": "images.diagnosis",
     "Diagnosis": "images.diagnosis",
-    "calibrate": "voxels.spacing",
-    "channel": "voxels.description",
-    "evaluate": "images.evaluation",
+    "Reading": "images.diagnosis",
+    "diagnose": "images.diagnosis",
     "Evaluation": "images.evaluation",
-    "Jacobian": "images.evaluation.deformation",
+    "evaluate": "images.evaluation",
     "Consistency": "images.evaluation.deformation",
+    "Jacobian": "images.evaluation.deformation",
     "Disagreement": "images.evaluation.disagreement",
     "Region": "images.evaluation.disagreement",
     "LandmarkErrors": "images.evaluation.landmarks",
-    "Overlap": "images.evaluation.overlap",
     "Agreement": "images.evaluation.overlap",
+    "Overlap": "images.evaluation.overlap",
     "Spread": "images.evaluation.spread",
-    "Reading": "images.diagnosis",
-    "Calibration": "points.units",
-    "Canvas": "points.grid",
-    "write_report": "report",
     "displacement_field": "images.field",
-    "declare": "voxels.kinds",
-    "register": "images.registration",
     "refine": "images.refine",
+    "register": "images.registration",
     "resample": "images.resample",
     "GaussianProcessTransform": "images.transform",
+    "Folding": "images.trust",
     "find_folding": "images.trust",
     "jacobian_image": "images.trust",
     "suggest_landmarks": "images.trust",
     "uncertainty_image": "images.trust",
-    "Consensus": "points.robust.consensus",
+    "calibrate": "inputs.annotation",
+    "channel": "inputs.annotation",
+    "declare": "inputs.annotation",
+    "read_transform": "inputs.registered",
     "Finding": "points.findings",
-    "Pairs": "points.pairs",
-    "Transform": "points.transforms.base",
-    "Affine": "points.transforms.affine",
-    "Folding": "images.trust",
-    "Grid": "points.grid",
     "fit": "points.fit",
+    "Canvas": "points.grid",
+    "Grid": "points.grid",
     "Landmarks": "points.landmarks",
     "Mapping": "points.mapping",
-    "match_points": "points.unordered",
+    "Pairs": "points.pairs",
+    "Consensus": "points.robust.consensus",
     "mean_shift": "points.robust.mean_shift",
     "ransac": "points.robust.ransac",
+    "Affine": "points.transforms.affine",
+    "Transform": "points.transforms.base",
+    "Calibration": "points.units",
+    "match_points": "points.unordered",
+    "write_report": "report",
+    "apply": "workflows.apply",
+    "batch": "workflows.batch.cohort",
+    "carry": "workflows.carry",
+    "check": "workflows.check",
+    "write_dicom": "workflows.dicom",
+    "write_registration": "workflows.dicom",
+    "write_field": "workflows.export",
+    "write_transform": "workflows.export",
+    "warp_large": "workflows.large.warp",
+    "register_files": "workflows.register",
 }
 __all__ = sorted(_HOMES)
 

@@ -16,11 +16,16 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 TOPICS = {  # A name goes under the first topic that one of its module's prefixes names.
     "Register and fit": ("images.registration", "images.refine", "points.fit", "points.unordered"),
     "Transforms": ("points.mapping", "points.transforms", "images.transform", "points.findings"),
-    "Warp and carry": ("images.resample", "images.field", "files.large", "files.carry"),
+    "Warp and carry": (
+        *("images.resample", "images.field"),
+        *("workflows.apply", "workflows.large", "workflows.carry"),
+    ),
     "Judge": ("images.trust", "images.evaluation", "images.diagnosis", "report"),
-    "Read and write": ("files",),
+    "Whole jobs": ("workflows.register", "workflows.check", "workflows.batch"),
+    "Read and write": ("files", "inputs.registered", "workflows"),
     "Linear maps": ("points.robust",),
-    "Images and points": ("images", "points"),
+    "Images and points": ("inputs", "points"),
+    "Errors": ("errors",),
 }
 MEMBERS = {  # What programs may rely on. A class's other methods serve the package itself.
     "Transform": "__call__ inverse jacobian inverted save load to_json from_json",
@@ -40,9 +45,12 @@ ALIASES = {
     "Ints": "a numpy array of integers",
     "Bools": "a numpy array of booleans",
     "TransformLike": "a `Transform`, or one of SimpleITK's",
-    "Labels": "a label image, or a dictionary from names to masks",
+    "Transforms": "a `TransformLike` or its file, or a list of those from fixed to moving",
+    "ImageLike": "a path, a numpy array, or an image of SimpleITK, nibabel, ANTs or itk",
+    "Labels": "a label image, a dictionary from names to masks, or the path of DICOM structures",
+    "Spacing": 'a number, one for each axis with x first, or those under "fixed" and "moving"',
     "Name": "a file's path",
-    "Image": "an image, its `Grid`, its path, or None",
+    "Progress": "a function that is called with the fraction done, and may raise to cancel",
 }
 OPENING = """# Reference
 

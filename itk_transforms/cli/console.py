@@ -1,5 +1,6 @@
 """What the commands print. Results go to stdout; progress and trouble to stderr."""
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -7,36 +8,55 @@ from contextlib import contextmanager
 
 import click
 
-from itk_transforms.workflows.job import Progress
+from itk_transforms.progress import Progress
 
 _BAR = 30  # characters
 _LOG_EVERY = 10  # seconds
+_OPTION = re.compile(r'`(?P<name>\w+)(?:=(?:True|False|"(?P<value>[\w.]+)"))?`')
+_FLAGS: dict[str, str] = {}
 
 
 def say(text: str, err: bool = False) -> None:
     """Print one line. A label or file name in it can neither end it nor steer the terminal."""
-    click.echo("".join(c if c.isprintable() else " " for c in text), err=err)
+    click.echo("".join(c if c.isprintable() else " " for c in _spelled(text)), err=err)
 
 
 def warn(text: object) -> None:
     say(f"Warning: {text}", err=True)
 
 
+def learn_flags(group: click.Group) -> None:
+    """From now on, print the library's names of these commands' options as their flags."""
+    options = [each for command in group.commands.values() for each in command.params]
+    _FLAGS.update({str(o.name): o.opts[-1] for o in options if isinstance(o, click.Option)})
+
+
+def _spelled(text: str) -> str:
+    """So `same="area"` becomes --same area, and `check=False` becomes --no-check."""
+
+    def flag(found: re.Match[str]) -> str:
+        if found["name"] not in _FLAGS:
+            return found[0]
+        return " ".join(filter(None, [_FLAGS[found["name"]], found["value"]]))
+
+    return _OPTION.sub(flag, text)
+
+
 @contextmanager
-def progress_bar() -> Iterator[Progress]:
+def progress_bar(task: str) -> Iterator[Progress]:
     """Show progress as a bar on a terminal, and in a log as a line now and then."""
     terminal, last = sys.stderr.isatty(), time.monotonic()
 
     def draw(line: str) -> None:
         click.echo(f"\r{line:{_BAR + 30}}\r", nl=False, err=True)
 
-    def show(stage: str, fraction: float) -> None:
+    def show(fraction: float) -> None:
         nonlocal last
         if terminal:
-            draw(f"{stage:10} [{'#' * round(fraction * _BAR):-<{_BAR}}] {fraction:4.0%}")
+            draw(f"{task} [{'#' * round(fraction * _BAR):-<{_BAR}}] {fraction:4.0%}")
         elif time.monotonic() - last > _LOG_EVERY:
             last = time.monotonic()
-            say(f"{stage}: {fraction:.0%}", err=True)
+            say(f"{task}: {fraction:.0%}", err=True)
 
     try:
         yield show

@@ -14,7 +14,7 @@ from itk_transforms import __version__
 from itk_transforms.cli import options
 from itk_transforms.cli.apply import apply
 from itk_transforms.cli.batch import batch
-from itk_transforms.cli.console import progress_bar, say, warn
+from itk_transforms.cli.console import learn_flags, progress_bar, say, warn
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
 from itk_transforms.workflows.job import Check, Job
 
@@ -61,7 +61,7 @@ def register(**arguments: Any) -> None:
     be a section and MOVING a volume.
 
     Writes the warped image, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
-    gpwarp apply), landmarks.csv and report.html.
+    gpwarp apply), landmarks.csv, report.html and run.json.
 
     \b
     Examples:
@@ -128,11 +128,11 @@ def check(**arguments: Any) -> None:
       gpwarp check reg.dcm --fixed ct/ --moving cbct/ --fixed-labels rs1.dcm \\
           --moving-labels rs2.dcm --title "Case 12, week 3" -o checked
     """
-    from itk_transforms.workflows.check import check
+    from itk_transforms.workflows.check import run
 
     job = Check(**arguments)
-    with progress_bar() as progress:
-        summary, names = check(job, progress)
+    with progress_bar("Checking") as progress:
+        _, summary, names = run(job, progress)
     _conclude(job.output, summary, names)
 
 
@@ -141,6 +141,7 @@ def check(**arguments: Any) -> None:
     "-o", "--output", type=OUTPUT, metavar="DIR", default="gpwarp-demo", show_default=True
 )
 @options.overwrite
+@options.threads
 def demo(output: Path, overwrite: bool) -> None:
     """Register the two brains that come with gpwarp.
 
@@ -164,13 +165,14 @@ def demo(output: Path, overwrite: bool) -> None:
 
 gpwarp.add_command(apply)
 gpwarp.add_command(batch)
+learn_flags(gpwarp)
 
 
 def _register(job: Job) -> None:
-    from itk_transforms.workflows.register import register
+    from itk_transforms.workflows.register import run
 
-    with progress_bar() as progress:
-        result = register(job, progress)
+    with progress_bar("Registering") as progress:
+        result = run(job, progress)
     for message in result.warnings:
         if message not in result.summary:
             warn(message)

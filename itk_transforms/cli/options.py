@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import click
 
+from itk_transforms.points.threads import at_most
+
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 INPUT = click.Path(exists=True, path_type=Path)
@@ -36,6 +38,21 @@ output = click.option(
 )
 overwrite = click.option(
     "--overwrite", is_flag=True, help="Replace earlier results. Inputs are never replaced."
+)
+threads = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    metavar="N",
+    is_eager=True,  # Some libraries read their limit once, as they are imported.
+    expose_value=False,
+    callback=lambda context, _, count: count and context.with_resource(at_most(count)),
+    help="Use at most so many threads; in a batch, for each case.  [default: one a core]",
+)
+same = click.option(
+    "--same",
+    type=choice("area", "pixels"),
+    help="What a picture of another size shares with the registered one: the area that it shows, "
+    "or its pixels from the top left corner.",
 )
 space = click.option(
     "--space",
@@ -131,6 +148,7 @@ _MASK = [
         metavar="NAME",
         help="Which one, if --mask is an RT Structure Set or a DICOM Segmentation. Repeatable.",
     ),
+    same,
 ]
 _WARPING = [
     click.option(
@@ -183,6 +201,7 @@ _REPORT = [
     _TITLE,
     click.option("--no-report", "report", flag_value=False, default=True, help="Skip report.html."),
     overwrite,
+    threads,
 ]
 
 
@@ -209,7 +228,7 @@ def fitting(command: _Command) -> _Command:
 
 def checking(command: _Command) -> _Command:
     """Add the options that `check` shares with a registration."""
-    return _add([*_LANDMARKS, *_IMAGES, *_MASK, _MAP, _TITLE, overwrite], command)
+    return _add([*_LANDMARKS, *_IMAGES, *_MASK, _MAP, _TITLE, overwrite, threads], command)
 
 
 def _add(options: list[Callable[[Any], Any]], command: _Command) -> _Command:

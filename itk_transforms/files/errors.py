@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from itk_transforms.errors import CheckError
+
 _MALFORMED = (LookupError, TypeError, AttributeError, OverflowError, RecursionError, struct.error)
 _UNDECODED = (ValueError, OSError, EOFError, RuntimeError, SyntaxError, ArithmeticError, zlib.error)
 
@@ -17,6 +19,8 @@ def naming(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
     """Turn whatever a file of this kind does wrong into a ValueError that names it."""
     try:
         yield
+    except CheckError as error:
+        raise CheckError(f"{path}: {error.cause}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from None
     except _MALFORMED as error:

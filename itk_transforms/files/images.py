@@ -7,7 +7,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -15,15 +15,20 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files import itk_io, metaimage, nrrd
-from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
+from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.large import formats
 from itk_transforms.files.unread import refuse_unread
+from itk_transforms.voxels import foreign
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declare
+from itk_transforms.voxels.positions import FRAME_OF_REFERENCE, mark_unplaced
 from itk_transforms.voxels.spacing import at_true_size
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
+
+# A path, a numpy array, or an image of SimpleITK, nibabel, ANTs or itk.
+ImageLike: TypeAlias = Any
 
 _FORMATS = {  # A name for each, which is ITK's if it has one, and its suffixes.
     "Nifti": (".nii.gz", ".nii", ".hdr", ".img", ".img.gz"),
@@ -57,8 +62,13 @@ def is_picture(path: str | os.PathLike[str]) -> bool:
     return _FORMAT_OF.get(image_suffix(path) or "") in _PICTURES.values()
 
 
-def read_image(path: str | os.PathLike[str], series: str | int | None = None) -> sitk.Image:
-    """Read an image file, a DICOM file or a DICOM folder.
+def holds_no_position(path: Path) -> bool:
+    """Whether it is a picture or a slide, which people measure in pixels."""
+    return is_picture(path) or formats.is_tiff(path)
+
+
+def read_image(path: ImageLike, series: str | int | None = None) -> sitk.Image:
+    """Read an image file, a DICOM file or a DICOM folder; or convert another library's image.
 
     Of the header it keeps what the image is: geometry, calibration, the kind of values (see
     `declare`), channel names, colours, segments and DICOM's frame of reference (key "0020|0052").
@@ -70,7 +80,53 @@ def read_image(path: str | os.PathLike[str], series: str | int | None = None) ->
     >>> read_image(FOLDER / "fixed.nii.gz").GetSpacing()
     (1.0, 1.0, 1.0)
     """
-    return read_with_frames(path, series)[0]
+    if isinstance(path, str | os.PathLike):
+        return read_with_frames(path, series)[0]
+    if series is not None:
+        raise ValueError("`series` picks one of the images in a file, and this one is in memory")
+    match path, foreign.library_of(path):
+        case sitk.Image(), _:
+            return path
+        case np.ndarray(), _:
+            return foreign.from_array(path)
+        case _, "ants":
+            return foreign.from_ants(path)
+        case _, "itk":
+            return foreign.from_itk(path)
+        case _, "nibabel":
+            from itk_transforms.files import nifti
+
+            return nifti.from_nibabel(path)
+    raise ValueError(
+        "expected an image as a path, a numpy array, or an image of SimpleITK, nibabel, ANTs or "
+        f"itk, not {type(path).__name__}"
+    )
+
+
+def in_kind(image: sitk.Image, like: ImageLike) -> ImageLike:
+    """The image in the form of the one that it was made from. A path's is SimpleITK's."""
+    match like, foreign.library_of(like):
+        case np.ndarray(), _:
+            return foreign.to_array(image, like)
+        case _, "ants":
+            return foreign.to_ants(image, like)
+        case _, "itk":
+            return foreign.to_itk(image, like)
+        case _, "nibabel":
+            from itk_transforms.files import nifti
+
+            view = nifti.to_nibabel(image)
+            return type(like)(np.array(view.dataobj), view.affine, view.header)
+    return image
+
+
+def image_or_grid(given: ImageLike | Grid | None) -> sitk.Image | Grid | None:
+    """For a reader that can do with an image's grid alone, as it must for a large one."""
+    if given is None or isinstance(given, Grid):
+        return given
+    if isinstance(given, str | os.PathLike) and formats.is_large(given):
+        return formats.open_level(Path(given)).grid
+    return read_image(given)
 
 
 def read_with_frames(
@@ -80,10 +136,13 @@ def read_with_frames(
     path = Path(path)
     if not path.stat().st_size and path.is_file():
         raise ValueError(f"{path} is empty")
-    if suffix := image_suffix(path):
-        return _read_file(path, _FORMAT_OF[suffix], series), None
-    if formats.is_large(path):
-        return formats.read_level(path, series), None
+    if (suffix := image_suffix(path)) or formats.is_large(path):
+        read = (
+            _read_file(path, _FORMAT_OF[suffix], series)
+            if suffix
+            else formats.read_level(path, series)
+        )
+        return mark_unplaced(read) if holds_no_position(path) else read, None
     if not (path.is_dir() or is_dicom(path)):
         refuse_unread(path)
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
@@ -99,7 +158,7 @@ def read_with_frames(
 
 
 def write_image(
-    image: sitk.Image, path: str | os.PathLike[str], metadata: Mapping[str, str] | None = None
+    image: ImageLike, path: str | os.PathLike[str], metadata: Mapping[str, str] | None = None
 ) -> None:
     """Write an image, whole or not at all, in the format that its suffix names.
 
@@ -115,6 +174,7 @@ def write_image(
         raise ValueError(f"cannot write {path}: expected the name of a {_KNOWN} file")
     if suffix in (".mhd", ".nhdr") and "%" in path.name:
         raise ValueError(f"cannot write {path}: the format takes a % in its name for a pattern")
+    image = read_image(image)
     kind, spacing = _FORMAT_OF[suffix], np.array(image.GetSpacing()[:2])
     if not is_picture(path):
         image = _with_true_spacing(image, path, kind)

@@ -46,14 +46,37 @@ _SCANNER, _LONGEST_AXIS = 1, 2**15 - 1  # An sform code; what NIfTI-1 can count.
 def read(path: Path, form: str | int | None) -> sitk.Image:
     with neuro.as_damage(path, "NIfTI"):
         header = _header(path)
-        intent, units = int(header.get("intent_code", 0)), int(header.get("xyzt_units", 0))
-        unit, kind = _LENGTHS.get(units & 0o7, "mm"), _KINDS.get(intent)
-        voxels = _voxels(header, intent, path)
-        affine, code = placement(header, path, form)
-        affine = np.diag([*[MILLIMETRES[unit]] * 3, 1]) @ affine
-        is_flat = _is_flat(header, voxels, affine)
-        grid = neuro.grid_at(affine, voxels.shape[3 : int(is_flat) : -1], path)
-    grid = replace(grid, sform_code=code)
+        voxels = _voxels(header, int(header.get("intent_code", 0)), path)
+        return _image(header, voxels, *placement(header, path, form), path)
+
+
+def from_nibabel(image: Any) -> sitk.Image:
+    """Any of nibabel's volumes, where its `affine` puts it."""
+    if not isinstance(image, nib.Nifti1Pair):
+        image = _SINGLES[1].from_image(image)
+    header, values = image.header, np.asarray(image.dataobj)
+    if values.ndim > 5 or values.ndim < 2:
+        raise ValueError(f"expected a nibabel image of 2 to 5 axes, not {values.ndim}")
+    if (
+        values.dtype == np.float64
+        and header.get_data_dtype().kind != "f"
+        and nib.is_proxy(image.dataobj)
+    ):
+        values = values.astype(np.float32)  # Scaled integers, as `read` gives them.
+    affine = header.get_best_affine() if image.affine is None else image.affine
+    code = int(header["sform_code"] or header["qform_code"])
+    return _image(header, _in_our_order(values), affine, code, Path("the image"))
+
+
+def _image(header: Any, voxels: np.ndarray, affine: Floats, code: int, path: Path) -> sitk.Image:
+    """The voxels [t, z, y, x, channel] with the meaning that their header gives them."""
+    intent, units = int(header.get("intent_code", 0)), int(header.get("xyzt_units", 0))
+    unit, kind = _LENGTHS.get(units & 0o7, "mm"), _KINDS.get(intent)
+    affine = np.diag([*[MILLIMETRES[unit]] * 3, 1]) @ affine
+    is_flat = _is_flat(header, voxels, affine)
+    grid = replace(
+        neuro.grid_at(affine, voxels.shape[3 : int(is_flat) : -1], path), sform_code=code
+    )
     if unit != "mm":
         n = grid.dimension
         grid = replace(grid, calibration=Calibration((1 / MILLIMETRES[unit],) * n, (unit,) * n))
@@ -119,13 +142,20 @@ def _voxels(header: Any, intent: int, path: Path) -> np.ndarray:
     with neuro.opened(_part(path, ".img"), header.get_data_offset(), needed) as file:
         stored = ArrayProxy(file, header)
         if dtype.names:
-            values = structured_to_unstructured(np.asarray(stored.get_unscaled()).T)
-            return np.asarray(values).reshape(*(*shape, 1, 1, 1)[3::-1], -1)
+            return _in_our_order(np.asarray(stored.get_unscaled()))
         is_scaled = (stored.slope, stored.inter) != (1, 0) and dtype.kind != "c"
         values = np.asarray(stored, np.float32 if is_scaled and dtype.char != "d" else None)
     if is_scaled and dtype.kind in "iu" and _fills_its_type(values, stored):
         values = neuro.unstretched(values, stored.slope)
-    return np.moveaxis(values.T.reshape((*shape, 1, 1, 1, 1)[4::-1]), 0, -1)
+    return _in_our_order(values)
+
+
+def _in_our_order(values: np.ndarray) -> np.ndarray:
+    """NIfTI's [x, y, z, t, channel], or its records of colours, as [t, z, y, x, channel]."""
+    if values.dtype.names:
+        colours = np.asarray(structured_to_unstructured(values.T))
+        return colours.reshape(*(*values.shape, 1, 1, 1)[3::-1], -1)
+    return np.moveaxis(values.T.reshape((*values.shape, 1, 1, 1, 1)[4::-1]), 0, -1)
 
 
 def _fills_its_type(values: np.ndarray, stored: Any) -> bool:
@@ -145,13 +175,17 @@ def _part(path: Path, suffix: str) -> Path:
 
 
 def write(image: sitk.Image, path: Path) -> None:
-    """Write NIfTI-1, or NIfTI-2 if an axis is too long for it."""
+    to_nibabel(image, is_pair=".nii" not in path.suffixes[-2:]).to_filename(path)
+
+
+def to_nibabel(image: sitk.Image, is_pair: bool = False) -> Any:
+    """A view of the image as NIfTI-1, or as NIfTI-2 if an axis is too long for that."""
     grid, description = Grid.of(image), described(image)
     values, intent = _stored(image, grid, description)
     is_true = grid.calibration and np.allclose(grid.calibration.scale_in("mm")[:2], 1, atol=1e-3)
     length = next((n for n, unit in _LENGTHS.items() if is_true and unit == grid.units[0]), 2)
     affine = np.diag([*[1 / MILLIMETRES[_LENGTHS[length]]] * 3, 1]) @ neuro.affine_of(grid)
-    version, is_pair = int(max(values.shape) > _LONGEST_AXIS), ".nii" not in path.suffixes[-2:]
+    version = int(max(values.shape) > _LONGEST_AXIS)
     file = (_PAIRS if is_pair else _SINGLES)[version](values, affine, dtype=values.dtype)
     is_square = np.allclose(grid.direction.T @ grid.direction, np.eye(grid.dimension), atol=1e-4)
     file.set_qform(affine, (grid.sform_code or _SCANNER) * is_square)  # It cannot hold a shear.
@@ -160,7 +194,7 @@ def write(image: sitk.Image, path: Path) -> None:
     for name, value in (intent | {"xyzt_units": length | time}).items():
         file.header[name] = value
     file.header["pixdim"][4] = period_of(image)
-    file.to_filename(path)
+    return file
 
 
 def _stored(

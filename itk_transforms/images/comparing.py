@@ -27,9 +27,6 @@ def check_images(
     fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, dimension: int | None = None
 ) -> None:
     """Say what is wrong, unless these images can be matched by a mapping of this dimension."""
-    for image in (fixed, moving) if mask is None else (fixed, moving, mask):
-        if not isinstance(image, sitk.Image):
-            raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
     first, second = Grid.of(fixed), Grid.of(moving)
     sizes = f"the images have sizes {first.size} and {second.size}"
     if first.dimension != second.dimension or not 2 <= wide(first).sum() <= wide(second).sum():

@@ -11,6 +11,8 @@ from typing import TypeAlias
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.files.images import ImageLike
+from itk_transforms.inputs.placement import grid_for
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel, serial_blas
@@ -20,10 +22,10 @@ from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, summed
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.progress import Progress
 from itk_transforms.voxels.grid import Grid, grown, wide, writable
 
 Box: TypeAlias = tuple[range, ...]  # Indices along x, y and z.
-Progress: TypeAlias = Callable[[float], object] | None
 
 TOLERANCE = 0.01  # Voxels.
 _BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
@@ -31,7 +33,7 @@ _MOST_NODES = 2**21  # Of one lattice. A larger grid is covered by several.
 
 
 def displacement_field(
-    mapping: TransformLike, grid: sitk.Image | Grid, *, inverse: bool = False
+    mapping: TransformLike, grid: ImageLike | Grid, *, inverse: bool = False
 ) -> sitk.Image:
     """mapping(p) - p at each voxel, in physical units, as ITK's vector image.
 
@@ -41,12 +43,19 @@ def displacement_field(
     >>> np.round(displacement_field(shift, sitk.Image(8, 8, sitk.sitkUInt8))[5, 5]).tolist()
     [3.0, 4.0]
     """
-    return Field(directed(mapping, inverse), Grid.of(grid)).image()
+    return Field(*directed_on(mapping, grid, inverse)).image()
 
 
 def directed(mapping: TransformLike, inverse: bool) -> Transform:
     """What a caller passed, as the transform that runs in the direction asked for."""
     return as_transform(mapping).inverted() if inverse else as_transform(mapping)
+
+
+def directed_on(
+    mapping: TransformLike, domain: ImageLike | Grid, inverse: bool
+) -> tuple[Transform, Grid]:
+    """The same, with the grid of the image that it starts in."""
+    return directed(mapping, inverse), grid_for(mapping, "moving" if inverse else "fixed", domain)
 
 
 def in_one_space(transform: Transform, grid: Grid) -> tuple[Transform, Grid]:
@@ -128,7 +137,9 @@ class Field:
         is_slow = any(part.resolution or part.step(self.tolerance) < fine for part in scattered)
         return (POINT_COST if is_slow else 1) * math.prod(self.grid.size)
 
-    def visit(self, work: Callable[[Block], None], progress: Progress = None, rim: int = 0) -> None:
+    def visit(
+        self, work: Callable[[Block], None], progress: Progress | None = None, rim: int = 0
+    ) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
         usual, done, voxels = _BLOCK[self.grid.dimension], 0, math.prod(self.grid.size)
         shape = grown(usual, self.grid, math.prod(usual))  # On a single slice, it is wider.

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Block, Field, Progress
+from itk_transforms.images.field import Block, Field
 from itk_transforms.images.sampler import Sampler
 from itk_transforms.points import compiled
+from itk_transforms.progress import Progress
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import ORIENTED, declared
@@ -49,7 +50,7 @@ class Interpolation:
         source: Grid,
         field: Field,
         out: np.ndarray,
-        progress: Progress = None,
+        progress: Progress | None = None,
     ) -> None:
         """Fill `out`, on the field's grid, from `voxels`, on the `source` grid.
 

@@ -1,165 +1,203 @@
 """Registering two images, with clicks or without."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from itk_transforms.images.diagnosis import DiagnosedError, find_misreading, find_outside
-from itk_transforms.images.refine.pipeline import SPARSE_SHARE, refine_steps, was_declined
+from itk_transforms.errors import CheckError, MatchError
+from itk_transforms.files.images import ImageLike
+from itk_transforms.images.diagnosis import DiagnosedError, diagnose_fit, find_misreading
+from itk_transforms.images.refine.pipeline import SPARSE_SHARE, improve_steps, unrefined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
-from itk_transforms.inputs.proportions import regridded, relocated, voxel_to_voxel
+from itk_transforms.inputs import scale
+from itk_transforms.inputs.image import Image, Spacing, with_spacing
+from itk_transforms.inputs.overlay import Same
+from itk_transforms.inputs.placement import place
+from itk_transforms.inputs.regions import mask_on
+from itk_transforms.inputs.registered import Registered, Transforms
+from itk_transforms.inputs.sides import side_doubts
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit, fit_pairs
-from itk_transforms.points.grid import Canvas
+from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.options import Options
-from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
+from itk_transforms.points.pairs import SIDES
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import Estimate
-from itk_transforms.voxels.grid import Grid
+from itk_transforms.progress import Progress
 from itk_transforms.voxels.padding import without_padding
-from itk_transforms.voxels.spacing import to_scale
 
 _START_SHARE = 0.15  # Of the time.
 _SAMPLES = 64  # Pairs that stand for an initial transform.
 
 
 def register(
-    fixed: sitk.Image,
-    moving: sitk.Image,
+    fixed: ImageLike,
+    moving: ImageLike,
     fixed_points: ArrayLike | Landmarks | None = None,
     moving_points: ArrayLike | Landmarks | None = None,
     *,
     refine: bool = False,
-    mask: sitk.Image | None = None,
-    initial: TransformLike | None = None,
+    mask: ImageLike | None = None,
+    initial: Transforms | None = None,
+    model: ModelName = "deformable",
+    kernel: KernelName = "multiscale",
+    outliers: Outliers = "auto",
+    reach: float | None = None,
+    noise: ArrayLike | None = None,
+    trusted: ArrayLike | None = None,
+    automatic: ArrayLike | None = None,
+    labels: Sequence[str] | None = None,
+    spacing: Spacing | None = None,
+    same: Same | None = None,
     check: bool = True,
-    progress: Callable[[float], object] | None = None,
-    **options: Any,
+    progress: Progress | None = None,
 ) -> Mapping:
     """The mapping from one image's physical space to another's.
 
-    With no landmarks it comes from the images, in any pose, and a `ValueError` says that they do
-    not match. Given landmarks, it comes from those alone, unless `refine` asks for both.
+    With no landmarks it comes from the images, in any pose, and a `MatchError` says that they do
+    not match. Given landmarks, it comes from those alone, unless `refine` asks for both. An option
+    that would have no effect is refused.
 
     Args:
-        fixed_points, moving_points: Landmarks in LPS, as for `fit`.
+        fixed_points, moving_points: Landmarks in LPS, as for `fit`. An array's are pixels, x first.
         mask: Where in the fixed space to compare the images: its nonzero voxels.
         initial: A transform to start from, which the landmarks or the images then correct.
-        check: Refuse landmarks that fit the images only when flipped, exchanged or read as voxels.
+        model, kernel, outliers: As for `fit`.
+        reach, noise, trusted, automatic, labels: As for `fit`. They need landmarks.
+        spacing: The size of an array's voxels in mm, x first: for both arrays, or under the keys
+            "fixed" and "moving". Without it, an array is measured in pixels.
+        same: What a picture of another size shares with the one that `mask` or `initial` was made
+            for: the "area" that it shows, or its "pixels" from the top left corner.
+        check: Raise `CheckError` for landmarks outside their image, and for landmarks or an
+            `initial` that fit the images only when flipped or exchanged.
         progress: Called with the fraction done. To cancel, raise an exception in it.
-        options: Those of `fit`, such as `model="rigid"`.
 
     >>> from scipy.ndimage import gaussian_filter
     >>> scene = gaussian_filter(np.random.default_rng(0).random((200, 200)), 3)
-    >>> fixed, moving = map(sitk.GetImageFromArray, (scene[:160, 20:], scene[:160, :180]))
-    >>> register(fixed, moving)([80, 80]).round().tolist()
+    >>> register(scene[:160, 20:], scene[:160, :180])([80, 80]).round().tolist()
     [100.0, 80.0]
     """
-    points = fixed_points, moving_points
-    steps = register_steps(
-        fixed, moving, *points, refine=refine, mask=mask, initial=initial, check=check, **options
-    )
-    return finished(steps, progress)
+    arguments = dict(locals())
+    del arguments["progress"]
+    return finished(register_steps(**arguments), progress)
 
 
 def register_steps(
-    fixed: sitk.Image,
-    moving: sitk.Image,
+    fixed: ImageLike,
+    moving: ImageLike,
     fixed_points: ArrayLike | Landmarks | None = None,
     moving_points: ArrayLike | Landmarks | None = None,
     *,
     refine: bool = False,
-    mask: sitk.Image | None = None,
-    initial: TransformLike | None = None,
+    mask: ImageLike | None = None,
+    initial: Transforms | None = None,
+    model: ModelName = "deformable",
+    kernel: KernelName = "multiscale",
+    outliers: Outliers = "auto",
+    reach: float | None = None,
+    noise: ArrayLike | None = None,
+    trusted: ArrayLike | None = None,
+    automatic: ArrayLike | None = None,
+    labels: Sequence[str] | None = None,
+    spacing: Spacing | None = None,
+    same: Same | None = None,
     check: bool = True,
-    **options: Any,
 ) -> Steps[Mapping]:
     """`register` in short steps: yields the fraction done after each. To cancel, stop iterating."""
-    if (fixed_points is None) != (moving_points is None):
-        raise ValueError("give the landmarks of both images, or of neither")
-    stored = Grid.of(fixed), Grid.of(moving)
-    true = to_scale(*stored)
-    if fixed_points is None or refine:
-        fixed, moving = without_padding(fixed), without_padding(moving)
-    fixed, moving = map(relocated, (fixed, moving), stored, true)
-    mask = None if mask is None else relocated(mask, stored[0], true[0])
-    initial = None if initial is None else regridded(as_transform(initial), stored, true)
+    _refuse_unused(locals())
+    given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
+    images = scale.in_one_dimension({side: Image.of(given.get(side)) for side in SIDES})
+    images = scale.at_one_scale(images)
+    first, second = images["fixed"], images["moving"]
+    if first.grid.dimension < second.grid.dimension and (refine or fixed_points is None):
+        raise ValueError("a section is placed in a volume by landmarks alone: give four or more")
+    compared = first.compared(), second.compared()
+    region = None if mask is None else mask_on(first, mask, same)
+    start = None if initial is None else _initial(Registered.of(initial), images, same, check)
 
     if fixed_points is None or moving_points is None:
-        mapping = yield from _from_images(fixed, moving, mask, initial, options)
+        options = Options(model, kernel, outliers)
+        found = yield from _from_images(*compared, region, start, options)
     else:
-        points = map(_moved, (fixed_points, moving_points), stored, true)
-        mapping = fit(*points, initial=initial, **options)
-        if check:
-            _refuse_misread(mapping, fixed, moving)
+        points = first.moved(fixed_points), second.moved(moving_points)
+        if start and start.dimension == start.moving_dimension < _dimension(points[0]):
+            start = start.in_3d
+        found = fit(
+            *points,
+            model=model,
+            initial=start,
+            reach=reach and reach * first.zoom,
+            kernel=kernel,
+            outliers=outliers,
+            noise=None if noise is None else np.multiply(noise, second.zoom),
+            trusted=trusted,
+            automatic=automatic,
+            labels=labels,
+        )
+        if check and (diagnosis := diagnose_fit(found, *compared)):
+            raise DiagnosedError(diagnosis)
         if refine:
-            mapping = yield from refine_steps(fixed, moving, mapping, mask=mask)
-            if was_declined(mapping) and initial is None:
-                retry = _from_the_images_start(fixed, moving, mapping, mask)
-                mapping = yield from between(SPARSE_SHARE, 1, retry)
+            found = yield from _from_both(*compared, region, found)
     yield 1.0
-    images = {"fixed": Canvas(stored[0], "mm"), "moving": Canvas(stored[1], "mm")}
-    return replace(regridded(mapping, true, stored), images=images)
+    found = replace(found, findings=(*_on_series(second), *found.findings))
+    return scale.as_stored(found, images)
 
 
-def _refuse_misread(mapping: Mapping, fixed: sitk.Image, moving: sitk.Image) -> None:
-    """Clicks that correct a transform are judged by a fit of their own, without it."""
-    if not len(clicks := _clicks(mapping)):
-        return
-    found = find_outside(clicks, Grid.of(fixed), Grid.of(moving))
-    if not found:
-        options = replace(mapping.options, reach=None)
-        alone = fit_pairs(clicks, options) if mapping.initial else mapping
-        found = find_misreading(alone, fixed, moving, mapping.initial)
-    if found and found.readings:
-        raise DiagnosedError(found)
+def _refuse_unused(arguments: dict[str, object]) -> None:
+    given = {name for name, value in arguments.items() if value is not None and value is not False}
+    has_landmarks = "fixed_points" in given
+    if has_landmarks != ("moving_points" in given):
+        raise ValueError("give the landmarks of both images, or of neither")
+    for name in "reach", "noise", "trusted", "automatic", "labels":
+        if name in given and not has_landmarks:
+            raise ValueError(f"`{name}` applies to landmarks, and there are none")
+    if "mask" in given and has_landmarks and "refine" not in given:
+        raise ValueError(
+            "`mask` says where the images are compared, and with landmarks they are not: give "
+            "`refine=True`, or no mask"
+        )
+    if {"reach", "refine"} <= given:
+        raise ValueError("`refine` changes the warp everywhere, so it cannot keep to a `reach`")
+    if "same" in given and given.isdisjoint({"mask", "initial"}):
+        raise ValueError("`same` places a `mask` or an `initial` transform, and there is neither")
 
 
-def _clicks(mapping: Mapping) -> Pairs:
-    """The user's own pairs as they were given, with no learned noise."""
-    own = mapping.pairs[~mapping.automatic]
-    return own if mapping.options.noise_given else replace(own, noise=None)
+def _initial(
+    known: Registered, images: dict[str, Image], same: Same | None, check: bool
+) -> Transform:
+    """A transform to start from, between the grids that the images are registered on."""
+    fixed, moving = images["fixed"], images["moving"]
+    if known.dimension > fixed.grid.dimension:
+        raise ValueError("the initial transform is 3D, but the fixed image is 2D")
+    placed = place(known, images, same)
+    initial = scale.between(known, placed, images)
+    if check and (misread := find_misreading(initial, fixed.compared(), moving.compared())):
+        advice = (
+            " Give its inverse, which for a file is [FILE,1]."
+            if misread.readings[0].exchanged
+            else ""
+        )
+        raise CheckError(f"`initial`: {misread.text}{advice}")
+    if check and (doubts := side_doubts(known, placed)):
+        raise CheckError(f"`initial`: {doubts[0]}")
+    return initial
 
 
-def _from_the_images_start(
-    fixed: sitk.Image, moving: sitk.Image, clicks: Mapping, mask: sitk.Image | None
-) -> Steps[Mapping]:
-    """Refine from the images' own start, since one wrong click among few ruins theirs.
-
-    The result counts only if most of the clicks bear it out.
-    """
-    if clicks.automatic.any():
-        return clicks
-    try:
-        start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
-    except ValueError:
-        return clicks
-    own = _clicks(clicks)
-    if start.dimension != clicks.dimension:
-        return clicks
-    refining = refine_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask=mask)
-    found = yield from between(_START_SHARE, 1, refining)
-    if was_declined(found):
-        return clicks
-    images = found.initial if isinstance(found.initial, Estimate) else found
-    errors = np.linalg.norm(images(own.fixed) - own.moving, axis=1)
-    borne_out = errors < images.uncertainty(own.fixed)
-    return found if (borne_out & found.inliers[: len(own)]).mean() > 1 / 2 else clicks
+def _dimension(points: ArrayLike | Landmarks) -> int:
+    return int(np.shape(points.points if isinstance(points, Landmarks) else points)[-1])
 
 
-def _moved(points: ArrayLike | Landmarks, start: Grid, end: Grid) -> ArrayLike | Landmarks:
-    if start is end:
-        return points
-    affine = voxel_to_voxel(start, end)
-    if isinstance(points, Landmarks):
-        return replace(points, points=affine.map(points.points))
-    return affine(points)
+def _on_series(moving: Image) -> list[Finding]:
+    if moving.voxels.GetDimension() < 4:
+        return []
+    text = f"One mapping serves all {moving.voxels.GetSize()[3]} frames of the moving image"
+    return [Finding("note", f"{text}: motion between them is not corrected.")]
 
 
 def _from_images(
@@ -167,27 +205,62 @@ def _from_images(
     moving: sitk.Image,
     mask: sitk.Image | None,
     initial: Transform | None,
-    options: dict[str, Any],
+    options: Options,
 ) -> Steps[Mapping]:
-    shared = {name: options[name] for name in ("model", "kernel", "outliers") if name in options}
-    if others := [name for name in options if name not in shared and options[name] is not None]:
-        raise ValueError(f"{others[0]} applies to landmarks, and there are none")
-    chosen, done = Options(**shared), _START_SHARE if initial is None else 0.0
+    is_series = max(fixed.GetDimension(), moving.GetDimension()) > 3
+    fixed, moving = without_padding(fixed), without_padding(moving)
+    done = _START_SHARE if initial is None else 0.0
     if initial is None:
         try:
             start = yield from between(0, done, start_steps(fixed, moving, mask=mask))
-        except ValueError as error:  # A dynamic scan may begin before there is anything to see.
-            if max(fixed.GetDimension(), moving.GetDimension()) < 4:
+        except MatchError as error:  # A dynamic scan may begin before there is anything to see.
+            if not is_series:
                 raise
-            raise ValueError(f"{error}. Of a 4D image, only the first frame is compared") from None
+            raise MatchError(f"{error}. Of a 4D image, only the first frame is compared") from None
     else:
         points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : initial.dimension]
         found = np.ones(len(points), bool)
         start = fit(points, initial(points), initial=initial, automatic=found, outliers="none")
-    refining = refine_steps(fixed, moving, replace(start, options=chosen), mask=mask)
-    mapping = yield from between(done, 1, refining)
-    if was_declined(mapping):
-        raise ValueError(
-            "the images show too little that looks alike: click a few pairs of matching points"
-        )
-    return mapping
+    try:
+        improving = improve_steps(fixed, moving, replace(start, options=options), mask)
+        return (yield from between(done, 1, improving))
+    except MatchError as error:
+        raise MatchError(f"{error}: click a few pairs of matching points") from None
+
+
+def _from_both(
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping
+) -> Steps[Mapping]:
+    """The clicks improved by the images; or as they are, with a finding that says why not."""
+    fixed, moving = without_padding(fixed), without_padding(moving)
+    try:
+        return (yield from improve_steps(fixed, moving, clicks, mask))
+    except MatchError as error:
+        declined = unrefined(clicks, error)
+    if clicks.initial or clicks.automatic.any():
+        return declined
+    try:
+        return (yield from between(SPARSE_SHARE, 1, _from_own_start(fixed, moving, mask, clicks)))
+    except MatchError:
+        return declined
+
+
+def _from_own_start(
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping
+) -> Steps[Mapping]:
+    """Refine from the images' own start, since one wrong click among few ruins the clicks' start.
+
+    The result counts only if most of the clicks bear it out.
+    """
+    start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
+    if start.dimension != clicks.dimension:
+        raise MatchError("the clicks lie in one plane, and the images' matches do not")
+    own = clicks.given_clicks
+    improving = improve_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask)
+    found = yield from between(_START_SHARE, 1, improving)
+    images = found.initial if isinstance(found.initial, Estimate) else found
+    errors = np.linalg.norm(images(own.fixed) - own.moving, axis=1)
+    borne_out = (errors < images.uncertainty(own.fixed)) & found.inliers[: len(own)]
+    if borne_out.mean() <= 1 / 2:
+        raise MatchError("most clicks contradict the images")
+    return found

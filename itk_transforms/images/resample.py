@@ -1,88 +1,82 @@
-"""Warping an image: blocks of the field, through an interpolator."""
+"""Warping any image that a user holds: placed, checked, and given back in its own form."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
+from typing import Any
 
-import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Field, directed
-from itk_transforms.images.interpolation import Interpolation
-from itk_transforms.points.transforms.base import Transform, TransformLike
-from itk_transforms.voxels.arrays import blank_like, voxels_of
-from itk_transforms.voxels.description import inherit
-from itk_transforms.voxels.grid import Grid, writable
-from itk_transforms.voxels.spacing import source_voxel, with_voxel
-
-MOST_BYTES = 2**35
+from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.images.field import directed
+from itk_transforms.images.warp import warp
+from itk_transforms.inputs.image import Image, Spacing, with_spacing
+from itk_transforms.inputs.overlay import Same
+from itk_transforms.inputs.registered import Registered, Transforms
+from itk_transforms.inputs.sides import placed_and_checked
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.pairs import OTHER
+from itk_transforms.progress import Progress
 
 
 def resample(
-    moving: sitk.Image,
-    mapping: TransformLike,
-    fixed: sitk.Image | Grid,
+    moving: ImageLike,
+    mapping: Transforms,
+    fixed: ImageLike | Grid,
     *,
     interpolator: str | int = "auto",
     fill: float | None = None,
     inverse: bool = False,
     keep_spacing: bool = False,
-    progress: Callable[[float], object] | None = None,
-) -> sitk.Image:
+    spacing: Spacing | None = None,
+    same: Same | None = None,
+    check: bool = True,
+    progress: Progress | None = None,
+) -> ImageLike:
     """Warp `moving` onto the grid of `fixed`, keeping its pixel type. 4D goes frame by frame.
 
-    Integers are rounded. Declared vectors and tensors turn with the anatomy. Channel names, colour
-    table and segments come from `moving`; calibration and NIfTI's sform code from `fixed`.
+    The result is of the same library as `moving`; for a path, it is a SimpleITK image. Integers are
+    rounded. Declared vectors and tensors turn with the anatomy. Channel names, colour table and
+    segments come from `moving`; calibration and NIfTI's sform code from `fixed`.
 
     Args:
-        mapping: Fixed to moving: a `Mapping`, any other `Transform`, or one of SimpleITK's. A chain
-            interpolates the image once. That of a section gives a volume on the section's pixels.
+        mapping: Fixed to moving. A chain interpolates the image once. That of a section gives a
+            volume on the section's pixels.
         interpolator: "nearest", "linear", "bspline", "lanczos", "label", or a SimpleITK constant.
             "auto" is nearest neighbour for label maps and linear for everything else.
         fill: The value where `moving` does not reach. By default 0; but NaN in an image that holds
-            NaN, air in CT and white in a bright-field picture.
+            NaN, air in CT and radiographs, and white in a bright-field picture.
         inverse: Go the other way: the first image lies in the fixed space, the last in the moving.
         keep_spacing: Cover the frame of `fixed` with voxels of the size of `moving`'s.
+        spacing: The size of an array's voxels, as for `register`.
+        same: What a picture of another size shares with the registered one: the "area" that it
+            shows, or its "pixels" from the top left corner.
+        check: Refuse an image that does not belong to its side of the mapping.
         progress: Called with the fraction done, on the calling thread.
 
-    >>> ramp = sitk.GetImageFromArray(np.array([[0.5, 1.5, 2.5]] * 2))
-    >>> round(resample(ramp, sitk.TranslationTransform(2, [1, 0]), ramp)[0, 0], 6)
-    1.5
+    >>> import numpy as np
+    >>> ramp = np.array([[0.5, 1.5, 2.5]] * 2)
+    >>> resample(ramp, sitk.TranslationTransform(2, [1, 0]), ramp)[0].round(6).tolist()
+    [1.5, 2.5, 0.0]
     """
-    if not isinstance(moving, sitk.Image):
-        raise ValueError(f"expected a SimpleITK image to warp, not {type(moving).__name__}")
-    source, grid = Grid.of(moving), Grid.of(fixed)
-    transform = directed(mapping, inverse)
-    if moving.GetDimension() == 4 and source.size[2] == 1:  # A picture with time points.
-        grid = grid.raised(1)
-    if keep_spacing:
-        grid = with_voxel(grid, source_voxel(source, transform, grid))
-    interpolation = Interpolation.of(moving, interpolator, fill)
-    _check(moving, transform, source, grid)
-    warped, voxels = blank_like(moving, grid), voxels_of(moving)
-    if transform.moving_dimension < source.dimension:  # Single slices meet, whatever their heights.
-        grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
-    out = writable(warped).reshape(-1, voxels.shape[-1])
-    interpolation.warp(voxels, source, Field(transform, grid), out, progress)
-    return inherit(warped, moving)
+    known, to = Registered.of(mapping), "moving" if inverse else "fixed"
+    given = with_spacing({OTHER[to]: moving, to: fixed}, spacing)
+    images = {OTHER[to]: Image.of(given.get(OTHER[to]))}
+    if not isinstance(fixed, Grid):  # A grid is taken as it is: it may be any part of the space.
+        images[to] = Image.open(given.get(to))
+    placed = placed_and_checked(known, images, to, same, check, "inverse")
+    if isinstance(fixed, Grid):
+        placed[to] = Image.of(fixed)
+    options = {"interpolator": interpolator, "fill": fill, "keep_spacing": keep_spacing}
+    return in_kind(resample_placed(known, placed, to, options, progress), moving)
 
 
-def _check(moving: sitk.Image, transform: Transform, source: Grid, grid: Grid) -> None:
-    if transform.dimension < transform.moving_dimension:
-        if (
-            source.dimension < 3
-            or grid.size[2:] > (1,)
-            or moving.GetDimension() > 3 > grid.dimension
-        ):
-            raise ValueError("the mapping is of a section: warp one volume onto one picture")
-    elif transform.dimension == transform.moving_dimension:
-        if source.dimension != grid.dimension:
-            raise ValueError(f"one image is {source.dimension}D and the other is {grid.dimension}D")
-        if transform.dimension == 2 and max(source.size[2:] + grid.size[2:], default=1) > 1:
-            raise ValueError("the mapping is 2D, but the images have several slices")
-    each = moving.GetSizeOfPixelComponent() * moving.GetNumberOfComponentsPerPixel()
-    needed = np.prod([*grid.size, *moving.GetSize()[3:], each], dtype=float)
-    if needed > MOST_BYTES:
-        raise ValueError(
-            f"the warped image would take {needed / 2**30:,.0f} GiB, and the limit in memory is "
-            f"{MOST_BYTES >> 30}: warp it to OME-Zarr, block by block"
-        )
+def resample_placed(
+    known: Registered,
+    placed: Mapping[str, Image],
+    to: str,
+    options: Mapping[str, Any],
+    progress: Progress | None,
+) -> sitk.Image:
+    """Warp one side's image onto the other's. Both are in the transform's coordinates."""
+    transform, target = directed(known.transform, to == "moving"), placed[to]
+    warped = warp(placed[OTHER[to]].voxels, transform, target.grid, progress=progress, **options)
+    return target.as_stored(warped)

@@ -5,13 +5,14 @@ from collections.abc import Callable, Generator
 from typing import TypeAlias, TypeVar
 
 from itk_transforms.points.threads import serial_blas
+from itk_transforms.progress import Progress
 
 _Pause = TypeVar("_Pause")
 _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[float, None, _Result]
 
 
-def finished(steps: Steps[_Result], progress: Callable[[float], object] | None = None) -> _Result:
+def finished(steps: Steps[_Result], progress: Progress | None = None) -> _Result:
     """Take all the steps. An exception from `progress` cancels the work."""
     while True:
         try:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Field, directed
+from itk_transforms.files.images import ImageLike
+from itk_transforms.images.field import Field, directed_on
 from itk_transforms.images.spline import (
     image_of,
     nearest_affine,
@@ -50,10 +51,10 @@ class GaussianProcessTransform(sitk.CompositeTransform):  # type: ignore[misc]
     """
 
     def __init__(
-        self, mapping: TransformLike, fixed: sitk.Image | Grid, *, inverse: bool = False
+        self, mapping: TransformLike, fixed: ImageLike | Grid, *, inverse: bool = False
     ) -> None:
         self.mapping = mapping
-        field = Field(directed(mapping, inverse), Grid.of(fixed))
+        field = Field(*directed_on(mapping, fixed, inverse))
         self._transform, self._grid = field.transform, field.grid
         self.domain = padded_domain(self._grid).coarsened(_stride(field))
         linear = chain(self._transform)

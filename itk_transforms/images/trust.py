@@ -6,7 +6,11 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial import KDTree
 
+from itk_transforms.files.images import ImageLike
 from itk_transforms.images.field import Block, Field
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.placement import for_side, grid_for
+from itk_transforms.inputs.regions import mask_on
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
@@ -36,7 +40,7 @@ class Folding:
     worst: tuple[float, ...] | None = None
 
 
-def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 0.95) -> sitk.Image:
+def uncertainty_image(mapping: Mapping, grid: ImageLike | Grid, level: float = 0.95) -> sitk.Image:
     """`mapping.uncertainty`, a moving length, on a fixed grid. A large grid is interpolated from
     about 33,000 samples.
 
@@ -47,13 +51,13 @@ def uncertainty_image(mapping: Mapping, grid: sitk.Image | Grid, level: float = 
     True
     """
     require_fit(mapping)
-    grid = Grid.of(grid)
+    grid = grid_for(mapping, "fixed", grid)
     coarse = grid.at_most(_UNCERTAINTY_NODES)
     radii = mapping.uncertainty(coarse.points()[:, : mapping.dimension], level)
     return grid.sample(coarse.image(radii.reshape(coarse.size[::-1]).astype(np.float32)))
 
 
-def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Image:
+def jacobian_image(mapping: TransformLike, grid: ImageLike | Grid) -> sitk.Image:
     """The Jacobian's determinant on a grid: moving volume per unit of fixed volume.
 
     It comes from the sampled field, and from the transform itself wherever it is near 0 or below.
@@ -61,7 +65,7 @@ def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Imag
     >>> jacobian_image(sitk.ScaleTransform(2, [2, 3]), sitk.Image(4, 4, sitk.sitkUInt8))[1, 1]
     6.0
     """
-    grid = Grid.of(grid)
+    grid = grid_for(mapping, "fixed", grid)
     field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
     determinants = np.empty(field.grid.size[::-1], np.float32)
     usual = _usual_volume(field.transform, field.grid)
@@ -84,13 +88,13 @@ def jacobian_image(mapping: TransformLike, grid: sitk.Image | Grid) -> sitk.Imag
     return grid.image(determinants.reshape(grid.size[::-1]))
 
 
-def find_folding(mapping: TransformLike, grid: sitk.Image | Grid) -> Folding:
+def find_folding(mapping: TransformLike, grid: ImageLike | Grid) -> Folding:
     """Look for folds on the grid, at the warp's own finest scale.
 
     >>> find_folding(sitk.TranslationTransform(2, [1, 0]), sitk.Image(9, 9, sitk.sitkUInt8)).message
     'The warp does not fold.'
     """
-    field = Field(transform := as_transform(mapping), Grid.of(grid))
+    field = Field(transform := as_transform(mapping), grid_for(mapping, "fixed", grid))
     nodes = np.prod(2 * (field.grid.spacing * field.grid.size / field.step + 1))
     coarse = field.grid.at_most(int(np.clip(nodes, 2**12, 2**21)))
     determinants = sitk.GetArrayFromImage(jacobian_image(field.transform, coarse)).ravel()
@@ -110,11 +114,11 @@ def find_folding(mapping: TransformLike, grid: sitk.Image | Grid) -> Folding:
 
 def suggest_landmarks(
     mapping: Mapping,
-    image: sitk.Image,
-    mask: sitk.Image | None = None,
+    image: ImageLike,
+    mask: ImageLike | None = None,
     count: int = 1,
     *,
-    moving: sitk.Image | Grid | None = None,
+    moving: ImageLike | Grid | None = None,
 ) -> Floats:
     """Where on the fixed image the next clicks, (count, D), would remove most uncertainty.
 
@@ -128,7 +132,8 @@ def suggest_landmarks(
     True
     """
     require_fit(mapping)
-    region = tissue(image) if mask is None else mask
+    fixed = for_side(mapping, "fixed", Image.of(image))
+    region = tissue(fixed.compared()) if mask is None else mask_on(fixed, mask)
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(region))
     if not len(inside):
         raise ValueError("there is nowhere to suggest a landmark: the mask is empty")
@@ -137,7 +142,7 @@ def suggest_landmarks(
     if moving is None and "moving" in mapping.images:
         moving = mapping.images["moving"].grid
     if moving is not None:
-        grid = Grid.of(moving)
+        grid = grid_for(mapping, "moving", moving)
         index = grid.to_index(lifted(mapping(points), grid))
         shown = grid.contains(grid.to_physical(index * wide(grid)))
         points = points[shown] if shown.sum() >= count else points  # No overlap: anywhere helps.

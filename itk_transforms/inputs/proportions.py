@@ -1,8 +1,4 @@
-"""Moving images and transforms between two grids that hold the same voxels.
-
-Images are registered at the specimen's size and proportions (`spacing.to_scale`), which ITK's
-spacing often lacks. What comes in is moved to those grids, and the results are moved back.
-"""
+"""Moving images and transforms between two grids that hold the same voxels."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -56,11 +52,22 @@ def regridded(transform: Transform, old: _Grids, new: _Grids) -> Transform:
     """
     before = _change(new[0], old[0], transform.dimension)
     after = _change(old[1], new[1], transform.moving_dimension)
-    if all(np.allclose(a.matrix, np.eye(len(a.matrix)), 0, 1e-9) for a in (before, after)):
+    if _are_identities(before, after):
         return transform
-    if isinstance(transform, Mapping):
-        return _reframed(transform, before, after)
-    return chain(before, transform, after)
+    if not isinstance(transform, Mapping):
+        return chain(before, transform, after)
+    if isinstance(own := transform.initial, Reframed) and transform.prior is None:
+        undone = _are_identities(chain(before, own.before), chain(own.after, after))
+        if undone and isinstance(own.estimate, Mapping):
+            return replace(own.estimate, findings=transform.findings)
+    return _reframed(transform, before, after)
+
+
+def _are_identities(*transforms: Transform) -> bool:
+    return all(
+        isinstance(each, Affine) and np.allclose(each.matrix, np.eye(len(each.matrix)), 0, 1e-9)
+        for each in transforms
+    )
 
 
 def _change(start: Grid | None, end: Grid | None, dimension: int) -> Affine:

@@ -11,9 +11,9 @@ from math import prod
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.cli.apply.placement import Given
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import is_proportional
+from itk_transforms.inputs.image import Image
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, covering
 from itk_transforms.voxels.probe import grey_at
@@ -23,12 +23,12 @@ _MOST_PIXELS = 2**27  # that are read of a slide without a pyramid
 _CROPS = (0, 0.5)  # the share of the margin that lies before a crop: at the corner, or centred
 
 
-def were_registered(mapping: Transform, images: list[Given], registered: list[Grid]) -> bool:
+def were_registered(mapping: Transform, images: list[Image], registered: list[Grid]) -> bool:
     """Whether, as thumbnails, they leave under half of the variance that any crop leaves.
 
     Both lists are ordered fixed, moving.
     """
-    sides = [(image.own.grid.size, grid) for image, grid in zip(images, registered, strict=True)]
+    sides = [(image.stored.size, grid) for image, grid in zip(images, registered, strict=True)]
     if not all(len(size) == 2 and is_proportional(size, grid.size) for size, grid in sides):
         return False
     first, second = map(_overview, images, registered)
@@ -52,12 +52,14 @@ def were_registered(mapping: Transform, images: list[Given], registered: list[Gr
     return whole < min(crops) / 2
 
 
-def _overview(image: Given, registered: Grid) -> sitk.Image | None:
+def _overview(image: Image, registered: Grid) -> sitk.Image | None:
     """The image at about the registered resolution, in the coordinates of its own pixels."""
-    if image.scan:
-        pixels = sitk.Image(image.scan.image)
+    if image.data is not None:
+        pixels = sitk.Image(image.data)
+    elif image.path is None:
+        return None
     else:
-        level = open_level(image.path)
+        level = open_level(image.path, image.series)
         with suppress(ValueError):  # past the last level
             for number in count(1):
                 if (coarser := open_level(image.path, number)).grid.size[0] < registered.size[0]:
@@ -66,7 +68,7 @@ def _overview(image: Given, registered: Grid) -> sitk.Image | None:
         if prod(level.grid.size) > _MOST_PIXELS:
             return None
         pixels = level.read([0, 0], level.grid.size)
-    indices = Grid(image.own.grid.size, np.zeros(2), np.ones(2), np.eye(2))
+    indices = Grid(image.stored.size, np.zeros(2), np.ones(2), np.eye(2))
     covering(indices, pixels.GetSize()).place(pixels)
     shrunk: sitk.Image = sitk.BinShrink(
         pixels, [max(pixels.GetWidth() // registered.size[0], 1)] * 2

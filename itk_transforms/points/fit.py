@@ -89,7 +89,10 @@ def fit(
     pairs = Pairs.of(
         fixed, moving, labels=labels, trusted=trusted, automatic=automatic, noise=noise
     )
-    return fit_pairs(pairs, options, None if initial is None else as_transform(initial))
+    mapping = fit_pairs(pairs, options, None if initial is None else as_transform(initial))
+    if isinstance(initial, Mapping):  # A correction is between the same images.
+        return replace(mapping, images=initial.images, spaces=initial.spaces)
+    return mapping
 
 
 @serial_blas

@@ -48,7 +48,9 @@ class Grid:
         if isinstance(image, Grid):
             return image
         if not hasattr(image, "GetPixelID"):
-            raise ValueError(f"expected a SimpleITK image, not {type(image).__name__}")
+            raise ValueError(
+                f"expected a SimpleITK image, not {type(image).__name__}: read_image converts it"
+            )
         axes = image.GetDimension()
         return cls(
             image.GetSize()[:3],
@@ -230,6 +232,14 @@ class Canvas:
         return float(self.grid.spacing[0]) if self.unit == "px" else 1.0
 
     @property
+    def coordinate_unit(self) -> str:
+        """What the numbers of `shown` count. OME-Zarr's physical space need not be in mm."""
+        own = self.grid.calibration
+        if self.unit == "px" or own is None or np.isclose(own.scale_in("mm")[0], 1):
+            return self.unit
+        return own.units[0] if own.measured else "units"
+
+    @property
     def distances(self) -> tuple[str, float]:
         """The unit in which distances are reported, the image's own, and its physical length."""
         own = self.grid.calibration
@@ -243,12 +253,18 @@ class Canvas:
 
     def spelled(self, point: Floats) -> list[str]:
         """A physical point's coordinates for a reader, to a voxel or better."""
-        decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self.scale)))
+        decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self._coordinate_scale)))
         return [f"{x:z.{decimals}f}" for x in self.shown(point)]
 
     def shown(self, points: Floats) -> Floats:
         """Physical points as people know them."""
-        return self.grid.to_index(points) if self.unit == "px" else points
+        return self.grid.to_index(points) if self.unit == "px" else points / self._coordinate_scale
+
+    @property
+    def _coordinate_scale(self) -> float:
+        """The physical length of one `coordinate_unit`."""
+        is_calibrated = self.coordinate_unit not in ("px", "mm", "units")
+        return self.distances[1] if is_calibrated else self.scale
 
 
 def frame_digest(uid: str | None) -> str:

@@ -21,7 +21,7 @@ from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out
 from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.base import Transform, checked, shaped_like
+from itk_transforms.points.transforms.base import Transform, TransformLike, checked, shaped_like
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import Estimate
 
@@ -197,6 +197,12 @@ class Mapping(Estimate):
         return self.rows[~self.automatic[self.rows]]
 
     @property
+    def given_clicks(self) -> Pairs:
+        """The user's own pairs as they were given: rejected ones too, and with no learned noise."""
+        own = self.pairs[~self.automatic]
+        return own if self.options.noise_given else replace(own, noise=None)
+
+    @property
     def leave_one_out(self) -> Floats:
         """Each pair's distance, in the moving space, from the fit without it."""
         return self.verdicts.leave_one_out
@@ -227,6 +233,20 @@ class Mapping(Estimate):
         if not isinstance(whole := chain(self), Affine):
             raise AttributeError("a deformable mapping has no matrix")
         return whole.matrix
+
+    def __matmul__(self, first: TransformLike) -> Transform:
+        if isinstance(first, Mapping):
+            leaves, enters = first._space("moving"), self._space("fixed")
+            if leaves and enters and leaves != enters:
+                raise ValueError(
+                    f"the mappings have different units: one ends in {leaves}, and the next starts "
+                    f"in {enters}. Give them as a list, which converts by the image between them"
+                )
+        return super().__matmul__(first)
+
+    def _space(self, side: str) -> str | None:
+        """What a side's coordinates are, if that is known."""
+        return self.spaces.get(side, "lps" if side in self.images else None)
 
     def __repr__(self) -> str:
         pairs = f"{self.inliers.sum()} of {len(self.inliers)} pairs"

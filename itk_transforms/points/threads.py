@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator, ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
 from typing import Any, TypeVar
@@ -13,6 +13,27 @@ from typing import Any, TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 _own = threading.local()  # A thread's pool, or that it is a worker.
+
+
+LIMITS = (  # The variables that limit the threads of numpy, ITK, VTK and the readers.
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VTK_SMP_MAX_THREADS"),
+    *("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "POLARS_MAX_THREADS", "TIFFFILE_NUM_THREADS"),
+)
+
+
+@contextmanager
+def at_most(threads: int) -> Iterator[None]:
+    """Limit our own threads, and those of the libraries that are imported from here on."""
+    before = {name: os.environ.get(name) for name in LIMITS}
+    os.environ.update(dict.fromkeys(LIMITS, str(threads)))
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
 
 
 def thread_limit() -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.resample import resample
+from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.report import paint
@@ -40,8 +40,8 @@ def pictures(
     greys = {"fixed": [_cut(fixed, grid) for grid in grids]}
     if evaluation.warped is None:
         floats = sitk.Cast(moving, sitk.sitkFloat32)
-        warp = partial(resample, floats, transform, interpolator="linear", fill=np.nan)
-        greys["after"] = [slices_of(warp(grid)) for grid in grids]
+        onto = partial(warp, floats, transform, interpolator="linear", fill=np.nan)
+        greys["after"] = [slices_of(onto(grid)) for grid in grids]
     else:
         warped = _grey(evaluation.warped, pixel)
         greys["after"] = [_cut(warped, grid) for grid in grids]

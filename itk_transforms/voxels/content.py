@@ -68,7 +68,8 @@ def tissue(image: sitk.Image) -> sitk.Image:
     stride = np.array(grid.size) // (64 if min(grid.size[2:], default=1) > 1 else 256) + 1
     voxels = _voxels(image)[(0,) * (image.GetDimension() - grid.dimension)]
     voxels = voxels[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
-    contrast = np.nan_to_num(voxels.astype(np.float32) - background(image)).mean(axis=-1)
+    contrast = voxels.astype(np.float32) - background(image)
+    contrast = np.where(np.isfinite(contrast), contrast, 0).mean(axis=-1)
     contrast *= np.sign(np.quantile(contrast, 0.99) + np.quantile(contrast, 0.01)) or 1
     mask = contrast > np.quantile(np.maximum(contrast, 0), 0.99) / 8
     mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape) | ~mask.any()

@@ -49,12 +49,8 @@ def inherit(image: sitk.Image, source: sitk.Image) -> sitk.Image:
     return describe(declare(image, declared(source)), described(source))
 
 
-def channel(image: sitk.Image, which: str | int) -> sitk.Image:
-    """One channel, by its name or by its number from 1, as Fiji and QuPath count.
-
-    >>> channel(sitk.GetImageFromArray([[[5, 6, 7]]], isVector=True), 3)[0, 0]
-    7
-    """
+def channel_of(image: sitk.Image, which: str | int) -> sitk.Image:
+    """One channel, by its name or by its number from 1."""
     description, count = described(image), image.GetNumberOfComponentsPerPixel()
     names = ["red", "green", "blue"] if description.rgb else description.channels
     names = [*names, *[""] * count][:count]

@@ -17,9 +17,6 @@ _KEY = "gpwarp_kind"
 def declare(image: sitk.Image, kind: Kind | None) -> sitk.Image:
     """Say what the image holds, and return it. None says nothing.
 
-    "ct" is in Hounsfield units. "vectors" have one component for each physical (LPS) axis, and
-    "tensors" the six components xx, xy, xz, yy, yz, zz in those axes.
-
     >>> declared(declare(sitk.Image(4, 4, sitk.sitkUInt8), "labels"))
     'labels'
     """

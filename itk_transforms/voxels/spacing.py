@@ -1,37 +1,17 @@
-"""The size of pixels: stating it, and keeping an image's own through a warp."""
+"""The size of pixels: bringing two images to one scale, and keeping an image's own in a warp."""
 
 from dataclasses import replace
 from itertools import permutations
 
 import numpy as np
-import SimpleITK as sitk
-from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.points.units import MILLIMETRES, symbol
+from itk_transforms.points.units import MILLIMETRES
 from itk_transforms.voxels.grid import Grid, has_same_extent, wide
 
 _ALIKE = 1e-3  # Spacings that differ by less are taken for equal.
 _PROBES = 4**3  # Points at which the transform's turn and zoom are averaged.
-
-
-def calibrate(image: sitk.Image, size: ArrayLike, unit: str = "µm") -> sitk.Image:
-    """Say how large a picture's pixels are, and return it. Its spacing in ITK does not change.
-
-    `size` is one number for x and y, or one for each of x, y and z.
-
-    >>> Grid.of(calibrate(sitk.Image(8, 8, sitk.sitkUInt8), 0.5)).pixel_size.tolist()
-    [0.5, 0.5]
-    """
-    grid, sizes = Grid.of(image), np.array(size, float).ravel().tolist()
-    sizes *= 2 if len(sizes) == 1 else 1
-    if not 2 <= len(sizes) <= grid.dimension or not all(0 < n < np.inf for n in sizes):
-        raise ValueError(f"expected 1 to {grid.dimension} positive pixel sizes, not {size!r}")
-    if symbol(unit) == "px":
-        raise ValueError(f"expected a unit such as {', '.join(MILLIMETRES)}, not {unit!r}")
-    units = (symbol(unit),) * len(sizes) + grid.units[len(sizes) :]
-    return grid.calibrated([*sizes, *grid.pixel_size[len(sizes) :]], units).place(image)
 
 
 def source_voxel(source: Grid, transform: Transform, target: Grid) -> Floats:
@@ -79,7 +59,8 @@ def to_scale(fixed: Grid, moving: Grid) -> tuple[Grid, Grid]:
     ITK ignores most calibrations, and heeds a print's DPI. Here, two pictures have pixels of one
     size unless both were measured.
 
-    >>> pictures = (calibrate(sitk.Image(8, 8, sitk.sitkUInt8), size) for size in (0.5, 2))
+    >>> from itk_transforms import calibrate
+    >>> pictures = (calibrate(np.zeros((8, 8)), size) for size in (0.5, 2))
     >>> [grid.spacing.tolist() for grid in to_scale(*map(Grid.of, pictures))]
     [[0.25, 0.25], [1.0, 1.0]]
     """
@@ -97,7 +78,8 @@ def to_scale(fixed: Grid, moving: Grid) -> tuple[Grid, Grid]:
 def at_true_size(grid: Grid, unit: str = "mm") -> Grid:
     """The grid whose spacing is its measured pixel size in `unit`. Any other grid stays.
 
-    >>> at_true_size(Grid.of(calibrate(sitk.Image(8, 8, sitk.sitkUInt8), 500))).spacing.tolist()
+    >>> from itk_transforms import calibrate
+    >>> at_true_size(Grid.of(calibrate(np.zeros((8, 8)), 500))).spacing.tolist()
     [0.5, 0.5]
     """
     if np.isnan(edges := _millimetres(grid))[0] or grid.calibration is None:

@@ -1,228 +1,309 @@
-"""The job of `gpwarp apply`: each input goes as an image, block by block, or as geometry."""
+"""`apply`: each input goes through a transform as an image, block by block, or as geometry."""
 
-import csv
-import re
+import os
 import warnings
-from dataclasses import dataclass, field
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeGuard
 
-import SimpleITK as sitk
-
-from itk_transforms.cli.apply.checks import check_images
-from itk_transforms.cli.apply.layout import lay_out, with_thumbnails
-from itk_transforms.cli.apply.placement import Given
-from itk_transforms.cli.diagnosis import OVERRIDE
-from itk_transforms.cli.saved import Saved
-from itk_transforms.cli.scan import DICOM, check_writable, write_warped
+from itk_transforms.files.images import ImageLike, in_kind
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
 from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
-from itk_transforms.images.resample import resample
+from itk_transforms.images.resample import resample_placed
 from itk_transforms.images.trust import find_folding
-from itk_transforms.inputs.proportions import relocated
-from itk_transforms.points.grid import Canvas
-from itk_transforms.points.pairs import OTHER, SIDES
-from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid
+from itk_transforms.inputs.image import Image, Spacing, with_spacing
+from itk_transforms.inputs.overlay import Same
+from itk_transforms.inputs.placement import with_thumbnails
+from itk_transforms.inputs.registered import Registered, Transforms
+from itk_transforms.inputs.sides import placed_and_checked, warn_if_far_from_landmarks
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.pairs import OTHER
+from itk_transforms.progress import Progress, portion
 from itk_transforms.voxels.labels import choose_interpolator
-from itk_transforms.workflows.carry.dispatch import Kind, kind_of, send
-from itk_transforms.workflows.carry.passage import FOREIGN, Passage
-from itk_transforms.workflows.job import Progress
-from itk_transforms.workflows.naming import ZARR, asks_for_image, destinations
+from itk_transforms.workflows.audit import listed_findings
+from itk_transforms.workflows.carry.dispatch import send
+from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.images import DICOM, check_writable, write_warped
+from itk_transforms.workflows.naming import ZARR, destinations, kind_for
 from itk_transforms.workflows.outputs import all_or_nothing
+from itk_transforms.workflows.record import Run, options_of
+
+_Opener = Callable[[ImageLike, str | int | None], Image]
+_WARPING = 0.8  # Of the time that an image takes. The rest is its writing.
 
 
-def _is_level(canvas: Canvas) -> bool:
-    """Whether it is a coarser level of a picture, whose own first pixel lies at 0."""
-    return canvas.unit == "px" and bool(canvas.grid.origin.any())
+def apply(
+    transform: Transforms,
+    source: ImageLike | Sequence[ImageLike],
+    output: str | os.PathLike[str] | None = None,
+    to: Literal["fixed", "moving"] = "fixed",
+    reference: ImageLike | Grid | None = None,
+    *,
+    source_image: ImageLike | Grid | None = None,
+    series: str | int | None = None,
+    reference_series: str | int | None = None,
+    space: str | None = None,
+    columns: Sequence[str] = (),
+    interpolator: str = "auto",
+    fill: float | None = None,
+    keep_spacing: bool = False,
+    format: str | None = None,
+    spacing: Spacing | None = None,
+    thumbnails: tuple[ImageLike, ImageLike] | None = None,
+    same: Same | None = None,
+    check: bool = True,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> ImageLike:
+    """Carry images, tables, markups, outlines, meshes, streamlines and RT objects across.
+
+    It does all that `gpwarp apply` does, and writes all of its results or none. It returns the path
+    that it wrote or, with no `output`, the warped image, in the form that `resample` gives it. For
+    a list it returns a list.
+
+    Args:
+        source: A file, an image in memory, or a list of those.
+        output: A file, whose ending picks the format, or a folder in which files keep their names.
+        to: The side that `source` is carried to.
+        reference: An image on that side, whose grid the results get, if not the registered one.
+        source_image: The image that points belong to. By default, the registered one.
+        series, reference_series: Which image, where a path holds several.
+        space, columns: As for `carry`.
+        interpolator, fill, keep_spacing, spacing, same, check: As for `resample`.
+        format: That of the images in a folder, such as "nii.gz" or "dicom". By default, their own.
+        thumbnails, scheduler: As for `warp_large`.
+        overwrite: Replace earlier results. Inputs are never replaced.
+
+    >>> import numpy as np
+    >>> from itk_transforms import register
+    >>> labels, corners = np.diag([1, 2, 3]), np.array([[0, 0], [1, 0], [0, 2]])
+    >>> mapping = register(labels, labels, corners, corners + [1, 0], check=False)
+    >>> apply(mapping, labels).tolist()
+    [[0, 0, 0], [2, 0, 0], [0, 3, 0]]
+    """
+    arguments = dict(locals())
+    del arguments["progress"], arguments["source"]
+    is_list = isinstance(source, list | tuple)
+    job = Application(sources=tuple(source) if is_list else (source,), **arguments)
+    results: list[Any] = (
+        job.warp(progress) if output is None else [r.path for r in job.write(progress)]
+    )
+    return results if is_list else results[0]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
+class Written:
+    path: Path
+    interpolator: str | None  # None for geometry
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Application:
-    """The arguments of `gpwarp apply`, under the names of its options."""
+    """The arguments of `apply`."""
 
-    transform: str
-    then: tuple[str, ...] = ()
-    inputs: tuple[Path, ...]
-    output: Path
-    to: str = "fixed"
-    reference: Path | None = None
-    reference_series: str | None = None
-    source: Path | None = None
-    series: str | None = None
-    space: str | None = None
-    columns: str | None = None
-    interpolator: str = "auto"
-    fill: float | None = None
-    keep_spacing: bool = False
-    format: str | None = None
-    thumbnails: tuple[Path, Path] | None = None
-    same: str | None = None
-    check: bool = True
-    scheduler: str | None = None
-    overwrite: bool = False
-    _searched: set[object] = field(default_factory=set, init=False)
+    transform: Transforms
+    sources: tuple[ImageLike, ...]
+    output: str | os.PathLike[str] | None
+    to: str
+    reference: ImageLike | Grid | None
+    source_image: ImageLike | Grid | None
+    series: str | int | None
+    reference_series: str | int | None
+    space: str | None
+    columns: Sequence[str]
+    interpolator: str
+    fill: float | None
+    keep_spacing: bool
+    format: str | None
+    spacing: Spacing | None = None
+    thumbnails: tuple[ImageLike, ImageLike] | None
+    same: Same | None
+    check: bool
+    scheduler: str | None
+    overwrite: bool
 
-    def run(self, progress: Progress) -> list[str]:
-        """Write every result or none, and say what was done."""
-        files = [(path, self._kind_of(path)) for path in self.inputs]
-        folder, names = destinations(files, self.output, self.format, self._large_reference)
-        inputs: list[Source] = [(path, self.series) for path in (*self.inputs, self.source) if path]
-        inputs += [(flagged(name)[0], None) for name in (self.transform, *self.then)]
-        inputs += [(path, None) for path in self.thumbnails or ()]
-        inputs += [(self.reference, self.reference_series)] if self.reference else []
-        summary = []
-        with all_or_nothing(folder, names, inputs, self.overwrite) as scratch:
-            for finding in self._saved.findings:
-                if finding.serious:
-                    warnings.warn(finding.text, stacklevel=2)
-            for (path, kind), name in zip(files, names, strict=True):
+    def __post_init__(self) -> None:
+        if self.to not in OTHER:
+            raise ValueError(f'`to` must be "fixed" or "moving", not {self.to!r}')
+        if not self.sources:
+            raise ValueError("expected something to carry")
+        if self.output is None and (self.format or self.scheduler):
+            raise ValueError("`format` and `scheduler` are for writing files: give an `output`")
+
+    def warp(self, progress: Progress | None) -> list[ImageLike]:
+        """Each source's result, in memory."""
+        self._warn_of_findings()
+        results = []
+        for source, own in zip(self.sources, self._shares(progress), strict=True):
+            if _is_path(source) and (kind := kind_for(Path(source), as_image=True)):
+                raise ValueError(f"{source} is {kind.name}: give an `output` to write it to")
+            placed = self._place_image(source, Image.of)
+            results.append(
+                in_kind(resample_placed(self._known, placed, self.to, self._options, own), source)
+            )
+        return results
+
+    def write(self, progress: Progress | None) -> list[Written]:
+        """Write every result, or none."""
+        assert self.output is not None
+        reference = self.reference if _is_path(self.reference) else None
+        plan = destinations(self.sources, Path(self.output), self.format, reference)
+        inputs = self._inputs()
+        every = [source for sources in inputs.values() for source in sources]
+        run = Run("apply", options_of(self), inputs)
+        with all_or_nothing(
+            plan.folder, plan.names, every, self.overwrite, plan.is_folder
+        ) as scratch:
+            self._warn_of_findings()
+            written = []
+            jobs = zip(self.sources, plan.kinds, plan.names, self._shares(progress), strict=True)
+            for source, kind, name, own in jobs:
+                own(0)
                 if kind:
-                    progress("Carrying", 0)
-                    self._carry(path, kind, scratch / name)
-                    how = ""
-                else:
-                    how = f", {self._warp(path, scratch / name, progress)} interpolation"
-                summary.append(f"Wrote {folder / name} ({OTHER[self.to]} to {self.to}{how})")
-        return summary
+                    send(Path(source), kind, scratch / name, self._passage)
+                how = None if kind else self._write_image(source, scratch / name, own)
+                written.append(Written(plan.folder / name, how))
+            if plan.is_folder:
+                figures = {
+                    "interpolators": [each.interpolator for each in written],
+                    "folded_fraction": max(self._folding.values(), default=None),
+                }
+                run.write(scratch, plan.folder, listed_findings(self._known.findings), figures)
+        return written
 
-    def _kind_of(self, path: Path) -> Kind | None:
-        """None for an image, and for a dose or a segmentation that is to become a plain image."""
-        if path.suffix.lower() in (".h5", ".tfm", ".mat"):
-            raise ValueError(f"{path} is a transform, not an input: chain it with --then")
-        kind = kind_of(path)
-        as_image = asks_for_image(self.output, self.format)
-        return None if kind and kind.is_image and as_image else kind
+    def _inputs(self) -> dict[str, list[Source]]:
+        """The files that each argument names, with the series that is read from them."""
+        links = self.transform if isinstance(self.transform, list | tuple) else [self.transform]
+        given = {
+            "transform": ([flagged(link)[0] for link in links if _is_path(link)], None),
+            "sources": (self.sources, self.series),
+            "source_image": ([self.source_image], self.series),
+            "reference": ([self.reference], self.reference_series),
+            "thumbnails": (self.thumbnails or (), None),
+        }
+        return {
+            name: [(Path(each), series) for each in values if _is_path(each)]
+            for name, (values, series) in given.items()
+        }
 
-    @property
-    def _large_reference(self) -> bool:
-        return self.reference is not None and is_large(self.reference)
-
-    @cached_property
-    def _saved(self) -> Saved:
-        saved = Saved.load((self.transform, *self.then))
-        return with_thumbnails(saved, self.thumbnails) if self.thumbnails else saved
-
-    @property
-    def _transform(self) -> Transform:
-        return self._saved.transform
-
-    @cached_property
-    def _reference(self) -> dict[str, Given]:
-        if self.reference is None:
-            return {}
-        return {self.to: Given.open(self.reference, self.reference_series, self._axes[self.to])}
-
-    @property
-    def _axes(self) -> dict[str, int]:
-        return {"fixed": self._transform.dimension, "moving": self._transform.moving_dimension}
+    def _shares(self, progress: Progress | None) -> list[Progress]:
+        count = len(self.sources)
+        return [portion(progress, n / count, (n + 1) / count) for n in range(count)]
 
     @cached_property
-    def _source(self) -> dict[str, Given]:
-        """The images that geometry comes from and goes to, as far as the user gave them."""
-        return self._place(self.source)
+    def _known(self) -> Registered:
+        return with_thumbnails(Registered.of(self.transform), self.thumbnails)
 
-    def _place(self, source: Path | None) -> dict[str, Given]:
-        """The source and the reference, where given, by side and in the mapping's coordinates."""
-        given = {}
-        if source:
-            given[OTHER[self.to]] = Given.open(source, self.series, self._axes[OTHER[self.to]])
-        given |= self._reference
-        if self.thumbnails:
-            placed = {side: given[side].covering(self._saved.images[side]) for side in given}
-        else:
-            placed = lay_out(self._saved, given, self.same)
+    @cached_property
+    def _reference(self) -> Image | None:
+        """It is read once for all sources. An array waits for its spacing."""
+        return (
+            Image.open(self.reference, self.reference_series) if _is_path(self.reference) else None
+        )
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("interpolator", "fill", "keep_spacing")}
+
+    def _place(self, source: ImageLike | None, opened: _Opener) -> dict[str, Image]:
+        """A source and the reference, where given, by side and in the transform's coordinates."""
+        side, reference = OTHER[self.to], self._reference or self.reference
+        given = with_spacing({side: source, self.to: reference}, self.spacing)
+        images = {side: opened(given[side], self.series)} if side in given else {}
+        if self.to in given:
+            images[self.to] = Image.open(
+                given[self.to], None if self._reference else self.reference_series
+            )
+        placed = placed_and_checked(self._known, images, self.to, self.same, self.check, "to")
         if self.check:
-            check_images(placed, self.to, self._saved)
+            warn_if_far_from_landmarks(self._known, placed)
         return placed
 
-    def _warp(self, path: Path, output: Path, progress: Progress) -> str:
+    def _place_image(self, source: ImageLike, opened: _Opener) -> dict[str, Image]:
+        """The same, with the registered image's place where there is no reference."""
+        if self.to not in self._known.images:
+            self._require_reference(": the transform names no grid")
+        placed = {side: Image.of(each) for side, each in self._known.images.items()}
+        placed |= self._place(source, opened)
+        self._warn_of_folds(placed["fixed"].grid)
+        return placed
+
+    @cached_property
+    def _passage(self) -> Passage:
+        return Passage(
+            self._known,
+            self.to,
+            self._place(self.source_image, Image.open),
+            self.space,
+            self.columns,
+            self.check,
+            self.interpolator,
+            self.keep_spacing,
+            source_option="source_image",
+        )
+
+    def _write_image(self, given: ImageLike, output: Path, progress: Progress) -> str:
         """Write the warped image, and return the name of the interpolator."""
-        in_blocks = output.name.lower().endswith(ZARR) or self._large_reference or is_large(path)
+        in_blocks = output.name.lower().endswith(ZARR) or (_is_path(given) and is_large(given))
+        in_blocks |= bool(self._reference and self._reference.is_on_disk)
         in_blocks |= bool(self.scheduler) and is_ome_tiff(output)
-        if in_blocks and self._axes["fixed"] != self._axes["moving"]:
+        if in_blocks and self._known.dimension != self._known.moving_dimension:
             raise ValueError("a section is warped in memory: not from, onto or into a large image")
         if self.scheduler and not in_blocks:
-            raise ValueError("--scheduler needs an output that ends in .ome.zarr or .ome.tif")
+            raise ValueError("`scheduler` needs an output that ends in .ome.zarr or .ome.tif")
         if in_blocks:
             self._require_reference(" at the resolution you want")
-        if self.to not in self._saved.images:
-            self._require_reference(": the transform names no grid")
-        progress("Reading", 0)
-        placed = self._place(path)
-        source, reference = placed[OTHER[self.to]], placed.get(self.to)
-        grids = {side: (placed.get(side) or self._saved.images[side]).grid for side in SIDES}
-        self._warn_of_folds(grids["fixed"])
-        options: dict[str, Any] = {
-            "interpolator": self.interpolator,
-            "fill": self.fill,
-            "inverse": self.to == "moving",
-            "keep_spacing": self.keep_spacing,
-            "progress": partial(progress, "Warping"),
-        }
-        if source.scan and not in_blocks:
-            check_writable(output.name, source.scan)
-            if output.suffix.lower() == DICOM:
-                self._require_reference(
-                    ", whose frame of reference the DICOM result must name; or another --format"
-                )
-            image = source.scan.image
-            if source.grid is not source.own.grid:
-                image = source.grid.place(image)
-            warped = resample(image, self._transform, grids[self.to], **options)
-            if reference:
-                warped = relocated(warped, reference.grid, reference.own.grid)
-            progress("Writing", 0)
-            write_warped(warped, output, source.scan, reference.scan if reference else None)
-            return choose_interpolator(image, self.interpolator)
+        placed = self._place_image(given, Image.open)
+        if in_blocks:
+            from itk_transforms.workflows.large.warp import warp_in_blocks  # Dask is an extra.
 
-        from itk_transforms.workflows.large.warp import warp_large  # Dask is an extra.
-
-        options |= {"series": self.series, "reference_series": self.reference_series}
-        options |= {"thumbnails": (grids["fixed"], grids["moving"]), "scheduler": self.scheduler}
-        return warp_large(path, self._transform, placed[self.to].path, output, **options)
+            return warp_in_blocks(
+                self._known,
+                placed,
+                self.to,
+                output,
+                scheduler=self.scheduler,
+                progress=progress,
+                **self._options,
+            )
+        source = placed[OTHER[self.to]]
+        check_writable(output.name, source)
+        if output.suffix.lower() == DICOM:
+            self._require_reference(
+                ", whose frame of reference the DICOM result must name; or another `format`"
+            )
+        warped = resample_placed(
+            self._known, placed, self.to, self._options, portion(progress, 0, _WARPING)
+        )
+        write_warped(warped, output, source, placed[self.to])
+        return choose_interpolator(source.voxels, self.interpolator)
 
     def _require_reference(self, why: str) -> None:
-        if not self.reference:
-            raise ValueError(f"give --reference, the {self.to} image{why}")
+        if self.reference is None:
+            raise ValueError(f"give `reference`, the {self.to} image{why}")
+
+    def _warn_of_findings(self) -> None:
+        for finding in self._known.findings:
+            if finding.serious:
+                warnings.warn(finding.text, stacklevel=4)
+
+    @cached_property
+    def _folding(self) -> dict[object, float]:
+        """The share that folds, of each fixed grid that was searched."""
+        return {}
 
     def _warn_of_folds(self, grid: Grid) -> None:
         """Once for each fixed grid: the search takes as long as warping a small image."""
-        if (key := (grid.size, grid.corners.tobytes())) not in self._searched:
-            self._searched.add(key)
-            if (folding := find_folding(self._transform, grid)).fraction:
+        if (key := (grid.size, grid.corners.tobytes())) not in self._folding:
+            folding = find_folding(self._known.transform, grid)
+            self._folding[key] = folding.fraction
+            if folding.fraction:
                 warnings.warn(folding.message, stacklevel=2)
 
-    def _carry(self, path: Path, kind: Kind, output: Path) -> None:
-        side, registered = OTHER[self.to], self._saved.images
-        source, reference = self._source.get(side), self._source.get(self.to)
-        transform = self._transform.inverted() if self.to == "fixed" else self._transform
-        image: sitk.Image | Grid | None = registered[side].grid if side in registered else None
-        if source:
-            image = source.scan.image if source.scan else source.own.grid
-            transform = source.leaving(transform)
-        target = reference.own if reference else registered.get(self.to)
-        passage = Passage(
-            reference.arriving(transform) if reference else transform,
-            side,
-            image,
-            target.grid if target else None,
-            reference.scan.frames if reference and reference.scan else None,
-            self.space,
-            next(csv.reader([self.columns or ""], skipinitialspace=True)),
-            self.check,
-            self.interpolator,
-            in_pixels=target is not None and target.unit == "px",
-            registered=self._saved.frames,
-            keep_spacing=self.keep_spacing,
-            spaces=self._saved.spaces,
-            levels=[s for s, c in registered.items() if s not in self._source and _is_level(c)],
-        )
-        try:
-            send(path, kind, output, passage)
-        except ValueError as error:
-            is_check = "fall outside" in str(error) or FOREIGN in str(error)
-            override = f" {OVERRIDE}" * is_check
-            raise ValueError(re.sub(r"`(\w+)`", r"--\1", str(error)) + override) from None
+
+def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:
+    return isinstance(given, str | os.PathLike)

@@ -1,76 +1,90 @@
 """The job of `gpwarp check`: any program's transform in, a report and its numbers out."""
 
-from dataclasses import replace
+import os
+from collections.abc import Sequence
+from typing import Any
 
-from itk_transforms.cli.images import read_images
-from itk_transforms.cli.masks import read_labels, read_mask
-from itk_transforms.cli.saved import Saved
-from itk_transforms.cli.scan import Scan
+from itk_transforms.files.registrations.read import Name
 from itk_transforms.images.diagnosis import Diagnosis
-from itk_transforms.images.evaluation import evaluate
-from itk_transforms.points.grid import Canvas
-from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.base import Transform
+from itk_transforms.images.evaluation import Evaluation, evaluate
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.registered import Registered
+from itk_transforms.progress import Progress, portion
 from itk_transforms.report import write_report
-from itk_transforms.voxels.spacing import to_scale
-from itk_transforms.workflows.job import Check, Progress
+from itk_transforms.workflows.audit import figures_of, findings_of
+from itk_transforms.workflows.images import read_images, read_mask
+from itk_transforms.workflows.job import Check
 from itk_transforms.workflows.maps import MAPS, map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
+from itk_transforms.workflows.record import RECORD, Run, options_of
 
 
-def check(job: Check, progress: Progress) -> tuple[list[str], list[str]]:
-    """Write all of the files or none. Return the summary, and their names."""
-    names = ["report.html", "evaluation.json", *map_names(job.map)]
+def check(
+    transforms: Name | Sequence[Name],
+    output: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Evaluation:
+    """Do what `gpwarp check` does: judge a transform's file, or a chain, and write its report.
+
+    `options` are the command's, as in `fixed="ct/"` or `points="pairs.csv"`. To judge what is in
+    memory, and write nothing, use `evaluate`.
+
+    >>> import SimpleITK as sitk
+    >>> from itk_transforms.example import FOLDER
+    >>> sitk.WriteTransform(sitk.TranslationTransform(3), "none.tfm")
+    >>> points = {f"{side}_points": FOLDER / f"{side}.mrk.json" for side in ("fixed", "moving")}
+    >>> errors = check("none.tfm", "checked", **points).landmarks
+    >>> errors.after.mean == errors.before.mean
+    True
+    """
+    return run(Check.of(transforms=transforms, output=output, **options), progress)[0]
+
+
+def run(job: Check, progress: Progress | None) -> tuple[Evaluation, list[str], list[str]]:
+    """Write all of the files or none. Return what was found, its summary, and the files' names."""
+    names, progress = ["report.html", "evaluation.json", *map_names(job.map)], portion(progress)
+    record = Run("check", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
-        progress("Reading", 0)
-        saved = Saved.load(job.transforms)
-        given = saved.transform
-        fixed, moving = read_images(job, given.dimension)
-        known = {"fixed": _known(given, "fixed", fixed), "moving": _known(given, "moving", moving)}
-        sides = read_sides(job, job.landmarks, fixed or known["fixed"], moving or known["moving"])
+        progress(0)
+        known = Registered.of(job.transforms)
+        given = read_images(job, known.dimension)
+        images = {side: Image.of(each) for side, each in known.images.items()} | given
+        sides = read_sides(job, job.landmarks, images.get("fixed"), images.get("moving"))
 
-        progress("Checking", 0)
+        progress(1 / 3)
         points = (sides.fixed, sides.moving.points) if sides else (None, None)
         found = evaluate(
-            saved.between(fixed, moving),
+            known,
             *points,
-            fixed=fixed and fixed.seen(),
-            moving=moving and moving.seen(),
-            fixed_labels=job.fixed_labels and read_labels(job.fixed_labels, fixed, "fixed"),
-            moving_labels=job.moving_labels and read_labels(job.moving_labels, moving, "moving"),
-            backward=Saved.load(job.backward).between(moving, fixed) if job.backward else None,
-            mask=fixed and read_mask(job, fixed),
+            fixed=given.get("fixed"),
+            moving=given.get("moving"),
+            fixed_labels=job.fixed_labels,
+            moving_labels=job.moving_labels,
+            backward=job.backward or None,
+            mask=read_mask(job, given.get("fixed")),
+            same=job.same,
         )
-        images = {side: canvas for side, canvas in known.items() if canvas}
-        found = replace(found, images=images, doubts=tuple(saved.doubts(*known.values())))
         notes = sides.notes if sides else []
 
-        progress("Writing", 0)
-        write_maps(job.map, found, fixed, scratch)
+        progress(2 / 3)
+        write_maps(job.map, found, images.get("fixed"), scratch)
         (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
         write_report(found, scratch / "report.html", title=job.title, notes=notes)
         warn_of_leftovers(job, scratch, map_names(MAPS))
-    return [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))], names
+        record.write(scratch, job.output, findings_of(found), figures_of(found))
+    summary = [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))]
+    return found, summary, [*names, RECORD]
 
 
 def _hints(diagnosis: Diagnosis | None, has_landmarks: bool) -> list[str]:
-    """What to try, in the command's own terms."""
+    """What to try."""
     if not diagnosis or not diagnosis.readings:
         return []
     if diagnosis.readings[0].exchanged:
         return ["Give a transform as [FILE,1] for its inverse, and a chain in the reverse order."]
-    hint = "If it is the landmarks that were misread, give --fixed-space or --moving-space."
-    return [hint] * has_landmarks
-
-
-def _known(transform: Transform, side: str, scan: Scan | None) -> Canvas | None:
-    """The side's image as it was given, or else as the mapping remembers it."""
-    if scan:
-        return scan.canvas
-    images = transform.images if isinstance(transform, Mapping) else {}
-    if len(images) == 2:
-        stored = images["fixed"].grid, images["moving"].grid
-        if to_scale(*stored) != stored:
-            raise ValueError(f"distances need the calibrated images themselves: give --{side}")
-    return images.get(side)
+    if has_landmarks:
+        return ["If it is the landmarks that were misread, give `fixed_space` or `moving_space`."]
+    return []

@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from itk_transforms.files.extras import extra
+from itk_transforms.points.threads import LIMITS
 
 Task = Callable[[], Any]
 
@@ -16,10 +17,6 @@ _LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)
 _RESTART = 5  # seconds in which a nanny replaces its worker, which needs no word
 _PATIENCE = 30  # seconds without any worker, unless Dask's no-workers-timeout is set
 _LOST = "the Dask scheduler was lost"
-_THREAD_LIMITS = (
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"),
-    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
-)
 
 
 def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
@@ -41,7 +38,7 @@ def local_cluster(workers: int, threads: int) -> Iterator[Any]:
         import distributed
 
     settings = {
-        "distributed.nanny.pre-spawn-environ": dict.fromkeys(_THREAD_LIMITS, threads),
+        "distributed.nanny.pre-spawn-environ": dict.fromkeys(LIMITS, threads),
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],
     }

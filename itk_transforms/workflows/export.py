@@ -8,9 +8,9 @@ import SimpleITK as sitk
 
 from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files import itk_io
-from itk_transforms.files.images import image_suffix, write_image
+from itk_transforms.files.images import ImageLike, image_suffix, write_image
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.field import Field, directed
+from itk_transforms.images.field import Field, directed_on
 from itk_transforms.images.spline import exported, to_sitk
 from itk_transforms.points.transforms.base import TransformLike
 from itk_transforms.voxels.grid import Grid
@@ -25,7 +25,7 @@ _FIELD_METADATA = {
 
 def write_transform(
     mapping: TransformLike,
-    domain: sitk.Image | Grid,
+    domain: ImageLike | Grid,
     path: str | os.PathLike[str],
     *,
     inverse: bool = False,
@@ -41,7 +41,7 @@ def write_transform(
     """
     if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
         raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
-    transform = to_sitk(exported(directed(mapping, inverse), Grid.of(domain)))
+    transform = to_sitk(exported(*directed_on(mapping, domain, inverse)))
     with atomic(path) as scratch:
         # A number takes 8 bytes in HDF5, and up to 25 as text.
         require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)
@@ -53,7 +53,7 @@ def write_transform(
 
 def write_field(
     mapping: TransformLike,
-    domain: sitk.Image | Grid,
+    domain: ImageLike | Grid,
     path: str | os.PathLike[str],
     *,
     inverse: bool = False,
@@ -69,7 +69,8 @@ def write_field(
     """
     if (suffix := image_suffix(path)) not in _FIELD_METADATA:
         raise ValueError(f"cannot write {path}: expected one of {', '.join(_FIELD_METADATA)}")
-    grid = replace(Grid.of(domain), calibration=None)  # It must lie where ITK puts the image.
+    transform, grid = directed_on(mapping, domain, inverse)
+    grid = replace(grid, calibration=None)  # It must lie where ITK puts the image.
     check_size(f"the displacement field {path}", grid.size, 4 * grid.dimension)
-    field = Field(directed(mapping, inverse), grid).image(sitk.sitkVectorFloat32)
+    field = Field(transform, grid).image(sitk.sitkVectorFloat32)
     write_image(field, path, _FIELD_METADATA[suffix])

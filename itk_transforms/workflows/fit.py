@@ -5,27 +5,30 @@ from dataclasses import replace
 import numpy as np
 
 from itk_transforms.files.landmarks.spaces import imageless
-from itk_transforms.files.registrations import read_transform
 from itk_transforms.images.evaluation import evaluate
+from itk_transforms.inputs.registered import read_transform
 from itk_transforms.points.fit import fit
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.report import write_report
+from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.export import write_transform
 from itk_transforms.workflows.fitting import fit_options
 from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
+from itk_transforms.workflows.record import RECORD, Run, options_of
 from itk_transforms.workflows.verdicts import write_table
 
 
 def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
     """Write all of the files or none. Return the summary, and their names."""
     is_linear = job.model != "deformable" and not job.initial  # A spline would need an extent.
-    names = ["mapping.json", "landmarks.csv", *["transform.h5"] * is_linear]
-    names += ["report.html"] * job.report
+    optional = {"transform.h5": is_linear, "report.html": job.report}
+    names = ["mapping.json", "landmarks.csv", *(name for name in optional if optional[name])]
+    record = Run("fit", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         if not (sides := read_sides(job, job.landmarks, None, None)):
-            raise ValueError("give the landmarks: --fixed-points and --moving-points, or --points")
+            raise ValueError("give the landmarks: `fixed_points` and `moving_points`, or `points`")
         initial = read_transform(job.initial) if job.initial else None
         points = sides.fixed.points, sides.moving.points
         mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, sides, 1))
@@ -42,7 +45,8 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
         if job.report:
             write_report(found, scratch / "report.html", title=job.title, notes=notes)
         warn_of_leftovers(job, scratch, ["transform.h5", "inverse.h5", "report.html"])
-    return [*found.summary(), *notes], names
+        record.write(scratch, job.output, findings_of(found), figures_of(found))
+    return [*found.summary(), *notes], [*names, RECORD]
 
 
 def _unit_canvas(dimension: int, space: str) -> Canvas:

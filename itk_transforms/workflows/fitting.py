@@ -1,72 +1,48 @@
 """From a job's images and landmarks to its mapping."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
-from itk_transforms.cli.diagnosis import OVERRIDE, refusal, refusal_of_initial
-from itk_transforms.cli.saved import Saved
-from itk_transforms.cli.scan import Scan
-from itk_transforms.images.diagnosis import DiagnosedError, find_misreading, find_outside
+from itk_transforms.errors import CheckError
+from itk_transforms.files.images import ImageLike
+from itk_transforms.images.diagnosis import DiagnosedError, Reading
 from itk_transforms.images.registration import register
+from itk_transforms.inputs.image import Image
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import Transform
-from itk_transforms.workflows.job import Job, Progress
+from itk_transforms.progress import Progress
+from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.pairs import Sides
 
 
 def find_mapping(
     job: Job,
     sides: Sides | None,
-    fixed: Scan,
-    moving: Scan,
-    mask: sitk.Image | None,
+    fixed: Image,
+    moving: Image,
+    mask: ImageLike | None,
     progress: Progress,
 ) -> Mapping:
-    """The scans hold what is matched of each image."""
-    if fixed.grid.dimension < moving.grid.dimension and (job.refine or not sides):
-        raise ValueError("a section is placed in a volume by landmarks alone: give four or more")
-    initial, refine = _initial(job, fixed, moving), job.refine
+    """`register`, with the job's options in the library's terms."""
+    options: dict[str, Any] = {"model": job.model, "kernel": job.kernel, "outliers": job.outliers}
+    options |= {"initial": job.initial or None, "same": job.same if job.initial else None}
+    refine = job.refine
     if sides and sides.automatic:  # They smoothed each other, so they only show where to start.
         matches = sides.fixed.points[sides.automatic], sides.moving.points[sides.automatic]
-        initial = initial or fit(*matches, automatic=np.ones(len(sides.automatic), bool))
+        everyone = np.ones(len(sides.automatic), bool)
+        options["initial"] = job.initial or fit(*matches, automatic=everyone)
         sides, refine = sides.clicks(), True
-    run = partial(register, fixed.image, moving.image, mask=mask, initial=initial)
-    run = partial(run, check=job.check, progress=partial(progress, "Matching"))
-    if sides is None:
-        return run(model=job.model, kernel=job.kernel, outliers=job.outliers)
-
-    points = sides.fixed.points, sides.moving.points
-    pairs = Pairs.of(*points, labels=sides.fixed.labels)
-    if job.check and (stray := find_outside(pairs, fixed.grid, moving.grid)):
-        raise refusal(stray)  # `register` lets points outside pass, if no reading brings them in.
-    options = fit_options(job, sides, moving.canvas.scale)
+    if sides:
+        options |= fit_options(job, sides, moving.scale)
+        options |= {"fixed_points": sides.fixed.points, "moving_points": sides.moving.points}
+        options |= {"refine": refine, "reach": job.reach and job.reach * fixed.scale}
+    if refine or not sides:  # With landmarks alone, the mask serves only the report.
+        options["mask"] = mask
     try:
-        return run(
-            *points, refine=refine, reach=job.reach and job.reach * fixed.canvas.scale, **options
-        )
+        return register(fixed, moving, check=job.check, progress=progress, **options)
     except DiagnosedError as error:
-        raise refusal(error.diagnosis) from None
-
-
-def _initial(job: Job, fixed: Scan, moving: Scan) -> Transform | None:
-    if not job.initial:
-        return None
-    saved = Saved.load(job.initial)
-    initial = saved.between(fixed, moving)
-    if initial.dimension > fixed.grid.dimension:
-        raise ValueError("the initial transform is 3D, but the fixed image is 2D")
-    if initial.dimension < fixed.grid.dimension:
-        initial = initial.in_3d
-    if job.check and (misread := find_misreading(initial, fixed.image, moving.image)):
-        raise refusal_of_initial(misread)
-    if job.check and (doubts := saved.doubts(fixed.canvas, moving.canvas)):
-        raise ValueError(f"--initial: {doubts[0]} {OVERRIDE}")
-    return initial
+        raise CheckError(error.diagnosis.worded(_cure)) from None
 
 
 def fit_options(job: Job, sides: Sides, scale: float) -> dict[str, Any]:
@@ -80,3 +56,13 @@ def fit_options(job: Job, sides: Sides, scale: float) -> dict[str, Any]:
         "automatic": sides.automatic,
         "labels": sides.fixed.labels,
     }
+
+
+def _cure(reading: Reading) -> str:
+    """A reading of the landmarks, with the option that has their files read so."""
+    if reading.indices:
+        return f'{reading.text}: give `space="index"`'
+    if reading.exchanged:
+        return f"{reading.text}: swap the two lists, or the two images"
+    options = " and ".join(f"`{side}_space`" for side in reading.flipped)
+    return f"{reading.text}: give {options} as ras if they were read as lps, or the reverse"

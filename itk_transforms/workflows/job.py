@@ -1,11 +1,23 @@
 """What a command is asked to do. The fields have the names of its options."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
+from __future__ import annotations
 
-Progress = Callable[[str, float], None]  # A stage's name, and how much of it is done.
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+if TYPE_CHECKING:
+    from itk_transforms.files.sources import Source
+
+_PATHS = (
+    *("output", "fixed", "moving", "fixed_points", "moving_points", "points", "mask"),
+    *("check_points", "fixed_labels", "moving_labels"),
+)
+_TRANSFORMS = ("initial", "transforms", "backward")
+_LISTS = (*_TRANSFORMS, "check_points", "structure", "map", "trust", "field")
+_CHOICES = {"map": ("jacobian", "uncertainty"), "field": ("nifti", "nrrd")}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +44,35 @@ class Request:
     structure: tuple[str, ...] = ()
     map: tuple[str, ...] = ()
     title: str = ""
+    same: Literal["area", "pixels"] | None = None
     overwrite: bool = False
 
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        return cls(**cls.arguments(**options))
+
+    @classmethod
+    def arguments(cls, **options: Any) -> dict[str, Any]:
+        """A script's options as fields: a path may be text, and a repeatable option one value."""
+        if unknown := options.keys() - {each.name for each in fields(cls)}:
+            raise TypeError(f"there is no option {unknown.pop()!r}")
+        given = {name: value for name, value in options.items() if value is not None}
+        for name, value in given.items():
+            values = value if name in _LISTS and isinstance(value, list | tuple) else [value]
+            if name in (*_PATHS, *_TRANSFORMS):
+                values = list(map(Path if name in _PATHS else os.fspath, values))
+            given[name] = tuple(values) if name in _LISTS else values[0]
+        return given
+
     def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            if unknown := set(getattr(self, name, ())).difference(choices):
+                raise ValueError(f"`{name}` takes {' or '.join(choices)}, not {unknown.pop()!r}")
         if self.structure and not self.mask:
-            raise ValueError("--structure needs --mask: the structure set or the segmentation")
+            raise ValueError("`structure` needs `mask`: the structure set or the segmentation")
         if self.points and (self.fixed_points or self.moving_points):
             raise ValueError(
-                "give the landmarks either as --fixed-points and --moving-points, or as --points "
+                "give the landmarks either as `fixed_points` and `moving_points`, or as `points` "
                 "if one file holds both sides"
             )
 
@@ -53,14 +86,14 @@ class Request:
         return [path for path, _ in self.sources]
 
     @property
-    def sources(self) -> list[tuple[Path, str | None]]:
+    def sources(self) -> list[Source]:
         """Each input, and the series that is read from it."""
-        given = [(self.fixed, self.fixed_series), (self.moving, self.moving_series)]
-        given += [(path, None) for path in (*self.landmarks, self.mask, *self._other_inputs())]
-        return [(path, series) for path, series in given if path]
+        return [source for sources in self.sources_by_option.values() for source in sources]
 
-    def _other_inputs(self) -> list[Path | None]:
-        return []
+    @property
+    def sources_by_option(self) -> dict[str, list[Source]]:
+        """The same, under the name of each option that takes files."""
+        return sources_among(vars(self))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,16 +122,13 @@ class Job(Request):
         super().__post_init__()
         for name in "noise", "trust", "reach", "unordered":
             if not self.landmarks and getattr(self, name) != getattr(Job, name):
-                raise ValueError(f"--{name} applies to landmarks, and none are given")
+                raise ValueError(f"`{name}` applies to landmarks, and none are given")
         if self.reach and not self.initial:
-            raise ValueError("--reach confines the correction of a transform: give --initial")
+            raise ValueError("`reach` confines the correction of a transform: give `initial`")
         if len(self.check_points) > 2:
             raise ValueError(
-                "give --check-points once for both sides, or twice: fixed, then moving"
+                "give `check_points` once for both sides, or twice: fixed, then moving"
             )
-
-    def _other_inputs(self) -> list[Path | None]:
-        return [*self.check_points, *_files(self.initial)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,12 +143,20 @@ class Check(Request):
     def __post_init__(self) -> None:
         super().__post_init__()
         if (self.fixed_labels is None) != (self.moving_labels is None):
-            raise ValueError("give both --fixed-labels and --moving-labels, or neither")
+            raise ValueError("give both `fixed_labels` and `moving_labels`, or neither")
         if self.mask and not self.fixed:
-            raise ValueError("--mask needs --fixed, the image that it belongs to")
+            raise ValueError("`mask` needs `fixed`, the image that it belongs to")
 
-    def _other_inputs(self) -> list[Path | None]:
-        return [self.fixed_labels, self.moving_labels, *_files(self.transforms + self.backward)]
+
+def sources_among(options: Mapping[str, Any]) -> dict[str, list[Source]]:
+    """For each of a job's options that takes input files, those with the series that is read."""
+    found = {}
+    for name, value in options.items():
+        if name in (*_PATHS, *_TRANSFORMS) and name != "output":
+            given = value if name in _LISTS else [value]
+            paths = _files(given) if name in _TRANSFORMS else filter(None, given)
+            found[name] = [(path, options.get(f"{name}_series")) for path in paths]
+    return found
 
 
 def _files(transforms: Sequence[str]) -> list[Path]:

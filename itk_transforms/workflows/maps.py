@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from itk_transforms.cli.scan import Scan
 from itk_transforms.files.images import write_image
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.deformation import determinants
 from itk_transforms.images.trust import uncertainty_image
+from itk_transforms.inputs.image import Image
 
 MAPS = ("jacobian", "uncertainty")
 
@@ -16,7 +16,7 @@ def map_names(kinds: Iterable[str]) -> list[str]:
     return [f"{kind}.nii.gz" for kind in dict.fromkeys(kinds)]
 
 
-def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Scan | None, folder: Path) -> None:
+def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Image | None, folder: Path) -> None:
     """The uncertainty is the 95% radius, in the unit of the report."""
     for kind in set(kinds):
         if kind == "jacobian":

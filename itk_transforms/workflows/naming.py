@@ -1,42 +1,74 @@
-"""What `gpwarp apply` calls its results. A name's ending also says how to make the result."""
+"""What `apply` calls its results. A name's ending also says how to make the result."""
 
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from itk_transforms.cli.scan import DICOM, output_suffix
-from itk_transforms.files.images import image_suffix
+from itk_transforms.files.images import ImageLike, image_suffix
 from itk_transforms.files.large.formats import is_large
-from itk_transforms.workflows.carry.dispatch import ENDINGS, Kind, carrier_for
+from itk_transforms.files.registrations.read import Name
+from itk_transforms.workflows.carry.dispatch import ENDINGS, Kind, carrier_for, kind_of
+from itk_transforms.workflows.images import DICOM, output_suffix
+from itk_transforms.workflows.record import RECORD
 
 ZARR = (".ome.zarr", ".zarr")
 
 
+@dataclass(frozen=True)
+class Plan:
+    """Where the results go. Each input has a name there, and a kind unless it is an image."""
+
+    folder: Path
+    names: list[str]
+    kinds: list[Kind | None]
+    is_folder: bool  # Whether the output is the folder itself, and not one file in it.
+
+
 def destinations(
-    inputs: list[tuple[Path, Kind | None]], output: Path, wanted: str | None, large_reference: bool
-) -> tuple[Path, list[str]]:
-    """The folder of the results, and each one's name. An input without a kind is an image."""
-    if ending := _ending(output, tuple(e for _, kind in inputs if kind for e in kind.endings)):
-        (path, kind), *others = inputs
-        if others:
+    inputs: Sequence[ImageLike], output: Path, wanted: str | None, reference: Name | None
+) -> Plan:
+    """The plan for files and images in memory, with a `wanted` format and a reference's file."""
+    paths = [Path(each) if isinstance(each, str | os.PathLike) else None for each in inputs]
+    as_image = _asks_for_image(output, wanted)
+    kinds = [kind_for(path, as_image) if path else None for path in paths]
+    if ending := _ending(output, tuple(e for kind in kinds if kind for e in kind.endings)):
+        if len(inputs) > 1:
             raise ValueError(f"there are several inputs, so the output must be a folder: {output}")
-        if kind:
-            carrier_for(path, kind, output)
+        if paths[0] and kinds[0]:
+            carrier_for(paths[0], kinds[0], output)
         elif ending in ENDINGS:
-            raise ValueError(f"{path} cannot become {output}: points and images do not mix")
+            name = paths[0] or "an image"
+            raise ValueError(f"{name} cannot become {output}: points and images do not mix")
         if wanted and output_suffix(output, wanted) != ending:
-            raise ValueError(f"--format {wanted} contradicts the name {output}")
-        return output.parent, [output.name]
+            raise ValueError(f'`format="{wanted}"` contradicts the name {output}')
+        return Plan(output.parent, [output.name], kinds, is_folder=False)
     if output.suffix[1:].isalpha() and not output.is_dir():
         raise ValueError(
             f"{output}: expected a folder, or a name such as x.nii.gz or x.mrk.json. If it is to "
             "be a folder, make it first"
         )
-    names = [_name(path, kind, wanted, large_reference) for path, kind in inputs]
-    if repeated := [name for name in names if names.count(name) > 1]:
+    if None in paths:
+        raise ValueError("an image in memory has no name to keep: give a file's name as `output`")
+    is_large_reference = reference is not None and is_large(reference)
+    names = [
+        _name(path, kind, wanted, is_large_reference)
+        for path, kind in zip(filter(None, paths), kinds, strict=True)
+    ]
+    if repeated := [name for name in names if [*names, RECORD].count(name) > 1]:
         raise ValueError(f"two results would both be called {repeated[0]}; apply them one by one")
-    return output, names
+    return Plan(output, names, kinds, is_folder=True)
 
 
-def asks_for_image(output: Path, wanted: str | None) -> bool:
+def kind_for(path: Path, as_image: bool) -> Kind | None:
+    """None for an image, and for a dose or a segmentation that is wanted `as_image`."""
+    if path.suffix.lower() in (".h5", ".tfm", ".mat"):
+        raise ValueError(f"{path} is a transform, not an input: add it to the chain (--then)")
+    kind = kind_of(path)
+    return None if kind and kind.is_image and as_image else kind
+
+
+def _asks_for_image(output: Path, wanted: str | None) -> bool:
     """Whether the output's name, or a format other than DICOM, is that of an image."""
     if ending := _ending(output):
         return ending not in ENDINGS

@@ -8,19 +8,27 @@ from pathlib import Path
 from itk_transforms.atomic import staged
 from itk_transforms.files.sources import Source, refuse_to_replace
 from itk_transforms.workflows.job import Request
+from itk_transforms.workflows.record import RECORD, read_record
 
 
 @contextmanager
 def all_or_nothing(
-    folder: Path, names: Iterable[str], inputs: Sequence[Source], overwrite: bool
+    folder: Path,
+    names: Iterable[str],
+    inputs: Sequence[Source],
+    overwrite: bool,
+    recorded: bool = True,
 ) -> Iterator[Path]:
     """Yield a scratch folder, and move what was written there into `folder` if all goes well.
 
-    `names` are checked first, so that no work is wasted on files that cannot be written.
+    `names` are checked first, so that no work is wasted on files that cannot be written. A
+    `recorded` job also writes run.json, which extends an earlier run's and so is never in the way.
     """
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file, but the results need a folder")
     planned = [folder / name for name in names]
+    if recorded and not read_record(folder):
+        planned.append(folder / RECORD)
     _refuse_existing(planned, inputs, overwrite)
     with ExitStack() as stack:
         for new in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
@@ -35,7 +43,8 @@ def all_or_nothing(
             raise ValueError(str(error).replace(str(scratch), str(folder))) from error
         written = [folder / path.name for path in scratch.iterdir()]  # with the .raw of a .mhd
         refuse_to_replace(set(written).difference(planned), inputs)
-        _refuse_existing(written, [], overwrite)
+        is_ours = recorded and read_record(folder)  # Another run may have ended meanwhile.
+        _refuse_existing([p for p in written if not (is_ours and p.name == RECORD)], [], overwrite)
 
 
 def warn_of_leftovers(job: Request, scratch: Path, optional: Iterable[str]) -> None:
@@ -51,7 +60,9 @@ def _refuse_existing(targets: list[Path], inputs: Sequence[Source], overwrite: b
         if target.is_dir() and target.suffix.lower() not in (".dicom", ".zarr"):
             raise IsADirectoryError(f"{target} is a folder; choose another output")
         if not overwrite:
-            raise FileExistsError(f"{target} exists; choose another output, or add --overwrite")
+            raise FileExistsError(
+                f"{target} exists; choose another output, or add `overwrite=True`"
+            )
 
 
 def _remove_if_empty(folder: Path) -> None:

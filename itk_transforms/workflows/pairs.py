@@ -7,13 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from itk_transforms.cli.scan import Scan
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import both, load, only, owners
 from itk_transforms.files.landmarks.spaces import PHYSICAL
-from itk_transforms.inputs.proportions import relocated, voxel_to_voxel
+from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import (
     BY_ORDER,
     Landmarks,
@@ -26,7 +24,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.wording import listed
 from itk_transforms.workflows.job import Job, Request
 
-_UNORDERED = "If the two lists are in no common order, add --unordered."
+_UNORDERED = "If the two lists are in no common order, add `unordered=True`."
 
 
 @dataclass(frozen=True)
@@ -64,20 +62,20 @@ class Sides:
 
 
 def read_sides(
-    job: Request, paths: Sequence[Path], fixed: Scan | Canvas | None, moving: Scan | Canvas | None
+    job: Request, paths: Sequence[Path], fixed: Image | None, moving: Image | None
 ) -> Sides | None:
     """The landmarks of one file with both sides, or of two files, paired."""
     if not paths:
         return None
     lists = load(paths[0])
     if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
-        names = (owners(s.image, s.path) if isinstance(s, Scan) else set() for s in (fixed, moving))
+        names = (owners(s.data, s.path) if s else set() for s in (fixed, moving))
         first, second = both(lists, *names)
     else:
         first, second = only(lists), only(load(paths[1]))
     if isinstance(job, Job) and fixed is None:
         first, second = map(_without_guess, (first, second))
-    # --space is for a file that is silent, and must not overrule its partner that is not.
+    # `space` is for a file that is silent, and must not overrule its partner that is not.
     spaces = (
         own or (None if side.stated and not other.stated else job.space)
         for own, side, other in (
@@ -145,17 +143,11 @@ def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str
     return rows, partners, notes
 
 
-def _placed(listing: Listing, on: Scan | Canvas | None, space: str | None) -> tuple[Landmarks, str]:
-    """The points on their image, and their space. A file knows the image as it is stored."""
-    if not isinstance(on, Scan):
-        space = listing.space_in(on and on.grid, space)
-        return listing.read_as(space, on and on.grid), space
-    image = relocated(on.image, on.grid, on.stored)
+def _placed(listing: Listing, on: Image | None, space: str | None) -> tuple[Landmarks, str]:
+    """The points on their image, and their space."""
+    image = on and (on.stored if on.data is None else on.data)
     space = listing.space_in(image, space)
-    found = listing.read_as(space, image)
-    if on.stored is not on.grid:
-        found = replace(found, points=voxel_to_voxel(on.stored, on.grid).map(found.points))
-    return found, space
+    return listing.read_as(space, image), space
 
 
 def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) -> list[int]:
@@ -166,6 +158,6 @@ def _trusted_rows(fixed: Landmarks, moving: Landmarks, labels: Sequence[str]) ->
             if found := [i for i, name in enumerate(side.names) if name.lower() == label.lower()]:
                 break
         if len(found) != 1:
-            raise ValueError(f"--trust {label}: expected one such pair, but found {len(found)}")
+            raise ValueError(f"`trust` {label}: expected one such pair, but found {len(found)}")
         rows += found
     return sorted(set(rows))

@@ -1,27 +1,39 @@
 """The job of `gpwarp register`: two images and any landmarks in, a folder of results out."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from itk_transforms.cli.images import read_images
-from itk_transforms.cli.masks import read_mask
-from itk_transforms.cli.scan import DICOM, Scan, check_writable, output_suffix, write_warped
 from itk_transforms.images.evaluation import Evaluation, evaluate
 from itk_transforms.images.resample import resample
-from itk_transforms.inputs.proportions import regridded, relocated
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.progress import Progress, portion
 from itk_transforms.report import write_report
 from itk_transforms.voxels.labels import choose_interpolator
+from itk_transforms.workflows.audit import figures_of, findings_of
+from itk_transforms.workflows.dicom import require_dicom, write_registration_object
 from itk_transforms.workflows.export import write_field, write_transform
 from itk_transforms.workflows.fitting import find_mapping
-from itk_transforms.workflows.job import Job, Progress
+from itk_transforms.workflows.images import (
+    DICOM,
+    check_writable,
+    output_suffix,
+    read_images,
+    read_mask,
+    write_warped,
+)
+from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.maps import MAPS, map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
+from itk_transforms.workflows.record import RECORD, Run, options_of
 from itk_transforms.workflows.verdicts import write_table
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
@@ -30,6 +42,7 @@ _OPTIONAL = (
     *("warped.*", "field.*", "inverse.h5", "registration.dcm", "report.html", "evaluation.json"),
     *map_names(MAPS),
 )
+_READ, _FITTED, _WARPED, _EXPORTED = 0.05, 0.7, 0.75, 0.85  # Of the time, by the end of each step.
 
 
 @dataclass(frozen=True)
@@ -41,52 +54,73 @@ class Result:
     files: list[Path]
 
 
-def register(job: Job, progress: Progress | None = None) -> Result:
+def register_files(
+    fixed: str | os.PathLike[str],
+    moving: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Mapping:
+    """Do what `gpwarp register` does: write all of its results into a folder, or none.
+
+    `options` are the command's, as in `fixed_points="a.fcsv"`, `field=["nrrd"]` or `check=False`.
+
+    >>> from itk_transforms.example import FOLDER
+    >>> images = FOLDER / "fixed.nii.gz", FOLDER / "moving.nii.gz"
+    >>> points = {f"{side}_points": FOLDER / f"{side}.mrk.json" for side in ("fixed", "moving")}
+    >>> register_files(*images, "result", **points, model="rigid", report=False).options.model
+    'rigid'
+    """
+    result = run(Job.of(fixed=fixed, moving=moving, output=output, **options), progress)
+    for message in result.warnings:
+        warnings.warn(message, stacklevel=2)
+    return result.mapping
+
+
+def run(job: Job, progress: Progress | None = None) -> Result:
     """Do the job, and write all of its files or none. Warnings are returned, not shown."""
-    progress = progress or (lambda stage, fraction: None)
+    progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
     with ExitStack() as stack:
         caught = stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("always", UserWarning)
-        progress("Reading", 0)
-        fixed, moving = read_images(job)
-        assert fixed and moving
+        progress(0)
+        images = read_images(job)
+        fixed, moving = images["fixed"], images["moving"]
         names = list(_names(job, fixed, moving))
         scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
         mask = read_mask(job, fixed)
-        first, second = (replace(scan, image=scan.seen()) for scan in (fixed, moving))
         private = len(caught)  # The report omits those about files, which may name a patient.
 
-        progress("Fitting", 0)
         sides = read_sides(job, job.landmarks, fixed, moving)
         held_out = read_sides(replace(job, unordered=False), job.check_points, fixed, moving)
-        mapping = find_mapping(job, sides, first, second, mask, progress)
+        mapping = find_mapping(job, sides, fixed, moving, mask, portion(progress, _READ, _FITTED))
         warped = resample(
-            moving.image,
+            moving,
             mapping,
-            fixed.image,
+            fixed,
             interpolator=job.interpolator,
             fill=job.fill,
             keep_spacing=job.keep_spacing,
-            progress=lambda fraction: progress("Warping", fraction),
+            check=False,
+            progress=portion(progress, _FITTED, _WARPED),
         )
 
-        progress("Writing", 0)
         _write_mapping(job, mapping, fixed, moving, scratch)
-        write_table(mapping, sides, fixed.canvas, moving.canvas, scratch / "landmarks.csv")
+        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
         notes = sides.notes_on(mapping) if sides else []
-        notes += [_MATCHED_ANEW] * bool(sides and sides.automatic)
+        if sides and sides.automatic:
+            notes.append(_MATCHED_ANEW)
         cautions = _messages(caught[private:])
         if job.registration_object:
-            _write_registration(mapping, fixed, moving, scratch / "registration.dcm")
-        progress("Writing", 0.5)
+            write_registration_object(mapping, fixed, moving, scratch / "registration.dcm")
+        progress(_EXPORTED)
         with ThreadPoolExecutor(1) as aside:  # Only now: HDF5, in .h5 and .mnc, takes one thread.
-            stored = relocated(warped, fixed.grid, fixed.stored)
-            writing = aside.submit(write_warped, stored, scratch / names[0], moving, fixed)
+            writing = aside.submit(write_warped, warped, scratch / names[0], moving, fixed)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
-            found = evaluate(mapping, *points, fixed=first.image, moving=second.image, mask=mask)
-            canvases = {"fixed": fixed.canvas, "moving": moving.canvas}
-            shown = moving.seen(warped) if found.moving is second.image else None
-            found = replace(found, images=canvases, warped=shown)
+            found = evaluate(mapping, *points, fixed=fixed, moving=moving, mask=mask)
+            if found.moving is moving.data:  # Otherwise the report shows it without its padding.
+                found = replace(found, warped=relocated(warped, fixed.grid, found.domain))
             summary = found.summary()
             if held_out:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
@@ -97,13 +131,17 @@ def register(job: Job, progress: Progress | None = None) -> Result:
             writing.result()
         write_maps(job.map, found, fixed, scratch)
         warn_of_leftovers(job, scratch, _OPTIONAL)
-    summary += notes
-    summary += [f"Warped with {choose_interpolator(moving.image, job.interpolator)} interpolation."]
-    return Result(mapping, found, summary, _messages(caught), [job.output / name for name in names])
+        interpolator = choose_interpolator(moving.voxels, job.interpolator)
+        figures = figures_of(found) | {"interpolator": interpolator}
+        record.write(scratch, job.output, findings_of(found), figures)
+    summary += [*notes, f"Warped with {interpolator} interpolation."]
+    files = [job.output / name for name in (*names, RECORD)]
+    return Result(mapping, found, summary, _messages(caught), files)
 
 
-def _names(job: Job, fixed: Scan, moving: Scan) -> Iterator[str]:
+def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
     """The files to write, the warped image first."""
+    assert moving.path
     suffix = output_suffix(moving.path, job.format)
     is_section = fixed.grid.dimension < moving.grid.dimension
     if is_section and suffix == DICOM:
@@ -112,13 +150,13 @@ def _names(job: Job, fixed: Scan, moving: Scan) -> Iterator[str]:
         suffix = ".nii.gz"
     check_writable(suffix, moving)
     yield from ("warped" + suffix, "transform.h5")
-    yield from ["inverse.h5"] * (not is_section)
+    if not is_section:
+        yield "inverse.h5"
     yield from ("mapping.json", "landmarks.csv")
     yield from dict.fromkeys(_FIELDS[kind] for kind in job.field)
     yield from map_names(job.map)
     if job.registration_object:
-        if fixed.frames is None or moving.frames is None:
-            raise ValueError("a DICOM registration object needs both images to be DICOM")
+        require_dicom(fixed, moving)
         yield "registration.dcm"
     if job.check_points:
         yield "evaluation.json"
@@ -130,22 +168,10 @@ def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(warning.message) for warning in caught))
 
 
-def _write_mapping(job: Job, mapping: Mapping, fixed: Scan, moving: Scan, folder: Path) -> None:
-    """As a mapping between the images as ITK and `read_image` place them."""
-    scans = {"fixed": fixed, "moving": moving}
-    mapping = replace(
-        regridded(mapping, (fixed.grid, moving.grid), (fixed.stored, moving.stored)),
-        images={side: replace(scan.canvas, grid=scan.stored) for side, scan in scans.items()},
-    )
+def _write_mapping(job: Job, mapping: Mapping, fixed: Image, moving: Image, folder: Path) -> None:
     mapping.save(folder / "mapping.json")
-    write_transform(mapping, fixed.stored, folder / "transform.h5")
+    write_transform(mapping, fixed.grid, folder / "transform.h5")
     if mapping.dimension == mapping.moving_dimension:
-        write_transform(mapping, moving.stored, folder / "inverse.h5", inverse=True)
+        write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
     for kind in set(job.field):
-        write_field(mapping, fixed.stored, folder / _FIELDS[kind])
-
-
-def _write_registration(mapping: Mapping, fixed: Scan, moving: Scan, path: Path) -> None:
-    from itk_transforms.files.dicom.registration import write_registration
-
-    write_registration(mapping, fixed.image, path, fixed.frames or [], moving.frames or [])
+        write_field(mapping, fixed.grid, folder / _FIELDS[kind])

@@ -17,13 +17,13 @@ def write_table(
     """Every pair and the verdict on it. The file can be edited, and read again with --points."""
 
     def place(label: str, first: Floats, second: Floats) -> list[object]:
-        return [label, *_cells(fixed.shown(first), 6), *_cells(moving.shown(second), 6)]
+        return [label, *_cells(_numbers(fixed, first), 6), *_cells(_numbers(moving, second), 6)]
 
     unit, scale = moving.distances
     header = [
         "label",
-        *(f"fixed_{axis}_{fixed.unit}" for axis in "xyz"[: mapping.dimension]),
-        *(f"moving_{axis}_{moving.unit}" for axis in "xyz"[: mapping.moving_dimension]),
+        *(f"fixed_{axis}" for axis in _axes(fixed)[: mapping.dimension]),
+        *(f"moving_{axis}" for axis in _axes(moving)[: mapping.moving_dimension]),
         *("inlier", f"leave_one_out_{unit.replace('µ', 'u')}", "trusted", "automatic", "verdict"),
     ]
     distances = _cells(mapping.leave_one_out / scale, 4)
@@ -38,6 +38,17 @@ def write_table(
     for row, excluded in sides.excluded.items() if sides else ():
         rows.insert(row, [*place(*excluded), 0, None, 0, 0, "excluded"])
     path.write_text(csv_text([header, *rows]), encoding="utf-8", newline="")
+
+
+def _numbers(image: Canvas, point: Floats) -> Floats:
+    return image.grid.to_index(point) if image.unit == "px" else point
+
+
+def _axes(image: Canvas) -> list[str]:
+    """Physical coordinates that are not millimetres go by their directions alone."""
+    if image.coordinate_unit != image.unit:
+        return ["l", "p", "s"]
+    return [f"{axis}_{image.unit}" for axis in "xyz"]
 
 
 def _cells(values: Floats, decimals: int) -> list[float | None]:

@@ -1,3 +1,4 @@
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def gpwarp(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr("itk_transforms.cli.console._LOG_EVERY", np.inf)  # for a busy machine
 
     def run(line, *more):
-        with pytest.raises(SystemExit) as stop:
+        with pytest.raises(SystemExit) as stop, warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)  # The command prints gpwarp's own.
+            warnings.filterwarnings("always", "The (inverse|warp)", RuntimeWarning)
             main([*line.split(), *map(str, more)])
         return Outcome(stop.value.code, *capsys.readouterr())
 

@@ -9,7 +9,14 @@ import tifffile
 from numpy.testing import assert_allclose
 from scipy.ndimage import gaussian_filter
 
-from itk_transforms import fit, read_image, read_landmarks, warp_large, write_landmarks
+from itk_transforms import (
+    fit,
+    read_image,
+    read_landmarks,
+    read_transform,
+    warp_large,
+    write_landmarks,
+)
 from tests.files import scanner
 
 APPLY = "apply out/mapping.json "
@@ -156,7 +163,13 @@ def test_pixels_are_not_taken_for_those_of_a_coarser_level(gpwarp):
     assert gpwarp(APPLY + "spot.csv --source moving.btf -o a.csv").refused("--reference")
 
 
-def test_a_thumbnails_mapping_is_no_start_for_the_whole_picture(gpwarp):
-    register_part(gpwarp, np.s_[::2, ::2], 2)
-    line = "register fixed.png moving.png --points pairs.csv --initial out/mapping.json -o again"
-    assert gpwarp(line).refused("another size")
+@pytest.mark.parametrize(("part", "zoom"), [(np.s_[::2, ::2], 2), (np.s_[:120, :160], 1)])
+def test_a_smaller_pictures_mapping_is_a_start_once_it_is_placed(gpwarp, part, zoom):
+    register_part(gpwarp, part, zoom)
+    table("click.csv", "fixed_x_px,fixed_y_px,moving_x_px,moving_y_px", [50, 50, *(50 + SHIFT)])
+    line = "register fixed.png moving.png --points click.csv --initial out/mapping.json -o again"
+    if zoom == 1:  # The images bear out a thumbnail, but nothing proves where a crop was cut.
+        assert gpwarp(line).refused("--same pixels")
+        line += " --same pixels"
+    assert gpwarp(line, "--no-report").status == 0
+    assert_allclose(read_transform("again/mapping.json")(SPOT - SHIFT), SPOT, atol=0.01)

@@ -132,7 +132,9 @@ def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
 def test_a_scheduler_that_loses_a_worker_finishes_every_case(tmp_path, monkeypatch):
     command = cohort(tmp_path, 6)
     with two_workers() as (address, kill_one):
-        monkeypatch.setattr("itk_transforms.cli.batch.progress_bar", lambda: nullcontext(kill_one))
+        monkeypatch.setattr(
+            "itk_transforms.cli.batch.progress_bar", lambda _: nullcontext(kill_one)
+        )
         assert gpwarp([*command, "--scheduler", address]) == 0
     assert [row["status"] for row in table(tmp_path)] == ["ok"] * 6
     assert_whole(tmp_path)

@@ -156,7 +156,7 @@ def test_a_missing_calibration_is_given(gpwarp):
 def test_one_channel_is_matched_and_all_are_warped(gpwarp, monkeypatch):
     matched = []
     monkeypatch.setattr(
-        "itk_transforms.images.registration.find_misreading",
+        "itk_transforms.images.diagnosis.find_misreading",
         lambda _, *images: matched.extend(images),
     )
     save_pair("plain.tif", 2)

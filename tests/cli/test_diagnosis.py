@@ -1,8 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from itk_transforms.cli.diagnosis import refusal
 from itk_transforms.files.images import read_image
 from itk_transforms.files.landmarks import read_landmarks
 from itk_transforms.images.diagnosis import diagnose, find_misreading, find_outside
@@ -28,13 +29,14 @@ INDEX = np.random.default_rng(0).uniform(0, 49, (6, 3))
 @pytest.mark.parametrize("mistake", MISTAKES)
 def test_points_that_miss_their_image_are_diagnosed(mistake):
     sides = MISTAKES[mistake](*(grid.to_physical(INDEX) for grid in GRIDS))
-    with pytest.raises(ValueError, match=rf"6 of the 6 .* fall outside .* {mistake}"):
-        raise refusal(find_outside(Pairs.of(*sides), *GRIDS))
+    text = find_outside(Pairs.of(*sides), *GRIDS).text
+    assert re.search(rf"6 of the 6 .* fall outside .* {mistake}", text)
 
 
 def test_voxels_taken_for_millimetres_are_diagnosed():
-    with pytest.raises(ValueError, match="--space index"):
-        raise refusal(find_outside(Pairs.of(INDEX, INDEX), *GRIDS))
+    assert [each.indices for each in find_outside(Pairs.of(INDEX, INDEX), *GRIDS).readings] == [
+        True
+    ]
 
 
 def test_one_stray_point_is_named_and_can_be_overruled(gpwarp, phantom):

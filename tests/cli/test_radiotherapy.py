@@ -118,7 +118,7 @@ def test_a_registration_object_and_an_inverse_know_their_sides(gpwarp, tumour):
         assert np.allclose(centre(dose), tumour - SHIFT, atol=0.3)
         assert np.allclose(dose.GetSpacing(), gpw.read_image("plan/RD.1.2.3").GetSpacing())
     twice = "apply out/registration.dcm rd.dcm --reference second -o twice.dcm"
-    assert gpwarp(twice).refused("frame of reference already")
+    assert gpwarp(twice).refused("fixed image's frame of reference")
     saved = gpw.read_transform("out/registration.dcm")
     with pytest.raises(ValueError, match="is `to` right"):
         gpw.carry("plan/RD.1.2.3", saved, "wrong.dcm", to="moving", reference="second")
@@ -142,6 +142,6 @@ def test_another_fraction_does_not_pass_for_the_registered_one(gpwarp, tumour):
         gpw.carry("plan/RD.1.2.3", mapping, "wrong.dcm", reference="third")
     line = "apply out/mapping.json plan/RD.1.2.3 --reference third -o there"
     assert gpwarp(line).refused("another scan")
-    assert gpwarp("register third plan --initial out/mapping.json -o again").refused("right scan")
+    assert gpwarp("register third plan --initial out/mapping.json -o again").refused("another scan")
     assert gpwarp("check out/mapping.json --fixed third -o qa").status == 0
-    assert "right scan" in json.loads(Path("qa/evaluation.json").read_text())["problems"][0]
+    assert "another scan" in json.loads(Path("qa/evaluation.json").read_text())["problems"][0]

@@ -12,7 +12,7 @@ from itk_transforms.files.landmarks import write_landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.workflows import register as job
 
-RESULTS = {"transform.h5", "inverse.h5", "mapping.json", "landmarks.csv", "report.html"}
+RESULTS = {"run.json", "transform.h5", "inverse.h5", "mapping.json", "landmarks.csv", "report.html"}
 
 
 def voxels(path):
@@ -180,7 +180,9 @@ def test_a_picture_registers_to_a_volume_of_one_slice(gpwarp, phantom):
     sitk.WriteImage(plane, "plane.nii.gz")
     sitk.WriteImage(sitk.GetImageFromArray(sitk.GetArrayFromImage(plane)[0]), "plane.png")
     Path("p.csv").write_text(" ,X,Y\n1,12,14\n2,35,15\n3,30,36\n4,13,30\n")
-    gpwarp("register plane.png plane.nii.gz --fixed-points p.csv --moving-points p.csv -o out")
+    line = "register plane.png plane.nii.gz --fixed-points p.csv --moving-points p.csv -o out"
+    assert gpwarp(line).refused("give its space")  # In millimetres, they fit the volume too.
+    assert gpwarp(line, "--space", "index").status == 0
     np.testing.assert_allclose(voxels("out/warped.nii.gz"), voxels("plane.nii.gz"), atol=1)
 
 

@@ -45,7 +45,9 @@ def test_rigid_is_rigid_in_the_specimen(gpwarp, fixed):
     assert "Jacobian is 1 everywhere" in outcome.out
     found = json.loads(Path("checked/evaluation.json").read_text())
     assert found["landmarks"]["before"]["mean"] == pytest.approx(2500, rel=1e-3)  # µm
-    assert gpwarp(line + "2").refused("give --fixed")
+    assert gpwarp(line + "2").status == 0  # The mapping remembers its images' calibrations.
+    again = json.loads(Path("checked2/evaluation.json").read_text())
+    assert again["landmarks"] == found["landmarks"]
 
 
 def test_a_prints_dpi_is_no_zoom(tmp_path):
@@ -118,4 +120,4 @@ def test_a_bare_table_is_asked_about_and_its_pixels_hold_in_a_chain(gpwarp):
     found = json.loads(Path("checked/evaluation.json").read_text())
     assert found["landmarks"]["after"]["mean"] < 0.01
     sitk.WriteTransform(sitk.TranslationTransform(2), "a.tfm")
-    assert "starts in lps" in gpwarp(f"check {there} a.tfm {given} -o mixed").err
+    assert gpwarp(f"check {there} a.tfm {given} -o mixed").refused("starts in lps")

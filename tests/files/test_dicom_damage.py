@@ -12,9 +12,9 @@ from pydicom.fileset import FileSet
 
 import itk_transforms as gpw
 from itk_transforms.files.dicom.objects import item, save
-from itk_transforms.files.dicom.registration import write_registration
 from itk_transforms.files.dicom.series import find_series
 from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.workflows.registration_object import write_registration
 from tests.files.cutting import check_cuts
 from tests.files.scanner import (
     SAMPLES,

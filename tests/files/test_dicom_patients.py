@@ -7,9 +7,10 @@ import pytest
 from itk_transforms import carry
 from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.dicom.patients import difference
-from itk_transforms.files.dicom.registration import read_registration, write_registration
+from itk_transforms.files.dicom.registration import read_registration
 from itk_transforms.files.dicom.series import find_series
 from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.workflows.registration_object import write_registration
 from tests.files.scanner import (
     circle,
     dose_file,

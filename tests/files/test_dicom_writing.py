@@ -11,10 +11,11 @@ from scipy.spatial.transform import Rotation
 from itk_transforms import carry, read_landmarks, read_transform, write_landmarks
 from itk_transforms.files.dicom.derived import write_series
 from itk_transforms.files.dicom.objects import decimals, item, save
-from itk_transforms.files.dicom.registration import read_registration, write_registration
+from itk_transforms.files.dicom.registration import read_registration
 from itk_transforms.files.images import read_image, read_with_frames
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.voxels.grid import Grid
+from itk_transforms.workflows.registration_object import write_registration
 from tests.files.scanner import AXIAL, CORONAL, SAMPLES, faults, scan, scan_enhanced, stack
 from tests.files.warps import bent, inside
 

@@ -203,10 +203,10 @@ def test_the_first_region_is_where_the_warp_is_wrong_whatever_the_contrast(size)
     [
         ({"fixed_points": POINTS}, "both images"),
         ({"fixed_points": POINTS[:, :2], "moving_points": POINTS[:, :2]}, "are 2D"),
-        ({"fixed": grid((9, 9), (1, 1))}, "the image is 2D"),
+        ({"fixed": grid((9, 9), (1, 1))}, "image is 2D"),
         ({"backward": sitk.TranslationTransform(2)}, "backward transform is 2D"),
         ({"moving_labels": {}}, "both images"),
-        ({"fixed_labels": {"a": None}, "moving_labels": {"b": None}}, "in common: a, b"),
+        ({"fixed_labels": {"a": np.eye(3)}, "moving_labels": {"b": np.eye(3)}}, "in common: a, b"),
         (dict.fromkeys(["fixed_labels", "moving_labels"], texture(grid((9,) * 3, [1] * 3))), "map"),
         ({"mask": sitk.Image(4, 4, 4, sitk.sitkUInt8)}, "empty"),
     ],

@@ -90,9 +90,9 @@ def test_bad_requests_are_refused(mapping):
     for message, *arguments, options in [
         ("does not fit", image, mapping, image, {"fill": -1000}),
         ("interpolator must be", image, mapping, image, {"interpolator": "cubic"}),
-        ("several slices", image, flat, image, {}),
+        ("is a volume", image, flat, image, {}),
         ("mapping is 3D", image[:, :, 0], mapping, image[:, :, 0], {}),
-        ("one image is 2D", image[:, :, 0], mapping, image, {}),
+        ("image is 2D", image[:, :, 0], mapping, image, {}),
         ("expected a Mapping", image, image, image, {}),
         ("complex", GRID.image(np.zeros(SHAPE, "c8")), mapping, image, {}),
         ("GiB", image, mapping, GRID.block([0, 0, 0], [9000] * 3), {}),

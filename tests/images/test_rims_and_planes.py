@@ -21,6 +21,6 @@ def test_an_axial_section_does_not_lose_its_height_in_silence():
     with pytest.warns(UserWarning, match="z = 7"):
         mapping = gpw.fit(gpw.Landmarks(flat), gpw.Landmarks(raised))
     volume, section = sitk.Image([16] * 3, sitk.sitkUInt8), sitk.Image([16] * 2, sitk.sitkUInt8)
-    with pytest.raises(ValueError, match="3D"):
+    with pytest.raises(ValueError, match="2D, but the moving image is a volume"):
         gpw.resample(volume, mapping, section)
     np.testing.assert_allclose(gpw.fit(flat, raised)(flat), raised, atol=1e-4)

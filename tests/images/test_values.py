@@ -141,7 +141,7 @@ FILLS = {
 @pytest.mark.parametrize(("voxels", "dimension", "fill"), FILLS.values(), ids=FILLS)
 def test_the_fill_invents_nothing(voxels, dimension, fill):
     moving = image(voxels, dimension)
-    warped = array(gpw.resample(moving, shift(*[500] * dimension), moving))
+    warped = array(gpw.resample(moving, shift(*[500] * dimension), moving, check=False))
     np.testing.assert_array_equal(warped, fill)
 
 

@@ -5,8 +5,6 @@ The modules import pydicom, which is slow. What is here can be used without it.
 
 from pathlib import Path
 
-FRAME_OF_REFERENCE = "0020|0052"  # ITK's metadata key
-
 
 def is_dicom(path: Path) -> bool:
     """Whether the file has DICOM's preamble or, as old files do, begins with group 0008."""

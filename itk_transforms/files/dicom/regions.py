@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.dicom import FRAME_OF_REFERENCE
 from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.series import find_objects, find_series
 from itk_transforms.files.dicom.structures import StructureSet
 from itk_transforms.files.dicom.volume import refuse_unplaced
+from itk_transforms.files.images import ImageLike, read_image
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declare
+from itk_transforms.voxels.positions import frame_uid
 
 _Region = tuple[str, Callable[[], np.ndarray]]  # a name, and what makes its mask
 _MODALITIES = ("RTSTRUCT", "SEG")
@@ -28,7 +29,7 @@ def holds_structures(path: Path) -> bool:
 
 
 def read_structures(
-    path: str | os.PathLike[str], image: sitk.Image, names: Sequence[str] = ()
+    path: str | os.PathLike[str], image: ImageLike, names: Sequence[str] = ()
 ) -> sitk.Image:
     """A mask on the grid of `image`: 1 in each voxel whose centre lies in a named structure.
 
@@ -46,7 +47,7 @@ def read_structures(
         raise ValueError(f"{path} holds no RT Structure Set and no DICOM Segmentation")
     if len(files) > 1:
         raise ValueError(f"{path} holds several sets. Give one of: {', '.join(map(str, files))}")
-    path = files[0]
+    path, image = files[0], read_image(image)
     known = regions(path, image)
     wanted = {name.strip().casefold(): name for name in names}
     missing = [repr(wanted[key]) for key in wanted.keys() - {n.casefold() for n, _ in known}]
@@ -83,8 +84,7 @@ def _parts(path: Path, image: sitk.Image) -> list[_Region]:
     if grid.dimension != 3:
         raise ValueError(f"the structures in {path} are 3D, but the image is 2D")
     own = frame_of_reference(header)
-    known = own and image.HasMetaDataKey(FRAME_OF_REFERENCE)
-    if known and own != image.GetMetaData(FRAME_OF_REFERENCE):
+    if own and frame_uid(image) not in ("", own):
         raise ValueError(f"{path} was drawn on another image: their frames of reference differ")
     if header.Modality == "RTSTRUCT":
         given = StructureSet(path, grid.spacing.min(), grid.spacing.max())

@@ -73,6 +73,13 @@ def _listing(header: Header, axes: Axes, body: list[Row], is_named: bool) -> Lis
     verdicts = list(map(header.column, ("inlier", "trusted", "automatic", "verdict")))
     paired = "fixed_" + axes.letters[0] in header.names
     marks = [_mark(row, *verdicts) for row in body] if paired else []
+    if "automatic" in marks and verdicts[-1] is not None:
+        # Beside matches, a row that was added or a match that was edited corrects them.
+        for n, row in enumerate(body):
+            if not marks[n] and (
+                not row.cell(verdicts[-1]) or row.label(label).startswith("match ")
+            ):
+                marks[n] = "trusted"
     labels = [row.label(label) for row in body]
     return Listing(
         values, labels, spaces, usual, marks=marks, rows=body, columns=columns, offsets=offsets

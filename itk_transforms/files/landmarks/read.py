@@ -10,8 +10,9 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.files.dicom import FRAME_OF_REFERENCE, is_dicom
+from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.errors import naming
+from itk_transforms.files.images import ImageLike, image_or_grid
 from itk_transforms.files.landmarks import (
     bare,
     bigwarp,
@@ -29,13 +30,14 @@ from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.table import Row, decoded, is_number, is_workbook, rows, sheets
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.positions import frame_uid
 from itk_transforms.wording import listed
 
 MAX_BYTES = 100 * 10**6
 
 
 def read_landmarks(
-    path: str | os.PathLike[str], image: sitk.Image | Grid | None = None, space: str | None = None
+    path: str | os.PathLike[str], image: ImageLike | Grid | None = None, space: str | None = None
 ) -> Landmarks:
     """Read one list of points as LPS. Points that were never placed are rows of NaN.
 
@@ -48,13 +50,13 @@ def read_landmarks(
     >>> found.labels, found.points.tolist()
     (('nasion',), [[-1.0, -80.0, -30.0]])
     """
-    return only(load(path)).place(image, space)
+    return only(load(path)).place(image_or_grid(image), space)
 
 
 def read_pairs(
     path: str | os.PathLike[str],
-    fixed: sitk.Image | Grid | None = None,
-    moving: sitk.Image | Grid | None = None,
+    fixed: ImageLike | Grid | None = None,
+    moving: ImageLike | Grid | None = None,
     space: str | None = None,
 ) -> tuple[Landmarks, Landmarks]:
     """Read the fixed and the moving landmarks from a file that holds both.
@@ -65,6 +67,7 @@ def read_pairs(
     >>> [side.points.tolist() for side in read_pairs("pairs.csv", space="lps")]
     [[[1.0, 2.0]], [[3.0, 4.0]]]
     """
+    fixed, moving = image_or_grid(fixed), image_or_grid(moving)
     first, second = both(load(path), owners(fixed), owners(moving))
     return first.place(fixed, space), second.place(moving, space)
 
@@ -110,8 +113,8 @@ def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list
 def owners(image: sitk.Image | Grid | None, path: Path | None = None) -> set[str]:
     """The names by which a landmark file may refer to an image."""
     names = {_stem(path.name)} if path else set()
-    if isinstance(image, sitk.Image) and image.HasMetaDataKey(FRAME_OF_REFERENCE):
-        names.add(image.GetMetaData(FRAME_OF_REFERENCE).strip("\0 "))
+    if isinstance(image, sitk.Image) and (uid := frame_uid(image)):
+        names.add(uid)
     return names
 
 

@@ -1,20 +1,13 @@
 """An image's coarser levels, each half the size of the one before."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import pairwise, product
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Box, Level
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.arrays import packed
 from itk_transforms.voxels.grid import Grid, covering, window
-from itk_transforms.workflows.large.blocks import block_size, blocks
 
 _CELLS = {2: (1024, 64), 3: (128, 32, 16)}  # Averaged at once, so that they stay in the cache.
 
@@ -30,82 +23,31 @@ def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
     return [grid, *halvings(coarser, in_plane)]
 
 
-@dataclass(frozen=True)
-class Pass:
-    """Fills some levels, block by block of the first. `source` gives a block's voxels."""
-
-    source: Callable[[Box, int], np.ndarray]
-    levels: list[Level]
-    labels: bool
-
-    def tasks(self) -> list[Callable[[], None]]:
-        """One for each time point and block."""
-        first = self.levels[0]
-        places = product(range(first.count("t")), blocks(first))
-        return [partial(self._fill, box, time) for time, box in places]
-
-    def _fill(self, box: Box, time: int) -> None:
-        start, voxels = box[0], self.source(box, time)
-        self.levels[0].write(voxels, start, time)
-        for fine, coarse in pairwise(self.levels):
-            factor = _factor(fine.grid, coarse.grid)
-            start, voxels = start // factor, shrunk(voxels, fine.grid, coarse.grid, self.labels)
-            if voxels.size:  # A last block of one row has no half.
-                coarse.write(voxels, start, time)
-
-
-def passes(
-    source: Callable[[Box, int], np.ndarray], pyramid: list[Level], labels: bool
-) -> Iterator[Pass]:
-    """The passes that fill a pyramid. A block goes on into each coarser level in which it still
-    covers whole chunks, so few voxels are read back.
-    """
-    first, block = pyramid[0], block_size(pyramid[0])
-    is_cut, count = block < first.grid.size, 1
-    for fine, coarse in pairwise(pyramid):
-        block = block // _factor(fine.grid, coarse.grid)
-        if (block % coarse.chunk)[is_cut].any():
-            break
-        count += 1
-    yield Pass(source, pyramid[:count], labels)
-    if rest := pyramid[count:]:
-        yield from passes(partial(_read_back, pyramid[count - 1], rest[0], labels), rest, labels)
-
-
-def _read_back(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> np.ndarray:
-    """A block of a level from the level before it, a chunk at a time."""
-    factor, out = _factor(fine.grid, coarse.grid), coarse.blank(box[1])
-    for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk):
-        voxels = fine.voxels((box[0] + offset) * factor, chunk.size * factor, t=time)
-        _part(out, offset, chunk.size)[:] = shrunk(packed(voxels), fine.grid, coarse.grid, labels)
-    return out
-
-
 def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.ndarray:
     """A block [t, z, y, x, channel] of one level as the next: each cell's mean, or one label."""
-    factor = _factor(fine, coarse)
+    factor = factor_between(fine, coarse)
     size = voxels.shape[3:0:-1][: len(factor)] // factor
     out = np.empty((len(voxels), *(*size, 1)[2::-1], voxels.shape[-1]), voxels.dtype)
 
     def fill(tile: tuple[Ints, Grid]) -> None:
         start, count = tile[0], np.array(tile[1].size)
-        cells = _part(voxels, start * factor, count * factor)
+        cells = part_of(voxels, start * factor, count * factor)
         steps = np.array((*factor, 1, 1)[3::-1])
         halved = _sampled(cells, steps) if labels else _averaged(cells, steps)
-        _part(out, start, count)[:] = packed(halved)
+        part_of(out, start, count)[:] = packed(halved)
 
     if out.size:
         list(in_parallel(fill, coarse.block(0 * size, size).tiles(_CELLS[len(size)])))
     return out
 
 
-def _part(voxels: np.ndarray, start: ArrayLike, size: ArrayLike) -> np.ndarray:
+def part_of(voxels: np.ndarray, start: ArrayLike, size: ArrayLike) -> np.ndarray:
     """A view of a box in voxels [t, z, y, x, channel]."""
     where = window(start, size)[::-1]
     return voxels[(slice(None),) * (4 - len(where)) + where]
 
 
-def _factor(fine: Grid, coarse: Grid) -> Ints:
+def factor_between(fine: Grid, coarse: Grid) -> Ints:
     return np.where(np.equal(fine.size, coarse.size), 1, 2)
 
 

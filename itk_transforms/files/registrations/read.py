@@ -1,10 +1,9 @@
-"""Recognise a transform's file, and chain several."""
+"""Recognise a transform's file, and read it."""
 
 import codecs
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
@@ -22,9 +21,7 @@ from itk_transforms.files.registrations import (
     plastimatch,
 )
 from itk_transforms.points.grid import frame_digest
-from itk_transforms.points.pairs import OTHER, SIDES
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.points.transforms.chain import Chain, chain
 
 Name: TypeAlias = str | os.PathLike[str]
 
@@ -34,44 +31,6 @@ _EXPECTED = (
     "expected a mapping.json, an ITK transform (.h5, .tfm, .mat), a displacement field, a DICOM "
     "registration, or the parameters of elastix or plastimatch"
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Registered(Chain):
-    """A transform that knows its DICOM frames of reference, so that `carry` can check the sides."""
-
-    frames: dict[str, str]  # as `_frames_of_reference` gives them
-
-    def inverted(self) -> Transform:
-        frames = {OTHER[side]: frame for side, frame in self.frames.items()}
-        return Registered(chain(self).inverted().parts, frames)
-
-
-def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
-    """Read a registration, as the map from fixed to moving points (LPS) that resamples its image.
-
-    Give several files in the order in which a point passes through them, from the fixed image to
-    the moving one. That is the order of antsApplyTransforms, the warp before the affine, and as
-    there "[file,1]" is a file's inverse.
-
-    >>> import tempfile, SimpleITK as sitk
-    >>> shift, zoom = (f"{tempfile.mkdtemp()}/a.tfm" for _ in range(2))
-    >>> sitk.WriteTransform(sitk.TranslationTransform(2, [1, 0]), shift)
-    >>> sitk.WriteTransform(sitk.ScaleTransform(2, [10, 10]), zoom)
-    >>> read_transform(shift, zoom)([2, 3]).tolist()
-    [30.0, 30.0]
-    """
-    names = [*([path] if isinstance(path, str | os.PathLike) else path), *more]
-    if not names:
-        raise ValueError("expected at least one transform")
-    links, ends = [], []
-    for (file, inverse), transform in zip(map(flagged, names), read_each(names), strict=True):
-        links.append(transform.inverted() if inverse else transform)
-        frames = _frames_of_reference(file)
-        ends.append([frames.get(side) for side in SIDES[:: -1 if inverse else 1]])
-    whole = chain(*links) if links[1:] else links[0]
-    named = {s: f for s, f in zip(SIDES, (ends[0][0], ends[-1][1]), strict=True) if f}
-    return Registered(whole.parts, named) if named else whole
 
 
 def read_each(names: Sequence[Name]) -> list[Transform]:
@@ -94,7 +53,7 @@ def flagged(name: Name) -> tuple[Path, bool]:
     return (Path(found[1]), found[2] == "1") if found else (Path(name), False)
 
 
-def _frames_of_reference(path: Path) -> dict[str, str]:
+def frames_of_reference(path: Path) -> dict[str, str]:
     """By side, the digests of those that a DICOM registration names. Other transforms have none."""
     if not is_dicom(path):
         return {}

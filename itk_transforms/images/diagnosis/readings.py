@@ -8,6 +8,7 @@ from typing import Literal
 
 import numpy as np
 
+from itk_transforms.errors import CheckError
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
@@ -83,15 +84,12 @@ class Diagnosis:
         return f"{self.problem}. {advice}."
 
 
-class DiagnosedError(ValueError):
+class DiagnosedError(CheckError):
     """Refused landmarks. A front end can word the `diagnosis` in its own terms."""
 
     def __init__(self, diagnosis: Diagnosis) -> None:
-        super().__init__(diagnosis)
-        self.diagnosis = diagnosis
-
-    def __str__(self) -> str:
-        return f"{self.diagnosis.text} If they are right as they are, pass check=False"
+        super().__init__(diagnosis.text)
+        self.diagnosis, self.args = diagnosis, (diagnosis,)  # It is pickled by its `args`.
 
 
 def mistakes(transform: Transform) -> list[Reading]:

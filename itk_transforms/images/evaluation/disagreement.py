@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.resample import resample
+from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, bounding_block, wide, window
@@ -62,7 +62,7 @@ def find_disagreement(
     copies = (whole.at_most(count) for count in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
     fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)
-    warped = resample(moving, transform, fixed, interpolator="linear", fill=np.nan)
+    warped = warp(moving, transform, Grid.of(fixed), interpolator="linear", fill=np.nan)
     found = [_on_level(grey(fixed, s), grey(warped, s), anatomy, s, axes) for s in sides]
     regions = _apart([region for level in found for region in level.regions])
     return Disagreement(found[0].image, found[0].typical, regions)

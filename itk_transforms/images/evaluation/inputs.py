@@ -9,17 +9,24 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
+from itk_transforms.files.images import ImageLike
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
-from itk_transforms.images.evaluation.overlap import Labels, compare
+from itk_transforms.images.evaluation.overlap import compare
 from itk_transforms.images.field import in_one_space
+from itk_transforms.inputs import scale
+from itk_transforms.inputs.image import Image, Spacing, with_spacing
+from itk_transforms.inputs.overlay import Same
+from itk_transforms.inputs.placement import in_dimension, place
+from itk_transforms.inputs.regions import Labels, labels_on, mask_on
+from itk_transforms.inputs.registered import Registered, Transforms
+from itk_transforms.inputs.sides import side_doubts
 from itk_transforms.points.arrays import radius
-from itk_transforms.points.grid import Canvas
 from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.pairs import SIDES, Pairs
+from itk_transforms.points.pairs import OTHER, Pairs
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, covering
@@ -29,71 +36,101 @@ _CELLS = 16  # Per RMS radius, in the box around the landmarks that stands for a
 
 
 def evaluate(
-    transform: TransformLike,
+    transform: Transforms,
     fixed_points: ArrayLike | Landmarks | None = None,
     moving_points: ArrayLike | Landmarks | None = None,
     *,
-    fixed: sitk.Image | Grid | None = None,
-    moving: sitk.Image | Grid | None = None,
+    fixed: ImageLike | Grid | None = None,
+    moving: ImageLike | Grid | None = None,
     fixed_labels: Labels | None = None,
     moving_labels: Labels | None = None,
-    backward: TransformLike | None = None,
-    mask: sitk.Image | None = None,
+    backward: Transforms | None = None,
+    mask: ImageLike | None = None,
+    spacing: Spacing | None = None,
+    same: Same | None = None,
 ) -> Evaluation:
     """Judge a transform from fixed to moving space, whichever program made it.
+
+    Pictures are judged as they are registered: in the specimen's proportions, at one scale.
 
     Args:
         fixed_points, moving_points: Landmarks in LPS that took no part in the registration.
         fixed, moving: The images. The Jacobian is taken over the fixed one, or else over the
             transform's own grid or around the landmarks.
-        fixed_labels, moving_labels: Two label maps, or two dictionaries from names to masks.
+        fixed_labels, moving_labels: Two label maps, two dictionaries from names to masks, or the
+            paths of two RT Structure Sets or DICOM Segmentations.
         backward: A registration of the same images the other way, for the inverse consistency.
         mask: What matters in the fixed image, if not all of the anatomy: its nonzero voxels.
+        spacing, same: As for `register`.
 
     >>> shift = sitk.TranslationTransform(2, [3, 0])
     >>> found = evaluate(shift, [[0, 0], [9, 9]], [[3, 4], [12, 13]])
     >>> found.landmarks.before.mean, found.landmarks.after.mean, found.jacobian.folded_fraction
     (5.0, 4.0, 0.0)
     """
-    transform = as_transform(transform)
     if (fixed_points is None) != (moving_points is None):
         raise ValueError("give the landmarks of both images, or of neither")
     if (fixed_labels is None) != (moving_labels is None):
         raise ValueError("give the labels of both images, or of neither")
-    if mask is not None and not sitk.GetArrayViewFromImage(mask).any():
-        raise ValueError("there is nothing to judge: the mask is empty")
-    images = dict(transform.images) if isinstance(transform, Mapping) else {}
-    for side, image in zip(SIDES, (fixed, moving), strict=True):
-        if image is not None:
-            unit = images[side].unit if side in images else "mm"
-            images[side] = Canvas(Grid.of(image), unit)
+    known = Registered.of(transform)
+    given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
+    images = {side: Image.of(image) for side, image in (known.images | given).items()}
+    images = {side: in_dimension(known, side, image) for side, image in images.items()}
+    placed, images = place(known, images, same), scale.at_one_scale(images)
+    judged = scale.between(known, placed, images)
+    first, second = images.get("fixed"), images.get("moving")
+
     errors = None
     if fixed_points is not None and moving_points is not None:
-        errors = LandmarkErrors.of(transform, _pairs(transform, fixed_points, moving_points))
-    if "fixed" in images:
-        domain = images["fixed"].grid
+        fixed_points = first.moved(fixed_points) if first else fixed_points
+        moving_points = second.moved(moving_points) if second else moving_points
+        errors = LandmarkErrors.of(judged, _pairs(judged, fixed_points, moving_points))
+    if fixed_labels is not None and moving_labels is not None:
+        fixed_labels = labels_on(first, fixed_labels, "fixed", same)
+        moving_labels = labels_on(second, moving_labels, "moving", same)
+    if first:
+        domain = first.grid
     elif isinstance(fixed_labels, sitk.Image):
         domain = Grid.of(fixed_labels)
     else:
-        domain = _own_domain(transform, errors)
-    in_one_space(transform, domain)
-    grids = {side: canvas.grid for side, canvas in images.items()} | {"fixed": domain}
-    for side, axes in zip(SIDES, (transform.dimension, transform.moving_dimension), strict=True):
-        if axes == 2 and side in grids and grids[side].size[2:] > (1,):
-            raise ValueError(f"the transform is 2D, but the {side} image is a volume")
+        domain = _own_domain(judged, errors)
+    in_one_space(judged, domain)
     fixed, moving = (
-        without_padding(image) if isinstance(image, sitk.Image) else None
-        for image in (fixed, moving)
+        None if image is None or image.data is None else without_padding(image.compared())
+        for image in (first, second)
     )
-    anatomy = mask if mask is not None or fixed is None else _body(fixed)
-    way_back = None if backward is None else as_transform(backward)
-    if way_back and way_back.dimension != transform.moving_dimension:
-        raise ValueError(f"the backward transform is {way_back.dimension}D, unlike the other")
-    found = Evaluation(transform, way_back, fixed, moving, images, domain, anatomy, errors)
+    found = Evaluation(
+        judged,
+        None if backward is None else _way_back(Registered.of(backward), judged, images, same),
+        fixed,
+        moving,
+        {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
+        domain,
+        _anatomy(fixed, None if mask is None else mask_on(first, mask, same)),
+        errors,
+        doubts=tuple(side_doubts(known, {side: placed[side] for side in given})),
+    )
     if fixed_labels is None or moving_labels is None:
         return found
-    overlaps, unpaired = compare(transform, fixed_labels, moving_labels)
+    overlaps, unpaired = compare(judged, fixed_labels, moving_labels)
     return replace(found, overlaps=tuple(overlaps), unpaired=tuple(unpaired))
+
+
+def _way_back(
+    backward: Registered, forward: Transform, images: dict[str, Image], same: Same | None
+) -> Transform:
+    if backward.dimension != forward.moving_dimension:
+        raise ValueError(f"the backward transform is {backward.dimension}D, unlike the other")
+    exchanged = {OTHER[side]: image for side, image in images.items()}
+    return scale.between(backward, place(backward, exchanged, same), exchanged)
+
+
+def _anatomy(fixed: sitk.Image | None, mask: sitk.Image | None) -> sitk.Image | None:
+    if mask is None:
+        return None if fixed is None else _body(fixed)
+    if not sitk.GetArrayViewFromImage(mask).any():
+        raise ValueError("there is nothing to judge: the mask is empty")
+    return mask
 
 
 def _body(image: sitk.Image) -> sitk.Image:

@@ -10,7 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from itk_transforms.images.evaluation.spread import Spread
-from itk_transforms.images.resample import resample
+from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
@@ -18,7 +18,7 @@ from itk_transforms.voxels.grid import Grid, window
 from itk_transforms.voxels.labels import is_label_map
 from itk_transforms.wording import listed
 
-Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
+_Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,9 @@ class Overlap:
     after: Agreement
 
 
-def compare(transform: Transform, fixed: Labels, moving: Labels) -> tuple[list[Overlap], list[str]]:
+def compare(
+    transform: Transform, fixed: _Labels, moving: _Labels
+) -> tuple[list[Overlap], list[str]]:
     """The overlap of each name or label that both sides have, and those that only one has."""
     if isinstance(fixed, sitk.Image) and isinstance(moving, sitk.Image):
         fixed, moving = _whole_numbers(fixed, "fixed"), _whole_numbers(moving, "moving")
@@ -77,7 +79,7 @@ def _of_labels(
     transform: Transform, fixed: sitk.Image, moving: sitk.Image, labels: list[int]
 ) -> Iterator[tuple[int, tuple[Agreement | None, Agreement]]]:
     def agreements(through: Transform) -> list[Agreement]:
-        warped = resample(moving, through, fixed, interpolator="nearest", fill=0)
+        warped = warp(moving, through, Grid.of(fixed), interpolator="nearest", fill=0)
         boxes = _boxes(fixed), _boxes(warped)
         return [_agreement(fixed, warped, n, [b[n] for b in boxes if n in b]) for n in labels]
 

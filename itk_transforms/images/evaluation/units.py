@@ -20,9 +20,9 @@ def folded_size(evaluation: Evaluation) -> tuple[float, int]:
 
 
 def coordinate_unit(evaluation: Evaluation, side: str) -> str:
-    """What a side's coordinates count: "px", "µm", or "mm" in LPS."""
+    """What a side's coordinates count: "px", "mm" in LPS, or another unit such as "µm"."""
     if side in evaluation.images:
-        return evaluation.images[side].unit
+        return evaluation.images[side].coordinate_unit
     is_physical = not evaluation.mapping or side not in evaluation.mapping.spaces
     return "mm" if is_physical else evaluation.unit(side)[0]
 
@@ -44,5 +44,6 @@ def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:
 def place(evaluation: Evaluation, point: Floats) -> str:
     """A point of the fixed image, for a sentence."""
     numbers = ", ".join(coordinates(evaluation, "fixed", point))
-    forms = {"px": "pixel ({})", "µm": "({}) µm", "mm": "({}) mm, LPS"}
-    return forms[coordinate_unit(evaluation, "fixed")].format(numbers)
+    unit = coordinate_unit(evaluation, "fixed")
+    forms = {"px": f"pixel ({numbers})", "mm": f"({numbers}) mm, LPS"}
+    return forms.get(unit, f"({numbers}) {unit}")

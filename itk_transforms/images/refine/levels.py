@@ -11,7 +11,7 @@ from scipy import ndimage
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of
 from itk_transforms.images.refine.outline import Outline
 from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
-from itk_transforms.images.resample import resample
+from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.threads import in_parallel
@@ -80,7 +80,7 @@ class Level:
         return float(self.grid.spacing[0] * self.stretch)
 
     def warped(self, mapping: Mapping) -> Voxels:
-        image = resample(self.moving, mapping, self.grid, interpolator="linear", fill=np.nan)
+        image = warp(self.moving, mapping, self.grid, interpolator="linear", fill=np.nan)
         return channels_first(image)
 
     def shows(self, points: Floats) -> Bools:

@@ -1,8 +1,9 @@
 """Moving one click to its best match nearby."""
 
 import numpy as np
-import SimpleITK as sitk
 
+from itk_transforms.errors import MatchError
+from itk_transforms.files.images import ImageLike
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.images.refine.corners import corners
@@ -16,6 +17,7 @@ from itk_transforms.images.refine.levels import Scene
 from itk_transforms.images.refine.matches import chance_score
 from itk_transforms.images.refine.search import Search
 from itk_transforms.images.refine.similarity import HALF
+from itk_transforms.inputs.placement import voxels_for
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.voxels.grid import Grid, wide
@@ -24,13 +26,14 @@ _CONTROLS = 48  # Other patches, which show what score chance gives.
 _OVERSHOOT = 1.25  # The search reaches so many times as far as the other pairs' prediction.
 
 
-def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) -> Floats:
+def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> Floats:
     """The point near pair `index`'s moving point that looks most like its fixed point.
 
-    The search reaches past where the other pairs put the point. It raises ValueError if nothing
+    The search reaches past where the other pairs put the point. It raises `MatchError` if nothing
     there matches better than chance.
     """
     require_fit(mapping)
+    fixed, moving = voxels_for(mapping, "fixed", fixed), voxels_for(mapping, "moving", moving)
     check_images(fixed, moving, None, mapping.dimension)
     count, grid = len(mapping.fixed), Grid.of(fixed)
     if not -count <= index < count:
@@ -61,5 +64,5 @@ def snap(fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, index: int) ->
             best = guess(level.to_physical(place + peaks.shifts[0], mapping.dimension)[0])
             least_spread, reach = spread, min(reach, 3 * spread)
     if np.isinf(least_spread):
-        raise ValueError(f"nothing near pair {name} looks like its fixed point")
+        raise MatchError(f"nothing near pair {name} looks like its fixed point")
     return best

@@ -1,10 +1,9 @@
 """The sparse stage from end to end: its levels, from coarse to fine, and whether it helped."""
 
-from dataclasses import replace
-
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.errors import MatchError
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.refine.clicks import (
     fits_worse,
@@ -19,7 +18,6 @@ from itk_transforms.images.refine.rounds import on_level
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.images.steps import Steps, counted
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, bounding_block, wide
@@ -42,8 +40,8 @@ def match_steps(
 ) -> Steps[Mapping]:
     """Put matches from the images in place of the mapping's automatic pairs.
 
-    It yields the fraction done after each short step. If the images do not help, the mapping
-    comes back unchanged but for a finding of the kind "not refined".
+    It yields the fraction done after each short step. If the images do not help, it raises
+    `MatchError`.
 
     Args:
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
@@ -72,13 +70,13 @@ def match_steps(
         if state is coarser or state.ready:
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
-        return _unchanged(mapping, "the images show too little that looks alike")
+        raise MatchError("the images show too little that looks alike")
     refined = state.guide
     if clicks.automatic.all():  # So far the matches have only had a quick fit.
         kept = refined.inliers
         refined = with_matches(clicks, refined.fixed[kept], refined.moving[kept])
     elif fits_worse(clicks, refined, box.spacing[0] * scene.stretch):
-        return _unchanged(mapping, "your own pairs would fit worse with the images' matches")
+        raise MatchError("your own pairs would fit worse with the images' matches")
     yield 1.0
     return with_options(clicks, refined)
 
@@ -91,8 +89,3 @@ def _box(points: Floats, fixed: Grid, moving: Grid, clicks: Mapping) -> Grid:
     dimension = wide(box).sum()
     excess = (np.prod(box.size, dtype=float) / _MOST_VOXELS[dimension]) ** (1 / dimension)
     return box_around(points, margin, spacing * max(excess, 1), fixed, clicks.fixed)
-
-
-def _unchanged(mapping: Mapping, reason: str) -> Mapping:
-    finding = Finding("not refined", f"Not refined: {reason}.")
-    return replace(mapping, findings=tuple(dict.fromkeys([*mapping.findings, finding])))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.errors import MatchError
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
@@ -58,7 +59,7 @@ def start_steps(
     yield 0.0
     second = Content.of(moving)
     if first.outline.dimension != second.outline.dimension:
-        raise ValueError(f"cannot find a slice in a volume: {_ADVICE}")
+        raise MatchError(f"cannot find a slice in a volume: {_ADVICE}")
     slabs = [slab for slab in map(Slab.of, (first, second)) if slab]
     share = 0.5 if len(slabs) == 2 else 1
     pairs = yield from between(0, share, _pairs(first, second))
@@ -66,7 +67,7 @@ def start_steps(
         pairs = pairs or (yield from between(share, 1, _pairs(*map(Slab.projected, slabs))))
         pairs = pairs and extruded(slabs[0], slabs[1], *pairs)
     if not pairs:
-        raise ValueError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
+        raise MatchError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
     yield 1.0
     return fit(*pairs, automatic=np.ones(len(pairs[0]), bool))
 
@@ -167,7 +168,7 @@ def _choose(finalists: list[_Finalist]) -> _Finalist | None:
         equal = finalist.significance > _EQUAL * best.significance
         if not rivals or (equal and _near_headers(finalist.candidate)):
             return finalist
-    raise ValueError(f"the images fit each other in more than one pose: {_ADVICE}")
+    raise MatchError(f"the images fit each other in more than one pose: {_ADVICE}")
 
 
 def _differ(first: Candidate, second: Candidate) -> bool:

@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 from dataclasses import asdict, dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,8 @@ class Outcome:
     median_error: float | None = None  # at the check points, or else leaving out each pair in turn
     worst_error: float | None = None
     uncertainty: float | None = None  # the median 95% radius
+    clicks_met: int | None = None  # of those that correct an initial transform
+    largest_move: float | None = None  # of a place that such a click corrects
     unit: str = ""
     serious: list[str] = field(default_factory=list)  # why it is not to be taken for a success
     folding: float = 0.0  # share of the image
@@ -55,9 +58,7 @@ def run(job: Job) -> Outcome:
 
 
 def _run(job: Job) -> Outcome:
-    from itk_transforms.workflows.register import (
-        register,  # Only the workers need numpy and its kin.
-    )
+    from itk_transforms.workflows import register  # Only the workers need all of the library.
 
     fingerprint, earlier = _fingerprint(job), _record(job.output)
     present = list(job.output.iterdir()) if job.output.exists() else []
@@ -65,7 +66,7 @@ def _run(job: Job) -> Outcome:
         raise FileExistsError(f"{job.output} is not a result of gpwarp batch; move it away")
     refuse_to_replace([job.output], job.sources)
     with atomic(job.output) as scratch:
-        outcome = _outcome(register(replace(job, output=scratch)))
+        outcome = _outcome(register.run(replace(job, output=scratch)))
         files = sorted(path.name for path in scratch.iterdir())
         record = {"version": _VERSION, "fingerprint": fingerprint, "files": files}
         text = json.dumps(record | {"outcome": asdict(outcome)}, indent=1)
@@ -77,29 +78,24 @@ def _run(job: Job) -> Outcome:
 
 
 def _outcome(result: "Result") -> Outcome:
-    import numpy as np
-
     from itk_transforms.images.evaluation.summary import problems
-    from itk_transforms.points.summary import accuracy
+    from itk_transforms.workflows.audit import figures_of
 
-    mapping, found = result.mapping, result.evaluation
-    (unit, scale), own = found.unit(), ~mapping.automatic
-    median = worst = None
-    if found.landmarks:
-        median, worst = found.landmarks.after.median, found.landmarks.after.largest
-    elif left_out := accuracy(mapping):
-        median, worst = left_out.median, left_out.largest
-    assert found.uncertainties is not None
+    mapping, figures = result.mapping, figures_of(result.evaluation)
+    error = "landmark_error" if result.evaluation.landmarks else "leave_one_out"
+    rejected = ~mapping.automatic & ~mapping.inliers
     return Outcome(
-        pairs=int(own.sum()),
-        matches=int((mapping.inliers & ~own).sum()),
-        rejected=[mapping.labels[row] for row in np.flatnonzero(own & ~mapping.inliers)],
-        median_error=median and median / scale,
-        worst_error=worst and worst / scale,
-        uncertainty=float(np.median(found.uncertainties)) / scale,
-        unit=unit,
-        folding=found.jacobian.folded_fraction,
-        serious=problems(found),
+        pairs=figures["pairs"],
+        matches=figures["matches"],
+        rejected=list(compress(mapping.labels, rejected)),
+        median_error=figures[f"{error}_median"],
+        worst_error=figures[f"{error}_largest"],
+        uncertainty=figures["uncertainty_median"],
+        clicks_met=figures["clicks_met"],
+        largest_move=figures["largest_move"],
+        unit=figures["unit"],
+        folding=figures["folded_fraction"],
+        serious=problems(result.evaluation),
         warnings=[*result.warnings, *(f.text for f in mapping.findings if not f.serious)],
     )
 

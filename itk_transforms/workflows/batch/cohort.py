@@ -1,5 +1,6 @@
 """The job of `gpwarp batch`: do the cases that are not done, on Dask."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -7,18 +8,44 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from itk_transforms.atomic import atomic, remove_abandoned
+from itk_transforms.atomic import atomic, remove_abandoned, staged
 from itk_transforms.files.extras import extra
 from itk_transforms.points.threads import thread_limit
+from itk_transforms.progress import Progress, portion
 from itk_transforms.workflows.batch import case, summary
 from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.batch.manifest import Case, read_manifest
 from itk_transforms.workflows.cluster import connect, local_cluster, submit
-from itk_transforms.workflows.job import Job, Progress
+from itk_transforms.workflows.job import Job, sources_among
+from itk_transforms.workflows.record import RECORD, Run, read_record
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
 _WORKER_BYTES = 2 * 2**30
 _NOT_DONE = Outcome(error="the run has not done this case")
+
+
+def batch(
+    manifest: str | os.PathLike[str],
+    output: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Do what `gpwarp batch` does: register each case of a manifest that is not done yet.
+
+    It returns the rows of summary.csv, with the doubtful cases first. A case that fails has the
+    `status` "failed", and the others go on. `options` are those of `register_files`. Several cases
+    run in worker processes, so a script calls this under `if __name__ == "__main__":`.
+
+    >>> _ = Path("cohort.csv").write_text("name,fixed,moving\\nlost,a.nii,b.nii\\n")
+    >>> [(row["name"], row["status"]) for row in batch("cohort.csv", "results")]
+    [('lost', 'failed')]
+    """
+    outcomes = register_cohort(Path(manifest), Path(output), options, workers, scheduler, progress)
+    header, *rows = summary.table(outcomes)
+    return [dict(zip(map(str, header), row, strict=True)) for row in rows]
 
 
 def register_cohort(
@@ -27,12 +54,17 @@ def register_cohort(
     settings: dict[str, Any],
     workers: int | None,
     scheduler: str | None,
-    progress: Progress,
+    progress: Progress | None,
 ) -> dict[str, Outcome]:
     """Bring `output` up to date with the manifest. `settings` are the fields of every `Job`."""
-    cases, output = read_manifest(manifest), output.resolve()
+    if workers and scheduler:
+        raise ValueError("give `workers` or `scheduler`, not both")
+    settings = Job.arguments(**settings)
+    inputs = sources_among(settings) | {"manifest": [(manifest, None)]}
+    record = Run("batch", settings | {"workers": workers, "scheduler": scheduler}, inputs)
+    cases, output, progress = read_manifest(manifest), output.resolve(), portion(progress)
     outcomes, jobs = dict.fromkeys(cases, _NOT_DONE), {}
-    with _claimed(output, manifest, settings["overwrite"]):
+    with _claimed(output, manifest, settings.get("overwrite", False)):
         for name, cells in cases.items():
             try:
                 jobs[name] = _job(cells, settings, output / name)
@@ -51,9 +83,11 @@ def register_cohort(
             ends = _run(waiting, workers, scheduler)
             for done, (name, outcome) in enumerate(ends, len(cases) - len(waiting) + 1):
                 outcomes[name] = outcome
-                progress("Cases", done / len(cases))
+                progress(done / len(cases))
         finally:
             _write_summary(outcomes, output)
+        with staged(output) as scratch:
+            record.write(scratch, output, summary.findings(outcomes), summary.counts(outcomes))
     return _noting_leftovers(outcomes, output)
 
 
@@ -66,7 +100,7 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
     }
     if "check_points" in cells:
         fields["check_points"] = (fields["check_points"],)
-    names = [str(fields["initial"])] if "initial" in cells else fields["initial"]
+    names = [str(fields["initial"])] if "initial" in cells else fields.get("initial", ())
     fields["initial"] = tuple(map(_absolute, names))
     return Job(**fields, output=output)
 
@@ -85,6 +119,8 @@ def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
     with extra("scale"):
         import locket
 
+    if (output / RECORD).exists() and not read_record(output):
+        raise FileExistsError(f"{output / RECORD} is not gpwarp's; choose another output")
     table = output / "summary.csv"
     if table.exists() and (
         table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())

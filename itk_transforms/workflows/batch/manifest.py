@@ -111,4 +111,4 @@ def _names_from_files(cases: list[Case]) -> list[str]:
 def _is_folder_name(name: str) -> bool:
     is_printable = "".join(name.split()).isprintable()  # with spaces of any kind
     usable = re.fullmatch(r'(?!\.)[^/\\:*?"<>|]{1,100}', name) and is_printable
-    return bool(usable) and name.casefold() != "summary.csv"
+    return bool(usable) and name.casefold() not in ("summary.csv", "run.json")

@@ -8,9 +8,11 @@ from itk_transforms.wording import listed
 from itk_transforms.workflows.batch.case import Outcome
 
 _UNUSUAL = 2  # times the cohort's median error, or uncertainty
+_STATUSES = ("ok", "doubtful", "failed")
 _COLUMNS = (
     *("name", "status", "why", "pairs", "rejected"),
     *("median_error", "worst_error", "unit", "folding", "warnings", "matches", "uncertainty"),
+    *("clicks_met", "largest_move"),
 )
 
 
@@ -38,7 +40,7 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
     if outcome.rejected:
         doubts = [*doubts, f"rejected {listed(outcome.rejected, 5)}"]
     row = asdict(outcome)
-    for length in "median_error", "worst_error", "uncertainty":
+    for length in "median_error", "worst_error", "uncertainty", "largest_move":
         row[length] = row[length] and round(row[length], 3)
     return row | {
         "name": name,
@@ -52,20 +54,40 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
 
 def tally(outcomes: dict[str, Outcome]) -> list[str]:
     """The serious findings, with the cases that have each, and then the count of each status."""
+    lines = [f"{listed(names)}: {text}" for text, names in _serious(outcomes).items()]
+    numbers = counts(outcomes)
+    last = f"Cases: {', '.join(f'{numbers[status]} {status}' for status in _STATUSES)}."
+    if numbers["already_done"]:
+        last += f" Already done: {numbers['already_done']}."
+    return [*lines, last]
+
+
+def counts(outcomes: dict[str, Outcome]) -> dict[str, int]:
+    """How many cases have each status, and how many an earlier run did."""
+    statuses = [row[1] for row in table(outcomes)[1:]]
+    earlier = sum(outcome.earlier for outcome in outcomes.values())
+    return {status: statuses.count(status) for status in _STATUSES} | {"already_done": earlier}
+
+
+def findings(outcomes: dict[str, Outcome]) -> list[dict[str, object]]:
+    """For run.json, which must not name the cases."""
+    return [
+        {"kind": "problem", "serious": True, "text": text, "cases": len(names)}
+        for text, names in _serious(outcomes).items()
+    ]
+
+
+def _serious(outcomes: dict[str, Outcome]) -> dict[str, list[str]]:
     cases = defaultdict(list)
     for name, outcome in outcomes.items():
         for text in outcome.serious:
             cases[text].append(name)
-    statuses = [row[1] for row in table(outcomes)[1:]]
-    counts = ", ".join(f"{statuses.count(s)} {s}" for s in ("ok", "doubtful", "failed"))
-    earlier = sum(outcome.earlier for outcome in outcomes.values())
-    lines = [f"{listed(names)}: {text}" for text, names in cases.items()]
-    return [*lines, f"Cases: {counts}." + (f" Already done: {earlier}." if earlier else "")]
+    return cases
 
 
 def _measure(outcome: Outcome) -> tuple[str, float | None]:
-    """What the case is compared by. With no landmarks at all there is no error to measure."""
-    if outcome.median_error is None and not outcome.pairs:
+    """What the case is compared by. Matches and corrections measure no error."""
+    if outcome.median_error is None and (not outcome.pairs or outcome.clicks_met is not None):
         return "uncertainty", outcome.uncertainty
     return "error", outcome.median_error
 

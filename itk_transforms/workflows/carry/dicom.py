@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from itk_transforms.images.resample import resample
-from itk_transforms.points.grid import frame_digest, is_foreign
-from itk_transforms.workflows.carry.passage import FOREIGN, Passage
+from itk_transforms.images.warp import warp
+from itk_transforms.inputs.sides import check_frame
+from itk_transforms.points.grid import frame_digest
+from itk_transforms.workflows.carry.passage import Passage
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
@@ -20,22 +21,15 @@ def _carry(path: Path, output: Path, passage: Passage) -> None:
     from itk_transforms.workflows.carry import structure_set
 
     header, transform = read_header(path), passage.transform.inverted()
-    to, registered = passage.to, passage.registered
+    to = passage.to
     if (transform.dimension, transform.moving_dimension) != (3, 3):
         raise ValueError("it is 3D, but the transform is 2D")
-    if not passage.frames and (header.Modality != "RTDOSE" or registered.get(to)):
+    if not passage.frames and (header.Modality != "RTDOSE" or to in passage.known.frames):
         raise ValueError(f"give the {to} image, in DICOM, as `reference`: the result refers to it")
     if passage.reference is None:
         raise ValueError(f"give the {to} image as `reference`: the transform names no grid")
-    if passage.check and passage.frames and len(set(registered.values())) > 1:
-        own = frame_of_reference(header)
-        if own and own == frame_of_reference(passage.frames[0].header):
-            raise ValueError(
-                f"it is in the {to} image's frame of reference already: is `to` right?"
-            )
-    expected = registered.get(passage.side) if passage.check else None
-    if expected and is_foreign(frame_digest(frame_of_reference(header)), expected):
-        raise ValueError(f"it {FOREIGN}")
+    if passage.check:
+        check_frame(passage.known, passage.side, frame_digest(frame_of_reference(header)))
 
     if header.Modality == "RTSTRUCT":
         structure_set.carry_structure_set(path, transform, passage.frames, output)
@@ -50,7 +44,7 @@ def _carry(path: Path, output: Path, passage: Passage) -> None:
         source = series.find_series(path)
         method = "linear" if passage.interpolator == "auto" else passage.interpolator
         image = volume.read_volume(source)
-        warped = resample(
+        warped = warp(
             image,
             transform,
             passage.reference,

@@ -7,24 +7,24 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
-
-import SimpleITK as sitk
+from typing import Literal, TypeAlias
 
 from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom import is_dicom
 from itk_transforms.files.errors import naming
-from itk_transforms.files.images import image_suffix, read_with_frames
+from itk_transforms.files.images import ImageLike, image_suffix
 from itk_transforms.files.landmarks import compressed, elastix, mni, tps
 from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import SUFFIXES
-from itk_transforms.files.large.formats import is_large, open_level
-from itk_transforms.files.registrations.read import Registered
+from itk_transforms.files.large.formats import is_large
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.files.unread import refuse_unread
-from itk_transforms.points.grid import Grid, frame_digest, is_foreign
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.overlay import Same
+from itk_transforms.inputs.registered import Registered, Transforms
+from itk_transforms.inputs.sides import placed_and_checked
+from itk_transforms.points.grid import Grid
 from itk_transforms.points.pairs import OTHER
-from itk_transforms.points.transforms.base import TransformLike, as_transform
 from itk_transforms.workflows.carry import (
     dicom,
     geojson,
@@ -37,13 +37,9 @@ from itk_transforms.workflows.carry import (
     surfaces,
     tables,
 )
-from itk_transforms.workflows.carry.passage import FOREIGN, Passage
-
-if TYPE_CHECKING:
-    from itk_transforms.files.dicom.frames import Frame
+from itk_transforms.workflows.carry.passage import Passage
 
 Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # from an input to an output
-Image: TypeAlias = sitk.Image | Grid | str | os.PathLike[str] | None
 
 
 @dataclass(frozen=True)
@@ -91,14 +87,15 @@ _HEAD = 2**16  # bytes that tell a file's kind
 
 def carry(
     path: str | os.PathLike[str],
-    transform: TransformLike,
+    transform: Transforms,
     output: str | os.PathLike[str],
     *,
     to: Literal["fixed", "moving"] = "fixed",
-    source: Image = None,
-    reference: Image = None,
+    source: ImageLike | Grid | None = None,
+    reference: ImageLike | Grid | None = None,
     space: str | None = None,
     columns: Sequence[str] = (),
+    same: Same | None = None,
     check: bool = True,
 ) -> None:
     """Write a table, markups, outlines, a mesh, streamlines or an RT object, with new geometry.
@@ -106,13 +103,14 @@ def carry(
     Args:
         transform: From fixed to moving space, as `resample` takes it.
         to: The side that the file is carried to. By default it goes as the moving image does.
-        source: The image that the file belongs to, or its path. By default, the registered one.
+        source: The image that the file belongs to. By default, the registered one.
         reference: The image that the result belongs to. Pixels come back as its pixels.
         space: What the coordinates are, as for `read_landmarks`. They come back in the same.
         columns: A table's columns of x, y and perhaps z, if their names are not known.
-        check: Whether to refuse points that lie outside their image.
+        same: As for `resample`.
+        check: Refuse points that lie outside their image, and images of the wrong side.
 
-    >>> import tempfile
+    >>> import tempfile, SimpleITK as sitk
     >>> folder = Path(tempfile.mkdtemp())
     >>> _ = (folder / "a.csv").write_text("id,r,a,s\\n007,1,2,3\\n")
     >>> shift = sitk.TranslationTransform(3, [10, 0, 0])
@@ -120,51 +118,17 @@ def carry(
     >>> (folder / "b.csv").read_text().split()
     ['id,r,a,s', '007,-9.000000,2.000000,3.000000']
     """
-    if to not in ("fixed", "moving"):
-        raise ValueError(f'to must be "fixed" or "moving", not {to!r}')
-    path, output, transform = Path(path), Path(output), as_transform(transform)
+    if to not in OTHER:
+        raise ValueError(f'`to` must be "fixed" or "moving", not {to!r}')
+    path, output, known = Path(path), Path(output), Registered.of(transform)
     if (kind := kind_of(path)) is None:
-        raise ValueError(f"{path} is an image, which resample or warp_large carries")
-    given = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
-    refuse_to_replace([output], [(file, None) for file in given])
-    side = OTHER[to]
-    registered = getattr(transform, "images", {})
-    known = {name: canvas.grid for name, canvas in registered.items()}
-    start, own_frames = _opened(known.get(side) if source is None else source)
-    end, frames = _opened(known.get(to) if reference is None else reference)
-    directed = transform.inverted() if to == "fixed" else transform
-    grid = None if end is None else Grid.of(end)
-    digests = {name: canvas.frame for name, canvas in registered.items()}
-    digests |= transform.frames if isinstance(transform, Registered) else {}
-    if check:
-        _check_side(own_frames, side, digests.get(side), digests.get(to))
-        _check_side(frames, to, digests.get(to), digests.get(side))
-    spaces = getattr(transform, "spaces", {})
-    passage = Passage(
-        directed,
-        side,
-        start,
-        grid,
-        frames,
-        space,
-        columns,
-        check,
-        registered=digests,
-        spaces=spaces,
-    )
-    send(path, kind, output, passage)
-
-
-def _check_side(frames: list[Frame] | None, side: str, own: str | None, other: str | None) -> None:
-    """Refuse a DICOM image that is not in its side's frame of reference."""
-    digest = frame_digest(frames[0].header.get("FrameOfReferenceUID")) if frames else ""
-    if digest and digest == other != own:
-        raise ValueError(
-            f"the image given for the {side} side is in the other image's frame of reference: "
-            "is `to` right?"
-        )
-    if is_foreign(digest, own):
-        raise ValueError(f"the image given for the {side} side {FOREIGN}")
+        raise ValueError(f"{path} is an image, which apply, resample or warp_large carries")
+    files = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
+    refuse_to_replace([output], [(file, None) for file in files])
+    given = {OTHER[to]: source, to: reference}
+    images = {side: Image.open(image) for side, image in given.items() if image is not None}
+    placed = placed_and_checked(known, images, to, same, check, "to")
+    send(path, kind, output, Passage(known, to, placed, space, columns, check))
 
 
 def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
@@ -235,9 +199,3 @@ def _dicom_kind(path: Path) -> Kind | None:
     if "FiducialSetSequence" in header:
         return _LANDMARKS
     return _BY_MODALITY.get(header.get("Modality"))
-
-
-def _opened(image: Image) -> tuple[sitk.Image | Grid | None, list[Frame] | None]:
-    if not isinstance(image, str | os.PathLike):
-        return image, None
-    return (open_level(Path(image)).grid, None) if is_large(image) else read_with_frames(image)

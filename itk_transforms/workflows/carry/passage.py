@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.errors import CheckError
 from itk_transforms.files.landmarks.listing import Listing, check_range
 from itk_transforms.files.landmarks.spaces import imageless, to_lps
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.proportions import voxel_to_voxel
+from itk_transforms.inputs.registered import Registered
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
@@ -30,32 +35,67 @@ _PIXELS = ("index", "index1", "corner", "upward")
 _SAMPLE = 2**12  # points that settle a file's space, and show whether it lies in its image
 _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
 
-FOREIGN = "is not in the frame of reference that was registered: does it belong to another scan?"
-
 
 @dataclass(frozen=True)
 class Passage:
-    """What a carrier needs besides its two files. Messages put an argument's name in backticks."""
+    """What a carrier needs besides its two files."""
 
-    transform: Transform  # from the physical space of `source` to that of `reference`
-    side: str  # where the file starts: "fixed" or "moving"
-    source: sitk.Image | Grid | None = None
-    reference: Grid | None = None
-    frames: list[Frame] | None = None  # of the reference, if it is DICOM
+    known: Registered
+    to: str  # the side where the file arrives
+    given: Mapping[str, Image]  # the images that the user gave, by side, as `place` gives them
     space: str | None = None
     columns: Sequence[str] = ()
     check: bool = True
     interpolator: str = "auto"  # for what is geometry and image at once
     keep_spacing: bool = False  # for a dose
-    in_pixels: bool = False  # whether a new table should hold the reference's pixels
-    registered: Mapping[str, str] = field(default_factory=dict)  # `Canvas.frame`, by side
-    spaces: Mapping[str, str] = field(default_factory=dict)  # as in `Mapping`
-    levels: Sequence[str] = ()  # the sides of which only a pyramid's coarser level is known
+    source_option: str = "source"  # what the caller calls the image that the file belongs to
 
     @property
-    def to(self) -> str:
-        """The side where the file arrives."""
-        return OTHER[self.side]
+    def side(self) -> str:
+        """The side where the file starts."""
+        return OTHER[self.to]
+
+    @cached_property
+    def transform(self) -> Transform:
+        """From the physical space of `source` to that of `reference`, as their files have them."""
+        transform = self.known.transform.inverted() if self.to == "fixed" else self.known.transform
+        if (start := self.given.get(self.side)) and start.grid is not start.stored:
+            transform = _for_grid(transform, start.grid) @ voxel_to_voxel(start.stored, start.grid)
+        if (end := self.given.get(self.to)) and end.grid is not end.stored:
+            transform = voxel_to_voxel(end.grid, end.stored) @ _for_grid(transform, end.grid)
+        return transform
+
+    @property
+    def source(self) -> sitk.Image | Grid | None:
+        """The image that the file belongs to, or its grid."""
+        image = self._image(self.side)
+        return image and (image.stored if image.data is None else image.data)
+
+    @property
+    def reference(self) -> Grid | None:
+        image = self._image(self.to)
+        return image.stored if image else None
+
+    @property
+    def frames(self) -> list[Frame] | None:
+        """The reference's, if it is DICOM."""
+        image = self._image(self.to)
+        return image.dicom if image else None
+
+    @property
+    def in_pixels(self) -> bool:
+        """Whether a new table should hold the reference's pixels."""
+        image = self._image(self.to)
+        return image is not None and image.unit == "px"
+
+    def _image(self, side: str) -> Image | None:
+        image = self.given.get(side) or self.known.images.get(side)
+        return Image.of(image) if image else None
+
+    def _is_level(self, side: str) -> bool:
+        """Whether only a coarser level is known. The picture's own first pixel lies at 0."""
+        image = None if side in self.given else self.known.images.get(side)
+        return image is not None and image.unit == "px" and bool(image.grid.origin.any())
 
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
         """The route of a file's points, which may be in any of these spaces."""
@@ -67,15 +107,25 @@ class Passage:
         sample = _sample(points)
         space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
         arriving, width = arriving or space, points.shape[1]
-        if self.source is None and imageless(space) not in ("lps", self.spaces.get(self.side)):
+        if self.source is None and imageless(space) not in (
+            "lps",
+            self.known.spaces.get(self.side),
+        ):
             raise ValueError(
-                "it holds pixels or voxels: give their image as `source`; or `space` lps, if the "
+                f"it holds pixels or voxels: give their image as `{self.source_option}`; or "
+                '`space="lps"`, if the '
                 "transform was fitted on such numbers"
             )
-        if self.reference is None and imageless(arriving) not in ("lps", self.spaces.get(self.to)):
+        if self.reference is None and imageless(arriving) not in (
+            "lps",
+            self.known.spaces.get(self.to),
+        ):
             raise ValueError("it holds pixels or voxels: give the other image as `reference`")
-        for side, own, name in (self.side, space, "source"), (self.to, arriving, "reference"):
-            if side in self.levels and own in _PIXELS:
+        for side, own, name in (
+            (self.side, space, self.source_option),
+            (self.to, arriving, "reference"),
+        ):
+            if self._is_level(side) and own in _PIXELS:
                 raise ValueError(
                     f"it holds pixels, and a coarser level of the {side} image was registered: "
                     f"give the image that they are to be counted in as `{name}`"
@@ -107,7 +157,7 @@ class Passage:
         if self.source is None and not self.space and len(listing.spaces) > 1:
             raise ValueError(
                 f"it does not say what its coordinates are: give its `space`, "
-                f"{' or '.join(listing.spaces)}, or its image as `source`"
+                f"{' or '.join(listing.spaces)}, or its image as `{self.source_option}`"
             )
         space = listing.space_in(self.source, self.space)
         if self.source is not None and not self.space and listing.spaces == ("lps", "index"):
@@ -125,10 +175,14 @@ class Passage:
         if inside(flip(points), grid).all():
             cure = "All would be inside with RAS and LPS exchanged: give the right one as `space`"
         elif within.mean() < 0.5:
-            cure = "Check `to`, `space` and `source`"
+            cure = f"Check `to`, `space` and `{self.source_option}`"
         else:
             return warnings.warn(f"Carried a file although {message}.", stacklevel=2)
-        raise ValueError(f"{message}. {cure}.")
+        raise CheckError(f"{message}. {cure}.")
+
+
+def _for_grid(transform: Transform, grid: Grid) -> Transform:
+    return transform.in_3d if transform.moving_dimension < grid.dimension else transform
 
 
 def _warn_beyond_fields(transform: Transform, points: Floats) -> None:

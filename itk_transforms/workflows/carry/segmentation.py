@@ -18,7 +18,7 @@ from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
 from itk_transforms.files.dicom.slices import placed, slice_grids
 from itk_transforms.files.dicom.volume import refuse_unplaced
 from itk_transforms.files.limits import check_size
-from itk_transforms.images.resample import resample
+from itk_transforms.images.warp import warp
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid
 
@@ -89,7 +89,7 @@ def carry_segmentation(
 def _warped(layer: Layer, transform: Transform, grids: list[Grid], interpolator: str) -> np.ndarray:
     if interpolator not in ("auto", "nearest", "label"):  # which would invent segments
         interpolator = "auto"
-    parts = [resample(layer.image, transform, g, interpolator=interpolator, fill=0) for g in grids]
+    parts = [warp(layer.image, transform, g, interpolator=interpolator, fill=0) for g in grids]
     return np.concatenate([sitk.GetArrayViewFromImage(part) for part in parts])
 
 

@@ -1,5 +1,6 @@
 """`gpwarp apply`: carry images and points across with a saved transform."""
 
+import csv
 from typing import Any
 
 import click
@@ -11,7 +12,7 @@ from itk_transforms.cli.options import INPUT, OUTPUT
 
 @click.command(short_help="Carry images, tables, outlines and meshes through a transform.")
 @click.argument("transform", type=options.transform)
-@click.argument("inputs", type=INPUT, nargs=-1, required=True)
+@click.argument("sources", metavar="INPUTS...", type=INPUT, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
 @click.option(
     "--then",
@@ -33,6 +34,7 @@ from itk_transforms.cli.options import INPUT, OUTPUT
 )
 @click.option(
     "--source",
+    "source_image",
     type=INPUT,
     help="The image that the points belong to.  [default: the registered one]",
 )
@@ -48,16 +50,12 @@ from itk_transforms.cli.options import INPUT, OUTPUT
     metavar="FIXED MOVING",
     help="The whole, smaller copies that were registered, if the mapping has no grids.",
 )
-@click.option(
-    "--same",
-    type=options.choice("area", "pixels"),
-    help="What a picture of another size shares with the registered one: the area that it shows, "
-    "or its pixels from the top left corner.",
-)
+@options.same
 @options.no_check("Go on although points lie outside their image, or an input looks misplaced.")
 @click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
 @options.overwrite
-def apply(**arguments: Any) -> None:
+@options.threads
+def apply(transform: str, then: tuple[str, ...], columns: str | None, **arguments: Any) -> None:
     """Carry images, tables, markups, GeoJSON, meshes, tracts and RT objects through a TRANSFORM.
 
     TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
@@ -76,7 +74,11 @@ def apply(**arguments: Any) -> None:
     """
     from itk_transforms.workflows.apply import Application
 
-    with progress_bar() as progress:
-        summary = Application(**arguments).run(progress)
-    for line in summary:
-        say(line)
+    names = next(csv.reader([columns or ""], skipinitialspace=True))
+    job = Application(transform=(transform, *then), columns=names, **arguments)
+    with progress_bar("Carrying") as progress:
+        results = job.write(progress)
+    way = "moving to fixed" if job.to == "fixed" else "fixed to moving"
+    for result in results:
+        how = f", {result.interpolator} interpolation" if result.interpolator else ""
+        say(f"Wrote {result.path} ({way}{how})")

@@ -39,7 +39,7 @@ def batch(
 
     if workers and scheduler:
         raise click.UsageError("give --workers or --scheduler, not both")
-    with progress_bar() as progress:
+    with progress_bar("Cases") as progress:
         outcomes = register_cohort(manifest, output, settings, workers, scheduler, progress)
     for line in tally(outcomes):
         say(line)

@@ -1,0 +1,180 @@
+"""An image with its place: the one form in which the methods and the commands hold an image."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike
+
+from itk_transforms.files.images import ImageLike, holds_no_position, read_image, read_with_frames
+from itk_transforms.files.large.formats import is_large, open_level
+from itk_transforms.inputs.proportions import relocated, voxel_to_voxel
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Canvas, Grid, frame_digest
+from itk_transforms.points.landmarks import Landmarks
+from itk_transforms.points.pairs import SIDES
+from itk_transforms.voxels.arrays import image_of, voxels_of
+from itk_transforms.voxels.description import channel_of, described, inherit
+from itk_transforms.voxels.foreign import from_array
+from itk_transforms.voxels.kinds import declared
+from itk_transforms.voxels.palettes import in_colour
+from itk_transforms.voxels.positions import (
+    FRAME_OF_REFERENCE,
+    frame_uid,
+    is_unplaced,
+    mark_unplaced,
+)
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
+
+Spacing: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
+
+
+@dataclass(frozen=True, eq=False)
+class Image(Canvas):
+    """Voxels, where they lie, and the file that they came from.
+
+    Attributes:
+        grid: Where the work at hand has the voxels. `on` moves them.
+        stored: Where the image's file or owner has them.
+        data: The voxels on `stored`. None for a large image left on disk, or for a bare place.
+        is_placed: Whether it states a position. A picture or an array does not.
+        path, series: Its file, and which of the images in there it is.
+        dicom: The DICOM frames that it was read from.
+        channel: The channel to compare and to show, if not the first three.
+    """
+
+    stored: Grid = None  # type: ignore[assignment]
+    data: sitk.Image | None = None
+    is_placed: bool = True
+    path: Path | None = None
+    series: str | int | None = None
+    dicom: list[Frame] | None = None
+    channel: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.stored is None:
+            object.__setattr__(self, "stored", self.grid)
+
+    @classmethod
+    def of(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
+        """Any image in memory or on disk, or the bare place of one."""
+        if isinstance(given, Image):
+            return given
+        if isinstance(given, Canvas):
+            return cls(given.grid, given.unit, given.frame, is_placed=given.unit != "px")
+        if isinstance(given, Grid):
+            return cls(given, "mm")
+        if isinstance(given, str | os.PathLike):
+            data, dicom = read_with_frames(given, series)
+            return replace(cls.of(data), path=Path(given), series=series, dicom=dicom)
+        data = read_image(given, series)
+        grid, is_placed = Grid.of(data), not is_unplaced(data)
+        unit = "mm" if is_placed or grid.calibration is None else "px"
+        return cls(grid, unit, frame_digest(frame_uid(data)), data=data, is_placed=is_placed)
+
+    @classmethod
+    def open(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
+        """The same, but a slide or an OME-Zarr stays on disk."""
+        if not (isinstance(given, str | os.PathLike) and is_large(path := Path(given))):
+            return cls.of(given, series)
+        unit = "px" if holds_no_position(path) else "mm"
+        grid = open_level(path, series).grid
+        return cls(grid, unit, is_placed=unit != "px", path=path, series=series)
+
+    @property
+    def is_on_disk(self) -> bool:
+        return self.data is None and self.path is not None
+
+    @property
+    def name(self) -> str:
+        """What a message calls it."""
+        return str(self.path or "the image")
+
+    @property
+    def zoom(self) -> float:
+        """How long a length along x of `stored` is on `grid`."""
+        return float(self.grid.spacing[0] / self.stored.spacing[0])
+
+    @property
+    def canvas(self) -> Canvas:
+        """All that a mapping keeps of it: its place as it is stored."""
+        return Canvas(self.stored, self.unit, self.frame)
+
+    @cached_property
+    def voxels(self) -> sitk.Image:
+        """The voxels on `grid`."""
+        if self.data is None:
+            raise ValueError(f"expected an image with voxels, but {self.name} is only a grid")
+        return self.data if self.grid is self.stored else self.grid.place(sitk.Image(self.data))
+
+    def compared(self, voxels: sitk.Image | None = None) -> sitk.Image:
+        """What is matched and shown of this image, or of a warped copy of it."""
+        voxels = self.voxels if voxels is None else voxels
+        if self.channel is not None:
+            return channel_of(voxels, self.channel)
+        has_colours = declared(voxels) == "labels" and described(voxels).palette
+        return in_colour(voxels) if has_colours else voxels
+
+    def on(self, grid: Grid) -> Image:
+        """The same voxels, laid on another grid of their size."""
+        return self if grid is self.grid else replace(self, grid=grid)
+
+    def holding(self, data: sitk.Image) -> Image:
+        """The same image with other voxels, or with its grid changed in them."""
+        grid = Grid.of(data)
+        return replace(self, grid=grid, stored=grid, data=data)
+
+    def raised(self) -> Image:
+        """A 2D image as a volume of one slice."""
+        if self.grid.dimension > 2:
+            return self
+        grid = self.stored.raised(1)
+        if self.data is None:
+            return replace(self, grid=grid, stored=grid)
+        return self.holding(inherit(image_of(voxels_of(self.data), grid), self.data))
+
+    def as_stored(self, result: sitk.Image) -> sitk.Image:
+        """A result that lies over `grid`, given the place that this image has for its owner."""
+        result = relocated(result, self.grid, self.stored)
+        if self.data is not None and (uid := frame_uid(self.data)):
+            result.SetMetaData(FRAME_OF_REFERENCE, uid)
+        return result if self.is_placed else mark_unplaced(result)
+
+    def moved(self, points: ArrayLike | Landmarks) -> ArrayLike | Landmarks:
+        """Points on `stored`, at the same voxels of `grid`."""
+        if self.grid is self.stored:
+            return points
+        if isinstance(points, Landmarks):
+            return replace(points, points=self._moved(points.points))
+        return self._moved(np.asarray(points, float))
+
+    def _moved(self, points: Floats) -> Floats:
+        axes = min(points.shape[-1], self.grid.dimension)
+        moved = points.copy()
+        moved[..., :axes] = voxel_to_voxel(self.stored, self.grid, axes).map(points[..., :axes])
+        return moved
+
+
+def with_spacing(
+    images: Mapping[str, ImageLike | Canvas | Grid | None], spacing: Spacing | None
+) -> dict[str, ImageLike | Canvas | Grid]:
+    """The images that are given, by side. Arrays get `spacing`: one for all, or one by side."""
+    given = {side: image for side, image in images.items() if image is not None}
+    if spacing is None:
+        return given
+    arrays = [side for side, image in given.items() if isinstance(image, np.ndarray)]
+    spacings = spacing if isinstance(spacing, Mapping) else dict.fromkeys(arrays, spacing)
+    if unknown := set(spacings).difference(SIDES):
+        raise ValueError(f'the keys of `spacing` are "fixed" and "moving", not {unknown.pop()!r}')
+    if not arrays or set(spacings).difference(arrays):
+        raise ValueError("`spacing` is for numpy arrays, and any other image has its own")
+    return given | {side: from_array(np.asarray(given[side]), spacings[side]) for side in spacings}

@@ -1,0 +1,54 @@
+"""The findings and figures of an evaluation, as run.json holds them."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.evaluation.summary import cautions, mean_dice, problems
+from itk_transforms.points.corrections import corrections
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.summary import accuracy
+
+
+def listed_findings(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [{"kind": f.kind, "serious": f.serious, "text": f.text} for f in findings]
+
+
+def findings_of(found: Evaluation) -> list[dict[str, Any]]:
+    """A fit's own findings, and those of judging it, with the serious ones first."""
+    own = listed_findings(found.mapping.findings if found.mapping else ())
+    said = {finding["text"] for finding in own}
+    judged = [
+        {"kind": "problem", "serious": True, "text": t} for t in problems(found) if t not in said
+    ]
+    judged += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
+    return sorted(own + judged, key=lambda finding: not finding["serious"])
+
+
+def figures_of(found: Evaluation) -> dict[str, Any]:
+    """Lengths are in `unit`. A figure that nothing measures is None."""
+    (unit, scale), mapping, jacobian = found.unit(), found.mapping, found.jacobian
+    errors = found.landmarks.after if found.landmarks else None
+    left_out, radii = mapping and accuracy(mapping), found.uncertainties
+    figures = {
+        "unit": unit,
+        "landmark_error_median": errors and errors.median / scale,
+        "landmark_error_largest": errors and errors.largest / scale,
+        "leave_one_out_median": left_out and left_out.median / scale,
+        "leave_one_out_largest": left_out and left_out.largest / scale,
+        "uncertainty_median": None if radii is None else float(np.median(radii)) / scale,
+        "dice_mean": mean_dice(found)[1] if found.overlaps else None,
+        "jacobian_lowest": jacobian.lowest,
+        "jacobian_highest": jacobian.highest,
+        "folded_fraction": jacobian.folded_fraction,
+    }
+    if mapping:
+        own, used = ~mapping.automatic, mapping.inliers
+        counts = {"pairs": own, "rejected": own & ~used, "matches": ~own & used}
+        figures |= {name: int(rows.sum()) for name, rows in counts.items()}
+        clicks = corrections(mapping)
+        figures["clicks_met"] = sum(click.met for click in clicks) if clicks else None
+        figures["largest_move"] = max((click.moved / scale for click in clicks), default=None)
+    return figures
