@@ -301,6 +301,7 @@ MESHES = [("vtk", "PolyData"), ("ply", "PLY"), ("stl", "STL")]
         ("vtu", "XMLUnstructuredGrid", False),
     ],
 )
+@pytest.mark.usefixtures("vtk_in_this_process")
 def test_meshes_as_vtk_reads_them(ending, name, binary):
     vtk = pytest.importorskip("vtk")
     from vtk.util.numpy_support import numpy_to_vtk, vtk_to_numpy

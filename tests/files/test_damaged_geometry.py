@@ -26,7 +26,7 @@ SHIFT = sitk.TranslationTransform(3, [10, 0, 0])
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, vtk_in_this_process):
     monkeypatch.chdir(tmp_path)
 
 

@@ -27,7 +27,7 @@ FORMATS = {
 
 
 @pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch, vtk_in_this_process):
     monkeypatch.chdir(tmp_path)
 
 

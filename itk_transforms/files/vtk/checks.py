@@ -1,4 +1,4 @@
-"""What a VTK file declares, against what it holds. VTK trusts the counts, and crashes on them."""
+"""What a VTK file declares, against what it holds. VTK trusts the counts, and allocates them."""
 
 import base64
 import math
@@ -6,6 +6,9 @@ import re
 from typing import Any
 
 import numpy as np
+from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
+from vtkmodules.vtkCommonCore import vtkVersion
+from vtkmodules.vtkCommonDataModel import vtkGenericCell
 
 _CELL_LISTS = (b"VERTICES", b"LINES", b"POLYGONS", b"TRIANGLE_STRIPS", b"CELLS")
 # A line with counts, such as "POINTS 8 float", "POINT_DATA 8" or a field's "name 3 8 double".
@@ -112,8 +115,6 @@ def _check_blocks(content: bytes, at: int, size: np.dtype, is_raw: bool) -> None
 
 def check_mesh(mesh: Any) -> None:
     """After reading, and before anything follows a cell to its corners."""
-    from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
-
     if mesh.IsA("vtkPolyData"):
         lists = [mesh.GetVerts(), mesh.GetLines(), mesh.GetPolys(), mesh.GetStrips()]
     else:
@@ -128,16 +129,17 @@ def check_mesh(mesh: Any) -> None:
         counts, types = np.diff(as_array(mesh.GetCells().GetOffsetsArray())), cell_types(mesh)
         if len(types) != len(counts):
             raise ValueError(f"it has {len(counts)} cells, but types for {len(types)}")
-        for kind, count in _CORNERS.items():
-            if (counts[types == kind] != count).any():
+        for kind in np.flatnonzero(np.bincount(types)).tolist():
+            cell = vtkGenericCell()
+            cell.SetCellType(kind)
+            if cell.GetCellType() != kind:
+                raise ValueError(f"it has cells of the type {kind}, which VTK does not know")
+            if (count := _CORNERS.get(kind)) and (counts[types == kind] != count).any():
                 raise ValueError(f"a cell of VTK's type {kind} does not have {count} corners")
 
 
 def cell_types(mesh: Any) -> np.ndarray:
     """VTK's number for the type of each cell of an unstructured grid."""
-    from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
-    from vtkmodules.vtkCommonCore import vtkVersion
-
     is_renamed = (vtkVersion.GetVTKMajorVersion(), vtkVersion.GetVTKMinorVersion()) >= (9, 6)
     types = mesh.GetCellTypes() if is_renamed else mesh.GetCellTypesArray()
     return np.empty(0, np.uint8) if types is None else np.asarray(as_array(types))

@@ -1,0 +1,21 @@
+"""The part of a mesh that a transform changes."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+
+class Geometry(NamedTuple):
+    points: np.ndarray
+    normals: list[tuple[np.ndarray, np.ndarray]]  # each array, and the places that it is for
+    note: str | bytes  # the text in which the file may state its space
+
+
+class Moved(NamedTuple):
+    points: np.ndarray
+    normals: list[np.ndarray]
+    is_mirrored: bool
+
+
+Move: TypeAlias = Callable[[Geometry], Moved]

@@ -1,0 +1,68 @@
+"""VTK in a child process, since a damaged file can crash it in more ways than can be checked for.
+
+The child sends the mesh's geometry, receives the moved one, and sends its warnings once it has
+written the result. It may send an exception in place of either message.
+"""
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from typing import IO, Any
+
+from itk_transforms.files.extras import extra
+from itk_transforms.files.vtk.geometry import Geometry, Move, Moved
+
+
+def rewrite(path: Path, output: Path, move: Move) -> list[str]:
+    """Do as `meshes.rewrite` does, but raise a ValueError if VTK crashes."""
+    command = [sys.executable, "-P", "-m", __name__, str(path), str(output)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with (
+        suppress(EOFError, BrokenPipeError, pickle.UnpicklingError),  # The child has died.
+        Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment) as child,
+    ):
+        assert child.stdin and child.stdout
+        try:
+            _send(move(_receive(child.stdout)), child.stdin)
+            remarks: list[str] = _receive(child.stdout)
+            if child.wait() == 0:
+                return remarks
+        finally:
+            child.kill()
+            child.wait()
+    raise ValueError("VTK crashed on it: it is damaged, or too large for the memory")
+
+
+def _serve(path: Path, output: Path) -> None:
+    with os.fdopen(os.dup(1), "wb") as parent:
+        os.dup2(2, 1)  # What VTK prints must not mix with the messages.
+
+        def move(geometry: Geometry) -> Moved:
+            _send(geometry, parent)
+            moved: Moved = _receive(sys.stdin.buffer)
+            return moved
+
+        try:
+            with extra("carry"):
+                from itk_transforms.files.vtk import meshes
+            _send(meshes.rewrite(path, output, move), parent)
+        except Exception as error:
+            _send(error, parent)
+
+
+def _send(message: object, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> Any:
+    if isinstance(message := pickle.load(pipe), Exception):
+        raise message
+    return message
+
+
+if __name__ == "__main__":
+    _serve(*map(Path, sys.argv[1:]))
