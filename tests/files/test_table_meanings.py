@@ -2,7 +2,10 @@
 
 import gzip
 import json
+import re
+from contextlib import nullcontext
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -10,7 +13,7 @@ import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
-from itk_transforms import carry, read_landmarks
+from itk_transforms import carry, read_landmarks, read_pairs
 from itk_transforms.points.grid import Grid
 from itk_transforms.workflows.carry import long_tables
 
@@ -167,3 +170,61 @@ def test_qupaths_children_move_with_their_parent():
     Path("a.geojson").write_text(json.dumps([feature(20, 30, 2)]))
     result = ten_pixels_right_and_four_down("a.geojson", "b.geojson")
     assert json.loads(result.read_text()) == [feature(30, 34, 2)]
+
+
+@pytest.mark.parametrize(
+    "closing", ["Total,20,40,60\n", "Mean,2,4,6\nMax,3,6,9\n", "\nMean,2,4,6\n\n", "Max,3,6,8\n"]
+)
+def test_a_long_table_closes_as_a_short_one_does(monkeypatch, closing):
+    Path("a.csv").write_text("name,l,p,s\nc,NA,NA,NA\n" + "a,1,2,3\nb,3,6,9\n" * 20 + closing)
+    monkeypatch.setattr(long_tables, "_LONG", 0)
+    monkeypatch.setattr(long_tables, "_HEAD", 20)
+    is_point = closing == "Max,3,6,8\n"
+    with nullcontext() if is_point else pytest.warns(UserWarning, match="and not a point: line 4"):
+        carry("a.csv", SHIFT, "b.csv", to="moving")
+    end = "Max,13.0,6.0,8.0\n" if is_point else closing.replace("\n\n", "\n")
+    result = Path("b.csv").read_text().replace(",,,\n", "\n")
+    assert result == "name,l,p,s\nc\n" + "a,11.0,2.0,3.0\nb,13.0,6.0,9.0\n" * 20 + end
+
+
+def save_formulas(header, saved):
+    """A workbook whose second point is formulas, each of them in the XML `saved`."""
+    book = openpyxl.Workbook()
+    for row in *header, [1, 2, 3], ["=1+1"] * 3, [7, 8, 9]:
+        book.active.append(row)
+    book.save("first.xlsx")
+    with ZipFile("first.xlsx") as first, ZipFile("a.xlsx", "w") as changed:
+        for name in first.namelist():
+            changed.writestr(name, re.sub(rb"><f>1\+1</f><v[ />v<]*/v?>", saved, first.read(name)))
+
+
+@pytest.mark.parametrize("header", [[], [["l", "p", "s"]]])
+@pytest.mark.parametrize("value", [b"", b"<v/>", b"<v></v>", b"<v>0</v>"])
+def test_formulas_that_were_never_calculated_are_refused(header, value):
+    save_formulas(header, b"><f>1+1</f>" + value)
+    with pytest.raises(ValueError, match=f"line {2 + len(header)}: .* never calculated"):
+        read_landmarks("a.xlsx", space="lps")
+
+
+@pytest.mark.parametrize(
+    ("saved", "x"), [(b"><f>1+1</f><v>2</v>", 2), (b' t="str"><f>""</f><v></v>', np.nan)]
+)
+def test_formulas_give_their_saved_values(saved, x):
+    save_formulas([["l", "p", "s"]], saved)
+    found = read_landmarks("a.xlsx").points[:, 0]
+    assert found[~np.isnan(found)].tolist() == ([1, 7] if np.isnan(x) else [1, x, 7])
+
+
+@pytest.mark.parametrize("first", [[0, 1, 2], [1, 2, 3], [1, 15, 40], [1, 2]])
+def test_only_a_count_of_the_rows_makes_a_fourth_column_a_label(first):
+    Path("a.txt").write_text("".join(f"{n} 4 5 6\n" for n in first))
+    if first in ([0, 1, 2], [1, 2, 3]):
+        assert read_landmarks("a.txt", space="lps").points.tolist() == [[4, 5, 6]] * 3
+    else:
+        with pytest.raises(ValueError, match="4 columns of numbers"):
+            read_landmarks("a.txt", space="lps")
+
+
+def test_a_row_of_dashes_below_the_header_is_no_pair():
+    Path("a.csv").write_text("fixed_x,fixed_y,moving_x,moving_y\n-,-,-,-\n1,2,3,4\n")
+    assert [s.points.tolist() for s in read_pairs("a.csv", space="lps")] == [[[1, 2]], [[3, 4]]]

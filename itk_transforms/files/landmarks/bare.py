@@ -11,6 +11,7 @@ from itk_transforms.files.landmarks.table import (
     is_number,
     warn_of_unread,
 )
+from itk_transforms.files.landmarks.workbook import UNCALCULATED
 from itk_transforms.wording import listed
 
 EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
@@ -25,13 +26,11 @@ def read(every_row: list[Row]) -> list[Listing]:
     width = max(len(row.cells) for row in body)
     if titles and len(titles[-1].cells) == width:
         raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {EXPECTED}")
-    numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if is_number(cell))
+    numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if _is_value(cell))
     columns = [i for i in sorted(numbers) if 2 * numbers[i] >= max(numbers.values())]
     label = next((i for i in range(width) if i not in columns), None)
-    if len(columns) == 4 and all(row.cells[0].isdigit() for row in body):
-        counter = [int(row.cells[0]) for row in body]
-        if counter[0] <= 1 and counter == sorted(set(counter)):
-            label = columns.pop(0)
+    if len(columns) == 4 and _are_numbered(body):
+        label = columns.pop(0)
     if len(columns) not in (2, 3):
         raise ValueError(f"it has {len(columns)} columns of numbers; {EXPECTED}")
     for row in body:
@@ -53,6 +52,17 @@ def read(every_row: list[Row]) -> list[Listing]:
     return [Listing(values, labels, ("lps", "ras", *indices), rows=body, columns=columns)]
 
 
+def _are_numbered(body: list[Row]) -> bool:
+    """Whether the first column counts the rows, from 0 or 1. Two numbers in a row prove nothing."""
+    numbers = [int(row.cells[0]) for row in body if row.cells[0].isdecimal()]
+    counters = [list(range(first, first + len(body))) for first in (0, 1)]
+    return len(body) > 2 and numbers in counters
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or cell == UNCALCULATED
+
+
 def _is_point(row: Row) -> bool:
     """Whether a row is a point, placed or not, rather than a title."""
-    return sum(is_number(cell) or (is_blank(cell) and cell != "") for cell in row.cells) > 1
+    return sum(_is_value(cell) or (is_blank(cell) and cell != "") for cell in row.cells) > 1

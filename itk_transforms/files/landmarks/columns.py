@@ -27,6 +27,10 @@ def read(table: list[Row], wanted: Sequence[str] = ()) -> list[Listing]:
         header = Header.of(row._replace(cells=row.cells[commented:]))
         if sides := header.sides(wanted):
             body = [r for r in table[start + 1 :] if r.cells != row.cells]
+            # Alone and without labels, dashes may be a point that keeps the others in their order.
+            may_be_point = len(sides) == 1 and header.column(*_LABELS) is None
+            if body and set(body[0].cells) <= {"", "-"} and not may_be_point:
+                del body[0]  # a row of units that has none
             listings = [_listing(header, axes, body, bool(wanted)) for axes in sides]
             warn_of_unread([*table[:start], *body], listings[0].rows, sides[0].columns)
             if not wanted and (others := header.other_coordinates(sides)):
@@ -44,8 +48,6 @@ def _listing(header: Header, axes: Axes, body: list[Row], is_named: bool) -> Lis
     unit = _unit([header.cells[column] for column in columns])
     if body and UNIT.match(folded(body[0].cell(columns[0]))):  # a row of units
         unit, body = _unit([folded(body[0].cell(column)) for column in columns]), body[1:]
-    elif body and label is not None and set(body[0].cells) <= {"", "-"}:  # and one that has none
-        del body[0]
     body = without_summary(body, columns)
     offsets = [0] * len(columns)
     values = coordinates(body, columns)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.files.landmarks.table import Row, coordinates, is_blank
+from itk_transforms.files.landmarks.workbook import UNCALCULATED
 from itk_transforms.points.arrays import Floats
 
 _STATISTICS: dict[str, Callable[[Floats], Any]] = {
@@ -20,15 +21,25 @@ _STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "max": np.max,
 }
 _ROUNDING = 1e-3  # of the rows above, which ImageJ prints with three decimals
+CLOSING_ROWS = len(_STATISTICS) + 1  # that show where a summary starts
 
 
-def without_summary(body: list[Row], columns: Sequence[int]) -> list[Row]:
-    """The rows of points. A closing row called Max is one, unless it holds the others' maximum."""
+def names_a_statistic(line: str) -> bool:
+    return not _STATISTICS.keys().isdisjoint(re.findall(r"\w+", line.lower()))
+
+
+def without_summary(
+    body: list[Row], columns: Sequence[int], earlier: Floats | None = None
+) -> list[Row]:
+    """The rows of points. A closing row called Max is one, unless it holds the others' maximum.
+
+    `earlier` has the points above `body`, if that is only the end of a table.
+    """
     first = len(body)
     while first > max(1, len(body) - len(_STATISTICS)) and _statistic(body[first - 1]):
         first -= 1
     for end in range(first, len(body)):
-        if all(_sums_up(row, body[:end], columns) for row in body[end:]):
+        if all(_sums_up(row, body[:end], columns, earlier) for row in body[end:]):
             return body[:end]
     return body
 
@@ -37,15 +48,18 @@ def _statistic(row: Row) -> str | None:
     return next((cell.lower() for cell in row.cells[:2] if cell.lower() in _STATISTICS), None)
 
 
-def _sums_up(row: Row, above: list[Row], columns: Sequence[int]) -> bool:
+def _sums_up(row: Row, above: list[Row], columns: Sequence[int], earlier: Floats | None) -> bool:
     name = _statistic(row)
     if name is None or name == "total":  # No point is called Total.
         return name == "total"
-    filled = [n for n in columns if not is_blank(row.cell(n)) and row.cell(n).lower() != name]
+    no_values = name, UNCALCULATED.lower()
+    filled = [n for n in columns if not (is_blank(row.cell(n)) or row.cell(n).lower() in no_values)]
     if not filled:
         return True
     table = np.array(coordinates([*above, row], filled))
-    *points, stated = table[np.isfinite(table).all(axis=1)]
+    if earlier is not None:
+        table = np.vstack([earlier[:, [columns.index(n) for n in filled]], table])
+    points, stated = table[:-1][np.isfinite(table[:-1]).all(axis=1)], table[-1]
     if len(points) < 2:
         return False
     with np.errstate(over="ignore", invalid="ignore"):

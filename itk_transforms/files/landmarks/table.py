@@ -1,19 +1,18 @@
 """The one place where a file becomes rows, and cells become numbers, however a table was saved."""
 
 import csv
-import io
 import math
 import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
+from itk_transforms.files.landmarks.workbook import UNCALCULATED, sheet_values
 from itk_transforms.wording import listed
 
-_MOST_UNPACKED = 2**30  # bytes of XML in a workbook
 _MOST_ROWS = 2**20  # of a sheet in Excel
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 _SAMPLE = 200  # lines that settle the delimiter
@@ -49,7 +48,8 @@ class Row(NamedTuple):
 
     def label(self, column: int | None) -> str:
         """A cell's text, without the apostrophe that `as_text` adds."""
-        text = self.cell(column)
+        if (text := self.cell(column)) == UNCALCULATED:
+            return ""
         return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
     def flag(self, column: int | None) -> bool:
@@ -74,19 +74,9 @@ def is_workbook(content: bytes) -> bool:
 
 
 def sheets(content: bytes) -> list[list[Row]]:
-    """The rows of each sheet of an Excel workbook that has any. A formula gives its value."""
-    from openpyxl import load_workbook  # slow to import
-
-    tables = []
+    """The rows of each sheet that has any. A formula gives its value, or `UNCALCULATED`."""
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            unpacked = sum(part.file_size for part in archive.infolist())
-        if unpacked > _MOST_UNPACKED:
-            raise ValueError("it unpacks to more than 1 GiB; save it as .csv")
-        with closing(load_workbook(io.BytesIO(content), read_only=True, data_only=True)) as book:
-            for sheet in book.worksheets:
-                sheet.reset_dimensions()  # The size that a sheet declares is often wrong.
-                tables.append(list(_sheet_rows(sheet.title, sheet.values)))
+        tables = [list(_sheet_rows(title, lines)) for title, lines in sheet_values(content)]
     except (*_DAMAGED_ZIP, LookupError, SyntaxError, TypeError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise ValueError(
@@ -192,6 +182,11 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
         if all(map(is_blank, cells)):
             points.append([math.nan] * len(cells))
             continue
+        if UNCALCULATED in cells:
+            raise ValueError(
+                f"line {row.line}: a coordinate is a formula that was never calculated; open the "
+                "workbook in a spreadsheet program, recalculate it and save it"
+            )
         for cell in cells:
             if not is_number(cell):
                 raise ValueError(f"line {row.line}: expected a coordinate, but found {cell!r}")

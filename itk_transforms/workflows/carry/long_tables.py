@@ -1,22 +1,30 @@
 """Tables of millions of rows, streamed by Polars."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from itk_transforms.files.extras import extra
-from itk_transforms.files.landmarks import columns, table
+from itk_transforms.files.landmarks import columns, summaries, table
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
+from itk_transforms.points.arrays import Floats
 from itk_transforms.workflows.carry.numbers import decimals_for, mark_in
 from itk_transforms.workflows.carry.passage import Passage
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _LONG = 2**22  # bytes, from which a table is streamed
 _HEAD = 2**14  # bytes of a long table, which show how it is laid out
 _ROWS = 20  # that are added to those, in case the rows are very wide
+_TAIL = 2**20  # bytes that hold its last line
 
 
 def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
@@ -54,12 +62,15 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
         types = dict.fromkeys(names, pl.Float64)
         numbers = scan(schema_overrides=types, ignore_errors=True, decimal_comma=mark == ",")
         points = numbers.select(names).collect().to_numpy(writable=True)
-        if len(gaps := np.flatnonzero(np.isnan(points).any(axis=1))):
-            cells = pl.col(names).str.strip_chars()  # Blank, or spelled as only our own reader can.
-            found = body.select(cells.fill_null("").gather(gaps)).collect().iter_rows()
-            lines = (gaps + len(above) + 1).tolist()
-            rows = [table.Row(n, list(row)) for n, row in zip(lines, found, strict=True)]
-            points[gaps] = table.coordinates(rows, range(len(names)))
+        start = len(above) + 1
+        closing = _closing_rows(path, body, first.delimiter, start)
+        end = closing[0].line - start if closing else len(points)
+        _fill_gaps(points[:end], body.select(names), start)
+        summary = closing[len(summaries.without_summary(closing, head.columns, points[:end])) :]
+        if summary:
+            table.warn_of_unread(summary, [], head.columns)
+            points = points[: summary[0].line - start]
+        _fill_gaps(points[end:], body.select(names).slice(end), start + end)
         points -= head.offsets
         route = passage.route_of(head, points)
         arrived = route.as_far_as_possible(points) + head.offsets
@@ -67,19 +78,53 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
         new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]
         joined = pl.concat([body, moved.lazy()], how="horizontal")
         result = joined.with_columns(new).drop(moved.columns)
-        if np.isnan(points[-1, 0]):  # Empty lines at the end would become rows of delimiters.
+        parts = [result]
+        if summary:
+            rest = body.slice(len(points), summary[-1].line - summary[0].line + 1)
+            parts = [result.head(len(points)), rest]
+        elif np.isnan(points[-1, 0]):  # Empty lines at the end would become rows of delimiters.
             filled = body.select(pl.any_horizontal(pl.all().is_not_null()).arg_true().max())
-            result = result.head(filled.collect().item() + 1)
+            parts = [result.head(filled.collect().item() + 1)]
         with output.open("wb") as file:
             file.writelines(above)
             file.flush()
-            result.sink_csv(
-                file,
-                include_header=False,
-                separator=first.delimiter,
-                line_terminator="\r\n" if above[-1].endswith(b"\r\n") else "\n",
-                decimal_comma=mark == ",",
-            )
+            for part in parts:
+                part.sink_csv(
+                    file,
+                    include_header=False,
+                    separator=first.delimiter,
+                    line_terminator="\r\n" if above[-1].endswith(b"\r\n") else "\n",
+                    decimal_comma=mark == ",",
+                )
     except pl.exceptions.PolarsError as error:
         cause = str(error).splitlines()[0]
         raise ValueError(f"a long table must be UTF-8, with rows of one length: {cause}") from None
+
+
+def _closing_rows(path: Path, body: pl.LazyFrame, delimiter: str, start: int) -> list[table.Row]:
+    """The last rows that are not empty, if the table may end in statistics.
+
+    Finding them takes another pass over the file. `start` is the line of the first row.
+    """
+    import polars as pl
+
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _TAIL, 0))
+        tail = file.read().decode(errors="replace").rstrip(f" \r\n{delimiter}")
+    if not summaries.names_a_statistic(tail.rpartition("\n")[2]):
+        return []
+    numbered = body.select(pl.all().str.strip_chars().fill_null("")).with_row_index("line", start)
+    filled = numbered.filter(pl.any_horizontal(pl.exclude("line") != ""))
+    last = filled.tail(summaries.CLOSING_ROWS).collect(engine="streaming")
+    return [table.Row(line, cells, delimiter) for line, *cells in last.iter_rows()]
+
+
+def _fill_gaps(points: Floats, cells: pl.LazyFrame, start: int) -> None:
+    """Read the points that Polars did not: blank, or spelled as only our own reader can."""
+    import polars as pl
+
+    if len(gaps := np.flatnonzero(np.isnan(points).any(axis=1))):
+        found = cells.select(pl.all().str.strip_chars().fill_null("").gather(gaps)).collect()
+        lines = (gaps + start).tolist()
+        rows = [table.Row(n, list(row)) for n, row in zip(lines, found.iter_rows(), strict=True)]
+        points[gaps] = table.coordinates(rows, range(points.shape[1]))
