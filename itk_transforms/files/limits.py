@@ -1,7 +1,8 @@
 """What a header declares, checked against memory and against what its file holds."""
 
 import math
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from itk_transforms.points.arrays import Floats
 
 MAX_BYTES = 8 * 2**30
-_DEFLATE_RATIO = 1032  # The most bytes that one byte of a zlib or gzip stream can stand for.
+DEFLATE_RATIO = 1032  # The most bytes that one byte of a zlib or gzip stream can stand for.
+_PIECE = 2**14  # bytes that are inflated at a time
 _SPACINGS = 1e-15, 1e15  # Wider than from an atom in metres to a body in ångströms.
 
 
@@ -27,8 +29,19 @@ def check_size(name: object, size: Sequence[int], bytes_per_voxel: int) -> None:
 def check_length(path: Path, start: int, needed: int, is_compressed: bool = False) -> None:
     """Refuse a file that cannot hold so many bytes after `start`, before they are allocated."""
     held = max(path.stat().st_size - start, 0)
-    if needed > held * (_DEFLATE_RATIO if is_compressed else 1):
+    if needed > held * (DEFLATE_RATIO if is_compressed else 1):
         raise EOFError(f"{path.name} has {held} bytes for voxels that take {needed}")
+
+
+def inflates_to(parts: Iterable[bytes], size: int, is_raw: bool = False) -> bool:
+    """Whether a zlib stream, or a raw one, holds at least so many bytes. They are not kept."""
+    stream = zlib.decompressobj(-zlib.MAX_WBITS if is_raw else zlib.MAX_WBITS)
+    for part in parts:
+        for start in range(0, len(part), _PIECE):
+            size -= len(stream.decompress(part[start : start + _PIECE]))
+            if size <= 0 or stream.eof:
+                return size <= 0
+    return False
 
 
 def check_no_more(path: Path, start: int, needed: int, plane: int) -> None:
@@ -51,6 +64,11 @@ def check_last_number(path: Path) -> None:
             raise EOFError(f"{path.name} may end within a number. If it is whole, add a line break")
 
 
+def has_subnormals(values: Floats) -> bool:
+    """Numbers like 1e-320, which only damage leaves. In a direction, they make ITK print errors."""
+    return bool(((values != 0) & (abs(values) < np.finfo(float).tiny)).any())
+
+
 def check_geometry(name: object, origin: Floats, spacing: Floats, direction: Floats) -> None:
     """Refuse a position or a voxel size that places no voxels."""
     low, high = _SPACINGS
@@ -58,6 +76,7 @@ def check_geometry(name: object, origin: Floats, spacing: Floats, direction: Flo
         ((low < spacing) & (spacing < high)).all()
         and (abs(origin) < high).all()
         and (abs(direction) < high).all()
+        and not has_subnormals(direction)
         and abs(np.linalg.det(direction)) > low
     ):
         raise ValueError(

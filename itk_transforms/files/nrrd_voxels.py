@@ -11,7 +11,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files import itk_io
-from itk_transforms.files.limits import check_last_number, check_length, check_no_more
+from itk_transforms.files.limits import (
+    check_last_number,
+    check_length,
+    check_no_more,
+    has_subnormals,
+)
 
 DATA_FILE = re.compile(r"(?mi)^(data ?file: *)(.*?)\r?$")
 _FREE_TEXT = re.compile(r"#|content: |(?![a-z ]+: ).*:=", re.IGNORECASE)  # Of any length.
@@ -24,6 +29,9 @@ def read_checked(path: Path) -> sitk.Image:
     with path.open("rb") as file:
         header, start = header_of(file), file.tell()
     _refuse_overflows(header)
+    directions = re.findall(r"\d[\d.]*e-\d+", field(header, "space ?directions"))
+    if has_subnormals(np.array(directions, float)):
+        raise ValueError("its space directions have a number that is too small to compute with")
     reader = itk_io.header(path, "Nrrd")
     size, voxel_bytes = reader.GetSize(), itk_io.voxel_bytes(reader)
     data, encoding, needed = path, field(header, "encoding"), math.prod(size) * voxel_bytes

@@ -1,14 +1,12 @@
 """PNG and JPEG, through Pillow. The spacing is the one that ITK and Slicer give them."""
 
-import os
-import struct
 from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
 from PIL import ExifTags, Image, ImageFile, ImageOps, JpegImagePlugin, PngImagePlugin
 
-from itk_transforms.files import itk_io
+from itk_transforms.files import itk_io, png
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.limits import check_geometry, check_length, check_size
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
@@ -30,7 +28,6 @@ _STRIP = 2**16  # bytes
 _JPEG_QUALITY = 95
 _JFIF_UNIT = 13  # The byte that is 1 for inches and 2 for centimetres.
 _JFIF_LENGTHS = {1: MILLIMETRES["inch"], 2: MILLIMETRES["cm"]}
-_PNG_SIGNATURE = 8  # bytes
 
 
 def read(path: Path, kind: str) -> sitk.Image:
@@ -49,24 +46,11 @@ def read(path: Path, kind: str) -> sitk.Image:
 def itk_spacing(path: Path, kind: str) -> Floats:
     """From JPEG's density or PNG's sCAL, and otherwise 1. ITK's readers would print warnings."""
     if kind == "PNG":
-        return _png_scale(path)
+        return png.scale(path)
     with JpegImagePlugin.JpegImageFile(path) as picture:
         length = _JFIF_LENGTHS.get(picture.info.get("jfif_unit", 0))
         density = np.array(picture.info.get("jfif_density", (0, 0)), float)
     return length / density if length and density.all() else np.ones(2)
-
-
-def _png_scale(path: Path) -> Floats:
-    """The width and height in the sCAL chunk, which Pillow skips. ITK ignores their unit."""
-    with path.open("rb") as file:
-        file.seek(_PNG_SIGNATURE)
-        while True:
-            length, name = struct.unpack(">I4s", file.read(8))
-            if name == b"IDAT":
-                return np.ones(2)
-            if name == b"sCAL":
-                return np.array(file.read(length)[1:].split(b"\0")[:2], float).reshape(2)
-            file.seek(length + 4, os.SEEK_CUR)  # With its checksum.
 
 
 def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[list[int]], bool]:
@@ -77,6 +61,10 @@ def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[
         check_length(path, 0, picture.width * picture.height // 8, is_compressed=True)
     if (frames := getattr(picture, "n_frames", 1)) > 1:
         raise ValueError(f"{path} is an animation of {frames} frames: save them as a TIFF stack")
+    if picture.format == "PNG":  # Pillow leaves the rows that are missing at zero.
+        last_row = picture.crop((0, picture.height - 1, *picture.size))
+        if picture.info.get("interlace") or not any(last_row.tobytes()):
+            png.check_rows(path)
     orientation = picture.getexif().get(ExifTags.Base.Orientation)
     sideways = orientation in SIDEWAYS
     if is_deep and len(picture.getbands()) > 1:  # Pillow would keep 8 of the 16 bits.

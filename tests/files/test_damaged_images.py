@@ -1,6 +1,8 @@
 """A damaged image is refused in one line, with nothing else printed, or is read as if whole."""
 
 import gzip
+import struct
+import zlib
 
 import nibabel as nib
 import numpy as np
@@ -118,3 +120,38 @@ def test_a_nrrd_that_would_crash_itk_is_refused(tmp_path, rest):
     (tmp_path / "a.nrrd").write_text(header + rest.format(long=long))
     with pytest.raises(ValueError, match=r"over 700 characters|one number in the name"):
         read_image(tmp_path / "a.nrrd")
+
+
+@pytest.mark.parametrize(
+    ("is_interlaced", "rows"), [(False, [3] * 5), (True, [1, 1, 1, 1, 2, 1, 1, 1, 3, 3])]
+)
+def test_a_png_with_valid_checksums_must_hold_its_rows(tmp_path, is_interlaced, rows):
+    """`rows` are the widths of the rows that store 3 x 5 pixels."""
+
+    def save(rows, value):
+        header = b"IHDR" + struct.pack(">2I5B", 3, 5, 8, 0, 0, 0, is_interlaced)
+        pixels = b"IDAT" + zlib.compress(b"".join(bytes([0, *[value] * width]) for width in rows))
+        chunks = (
+            struct.pack(f">I{len(chunk)}sI", len(chunk) - 4, chunk, zlib.crc32(chunk))
+            for chunk in (header, pixels, b"IEND")
+        )
+        (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+        return tmp_path / "a.png"
+
+    for value in 0, 7:
+        assert sitk.GetArrayFromImage(read_image(save(rows, value))).tolist() == [[value] * 3] * 5
+        with pytest.raises(ValueError, match="fewer than the 5 rows"):
+            read_image(save(rows[:-1], value))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("a.mha", b"Matrix = 1 0 0", b"Matrix = 1 0 1e-320"), ("a.nrrd", b"(1,0,0)", b"(1,0,1e-320)")],
+)
+def test_a_subnormal_direction_is_refused(tmp_path, capfd, name, old, new):
+    path = tmp_path / name
+    sitk.WriteImage(sitk.Image(2, 2, 2, sitk.sitkUInt8), path)
+    path.write_bytes(path.read_bytes().replace(old, new))
+    with pytest.raises(ValueError, match="direction"):
+        read_image(path)
+    assert capfd.readouterr() == ("", "")

@@ -11,6 +11,7 @@ from pydicom import uid
 from pydicom.fileset import FileSet
 
 import itk_transforms as gpw
+from itk_transforms.files.dicom import damage
 from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.files.dicom.series import find_series
 from itk_transforms.points.transforms.affine import Affine
@@ -184,3 +185,13 @@ def test_a_label_that_is_not_described_is_refused(tmp_path):
     file.save_as(path)
     with pytest.raises(ValueError, match="does not describe"):
         gpw.read_image(path)
+
+
+@pytest.mark.parametrize("read", [gpw.read_image, gpw.read_landmarks])
+def test_a_deflated_file_is_inflated_only_up_to_a_limit(tmp_path, monkeypatch, read):
+    path, _ = valid_file(tmp_path, "image_dfl")
+    monkeypatch.setattr(damage, "_MOST_INFLATED", 2**19)
+    assert gpw.read_image(path).GetSize()[:2] == (512, 512)
+    monkeypatch.setattr(damage, "_MOST_INFLATED", 2**18)
+    with pytest.raises(ValueError, match="inflates to"):
+        read(path)

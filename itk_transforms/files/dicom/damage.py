@@ -12,9 +12,13 @@ from numpy.typing import ArrayLike
 from pydicom import Dataset
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException, InvalidDicomError
+from pydicom.filereader import read_dataset, read_preamble
 from pydicom.uid import DeflatedExplicitVRLittleEndian
 
-_PIXEL_GROUP = 0x7FE0
+from itk_transforms.files.limits import DEFLATE_RATIO, inflates_to
+
+_META_GROUP, _PIXEL_GROUP = 0x0002, 0x7FE0
+_MOST_INFLATED = 2 * 2**30  # bytes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _ELEMENT_HEADER = 8  # bytes
 _SMALLEST, _LARGEST = 1e-6, 1e5  # mm: what is outside was not measured by a scanner
@@ -41,6 +45,20 @@ def decoding(path: Path) -> Iterator[None]:
 
 def damaged(path: Path, cause: object) -> ValueError:
     return ValueError(f"{path} is truncated or damaged: {' '.join(str(cause).split())}")
+
+
+def check_inflation(path: Path) -> None:
+    """Refuse a deflated file that is too large, since pydicom inflates all of it at once."""
+    if path.stat().st_size * DEFLATE_RATIO < _MOST_INFLATED:
+        return
+    with decoding(path), path.open("rb") as file:
+        read_preamble(file, force=True)
+        meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag >> 16 != _META_GROUP)
+        is_deflated = meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian
+        if is_deflated and inflates_to([file.read()], _MOST_INFLATED, is_raw=True):
+            raise ValueError(
+                f"{path} inflates to {_MOST_INFLATED // 2**30} GiB or more: save it uncompressed"
+            )
 
 
 def are_coordinates(values: ArrayLike) -> bool:

@@ -13,6 +13,7 @@ from itk_transforms.files.dicom import mosaics
 from itk_transforms.files.dicom.damage import (
     are_coordinates,
     are_spacings,
+    check_inflation,
     damaged,
     decoding,
     ends_inside_an_element,
@@ -70,6 +71,7 @@ def read_header(path: Path) -> Dataset:
 
 def read_header_so_far(path: Path) -> tuple[Dataset, bool]:
     """The data set as far as the file goes, and whether that is all of it."""
+    check_inflation(path)
     with decoding(path):
         try:
             header = pydicom.dcmread(str(path), defer_size="4 KB", force=True)

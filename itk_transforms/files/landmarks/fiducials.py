@@ -2,18 +2,21 @@
 
 import io
 import warnings
+import zlib
 from pathlib import Path
 
 import pydicom
 from pydicom.dataelem import RawDataElement
 from pydicom.errors import BytesLengthException
 
+from itk_transforms.files.dicom.damage import check_inflation
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.wording import listed
 
 
 def read(path: Path) -> list[Listing]:
     """Each fiducial set's points; its lines, planes and other shapes are not landmarks."""
+    check_inflation(path)
     file = io.BytesIO(path.read_bytes())  # A false length would make an open file allocate it.
     try:
         with pydicom.config.disable_value_validation():  # which warns of a UID that was cut
@@ -24,7 +27,7 @@ def read(path: Path) -> list[Listing]:
         if isinstance(sets, RawDataElement) and len(sets.value or b"") < sets.length:
             raise EOFError("it ends before its points do")
         return [_listing(fiducial_set) for fiducial_set in dataset.FiducialSetSequence]
-    except (BytesLengthException, EOFError, NotImplementedError) as error:
+    except (BytesLengthException, EOFError, NotImplementedError, zlib.error) as error:
         raise ValueError(f"it is truncated or damaged: {error}") from None
 
 
