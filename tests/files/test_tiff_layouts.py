@@ -164,3 +164,24 @@ def test_tiles_that_are_not_listed_are_not_made_up(tmp_path):
         file.pages.first.tags["ImageLength"].overwrite(64)
     with pytest.raises(ValueError, match="fewer strips or tiles"):
         read_image(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("pages", [2, 120])
+def test_pages_in_a_loop_are_refused(tmp_path, pages):
+    path = tmp_path / "a.tif"
+    tifffile.imwrite(path, np.zeros((pages, 8, 8), "u1"), metadata=None)
+    with tifffile.TiffFile(path) as file:
+        first, pointer = file.pages.first.offset, file.pages.next_page_offset
+    with path.open("r+b") as file:
+        file.seek(pointer)
+        file.write(first.to_bytes(4, "little"))
+    with pytest.raises(ValueError, match="in a loop"):
+        read_image(path)
+
+
+def test_a_huge_tile_is_refused_before_it_is_allocated(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK[0], tile=(16, 16), compression="lzw")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+b") as file:
+        file.pages.first.tags["TileLength"].overwrite(2**31, dtype=4)
+    with pytest.raises(ValueError, match="tiles are far larger"):
+        read_image(tmp_path / "a.tif")

@@ -2,9 +2,10 @@
 
 import logging
 import math
+import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,7 @@ from itk_transforms.voxels.grid import Grid, covering
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
 _CMYK, _YCBCR, _LAB, _JPEGS = 5, 6, 8, (6, 7, 33003, 33005, 34712)  # Photometrics; compressions.
+_LARGE_TILE = 2**28  # bytes that a writer may give a tile, however small its picture is
 
 
 def levels(path: Path) -> list[Level]:
@@ -98,6 +100,8 @@ def _obstacle(path: Path, image: Any, axes: str) -> str:
     is_decoded = page.photometric == _YCBCR and page.compression in _JPEGS
     if page.photometric in (_YCBCR, _LAB) and not is_decoded:
         return f"is in {page.photometric.name} colour, which gpwarp does not read: save it as RGB"
+    if math.prod(page.chunks) * image.dtype.itemsize > max(2 * page.nbytes, _LARGE_TILE):
+        return "is damaged: its tiles are far larger than its picture"
     if image.dataoffset is not None:
         end = image.dataoffset + image.nbytes
     elif any(each is None for each in image):
@@ -157,19 +161,36 @@ def _rescaled(stored: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
 
 @contextmanager
 def _open(path: Path, number: int, level: int, rescale: tuple[float, float]) -> Iterator[_Pixels]:
-    with _opened(path) as file:
+    with _opened(path, is_checked=True) as file:
         yield _Pixels(file.series[number], level, rescale)
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(path: Path, is_checked: bool = False) -> Iterator[Any]:
     with _as_damage(path):
         with tifffile.TiffFile(path, is_mmstack=False) as file:  # Its positions are OME's images.
+            if not is_checked:
+                _refuse_loop(file)
             if not (options := _other_reading(path, file)):
                 yield file
                 return
         with tifffile.TiffFile(path, is_mmstack=False, **options) as file:
             yield file
+
+
+def _refuse_loop(file: Any) -> None:
+    """Each page points to the next. tifffile would follow a loop of them for ever."""
+    handle, layout, seen = file.filehandle, file.tiff, set()
+    offset = file.pages.first.offset if file.pages else 0
+    with suppress(struct.error, OSError):  # tifffile tells of a file that ends early.
+        while 0 < offset < handle.size:
+            seen.add(offset)
+            handle.seek(offset)
+            (tags,) = struct.unpack(layout.tagnoformat, handle.read(layout.tagnosize))
+            handle.seek(min(handle.tell() + tags * layout.tagsize, handle.size))
+            (offset,) = struct.unpack(layout.offsetformat, handle.read(layout.offsetsize))
+            if offset in seen:
+                raise ValueError("its pages point to one another in a loop")
 
 
 def _other_reading(path: Path, file: Any) -> dict[str, Any]:
