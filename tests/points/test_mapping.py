@@ -99,7 +99,7 @@ def test_format_version_1_keeps_opening():
     [
         (lambda text: text[:500], "cut short"),
         (lambda text: "[]", "not a saved mapping"),
-        (lambda text: text.replace('"version": 2', '"version": 9'), "upgrade gpwarp"),
+        (lambda text: text.replace('"version": 3', '"version": 9'), "upgrade gpwarp"),
         (lambda text: text.replace('"weights": [[', '"weights": [[[1], '), "damaged"),
         (lambda text: text.replace('"rows"', '"other"'), "damaged"),
         (lambda text: text.replace('"LPS"', '"RAS"'), "space is always 'LPS'"),

@@ -11,7 +11,7 @@ from itk_transforms.points.storage.writing import written
 from itk_transforms.points.transforms.base import Transform
 
 FORMAT = "gpwarp mapping"
-VERSION = 2
+VERSION = 3
 _CONVENTIONS = {"space": "LPS", "direction": "fixed to moving"}
 
 
@@ -30,7 +30,7 @@ def loads(text: str | bytes) -> Transform:
         raise ValueError(f"not a saved mapping, or one cut short: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError("not a saved mapping: expected the mapping.json that gpwarp writes")
-    if document.get("version") not in (1, VERSION):
+    if document.get("version") not in (1, 2, VERSION):
         raise ValueError(
             f"the mapping has format version {document.get('version')!r}, but this gpwarp reads "
             f"up to {VERSION}: upgrade gpwarp"

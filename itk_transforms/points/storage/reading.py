@@ -1,7 +1,8 @@
-"""The keys of format version 2 as transforms. A file may have been edited, so all is checked."""
+"""The keys of format versions 2 and 3 as transforms. A file may be edited, so all is checked."""
 
 import base64
 import math
+import zlib
 from typing import Any, TypeAlias, get_args
 
 import numpy as np
@@ -160,7 +161,12 @@ def _calibration(keys: Keys, dimension: int) -> Calibration:
 
 def _unpacked(keys: Keys, *shape: int) -> Floats:
     kind = np.dtype(_one_of(keys, "type", ("float32", "float64"))).newbyteorder("<")
-    values = np.frombuffer(base64.b64decode(keys["base64"]), kind)
+    if "zlib" in keys:
+        shuffled = _inflated(base64.b64decode(keys["zlib"]), math.prod(shape) * kind.itemsize)
+        planes = np.frombuffer(shuffled, np.uint8).reshape(kind.itemsize, -1)
+        values: Floats = np.stack(list(planes), axis=-1).view(kind).ravel()
+    else:
+        values = np.frombuffer(base64.b64decode(keys["base64"]), kind)
     if len(values) != math.prod(shape):
         raise ValueError(
             f"a grid's size takes {math.prod(shape)} numbers, but it has {len(values)}"
@@ -168,6 +174,18 @@ def _unpacked(keys: Keys, *shape: int) -> Floats:
     if not np.isfinite(values).all():
         raise ValueError("a field is not finite")
     return values.reshape(shape)
+
+
+def _inflated(packed: bytes, most: int) -> bytes:
+    """A little zlib can hold gigabytes, so no more is unpacked than the grid takes."""
+    unpacker = zlib.decompressobj()
+    try:
+        content = unpacker.decompress(packed, most + 1)
+    except zlib.error as error:
+        raise ValueError(f"zlib cannot be unpacked: {error}") from None
+    if not unpacker.eof or len(content) > most:
+        raise ValueError("zlib is cut short, or holds more numbers than its grid's size takes")
+    return content
 
 
 def _numbers(keys: Keys, name: str, *shape: int, positive: bool = False) -> Floats:

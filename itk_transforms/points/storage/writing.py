@@ -1,6 +1,7 @@
-"""Each kind of transform as the keys of format version 2."""
+"""Each kind of transform as the keys of format version 3."""
 
 import base64
+import zlib
 from typing import Any
 
 import numpy as np
@@ -128,9 +129,12 @@ def _calibration(own: Calibration) -> dict[str, Any]:
 
 
 def _packed(array: Floats) -> dict[str, str]:
-    """Millions of numbers, at a quarter of the size of their digits."""
+    """Millions of numbers, exactly. Like bytes compress better side by side, as in HDF5."""
     kind = array.dtype.newbyteorder("<")
-    return {"type": kind.name, "base64": base64.b64encode(array.astype(kind).tobytes()).decode()}
+    shuffled = np.frombuffer(array.astype(kind).tobytes(), np.uint8).reshape(-1, kind.itemsize).T
+    packer = zlib.compressobj(strategy=zlib.Z_RLE)  # A search for repeats would find none.
+    packed = packer.compress(shuffled.tobytes()) + packer.flush()
+    return {"type": kind.name, "zlib": base64.b64encode(packed).decode()}
 
 
 def _with_nulls(values: Floats) -> list[float | None]:
