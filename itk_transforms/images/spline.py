@@ -1,11 +1,13 @@
 """A transform as affines and B-splines: the form that transform files and Slicer hold."""
 
 import itertools
+import math
 import warnings
 from dataclasses import replace
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
@@ -13,6 +15,7 @@ from itk_transforms.images.field import Field, in_one_space
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
@@ -28,6 +31,10 @@ _SLACK = 4  # Times the tolerance. The estimate of the error is cautious by abou
 _SUPPORT = 4  # Widths, beyond which a Gaussian is under 0.04% of its height.
 _MOST_BUMPS = 32  # ITK tries each one at every point.
 _MOST_NODES = 2**22
+_MOST_VOXELS = 2**23  # Of a spline through the voxels. ITK holds 24 bytes for each.
+_NEAR_VOXELS = 3  # Voxels. The inverse of a spline that needs a finer step is given every voxel.
+_RIM = 3  # Nodes: one that ITK leaves unused, and two for the interpolation to settle.
+_ROUNDING = 1 / 64  # Voxels. Half of it, the most that rounding moves a point, is under tolerance.
 _TOO_SMOOTH = 1.0  # Voxels of error that are worth a warning.
 
 
@@ -87,11 +94,14 @@ def spline_of(transform: Transform, domain: Grid, matrix: Floats | None = None) 
     field = Field(transform, domain, _TOLERANCE)
     padded = padded_domain(field.grid)
     matrix = nearest_affine(field, padded) if matrix is None else matrix
-    finest = _finest_step(field, padded)
-    step = max(
-        min(field.step, (padded.spacing * padded.size).max()), padded.spacing.min() / 2, finest
-    )
+    # Where a spline compresses, its inverse has finer detail than it has.
+    detail, voxels = field.transform.resolution / 2, _nodes_at_voxels(field)
+    finest = _finest_step(padded, max(padded.spacing.min() / 8, 0 if voxels else detail))
+    step = min(field.step, detail or np.inf, (padded.spacing * padded.size).max())
+    step = max(step, padded.spacing.min() / 2, finest)
     while True:  # The steps of a chain, or an inverse, can bend more sharply than any part does.
+        if voxels and (step < _NEAR_VOXELS * voxels.spacing.min() or step == finest):
+            return _rounded(_spline_through(field, voxels, matrix), field)
         spline, error = sampled_spline(field, padded, step, matrix)
         if error < _SLACK * field.tolerance or step == finest:
             break
@@ -102,7 +112,7 @@ def spline_of(transform: Transform, domain: Grid, matrix: Floats | None = None) 
             RuntimeWarning,
             stacklevel=2,
         )
-    return spline
+    return _rounded(spline, field) if detail else spline
 
 
 def sampled_spline(field: Field, region: Grid, step: float, matrix: Floats) -> tuple[Spline, float]:
@@ -161,11 +171,42 @@ def nearest_affine(field: Field, grid: Grid) -> Floats:
     return least_squares(points, images, "rigid")
 
 
-def _finest_step(field: Field, region: Grid) -> float:
-    """An eighth of a voxel, unless the limit on nodes is coarser, or half the step of a spline that
-    is inverted: where a spline compresses, its inverse has finer detail than it has.
+def _nodes_at_voxels(field: Field) -> Grid | None:
+    """Nodes for the inverse of a spline, unless they are too many: one at every voxel, and more
+    between voxels that are longer than half of its step. They reach a voxel beyond the grid.
     """
-    step = max(field.grid.spacing.min() / 8, field.transform.resolution / 2)
+    grid, detail = field.grid, field.transform.resolution / 2
+    if not detail:
+        return None
+    parts = np.maximum(1, np.round(grid.spacing / detail)).astype(int)
+    margin, spacing = parts + _RIM, grid.spacing / parts
+    size = tuple((np.subtract(grid.size, 1) * parts + 1 + 2 * margin).tolist())
+    origin = grid.origin - grid.direction @ (margin * spacing)
+    return Grid(size, origin, spacing, grid.direction) if math.prod(size) <= _MOST_VOXELS else None
+
+
+def _spline_through(field: Field, nodes: Grid, matrix: Floats) -> Spline:
+    """The spline that gives the field's transform at every node, however sharply it bends."""
+    sampled = Field(Affine(matrix).inverted() @ field.transform, nodes, _TOLERANCE)
+    vectors = sampled.image(sitk.sitkVectorFloat32)
+    components = list(np.moveaxis(sitk.GetArrayViewFromImage(vectors), -1, 0))
+    filtered = in_parallel(lambda each: ndimage.spline_filter(each, 3, np.float32), components)
+    return Spline(matrix, nodes, np.moveaxis(np.stack(list(filtered)), 0, -1), bounded=True)
+
+
+def _rounded(spline: Spline, field: Field) -> Spline:
+    """With coefficients that are multiples of a power of two, so that a file can compress them."""
+    unit = 2.0 ** round(math.log2(_ROUNDING * field.voxel / field.transform.stretch))
+    coefficients = spline.coefficients.astype(np.float32)
+    coefficients /= unit
+    np.round(coefficients, out=coefficients)
+    coefficients *= unit
+    coefficients += 0  # It turns -0 into 0.
+    return replace(spline, coefficients=coefficients)
+
+
+def _finest_step(region: Grid, step: float) -> float:
+    """This step, unless the limit on nodes is coarser."""
     while np.prod([axis.nodes(step).count for axis in region.axes], dtype=float) > _MOST_NODES:
         step *= 1.05
     return float(step)

@@ -10,9 +10,12 @@ from itk_transforms.atomic import atomic, require_room
 from itk_transforms.files import itk_io
 from itk_transforms.files.images import ImageLike, image_suffix, write_image
 from itk_transforms.files.limits import check_size
+from itk_transforms.files.registrations.itk_hdf5 import write_hdf5
 from itk_transforms.images.field import Field, directed_on
 from itk_transforms.images.spline import exported, to_sitk
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import TransformLike
+from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid
 
 _FIELD_METADATA = {
@@ -41,10 +44,23 @@ def write_transform(
     """
     if Path(path).suffix not in (".h5", ".tfm"):  # ITK's other formats drop the B-spline
         raise ValueError(f"cannot write {path}: expected a name that ends in .h5 or .tfm")
-    transform = to_sitk(exported(*directed_on(mapping, domain, inverse)))
+    write_pieces(pieces_of(mapping, domain, inverse=inverse), path)
+
+
+def pieces_of(
+    mapping: TransformLike, domain: ImageLike | Grid, *, inverse: bool = False
+) -> list[Affine | Spline]:
+    """The half of `write_transform` that computes, on all cores, and may warn."""
+    return exported(*directed_on(mapping, domain, inverse))
+
+
+def write_pieces(pieces: list[Affine | Spline], path: str | os.PathLike[str]) -> None:
+    """The half that writes, on one core."""
     with atomic(path) as scratch:
-        # A number takes 8 bytes in HDF5, and up to 25 as text.
-        require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)
+        if scratch.suffix == ".h5":
+            return write_hdf5(pieces, scratch)
+        transform = to_sitk(pieces)
+        require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)  # Digits of each.
         try:
             sitk.WriteTransform(transform, str(scratch))
         except RuntimeError as error:

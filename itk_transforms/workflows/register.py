@@ -19,7 +19,7 @@ from itk_transforms.report import write_report
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.dicom import require_dicom, write_registration_object
-from itk_transforms.workflows.export import write_field, write_transform
+from itk_transforms.workflows.export import pieces_of, write_field, write_pieces
 from itk_transforms.workflows.fitting import find_mapping
 from itk_transforms.workflows.images import (
     DICOM,
@@ -106,7 +106,11 @@ def run(job: Job, progress: Progress | None = None) -> Result:
             progress=portion(progress, _FITTED, _WARPED),
         )
 
-        _write_mapping(job, mapping, fixed, moving, scratch)
+        transforms = {"transform.h5": pieces_of(mapping, fixed.grid)}
+        if mapping.dimension == mapping.moving_dimension:
+            transforms["inverse.h5"] = pieces_of(mapping, moving.grid, inverse=True)
+        for kind in set(job.field):
+            write_field(mapping, fixed.grid, scratch / _FIELDS[kind])
         write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
         notes = sides.notes_on(mapping) if sides else []
         if sides and sides.automatic:
@@ -115,8 +119,15 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         if job.registration_object:
             write_registration_object(mapping, fixed, moving, scratch / "registration.dcm")
         progress(_EXPORTED)
-        with ThreadPoolExecutor(1) as aside:  # Only now: HDF5, in .h5 and .mnc, takes one thread.
-            writing = aside.submit(write_warped, warped, scratch / names[0], moving, fixed)
+
+        def write_large_files() -> None:
+            write_warped(warped, scratch / names[0], moving, fixed)
+            mapping.save(scratch / "mapping.json")
+            for name, pieces in transforms.items():
+                write_pieces(pieces, scratch / name)
+
+        with ThreadPoolExecutor(1) as aside:  # Compressing takes one core, and judging the other.
+            writing = aside.submit(write_large_files)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
             found = evaluate(mapping, *points, fixed=fixed, moving=moving, mask=mask)
             if found.moving is moving.data:  # Otherwise the report shows it without its padding.
@@ -166,12 +177,3 @@ def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
 
 def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(warning.message) for warning in caught))
-
-
-def _write_mapping(job: Job, mapping: Mapping, fixed: Image, moving: Image, folder: Path) -> None:
-    mapping.save(folder / "mapping.json")
-    write_transform(mapping, fixed.grid, folder / "transform.h5")
-    if mapping.dimension == mapping.moving_dimension:
-        write_transform(mapping, moving.grid, folder / "inverse.h5", inverse=True)
-    for kind in set(job.field):
-        write_field(mapping, fixed.grid, folder / _FIELDS[kind])
