@@ -11,7 +11,7 @@ import slicer
 import vtk
 
 import itk_transforms as gpw
-from GPWarpLib.registration import matching
+from GPWarpLib.registration import matching, results
 from itk_transforms.points.transforms.base import Transform
 from tests.slicer import scenes
 from tests.slicer.desktop.application import MODULE
@@ -269,3 +269,53 @@ def test_snap_corrects_a_careless_click(user, images):
     assert np.linalg.norm(positions(moving)[2] - right) < 1
     user.press("undo")
     assert np.linalg.norm(positions(moving)[2] - right) > 2
+
+
+def test_resample_gives_what_apply_gives_or_refuses_as_it_does(user, registered, tmp_path):
+    session = user.session
+    user.save("export_mapping", mapping := tmp_path / "mapping.json")
+    for volume in registered["moving_volume"], scenes.add_ball("L", HERE, 15, (0.3, 0, 0.2)):
+        expected = gpw.apply(mapping, scenes.as_file(volume, tmp_path))
+        found = scenes.as_file(results.resample_volume(session, volume), tmp_path)
+        np.testing.assert_allclose(*map(sitk.GetArrayFromImage, (found, expected)), atol=0.01)
+        np.testing.assert_allclose(*(gpw.Grid.of(i).corners for i in (found, expected)), atol=1e-4)
+    elsewhere = scenes.add_ball("far", HERE, 15)
+    elsewhere.SetOrigin(900, 0, 0)
+    for volume in elsewhere, scenes.add_volume("atlas", scenes.tissue, *scenes.FIXED_GRID):
+        with pytest.raises(gpw.CheckError):
+            gpw.apply(mapping, scenes.as_file(volume, tmp_path))
+        with pytest.raises(ValueError, match=f"^{volume.GetName()} does not seem to be on the mov"):
+            results.resample_volume(session, volume)
+
+
+@pytest.mark.parametrize("grid", [scenes.FIXED_GRID, ((30, 30, 30),)], ids=["resampled", "cropped"])
+def test_the_moving_image_is_resampled_whatever_its_new_grid(user, registered, grid):
+    moving, changed = registered["moving_volume"], scenes.add_volume("new", scenes.tissue, *grid)
+    moving.CopyOrientation(changed)
+    moving.SetAndObserveImageData(changed.GetImageData())
+    user.wait()
+    warped = results.resample_volume(user.session, moving)
+    near = spread(50) / 3
+    expected = scenes.world_values(registered["fixed_volume"], near)
+    assert np.corrcoef(scenes.world_values(warped, near), expected)[0, 1] > 0.95
+
+
+def test_a_pair_just_outside_the_images_does_not_stop_register(user, images):
+    points = np.r_[spread(8), [[62, 0, 0]]]
+    lists = scenes.add_points("f", points), scenes.add_points("m", truth(points))
+    choose(user, fixed_points=lists[0], moving_points=lists[1])
+    user.pick("model", "Affine")
+    user.press("register")
+    assert user.session.parameters.automatic and not user.told("register")
+
+
+def test_misread_pairs_and_starts_are_explained_in_the_panels_terms(user, images):
+    turn = np.linalg.lstsq(np.c_[spread(50), np.ones(50)], truth(spread(50)))[0].T
+    choose(user, start=scenes.add_transform(np.r_[turn, [[0, 0, 0, 1]]]))
+    user.press("register")
+    assert user.told("register").endswith("Transforms module, or choose no start.")
+    lists = scenes.add_pairs()
+    user.session.choose(start=None)
+    choose(user, fixed_points=lists["moving_points"], moving_points=lists["fixed_points"])
+    user.press("register")
+    assert user.told("register").endswith("fixed and moving exchanged.")

@@ -1,9 +1,14 @@
 """The zip, unpacked on its own, with only the libraries that Slicer bundles."""
 
+import ast
+import re
 import subprocess
 import sys
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
+
+import itk_transforms as gpw
 
 ROOT = Path(__file__).parents[2]
 
@@ -55,3 +60,29 @@ def test_the_zip_works_on_its_own(tmp_path):
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert Path(run.stdout.splitlines()[-1]).is_relative_to(folder)
+
+
+def test_the_module_uses_the_public_names_and_the_modules_that_the_manual_lists():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    section = page.partition("## What Slicer imports")[2].partition("\n## ")[0]
+    first_cells = " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE))
+    used = set()
+    for path in (ROOT / "slicer_module/GPWarp").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                used |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module.startswith("itk_transforms"):
+                names = {alias.name for alias in node.names}
+                if node.module == "itk_transforms":
+                    assert names <= set(gpw.__all__), path
+                else:
+                    assert names.isdisjoint(gpw.__all__), f"{path} should use the public name"
+                    used |= {module_of(node.module, name) for name in names}
+    inner = {name.partition(".")[2] for name in used if name.startswith("itk_transforms.")}
+    assert inner == set(re.findall(r"`([\w.]+)`", first_cells))
+
+
+def module_of(module, name):
+    """The name itself, if it is a package's module."""
+    is_package = find_spec(module).submodule_search_locations
+    return f"{module}.{name}" if is_package and find_spec(f"{module}.{name}") else module

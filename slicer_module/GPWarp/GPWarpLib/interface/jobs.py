@@ -3,6 +3,7 @@
 import contextlib
 
 from GPWarpLib.interface.watching import timer
+from itk_transforms import CheckError
 
 
 class Job:
@@ -47,7 +48,8 @@ def explaining(reasons):
     try:
         yield
     except (ValueError, OSError) as error:
-        reasons.append(str(error)[:1].upper() + str(error)[1:])
+        text = error.cause if isinstance(error, CheckError) else str(error)
+        reasons.append(text[:1].upper() + text[1:])
     except RuntimeError as error:  # SimpleITK's, whose last line is the reason
         reasons.append(str(error).strip().rpartition("\n")[2])
     except MemoryError:

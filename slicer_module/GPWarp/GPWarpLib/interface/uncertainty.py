@@ -7,8 +7,8 @@ import vtk
 
 from GPWarpLib.registration import assessment
 from GPWarpLib.scene import filling, frames, nodes
+from itk_transforms import uncertainty_image
 from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
-from itk_transforms.images.trust import uncertainty_image
 
 NODES = 100_000  # The map is smooth, and Slicer interpolates it.
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED, SIDES
-from itk_transforms.points.mapping import Mapping
+from itk_transforms import Mapping
 from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.wording import listed
 

@@ -11,11 +11,8 @@ import numpy as np
 
 from GPWarpLib.registration.parameters import registrations
 from GPWarpLib.scene import frames, nodes, volumes
-from itk_transforms.points.fit import fit_pairs
-from itk_transforms.points.mapping import Mapping, Verdicts
-from itk_transforms.points.options import Options
-from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms import Affine, Mapping
+from itk_transforms.points.editing import accepted_matches, without_clicks
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,21 +43,7 @@ class Automatic:
     @cached_property
     def base(self):
         """The deformable mapping of the images alone, for pairs to correct."""
-        result, found = self.result, self.result.automatic
-        if found.all() and result.options.model == "deformable":
-            return result
-        if not isinstance(result.initial, DenseEstimate):
-            return fit_pairs(self._matches, Options(outliers="none"), result.initial)
-        verdicts = Verdicts(
-            result.inliers[found], result.leave_one_out[found], result.verdicts.expected[found]
-        )
-        rows = np.flatnonzero(verdicts.inliers)
-        own = {"pairs": result.pairs[found], "verdicts": verdicts, "rows": rows, "findings": ()}
-        return replace(result, steps=(), prior=None, **own)
-
-    @cached_property
-    def _matches(self):
-        return replace(self.result.pairs[self.result.automatic & self.result.inliers], noise=None)
+        return without_clicks(self.result)
 
     def base_on(self, grids):
         """`base`, with the images where they are now."""
@@ -69,7 +52,7 @@ class Automatic:
 
     def matches_on(self, grids):
         """The accepted matches, with the images where they are now."""
-        matches, moves = self._matches, self.moves(grids)
+        matches, moves = accepted_matches(self.result), self.moves(grids)
         if not moves:
             return matches
         return replace(matches, fixed=moves[0](matches.fixed), moving=moves[1](matches.moving))

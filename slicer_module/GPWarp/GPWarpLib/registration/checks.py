@@ -3,8 +3,7 @@
 from GPWarpLib.registration import assessment, matching
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.scene import volumes
-from itk_transforms.images.diagnosis import diagnose
-from itk_transforms.images.trust import find_folding, suggest_landmarks
+from itk_transforms import diagnose, find_folding, suggest_landmarks
 
 PLACES = 10  # in the list of doubtful ones
 

@@ -6,8 +6,7 @@ import warnings
 import numpy as np
 
 from GPWarpLib.scene import volumes
-from itk_transforms.points.mapping import Mapping
-from itk_transforms.voxels.grid import Grid
+from itk_transforms import Grid, Mapping
 
 NOMINAL_SIZE = 256  # voxels along the longest side, if there is no fixed image
 _REACH = 4  # times the size of the data

@@ -4,8 +4,8 @@ import SimpleITK as sitk
 
 from GPWarpLib.registration.pairs import SIDES
 from GPWarpLib.scene import filling, frames, markups
+from itk_transforms import read_landmarks
 from itk_transforms.example import FOLDER
-from itk_transforms.files.landmarks import read_landmarks
 
 
 def load_example(session):

@@ -10,11 +10,8 @@ from GPWarpLib.registration.background import in_background
 from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.results import output_node
 from GPWarpLib.scene import frames, sampling, volumes
+from itk_transforms import Grid, Landmarks, evaluate, write_report
 from itk_transforms.atomic import atomic
-from itk_transforms.images.evaluation import evaluate
-from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.report import write_report
-from itk_transforms.voxels.grid import Grid
 
 
 def save_transform(session, path):

@@ -2,16 +2,13 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from GPWarpLib.registration.pairs import PINNED
-from itk_transforms.points.fit import fit_pairs
-from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.options import Options
-from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.transforms.base import as_transform
+from itk_transforms import Mapping
+from itk_transforms.points import editing
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,22 +56,20 @@ class FitInput:
 
     def fit(self, initial=None):
         """The module pins each correction as it is placed, so the other pairs can be outliers."""
-        per_pair = {name: self.options.get(name) for name in ("trusted", "automatic", "noise")}
-        pairs = Pairs.of(self.fixed, self.moving, labels=self.labels, **per_pair)
-        shared = {name: self.options[name] for name in ("model", "kernel", "outliers")}
-        options = Options(**shared, noise_given=pairs.noise is not None)
-        return fit_pairs(pairs, options, initial and as_transform(initial), marked=True)
+        return editing.fit_marked(
+            self.fixed, self.moving, initial, labels=self.labels, **self.options
+        )
 
     def fit_or_recall(self, initial, parameters):
         """The fit that the scene remembers for this input, or a new one, which it then does."""
         remembered, text = parameters.last_fit
         if remembered == self._digest_from(initial):
-            return replace(Mapping.from_json(text), initial=initial)
+            return editing.correction_from_json(text, initial)
         self.remember(mapping := self.fit(initial), parameters)
         return mapping
 
     def remember(self, mapping, parameters):
-        text = replace(mapping, initial=None).to_json()
+        text = editing.correction_to_json(mapping)
         parameters.last_fit = [self._digest_from(mapping.initial), text]
 
     def _digest_from(self, initial):
@@ -82,12 +77,7 @@ class FitInput:
 
     def named(self, mapping):
         """A mapping that begins with these pairs, under their present labels."""
-        if not isinstance(mapping, Mapping):
-            return mapping
-        labels = (*self.labels, *mapping.labels[len(self.labels) :])
-        if labels == mapping.labels:
-            return mapping
-        return replace(mapping, pairs=replace(mapping.pairs, labels=labels))
+        return editing.relabelled(mapping, self.labels) if isinstance(mapping, Mapping) else mapping
 
 
 def _digest(numbers, text):

@@ -4,8 +4,10 @@ from GPWarpLib.registration import editing
 from GPWarpLib.registration.automatic import Automatic, grids_of
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.scene import nodes, volumes
+from itk_transforms import CheckError, MatchError
+from itk_transforms import register as register_images
+from itk_transforms.images.diagnosis import DiagnosedError
 from itk_transforms.images.refine import snap
-from itk_transforms.images.registration import register as register_images
 from itk_transforms.images.steps import finished
 
 
@@ -29,12 +31,10 @@ def register_steps(session):
         if len(given.fixed):
             points = {"fixed_points": given.fixed, "moving_points": given.moving, "refine": True}
             options = given.options | points | {"labels": given.labels}
-        result = register_images(
-            fixed(), moving(), mask=mask(), initial=start, progress=progress, **options
-        )
-        for finding in result.findings:
-            if finding.kind == "not refined":
-                raise ValueError(finding.text)
+        options |= {"mask": mask(), "initial": start, "progress": progress}
+        result = _registered(fixed(), moving(), options)
+        if not result.automatic.any():  # The pairs came back alone, with a last note on why.
+            raise MatchError(result.notes[-1])
         found = Automatic(result, given.digest, grids)
         _ = found.text, found.base  # Both are slow and cached, so this thread makes them.
         return found
@@ -52,6 +52,21 @@ def register_steps(session):
     finally:
         steps.close()
     return "Registering stopped, because the points or images changed. Press Register again."
+
+
+def _registered(fixed, moving, options):
+    """The library's result. The panel cannot turn its checks off, so only a misreading stops it."""
+    try:
+        return register_images(fixed, moving, **options)
+    except DiagnosedError as error:
+        if error.diagnosis.readings:
+            raise
+    except CheckError:
+        raise ValueError(
+            "The start aligns the images far better when inverted or flipped. Invert it in the "
+            "Transforms module, or choose no start."
+        ) from None
+    return register_images(fixed, moving, check=False, **options)  # Some points lie outside.
 
 
 def snap_pair(session, pair):

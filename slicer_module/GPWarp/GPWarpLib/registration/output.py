@@ -9,9 +9,9 @@ import vtk
 
 from GPWarpLib.registration import domain
 from GPWarpLib.scene import frames, nodes, transforms
+from itk_transforms import Mapping
 from itk_transforms.images.spline import image_of
-from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.transforms.chain import chain
+from itk_transforms.points.editing import correction_of
 
 _CLASSES = {False: "vtkMRMLTransformNode", True: "vtkMRMLLinearTransformNode"}
 NAME = "GPWarp transform"
@@ -80,25 +80,25 @@ class Output:
 
     def _parts(self, mapping, convert):
         """A dense start is large and rarely changes, so it is converted once and shared."""
-        start, steps = None, [mapping]
+        start, rest = None, mapping
         if isinstance(mapping, Mapping) and mapping.initial:
-            start, steps = mapping.initial, mapping.steps
+            start, rest = mapping.initial, correction_of(mapping)
         elif mapping is self._session.base:
-            start, steps = mapping, []
+            start, rest = mapping, None
         if start is None:
-            return self._converted(steps, convert, self.domain)
+            return self._converted(rest, convert, self.domain)
         kept, corners = self._start, self.domain.corners
         if not (kept and kept.parts == start.parts and kept.domain.contains(corners).all()):
             region = domain.widened(self.domain)
             converted = transforms.exact(start, region)
             kept = self._start = _Start(start.parts, converted, region, image_of(start, region))
-        return kept.converted + self._converted(steps, convert, kept.image)
+        return kept.converted + self._converted(rest, convert, kept.image)
 
-    def _converted(self, steps, convert, region):
-        if not steps:
+    def _converted(self, transform, convert, region):
+        if transform is None:
             return []
         linear = self._session.parameters.model != "deformable"
-        return (transforms.exact if linear else convert)(chain(*steps), region)
+        return (transforms.exact if linear else convert)(transform, region)
 
     def _give(self, parts, basis=None):
         transform = transforms.joined(parts)

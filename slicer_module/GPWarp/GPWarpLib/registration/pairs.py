@@ -11,9 +11,8 @@ import numpy as np
 from scipy.spatial import procrustes
 
 from GPWarpLib.scene import frames, markups
+from itk_transforms import Landmarks, match_points
 from itk_transforms.points.correspondence import corresponding_rows, have_names
-from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.points.unordered import match_points
 
 SIDES = ("fixed", "moving")
 PINNED, EXCLUDED, CHECK = "pinned", "excluded", "check"  # A check point is measured, not fitted.

@@ -1,8 +1,12 @@
 """What the user takes away: warped nodes."""
 
+from functools import partial
+
+import numpy as np
+
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.scene import filling, frames, nodes, volumes
-from itk_transforms.images.resample import resample
+from itk_transforms import CheckError, resample
 from itk_transforms.images.steps import between, finished
 
 SEQUENCE = "vtkMRMLSequenceNode"
@@ -60,11 +64,8 @@ def resample_steps(session, node):
     grid, revision, warped = volumes.grid_of(fixed, frame), session.revision, []
     for number, source in enumerate(sources):
         read = volumes.reader(source, frame, shown)
-        steps = in_background(
-            lambda progress, read=read: filling.for_vtk(
-                resample(read(), mapping, grid, progress=progress)
-            )
-        )
+        check = not _is_on_moving_grid(session, source, shown)
+        steps = in_background(partial(_resampled, read, mapping, grid, check, node.GetName()))
         share = number / len(sources), (number + 1) / len(sources)
         warped.append((yield from between(*share, steps)))
         if session.revision != revision or not nodes.in_scene(node):
@@ -81,6 +82,25 @@ def resample_steps(session, node):
     frames.put_under(volume, frame.parent)
     session.resampled = volume, revision
     return result
+
+
+def _is_on_moving_grid(session, volume, placed_as):
+    """That settles its side, however the moving image was cropped or resampled since Register."""
+    if (moving := session.volumes[1]) is None:
+        return False
+    own = volumes.grid_of(volume, session.frame, placed_as)
+    other = volumes.grid_of(moving, session.frame)
+    return own.size == other.size and np.allclose(own.corners, other.corners, atol=1e-3)
+
+
+def _resampled(read, mapping, grid, check, name, progress):
+    try:
+        return filling.for_vtk(resample(read(), mapping, grid, check=check, progress=progress))
+    except CheckError:
+        raise ValueError(
+            f"{name} does not seem to be on the moving side: it has the fixed image's very grid, "
+            "or lies outside the moving image. To warp it anyway, press Apply transform."
+        ) from None
 
 
 def _proxy(scene, sequence):

@@ -4,7 +4,7 @@ import numpy as np
 
 from GPWarpLib.registration import domain
 from GPWarpLib.scene import frames, sampling, volumes
-from itk_transforms.voxels.grid import Grid
+from itk_transforms import Grid
 
 
 class Start:

@@ -12,8 +12,7 @@ from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import PINNED, Pair
 from GPWarpLib.registration.parameters import VERSION
 from GPWarpLib.scene import frames, markups, nodes
-from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.pairs import Pairs
+from itk_transforms import Mapping, Pairs
 
 _ROLES = ("fixed_matches", "moving_matches")
 

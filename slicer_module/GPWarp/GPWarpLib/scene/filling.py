@@ -1,25 +1,20 @@
 """Filling volume nodes with SimpleITK images, and giving them another's look."""
 
 import numpy as np
-import SimpleITK as sitk
 import slicer
 import vtk
 from vtk.util.numpy_support import get_vtk_array_type, vtk_to_numpy
 
 from GPWarpLib.scene import frames, volumes
-from itk_transforms.voxels.grid import Grid
-from itk_transforms.voxels.kinds import ORIENTED, declared
-from itk_transforms.voxels.reorient import FULL, in_other_axes
+from itk_transforms import Grid
+from itk_transforms.voxels.buffers import to_buffer
 
 
 def for_vtk(image):
     """An image as the arguments of `set_data`. Any thread may call this."""
-    if declared(image) in ORIENTED:
-        image = in_other_axes(image, frames.FLIP[:3, :3])
-    grid, voxels = Grid.of(image), sitk.GetArrayViewFromImage(image)
-    is_tensors = declared(image) == "tensors"
-    data = _image_data(voxels[..., FULL] if is_tensors else voxels, grid.size)
-    if is_tensors:
+    grid, (voxels, kind) = Grid.of(image), to_buffer(image, frames.FLIP[:3, :3])
+    data = _image_data(voxels, grid.size)
+    if kind == "tensors":
         tensors = data.GetPointData().GetScalars()
         data.GetPointData().SetScalars(None)
         data.GetPointData().SetTensors(tensors)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.ndimage import spline_filter1d
 
+from itk_transforms import Affine
 from itk_transforms.images.spline import padded_domain
 from itk_transforms.points.linear import least_squares
-from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.spline import Spline
 
 TOLERANCE, NOTICEABLE = 0.1, 0.25  # Voxels of error: the aim, and what is worth a word.

@@ -7,9 +7,8 @@ import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 from GPWarpLib.scene import frames
-from itk_transforms.images.field import displacement_field
+from itk_transforms import Affine, displacement_field
 from itk_transforms.images.spline import bumps_of, exported
-from itk_transforms.points.transforms.spline import Spline
 
 DRAFT_NODES = 30_000  # About 30 along each side of a volume.
 
@@ -18,7 +17,7 @@ def exact(transform, domain):
     """Affines and B-splines, in order: the form that Slicer and ITK both save and read alike."""
     parts = []
     for piece in exported(transform, domain):
-        if isinstance(piece, Spline):
+        if not isinstance(piece, Affine):
             parts.append(_warp(piece.coefficients, piece.grid, piece.degree))
         if not np.array_equal(piece.matrix, np.eye(4)):
             parts.append(affine := vtk.vtkTransform())

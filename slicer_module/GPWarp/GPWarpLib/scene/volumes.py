@@ -3,20 +3,17 @@
 import itertools
 
 import numpy as np
-import SimpleITK as sitk
 import slicer
 import vtk
 from vtk.util.numpy_support import vtk_to_numpy
 
 from GPWarpLib.scene import frames, nodes
-from itk_transforms.voxels.content import default_fill
-from itk_transforms.voxels.grid import Grid, writable
-from itk_transforms.voxels.kinds import ORIENTED, can_hold, declare
-from itk_transforms.voxels.labels import is_label_map
-from itk_transforms.voxels.reorient import UPPER, in_other_axes, polar_rotation
+from itk_transforms import Grid
+from itk_transforms.voxels.buffers import can_be_vectors, from_buffer, reslicing
 
 VOLUME, LABELS = "vtkMRMLVolumeNode", "vtkMRMLLabelMapVolumeNode"
 TENSORS = "vtkMRMLDiffusionTensorVolumeNode"
+_ORIENTED = ("vectors", "tensors")
 
 
 def has_voxels(node):
@@ -72,17 +69,17 @@ def reader(volume, frame, placed_as=None):
     grid, placement = grid_of(volume, frame, placed_as), frame.placement(placed_as or volume)
     matrix, kind, data = frames.matrix_of(placement), _kind(volume), volume.GetImageData()
     if matrix is None:
-        if kind in ORIENTED:
+        if kind in _ORIENTED:
             raise ValueError(f"{volume.GetName()} holds {kind}. Take it out of its own warp first.")
-        own = _image(_voxels(data), own_grid(volume), kind)
+        own = from_buffer(_voxels(data), own_grid(volume), kind)
         data = _straighten(volume, own, placement, grid)
     voxels = _voxels(data)
-    if kind not in ORIENTED:
-        return lambda: _image(voxels, grid, kind)
+    if kind not in _ORIENTED:
+        return lambda: from_buffer(voxels, grid, kind)
     measured = vtk.vtkMatrix4x4()
     volume.GetMeasurementFrameMatrix(measured)
-    turn = polar_rotation((frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured))[:3, :3])
-    return lambda: grid.place(in_other_axes(_image(voxels, grid, kind), turn))
+    to_lps = frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured)
+    return lambda: from_buffer(voxels, grid, kind, to_lps[:3, :3])
 
 
 def merged(segmentation):
@@ -116,10 +113,9 @@ def _kind(volume):
     if volume.IsA(LABELS):
         return "labels"
     spatial = volume.VoxelVectorTypeSpatial, volume.VoxelVectorTypeSpatialCovariant
-    if volume.IsA("vtkMRMLVectorVolumeNode") and volume.GetVoxelVectorType() in spatial:
-        one = sitk.GetImageFromArray(_voxels(volume.GetImageData())[:1, :1, :1])
-        if can_hold(one, "vectors"):
-            return "vectors"
+    is_spatial = volume.IsA("vtkMRMLVectorVolumeNode") and volume.GetVoxelVectorType() in spatial
+    if is_spatial and can_be_vectors(_voxels(volume.GetImageData())):
+        return "vectors"
     units = volume.GetVoxelValueUnits()  # The DICOM module sets them.
     return "ct" if units and units.GetCodeValue() == "[hnsf'U]" else None
 
@@ -128,14 +124,6 @@ def _voxels(data):
     """A view, [z, y, x] or [z, y, x, component], which keeps VTK's array alive."""
     voxels = vtk_to_numpy(data.GetPointData().GetTensors() or data.GetPointData().GetScalars())
     return voxels.reshape(data.GetDimensions()[::-1] + voxels.shape[1:])
-
-
-def _image(voxels, grid, kind):
-    voxels = voxels[..., UPPER] if kind == "tensors" else voxels
-    one = sitk.GetImageFromArray(voxels[:1, :1, :1], isVector=voxels.ndim > 3)
-    image = grid.blank(one.GetPixelID(), one.GetNumberOfComponentsPerPixel())
-    np.copyto(writable(image), voxels)  # SimpleITK's own copy would hold up every other thread.
-    return declare(image, kind)
 
 
 def _grid(data, ijk_to_ras):
@@ -155,9 +143,10 @@ def _straighten(volume, image, placement, grid):
     reslice = vtk.vtkImageReslice()
     reslice.SetInputData(volume.GetImageData())
     reslice.SetResliceTransform(to_voxels)
-    if not is_label_map(image):
+    interpolates, fill = reslicing(image)
+    if interpolates:
         reslice.SetInterpolationModeToLinear()
-    reslice.SetBackgroundLevel(default_fill(image))
+    reslice.SetBackgroundLevel(fill)
     reslice.SetOutputOrigin(0, 0, 0)
     reslice.SetOutputSpacing(1, 1, 1)
     reslice.SetOutputExtent([end for n in grid.size for end in (0, n - 1)])
