@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 Spacing: TypeAlias = ArrayLike | Mapping[str, ArrayLike]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Image(Canvas):
     """Voxels, where they lie, and the file that they came from.
 
@@ -52,7 +52,7 @@ class Image(Canvas):
         channel: The channel to compare and to show, if not the first three.
     """
 
-    stored: Grid = None  # type: ignore[assignment]
+    stored: Grid
     data: sitk.Image | None = None
     is_placed: bool = True
     path: Path | None = None
@@ -60,26 +60,24 @@ class Image(Canvas):
     dicom: list[Frame] | None = None
     channel: str | int | None = None
 
-    def __post_init__(self) -> None:
-        if self.stored is None:
-            object.__setattr__(self, "stored", self.grid)
-
     @classmethod
     def of(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
         """Any image in memory or on disk, or the bare place of one."""
         if isinstance(given, Image):
             return given
         if isinstance(given, Canvas):
-            return cls(given.grid, given.unit, given.frame, is_placed=given.unit != "px")
+            grid, is_placed = given.grid, given.unit != "px"
+            return cls(grid, given.unit, given.frame, stored=grid, is_placed=is_placed)
         if isinstance(given, Grid):
-            return cls(given, "mm")
+            return cls(given, "mm", stored=given)
         if isinstance(given, str | os.PathLike):
             data, dicom = read_with_frames(given, series)
             return replace(cls.of(data), path=Path(given), series=series, dicom=dicom)
         data = read_image(given, series)
         grid, is_placed = Grid.of(data), not is_unplaced(data)
         unit = "mm" if is_placed or grid.calibration is None else "px"
-        return cls(grid, unit, frame_digest(frame_uid(data)), data=data, is_placed=is_placed)
+        frame = frame_digest(frame_uid(data))
+        return cls(grid, unit, frame, stored=grid, data=data, is_placed=is_placed)
 
     @classmethod
     def open(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
@@ -88,7 +86,7 @@ class Image(Canvas):
             return cls.of(given, series)
         unit = "px" if holds_no_position(path) else "mm"
         grid = open_level(path, series).grid
-        return cls(grid, unit, is_placed=unit != "px", path=path, series=series)
+        return cls(grid, unit, stored=grid, is_placed=unit != "px", path=path, series=series)
 
     @property
     def is_on_disk(self) -> bool:
@@ -169,12 +167,18 @@ def with_spacing(
 ) -> dict[str, ImageLike | Canvas | Grid]:
     """The images that are given, by side. Arrays get `spacing`: one for all, or one by side."""
     given = {side: image for side, image in images.items() if image is not None}
+    arrays = {side: image for side, image in given.items() if isinstance(image, np.ndarray)}
+    spacings = spacing_by_side(spacing, arrays)
+    return given | {side: from_array(arrays[side], spacings[side]) for side in spacings}
+
+
+def spacing_by_side(spacing: Spacing | None, arrays: Collection[str]) -> Mapping[str, ArrayLike]:
+    """The spacing of each side that has one. `arrays` are the sides whose image is an array."""
     if spacing is None:
-        return given
-    arrays = [side for side, image in given.items() if isinstance(image, np.ndarray)]
+        return {}
     spacings = spacing if isinstance(spacing, Mapping) else dict.fromkeys(arrays, spacing)
     if unknown := set(spacings).difference(SIDES):
         raise ValueError(f'the keys of `spacing` are "fixed" and "moving", not {unknown.pop()!r}')
     if not arrays or set(spacings).difference(arrays):
         raise ValueError("`spacing` is for numpy arrays, and any other image has its own")
-    return given | {side: from_array(np.asarray(given[side]), spacings[side]) for side in spacings}
+    return spacings

@@ -1,5 +1,6 @@
 """Where an image lies on the one that was registered. Its pixels and its points both go by this."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
@@ -22,7 +23,7 @@ def laid_over(image: Image, registered: Canvas | None, same: Same | None = None)
     `same` says what a picture of another size shares with the registered one: the "area" that it
     shows, or its "pixels" from the top left corner.
     """
-    grid = image.stored
+    grid, same = image.stored, checked_same(same)
     if registered is None or registered.grid.dimension != grid.dimension:
         return image
     has_position = image.is_placed and not image.is_on_disk
@@ -30,9 +31,14 @@ def laid_over(image: Image, registered: Canvas | None, same: Same | None = None)
         return image.on(moved)
     if grid.size == registered.grid.size and _is_pixel_for_pixel(image, registered):
         return _on(image, registered.grid)
-    is_scan = registered.unit != "px" and registered.grid.calibration is None
-    if is_scan or has_position or _share_space(image, registered):
+    if has_position or _share_space(image, registered):
         return image
+    if registered.unit != "px" and registered.grid.calibration is None:  # A scan.
+        if image.is_on_disk or (same is None and _starts_with(image, registered.grid)):
+            return image
+        if grid.size == registered.grid.size:
+            given, own = (_spelled(each.spacing) for each in (grid, registered.grid))
+            raise ValueError(f"`spacing` is {given}, but the registered image's is {own}")
     if grid.size == registered.grid.size or same == "pixels":
         return _measured_as(registered, _on(image, replace(registered.grid, size=grid.size)))
     measured = at_true_size(grid), at_true_size(registered.grid)
@@ -54,10 +60,16 @@ def as_whole_copy(image: Image, registered: Canvas) -> Image:
 
 def question(image: Image, registered: Canvas) -> ValueError:
     """The error for an image that `laid_over` cannot place."""
+    size, other = image.stored.size, registered.grid.size
+    problem = (
+        f"{image.name} has {_spelled(size)} pixels, but the registered picture had "
+        f"{_spelled(other)}"
+    )
+    if image.path is None and size == other[::-1]:
+        return ValueError(f"{problem}. An array is indexed z, y, x: transpose one that has x first")
     return ValueError(
-        f"{image.name} has {_spelled(image.stored.size)} pixels, but the registered picture had "
-        f'{_spelled(registered.grid.size)}. Give `same="area"` if one is a whole, smaller copy of '
-        'the other, or `same="pixels"` if one was cut from the other\'s top left corner'
+        f'{problem}. Give `same="area"` if one is a whole, smaller copy of the other, or '
+        '`same="pixels"` if one was cut from the other\'s top left corner'
     )
 
 
@@ -72,9 +84,23 @@ def _is_pixel_for_pixel(image: Image, registered: Canvas) -> bool:
     grid = image.stored
     if image.path and image.path.suffix.lower() == ".mnc":  # Version 1 mappings hold MINC in RAS.
         return np.allclose(flip(grid.corners), registered.grid.corners, atol=1e-3)
-    # ITK's readers put a picture at the origin, with a spacing that is only its DPI tag's.
-    is_at_origin = not grid.origin.any() and np.array_equal(grid.direction, np.eye(grid.dimension))
-    return not image.is_placed or (registered.unit == "px" and is_at_origin)
+    if image.is_placed:  # ITK's readers put a picture at the origin, spaced by its DPI tag alone.
+        return registered.unit == "px" and _is_at_origin(grid)
+    states_spacing = "px" not in (image.unit, registered.unit)
+    return not states_spacing or _has_spacing(grid, registered.grid)
+
+
+def _starts_with(image: Image, scan: Grid) -> bool:
+    """Whether an image with no position shares a scan's coordinates, as two arrays do."""
+    return _is_at_origin(scan) and (image.unit != "px" or _has_spacing(image.stored, scan))
+
+
+def _is_at_origin(grid: Grid) -> bool:
+    return not grid.origin.any() and np.array_equal(grid.direction, np.eye(grid.dimension))
+
+
+def _has_spacing(grid: Grid, other: Grid) -> bool:
+    return np.allclose(grid.spacing, other.spacing, rtol=0.01, atol=0)  # As a user rounds it.
 
 
 def _on(image: Image, grid: Grid) -> Image:
@@ -97,5 +123,5 @@ def _share_space(first: Canvas, second: Canvas) -> bool:
     return np.allclose(a.scale_in("µm"), b.scale_in("µm"), equal_nan=True)
 
 
-def _spelled(size: tuple[int, ...]) -> str:
-    return " x ".join(map(str, size))
+def _spelled(numbers: Iterable[float]) -> str:
+    return " x ".join(f"{number:.7g}" for number in numbers)

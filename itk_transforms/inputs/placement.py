@@ -9,7 +9,7 @@ from itk_transforms.files.images import ImageLike
 from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.inputs.image import Image
-from itk_transforms.inputs.overlay import Same, as_whole_copy, checked_same, laid_over, question
+from itk_transforms.inputs.overlay import Same, as_whole_copy, laid_over, question
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.inputs.thumbnails import were_registered
 from itk_transforms.points.grid import Grid
@@ -23,10 +23,7 @@ def place(known: Registered, images: Mapping[str, Image], same: Same | None) -> 
     if known.of_thumbnails:
         return {side: as_whole_copy(image, known.images[side]) for side, image in images.items()}
     images = {side: _in_space(known, side, image) for side, image in images.items()}
-    laid = {
-        side: laid_over(image, known.images.get(side), checked_same(same))
-        for side, image in images.items()
-    }
+    laid = {side: laid_over(image, known.images.get(side), same) for side, image in images.items()}
     doubtful = [side for side, image in laid.items() if image is None]
     if doubtful and not _bear_out_thumbnails(known, images):
         raise question(images[doubtful[0]], known.images[doubtful[0]])

@@ -30,8 +30,9 @@ def library_of(image: object) -> str | None:
 def from_array(array: np.ndarray, spacing: ArrayLike | None = None) -> sitk.Image:
     """An array [z, y, x] as an image: in pixels, or with a `spacing` in mm that is ordered x, y, z.
 
-    A last axis of 3 or 4 holds colours, unless `spacing` has a number for it. A fourth axis in
-    front is time.
+    A last axis of 3 or 4 holds colours, unless `spacing` has a number for it; and that of a picture
+    with two numbers in `spacing` holds channels, however many. A fourth axis in front is time.
+    Masked values count as NaN, or as 0 in an array of integers.
 
     >>> from_array(np.zeros((20, 30, 3)), spacing=[0.5, 2]).GetSize()
     (30, 20)
@@ -39,10 +40,13 @@ def from_array(array: np.ndarray, spacing: ArrayLike | None = None) -> sitk.Imag
     if array.dtype.kind not in "buifc" or not array.size:
         raise ValueError(f"expected an array of numbers, not {array.dtype} in shape {array.shape}")
     sizes = None if spacing is None else np.array(spacing, float)
-    counts_last_axis = sizes is not None and sizes.size == array.ndim
-    has_colours = array.ndim > 2 and array.shape[-1] in _COLOURS and not counts_last_axis
+    count = None if sizes is None else sizes.size
+    has_colours = array.ndim > 2 and array.shape[-1] in _COLOURS and count != array.ndim
+    has_colours |= (array.ndim, count) == (3, 2)
     if array.ndim - has_colours not in (2, 3, 4):
         raise ValueError(f"expected an array of 2 to 4 axes as an image, not shape {array.shape}")
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.filled(np.nan if array.dtype.kind == "f" else 0)
     image = sitk.GetImageFromArray(array.astype(voxel_type(array.dtype), copy=False), has_colours)
     grid = Grid.of(image)
     if sizes is None:
@@ -61,7 +65,8 @@ def from_array(array: np.ndarray, spacing: ArrayLike | None = None) -> sitk.Imag
 def to_array(image: sitk.Image, like: np.ndarray) -> np.ndarray:
     """The voxels in the type of the array that they were made from, which ITK may not have."""
     voxels: np.ndarray = sitk.GetArrayFromImage(image)
-    return voxels.astype(like.dtype, copy=False)
+    voxels = voxels.astype(like.dtype, copy=False)
+    return np.ma.MaskedArray(voxels, np.isnan(voxels)) if np.ma.isMaskedArray(like) else voxels
 
 
 def from_ants(image: Any) -> sitk.Image:

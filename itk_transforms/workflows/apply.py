@@ -2,11 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from itk_transforms.files.images import ImageLike, in_kind
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
@@ -14,16 +17,18 @@ from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
 from itk_transforms.images.resample import resample_placed
 from itk_transforms.images.trust import find_folding
-from itk_transforms.inputs.image import Image, Spacing, with_spacing
+from itk_transforms.inputs.image import Image, Spacing, spacing_by_side
 from itk_transforms.inputs.overlay import Same
 from itk_transforms.inputs.placement import with_thumbnails
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import placed_and_checked, warn_if_far_from_landmarks
 from itk_transforms.points.grid import Grid
+from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.pairs import OTHER
 from itk_transforms.progress import Progress, portion
+from itk_transforms.voxels.foreign import from_array
 from itk_transforms.voxels.labels import choose_interpolator
-from itk_transforms.workflows.audit import listed_findings
+from itk_transforms.workflows.audit import findings_in
 from itk_transforms.workflows.carry.dispatch import send
 from itk_transforms.workflows.carry.passage import Passage
 from itk_transforms.workflows.images import DICOM, check_writable, write_warped
@@ -32,6 +37,7 @@ from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import Run, options_of
 
 _Opener = Callable[[ImageLike, str | int | None], Image]
+_FOR_FILES = ("format", "scheduler", "space", "columns", "source_image")
 _WARPING = 0.8  # Of the time that an image takes. The rest is its writing.
 
 
@@ -80,10 +86,10 @@ def apply(
 
     >>> import numpy as np
     >>> from itk_transforms import register
-    >>> labels, corners = np.diag([1, 2, 3]), np.array([[0, 0], [1, 0], [0, 2]])
+    >>> labels, corners = np.diag([1, 2, 3, 4]), np.array([[0, 0], [1, 0], [0, 2]])
     >>> mapping = register(labels, labels, corners, corners + [1, 0], check=False)
-    >>> apply(mapping, labels).tolist()
-    [[0, 0, 0], [2, 0, 0], [0, 3, 0]]
+    >>> apply(mapping, labels)[:3].tolist()
+    [[0, 0, 0, 0], [2, 0, 0, 0], [0, 3, 0, 0]]
     """
     arguments = dict(locals())
     del arguments["progress"], arguments["source"]
@@ -131,8 +137,14 @@ class Application:
             raise ValueError(f'`to` must be "fixed" or "moving", not {self.to!r}')
         if not self.sources:
             raise ValueError("expected something to carry")
-        if self.output is None and (self.format or self.scheduler):
-            raise ValueError("`format` and `scheduler` are for writing files: give an `output`")
+        if any(_holds_points(source) for source in self.sources):
+            raise ValueError(
+                "expected an image or a file, not points in memory: `transform(points)` takes "
+                "those to the moving side, and `transform.inverse(points)` to the fixed one"
+            )
+        for name in _FOR_FILES if self.output is None else ():
+            if (value := getattr(self, name)) is not None and (name != "columns" or value):
+                raise ValueError(f"`{name}` is for writing files: give an `output`")
 
     def warp(self, progress: Progress | None) -> list[ImageLike]:
         """Each source's result, in memory."""
@@ -172,7 +184,7 @@ class Application:
                     "interpolators": [each.interpolator for each in written],
                     "folded_fraction": max(self._folding.values(), default=None),
                 }
-                run.write(scratch, plan.folder, listed_findings(self._known.findings), figures)
+                run.write(scratch, plan.folder, findings_in(self._known), figures)
         return written
 
     def _inputs(self) -> dict[str, list[Source]]:
@@ -199,11 +211,21 @@ class Application:
         return with_thumbnails(Registered.of(self.transform), self.thumbnails)
 
     @cached_property
+    def _spacings(self) -> Mapping[str, ArrayLike]:
+        given = {OTHER[self.to]: (*self.sources, self.source_image), self.to: (self.reference,)}
+        arrays = [side for side in given if any(isinstance(x, np.ndarray) for x in given[side])]
+        return spacing_by_side(self.spacing, arrays)
+
+    def _spaced(self, side: str, image: ImageLike) -> ImageLike:
+        spacing = self._spacings.get(side)
+        return from_array(image, spacing) if isinstance(image, np.ndarray) else image
+
+    @cached_property
     def _reference(self) -> Image | None:
-        """It is read once for all sources. An array waits for its spacing."""
-        return (
-            Image.open(self.reference, self.reference_series) if _is_path(self.reference) else None
-        )
+        """It is read once for all sources."""
+        if self.reference is None:
+            return None
+        return Image.open(self._spaced(self.to, self.reference), self.reference_series)
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -211,13 +233,11 @@ class Application:
 
     def _place(self, source: ImageLike | None, opened: _Opener) -> dict[str, Image]:
         """A source and the reference, where given, by side and in the transform's coordinates."""
-        side, reference = OTHER[self.to], self._reference or self.reference
-        given = with_spacing({side: source, self.to: reference}, self.spacing)
-        images = {side: opened(given[side], self.series)} if side in given else {}
-        if self.to in given:
-            images[self.to] = Image.open(
-                given[self.to], None if self._reference else self.reference_series
-            )
+        side, images = OTHER[self.to], {}
+        if source is not None:
+            images[side] = opened(self._spaced(side, source), self.series)
+        if self._reference:
+            images[self.to] = self._reference
         placed = placed_and_checked(self._known, images, self.to, self.same, self.check, "to")
         if self.check:
             warn_if_far_from_landmarks(self._known, placed)
@@ -303,6 +323,12 @@ class Application:
             self._folding[key] = folding.fraction
             if folding.fraction:
                 warnings.warn(folding.message, stacklevel=2)
+
+
+def _holds_points(given: object) -> bool:
+    """No image is two or three pixels wide."""
+    is_table = isinstance(given, np.ndarray) and given.shape[1:] in ((2,), (3,))
+    return is_table or isinstance(given, Landmarks)
 
 
 def _is_path(given: object) -> TypeGuard[str | os.PathLike[str]]:

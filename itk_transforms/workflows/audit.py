@@ -1,5 +1,6 @@
 """The findings and figures of an evaluation, as run.json holds them."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,24 +8,58 @@ import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.summary import cautions, mean_dice, problems
+from itk_transforms.inputs.registered import Registered
 from itk_transforms.points.corrections import corrections
 from itk_transforms.points.findings import Finding
+from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import accuracy
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.inverse import Inverse
+from itk_transforms.workflows.record import WITHHELD
+
+_ROW_NUMBER = re.compile(r"\d{0,4}")
 
 
-def listed_findings(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [{"kind": f.kind, "serious": f.serious, "text": f.text} for f in findings]
+def findings_in(known: Registered) -> list[dict[str, Any]]:
+    """Those that a saved transform brings along."""
+    labels = [label for link in known.links or [known] for label in _labels(link.transform)]
+    return _without_names(_listed(known.findings), labels)
 
 
 def findings_of(found: Evaluation) -> list[dict[str, Any]]:
     """A fit's own findings, and those of judging it, with the serious ones first."""
-    own = listed_findings(found.mapping.findings if found.mapping else ())
+    own = _listed(found.mapping.findings if found.mapping else ())
     said = {finding["text"] for finding in own}
     judged = [
         {"kind": "problem", "serious": True, "text": t} for t in problems(found) if t not in said
     ]
     judged += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
-    return sorted(own + judged, key=lambda finding: not finding["serious"])
+    names = [*_labels(found.transform), *found.unpaired]
+    if found.landmarks:
+        names += found.landmarks.pairs.labels
+    return _without_names(sorted(own + judged, key=lambda each: not each["serious"]), names)
+
+
+def _listed(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [{"kind": f.kind, "serious": f.serious, "text": f.text} for f in findings]
+
+
+def _labels(transform: Transform) -> tuple[str, ...]:
+    match transform:
+        case Mapping(labels=labels) | Inverse(Mapping(labels=labels)):
+            return labels
+    return ()
+
+
+def _without_names(findings: list[dict[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
+    """A landmark's or a structure's name may hold the patient's: Slicer's begin with the list's."""
+    texts = " ".join(finding["text"] for finding in findings)
+    said = [name for name in set(names) if name in texts and not _ROW_NUMBER.fullmatch(name)]
+    if not said:
+        return findings
+    choices = "|".join(map(re.escape, sorted(said, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
+    return [finding | {"text": pattern.sub(WITHHELD, finding["text"])} for finding in findings]
 
 
 def figures_of(found: Evaluation) -> dict[str, Any]:

@@ -6,9 +6,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from itk_transforms.files.images import ImageLike, read_image
+import SimpleITK as sitk
+
+from itk_transforms.files.images import ImageLike
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.overlay import laid_over
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import check_sides
 from itk_transforms.points.transforms.base import Transform
@@ -27,12 +30,14 @@ def write_dicom(
     """Write an image that was made from a DICOM one, as a derived series or as an RT Dose.
 
     Args:
+        image: An array lies on `reference`, or else on `source`, and must have its size.
         path: A folder whose name ends in .dicom; or, for a dose, a file that ends in .dcm.
         source: The DICOM image or dose that the values come from. They keep its units.
         reference: The DICOM image in whose frame of reference the image lies. That is `source`
             itself if it was not warped. By default it gets a new frame of reference.
 
     >>> from pydicom.examples import get_path
+    >>> from itk_transforms import read_image
     >>> scan = get_path("ct")
     >>> write_dicom(read_image(scan) + 10, "brighter.dicom", source=scan, reference=scan)
     >>> read_image("brighter.dicom")[0, 0, 0] - read_image(scan)[0, 0, 0]
@@ -44,10 +49,11 @@ def write_dicom(
     path, frames = Path(path), _frames(source)
     refuse_to_replace([path], [(Path(each), None) for each in (source, reference) if each])
     target = None if reference is None else _frames(reference)
+    voxels = _placed(Image.of(image), source if reference is None else reference)
     if path.suffix.lower() == DICOM:
-        write_series(read_image(image), path, frames, target)
+        write_series(voxels, path, frames, target)
     elif path.suffix.lower() == ".dcm" and frames[0].header.get("Modality") == "RTDOSE":
-        write_dose(read_image(image), path, frames, target)
+        write_dose(voxels, path, frames, target)
     else:
         raise ValueError(
             f"cannot write {path}: a series' name ends in .dicom, and a dose's in .dcm"
@@ -77,6 +83,7 @@ def write_registration(
     [-100.0, -150.0, -70.0]
     """
     known, images = Registered.of(transform), {"fixed": Image.of(fixed), "moving": Image.of(moving)}
+    require_dicom(images["fixed"], images["moving"])
     refuse_to_replace([Path(path)], [(Path(fixed), None), (Path(moving), None)])
     if check:
         check_sides(known, images)
@@ -96,7 +103,20 @@ def write_registration_object(
 
 def require_dicom(fixed: Image, moving: Image) -> None:
     if fixed.dicom is None or moving.dicom is None:
-        raise ValueError("a DICOM registration object needs both images to be DICOM")
+        raise ValueError("a DICOM registration object needs both images to be DICOM files")
+
+
+def _placed(image: Image, scan: str | os.PathLike[str]) -> sitk.Image:
+    """The voxels in the patient. DICOM states a position, so an array takes that of the scan."""
+    if image.is_placed:
+        return image.voxels
+    image, there = image.raised(), Image.of(scan).canvas
+    if image.grid.size != there.grid.size or (laid := laid_over(image, there)) is None:
+        raise ValueError(
+            f"the image has no position, and not the size of {scan}, which is "
+            f"{there.grid.size[::-1]} as an array"
+        )
+    return laid.voxels
 
 
 def _frames(path: str | os.PathLike[str]) -> list[Frame]:

@@ -18,6 +18,7 @@ _PATHS = (
 _TRANSFORMS = ("initial", "transforms", "backward")
 _LISTS = (*_TRANSFORMS, "check_points", "structure", "map", "trust", "field")
 _CHOICES = {"map": ("jacobian", "uncertainty"), "field": ("nifti", "nrrd")}
+_SPACINGS = ("fixed_spacing", "moving_spacing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +61,16 @@ class Request:
         for name, value in given.items():
             values = value if name in _LISTS and isinstance(value, list | tuple) else [value]
             if name in (*_PATHS, *_TRANSFORMS):
+                if others := [each for each in values if not isinstance(each, str | os.PathLike)]:
+                    raise ValueError(
+                        f"expected `{name}` as a path, not {type(others[0]).__name__}: save it "
+                        "first, or use the functions register and evaluate"
+                    )
                 values = list(map(Path if name in _PATHS else os.fspath, values))
+            elif name in _LISTS:
+                values = list(map(str, values))
+            elif name in _SPACINGS and isinstance(value, list | tuple):
+                values = [",".join(map(str, value))]
             given[name] = tuple(values) if name in _LISTS else values[0]
         return given
 
@@ -68,6 +78,8 @@ class Request:
         for name, choices in _CHOICES.items():
             if unknown := set(getattr(self, name, ())).difference(choices):
                 raise ValueError(f"`{name}` takes {' or '.join(choices)}, not {unknown.pop()!r}")
+        if self.same not in (None, "area", "pixels"):
+            raise ValueError(f'`same` must be "area" or "pixels", not {self.same!r}')
         if self.structure and not self.mask:
             raise ValueError("`structure` needs `mask`: the structure set or the segmentation")
         if self.points and (self.fixed_points or self.moving_points):
@@ -123,6 +135,8 @@ class Job(Request):
         for name in "noise", "trust", "reach", "unordered":
             if not self.landmarks and getattr(self, name) != getattr(Job, name):
                 raise ValueError(f"`{name}` applies to landmarks, and none are given")
+        if self.same and not (self.mask or self.initial):
+            raise ValueError("`same` places a `mask` or an `initial`, and there is neither")
         if self.reach and not self.initial:
             raise ValueError("`reach` confines the correction of a transform: give `initial`")
         if len(self.check_points) > 2:

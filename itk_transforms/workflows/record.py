@@ -19,6 +19,7 @@ from itk_transforms import __version__
 from itk_transforms.files.sources import Source, files_read
 
 RECORD = "run.json"
+WITHHELD = "withheld"
 _FORMAT, _VERSION = "gpwarp run", 1
 _FREE_TEXT = ("title", "structure", "trust", "scheduler", "columns", "series", "channel")
 _PLAIN_CHOICE = re.compile(r"\d{1,4}(\.\d{1,4})?|[qs]form")  # Of a series or a channel.
@@ -103,7 +104,7 @@ def _sha256(file: Path) -> str:
 def _shown(name: str, value: Any) -> Any:
     if name.endswith(_FREE_TEXT) and value:
         is_plain = name.endswith(("series", "channel")) and _PLAIN_CHOICE.fullmatch(str(value))
-        return value if is_plain else "withheld"
+        return value if is_plain else WITHHELD
     if isinstance(value, float) and not abs(value) < float("inf"):
         return str(value)  # JSON has no number for a fill of NaN.
-    return "withheld" if isinstance(value, os.PathLike) else value
+    return WITHHELD if isinstance(value, os.PathLike) else value

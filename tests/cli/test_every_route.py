@@ -260,3 +260,16 @@ def test_an_ome_zarr_is_summarised_in_its_own_unit(gpwarp, labels):
     line = "register fixed.zarr moving.zarr --points out/landmarks.csv --no-report -o again"
     assert gpwarp(line).status == 0
     assert_allclose(*(gpw.Mapping.load(f"{name}/mapping.json").moving for name in ("out", "again")))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"initial": gpw.Affine(np.eye(4))}, "`initial` as a path, not Affine"),
+        ({"same": "area"}, "there is neither"),
+        ({"same": "size", "mask": "a.nii"}, '"area" or "pixels"'),
+    ],
+)
+def test_a_scripts_job_is_refused_before_it_starts(options, cause, tmp_path):
+    with pytest.raises(ValueError, match=cause):
+        gpw.register_files("a.nii", "b.nii", tmp_path / "out", **options)

@@ -60,6 +60,24 @@ def test_every_folder_has_one_that_names_nobody(gpwarp, registered, line):
         assert "Doe" not in path.read_text() and json.loads(path.read_text())["inputs"]
 
 
+def test_no_finding_holds_a_landmarks_name(gpwarp, phantom):
+    rows = [[*a, *b] for a, b in zip(phantom.fixed, phantom.moving, strict=True)]
+    rows += [rows[0], [900, 0, 0, 900, 0, 0]]
+    Path("pairs.csv").write_text(
+        "label,fixed_l,fixed_p,fixed_s,moving_l,moving_p,moving_s\n"
+        + "".join(f"Doe-{n},{','.join(map(str, row))}\n" for n, row in enumerate(rows))
+    )
+    Path("cohort.csv").write_text(
+        "name,fixed,moving,points,check_points\na,fixed.nii.gz,moving.nrrd,pairs.csv,pairs.csv"
+    )
+    assert gpwarp("batch cohort.csv --no-report --no-check -o out").status == 0
+    assert gpwarp("apply out/a/mapping.json moving.nrrd -o out/more").status == 0
+    assert "Doe-21" in Path("out/summary.csv").read_text()
+    for folder in "out", "out/a", "out/more":
+        texts = " ".join(finding["text"] for finding in record(folder)["findings"])
+        assert "withheld" in texts and "Doe" not in texts
+
+
 def test_a_later_run_into_the_folder_keeps_the_earlier_record(gpwarp, registered):
     first = record("out")
     for name in "moving.nrrd", "m.fcsv":

@@ -6,6 +6,7 @@ import sys
 import itk
 import nibabel as nib
 import numpy as np
+import pydicom.examples
 import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
@@ -199,3 +200,52 @@ def test_no_other_library_is_imported():
         "assert not {'nibabel', 'ants', 'itk'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_masked_values_stay_masked_and_do_not_leak():
+    ramp = np.ma.masked_equal(np.tile([1.5, 2.5, -9999, 4.5, 5.5, 6.5], (4, 1)), -9999)
+    warped = gpw.resample(ramp, sitk.TranslationTransform(2, [1, 0]), ramp)
+    assert_array_equal(warped.mask[0], [0, 1, 0, 0, 0, 1])
+    assert_allclose(warped[0].compressed(), [2.5, 4.5, 5.5, 6.5])
+
+
+def test_two_spacings_make_the_third_axis_channels():
+    stains = np.random.default_rng(0).random((6, 8, 5))
+    shift = sitk.TranslationTransform(2, [2, 0])
+    assert_allclose(gpw.resample(stains, shift, stains, spacing=[2, 3])[:, :-1], stains[:, 1:])
+
+
+def test_a_spacing_serves_the_arrays_of_a_list():
+    array = blob().T
+    image = sitk.GetImageFromArray(array)
+    image.SetSpacing(SPACING)
+    first, second = gpw.apply(SHIFT, [array, image], reference=image, spacing=SPACING)
+    assert_array_equal(first, sitk.GetArrayFromImage(second))
+
+
+@pytest.mark.parametrize(
+    ("array", "options", "cause"),
+    [
+        (blob(), {}, "indexed z, y, x"),
+        (blob().T[2:], {}, "same="),
+        (blob().T[2:], {"spacing": SPACING}, "same="),
+        (blob().T, {"spacing": SPACING[::-1]}, "registered image's is 1.5 x 2 x 2.5"),
+        (np.ones((9, 3)), {}, "not points"),
+        (blob().T, {"space": "ras"}, "give an `output`"),
+    ],
+)
+def test_an_array_that_cannot_be_placed_on_the_registered_scan_is_refused(array, options, cause):
+    scan, points = Nibabel().make(TURNS[0]), 5 * np.eye(3)
+    with pytest.raises(ValueError, match=cause):
+        gpw.apply(gpw.register(scan, scan, points, points, check=False), array, **options)
+
+
+def test_an_array_is_written_as_dicom_where_its_scan_lies(tmp_path):
+    scan = gpw.read_image(path := pydicom.examples.get_path("ct"))
+    array = sitk.GetArrayFromImage(scan)
+    gpw.write_dicom(array, tmp_path / "a.dicom", path, path)
+    written = pydicom.dcmread(next((tmp_path / "a.dicom").iterdir()))
+    assert_allclose(written.ImagePositionPatient, scan.GetOrigin(), atol=1e-4)
+    assert_allclose(written.PixelSpacing, scan.GetSpacing()[:2], atol=1e-6)
+    with pytest.raises(ValueError, match="no position"):
+        gpw.write_dicom(array[:, 5:], tmp_path / "b.dicom", path, path)

@@ -87,7 +87,8 @@ def register_cohort(
         finally:
             _write_summary(outcomes, output)
         with staged(output) as scratch:
-            record.write(scratch, output, summary.findings(outcomes), summary.counts(outcomes))
+            findings = summary.findings(outcomes, output)
+            record.write(scratch, output, findings, summary.counts(outcomes))
     return _noting_leftovers(outcomes, output)
 
 
@@ -102,6 +103,8 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
         fields["check_points"] = (fields["check_points"],)
     names = [str(fields["initial"])] if "initial" in cells else fields.get("initial", ())
     fields["initial"] = tuple(map(_absolute, names))
+    if not (fields["initial"] or fields.get("mask")):
+        fields["same"] = None  # It is for the cases that have one of those.
     return Job(**fields, output=output)
 
 

@@ -1,11 +1,13 @@
 """A cohort's table, in which the cases that need a look come first."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import asdict
+from pathlib import Path
 
 from itk_transforms.wording import listed
 from itk_transforms.workflows.batch.case import Outcome
+from itk_transforms.workflows.record import read_record
 
 _UNUSUAL = 2  # times the cohort's median error, or uncertainty
 _STATUSES = ("ok", "doubtful", "failed")
@@ -69,11 +71,14 @@ def counts(outcomes: dict[str, Outcome]) -> dict[str, int]:
     return {status: statuses.count(status) for status in _STATUSES} | {"already_done": earlier}
 
 
-def findings(outcomes: dict[str, Outcome]) -> list[dict[str, object]]:
-    """For run.json, which must not name the cases."""
+def findings(outcomes: dict[str, Outcome], folder: Path) -> list[dict[str, object]]:
+    """For run.json, which must name nothing: the serious ones in the cases' own records."""
+    records = [read_record(folder / name) for name, each in outcomes.items() if each.serious]
+    every = [finding for record in records if record for finding in record["findings"]]
+    cases = Counter((each["kind"], each["text"]) for each in every if each["serious"])
     return [
-        {"kind": "problem", "serious": True, "text": text, "cases": len(names)}
-        for text, names in _serious(outcomes).items()
+        {"kind": kind, "serious": True, "text": text, "cases": count}
+        for (kind, text), count in cases.items()
     ]
 
 
