@@ -28,9 +28,23 @@ from itk_transforms.points.units import Calibration, symbol
 Keys: TypeAlias = dict[str, Any]
 
 _LONGEST_AXIS = 2**32 - 1  # as in SimpleITK
+_LARGEST = 1e50  # No unit gives more, and a product of several such numbers does not overflow.
 
 
 def read(keys: Keys) -> Transform:
+    _check_range(keys)
+    return _transform(keys)
+
+
+def _check_range(value: object) -> None:
+    if isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_range(part)
+    elif isinstance(value, int | float) and abs(value) > _LARGEST:
+        raise ValueError(f"it has a number beyond {_LARGEST:g}")
+
+
+def _transform(keys: Keys) -> Transform:
     match keys["kind"]:
         case "mapping":
             return _mapping(keys)
@@ -54,9 +68,9 @@ def read(keys: Keys) -> Transform:
                 Affine(keys["before"]), _mapping(keys["mapping"]), Affine(keys["after"])
             )
         case "inverse":
-            return read(keys["of"]).inverted()
+            return _transform(keys["of"]).inverted()
         case "chain":
-            return chain(*map(read, keys["parts"]))
+            return chain(*map(_transform, keys["parts"]))
     raise ValueError(f"there is no transform of the kind {keys['kind']!r}")
 
 
@@ -81,8 +95,8 @@ def _mapping(keys: Keys) -> Mapping:
         keys["model"], keys["kernel"], keys["outliers"], keys["reach"], _flag(keys, "noise_given")
     )
     mapping = Mapping(
-        initial=keys["initial"] and read(keys["initial"]),
-        steps=tuple(map(read, keys["steps"])),
+        initial=keys["initial"] and _transform(keys["initial"]),
+        steps=tuple(map(_transform, keys["steps"])),
         pairs=pairs,
         verdicts=verdicts,
         prior=keys["prior"] and _prior(keys["prior"], options, pairs.moving.shape[1]),
@@ -193,7 +207,7 @@ def _numbers(keys: Keys, name: str, *shape: int, positive: bool = False) -> Floa
         values = np.array(keys[name], dtype=np.float64).reshape(shape)
     except (TypeError, ValueError):
         raise ValueError(f"{name} is not numbers of the right shape") from None
-    if not np.isfinite(values).all() or (positive and not (values > 0).all()):
+    if not np.isfinite(values).all() or (positive and not (values > 1 / _LARGEST).all()):
         raise ValueError(f"{name} must be {'positive' if positive else 'finite'}")
     return values
 
