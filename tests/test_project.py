@@ -2,12 +2,14 @@
 
 import dataclasses
 import doctest
+import graphlib
 import importlib
 import inspect
 import re
 import sys
 from pathlib import Path
 
+import grimp
 import pytest
 
 import itk_transforms as gpw
@@ -21,6 +23,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 def test_imports_only_go_down_the_layers():
     run(["lint-imports", "--no-cache"], ROOT)
+
+
+def test_imports_form_no_circle_but_where_a_transform_makes_another():
+    """`inverted`, `@` and `load` are methods of the base class, and return its subclasses."""
+    graph = grimp.build_graph("itk_transforms", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    for maker in "transforms.inverse", "transforms.chain", "transforms.simpleitk", "storage":
+        imports["itk_transforms.points.transforms.base"].remove(f"itk_transforms.points.{maker}")
+    assert set(graphlib.TopologicalSorter(imports).static_order()) == graph.modules
 
 
 def test_a_missing_extra_is_named(monkeypatch):

@@ -111,10 +111,17 @@ class Block:
 
 
 class Field:
-    """The displacements on a grid, made block by block, to `tolerance` voxels."""
+    """The displacements on a grid, made block by block, to `tolerance` voxels.
+
+    `job_size` counts the voxel values of the job that the field is for, such as the whole of an
+    image of which this grid is a part. It decides whether numba is worth starting.
+    """
 
     @serial_blas
-    def __init__(self, transform: Transform, grid: Grid, tolerance: float = TOLERANCE) -> None:
+    def __init__(
+        self, transform: Transform, grid: Grid, tolerance: float = TOLERANCE, job_size: int = 0
+    ) -> None:
+        self.job_size = job_size
         self.transform, self.grid = in_one_space(transform, grid)
         self.frame = self.grid.direction[:, ::-1]  # Lattices are ordered as arrays are: z, y, x.
         self._whole = self.grid.axes
@@ -143,7 +150,7 @@ class Field:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
         usual, done, voxels = _BLOCK[self.grid.dimension], 0, math.prod(self.grid.size)
         shape = grown(usual, self.grid, math.prod(usual))  # On a single slice, it is wider.
-        size, spare = compiled.job_size(self.cost), threading.local()
+        size, spare = max(self.cost, self.job_size), threading.local()
 
         def sampled(box: Box) -> Sampling:
             with serial_blas, compiled.job(size):

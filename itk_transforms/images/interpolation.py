@@ -9,7 +9,6 @@ import SimpleITK as sitk
 
 from itk_transforms.images.field import Block, Field
 from itk_transforms.images.sampler import Sampler
-from itk_transforms.points import compiled
 from itk_transforms.progress import Progress
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.grid import Grid
@@ -59,14 +58,14 @@ class Interpolation:
         voxels = voxels.reshape(-1, *source.size[::-1], voxels.shape[-1])
         out = out.reshape(-1, *field.grid.size[::-1], out.shape[-1])
 
+        sampler = Sampler(voxels, source, field.grid, self.method, self.fill, field.job_size)
+
         def fill(block: Block) -> None:
             sampler.read(block, out)
             if self.is_oriented:
                 reorient(out[:, *block.window], block.grid, field.transform)
 
-        with compiled.job(out.size):
-            sampler = Sampler(voxels, source, field.grid, self.method, self.fill)
-            field.visit(fill, progress)
+        field.visit(fill, progress)
 
 
 def _method(image: sitk.Image, name: str) -> int:

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from itk_transforms.images.field import Block
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.voxels.grid import Grid, window, writable
+from itk_transforms.voxels.grid import Grid, enclosing_box, window, writable
 
 CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.
@@ -22,17 +22,25 @@ class Sampler:
     """Reads `voxels`, [frame, z, y, x, channel] on the `source` grid, through a field on `target`.
 
     A large job's linear and nearest-neighbour values come from compiled loops, and are SimpleITK's.
+    `job_size` is the number of values that the whole job reads.
     """
 
     def __init__(
-        self, voxels: np.ndarray, source: Grid, target: Grid, method: int, fill: float
+        self,
+        voxels: np.ndarray,
+        source: Grid,
+        target: Grid,
+        method: int,
+        fill: float,
+        job_size: int,
     ) -> None:
         self.voxels, self.method, self.fill = voxels, method, fill
         if method == sitk.sitkNearestNeighbor:
             source = source.block([-_TIE] * source.dimension, source.size)
         self.source, self.target = source, target
         is_blend = method == sitk.sitkLinear and voxels.dtype not in (np.int64, np.uint64)
-        self.is_compiled = (is_blend or method == sitk.sitkNearestNeighbor) and compiled.repays()
+        has_loop = is_blend or method == sitk.sitkNearestNeighbor
+        self.is_compiled = has_loop and compiled.repays(job_size)
         n, to_index = source.dimension, np.linalg.inv(source.direction * source.spacing)
         self.matrix = np.zeros((3, 7))  # From (vector, target's index, 1) to the source's index.
         self.matrix[:n, :n] = to_index
@@ -157,11 +165,7 @@ def reached(source: Grid, probes: Floats, method: int) -> tuple[Ints, Ints]:
     index = source.to_index(probes)
     # Between the probes the warp strays by less than it bends from one to the next.
     bend = sum(abs(np.diff(index, 2, axis)).max(initial=0) for axis in range(source.dimension))
-    columns = index.reshape(-1, source.dimension).T.copy()
-    margin, last = _REACH.get(method, _WIDEST_REACH) + bend, np.array(source.size) - 1
-    low = np.floor(columns.min(axis=1) - margin).clip(0, last).astype(int)
-    high = np.ceil(columns.max(axis=1) + margin).clip(0, last).astype(int)
-    return low, high - low + 1
+    return enclosing_box(index, source, _REACH.get(method, _WIDEST_REACH) + bend)
 
 
 def _probes(count: int) -> Ints:

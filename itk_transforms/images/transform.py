@@ -146,7 +146,7 @@ def _shells(field: Field, domain: Grid) -> tuple[Floats, list[Spline]]:
     """
     longest, cells = (domain.spacing * domain.size).max(), _CELLS[domain.dimension]
     margins = [np.ceil(share * longest / domain.spacing).astype(int) for share in _MARGINS]
-    boxes = [domain.block(-margin, domain.size + 2 * margin) for margin in margins]
+    boxes = [domain.padded(margin) for margin in margins]
     matrix = nearest_affine(field, boxes[-1])
     outermost = boxes[-1].coarsened(np.array(boxes[-1].size) - 1)
     zeros = np.zeros((*outermost.size, domain.dimension))

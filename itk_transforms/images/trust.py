@@ -12,6 +12,7 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.placement import for_side, grid_for
 from itk_transforms.inputs.regions import mask_on
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.cofactors import determinants
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
@@ -67,7 +68,7 @@ def jacobian_image(mapping: TransformLike, grid: ImageLike | Grid) -> sitk.Image
     """
     grid = grid_for(mapping, "fixed", grid)
     field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
-    determinants = np.empty(field.grid.size[::-1], np.float32)
+    voxels = np.empty(field.grid.size[::-1], np.float32)
     usual = _usual_volume(field.transform, field.grid)
     parts = [getattr(part, "forward", part) for part in field.transform.parts]
     ends_abruptly = any(getattr(part, "bounded", False) for part in parts)  # As ITK's fields do.
@@ -82,10 +83,10 @@ def jacobian_image(mapping: TransformLike, grid: ImageLike | Grid) -> sitk.Image
         if len(doubtful):
             exact = field.transform.derivative(block.grid.points(doubtful))
             volumes.flat[doubtful] = np.linalg.det(exact)
-        determinants[block.window] = volumes
+        voxels[block.window] = volumes
 
     field.visit(fill, rim=2)  # Where a lattice holds samples, their differences need so many more.
-    return grid.image(determinants.reshape(grid.size[::-1]))
+    return grid.image(voxels.reshape(grid.size[::-1]))
 
 
 def find_folding(mapping: TransformLike, grid: ImageLike | Grid) -> Folding:
@@ -97,13 +98,13 @@ def find_folding(mapping: TransformLike, grid: ImageLike | Grid) -> Folding:
     field = Field(transform := as_transform(mapping), grid_for(mapping, "fixed", grid))
     nodes = np.prod(2 * (field.grid.spacing * field.grid.size / field.step + 1))
     coarse = field.grid.at_most(int(np.clip(nodes, 2**12, 2**21)))
-    determinants = sitk.GetArrayFromImage(jacobian_image(field.transform, coarse)).ravel()
-    determinants *= np.sign(_usual_volume(field.transform, coarse))  # A mirror is not a fold.
-    folded = np.flatnonzero(determinants <= 0)
+    volumes = sitk.GetArrayFromImage(jacobian_image(field.transform, coarse)).ravel()
+    volumes *= np.sign(_usual_volume(field.transform, coarse))  # A mirror is not a fold.
+    folded = np.flatnonzero(volumes <= 0)
     if not len(folded):
         return Folding(0.0, (), "The warp does not fold.")
-    folds = coarse.points(np.append(folded[:: len(folded) // 2000 + 1], determinants.argmin()))
-    fraction = len(folded) / len(determinants)
+    folds = coarse.points(np.append(folded[:: len(folded) // 2000 + 1], volumes.argmin()))
+    fraction = len(folded) / len(volumes)
     share = f"{fraction:.2%}" if fraction >= 1e-4 else "under 0.01%"
     message, pairs = f"The warp folds in {share} of the image.", tuple[int, ...]()
     if isinstance(transform, Mapping) and transform.initial is None:
@@ -160,15 +161,11 @@ def _determinants(block: Block) -> Floats:
     slopes = [block.vectors(derivative=axis) for axis in reversed(range(len(direction)))]
     volumes = np.empty(slopes[0].shape[:-1])
     for rows in chunks(len(volumes), slopes[0][0].size * len(slopes)):
-        a, b, *c = (
+        columns = [
             [slope[rows, ..., n] + along[n] for n in range(len(along))]
             for slope, along in zip(slopes, direction.T, strict=True)
-        )
-        volume = a[0] * b[1] - a[1] * b[0]
-        if c:
-            x, y, z = c[0]
-            volume = volume * z + (a[1] * b[2] - a[2] * b[1]) * x + (a[2] * b[0] - a[0] * b[2]) * y
-        volumes[rows] = volume
+        ]
+        volumes[rows] = determinants(columns)
     volumes /= np.linalg.det(direction)
     return volumes
 

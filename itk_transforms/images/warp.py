@@ -39,7 +39,7 @@ def warp(
     if transform.moving_dimension < source.dimension:  # Single slices meet, whatever their heights.
         grid = replace(grid, origin=np.append(grid.origin[:2], source.origin[2]))
     out = writable(warped).reshape(-1, voxels.shape[-1])
-    interpolation.warp(voxels, source, Field(transform, grid), out, progress)
+    interpolation.warp(voxels, source, Field(transform, grid, job_size=out.size), out, progress)
     return inherit(warped, moving)
 
 

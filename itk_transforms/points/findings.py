@@ -1,33 +1,14 @@
 """What the user should know about a registration, as data that each front end can sort."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
-Kind: TypeAlias = Literal[
-    "mirrored",
-    "zoomed",
-    "many rejected",
-    "no consensus",
-    "not refined",
-    "crossing",
-    "not met",
-    "contradicted",
-    "corrected",
-    "used",
-    "accuracy",
-    "rejected",
-    "swapped",
-    "note",
+_Serious: TypeAlias = Literal[
+    "mirrored", "zoomed", "many rejected", "no consensus", "not refined", "crossing", "not met"
 ]
-_SERIOUS = (
-    "mirrored",
-    "zoomed",
-    "many rejected",
-    "no consensus",
-    "not refined",
-    "crossing",
-    "not met",
-)
+Kind: TypeAlias = Literal[
+    _Serious, "contradicted", "corrected", "used", "accuracy", "rejected", "swapped", "note"
+]
 
 
 @dataclass(frozen=True)
@@ -41,4 +22,4 @@ class Finding:
     @property
     def serious(self) -> bool:
         """Whether the result should not be taken for a success until someone has looked."""
-        return self.kind in _SERIOUS
+        return self.kind in get_args(_Serious)

@@ -124,6 +124,11 @@ class Grid:
         """The part of the grid that begins at index `start`. It may reach beyond the grid."""
         return replace(self, size=tuple(np.asarray(size).tolist()), origin=self.to_physical(start))
 
+    def padded(self, voxels: int | Ints) -> Grid:
+        """The grid with so many more voxels at each end of each axis."""
+        margin = np.broadcast_to(voxels, self.dimension)
+        return self.block(-margin, self.size + 2 * margin)
+
     def raised(self, thickness: float | None = None) -> Grid:
         """A 2D grid as one axial slice at z = 0, by default as thick as a pixel is wide."""
         if self.dimension > 2:

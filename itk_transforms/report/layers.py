@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.ndimage import map_coordinates
 
 from itk_transforms.images.colours import UNCERTAINTY, uncertainty_range
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.field import displacement_field
 from itk_transforms.images.trust import uncertainty_image
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.interpolation import interpolate
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.pictures import pictures, shift_into_view
@@ -114,12 +114,8 @@ def _deformed_grid(warp: sitk.Image, stack: Stack) -> list[Html]:
 
 def _on(grid: Grid, image: sitk.Image) -> Floats:
     """A coarse map on a stack's grid, (slices, rows, columns, channels), continued at its edges."""
-    index, shape = Grid.of(image).to_index(grid.points()).T[::-1], image.GetSize()[::-1]
-    channels = [
-        map_coordinates(channel.reshape(shape), index, order=1, mode="nearest")
-        for channel in _columns(image).T
-    ]
-    return np.stack(channels, axis=-1).reshape(-1, *grid.size[1::-1], len(channels))
+    values = interpolate(Grid.of(image), sitk.GetArrayViewFromImage(image), grid.points())
+    return values.reshape(-1, *grid.size[1::-1], image.GetNumberOfComponentsPerPixel())
 
 
 def _columns(image: sitk.Image) -> Floats:

@@ -41,6 +41,22 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in bounds)
 
 
+def enclosing_box(index: Floats, grid: Grid, margin: ArrayLike = 0) -> tuple[Ints, Ints]:
+    """The first index and the size of the box of voxels around continuous indices, (..., D).
+
+    It reaches `margin` voxels further, is cut to the grid, and holds at least one voxel.
+
+    >>> grid = Grid((9, 9), np.zeros(2), np.ones(2), np.eye(2))
+    >>> np.array(enclosing_box(np.array([[2.5, -4], [4, 20]]), grid, 1)).tolist()
+    [[1, 0], [5, 9]]
+    """
+    columns = index.reshape(-1, grid.dimension).T.copy()  # numpy is slow along a short axis.
+    last = np.array(grid.size) - 1
+    low = np.floor(columns.min(axis=1) - np.asarray(margin)).clip(0, last).astype(int)
+    high = np.ceil(columns.max(axis=1) + np.asarray(margin)).clip(0, last).astype(int)
+    return low, high - low + 1
+
+
 def has_same_extent(first: Grid, second: Grid) -> bool:
     """Whether two grids' spacings make them equally wide and high, to a pixel of the coarser."""
     gap = abs(first.spacing * first.size - second.spacing * second.size)

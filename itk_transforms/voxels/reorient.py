@@ -4,6 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.cofactors import cofactors, determinants
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.gaussians import chunks
 from itk_transforms.voxels.grid import Grid
@@ -55,11 +56,12 @@ def polar_rotation(matrices: Floats) -> Floats:
 
 @np.errstate(all="ignore")  # A singular matrix becomes NaN.
 def _iterated(matrices: Floats) -> Floats:
-    rows = np.moveaxis(matrices, 0, -1) / np.cbrt(np.abs(np.linalg.det(matrices)))
+    entries = np.ascontiguousarray(np.moveaxis(matrices, 0, -1))
+    entries = entries / np.cbrt(np.abs(determinants(entries)))
     for _ in range(_STEPS):
-        cofactors = np.array([np.cross(rows[n - 2], rows[n - 1], axis=0) for n in range(3)])
-        rows = (rows + cofactors / (rows[0] * cofactors[0]).sum(axis=0)) / 2
-    return np.asarray(np.moveaxis(rows, -1, 0))
+        inverse_transposes = np.divide(*cofactors(entries))
+        entries = (entries + inverse_transposes) / 2
+    return np.moveaxis(entries, -1, 0)
 
 
 def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:

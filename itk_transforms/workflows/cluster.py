@@ -10,6 +10,7 @@ from typing import Any
 
 from itk_transforms.files.extras import extra
 from itk_transforms.points.threads import LIMITS
+from itk_transforms.progress import Progress
 
 Task = Callable[[], Any]
 
@@ -19,11 +20,20 @@ _PATIENCE = 30  # seconds without any worker, unless Dask's no-workers-timeout i
 _LOST = "the Dask scheduler was lost"
 
 
-def run_in_threads(tasks: Sequence[Task], done: Callable[[], None]) -> None:
-    """Run two tasks at a time: one computes, on every core, while the other reads or writes."""
-    with ThreadPoolExecutor(2) as pool:  # If one task fails, it waits for the other alone.
-        for _ in pool.map(lambda task: task(), tasks):
-            done()
+def run_all(tasks: Sequence[Task], client: Any, progress: Progress) -> None:
+    """Run the tasks on a Dask client's cluster, or else in threads, until one fails.
+
+    Threads run two at a time: one computes, on every core, while the other reads or writes.
+    """
+    if client is None:
+        with ThreadPoolExecutor(2) as pool:  # If one task fails, it waits for the other alone.
+            for done, _ in enumerate(pool.map(lambda task: task(), tasks), 1):
+                progress(done / len(tasks))
+        return
+    for done, (_, result) in enumerate(submit(client, tasks), 1):
+        if isinstance(result, Exception):
+            raise result
+        progress(done / len(tasks))
 
 
 @contextmanager

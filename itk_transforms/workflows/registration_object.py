@@ -5,7 +5,6 @@ import os
 import numpy as np
 import SimpleITK as sitk
 from pydicom import Dataset, uid
-from scipy.ndimage import map_coordinates
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
@@ -13,6 +12,7 @@ from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import decimals, item, new_series, reference_to, save
 from itk_transforms.files.dicom.patients import is_one_patient
 from itk_transforms.images.field import displacement_field
+from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid
@@ -110,8 +110,7 @@ def _field(mapping: Transform, domain: Grid) -> sitk.Image:
     for step in voxel * 2 ** np.arange(4, -0.5, -0.5):
         grid = Grid.around(np.r_[domain.corners - 2 * step, domain.corners + 2 * step], step)
         field = displacement_field(mapping, grid)
-        vectors, at = sitk.GetArrayViewFromImage(field), grid.to_index(probes).T[::-1]
-        found = np.transpose([map_coordinates(vectors[..., k], at, order=1) for k in range(3)])
+        found = interpolate(grid, sitk.GetArrayViewFromImage(field), probes)
         error = np.linalg.norm(found - expected, axis=1).max()
         if error <= _TOLERANCE * domain.spacing.min() or 3 * np.prod(grid.size) > _MAX_NODES:
             break

@@ -14,7 +14,7 @@ from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
 from itk_transforms.points.grid import Canvas
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.workflows.large import blocks, warp
+from itk_transforms.workflows.large import blocks
 from itk_transforms.workflows.large.warp import warp_large
 from tests.files.scheduler import two_workers
 from tests.files.warps import bent, inside
@@ -162,7 +162,6 @@ def test_a_block_reads_only_what_it_needs(tmp_path, monkeypatch):
         return read(level, start, size, **one)
 
     monkeypatch.setattr(Level, "voxels", recording)
-    monkeypatch.setattr(warp, "overview", lambda level: level.read([0, 0], [8, 8]))
     mapping = bent(formats.open_level(path).grid)
     warp_large(path, mapping, path, tmp_path / "out.zarr", interpolator="linear", fill=0)
     assert max(sizes) < 2 * blocks.BLOCK_VOXELS

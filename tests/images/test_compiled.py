@@ -29,7 +29,7 @@ seeds = st.integers(0, 2**32 - 1)
 def both(work):
     """What `work` gives with the compiled loops, and without."""
     with mock.patch.object(compiled, "LARGE", 0):
-        assert compiled.repays()
+        assert compiled.repays(0)
         first = work()
     with mock.patch.object(compiled, "LARGE", np.inf):
         return first, work()

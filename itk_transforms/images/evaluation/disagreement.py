@@ -14,7 +14,7 @@ from scipy import ndimage
 from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, bounding_block, wide, window
+from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, wide, window
 from itk_transforms.voxels.probe import grey
 
 # By the number of long axes:
@@ -73,11 +73,10 @@ def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
     grid = Grid.of(image)
     index = grid.to_index(bounding_block(anatomy).corners)
     margin = _MARGIN * np.ptp(index, axis=0) + _DETAIL
-    start = np.clip(index.min(axis=0) - margin, 0, np.subtract(grid.size, 1)).astype(int)
-    end = np.clip(index.max(axis=0) + margin + 1, start + 1, grid.size).astype(int)
-    if np.prod(end - start) > np.prod(grid.size) * (1 - _MARGIN):
+    start, size = enclosing_box(np.floor([index - margin, index + margin]), grid)
+    if np.prod(size) > np.prod(grid.size) * (1 - _MARGIN):
         return image
-    cropped: sitk.Image = image[*window(start, end - start), ...]
+    cropped: sitk.Image = image[*window(start, size), ...]
     return cropped
 
 

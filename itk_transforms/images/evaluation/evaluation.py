@@ -13,6 +13,8 @@ from itk_transforms.images.evaluation.deformation import Consistency, Jacobian
 from itk_transforms.images.evaluation.disagreement import Disagreement, find_disagreement
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors, misreading_at
 from itk_transforms.images.evaluation.overlap import Overlap
+from itk_transforms.images.evaluation.record import to_json
+from itk_transforms.images.evaluation.summary import summary
 from itk_transforms.images.trust import find_folding, suggest_landmarks
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
@@ -129,14 +131,10 @@ class Evaluation:
 
     def summary(self) -> list[str]:
         """All that there is to say, in sentences, the serious first."""
-        from itk_transforms.images.evaluation.summary import summary  # It imports this module.
-
         return summary(self)
 
     def to_json(self) -> str:
         """The numbers, in the images' units. Of the images it holds no header or name."""
-        from itk_transforms.images.evaluation.record import to_json
-
         return to_json(self)
 
     @property

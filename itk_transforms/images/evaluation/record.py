@@ -1,20 +1,24 @@
 """An evaluation's numbers as JSON, in the units of the report."""
 
+from __future__ import annotations
+
 import json
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation.disagreement import Disagreement
-from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.evaluation.summary import cautions, problems
 from itk_transforms.images.evaluation.units import folded_size, shown
 from itk_transforms.points.corrections import corrections
+
+if TYPE_CHECKING:
+    from itk_transforms.images.evaluation.evaluation import Evaluation
 
 VERSION = 1
 

@@ -1,10 +1,12 @@
 """An evaluation in sentences, for every front end."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import count_fitted
 from itk_transforms.images.evaluation.units import length, place
 from itk_transforms.points.corrections import corrections
@@ -13,6 +15,9 @@ from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import lifted
 from itk_transforms.voxels.probe import inside
 from itk_transforms.wording import counted, figure, listed
+
+if TYPE_CHECKING:
+    from itk_transforms.images.evaluation.evaluation import Evaluation
 
 _WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
 _LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.

@@ -1,11 +1,17 @@
 """An evaluation's places and lengths as a reader knows them: in its images' own units."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.grid import lifted, wide
 from itk_transforms.wording import figure
+
+if TYPE_CHECKING:
+    from itk_transforms.images.evaluation.evaluation import Evaluation
 
 
 def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str:

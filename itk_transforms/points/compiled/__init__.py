@@ -17,8 +17,12 @@ _size = ContextVar("size", default=0.0)
 
 @contextmanager
 def job(size: float) -> Iterator[None]:
-    """What this thread does inside is part of a job that costs as much as so many voxel values."""
-    token = _size.set(job_size(size))
+    """What this thread does inside is part of a job that costs as much as so many voxel values.
+
+    This is for splines alone. A field evaluates them a block at a time, from within any kind of
+    transform, and no block is large by itself.
+    """
+    token = _size.set(size)
     try:
         yield
     finally:
@@ -30,9 +34,9 @@ def job_size(own: float = 0) -> float:
     return max(own, _size.get())
 
 
-def repays(size: float = 0) -> bool:
-    """Whether a step of this size should import the compiled loops and use them."""
-    return job_size(size) >= LARGE and _has_numba()
+def repays(size: float) -> bool:
+    """Whether a job of this size should import the compiled loops and use them."""
+    return size >= LARGE and _has_numba()
 
 
 @cache

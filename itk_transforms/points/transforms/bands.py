@@ -1,11 +1,14 @@
 """Multiplying an array by a matrix along each of its axes."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
@@ -19,10 +22,29 @@ class Band:
 
     first: Ints
     weights: Floats
+    columns: int = 0  # How many it has, if the last row does not reach the last one.
+
+    @classmethod
+    def of(cls, matrix: sparse.sparray) -> Band:
+        """A sparse matrix whose entries lie in a band, such as a blur or its transpose."""
+        entries = sparse.coo_array(matrix)
+        count, columns = entries.shape
+        first = np.full(count, columns)
+        np.minimum.at(first, entries.row, entries.col)
+        first = np.minimum.accumulate(first[::-1])[::-1]  # It must never fall.
+        width = (entries.col - first[entries.row]).max(initial=0) + 1
+        first = np.minimum(first, columns - width)
+        weights = np.zeros((count, width), entries.dtype)
+        np.add.at(weights, (entries.row, entries.col - first[entries.row]), entries.data)
+        return cls(first, weights, columns)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.weights.dtype
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.first), int(self.first[-1]) + self.weights.shape[1]
+        return len(self.first), self.columns or int(self.first[-1]) + self.weights.shape[1]
 
     @cached_property
     def pieces(self) -> list[tuple[slice, slice, Floats]]:
@@ -32,7 +54,7 @@ class Band:
         for start in range(0, len(self.first), _ROWS):
             rows = slice(start, start + _ROWS)
             columns, piece = banded(self.first[rows], self.weights[rows])
-            matrix = np.zeros(piece.shape)
+            matrix = np.zeros(piece.shape, self.dtype)
             np.put_along_axis(matrix, piece.first[:, None] + taps, piece.weights, axis=1)
             pieces.append((rows, columns, matrix))
         return pieces
@@ -58,7 +80,8 @@ def along_axes(
 ) -> Floats:
     """Multiply an array, [..., component], by a matrix along each axis that has one.
 
-    The result goes into `out`, which is contiguous, or is added to it.
+    The result goes into `out`, which is contiguous, or is added to it. It is in single
+    precision only if the array and the matrices are.
     """
     products = [(axis, matrix) for axis, matrix in enumerate(matrices) if matrix is not None]
     if out is not None and not products:
@@ -72,14 +95,16 @@ def along_axes(
         rows, columns = matrix.shape
         source = values.reshape(math.prod(before), columns, math.prod(after))
         last = axis == products[-1][0]
-        values = out if last and out is not None else np.empty((*before, rows, *after))
+        dtype = np.result_type(values.dtype, matrix.dtype)
+        values = out if last and out is not None else np.empty((*before, rows, *after), dtype)
         _multiply(matrix, source, values.reshape(len(source), rows, -1), add and last)
     return values
 
 
 def _multiply(matrix: Floats | Band, source: Floats, target: Floats, add: bool) -> None:
     """Along the middle one of three axes."""
-    if isinstance(matrix, Band) and compiled.repays():
+    is_double = target.dtype == np.float64
+    if isinstance(matrix, Band) and is_double and compiled.repays(compiled.job_size()):
         from itk_transforms.points.compiled import jit, splines
 
         splines.banded_product(matrix.first, matrix.weights, jit.given(source, float), target, add)

@@ -1,6 +1,7 @@
 """What every map from fixed to moving space can do.
 
-The kinds of transform build on this file, so it imports them only where it makes one.
+The kinds of transform build on this file, and `inverted`, `@` and `load` return such kinds. So it
+imports them where it makes one. No other file may close a circle of imports.
 """
 
 from __future__ import annotations

@@ -2,14 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.ndimage import map_coordinates
 from scipy.special import fdtri
 
 from itk_transforms.points.arrays import Floats, checked_level
 from itk_transforms.points.grid import Grid
+from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, checked, shaped_like
 from itk_transforms.points.transforms.chain import Composite, chain
@@ -83,5 +84,8 @@ class DenseEstimate(Estimate):
         return shaped_like(points, np.sqrt(squares))
 
     def _variance_at(self, points: ArrayLike) -> Floats:
-        index = self.grid.to_index(checked(points, self.dimension)).T[::-1]
-        return np.asarray(map_coordinates(self.variance, index, float, order=1, mode="nearest"))
+        return interpolate(self.grid, self._doubles, checked(points, self.dimension))
+
+    @cached_property
+    def _doubles(self) -> Floats:
+        return np.asarray(self.variance, np.float64)

@@ -157,7 +157,8 @@ class Lattice:
     def _packed(self, size: float) -> tuple[Any, ...]:
         """The spline as the compiled loops take it, or nothing if they are not for this job."""
         *counts, components = self.coefficients.shape
-        if min(counts) <= self.degree or components != len(counts) or not compiled.repays(size):
+        has_loop = min(counts) > self.degree and components == len(counts)
+        if not (has_loop and compiled.repays(compiled.job_size(size))):
             return ()
         from itk_transforms.points.compiled import jit
 

@@ -45,8 +45,7 @@ class Spline(Transform):
         widths = [(_SETTLED, _SETTLED)] * dimension + [(0, 0)]
         sloping = np.pad(vectors, widths, "reflect", reflect_type="odd")
         coefficients = _interpolating(sloping)[(slice(_SETTLED - 1, 1 - _SETTLED),) * dimension]
-        nodes = grid.block([-1] * dimension, np.add(grid.size, 2))
-        return cls(np.eye(dimension + 1), nodes, coefficients.copy(), clamped=True)
+        return cls(np.eye(dimension + 1), grid.padded(1), coefficients.copy(), clamped=True)
 
     @property
     def dimension(self) -> int:
@@ -131,7 +130,7 @@ class Spline(Transform):
         A clamped one has a kink at its edge, so the result is the same only at the nodes.
         """
         each = np.broadcast_to(nodes, self.dimension)
-        grid = self.grid.block(-each, self.grid.size + 2 * each)
+        grid = self.grid.padded(each)
         if self.clamped:
             values = _interpolating(self._displacements.on(grid.axes))
             return replace(self, grid=grid, coefficients=values, clamped=False)

@@ -7,11 +7,11 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.cofactors import Matrices, cofactors
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.interpolation import BATCH, interpolate
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.sampling import on_grid
@@ -19,7 +19,6 @@ from itk_transforms.points.transforms.sampling import on_grid
 _MANY = 2**17  # points, from which a grid is quicker
 _TRIAL_NODES, _MOST_NODES = 2**12, 2**21
 _NODES_PER_POINT = 4  # at most: a node costs far less than a point of an inverse
-_BATCH = 2**14  # points whose intermediate results fit the cache
 _EXACT_BATCH = 2**19  # points whose inverse fits in memory
 
 
@@ -34,26 +33,27 @@ def normal_matrices(transform: Transform, points: Floats, tolerance: float) -> F
     """The matrices, (M, 3, 3), that turn the normals at these points, up to their length."""
 
     def exactly(some: Floats) -> Floats:
-        return _cofactors(*np.moveaxis(transform.jacobian(some), -1, 0))
+        return _for_normals(np.moveaxis(transform.jacobian(some), 0, -1))
 
     if len(points) < _MANY:
         return exactly(points).reshape(-1, 3, 3)
     grid, values = _sampled(transform, points, tolerance)
-    slopes = np.gradient(values.astype(np.float32), axis=(2, 1, 0))
-    return _interpolated(grid, _cofactors(*slopes), points, exactly).reshape(-1, 3, 3)
+    values = values.astype(np.float32)
+    slopes = [np.asarray(np.gradient(values, axis=axis)) for axis in (2, 1, 0)]
+    jacobians = [[slope[..., row] for slope in slopes] for row in range(3)]
+    return _interpolated(grid, _for_normals(jacobians), points, exactly).reshape(-1, 3, 3)
 
 
-def _cofactors(a: Floats, b: Floats, c: Floats) -> Floats:
-    """The inverse transpose of the matrices of these columns, times |determinant|, flattened."""
-    cofactors = np.stack([np.cross(b, c), np.cross(c, a), np.cross(a, b)], axis=-1)
-    sign = np.sign(np.einsum("...i,...i", a, cofactors[..., 0]))
-    flat: Floats = cofactors.reshape(*sign.shape, 9) * sign[..., None]
-    return flat
+def _for_normals(jacobians: Matrices) -> Floats:
+    """The inverse transposes of matrices, (3, 3, ...), times |determinant|, as (..., 9)."""
+    matrices, volumes = cofactors(jacobians)
+    matrices *= np.sign(volumes)
+    return np.ascontiguousarray(np.moveaxis(matrices.reshape(9, *volumes.shape), 0, -1))
 
 
 def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Grid, Floats]:
     """A grid around the points, and where its nodes go; NaN where the warp bends too much."""
-    batches = (points[start : start + _BATCH].T.copy() for start in range(0, len(points), _BATCH))
+    batches = (points[start : start + BATCH].T.copy() for start in range(0, len(points), BATCH))
     ends = np.array([(batch.min(axis=1), batch.max(axis=1)) for batch in batches])
     low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
     volume = np.maximum(high - low, (high - low).max() / 100 or 1).prod()
@@ -85,29 +85,8 @@ def _errors(values: Floats) -> Floats:
 def _interpolated(
     grid: Grid, values: Floats, points: Floats, exactly: Callable[[Floats], Floats]
 ) -> Floats:
-    """The nodes' values, [z, y, x, component], at the points: a sparse matrix times the values."""
-    values = values.reshape(-1, values.shape[-1])
-    result = np.empty((len(points), values.shape[1]), values.dtype)
-    strides, corners = np.cumprod([1, *grid.size[:-1]]).tolist(), 2**grid.dimension
-
-    def interpolate(start: int) -> None:
-        batch = points[start : start + _BATCH]
-        nodes = np.zeros((corners, len(batch)), np.int32)
-        weights = np.ones(nodes.shape, values.dtype)
-        for axis, stride in enumerate(strides):  # Each axis doubles the corners.
-            position = (batch[:, axis] - grid.origin[axis]) / grid.spacing[axis]
-            below = position.astype(np.int32)
-            old, new = slice(2**axis), slice(2**axis, 2 ** (axis + 1))
-            nodes[old] += below * stride
-            nodes[new] = nodes[old] + stride
-            weights[new] = weights[old] * (position - below)
-            weights[old] -= weights[new]
-        starts = np.arange(0, nodes.size + 1, corners, dtype=np.int32)
-        entries = weights.T.ravel(), nodes.T.ravel(), starts
-        matrix = sparse.csr_array(entries, (len(batch), len(values)))
-        result[start : start + _BATCH] = matrix @ values
-
-    list(in_parallel(interpolate, range(0, len(points), _BATCH)))
+    """The nodes' values, [z, y, x, component], at the points; next to a NaN, the exact ones."""
+    result = interpolate(grid, values, points)
     left = np.flatnonzero(np.isnan(result[:, 0]))
     for start in range(0, len(left), _EXACT_BATCH):
         rows = left[start : start + _EXACT_BATCH]

@@ -12,12 +12,12 @@ from itk_transforms.files.large.level import Box, Level
 from itk_transforms.images.field import Field
 from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.sampler import reached
-from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.arrays import packed
 from itk_transforms.voxels.grid import Grid, grown
 from itk_transforms.voxels.kinds import declare
+from itk_transforms.voxels.labels import choose_interpolator
 
 BLOCK_VOXELS = 2**24
 BLOCK_BYTES = 2**26
@@ -51,8 +51,11 @@ class BlockWarp:
         """The warped voxels, [1, z, y, x, channel]."""
         n = self.target.dimension  # It may be one slice, where the box is of a picture.
         grid = self.target.block(np.append(box[0], 0)[:n], np.append(box[1], 1)[:n])
-        with compiled.job(math.prod(self.target.size) * self.source.count("c")):
-            return self._warp(grid, time)
+        return self._warp(grid, time)
+
+    def _field(self, grid: Grid) -> Field:
+        job_size = math.prod(self.target.size) * self.source.count("c")
+        return Field(self.transform, grid, job_size=job_size)
 
     def _warp(self, grid: Grid, time: int) -> np.ndarray:
         start, size = self._needed(grid)
@@ -60,7 +63,7 @@ class BlockWarp:
             return self._warp_halves(grid, time)  # The source is much finer than the target.
         voxels, out = packed(self.source.voxels(start, size, t=time)), self.source.blank(grid.size)
         part = self.source.grid.block(start, size)
-        self.interpolation.warp(voxels, part, Field(self.transform, grid), out)
+        self.interpolation.warp(voxels, part, self._field(grid), out)
         return out
 
     def _warp_halves(self, grid: Grid, time: int) -> np.ndarray:
@@ -74,9 +77,22 @@ class BlockWarp:
 
     def _needed(self, grid: Grid) -> Box:
         probe = grid.coarsened(np.clip(np.array(grid.size) // 8, 1, _PROBE[grid.dimension]))
-        shifts = sitk.GetArrayFromImage(Field(self.transform, probe).image())
+        shifts = sitk.GetArrayFromImage(self._field(probe).image())
         points = probe.points().reshape(shifts.shape) + shifts
         return reached(self.source.grid, points, self.interpolation.method)
+
+
+def interpolation_for(
+    level: Level, interpolator: str, fill: float | None
+) -> tuple[str, Interpolation]:
+    """The interpolator's name, and one way to read all blocks: alone, each would choose its own."""
+    if interpolator == "auto" or fill is None:
+        sample = overview(level)
+    else:  # Nothing is left to choose, and one voxel shows the pixel type.
+        one = np.ones(level.grid.dimension, int)
+        sample = level.read(0 * one, one)
+    name = choose_interpolator(sample, interpolator)
+    return name, Interpolation.of(sample, name, fill)
 
 
 def overview(level: Level) -> sitk.Image:

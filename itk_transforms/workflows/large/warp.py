@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,6 @@ from itk_transforms.files.large.pyramid import halvings
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.field import directed
-from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.sampler import CHOOSERS
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.overlay import Same
@@ -33,12 +31,11 @@ from itk_transforms.inputs.placement import with_thumbnails
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import placed_and_checked
 from itk_transforms.points.pairs import OTHER
-from itk_transforms.progress import Progress
+from itk_transforms.progress import Progress, portion
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.voxels.spacing import source_voxel, with_voxel
 from itk_transforms.workflows import cluster
-from itk_transforms.workflows.large.blocks import BlockWarp, overview
+from itk_transforms.workflows.large.blocks import BlockWarp, interpolation_for
 from itk_transforms.workflows.large.passes import Pass, passes
 
 _File = str | os.PathLike[str]
@@ -144,8 +141,7 @@ def warp_in_blocks(
         else:
             check_size(output, (*grid.size, level.count("t")), level.voxel_bytes)
             pyramid = ome_zarr.create(target, level, [grid])
-        sample = overview(level)  # Left to themselves, the blocks would choose differently.
-        interpolation = Interpolation.of(sample, interpolator, fill)
+        interpolator, interpolation = interpolation_for(level, interpolator, fill)
         warp = BlockWarp(replace(level, grid=source.grid), placed, transform, interpolation)
         _run(list(passes(warp, pyramid, interpolation.method in CHOOSERS)), client, progress)
         for half_written in scratch.rglob("*.partial"):  # by a worker that was lost
@@ -156,7 +152,7 @@ def warp_in_blocks(
         elif not is_zarr(output):
             write_image(pyramid[0].read_all(), scratch)
             refuse_to_replace([output.with_name(p.name) for p in scratch.parent.iterdir()], inputs)
-    return choose_interpolator(sample, interpolator)
+    return interpolator
 
 
 def _own_grid(image: Image) -> Grid:
@@ -188,17 +184,7 @@ def _warn_if_turned(grid: Grid, output: Path) -> None:
 def _run(every: list[Pass], client: object, progress: Progress | None) -> None:
     """One pass after another."""
     rounds = [each.tasks() for each in every]
-    total, finished = sum(map(len, rounds)), count(1)
-
-    def done() -> None:
-        if progress:
-            progress(next(finished) / total)
-
+    total, done = sum(map(len, rounds)), 0
     for tasks in rounds:
-        if client is None:
-            cluster.run_in_threads(tasks, done)
-            continue
-        for _, result in cluster.submit(client, tasks):
-            if isinstance(result, Exception):
-                raise result
-            done()
+        cluster.run_all(tasks, client, portion(progress, done / total, (done + len(tasks)) / total))
+        done += len(tasks)
