@@ -193,6 +193,7 @@ def test_a_long_table_that_was_cut_among_its_coordinates(monkeypatch):
         ("old.text.vtk", b"\n4 2 3", b"\n400000000 2 3", "not as many as it says"),
         ("old.text.vtk", b"\n4 2 3", b"\n4 2 30000", "not among its points"),
         ("a.vtp", b'NumberOfPoints="6"', b'NumberOfPoints="60000000000"', "too short"),
+        ("a.vtp", b'Components="3"', b"Components='99999999999?'", "too short"),
         ("a.vtu", b"_AQAAAACA", b"_/////wCA", "too short"),
         ("binary.vtk", b"Version 5.1", b"Version 99999999999999", "no VTK header"),
         ("binary.ply", b"face 3", b"face 30000000000", "ends before"),

@@ -78,7 +78,7 @@ def check_xml(content: bytes) -> None:
         raise ValueError("it does not end with </VTKFile>, so it may have been cut short")
     appended = re.search(rb"<AppendedData([^>]*)>\s*_", content)
     xml = content[: appended.start()] if appended else content
-    for found in re.finditer(rb'NumberOf\w+="\s*(-?\d+)\s*"', xml):
+    for found in re.finditer(rb"NumberOf\w+\s*=\s*.\s*([-+]?\d+).", xml):  # VTK ignores the rest.
         if not 0 <= int(found[1]) <= _MOST_COMPRESSION * len(content):
             raise _too_short(found[0])
     if not (root := re.search(rb'<VTKFile[^>]*compressor="vtk[^>]*>', xml)):
