@@ -115,8 +115,7 @@ def in_kind(image: sitk.Image, like: ImageLike) -> ImageLike:
         case _, "nibabel":
             from itk_transforms.files import nifti
 
-            view = nifti.to_nibabel(image)
-            return type(like)(np.array(view.dataobj), view.affine, view.header)
+            return nifti.to_nibabel_like(image, like)
     return image
 
 

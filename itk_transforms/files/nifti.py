@@ -53,7 +53,7 @@ def read(path: Path, form: str | int | None) -> sitk.Image:
 def from_nibabel(image: Any) -> sitk.Image:
     """Any of nibabel's volumes, where its `affine` puts it."""
     if not isinstance(image, nib.Nifti1Pair):
-        image = _SINGLES[1].from_image(image)
+        image = _as_nifti(image)
     header, values = image.header, np.asarray(image.dataobj)
     if values.ndim > 5 or values.ndim < 2:
         raise ValueError(f"expected a nibabel image of 2 to 5 axes, not {values.ndim}")
@@ -66,6 +66,29 @@ def from_nibabel(image: Any) -> sitk.Image:
     affine = header.get_best_affine() if image.affine is None else image.affine
     code = int(header["sform_code"] or header["qform_code"])
     return _image(header, _in_our_order(values), affine, code, Path("the image"))
+
+
+def _as_nifti(image: Any) -> Any:
+    values, zooms = np.asarray(image.dataobj), image.header.get_zooms()
+    if isinstance(image, nib.Minc1Image) and values.ndim == 4:  # MINC has time first.
+        values, zooms = np.moveaxis(values, 0, -1), np.roll(zooms, -1)
+    if values.dtype == np.float64 and image.get_data_dtype().kind != "f":
+        values = values.astype(np.float32)  # Scaled integers, as `read` gives them.
+    copy = _SINGLES[1](values, image.affine, dtype=values.dtype)
+    copy.header["pixdim"][4] = zooms[3] if len(zooms) > 3 else 1
+    return copy
+
+
+def to_nibabel_like(image: sitk.Image, like: Any) -> Any:
+    """A copy in the class of `like`; or as NIfTI, where that class cannot be saved in its place."""
+    view = to_nibabel(image)
+    values = np.array(view.dataobj)
+    if isinstance(like, nib.MGHImage):
+        return nib.MGHImage(values, view.affine, view.header)
+    kind = type(like) if isinstance(like, nib.Nifti1Pair) else type(view)
+    header = kind.header_class.from_header(view.header, check=False)
+    header["sizeof_hdr"] = header.sizeof_hdr  # nibabel copies the other version's, and complains.
+    return kind(values, view.affine, header)
 
 
 def _image(header: Any, voxels: np.ndarray, affine: Floats, code: int, path: Path) -> sitk.Image:

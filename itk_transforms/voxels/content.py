@@ -32,10 +32,13 @@ def default_fill(image: sitk.Image) -> float:
     if described(image).inverted and declared(image) == "intensities":
         return float(voxels.max())  # In a MONOCHROME1 radiograph, air has the highest values.
     if has_bright_background(image):
-        # In one channel, a mask or a map of doses can have a bright border too.
+        # In one channel, a mask or a map of doses can have a bright border too. So can a
+        # radiograph, but not all the way round, as glass lies around a section.
+        white = float(_sample(voxels).max())
         is_grey_picture = voxels.dtype.kind == "u" and not declared(image)
-        if voxels.shape[-1] > 1 or (is_grey_picture and not is_label_map(image)):
-            return float(_sample(voxels).max())
+        is_on_glass = is_grey_picture and np.quantile(_border(voxels), 0.1) > _BRIGHT * white
+        if voxels.shape[-1] > 1 or (is_on_glass and not is_label_map(image)):
+            return white
     return 0.0
 
 

@@ -139,6 +139,14 @@ def test_nibabel_keeps_its_frames_and_its_scaling(tmp_path):
     assert_allclose(warped.header.get_zooms(), (2, 2, 2, 0.8))
 
 
+def test_a_minc_series_has_time_first_and_comes_back_as_nifti():
+    affine = np.diag([2.0, 2, 2, 1])
+    series = nib.Minc1Image(np.stack([blob(), 2 * blob()]), affine)
+    warped = gpw.resample(series, sitk.TranslationTransform(3, [-2, 0, 0]), series)
+    assert type(warped) is nib.Nifti1Image
+    assert_allclose(warped.get_fdata()[:-1, ..., 1], 2 * blob()[1:], atol=1e-6)
+
+
 def test_itk_keeps_its_colours():
     pixels = np.random.default_rng(0).integers(0, 255, (6, 8, 3), np.uint8)
     picture = itk.image_from_array(pixels, is_vector=True)

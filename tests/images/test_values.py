@@ -91,7 +91,7 @@ def test_real_scans_are_linear_and_real_labels_are_not(datasets):
         fills = [-1000] if is_ct and "labels" not in path.name else [0]
         if folders & {"stains", "histology"}:
             fills = [255]
-        elif folders & {"cephalogram", "chest_xray", "harmonic"}:  # Some have a bright border.
+        elif "harmonic" in folders:  # Its bright-field pictures lie on glass.
             fills += range(240, 256)
         assert default_fill(scan) == default_fill(bare) in fills, path
 
