@@ -89,7 +89,8 @@ def test_numbers_that_do_not_fit_their_transform(name, old, new, cause):
     ("edit", "cause"),
     [
         (lambda keys: keys["grid"].update(size=[60_000] * 3), "takes 648000000000000 numbers"),
-        (lambda keys: keys["grid"].update(size=[1e300] * 3), "whole numbers"),
+        (lambda keys: keys["grid"].update(size=[1e30] * 3), "whole numbers"),
+        (lambda keys: keys["grid"].update(size=[1e300] * 3), "a number beyond"),
         (lambda keys: keys.update(bounded="false"), "bounded must be"),
     ],
 )

@@ -73,7 +73,7 @@ def test_an_edit_that_changes_no_geometry_fits_nothing(user, nodes, registered):
     if registered:
         user.press("register")
     warp = user.session.parameters.transform.GetTransformFromParent()
-    with mock.patch.object(fitting, "fit_pairs", side_effect=AssertionError):
+    with mock.patch.object(fitting.editing, "fit_marked", side_effect=AssertionError):
         user.rename(3, "apex")
         nodes["fixed_points"].SetNthControlPointDescription(2, "unsure")
         nodes["moving_points"].SetNthControlPointLocked(2, True)
