@@ -188,6 +188,7 @@ _EXTRAS = [
 ]
 _MATCHING = [
     click.option("--refine", is_flag=True, help="Given landmarks, use the images as well."),
+    click.option("--moving-mask", type=INPUT, help="The part of the moving image to compare."),
     no_check("Go on although points lie outside their image, or look flipped or exchanged."),
 ]
 _MAP = click.option(

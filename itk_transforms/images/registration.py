@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.errors import CheckError, MatchError
 from itk_transforms.files.images import ImageLike
+from itk_transforms.images.automatic import automatic_steps
 from itk_transforms.images.diagnosis import DiagnosedError, diagnose_fit, find_misreading
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine.pipeline import SPARSE_SHARE, improve_steps, unrefined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
@@ -17,12 +19,11 @@ from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
 from itk_transforms.inputs.overlay import Same
 from itk_transforms.inputs.placement import place
-from itk_transforms.inputs.regions import mask_on
+from itk_transforms.inputs.regions import mask_on, masked
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import side_doubts
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit, fit_pairs
-from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
@@ -33,7 +34,6 @@ from itk_transforms.progress import Progress
 from itk_transforms.voxels.padding import without_padding
 
 _START_SHARE = 0.15  # Of the time.
-_SAMPLES = 64  # Pairs that stand for an initial transform.
 
 
 def register(
@@ -44,6 +44,7 @@ def register(
     *,
     refine: bool = False,
     mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
     initial: Transforms | None = None,
     model: ModelName = "deformable",
     kernel: KernelName = "multiscale",
@@ -67,6 +68,7 @@ def register(
     Args:
         fixed_points, moving_points: Landmarks in LPS, as for `fit`. An array's are pixels, x first.
         mask: Where in the fixed space to compare the images: its nonzero voxels.
+        moving_mask: The same in the moving space. Leave out a lesion that only one image has.
         initial: A transform to start from, which the landmarks or the images then correct.
         model, kernel, outliers: As for `fit`.
         reach, noise, trusted, automatic, labels: As for `fit`. They need landmarks.
@@ -96,6 +98,7 @@ def register_steps(
     *,
     refine: bool = False,
     mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
     initial: Transforms | None = None,
     model: ModelName = "deformable",
     kernel: KernelName = "multiscale",
@@ -119,11 +122,12 @@ def register_steps(
         raise ValueError("a section is placed in a volume by landmarks alone: give four or more")
     compared = first.compared(), second.compared()
     region = None if mask is None else mask_on(first, mask, same)
+    shown = compared[0], masked(second, moving_mask, same)
     start = None if initial is None else _initial(Registered.of(initial), images, same, check)
 
     if fixed_points is None or moving_points is None:
         options = Options(model, kernel, outliers)
-        found = yield from _from_images(*compared, region, start, options)
+        found = yield from _from_images(*shown, region, start, options)
     else:
         points = first.moved(fixed_points), second.moved(moving_points)
         if start and start.dimension == start.moving_dimension < _dimension(points[0]):
@@ -143,7 +147,7 @@ def register_steps(
         if check and (diagnosis := diagnose_fit(found, *compared)):
             raise DiagnosedError(diagnosis)
         if refine:
-            found = yield from _from_both(*compared, region, found)
+            found = yield from _from_both(*shown, region, found)
     yield 1.0
     found = replace(found, findings=(*_on_series(second), *found.findings))
     return scale.as_stored(found, images)
@@ -157,14 +161,15 @@ def _refuse_unused(arguments: dict[str, object]) -> None:
     for name in "reach", "noise", "trusted", "automatic", "labels":
         if name in given and not has_landmarks:
             raise ValueError(f"`{name}` applies to landmarks, and there are none")
-    if "mask" in given and has_landmarks and "refine" not in given:
-        raise ValueError(
-            "`mask` says where the images are compared, and with landmarks they are not: give "
-            "`refine=True`, or no mask"
-        )
+    for name in "mask", "moving_mask":
+        if name in given and has_landmarks and "refine" not in given:
+            raise ValueError(
+                f"`{name}` says where the images are compared, and with landmarks they are not: "
+                "give `refine=True`, or no mask"
+            )
     if {"reach", "refine"} <= given:
         raise ValueError("`refine` changes the warp everywhere, so it cannot keep to a `reach`")
-    if "same" in given and given.isdisjoint({"mask", "initial"}):
+    if "same" in given and given.isdisjoint({"mask", "moving_mask", "initial"}):
         raise ValueError("`same` places a `mask` or an `initial` transform, and there is neither")
 
 
@@ -207,25 +212,16 @@ def _from_images(
     initial: Transform | None,
     options: Options,
 ) -> Steps[Mapping]:
-    is_series = max(fixed.GetDimension(), moving.GetDimension()) > 3
-    fixed, moving = without_padding(fixed), without_padding(moving)
-    done = _START_SHARE if initial is None else 0.0
-    if initial is None:
-        try:
-            start = yield from between(0, done, start_steps(fixed, moving, mask=mask))
-        except MatchError as error:  # A dynamic scan may begin before there is anything to see.
-            if not is_series:
-                raise
-            raise MatchError(f"{error}. Of a 4D image, only the first frame is compared") from None
-    else:
-        points = Grid.of(fixed).at_most(_SAMPLES).points()[:, : initial.dimension]
-        found = np.ones(len(points), bool)
-        start = fit(points, initial(points), initial=initial, automatic=found, outliers="none")
+    pair = Pair.of(fixed, moving, mask, initial.dimension if initial else None)
     try:
-        improving = improve_steps(fixed, moving, replace(start, options=options), mask)
-        return (yield from between(done, 1, improving))
+        return (yield from automatic_steps(pair, initial, options))
     except MatchError as error:
-        raise MatchError(f"{error}: click a few pairs of matching points") from None
+        message = f"{error}: click a few pairs of landmarks, spread over the anatomy, to start from"
+        if (
+            max(fixed.GetDimension(), moving.GetDimension()) > 3
+        ):  # It may begin with nothing to see.
+            message += ". Of a 4D image, only the first frame is compared"
+        raise MatchError(message) from None
 
 
 def _from_both(
@@ -252,8 +248,10 @@ def _from_own_start(
 
     The result counts only if most of the clicks bear it out.
     """
-    start = yield from between(0, _START_SHARE, start_steps(fixed, moving, mask=mask))
-    if start.dimension != clicks.dimension:
+    posed = yield from between(0, _START_SHARE, start_steps(Pair.of(fixed, moving, mask)))
+    if not posed.is_sure:
+        raise MatchError("the images give no start of their own")
+    if (start := posed.pose.mapping).dimension != clicks.dimension:
         raise MatchError("the clicks lie in one plane, and the images' matches do not")
     own = clicks.given_clicks
     improving = improve_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask)

@@ -14,6 +14,7 @@ from itk_transforms.inputs.overlay import Same, laid_over, question
 from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.arrays import voxels_of
+from itk_transforms.voxels.padding import within, without_padding
 from itk_transforms.wording import listed
 
 # A label map, a mask for each name, or the path of an RT Structure Set or a DICOM Segmentation.
@@ -30,6 +31,13 @@ def mask_on(image: Image | None, mask: ImageLike, same: Same | None = None) -> s
     grid = Grid.of(drawn)
     marked = voxels_of(drawn)[0, ..., :3].any(axis=-1)  # It may be in colour, from a paint program.
     return grid.image(np.reshape(marked, grid.size[::-1]).view(np.uint8))
+
+
+def masked(image: Image, mask: ImageLike | None, same: Same | None = None) -> sitk.Image:
+    """What is compared of an image, unknown outside a mask if there is one."""
+    if mask is None:
+        return image.compared()
+    return within(without_padding(image.compared()), mask_on(image, mask, same))
 
 
 def labels_on(

@@ -4,7 +4,16 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
 _Serious: TypeAlias = Literal[
-    "mirrored", "zoomed", "many rejected", "no consensus", "not refined", "crossing", "not met"
+    "mirrored",
+    "zoomed",
+    "many rejected",
+    "no consensus",
+    "not refined",
+    "crossing",
+    "not met",
+    "ambiguous",
+    "weak",
+    "no partner",
 ]
 Kind: TypeAlias = Literal[
     _Serious, "contradicted", "corrected", "used", "accuracy", "rejected", "swapped", "note"

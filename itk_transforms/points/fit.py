@@ -97,11 +97,17 @@ def fit(
 
 @serial_blas
 def fit_pairs(
-    given: Pairs, options: Options, initial: Transform | None = None, *, marked: bool = False
+    given: Pairs,
+    options: Options,
+    initial: Transform | None = None,
+    *,
+    marked: bool = False,
+    draft: bool = False,
 ) -> Mapping:
     """`fit`, once its arguments are checked.
 
     `marked` says that every correction is marked as trusted, so another stray pair is a mistake.
+    A `draft` may fold, and is quick however many pairs cross.
     """
     if options.reach and initial is None:
         raise ValueError("reach confines the correction of an initial transform: give one")
@@ -140,9 +146,11 @@ def fit_pairs(
             posterior = prior.given(posterior.fixed, posterior.moving, posterior.variances)
         if used.noise is None and posterior.prior.is_local and not used.automatic.any():
             posterior = _insisting(posterior, held)
-        steps, unmet = unfolded(holding(posterior, held))
-        unmet = unmet[: len(used)]
-        findings += notes.on_crossing(given, rows[inliers][unmet])
+        if draft:
+            steps = (holding(posterior, held).mean(),)
+        else:
+            steps, unmet = unfolded(holding(posterior, held), not used.automatic.all())
+            findings += notes.on_crossing(given, rows[inliers][unmet[: len(used)]])
     else:
         steps = (posterior.mean(),)
     findings += notes.on_selection(selection, options, posterior, correcting=initial is not None)

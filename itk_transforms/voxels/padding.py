@@ -1,4 +1,4 @@
-"""What a CT scanner stores outside its field of view, where it has seen nothing."""
+"""What is unknown in an image: all outside a CT scanner's field of view, or outside a mask."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -47,6 +47,27 @@ def without_padding(image: sitk.Image) -> sitk.Image:
 
     list(in_parallel(fill, range(len(voxels))))
     return declare(inherit(bare, image), "ct")
+
+
+def within(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
+    """The first frame, with NaN outside the nonzero voxels of a mask on any grid.
+
+    >>> scan, mask = (sitk.GetImageFromArray(np.uint8([row])) for row in ([7, 8], [0, 1]))
+    >>> sitk.GetArrayFromImage(within(scan, mask)).tolist()
+    [[nan, 8.0]]
+    """
+    grid, voxels = Grid.of(image), voxels_of(image)[0]
+    if mask.GetDimension() != grid.dimension:
+        raise ValueError(f"the mask is {mask.GetDimension()}D, but its image is {grid.dimension}D")
+    sampled = grid.sample(mask, sitk.sitkNearestNeighbor)
+    inside = voxels_of(sampled)[0] != 0
+    if not inside.any():
+        raise ValueError("the mask is empty where its image lies")
+    values = np.where(
+        inside, np.abs(voxels) if voxels.dtype.kind == "c" else voxels, np.float32("nan")
+    )
+    values = values.astype(np.float32, copy=False).reshape(*grid.size[::-1], -1)
+    return inherit(grid.image(values if values.shape[-1] > 1 else values[..., 0]), image)
 
 
 def _beyond_circle(seen: Bools, grid: Grid) -> Bools:

@@ -26,7 +26,11 @@ def find_mapping(
 ) -> Mapping:
     """`register`, with the job's options in the library's terms."""
     options: dict[str, Any] = {"model": job.model, "kernel": job.kernel, "outliers": job.outliers}
-    options |= {"initial": job.initial or None, "same": job.same if job.initial else None}
+    options |= {
+        "initial": job.initial or None,
+        "same": job.same if job.initial or job.moving_mask else None,
+    }
+    options["moving_mask"] = job.moving_mask
     refine = job.refine
     if sides and sides.automatic:  # They smoothed each other, so they only show where to start.
         matches = sides.fixed.points[sides.automatic], sides.moving.points[sides.automatic]

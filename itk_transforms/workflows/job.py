@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 _PATHS = (
     *("output", "fixed", "moving", "fixed_points", "moving_points", "points", "mask"),
-    *("check_points", "fixed_labels", "moving_labels"),
+    *("moving_mask", "check_points", "fixed_labels", "moving_labels"),
 )
 _TRANSFORMS = ("initial", "transforms", "backward")
 _LISTS = (*_TRANSFORMS, "check_points", "structure", "map", "trust", "field")
@@ -122,6 +122,7 @@ class Job(Request):
     trust: tuple[str, ...] = ()
     refine: bool = False
     interpolator: str = "auto"
+    moving_mask: Path | None = None
     fill: float | None = None
     keep_spacing: bool = False
     format: str | None = None
@@ -135,7 +136,7 @@ class Job(Request):
         for name in "noise", "trust", "reach", "unordered":
             if not self.landmarks and getattr(self, name) != getattr(Job, name):
                 raise ValueError(f"`{name}` applies to landmarks, and none are given")
-        if self.same and not (self.mask or self.initial):
+        if self.same and not (self.mask or self.moving_mask or self.initial):
             raise ValueError("`same` places a `mask` or an `initial`, and there is neither")
         if self.reach and not self.initial:
             raise ValueError("`reach` confines the correction of a transform: give `initial`")

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.refine.pyramid import reduced
+from itk_transforms.images.reduction import reduced
 from itk_transforms.voxels.padding import without_padding
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))

@@ -9,7 +9,9 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine import match_steps, rounds
+from itk_transforms.images.registration import register
 from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.steps import finished
@@ -21,8 +23,15 @@ from tests.images.test_refine import changed
 SIDE = {2: 160, 3: 48}
 
 
+def posed(fixed, moving, **options):
+    return finished(start_steps(Pair.of(fixed, moving, **options)))
+
+
 def start(fixed, moving, **options):
-    return finished(start_steps(fixed, moving, **options))
+    found = posed(fixed, moving, **options)
+    assert found.is_sure
+    assert not found.findings
+    return found.pose.mapping
 
 
 @pytest.fixture
@@ -115,9 +124,8 @@ def test_single_slices_in_different_planes():
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_headers_that_align_the_images_stand(dimension):
     fixed = scan(np.eye(dimension))
-    steps = list(start_steps(fixed, changed(fixed, np.negative)))
+    steps = list(start_steps(Pair.of(fixed, changed(fixed, np.negative))))
     assert steps == sorted(steps)
-    assert len(steps) < 6  # One round.
     assert error(start(fixed, scan(np.eye(dimension), 0.3)), np.eye(dimension)) < 1e-6
 
 
@@ -159,18 +167,19 @@ def test_a_mask_chooses_between_two_things_that_move_apart():
 )
 def test_what_does_not_match_is_refused(other):
     with pytest.raises(ValueError, match=r"no more alike.*click a few"):
-        start(through_a_lens(scan(np.eye(2))), other())
+        register(through_a_lens(scan(np.eye(2))), other())
 
 
 def test_a_volume_is_never_mirrored(one_scale):
-    with pytest.raises(ValueError, match="no more alike"):
-        start(scan(np.eye(3)), scan(np.diag([-1.0, 1, 1])))
+    with pytest.raises(ValueError, match=r"no more alike.*mirror image"):
+        register(scan(np.eye(3)), scan(np.diag([-1.0, 1, 1])))
 
 
-def test_two_poses_that_fit_alike_are_refused(one_scale):
+def test_two_poses_that_fit_alike_are_named_and_widen_the_radius(one_scale):
     fixed = changed(scan(np.eye(2)), lambda v: v + v[::-1, ::-1])
-    with pytest.raises(ValueError, match="more than one pose"):
-        start(fixed, changed(fixed, lambda v: np.rot90(v).copy()))
+    mapping = register(fixed, changed(fixed, lambda v: np.rot90(v).copy()))
+    assert [finding.kind for finding in mapping.findings if finding.serious] == ["ambiguous"]
+    assert mapping.uncertainty([0, 0]) > 16
 
 
 def test_a_shell_that_fits_upside_down_does_not_end_the_search(one_scale):

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy import ndimage
 
-from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.reduction import Voxels
 from itk_transforms.images.refine.similarity import HALF, gradients
 from itk_transforms.points.arrays import Bools, Ints
 

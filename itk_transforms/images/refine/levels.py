@@ -8,9 +8,9 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from itk_transforms.images.outline import Outline
+from itk_transforms.images.reduction import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.refine.geometry import onto_slice, stretch_of
-from itk_transforms.images.refine.outline import Outline
-from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.mapping import Mapping

@@ -12,9 +12,11 @@ from scipy.spatial import KDTree
 from itk_transforms.images.refine.levels import Level
 from itk_transforms.images.refine.search import Peaks, Search
 from itk_transforms.points.arrays import Bools, Floats, Ints
-from itk_transforms.points.fit import fit
+from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.linear import transform
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior
 from itk_transforms.points.process.regression import Regression
 from itk_transforms.points.threads import serial_blas
@@ -56,8 +58,9 @@ class Matches:
         return variances
 
     def screened(self) -> Mapping:
-        """The fit of the matches alone, each with its own noise."""
-        return fit(self.fixed, self.moving, noise=np.sqrt(self.variances))
+        """A draft fit of the matches alone, each with its own noise."""
+        pairs = Pairs.of(self.fixed, self.moving, noise=np.sqrt(self.variances))
+        return fit_pairs(pairs, Options(noise_given=True), draft=True)
 
     @serial_blas
     def reconciled(self, screened: Mapping) -> Floats:

@@ -28,18 +28,22 @@ def improve_steps(
     If they do not help, it raises `MatchError`.
     """
     options = mapping.options
-    dense_follows = options.model == "deformable" and options.kernel == "multiscale"
+    dense_follows = takes_dense_stage(options)
     earlier = tuple(finding for finding in mapping.findings if finding.kind != "not refined")
     matching = match_steps(
         fixed, moving, replace(mapping, findings=earlier), mask=mask, rough=dense_follows
     )
     refined = yield from between(0, SPARSE_SHARE, matching)
-    last_stage = _dense_steps if dense_follows else _model_steps
+    last_stage = _dense_steps if dense_follows else model_steps
     refined = yield from between(SPARSE_SHARE, 1, last_stage(fixed, moving, refined, mask, options))
     yield 1.0
     findings = tuple(finding for finding in refined.findings if finding != MATCHES_ALONE)
     refined = replace(refined, images=mapping.images, findings=findings)
     return with_unmet_named(refined) if mapping.initial else refined
+
+
+def takes_dense_stage(options: Options) -> bool:
+    return options.model == "deformable" and options.kernel == "multiscale"
 
 
 def unrefined(mapping: Mapping, reason: MatchError) -> Mapping:
@@ -48,7 +52,7 @@ def unrefined(mapping: Mapping, reason: MatchError) -> Mapping:
     return replace(mapping, findings=(*earlier, Finding("not refined", f"Not refined: {reason}.")))
 
 
-def _model_steps(
+def model_steps(
     fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
 ) -> Steps[Mapping]:
     """The user's model of the pairs. The images tell how large an error the matches share."""

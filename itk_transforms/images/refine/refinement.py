@@ -7,7 +7,7 @@ from itk_transforms.images.steps import Steps, finished
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
 from itk_transforms.inputs.placement import place
-from itk_transforms.inputs.regions import mask_on
+from itk_transforms.inputs.regions import mask_on, masked
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.points.fit import fit_pairs
 from itk_transforms.points.mapping import Mapping, require_fit
@@ -23,6 +23,7 @@ def refine(
     mapping: Mapping,
     *,
     mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
     spacing: Spacing | None = None,
     progress: Progress | None = None,
 ) -> Mapping:
@@ -33,6 +34,7 @@ def refine(
 
     Args:
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
+        moving_mask: The same in the moving space.
         spacing: The size of an array's voxels, as for `register`.
         progress: Called with the fraction done. To cancel, raise an exception in it.
 
@@ -42,7 +44,10 @@ def refine(
     >>> refine(blank, blank, fit([[9, 9]], [[10, 9]])).findings[-1].kind
     'not refined'
     """
-    return finished(refine_steps(fixed, moving, mapping, mask=mask, spacing=spacing), progress)
+    steps = refine_steps(
+        fixed, moving, mapping, mask=mask, moving_mask=moving_mask, spacing=spacing
+    )
+    return finished(steps, progress)
 
 
 def refine_steps(
@@ -51,6 +56,7 @@ def refine_steps(
     mapping: Mapping,
     *,
     mask: ImageLike | None = None,
+    moving_mask: ImageLike | None = None,
     spacing: Spacing | None = None,
 ) -> Steps[Mapping]:
     """`refine` in short steps: yields the fraction done after each. To cancel, stop iterating."""
@@ -64,7 +70,8 @@ def refine_steps(
         start = fit_pairs(
             start.pairs if start.automatic.all() else start.given_clicks, mapping.options, initial
         )
-    first, second = (without_padding(images[side].compared()) for side in SIDES)
+    first = without_padding(images["fixed"].compared())
+    second = without_padding(masked(images["moving"], moving_mask))
     region = None if mask is None else mask_on(images["fixed"], mask)
     try:
         return scale.as_stored((yield from improve_steps(first, second, start, region)), images)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.reduction import Voxels
 from itk_transforms.images.refine.similarity import (
     HALF,
     Features,

@@ -12,7 +12,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import fft, ndimage
 
-from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.reduction import Voxels
 
 # From patches, (N, channel, *voxels), and the weights of their voxels to (N, feature, *voxels),
 # one voxel narrower on each side. The last two features are at _KNOWN and _ENERGY.

@@ -5,15 +5,16 @@ import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
 from itk_transforms.images.comparing import check_images
+from itk_transforms.images.outline import Outline
 from itk_transforms.images.refine.clicks import (
     fits_worse,
     with_matches,
     with_options,
     without_matches,
 )
+from itk_transforms.images.refine.frames import frames_differ
 from itk_transforms.images.refine.geometry import box_around, finest_spacing
 from itk_transforms.images.refine.levels import Scene
-from itk_transforms.images.refine.outline import Outline, frames_differ
 from itk_transforms.images.refine.rounds import on_level
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.images.steps import Steps, counted

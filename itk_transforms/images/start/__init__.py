@@ -1,5 +1,5 @@
 """A first, rough mapping from the images alone, in any pose."""
 
-from itk_transforms.images.start.search import start_steps
+from itk_transforms.images.start.choice import start_steps
 
 __all__ = ["start_steps"]

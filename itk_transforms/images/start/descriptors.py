@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.linalg import polar
 
-from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.reduction import Voxels
 from itk_transforms.images.start.features import Features, basis
 from itk_transforms.points.arrays import Floats, Ints
 

@@ -15,8 +15,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from itk_transforms.images.comparing import voxel_of
-from itk_transforms.images.refine.outline import Outline
-from itk_transforms.images.refine.pyramid import Voxels, blurred, channels_first, reduced, thickened
+from itk_transforms.images.outline import Outline
+from itk_transforms.images.reduction import Voxels, blurred, channels_first, reduced, thickened
 from itk_transforms.images.refine.similarity import FAINTEST, gradients
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.voxels.grid import Grid, bounding_block, wide
@@ -46,13 +46,15 @@ class Content:
     _pyramid: dict[int, sitk.Image] = dataclasses.field(default_factory=dict)
 
     @classmethod
-    def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Content:
+    def of(
+        cls, image: sitk.Image, mask: sitk.Image | None = None, outline: Outline | None = None
+    ) -> Content:
         grid = Grid.of(image)
         if mask is not None:  # The outline takes its axes from the mask.
             coarse = grid.at_most(_MASK_VOXELS)
             mask = thickened(coarse.sample(thickened(mask), sitk.sitkNearestNeighbor))
             bounding_block(mask)  # It refuses an empty mask.
-        outline = Outline.around(image) if mask is None else Outline.of(mask)
+        outline = (outline or Outline.around(image)) if mask is None else Outline.of(mask)
         spacing = outline.width / _MOST_VOXELS[outline.dimension]
         part = reduced(image, outline.box(spacing).corners, spacing)
         return cls(part, outline, mask, voxel_of(grid))

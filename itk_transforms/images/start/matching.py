@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from itk_transforms.images.refine.pyramid import Voxels
+from itk_transforms.images.reduction import Voxels
 from itk_transforms.images.start.descriptors import RADIUS, Descriptors, principal_axes, unit
 from itk_transforms.images.start.features import Content, Kind
 from itk_transforms.points.arrays import Bools, Floats, Ints

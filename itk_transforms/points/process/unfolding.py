@@ -27,11 +27,14 @@ _REACH = 5.0  # Widths within which a step holds the other points still.
 _MOST_SCALES = 8
 
 
-def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
-    """The steps, in the order in which they act, and the pairs that they could not meet."""
+def unfolded(posterior: Posterior, insist: bool = True) -> tuple[tuple[Warp, ...], Bools]:
+    """The steps, in the order in which they act, and the pairs that they could not meet.
+
+    Unless it is to `insist`, the pairs next to a fold are doubted, and one step is all.
+    """
     first, places = distinct(posterior.fixed)
     if len(first) < len(places):
-        merged, unmet = unfolded(_merged(posterior, first, places))
+        merged, unmet = unfolded(_merged(posterior, first, places), insist)
         return merged, unmet[places]
     mean, fixed = posterior.mean(), posterior.fixed
     linear = _reference(posterior, mean)
@@ -39,7 +42,7 @@ def unfolded(posterior: Posterior) -> tuple[tuple[Warp, ...], Bools]:
         return (mean,), np.zeros(len(fixed), bool)
 
     targets, steps = mean.map(fixed), [_relaxed(posterior, mean, linear)]
-    if len(fixed) > EXACT_UP_TO:  # The iterative solver cannot meet points exactly.
+    if len(fixed) > EXACT_UP_TO or not insist:  # The iterative solver cannot meet points exactly.
         only_the_trend = not steps[0].gaussians.weights.any()
         return tuple(steps), np.full(len(fixed), only_the_trend)
     here = steps[0].map(fixed)

@@ -1,13 +1,11 @@
-"""Trying poses until one is clearly right, and choosing among the best."""
+"""Poses by the patches of edges and shades: trying them until one is clearly right."""
 
 from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-import SimpleITK as sitk
 
-from itk_transforms.errors import MatchError
-from itk_transforms.images.comparing import check_images
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.start.matching import Candidate, Matcher
 from itk_transforms.images.start.poses import header_pose, rounds
@@ -15,8 +13,6 @@ from itk_transforms.images.start.significance import significance, threshold
 from itk_transforms.images.start.slabs import Slab, extruded
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.fit import fit
-from itk_transforms.points.mapping import Mapping
 
 _CLEAR = 0.5  # The support that is worth a test at once, as is twice that of the next pose.
 _DECISIVE = 2.0  # The factor in significance over every other pose that ends the search.
@@ -24,14 +20,12 @@ _PEAKS = 4  # Candidates kept from a round.
 _FINALISTS = 12  # Candidates tested, if no round was clear.
 _SEARCHING = 0.9  # The share of the work before that.
 _SEARCH_TESTS = 1e4  # About how many different maps the search can end on.
-_HEADER_TESTS = 3  # Edges, and shades of either sign.
 _NEAR = 4  # Nodes: about as far as the sparse matches reach.
-_HEADER_SHARE = 1 / 3  # Of the best significance.
 _RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
 _EQUAL = 0.95  # With this share, only noise tells the two apart.
 _OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
 _STEP = 36  # Poses between two pauses.
-_ADVICE = "click a few pairs of landmarks, spread over the anatomy, to start from"
+_USUAL_ROUNDS = 2  # Both kinds of feature, at the likeliest scale.
 
 
 class _Finalist(NamedTuple):
@@ -40,58 +34,48 @@ class _Finalist(NamedTuple):
     mirrored: bool
 
 
-def start_steps(
-    fixed: sitk.Image, moving: sitk.Image, *, mask: sitk.Image | None = None
-) -> Steps[Mapping]:
-    """Find a rough mapping, of automatic pairs, between two images in any pose.
+class EdgePose(NamedTuple):
+    """Points that correspond under the best pose, and what speaks against it."""
 
-    It yields the fraction done after each short step. To cancel, stop iterating.
+    fixed: Floats
+    moving: Floats
+    has_rival: bool = False
+    mirror_is_better: bool = False
 
-    Args:
-        mask: Where in the fixed space to look, if not everywhere: its nonzero voxels.
 
-    Raises:
-        ValueError: If no pose makes the images more alike than chance, or if several do.
+def edge_steps(pair: Pair, thorough: bool) -> Steps[EdgePose | None]:
+    """The pose in which the images' patches match, if one beats chance.
+
+    Only a `thorough` search tries other scales, and the tilts of a volume.
     """
-    check_images(fixed, moving, mask)
+    first, second = (Content.of(s.image, s.mask, s.outline) for s in (pair.fixed, pair.moving))
     yield 0.0
-    first = Content.of(fixed, mask)
-    yield 0.0
-    second = Content.of(moving)
-    if first.outline.dimension != second.outline.dimension:
-        raise MatchError(f"cannot find a slice in a volume: {_ADVICE}")
     slabs = [slab for slab in map(Slab.of, (first, second)) if slab]
-    share = 0.5 if len(slabs) == 2 else 1
-    pairs = yield from between(0, share, _pairs(first, second))
-    if len(slabs) == 2 and not (pairs and np.array_equal(*pairs)):  # The headers' pose is exact.
-        pairs = pairs or (yield from between(share, 1, _pairs(*map(Slab.projected, slabs))))
-        pairs = pairs and extruded(slabs[0], slabs[1], *pairs)
-    if not pairs:
-        raise MatchError(f"the images look no more alike than unrelated ones would: {_ADVICE}")
-    yield 1.0
-    return fit(*pairs, automatic=np.ones(len(pairs[0]), bool))
-
-
-def _pairs(first: Content, second: Content) -> Steps[tuple[Floats, Floats] | None]:
-    """Points that correspond under the best pose, or the headers', if either beats chance."""
-    finalists = yield from _search(first, second)
-    if best := _choose(finalists):
-        x, y = best.candidate.pairs
-        # Headers that fit a good part of the anatomy stand. An organ may have moved, but an
-        # affine map that followed it would drag the rest of the body along.
-        enough = _HEADER_SHARE * best.significance
-        if _near_headers(best.candidate) and _headers_significance(first, second) > enough:
-            y = x
-    elif _headers_significance(first, second) > threshold(_HEADER_TESTS):
-        x = y = _spread_over(first)
-    else:
+    if len(slabs) < 2:
+        return (yield from _pose(first, second, thorough))
+    found = yield from between(0, 0.5, _pose(first, second, thorough))
+    flat = [slab.projected() for slab in slabs]
+    found = found or (yield from between(0.5, 1, _pose(flat[0], flat[1], thorough)))
+    if found is None:
         return None
-    return x, y
+    fixed, moving = extruded(slabs[0], slabs[1], found.fixed, found.moving)
+    return found._replace(fixed=fixed, moving=moving)
 
 
-def _search(fixed: Content, moving: Content) -> Steps[list[_Finalist]]:
+def _pose(first: Content, second: Content, thorough: bool) -> Steps[EdgePose | None]:
+    """The best pose, if it beats chance."""
+    finalists = yield from _search(first, second, thorough)
+    if not (chosen := _choose(finalists)):
+        return None
+    best, rivals = chosen
+    x, y = best.candidate.pairs
+    mirrors = [rival.mirrored != best.mirrored for rival in rivals]
+    return EdgePose(x, y, has_rival=not all(mirrors), mirror_is_better=any(mirrors))
+
+
+def _search(fixed: Content, moving: Content, thorough: bool) -> Steps[list[_Finalist]]:
     """The best candidates, tested. The search ends with the first round that has a clear one."""
-    plan = rounds(fixed, moving)
+    plan = rounds(fixed, moving)[: None if thorough else _USUAL_ROUNDS]
     matcher_at, header = cache(partial(Matcher, fixed, moving)), header_pose(fixed, moving)
     total, done = sum(len(poses) for _, poses, _ in plan), 0
     leaders: list[Candidate] = []
@@ -143,8 +127,8 @@ def _peaks(candidates: list[Candidate]) -> list[Candidate]:
     return peaks
 
 
-def _choose(finalists: list[_Finalist]) -> _Finalist | None:
-    """The most significant candidate. A mirror is chosen only if there is no other reading."""
+def _choose(finalists: list[_Finalist]) -> tuple[_Finalist, list[_Finalist]] | None:
+    """The most significant candidate, and its rivals. A mirror needs there to be no other."""
     passed = [f for f in finalists if f.significance > threshold(_SEARCH_TESTS)]
     if not passed:
         return None
@@ -167,14 +151,8 @@ def _choose(finalists: list[_Finalist]) -> _Finalist | None:
     for finalist in [best, *rivals]:  # Among equals, the headers decide.
         equal = finalist.significance > _EQUAL * best.significance
         if not rivals or (equal and _near_headers(finalist.candidate)):
-            return finalist
-    raise MatchError(f"the images fit each other in more than one pose: {_ADVICE}")
-
-
-def _differ(first: Candidate, second: Candidate) -> bool:
-    """Whether one pose is mirrored from the other, or turned by more than an eighth of a turn."""
-    turn = first.pose @ np.linalg.inv(second.pose)
-    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() > np.pi / 4)
+            return finalist, []
+    return best, rivals
 
 
 def _near_headers(candidate: Candidate) -> bool:
@@ -183,13 +161,7 @@ def _near_headers(candidate: Candidate) -> bool:
     return bool(np.median(distances) < _NEAR * candidate.matcher.spacings[0])
 
 
-def _headers_significance(fixed: Content, moving: Content) -> float:
-    """One map needs less evidence than the best of many, so this finds what a search cannot."""
-    smaller, larger = sorted([fixed, moving], key=lambda content: content.outline.width)
-    return significance(smaller, larger, lambda grid: grid)
-
-
-def _spread_over(content: Content) -> Floats:
-    """A few points inside the outline."""
-    points = content.outline.box(content.outline.width / 4).points()
-    return points[np.argsort(-content.outline.depth_at(points))[: 4**content.outline.dimension]]
+def _differ(first: Candidate, second: Candidate) -> bool:
+    """Whether one pose is mirrored from the other, or turned by more than an eighth of a turn."""
+    turn = first.pose @ np.linalg.inv(second.pose)
+    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() > np.pi / 4)

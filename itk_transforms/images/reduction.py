@@ -10,9 +10,7 @@ from scipy import ndimage
 
 from itk_transforms.images.comparing import as_floats, channels
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.content import background
 from itk_transforms.voxels.grid import Grid, lifted, wide, window
-from itk_transforms.voxels.kinds import declared
 
 Voxels: TypeAlias = NDArray[np.float32]
 
@@ -24,7 +22,7 @@ def reduced(image: sitk.Image, points: Floats, spacing: float) -> sitk.Image:
 
     Of a 4D image it takes the first frame.
     """
-    grid, is_ct = Grid.of(image), declared(image) == "ct"
+    grid = Grid.of(image)
     index, size = grid.to_index(lifted(points, grid)), np.array(grid.size)
     low = np.clip(index.min(axis=0) - 4, 0, np.maximum(size - 2, 0)).astype(int)
     count = np.clip(index.max(axis=0) + 6, low + 2, size).astype(int) - low
@@ -32,8 +30,7 @@ def reduced(image: sitk.Image, points: Floats, spacing: float) -> sitk.Image:
         image = image[(*window(low, count), *[0] * (image.GetDimension() - grid.dimension))]
     image = _binned(image, spacing)
     floats = as_floats(channels(image))
-    if not is_ct and not np.isfinite(floats).all():  # In a CT, NaN is what the scanner did not see.
-        floats[~np.isfinite(floats)] = np.nan_to_num(background(image))
+    floats[np.isinf(floats)] = np.nan
     floats -= np.fmin.reduce(floats, None)
     floats /= np.fmax.reduce(floats, None) or 1
     return thickened(Grid.of(image).image(floats if floats.shape[-1] > 1 else floats[..., 0]))

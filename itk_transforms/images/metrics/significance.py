@@ -1,0 +1,96 @@
+"""How far a map aligns two images beyond chance, by a vote of their cells.
+
+In each cell, a metric's score is compared with what the same cell gets at the shifts around it, as
+a standard score. If the images are unrelated, no shift is special, whatever they show. The sum of
+the scores over the root of their number is then near 0, though neighbours that are alike spread it
+up to twice as widely as a standard normal.
+Each cell has one vote, so an optic disc that meets another does not carry the rest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.separable import blur
+from itk_transforms.images.metrics.cost_volume import Cells
+from itk_transforms.images.metrics.mutual_information import pointwise_features
+from itk_transforms.images.metrics.self_similarity import mind
+from itk_transforms.images.pair import PointMap, Pyramids, stretch_of
+from itk_transforms.points.arrays import Bools, Floats
+
+SIGNIFICANT = 7.0  # Standard deviations, by either metric, that the best of many maps needs.
+CHANCE = 2.5  # Standard deviations, over both metrics, by which equally good maps differ.
+
+_ACROSS = {2: 128, 3: 40}  # Voxels across the smaller image. Two eyes differ only in the detail.
+_CELL = {2: 6, 3: 4}  # Voxels along the side of a cell,
+_REACH = {2: 4, 3: 2}  # and in the longest shift. Every other shift is tried.
+_WINDOW = 0.35  # Cells: so narrow that neighbours vote almost independently.
+_SURROUNDINGS = 4.0  # Voxels. What is alike over so far, such as a vignette, places nothing.
+_BLANK = 0.1  # A cell whose scores vary by this share of the usual has half a vote.
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The votes of the cells that both images show, by self-similarity and by mutual information.
+
+    Attributes:
+        places: The cells' centres in the fixed pyramid's space, (cell, D).
+        scores, weights: Their standard scores, and how much each counts, (metric, cell).
+    """
+
+    places: Floats
+    scores: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, images: Pyramids, mapped: PointMap) -> Evidence:
+        stretch, dimension = stretch_of(images.nearest_affine(mapped)), images.dimension
+        spacing = images.spacing(_ACROSS[dimension], stretch)
+        first, second = images.aligned(mapped, spacing, stretch)
+        side, reach = _CELL[dimension] * spacing, _REACH[dimension] * spacing
+        cells = Cells.over(first.grid, side, _WINDOW, reach, stride=2)
+        voting = cells.pool(first.known * second.known).ravel() > 0.5
+        scores, weights = np.zeros((2, 2, voting.sum()), np.float32)
+        metrics = [(mind(first), mind(second)), pointwise_features(first, second)]
+        for row, (own, other) in enumerate(metrics if voting.any() else []):
+            volume = cells.scores(_detail(own, first.known), _detail(other, second.known))
+            volume = volume[:, voting]
+            spreads = volume.std(axis=0)
+            scores[row] = (volume[len(volume) // 2] - volume.mean(axis=0)) / (spreads + 1e-9)
+            weights[row] = spreads / (spreads + _BLANK * spreads.mean() + 1e-9)
+        return cls(cells.grid.points()[voting], scores, weights)
+
+    def __getitem__(self, cells: Bools) -> Evidence:
+        return Evidence(self.places[cells], self.scores[:, cells], self.weights[:, cells])
+
+    @property
+    def deviations(self) -> Floats:
+        """Each metric's standard score. One that is blind to these images counts as 0."""
+        sums = (self.weights * self.scores).sum(axis=1).clip(0)
+        return np.asarray(sums / np.sqrt((self.weights**2).sum(axis=1) + 1e-9), float)
+
+    @property
+    def total(self) -> float:
+        return float(self.deviations.sum())
+
+    @property
+    def per_cell(self) -> float:
+        """How exactly the images match where they overlap, however small that part is."""
+        return float(self.total / np.sqrt(max(len(self.places), 1)))
+
+    @property
+    def is_significant(self) -> bool:
+        return bool(self.deviations.max() > SIGNIFICANT)
+
+    def beats(self, other: Evidence, factor: float = 1) -> bool:
+        return self.total > factor * other.total + CHANCE
+
+
+def _detail(features: Array, known: Array) -> Array:
+    """Features that are 0 where unknown, less their local mean."""
+    smooth = blur(known.shape, _SURROUNDINGS)
+    detail = features - smooth(features) / (smooth(known) + np.float32(1e-3)) * known
+    return np.where(np.abs(detail) > 1e-6, detail, 0)  # Products of tiny numbers are very slow.

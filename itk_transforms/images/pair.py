@@ -1,0 +1,136 @@
+"""The two images of a registration, prepared once for all of its stages."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.comparing import check_images
+from itk_transforms.images.outline import Outline
+from itk_transforms.images.pyramid import Level, Pyramid
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.voxels.grid import covering, lifted
+from itk_transforms.voxels.padding import without_padding
+
+_PROBES = {2: 8, 3: 4}  # Along each axis.
+_RIM = 1.5  # Times the accuracy of an outline: how far inside it the interior begins.
+
+PointMap: TypeAlias = Callable[[Floats], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """One image, without a CT's padding, and the part of it that is to be compared."""
+
+    image: sitk.Image
+    mask: sitk.Image | None
+
+    @cached_property
+    def pyramid(self) -> Pyramid:
+        return Pyramid.of(self.image, self.mask)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline.around(self.image)
+
+    @cached_property
+    def interior(self) -> Pyramid:
+        """The pyramid without the outline of what the image shows.
+
+        That may be the circle of a camera or the cone of a probe, which fits its like in any other
+        image. So it is no evidence for a pose, unless it is all that there is, as in a mask.
+        """
+        depths = self.outline.depth_on(self.pyramid.physical(self.pyramid.finest.grid))
+        inner = self.pyramid.within(depths > min(_RIM * self.outline.accuracy, depths.max() / 2))
+        return self.pyramid if inner.is_blank else inner
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    fixed: Side
+    moving: Side
+
+    @classmethod
+    def of(
+        cls,
+        fixed: sitk.Image,
+        moving: sitk.Image,
+        mask: sitk.Image | None = None,
+        dimension: int | None = None,
+    ) -> Pair:
+        """For a mapping of this `dimension`, if one is given."""
+        check_images(fixed, moving, mask, dimension)
+        sides = Side(without_padding(fixed), mask), Side(without_padding(moving), None)
+        list(in_parallel(lambda side: side.interior, sides))
+        return cls(*sides)
+
+    @property
+    def whole(self) -> Pyramids:
+        return Pyramids(self.fixed.pyramid, self.moving.pyramid)
+
+    @property
+    def interiors(self) -> Pyramids:
+        return Pyramids(self.fixed.interior, self.moving.interior)
+
+
+@dataclass(frozen=True, eq=False)
+class Pyramids:
+    """Two pyramids, and maps from the space of one to that of the other."""
+
+    fixed: Pyramid
+    moving: Pyramid
+
+    @property
+    def dimension(self) -> int:
+        return self.fixed.dimension
+
+    @property
+    def probes(self) -> Floats:
+        """A few points all over the fixed image."""
+        grid = self.fixed.finest.grid
+        return covering(grid, (_PROBES[self.dimension],) * self.dimension).points()
+
+    def local(self, mapping: Transform) -> PointMap:
+        """A transform between the physical spaces, as one between the pyramids'."""
+
+        def mapped(points: Floats) -> Floats:
+            there = mapping.map(
+                self.fixed.to_physical(points)[:, : mapping.dimension], self.moving.voxel / 20
+            )
+            return self.moving.from_physical(lifted(there, self.moving.place))
+
+        return mapped
+
+    def nearest_affine(self, mapped: PointMap) -> Floats:
+        return least_squares(self.probes, mapped(self.probes), "affine")
+
+    def physical_pairs(self, matrix: Floats) -> tuple[Floats, Floats]:
+        """The probes, and where a map between the pyramids takes them, in physical space."""
+        there = transform(matrix, self.probes)
+        return self.fixed.to_physical(self.probes), self.moving.to_physical(there)
+
+    def spacing(self, across: float, stretch: float) -> float:
+        """The fixed length of which so many span the smaller image; or the coarser one's voxel.
+
+        `stretch` is the moving length of a unit of fixed length.
+        """
+        width = min(self.fixed.width, self.moving.width / stretch)
+        return max(width / across, self.fixed.voxel, self.moving.voxel / stretch)
+
+    def aligned(self, mapped: PointMap, spacing: float, stretch: float) -> tuple[Level, Level]:
+        """Both images on one grid of the fixed space, around what is known of the fixed one."""
+        first, second = self.fixed.level(spacing).cropped(), self.moving.level(spacing * stretch)
+        return first, second.on(first.grid, mapped(first.grid.points()))
+
+
+def stretch_of(matrix: Floats) -> float:
+    """The typical length that a homogeneous matrix gives a unit of length."""
+    return float(abs(np.linalg.det(matrix)) ** (1 / (len(matrix) - 1))) or 1.0

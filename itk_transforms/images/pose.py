@@ -1,0 +1,67 @@
+"""A linear map between two images, with the evidence for it."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import polar
+
+from itk_transforms.images.metrics.significance import Evidence
+from itk_transforms.images.pair import Pair
+from itk_transforms.images.polish import polish_steps
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.fit import fit
+from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.mapping import Mapping
+
+CLEARLY = 1.15  # The factor in evidence by which one map is clearly better than another.
+_APART = 0.1  # Of the image's width: poses that are nearer than this are one pose.
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """An affine map between the pyramids."""
+
+    pair: Pair
+    matrix: Floats
+
+    @classmethod
+    def through(cls, pair: Pair, fixed: Floats, moving: Floats) -> Pose:
+        images = pair.whole
+        points = images.fixed.from_physical(fixed), images.moving.from_physical(moving)
+        return cls(pair, least_squares(*points, "affine"))
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence.of(self.pair.interiors, partial(transform, self.matrix))
+
+    @cached_property
+    def mapping(self) -> Mapping:
+        """The pose between the physical spaces, as a fit of automatic pairs."""
+        fixed, moving = self.pair.whole.physical_pairs(self.matrix)
+        return fit(fixed, moving, automatic=np.ones(len(fixed), bool))
+
+    def differs(self, other: Pose) -> bool:
+        images = self.pair.whole
+        points = images.probes
+        gaps = np.linalg.norm(
+            transform(self.matrix, points) - transform(other.matrix, points), axis=1
+        )
+        return bool(np.median(gaps) > _APART * min(images.fixed.width, images.moving.width))
+
+    def rigid(self) -> Generator[None, None, Pose]:
+        """The best rigid pose near this one."""
+        matrix, points = self.matrix.copy(), self.pair.whole.probes
+        matrix[:-1, :-1] = polar(matrix[:-1, :-1])[0]
+        matrix[:-1, -1] += (transform(self.matrix, points) - transform(matrix, points)).mean(axis=0)
+        return Pose(self.pair, (yield from polish_steps(self.pair.whole, matrix, "rigid")))
+
+    def polished(self) -> Generator[None, None, Pose]:
+        """The best rigid pose near this one, unless this or an affine one is better."""
+        best = yield from self.rigid()
+        best = self if self.evidence.beats(best.evidence) else best
+        freer = Pose(self.pair, (yield from polish_steps(self.pair.whole, best.matrix, "affine")))
+        return freer if freer.evidence.beats(best.evidence, CLEARLY) else best

@@ -1,0 +1,180 @@
+"""One image's channels at any spacing, and where they are known.
+
+NaN, a CT's padding and whatever lies outside a mask are all the same here: unknown. A single slice
+is a picture here, in whichever plane it lies.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.images.comparing import as_floats, channels, voxel_of
+from itk_transforms.images.dense.arrays import Array, interpolate
+from itk_transforms.images.dense.separable import smoothed_on
+from itk_transforms.images.reduction import thickened
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.linear import transform
+from itk_transforms.voxels.grid import bounding_block, covering, enclosing_box, wide, window
+
+_ANTIALIAS = 0.5  # The standard deviation of a level's blur, in its own voxels.
+_MOST_VOXELS = 2**21  # Of the finest level. The dense stage reads the images itself.
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """Values [channel, z, y, x] from 0 to 1, and the share of each voxel that is `known`."""
+
+    grid: Grid
+    values: Array
+    known: Array
+
+    def at(self, points: Floats) -> tuple[Array, Array]:
+        """The values, (channel, N), and how far they are known, at points, (N, D)."""
+        index = self.grid.to_index(points).T[::-1].astype(np.float32)
+        known, inside = interpolate(self.known, index)
+        return np.array([interpolate(each, index)[0] for each in self.values]), known * inside
+
+    def on(self, grid: Grid, points: Floats) -> Level:
+        """The level on another grid, whose voxels lie at these points of its own space."""
+        values, known = self.at(points)
+        return Level(grid, values.reshape(-1, *grid.size[::-1]), known.reshape(grid.size[::-1]))
+
+    def cropped(self) -> Level:
+        """The block that holds all that is known."""
+        index = np.argwhere(self.known > 0.5)[:, ::-1].astype(float)
+        if not len(index):
+            return self
+        low, size = enclosing_box(index, self.grid, 2)
+        where = window(low, size)[::-1]
+        return Level(self.grid.block(low, size), self.values[:, *where], self.known[where])
+
+    def sample(self, most: int) -> tuple[Floats, Array]:
+        """At most so many known voxels, at random: their centres, and their values."""
+        rows = np.flatnonzero(self.known > 0.5)
+        if len(rows) > most:
+            rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+        return self.grid.points(rows), self.values.reshape(len(self.values), -1)[:, rows]
+
+    def shrunk(self, size: tuple[int, ...]) -> Level:
+        """The same extent in fewer voxels, each the mean of what is known around it."""
+        smooth = smoothed_on(self.grid, grid := covering(self.grid, size), _ANTIALIAS)
+        known = smooth(self.known)
+        return Level(grid, np.divide(smooth(self.values * self.known), known.clip(1e-6)), known)
+
+
+@dataclass(frozen=True, eq=False)
+class Pyramid:
+    """An image in a space of its own, which runs along its axes.
+
+    Attributes:
+        place: The physical grid whose first voxel is that space's origin, and gives it its axes.
+    """
+
+    finest: Level
+    place: Grid
+    _levels: dict[tuple[int, ...], Level] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Pyramid:
+        """Of the image within a mask, which may be on any grid."""
+        place = whole = Grid.of(image)
+        if mask is not None:
+            mask = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
+            place = _with_rim(bounding_block(mask), whole)
+        where = window(whole.to_index(place.origin).round().astype(int), place.size)[::-1]
+        size = tuple(n for n in place.size if n > 1)
+        values = as_floats(np.moveaxis(channels(image)[where], -1, 0)).reshape(-1, *size[::-1])
+        known = np.asarray(np.isfinite(values).all(axis=0))
+        if mask is not None:
+            known &= sitk.GetArrayViewFromImage(mask)[where].reshape(known.shape) != 0
+        values -= values.min(where=known, initial=np.inf) if known.any() else 0
+        values[:, ~known] = 0
+        values /= values.max() or 1
+        grid = Grid(size, np.zeros(len(size)), place.spacing[wide(place)], np.eye(len(size)))
+        level = Level(grid, values, known.astype(np.float32))
+        if (excess := (known.size / _MOST_VOXELS) ** (1 / len(size))) > 1:
+            level = level.shrunk(_size(grid, voxel_of(grid) * excess))
+        return cls(level, place)
+
+    @property
+    def dimension(self) -> int:
+        return self.finest.grid.dimension
+
+    @property
+    def voxel(self) -> float:
+        return voxel_of(self.finest.grid)
+
+    @property
+    def is_blank(self) -> bool:
+        values = self.finest.values[:, self.finest.known > 0.5]
+        return not values.size or not np.ptp(values, axis=1).max() > 1e-3
+
+    @cached_property
+    def width(self) -> float:
+        """The side of a square or cube as large as all that is known."""
+        return float(
+            max(self.finest.known.sum(dtype=float), 1) ** (1 / self.dimension) * self.voxel
+        )
+
+    @cached_property
+    def frame(self) -> Floats:
+        """The homogeneous matrix from the pyramid's space to the physical one."""
+        matrix = np.zeros((self.place.dimension + 1, self.dimension + 1))
+        matrix[:-1, :-1] = self.place.direction[:, wide(self.place)]
+        matrix[:, -1] = [*self.place.origin, 1]
+        return matrix
+
+    def to_physical(self, points: Floats) -> Floats:
+        return transform(self.frame, points)
+
+    def from_physical(self, points: Floats) -> Floats:
+        """A point beside a single slice goes to its foot in that plane."""
+        along = (points - self.place.origin) @ np.linalg.inv(self.place.direction).T
+        return np.asarray(along[:, wide(self.place)])
+
+    def physical(self, grid: Grid) -> Grid:
+        """A grid of the pyramid's space, in the physical one."""
+        axes, size, spacing = wide(self.place), np.array(self.place.size), self.place.spacing.copy()
+        size[axes], spacing[axes] = grid.size, grid.spacing
+        origin = self.to_physical(grid.origin[None])[0]
+        return Grid(tuple(size.tolist()), origin, spacing, self.place.direction)
+
+    def physical_matrix(self, matrix: Floats, dimension: int) -> Floats:
+        """A map of the pyramid's space to itself, as one of a physical space of this dimension."""
+        frame = self.frame[[*range(dimension), -1]]
+        back = np.eye(self.dimension + 1, dimension + 1)
+        back[:-1, :-1] = np.linalg.pinv(frame[:-1, :-1])
+        back[:-1, -1], back[-1] = -back[:-1, :-1] @ frame[:-1, -1], np.eye(dimension + 1)[-1]
+        return np.asarray(np.eye(dimension + 1) + frame @ (matrix - np.eye(len(matrix))) @ back)
+
+    def level(self, spacing: float) -> Level:
+        """The image in voxels of about this size. Along no axis are they finer than its own."""
+        if (size := _size(self.finest.grid, spacing)) not in self._levels:
+            twice = 2 * np.array(size)
+            finer = [each for each in self._levels.values() if (each.grid.size >= twice).all()]
+            source = min(finer, key=lambda each: each.known.size, default=self.finest)
+            self._levels[size] = source.shrunk(size)
+        return self._levels[size]
+
+    def within(self, known: np.ndarray) -> Pyramid:
+        """The same image, known only where these voxels of its finest level are true too."""
+        own = self.finest
+        return Pyramid(replace(own, known=own.known * known.reshape(own.known.shape)), self.place)
+
+
+def _size(grid: Grid, spacing: float) -> tuple[int, ...]:
+    return tuple(
+        (grid.size * grid.spacing / spacing).round().clip(2, grid.size).astype(int).tolist()
+    )
+
+
+def _with_rim(block: Grid, whole: Grid) -> Grid:
+    """A block with one more voxel all round, so that it is as flat as the whole and no flatter."""
+    first = whole.to_index(block.origin).round().astype(int)
+    low, high = np.maximum(first - 1, 0), np.minimum(first + block.size + 1, whole.size)
+    return whole.block(low, high - low)

@@ -1,0 +1,155 @@
+"""The pose to start from. Headers, edges and mutual information propose, and one test decides."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import polar
+from scipy.spatial.transform import Rotation
+
+from itk_transforms.errors import MatchError
+from itk_transforms.images.pair import Pair, Pyramids
+from itk_transforms.images.pose import Pose
+from itk_transforms.images.start.edges import EdgePose, edge_steps
+from itk_transforms.images.start.information import Peak, peaks
+from itk_transforms.images.steps import Steps, between, counted
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.findings import Finding
+
+_ANGLES = 36  # Turns of a picture that mutual information tries.
+_UPRIGHT = np.pi / 4  # A pose that turns the headers' by less agrees with their orientation.
+_OVERTURN = 1.5  # The factor in evidence that overturns the headers' orientation or handedness.
+_FOLLOW = 3.0  # The factor that moves a scan a little from where its headers put it.
+_CONTENDER = 0.5  # The share of the highest peak's information that is worth a test.
+_RIVAL = 0.8  # Another pose with this share of the evidence leaves the choice open.
+
+AMBIGUOUS = Finding(
+    "ambiguous",
+    "The images fit each other almost as well in another pose, so this one may be wrong: "
+    "check it, or click a few pairs.",
+)
+MIRRORED = Finding(
+    "mirrored",
+    "The moving image fits far better as its mirror image, so its left and right may be exchanged: "
+    "check its header.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """The best pose; whether it is more than chance would give; and what speaks against it."""
+
+    pose: Pose
+    is_sure: bool
+    findings: tuple[Finding, ...] = ()
+
+
+def start_steps(pair: Pair) -> Steps[Start]:
+    """Find how one image lies in the other. It yields the fraction done after each short step."""
+    images = pair.whole
+    if images.fixed.dimension != images.moving.dimension:
+        raise MatchError("cannot find a slice in a volume")
+    headers = Pose(pair, _by_headers(images))
+
+    # The usual poses of the edges are quick to try. The others wait until nothing else has served.
+    edges = yield from between(0, 0.3, edge_steps(pair, thorough=False))
+    found: list[Peak] = []
+    if edges is None or images.dimension == 3:  # Of a picture, the edges have tried every rival.
+        turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
+        found = yield from counted(peaks(images, turns), 0.3, 0.4, len(turns) // 2)
+    if edges is None:
+        start = yield from counted(_by_information(headers, found), 0.4, 0.5, 15)
+        if not start.is_sure:
+            edges = yield from between(0.5, 0.9, edge_steps(pair, thorough=True))
+    if edges is not None:
+        start = yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)
+
+    if _headers_stand(headers, start.pose):
+        start = Start(headers, True, tuple(each for each in start.findings if each != AMBIGUOUS))
+    start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
+    yield 1.0
+    return start
+
+
+def _headers_stand(headers: Pose, other: Pose) -> bool:
+    """Whether the headers align the images beyond chance, and well enough beside another pose.
+
+    Against a distant one they count by the cell, since they may bring little of the two together.
+    A near one may have followed one organ, and would drag the rest of a scan along.
+    """
+    own = headers.evidence
+    if other.differs(headers):
+        return own.is_significant and own.per_cell > other.evidence.per_cell
+    is_scan = headers.pair.whole.dimension == 3
+    return own.is_significant and not other.evidence.beats(own, _FOLLOW if is_scan else 1)
+
+
+def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
+    findings = (AMBIGUOUS,) * edges.has_rival + (MIRRORED,) * edges.mirror_is_better
+    pose = yield from Pose.through(pair, edges.fixed, edges.moving).polished()
+    return Start(pose, not edges.has_rival or pose.evidence.is_significant, findings)
+
+
+def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
+    """The best of the headers' pose and the upright peaks, each polished."""
+    upright = [Pose(headers.pair, p.matrix) for p in found if _is_upright(p.matrix, headers.matrix)]
+    best = headers
+    for pose in upright[0], headers, *[each for each in upright if each.differs(upright[0])][:1]:
+        polished = yield from pose.polished()
+        best = polished if polished.evidence.beats(best.evidence) else best
+        if best.evidence.is_significant:
+            break
+    return Start(best, best.evidence.is_significant)
+
+
+def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
+    """The start, tested against the best other peak that is upright, and the best that is not."""
+    upright = [peak for peak in found if _is_upright(peak.matrix, headers.matrix)]
+    turned = [peak for peak in found if not _is_upright(peak.matrix, headers.matrix)]
+    for group, share in (upright, _CONTENDER), (turned, 1):
+        strong = [peak for peak in group if peak.information >= share * found[0].information]
+        rivals = (Pose(headers.pair, peak.matrix) for peak in strong)
+        if rival := next((each for each in rivals if each.differs(start.pose)), None):
+            start = _judged(start, (yield from rival.rigid()), start.pose is headers)
+    return start
+
+
+def _judged(start: Start, rival: Pose, is_headers: bool) -> Start:
+    """The start or its rival, with a finding if the choice between them is not safe."""
+    if not rival.differs(start.pose) or not rival.evidence.is_significant:
+        return start
+    own, other, finding = start.pose.evidence, rival.evidence, None
+    if np.linalg.det(rival.matrix) * np.linalg.det(start.pose.matrix) < 0:
+        finding = MIRRORED if other.beats(own, _OVERTURN) else None
+    elif not start.is_sure and other.beats(own, _OVERTURN):
+        return Start(rival, is_sure=True)
+    elif not is_headers and other.total > _RIVAL * own.total:
+        finding = AMBIGUOUS
+    if finding is None or finding in start.findings:
+        return start
+    return replace(start, findings=(*start.findings, finding))
+
+
+def _by_headers(images: Pyramids) -> Floats:
+    """The map that the headers give. Two slices in different planes are laid on each other."""
+    fixed, moving = images.fixed, images.moving
+    matrix = images.nearest_affine(lambda points: moving.from_physical(fixed.to_physical(points)))
+    if images.dimension < fixed.place.dimension:
+        matrix[:-1, :-1] = polar(matrix[:-1, :-1])[0]
+    return matrix
+
+
+def _turns(dimension: int) -> Floats:
+    """Every turn of a picture. Of a volume, only the headers' own and its mirror images."""
+    if dimension == 3:
+        return np.array([np.eye(3), *(np.diag(1 - 2 * axis) for axis in np.eye(3))])
+    angles = np.outer(np.arange(_ANGLES) * 2 * np.pi / _ANGLES, [0, 0, 1])
+    return np.asarray(Rotation.from_rotvec(angles).as_matrix()[:, :2, :2])
+
+
+def _is_upright(matrix: Floats, headers: Floats) -> bool:
+    """Whether a map is hardly turned from the headers'. A mirror counts as half a turn."""
+    turn = matrix[:-1, :-1] @ np.linalg.inv(headers[:-1, :-1])
+    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() < _UPRIGHT)

@@ -1,0 +1,58 @@
+"""Rigid poses by mutual information, which finds what images share where their edges differ."""
+
+from collections.abc import Generator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import maximum_filter
+
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.metrics.mutual_information import AtEveryShift, Classes
+from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.pyramid import Level
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+
+ACROSS = {2: 48, 3: 24}  # Voxels across the smaller image; the larger has at most twice as many.
+_PEAKS = 2  # Shifts that are kept for each turn.
+
+
+class Peak(NamedTuple):
+    """A rigid map between the pyramids, and the information that it gives, over their overlap."""
+
+    information: float
+    matrix: Floats
+
+
+def peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
+    """The best shifts for each of these orthogonal matrices, (N, D, D), with the best first."""
+    across = ACROSS[images.dimension]
+    largest = max(
+        np.prod(p.finest.grid.size) ** (1 / p.dimension) * p.voxel
+        for p in (images.fixed, images.moving)
+    )
+    spacing = max(images.spacing(across, 1), float(largest) / across / 2)
+    first, second = images.fixed.level(spacing), images.moving.level(spacing)
+    own, other = Classes.of(first), Classes.of(second)
+    grid = Grid.around(first.grid.corners, spacing)
+    maps, searches, found = _maps(first, own, grid, np.eye(grid.dimension)), {}, []
+    for turn in turns:
+        turned = Grid.around(second.grid.corners @ turn, spacing)
+        if turned.size not in searches:
+            searches[turned.size] = AtEveryShift(maps, turned.size[::-1])
+            yield
+        scores = searches[turned.size](_maps(second, other, turned, turn))
+        tops = np.flatnonzero(scores == maximum_filter(scores, 5, mode="wrap"))
+        # A shift is known modulo the scores' shape, and is nearest to that between the centres.
+        period, centred = np.array(scores.shape[::-1]), np.subtract(turned.size, grid.size) / 2
+        for top in tops[np.argsort(-scores.flat[tops])[:_PEAKS]]:
+            shift = np.array(np.unravel_index(top, scores.shape)[::-1])
+            shift = shift - period * np.round((shift - centred) / period)
+            matrix = np.eye(grid.dimension + 1)
+            matrix[:-1] = np.c_[turn, turn @ (turned.to_physical(shift) - grid.origin)]
+            found.append(Peak(float(scores.flat[top]), matrix))
+    return sorted(found, key=lambda peak: -peak.information)
+
+
+def _maps(level: Level, classes: Classes, grid: Grid, turn: Floats) -> Array:
+    return classes.maps(level.on(grid, grid.points() @ turn.T))
