@@ -11,7 +11,11 @@ import itk_transforms as gpw
 from itk_transforms.voxels.grid import Grid
 from measure import datasets
 
-FOLDERS = ("lung", "liver", "brains", "brain_slices", "stains", "retina", "glioma", "ultrasound")
+FOLDERS = (
+    *("lung", "liver", "brains", "brain_slices", "stains", "retina", "glioma", "ultrasound"),
+    *("abdomen_mr", "abdomen_ct_mr", "neck", "heart", "hippocampus", "head_ct_mr", "flair_t1"),
+    *("chest_xray", "cephalogram", "ct_mr_slices", "pet_mr_slices", "harmonic", "em_sections"),
+)
 SETS = (*FOLDERS, "templates", "kidney")
 
 

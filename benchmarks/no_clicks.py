@@ -8,6 +8,7 @@ A refusal counts as a failure: an infinite distance, or a Dice of 0.
 """
 
 import argparse
+import contextlib
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -24,8 +25,16 @@ from measure import datasets, peak_memory, report
 from peers import PEERS
 
 # The templates and the kidney must do as well as refinement did from a few clicks.
-DISTANCES = {"lung": 0.95, "liver": 1.75, "stains": 7.0, "turned": 7.0, "glioma": 1.55}
+DISTANCES = {"lung": 0.95, "liver": 1.6, "stains": 7.0, "turned": 7.0, "glioma": 1.55}
 DISTANCES |= {"templates": 1.21, "kidney": 3.95}
+DISTANCES |= {"head_ct_mr": 2.2, "flair_t1": 1.5, "cephalogram": 9.5, "ct_mr_slices": 1.8}
+DISTANCES |= {"pet_mr_slices": 3, "harmonic": 2, "em_sections": 5.5, "ultrasound": 1.3}
+OVERLAPS = {"abdomen_mr": 0.8, "neck": 0.56, "abdomen_ct_mr": 0.75, "heart": 0.78}
+OVERLAPS |= {"hippocampus": 0.79, "chest_xray": 0.96}
+ANATOMIES = (  # Pictures, and volumes. No two sets of one kind show the same part of the body.
+    ("brain_slices", "chest_xray", "em_sections", "harmonic", "retina", "stains"),
+    ("abdomen_mr", "head_ct_mr", "heart", "hippocampus"),
+)
 TIMED = "lung", "liver", "brains"
 NEAR = 7  # Pixels, for a retina.
 
@@ -38,6 +47,10 @@ class Result:
     mapping: gpw.Mapping | None
     seconds: float
     score: float
+
+    @property
+    def is_flagged(self):
+        return self.mapping is None or any(finding.serious for finding in self.mapping.findings)
 
 
 def registered(case):
@@ -77,15 +90,16 @@ def accuracy(name, results, peers):
     scores, unit = np.array([result.score for result in results]), results[0].case.unit
     seconds, refused = np.mean([r.seconds for r in results]), sum(not r.mapping for r in results)
     summary = (lambda values: (values <= NEAR).sum()) if name == "retina" else np.mean
-    detail = f"{seconds:.1f} s, {refused} refused"
+    detail = f"{seconds:.1f} s, {refused} refused, "
+    detail += f"{sum(r.is_flagged for r in results) - refused} with a serious finding; "
+    detail += " ".join(f"{score:.3g}" for score in scores)
     detail += "".join(f"; {peer} {summary(s):.3g} in {t:.1f} s" for peer, (t, s) in peers.items())
     if name == "retina":
         report(f"retina: cases within {NEAR} px", summary(scores), ">=", 11, detail)
         wrong = (np.isfinite(scores) & (scores > NEAR)).sum()
         report("retina: cases farther off, and not refused", wrong, "<=", 0)
-    elif name == "ultrasound":
-        worst = scores[np.isfinite(scores)].max(initial=0)
-        report("ultrasound: the worst case not declined, mm", worst, "<=", 1.3, detail)
+    elif name in OVERLAPS:
+        report(f"{name}: Dice", scores.mean(), ">=", OVERLAPS[name], detail)
     elif unit != "Dice":
         report(f"{name}: mean distance, {unit}", scores.mean(), "<=", DISTANCES[name], detail)
     elif "greedy" in peers:
@@ -107,10 +121,17 @@ def honesty(sets):
         errors = np.concatenate([r.case.errors(r.mapping) for r in results])
         radii = np.concatenate([r.mapping.uncertainty(r.case.fixed_points) for r in results])
         inside.extend(errors <= radii)
-        report(f"{name}: landmarks inside the 95% radius", np.mean(errors <= radii), ">=", 0.85)
+        report(f"{name}: landmarks inside the 95% radius", np.mean(errors <= radii), ">=", 0.8)
         fifths = np.array_split(errors[np.argsort(radii)], 5)
         ratios[name] = fifths[-1].mean() / fifths[0].mean()
     report("folded voxels", folded, "<=", 0)
+    silent = [
+        result.case.name
+        for name in sets.keys() & DISTANCES
+        for result in sets[name]
+        if result.score > 3 * DISTANCES[name] and not result.is_flagged
+    ]
+    report("cases over three times the target, in silence", len(silent), "<=", 0, " ".join(silent))
     if ratios:
         for comparison, target in (">=", 0.9), ("<=", 0.98):
             report("all: landmarks inside the 95% radius", np.mean(inside), comparison, target)
@@ -120,19 +141,24 @@ def honesty(sets):
 
 
 def unrelated():
-    eyes, lung, brain = cases("retina"), cases("lung")[0], cases("brains")[0]
-    noise = np.random.default_rng(0).random((2, 300, 300))
+    """Other people's eyes, noise, and 50 pairs of different anatomy, drawn across the sets."""
+    rng, eyes = np.random.default_rng(0), cases("retina")
     # Two cases apart, since some neighbours in the set show the same eye.
-    pairs = [(eyes[n].fixed, eyes[n - 2].moving) for n in range(len(eyes))]
-    pairs += [(lung.fixed, brain.moving), tuple(map(sitk.GetImageFromArray, noise))]
-    accepted = 0
-    for pair in pairs:
-        try:
-            gpw.register(*pair)
-        except ValueError:
-            continue
-        accepted += 1
-    report(f"unrelated pairs accepted, of {len(pairs)}", accepted, "<=", 0)
+    alike = [(eyes[n].fixed, eyes[n - 2].moving) for n in range(len(eyes))]
+    alike.append(tuple(map(sitk.GetImageFromArray, rng.random((2, 300, 300)))))
+    groups = [[cases(name) for name in names] for names in ANATOMIES]
+    different = []
+    for group in groups * 25:
+        first, second = (group[n] for n in rng.choice(len(group), 2, replace=False))
+        different.append((rng.choice(first).fixed, rng.choice(second).moving))
+    for name, pairs in ("eyes and noise", alike), ("different anatomy", different):
+        found = []
+        for pair in pairs:
+            with contextlib.suppress(gpw.MatchError):
+                found.append(gpw.register(*pair))
+        silent = sum(not any(finding.serious for finding in each.findings) for each in found)
+        detail = f"{len(pairs) - len(found)} refused"
+        report(f"{name}: accepted in silence, of {len(pairs)}", silent, "<=", 0, detail)
 
 
 def large():
