@@ -4,13 +4,14 @@ A warp that bends always fits better by the measure that it was fitted to. So ea
 the vote of `metrics.significance`, and the simpler map stands unless it is beaten.
 """
 
-from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.dense import dense_steps
+from itk_transforms.images.dense.stage import dense_steps
+from itk_transforms.images.dense.start import nearest_inverse
 from itk_transforms.images.displacements import displacement_steps, in_physical_space
 from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT, Evidence
 from itk_transforms.images.pair import Pair
@@ -22,7 +23,7 @@ from itk_transforms.images.refine.pipeline import model_steps, takes_dense_stage
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED
-from itk_transforms.images.steps import Steps, between, counted
+from itk_transforms.images.steps import Steps, between, counted, together
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
@@ -34,7 +35,7 @@ from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import DenseEstimate
 
 _UNSURE = 0.05  # Of the image's width: the scale of the error of a pose that may be wrong.
-_SHARES = 0.2, 0.45, 0.55, 0.95  # Of the time: when the pose, matches, choice and dense stage end.
+_SHARES = 0.2, 0.45, 0.95  # Of the time: when the pose, the matches and the dense stage end.
 
 WEAK = Finding(
     "weak",
@@ -45,28 +46,29 @@ WEAK = Finding(
 
 def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> Steps[Mapping]:
     """The mapping that the images alone give. If they are unrelated, it raises `MatchError`."""
-    posed, matched, chosen, bent = _SHARES
+    posed, matched, bent = _SHARES
     findings: tuple[Finding, ...] = ()
-    is_sure = False
     if initial is None:
         start = yield from between(0, posed, start_steps(pair))
-        rough, own = start.pose.mapping, start.pose.evidence
-        findings, is_sure = start.findings, start.is_sure
+        rough, findings = start.pose.mapping, start.findings
+        if not start.is_sure:
+            findings = _doubted(pair, rough, findings)
     else:
-        rough, own = _standing_for(initial, pair), _evidence(pair, initial)
-    matches = yield from between(posed, matched, _matches(pair, replace(rough, options=options)))
-    if not (is_sure or (initial and (matches or own.is_significant))):
-        if MIRRORED in findings or not _may_be_related(pair, rough, own):
-            reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
-            raise MatchError(f"the images look no more alike than unrelated ones would{reason}")
-        findings += (WEAK,)
-    best, evidence = yield from counted(_best(pair, rough, own, matches), matched, chosen, 12)
+        rough = _standing_for(initial, pair)
+    rough = replace(rough, options=options)
+    ways = [_proposal(pair, rough)]
+    if initial is None and takes_dense_stage(options) and pair.fixed.mask is None:
+        ways.append(_proposal(pair.exchanged, start.pose.inverted().mapping))
+    own, *backward = yield from between(posed, matched, together(ways))
+    if initial and not _evidence(pair, own or rough).is_significant:
+        findings = _doubted(pair, rough, findings)
 
     if takes_dense_stage(options):
-        result = yield from between(chosen, bent, _dense(pair, best, evidence, matches))
+        others = [nearest_inverse(each) for each in backward if each]
+        result = yield from between(matched, bent, _dense(pair, own, others, rough))
         findings += tuple(left_behind(pair, result))
     else:
-        result = yield from between(chosen, bent, _model(pair, matches or best, options))
+        result = yield from between(matched, bent, _model(pair, own or rough, options))
     if WEAK in findings or AMBIGUOUS in findings:
         result = _widened(result, (_UNSURE * pair.moving.pyramid.width) ** 2)
     yield 1.0
@@ -74,53 +76,51 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     return replace(result, findings=(*findings, *own_findings))
 
 
-def _may_be_related(pair: Pair, rough: Mapping, inside: Evidence) -> bool:
-    """Whether the images share something inside their outlines, or a little and the outlines."""
-    whole = Evidence.of(pair.whole, pair.whole.local(rough))
-    return inside.total > SIGNIFICANT or (inside.total > CHANCE and whole.total > SIGNIFICANT)
+def _doubted(pair: Pair, rough: Mapping, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
+    """The findings of a start that may be chance.
 
-
-def _matches(pair: Pair, rough: Mapping) -> Steps[Mapping | None]:
-    """The fit of the sparse matches, if most patches find one."""
-    images, is_rough = (pair.fixed.image, pair.moving.image), takes_dense_stage(rough.options)
-    try:
-        return (yield from match_steps(*images, rough, mask=pair.fixed.mask, rough=is_rough))
-    except MatchError:
-        return None
-
-
-def _best(
-    pair: Pair, rough: Mapping, own: Evidence, matches: Mapping | None
-) -> Generator[None, None, tuple[Mapping, Evidence]]:
-    """The matches or, without any, a cost volume's displacements, if they beat the rough start.
-
-    The cost volume is fitted to the metrics that vote, so it must gain much more.
+    The images must share something inside their outlines, or a little and the outlines.
     """
-    if matches:
-        found = _evidence(pair, matches)
-        return (matches, found) if found.beats(own) else (rough, own)
-    warp = yield from displacement_steps(pair.whole, pair.whole.local(rough))
+    inside, whole = _evidence(pair, rough), Evidence.of(pair.whole, pair.whole.local(rough))
+    is_related = inside.total > SIGNIFICANT or (inside.total > CHANCE and whole.total > SIGNIFICANT)
+    if MIRRORED in findings or not is_related:
+        reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
+        raise MatchError(f"the images look no more alike than unrelated ones would{reason}")
+    return *findings, WEAK
+
+
+def _proposal(pair: Pair, rough: Mapping) -> Steps[Mapping | None]:
+    """A warp that bends, if it gains more over the start than it would by chance.
+
+    That is the fit of the sparse matches or, if few patches find one, a cost volume's. The cost
+    volume is fitted to the metrics that vote, so chance gives it much more.
+    """
+    images, is_rough = (pair.fixed.image, pair.moving.image), takes_dense_stage(rough.options)
+    own = _evidence(pair, rough)
+    with suppress(MatchError):
+        matching = match_steps(*images, rough, mask=pair.fixed.mask, rough=is_rough)
+        matches = yield from between(0, 0.7, matching)
+        return matches if _evidence(pair, matches).beats(own) else None
+    warp = yield from counted(displacement_steps(pair.whole, pair.whole.local(rough)), 0.7, 1, 10)
     searched = chain(in_physical_space(warp, pair.fixed.pyramid, rough.dimension), rough)
-    found = _evidence(pair, searched)
-    if found.total > own.total + SIGNIFICANT:
-        return _standing_for(searched, pair), found
-    return rough, own
+    if _evidence(pair, searched).total > own.total + SIGNIFICANT + CHANCE:
+        return _standing_for(searched, pair)
+    return None
 
 
-def _dense(pair: Pair, start: Mapping, before: Evidence, matches: Mapping | None) -> Steps[Mapping]:
-    """The dense result, unless self-similarity, which it was not fitted to, finds it worse."""
-    images = pair.fixed.image, pair.moving.image
-    dense = yield from dense_steps(*images, start, mask=pair.fixed.mask)
-    after = _evidence(pair, dense)
-    if before.deviations[0] > after.deviations[0] + CHANCE:
-        return start
-    return on_dense(matches or _standing_for(dense, pair), dense, start.options)
+def _dense(
+    pair: Pair, own: Mapping | None, others: list[Transform], rough: Mapping
+) -> Steps[Mapping]:
+    """The dense result from all of the starts. It keeps the matches as its pairs, if it has any."""
+    dense = yield from dense_steps(pair, [own, *others, rough] if own else [*others, rough])
+    pairs = own if own and not own.initial else _standing_for(dense, pair)
+    return on_dense(pairs, dense, rough.options)
 
 
 def _model(pair: Pair, matches: Mapping, options: Options) -> Steps[Mapping]:
     """The user's model of the matches. A linear one is then polished on the voxels."""
-    images, whole = (pair.fixed.image, pair.moving.image), pair.whole
-    fitted = yield from between(0, 0.5, model_steps(*images, matches, pair.fixed.mask, options))
+    whole = pair.whole
+    fitted = yield from between(0, 0.5, model_steps(pair, matches, options))
     if options.model == "deformable":
         return fitted
     rough = Pose(pair, whole.nearest_affine(whole.local(fitted)))

@@ -102,7 +102,7 @@ def _mean_field(likelihoods: Array, shifts: Array, before: Array) -> Array:
 def _composed(before: Array, step: Array, grid: Grid) -> Spline:
     """The warp that takes the step and then the earlier displacement, smoothed where it folds."""
     index = np.indices(step.shape[1:]) + (step.T / grid.spacing).T[::-1]
-    both = step + [interpolate(each, index.astype(np.float32))[0] for each in before]
+    both = step + interpolate(before, index.astype(np.float32))[0]
     after = relaxed(both[::-1].astype(np.float32), grid.spacing[::-1].astype(np.float32))[0][::-1]
     coefficients: Floats = np.moveaxis(prefilter(after.shape[1:])(after), 0, -1).astype(float)
     return Spline(np.eye(grid.dimension + 1), grid, coefficients)

@@ -17,7 +17,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import covering, lifted
+from itk_transforms.voxels.grid import Grid, covering, lifted, wide
 from itk_transforms.voxels.padding import without_padding
 
 _PROBES = {2: 8, 3: 4}  # Along each axis.
@@ -71,6 +71,15 @@ class Pair:
         sides = Side(without_padding(fixed), mask), Side(without_padding(moving), None)
         list(in_parallel(lambda side: side.interior, sides))
         return cls(*sides)
+
+    @property
+    def exchanged(self) -> Pair:
+        return Pair(self.moving, self.fixed)
+
+    @property
+    def has_inverse(self) -> bool:
+        """Whether a map between the images can be undone. That of a slice into a volume cannot."""
+        return bool(wide(Grid.of(self.fixed.image)).sum() == wide(Grid.of(self.moving.image)).sum())
 
     @property
     def whole(self) -> Pyramids:

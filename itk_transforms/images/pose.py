@@ -44,6 +44,9 @@ class Pose:
         fixed, moving = self.pair.whole.physical_pairs(self.matrix)
         return fit(fixed, moving, automatic=np.ones(len(fixed), bool))
 
+    def inverted(self) -> Pose:
+        return Pose(self.pair.exchanged, np.linalg.inv(self.matrix))
+
     def differs(self, other: Pose) -> bool:
         images = self.pair.whole
         points = images.probes

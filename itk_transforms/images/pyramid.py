@@ -22,7 +22,7 @@ from itk_transforms.points.linear import transform
 from itk_transforms.voxels.grid import bounding_block, covering, enclosing_box, wide, window
 
 _ANTIALIAS = 0.5  # The standard deviation of a level's blur, in its own voxels.
-_MOST_VOXELS = 2**21  # Of the finest level. The dense stage reads the images itself.
+_OVERVIEW = 2**21  # The most voxels of a whole image's finest level.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +33,29 @@ class Level:
     values: Array
     known: Array
 
+    @classmethod
+    def of(cls, image: sitk.Image, mask: sitk.Image | None, block: Grid) -> Level:
+        """A block of an image's own voxels. The mask may be on any grid."""
+        first = Grid.of(image).to_index(block.origin).round().astype(int)
+        values = as_floats(np.moveaxis(channels(image)[window(first, block.size)[::-1]], -1, 0))
+        known = np.asarray(np.isfinite(values).all(axis=0))
+        if mask is not None:
+            inside = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
+            known &= sitk.GetArrayViewFromImage(inside).reshape(known.shape) != 0
+        if known.all():
+            shares = np.broadcast_to(np.float32(1), known.shape)
+        else:
+            values[:, ~known] = values.min(where=known, initial=np.inf) if known.any() else 0
+            shares = known.astype(np.float32)
+        values -= values.min()
+        values /= values.max() or 1
+        return cls(block, values, shares)
+
     def at(self, points: Floats) -> tuple[Array, Array]:
         """The values, (channel, N), and how far they are known, at points, (N, D)."""
         index = self.grid.to_index(points).T[::-1].astype(np.float32)
         known, inside = interpolate(self.known, index)
-        return np.array([interpolate(each, index)[0] for each in self.values]), known * inside
+        return interpolate(self.values, index)[0], known * inside
 
     def on(self, grid: Grid, points: Floats) -> Level:
         """The level on another grid, whose voxels lie at these points of its own space."""
@@ -47,9 +65,11 @@ class Level:
     def cropped(self) -> Level:
         """The block that holds all that is known."""
         index = np.argwhere(self.known > 0.5)[:, ::-1].astype(float)
-        if not len(index):
-            return self
-        low, size = enclosing_box(index, self.grid, 2)
+        return self.around(self.grid.to_physical(index), 2) if len(index) else self
+
+    def around(self, points: Floats, margin: int = 0) -> Level:
+        """The block that holds these points, and so many more voxels all round."""
+        low, size = enclosing_box(self.grid.to_index(points).round(6), self.grid, margin)
         where = window(low, size)[::-1]
         return Level(self.grid.block(low, size), self.values[:, *where], self.known[where])
 
@@ -60,9 +80,12 @@ class Level:
             rows = np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
         return self.grid.points(rows), self.values.reshape(len(self.values), -1)[:, rows]
 
-    def shrunk(self, size: tuple[int, ...]) -> Level:
-        """The same extent in fewer voxels, each the mean of what is known around it."""
+    def shrunk(self, spacing: float | Floats) -> Level:
+        """The same extent in voxels of about this size, each a mean of what is known there."""
+        size = _size(self.grid, spacing)
         smooth = smoothed_on(self.grid, grid := covering(self.grid, size), _ANTIALIAS)
+        if self.known.min() == 1:
+            return Level(grid, smooth(self.values), np.ones(size[::-1], np.float32))
         known = smooth(self.known)
         return Level(grid, np.divide(smooth(self.values * self.known), known.clip(1e-6)), known)
 
@@ -84,21 +107,13 @@ class Pyramid:
         """Of the image within a mask, which may be on any grid."""
         place = whole = Grid.of(image)
         if mask is not None:
-            mask = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
-            place = _with_rim(bounding_block(mask), whole)
-        where = window(whole.to_index(place.origin).round().astype(int), place.size)[::-1]
-        size = tuple(n for n in place.size if n > 1)
-        values = as_floats(np.moveaxis(channels(image)[where], -1, 0)).reshape(-1, *size[::-1])
-        known = np.asarray(np.isfinite(values).all(axis=0))
-        if mask is not None:
-            known &= sitk.GetArrayViewFromImage(mask)[where].reshape(known.shape) != 0
-        values -= values.min(where=known, initial=np.inf) if known.any() else 0
-        values[:, ~known] = 0
-        values /= values.max() or 1
+            sampled = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
+            place = _with_rim(bounding_block(sampled), whole)
+        read, size = Level.of(image, mask, place), tuple(n for n in place.size if n > 1)
         grid = Grid(size, np.zeros(len(size)), place.spacing[wide(place)], np.eye(len(size)))
-        level = Level(grid, values, known.astype(np.float32))
-        if (excess := (known.size / _MOST_VOXELS) ** (1 / len(size))) > 1:
-            level = level.shrunk(_size(grid, voxel_of(grid) * excess))
+        level = Level(grid, read.values.reshape(-1, *size[::-1]), read.known.reshape(size[::-1]))
+        if (excess := (level.known.size / _OVERVIEW) ** (1 / len(size))) > 1:
+            level = level.shrunk(voxel_of(grid) * excess)
         return cls(level, place)
 
     @property
@@ -155,10 +170,12 @@ class Pyramid:
     def level(self, spacing: float) -> Level:
         """The image in voxels of about this size. Along no axis are they finer than its own."""
         if (size := _size(self.finest.grid, spacing)) not in self._levels:
-            twice = 2 * np.array(size)
-            finer = [each for each in self._levels.values() if (each.grid.size >= twice).all()]
-            source = min(finer, key=lambda each: each.known.size, default=self.finest)
-            self._levels[size] = source.shrunk(size)
+            # Each comes from a fixed octave, so that none depends on which were asked for before.
+            grid = covering(self.finest.grid, size)
+            octave = 2 ** np.floor(np.log2(grid.spacing.min() / self.voxel) - 0.9)
+            is_finer = octave > 1 and _size(self.finest.grid, self.voxel * octave) != size
+            source = self.level(self.voxel * octave) if is_finer else self.finest
+            self._levels[size] = source.shrunk(grid.spacing)
         return self._levels[size]
 
     def within(self, known: np.ndarray) -> Pyramid:
@@ -167,10 +184,9 @@ class Pyramid:
         return Pyramid(replace(own, known=own.known * known.reshape(own.known.shape)), self.place)
 
 
-def _size(grid: Grid, spacing: float) -> tuple[int, ...]:
-    return tuple(
-        (grid.size * grid.spacing / spacing).round().clip(2, grid.size).astype(int).tolist()
-    )
+def _size(grid: Grid, spacing: float | Floats) -> tuple[int, ...]:
+    counts = (grid.size * grid.spacing / spacing).round().clip(2, grid.size)
+    return tuple(counts.astype(int).tolist())
 
 
 def _with_rim(block: Grid, whole: Grid) -> Grid:

@@ -1,15 +1,19 @@
 """Long work as a generator, which yields the fraction done and returns its result."""
 
 import itertools
-from collections.abc import Callable, Generator
+import time
+from collections.abc import Callable, Generator, Sequence
 from typing import TypeAlias, TypeVar
 
-from itk_transforms.points.threads import serial_blas
+from itk_transforms.points.threads import in_parallel, serial_blas
 from itk_transforms.progress import Progress
 
 _Pause = TypeVar("_Pause")
 _Result = TypeVar("_Result")
 Steps: TypeAlias = Generator[float, None, _Result]
+
+_TURN = 0.1  # Seconds for which jobs that run together go on before they pause,
+_STRIDE = 0.25  # unless they have done this share of their work.
 
 
 def finished(steps: Steps[_Result], progress: Progress | None = None) -> _Result:
@@ -35,6 +39,24 @@ def counted(
     """Work that takes about so many pauses, as steps from `first` to `last`."""
     shares = (min(count / pauses, 1.0) for count in itertools.count(1))
     return (yield from between(first, last, _relayed(work, lambda _: next(shares))))
+
+
+def together(jobs: Sequence[Steps[_Result]]) -> Steps[list[_Result]]:
+    """Several jobs, each on a core of its own. Nothing runs during a pause."""
+    done, results = [0.0] * len(jobs), dict[int, _Result]()
+
+    def advance(row: int) -> None:
+        end, goal = time.perf_counter() + _TURN, done[row] + _STRIDE
+        try:
+            while time.perf_counter() < end and done[row] < goal:
+                done[row] = next(jobs[row])
+        except StopIteration as stop:
+            done[row], results[row] = 1.0, stop.value
+
+    while rows := [row for row in range(len(jobs)) if row not in results]:
+        list(in_parallel(advance, rows))
+        yield sum(done) / len(jobs)
+    return [results[row] for row in range(len(jobs))]
 
 
 def _relayed(

@@ -191,11 +191,17 @@ def _local(pairs: Pairs, initial: Transform, reach: float | None) -> Posterior:
 def _shows_common_error(
     everywhere: Posterior, local: Posterior, initial: Transform, pairs: Pairs
 ) -> bool:
-    """Whether to correct the whole image. Clicks on one part of it do not speak for the rest."""
+    """Whether to correct the whole image. Clicks on one part of it do not speak for the rest.
+
+    An earlier mapping that rests on evidence of its own must also predict the clicks worse.
+    """
     if not predicts_better(everywhere, local):
         return False
-    evidence = _evidence(initial, pairs)
-    return evidence is None or evidence.lies_among(local.fixed)
+    if (evidence := _evidence(initial, pairs)) is None:
+        return True
+    misses = everywhere.leave_one_out[0], local.moving - local.fixed
+    corrected, uncorrected = np.linalg.norm(misses, axis=2).sum(axis=1)
+    return bool(corrected < uncorrected) and evidence.lies_among(local.fixed)
 
 
 def _with_corrections(selection: Selection) -> Selection:

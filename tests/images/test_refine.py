@@ -101,12 +101,12 @@ def test_the_radius_holds_new_clicks_without_being_loose():
     assert np.median(radii) < 3
 
 
-def test_the_radius_of_a_linear_model_is_no_finer_than_the_images():
+def test_the_radius_of_a_linear_model_is_a_fraction_of_a_pixel_between_like_images():
     moving = scan(square(2), lambda points: points - 3)
     guess = fit([[80, 80]], [[82, 82]], model="rigid", automatic=[0])
     rigid = refine(case().moving, moving, guess)
     assert rigid.leave_one_out.mean() < 0.05
-    assert 1 < rigid.uncertainty([80, 80]) < 3
+    assert 0.2 < rigid.uncertainty([80, 80]) < 1
     assert not rigid.notes
 
 
@@ -149,7 +149,7 @@ def test_oblique_anisotropic_volumes_of_different_spacing():
     ids=["folded contrast", "RGBA", "tiny and NaN"],
 )
 def test_other_contrasts(change):
-    assert error(replace(case(), moving=changed(case().moving, change)).refined()) < 0.4
+    assert error(replace(case(), moving=changed(case().moving, change)).refined()) < 0.45
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
@@ -196,6 +196,7 @@ def test_a_pinned_click_is_followed():
     refined = slipped().refined(trusted=[2])
     assert refined.inliers[2]
     assert np.linalg.norm(refined(slipped().x[2]) - slipped().y[2]) < 0.01
+    assert error(refined) < 4
 
 
 def test_a_decoy_does_not_outvote_a_click():

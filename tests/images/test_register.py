@@ -45,8 +45,16 @@ def test_an_exception_in_progress_cancels_it():
 
 
 def test_unrelated_images_ask_for_clicks():
-    with pytest.raises(ValueError, match="click"):
-        gpw.register(case().fixed, sitk.GetImageFromArray(texture((160, 160), seed=5)))
+    answers = []
+    for seed in 5, 7, 9:
+        try:
+            found = gpw.register(case().fixed, texture((160, 160), seed))
+        except gpw.MatchError as error:
+            answers.append(str(error))
+        else:
+            answers.append(" ".join(each.text for each in found.findings if each.serious))
+    assert all("click a few pairs" in answer for answer in answers)
+    assert sum("no more alike than unrelated" in answer for answer in answers) >= 2
 
 
 def test_the_result_saves_exports_and_inverts(tmp_path):

@@ -10,12 +10,11 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.refine import match_steps, rounds
+from itk_transforms.images.refine import match_steps
 from itk_transforms.images.registration import register
 from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.start.features import Content
 from itk_transforms.images.steps import finished
-from itk_transforms.points.fit import fit
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.voxels.grid import Grid
 from tests.images.test_refine import changed
@@ -205,16 +204,6 @@ def test_sections_whose_fine_textures_do_not_correspond():
     matched = finished(match_steps(fixed, moving, start(fixed, moving)))
     assert matched.findings == (MATCHES_ALONE,)
     assert error(matched, turn(200)) < 0.6
-
-
-def test_a_dense_stage_takes_over_early_only_in_one_contrast(monkeypatch):
-    def pairs(moving):
-        return len(finished(match_steps(fixed, moving, guess, rough=True)).fixed)
-
-    monkeypatch.setattr(rounds, "_PATCHES", 160)  # On the finest level, and half on the next.
-    fixed = sitk.GetImageFromArray(world(3, 0)[:64, :64, :64])
-    guess = fit([[30, 30, 30]], [[31, 30, 30]], automatic=[0])
-    assert pairs(fixed) <= 80 < pairs(fixed * -1)
 
 
 def test_bad_input_is_named():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.likelihood import Level, Observations
+from itk_transforms.images.dense.likelihood import Observations, Octave
 from itk_transforms.images.dense.start import Start
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.lattice import basis
@@ -35,15 +35,15 @@ class Anchors:
         targets = np.linalg.solve(box.direction[:, ::-1], back - fixed.T)
         return cls(fixed[inside], targets[:, inside], variances[inside] / start.stretch**2)
 
-    def add_to(self, seen: Observations, level: Level, warp: Array) -> None:
+    def add_to(self, seen: Observations, octave: Octave, warp: Array) -> None:
         """Share each pair among the nodes around it, as a voxel is shared."""
-        index, weights = basis(level.lattice.to_index(self.points)[:, ::-1])
+        index, weights = basis(octave.lattice.to_index(self.points)[:, ::-1])
         axes = np.arange(len(warp))
         corners = np.array(list(itertools.product(range(4), repeat=len(warp))))
         nodes = tuple(index[:, axes, corners].clip(0, np.array(warp.shape[1:]) - 1).T)
         shares = weights[:, axes, corners].prod(axis=-1).T
-        precisions = shares * _NAT / (self.variances / level.voxel**2 + _FINEST**2)
+        precisions = shares * _NAT / (self.variances / octave.voxel**2 + _FINEST**2)
         for axis in axes:
-            miss = self.targets[axis] / level.voxel - (warp[axis][nodes] * shares).sum(axis=0)
+            miss = self.targets[axis] / octave.voxel - (warp[axis][nodes] * shares).sum(axis=0)
             np.add.at(seen.precision[axis, axis], nodes, precisions)
             np.add.at(seen.force[axis], nodes, precisions * miss)

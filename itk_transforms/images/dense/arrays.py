@@ -73,39 +73,42 @@ def interpolate(voxels: Array, index: Array) -> tuple[Array, Array]:
     """Linear interpolation at continuous indices, (D, ...), and how far each value is known.
 
     That is 0 where a voxel is NaN, and falls from 1 to 0 within a voxel of the image's edge. A
-    single slice is taken to be infinitely thick.
+    single slice is taken to be infinitely thick. The voxels may have an axis of channels first.
     """
-    flat, places = voxels.ravel(), index.reshape(len(index), -1)
-    values, known = np.empty((2, places.shape[1]), np.float32)
-    axes = [axis for axis, count in enumerate(voxels.shape) if count > 1]
-    strides = [_stride(voxels, axis) for axis in axes]
+    channels, shape = voxels.shape[: -len(index)], voxels.shape[-len(index) :]
+    flats, places = voxels.reshape(-1, math.prod(shape)), index.reshape(len(index), -1)
+    values, known = (np.empty((n, places.shape[1]), np.float32) for n in (len(flats), 1))
+    axes = [axis for axis, count in enumerate(shape) if count > 1]
+    strides = [math.prod(shape[axis + 1 :]) for axis in axes]
 
     def fill(run: slice) -> None:
-        first, fractions = np.zeros(len(values[run]), np.int32), []
+        first, fractions = np.zeros(len(known[0, run]), np.int32), []
         outside = np.zeros(len(first), np.float32)
         for axis, stride in zip(axes, strides, strict=True):
-            inside = places[axis, run].clip(0, np.nextafter(np.float32(voxels.shape[axis] - 1), 0))
+            inside = places[axis, run].clip(0, np.nextafter(np.float32(shape[axis] - 1), 0))
             outside += np.abs(inside - places[axis, run])
             whole = np.floor(inside)
             first += whole.astype(np.int32) * stride
             fractions.append(inside - whole)
         corner = first.astype(np.intp)
 
-        def blend(depth: int, offset: int) -> Array:
+        def blend(flat: Array, depth: int) -> Array:
             if depth == len(axes):
-                return flat[offset:].take(corner, mode="wrap")  # The fastest mode. None wraps.
-            low, high = blend(depth + 1, offset), blend(depth + 1, offset + strides[depth])
+                return flat.take(corner, mode="wrap")  # The fastest mode. None wraps.
+            low, high = blend(flat, depth + 1), blend(flat[strides[depth] :], depth + 1)
             high -= low
             high *= fractions[depth]
             high += low
             return high
 
-        values[run], known[run] = blend(0, 0), (1 - outside).clip(0, 1)
-        if (missing := np.isnan(values[run])).any():
-            values[run][missing] = known[run][missing] = 0
+        for row, flat in enumerate(flats):
+            values[row, run] = blend(flat, 0)
+        known[0, run] = (1 - outside).clip(0, 1)
+        if (missing := np.isnan(values[0, run])).any():
+            values[:, run][:, missing] = known[0, run][missing] = 0
 
-    in_runs(fill, len(values))
-    return values.reshape(index.shape[1:]), known.reshape(index.shape[1:])
+    in_runs(fill, places.shape[1])
+    return values.reshape(*channels, *index.shape[1:]), known.reshape(index.shape[1:])
 
 
 def _stride(values: Array, axis: int) -> int:

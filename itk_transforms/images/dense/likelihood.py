@@ -7,98 +7,76 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from itk_transforms.images.dense.arrays import Array, central_difference, each, interpolate
-from itk_transforms.images.dense.pyramid import Picture, lattice_for
+from itk_transforms.images.dense.geometry import lattice_for
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
 from itk_transforms.images.dense.start import Start, ramp
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.images.metrics.canonical_correlation import canonical_pairs
+from itk_transforms.images.metrics.gradient_fields import alignment
+from itk_transforms.images.pyramid import Level
+from itk_transforms.voxels.grid import wide
 
 _FAINT = 0.17  # Of the mean local contrast. Much fainter detail is not amplified.
-_WIDER_IN_2D = 1.0  # Nodes of blur, so that a window holds about as many values as in 3D.
-_ROUNDING = 1e-5  # Of an image's magnitude. Any fainter detail is rounding error.
+_ROUNDING = 1e-5  # Of an image's range. Any fainter detail is rounding error.
 _EMPTY = 0.01  # A window whose normalised values have less variance shows nothing.
 _BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
 _REGION = 1.0  # Nodes: the blur that pools windows, until chance correlations are small.
-_INVERTED = -1  # Log odds. Chance, or noise within a plain outline, gives about 0.
 _SIGN_EVIDENCE = 8  # The log odds for a sign, per unit of a region's correlation.
+_NOISE = 0.03  # Of the images' local variance: added to what a correlation leaves unexplained.
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """The quadratic x'Hx / 2 - b'x in the step x of each node: H is `precision`, b is `force`."""
+    """The quadratic x'Hx / 2 - b'x in the step x of each node: H is `precision`, b is `force`.
+
+    Attributes:
+        agreement: The squared correlation about each node.
+        detail: Near 1 where both images show something, and 0 where neither does.
+    """
 
     precision: Array
     force: Array
-
-
-@dataclass(frozen=True, eq=False)
-class Agreement:
-    """How alike two images are about each node of a lattice.
-
-    `local` is the squared correlation, and `detail` is near 1 where both images show something
-    and 0 where neither does.
-    """
-
-    lattice: Grid
-    local: Array
+    agreement: Array
     detail: Array
 
     @property
     def overall(self) -> float:
-        """The mean of `local` where there is detail."""
-        return float(np.vdot(self.local, self.detail) / (self.detail.sum() + _EMPTY))
+        """The mean agreement where there is detail."""
+        return _weighted_mean(self.agreement, self.detail)
 
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """The warped image, normalised; where both are known; and local moments at the nodes."""
+class Comparison(NamedTuple):
+    """The moving channels on the fixed voxels, normalised; and where both images are known."""
 
     warped: Array
     known: Array
-    covariance: Array
-    variance: Array
-
-    def regional_correlation(self) -> Array:
-        pool = blur(self.variance.shape, _REGION)
-        return pool(self.covariance) / (pool(self.variance) + _EMPTY)
-
-    def expected_sign(self) -> Array:
-        """The posterior mean of the sign of the contrast, which may differ from place to place.
-
-        Its prior is the share of the strong correlations that have each sign. So images of one
-        kind are never matched bright to dark, and T1 and T2 are wherever they need to be.
-        """
-        correlation = self.regional_correlation()
-        sign: Array = np.tanh((self.log_odds(correlation) + _SIGN_EVIDENCE * correlation) / 2)
-        return sign
-
-    def log_odds(self, correlation: Array) -> float:
-        """Of a strong correlation being positive."""
-        strength = np.square(np.square(correlation)) * self.variance
-        same, opposite = (strength.sum(where=s * correlation > 0) + 1e-6 for s in (1, -1))
-        return float(np.log(same / opposite))
 
 
-class Level:
+class Octave:
     """Both images at one resolution, and a B-spline lattice over the fixed one.
 
     Attributes:
         voxel: The unit of displacements, as a length in the fixed space.
         steps: The distance between nodes along each axis of the arrays, in that unit.
-        start: The coefficients of the warp to start from.
+        start: The coefficients of the first warp to start from.
+        inherited: Those of the coarser octave's result.
     """
 
-    def __init__(self, fixed: Picture, moving: Picture, start: Start, voxel: float) -> None:
+    def __init__(
+        self, fixed: Level, moving: Level, start: Start, voxel: float, coarser: Warp | None
+    ) -> None:
         box = start.box
         self.voxel, self.lattice = voxel, lattice_for(box, voxel)
         self.steps = (self.lattice.spacing[::-1] / voxel).astype(np.float32)
+        self._start, self.matrix = start, start.matrix
         self.start = start.coefficients(self.lattice) / np.float32(voxel)
-        self._moving, self._voxel_steps = moving.voxels, fixed.grid.spacing[::-1] / voxel
+        self._voxel_steps = fixed.grid.spacing[::-1] / voxel
         self._to_voxels = spline_on(self.lattice, fixed.grid)
-        cells = (self.lattice.spacing / fixed.grid.spacing)[::-1].clip(max=fixed.voxels.shape)
+        cells = (self.lattice.spacing / fixed.grid.spacing)[::-1].clip(max=fixed.known.shape)
         matrices = zip(self._to_voxels.matrices, cells, strict=True)
         self._to_nodes = Separable([matrix.T / cell for matrix, cell in matrices])
 
@@ -108,52 +86,80 @@ class Level:
         self._index_at_rest = ramp(affine, self.lattice)
         self._index_per_voxel = (voxel * affine[:, :-1] @ box.direction[:, ::-1]).astype(np.float32)
 
-        missing = np.isnan(fixed.voxels)
-        self._known = (~missing).astype(np.float32) if missing.any() else None
+        self.inherited = self.start + self.refined(coarser) if coarser else self.start
+        self._known = (fixed.known > 0.5).astype(np.float32)
+        self._moving = np.where(moving.known > 0.5, moving.values, np.float32("nan"))
+        values, (warped, known) = fixed.values, self._warped(self.inherited)
+        if len(values) + len(warped) > 2:
+            details = (self._normalised(each.copy(), known) * known for each in (values, warped))
+            own, other = canonical_pairs(*(each.reshape(len(each), -1) for each in details))
+            values, self._moving = (
+                np.tensordot(own, values, 1),
+                np.tensordot(other, self._moving, 1),
+            )
         # Both images' windows must cover the same voxels, but the overlap may yet grow.
-        weights = self._warped(self.start)[1] + _BEYOND * (~missing).astype(np.float32)
-        self._fixed = self._normalised(np.where(missing, 0, fixed.voxels), weights)
+        self._fixed = self._each_normalised(values.copy(), known + _BEYOND * self._known)
 
-    def refined(self, coarser: Level, change: Array) -> Array:
-        """A displacement on a coarser level's lattice, on this one's."""
-        values = spline_on(coarser.lattice, self.lattice)(change)
-        return prefilter(values.shape[1:])(values) * np.float32(coarser.voxel / self.voxel)
+    def starts(self) -> list[Array]:
+        """The coefficients of each warp to start from."""
+        rows = range(1, len(self._start.mappings))
+        others = (self._start.coefficients(self.lattice, row) for row in rows)
+        return [self.start, *(each / np.float32(self.voxel) for each in others)]
 
-    def agreement(self, warp: Array) -> Agreement:
-        return self._agreement(self._compare(warp))
+    def refined(self, change: Warp) -> Array:
+        """A displacement on a coarser octave's lattice, on this one's."""
+        values = spline_on(change.octave.lattice, self.lattice)(change.values)
+        return prefilter(values.shape[1:])(values) * np.float32(change.octave.voxel / self.voxel)
 
-    def agreement_and_chance(self, warp: Array) -> tuple[Agreement, Agreement]:
-        """Also the agreement that is left with the warped image moved by an eighth of its size."""
-        aligned = self._compare(warp)
-        shape = aligned.warped.shape
-        moved = np.roll(aligned.warped, np.array(shape) // 8, tuple(range(len(shape))))
-        return self._agreement(aligned), self._agreement(self._moments(moved, aligned.known))
+    def compared(self, warp: Array) -> Comparison:
+        warped, known = self._warped(warp)
+        return Comparison(self._each_normalised(warped, known), known)
 
-    def is_inverted(self) -> bool:
-        """Whether, at the start, what is bright in one image is mostly dark in the other."""
-        comparison = self._compare(self.start)
-        return comparison.log_odds(comparison.regional_correlation()) < _INVERTED
+    def alignment(self, warp: Array) -> Array:
+        """How far the images' edges are parallel about each node. No step is taken by this."""
+        warped, known = self.compared(warp)
+        return self._to_nodes(alignment(self._fixed, warped, self._slope_scales(known)))
 
-    def observe(self, warp: Array) -> Observations:
-        """Gauss-Newton's terms for a step in the fixed space, with the mean of both gradients."""
-        comparison = self._compare(warp)
-        known, sign = comparison.known, comparison.expected_sign()
-        correlation = comparison.covariance / (comparison.variance + _EMPTY / 100)
-        weight = np.abs(sign) / (2 - np.sign(sign) * correlation)  # Student's t, of the residual.
-        flips = np.float32(1) if sign.min() > 0 else np.sign(self._to_voxels(sign))
-        residual = self._fixed - flips * comparison.warped
-        axes = range(known.ndim)
+    def observe(self, comparison: Comparison) -> Observations:
+        """Gauss-Newton's terms for a step in the fixed space, summed over the channels."""
+        warped, known = comparison
+        scales = self._slope_scales(known)
+        first, *others = (
+            self._observed(*channel, known, scales)
+            for channel in zip(self._fixed, warped, strict=True)
+        )
+        for other in others:
+            first.precision[:] += other.precision
+            first.force[:] += other.force
+        return first
 
-        def gradient(axis: int) -> Array:
-            both = central_difference(comparison.warped, axis)
-            both *= flips
-            both += central_difference(self._fixed, axis)
-            both *= known
-            both *= central_difference(known, axis) == 0  # Not across the edge of what is known.
-            both *= np.float32(1 / (4 * self._voxel_steps[axis]))
-            return both
+    def chance(self, comparison: Comparison) -> float:
+        """The overall agreement that is left with the images an eighth of their size apart."""
+        warped, known = comparison
+        apart = np.roll(warped[0], np.array(known.shape) // 8, tuple(range(known.ndim)))
+        correlation, detail = self._correlation(self._fixed[0], apart, known)
+        return _weighted_mean(correlation**2, detail)
 
-        terms = [*each(gradient, axes, known.size), residual]
+    def _observed(
+        self, fixed: Array, warped: Array, known: Array, scales: list[Array]
+    ) -> Observations:
+        """The terms of one channel, with the mean of both images' gradients.
+
+        A region weighs by how well it correlates, and so does the image as a whole. So what only
+        one image shows has little say, and images that share little are hardly bent.
+        """
+        correlation, detail = self._correlation(fixed, warped, known)
+        sign = _expected_sign(correlation, detail)
+        if sign.min() <= 0:
+            warped = warped * np.sign(self._to_voxels(sign))
+        local = (np.sign(sign) * correlation).clip(0, 1)
+        shared = np.sqrt(local * _weighted_mean(local**2, detail) ** 0.5)
+        weight = 2 * np.abs(sign) * shared**3 / (1 + _NOISE - shared**2)
+        both = fixed + warped
+        slopes = each(
+            lambda a: central_difference(both, a) * scales[a], range(both.ndim), both.size
+        )
+        terms = [*slopes, fixed - warped]
         products = np.empty((len(terms), len(terms), *sign.shape), np.float32)
 
         def pool(pair: tuple[int, ...]) -> None:
@@ -162,35 +168,66 @@ class Level:
 
         pairs = list(itertools.combinations_with_replacement(range(len(terms)), 2))
         each(pool, pairs[:-1], known.size)
-        return Observations(products[:-1, :-1], products[-1, :-1])
+        return Observations(products[:-1, :-1], products[-1, :-1], local**2, detail)
 
-    def _compare(self, warp: Array) -> Comparison:
-        warped, known = self._warped(warp)
-        return self._moments(self._normalised(warped, known), known)
+    def _slope_scales(self, known: Array) -> list[Array]:
+        """For the central differences of a sum of two images; 0 at the edge of what is known."""
+        return [
+            known * (central_difference(known, axis) == 0) * np.float32(1 / (4 * step))
+            for axis, step in enumerate(self._voxel_steps)
+        ]
 
-    def _agreement(self, comparison: Comparison) -> Agreement:
-        return Agreement(self.lattice, comparison.regional_correlation() ** 2, comparison.variance)
+    def _correlation(self, fixed: Array, warped: Array, known: Array) -> tuple[Array, Array]:
+        """That of the region about each node, and the normalised values' variance at the node."""
+        covariance = self._to_nodes(fixed * warped * known)
+        variance = self._to_nodes((fixed * fixed + warped * warped) * known) / np.float32(2)
+        pool = blur(variance.shape, _REGION)
+        return pool(covariance) / (pool(variance) + _EMPTY), variance
 
     def _warped(self, warp: Array) -> tuple[Array, Array]:
-        index = self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1)
-        warped, known = interpolate(self._moving, self._to_voxels(index))
-        return warped, known if self._known is None else known * self._known
+        index = self._to_voxels(self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1))
+        warped, known = interpolate(self._moving, index)
+        return warped, known * self._known
 
-    def _normalised(self, voxels: Array, known: Array) -> Array:
-        """Less the local mean, over the local standard deviation. It overwrites the voxels."""
+    def _each_normalised(self, channels: Array, known: Array) -> Array:
+        for row in range(len(channels)):
+            self._normalised(channels[row : row + 1], known)
+        return channels
+
+    def _normalised(self, channels: Array, known: Array) -> Array:
+        """Less their local means, over their joint local deviation. It overwrites the channels."""
         count: Array = np.maximum(self._windows(known), np.float32(1e-6))
-        voxels -= self._to_voxels(self._windows(voxels * known) / count)
-        variance = self._windows(voxels * voxels * known) / count
+        channels -= self._to_voxels(self._windows(channels * known) / count)
+        variance = self._windows(np.einsum("c...,c...->...", channels, channels) * known) / count
         contrast = np.vdot(np.sqrt(variance), count) / count.sum()
-        voxels *= self._to_voxels(1 / np.sqrt(variance + (_FAINT * contrast + _ROUNDING) ** 2))
-        return voxels
+        channels *= self._to_voxels(1 / np.sqrt(variance + (_FAINT * contrast + _ROUNDING) ** 2))
+        return channels
 
     def _windows(self, values: Array) -> Array:
-        """The means in a window about each node."""
-        means = self._to_nodes(values)
-        return means if wide(self.lattice).sum() == 3 else blur(means.shape, _WIDER_IN_2D)(means)
+        """The means in a window about each node. In 2D it is wider, to hold as many values."""
+        means, shape = self._to_nodes(values), self.lattice.size[::-1]
+        return means if wide(self.lattice).sum() == 3 else blur(shape, _REGION)(means)
 
-    def _moments(self, warped: Array, known: Array) -> Comparison:
-        covariance = self._to_nodes(self._fixed * warped * known)
-        both = self._to_nodes((self._fixed * self._fixed + warped * warped) * known)
-        return Comparison(warped, known, covariance, both / np.float32(2))
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """Displacements on an octave's lattice, [component, z, y, x], in its voxels."""
+
+    octave: Octave
+    values: Array
+
+
+def _expected_sign(correlation: Array, detail: Array) -> Array:
+    """The posterior mean of the sign of the contrast, which may differ from place to place.
+
+    Its prior is the share of the strong correlations that have each sign. So images of one kind are
+    never matched bright to dark, and T1 and T2 are wherever they need to be.
+    """
+    strength = np.square(np.square(correlation)) * detail
+    same, opposite = (strength.sum(where=s * correlation > 0) + 1e-6 for s in (1, -1))
+    sign: Array = np.tanh((float(np.log(same / opposite)) + _SIGN_EVIDENCE * correlation) / 2)
+    return sign
+
+
+def _weighted_mean(values: Array, detail: Array) -> float:
+    return float(np.vdot(values, detail) / (detail.sum() + _EMPTY))

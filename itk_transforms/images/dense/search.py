@@ -1,140 +1,137 @@
-"""The warp on one level, and the choice of its stiffness by detail that the level has not seen."""
+"""The warp on one octave: a choice among those at hand, place by place, and a descent from it."""
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Generator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
-from itk_transforms.images.dense.likelihood import Agreement, Level, Observations
+from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
-from itk_transforms.images.dense.separable import blur
+from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
-STIFFNESSES = (0.5, 0.16, 0.045)  # From hardly leaving the start, to following every gyrus.
-STEPS = 4  # Of Gauss-Newton, at each stiffness.
-_SMOOTHNESS = STIFFNESSES[-1]
-# The agreement that each stiffness must reach. Images that share less, such as serial sections with
-# their own nuclei, would be bent to match what they do not share; most easily in 2D.
-_LEAST_AGREEMENT = {2: (0, 0.3, 0.5), 3: (0, 0.2, 0.3)}
-_UNEXPLAINED = 0.2  # The least share of the images' variance that the stiffnesses allow for.
-_SETTLED = 3.0  # Nodes: the blur that leaves of a change what the coarser levels have settled.
+STEPS = (
+    4  # Of Gauss-Newton, on each octave. The coarsest, which inherits nothing, takes twice as many.
+)
+_STIFFNESS = 0.01  # The price of strain, times the strain that has held up so far.
+_FIRST_STRAIN = 0.2  # What is expected before any octave has told.
+_LEAST_STRAIN = 0.02  # What is expected where the images have so far been rigid.
 _MOMENTUM = 0.5
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_PRICE = 1.9  # Times chance and the root of the strain: more than bending unrelated images gains.
-_PARSIMONY = 0.06  # The share of the score that the loosest prior must gain besides.
-_LEAST_CHANCE = 1e-4  # Blank images agree by less, in their rounding errors.
-_TIE = 0.003  # Of the score. A loss this small does not end the search.
+_NEIGHBOURHOOD = {2: 6.0, 3: 2.0}  # Nodes: the blur over which warps are compared.
+_OVERALL = 0.1  # The weight of a warp's alignment everywhere, which decides where nothing shows.
+_MARGIN = 0.033  # The share of the alignment by which a warp is e times as likely as another.
 
 
 @dataclass(frozen=True, eq=False)
-class Proposal:
-    """A warp as one level hands it to the next finer one.
+class Found:
+    """What an octave hands to the next finer one. Both warps are less the first start.
 
     Attributes:
-        change: From the start, on the finer level's lattice.
-        choice: The place in `STIFFNESSES` of the coarser level's choice; None if it added nothing.
-        held_out: How well the finer level agrees, before it has had any say.
-        chance: The mean agreement that unrelated images would have there.
+        chosen: The warp that it began with.
+        change: The warp that it ended with.
+        leads: By how much the chosen one has so far aligned better than each start, as logarithms.
+        spread: The variance among the warps that it chose from, by their shares.
+        held_out: What it observed before it had any say.
     """
 
-    change: Array
-    choice: int | None
-    held_out: Agreement
-    chance: float
-
-    @classmethod
-    def of(cls, level: Level, change: Array) -> Proposal:
-        held_out, chance = level.agreement_and_chance(level.start + change)
-        return cls(change, None, held_out, max(float(chance.local.mean()), _LEAST_CHANCE))
+    chosen: Warp
+    change: Warp
+    leads: Array
+    spread: Array
+    held_out: Observations
 
     @property
-    def beats_chance(self) -> bool:
-        return float(self.held_out.local.mean()) > _BEYOND_CHANCE * self.chance
+    def has_moved(self) -> bool:
+        return not np.array_equal(self.chosen.values, self.change.values)
 
 
-def descend(
-    level: Level, change: Array, priors: Sequence[tuple[float, Array]], anchors: Anchors | None
-) -> Generator[None, None, Array]:
+def searched(
+    octave: Octave, starts: list[Array], coarser: Found | None, anchors: Anchors | None
+) -> Generator[None, None, Found]:
+    """Choose among the warps at hand, and descend from there.
+
+    The prior learns from what holds up. Where the finer edges have taken all bending back, as
+    between two scans of one head, it is stiff. Where they bear it out, as between two people, it
+    is loose.
+    """
+    chosen, leads, spread = yield from _fused(octave, starts, coarser)
+    expected, steps = np.full_like(spread, _FIRST_STRAIN), 2 * STEPS
+    if coarser:
+        expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + _LEAST_STRAIN, STEPS
+    warp, held_out = yield from _descended(octave, chosen, _STIFFNESS / expected, steps, anchors)
+    before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
+    return Found(before, after, leads, spread, held_out)
+
+
+def _fused(
+    octave: Octave, starts: list[Array], coarser: Found | None
+) -> Generator[None, None, tuple[Array, Array, Array]]:
+    """At each place, whichever warp aligns the edges best, its leads, and the spread.
+
+    The warps are the starts, and the coarser octave's before and after its descent. Any image can
+    be bent to look more like any other, at the scale and by the measure where it is bent. Only a
+    true correspondence also makes finer edges parallel. So this takes back a step that has followed
+    a lesion, a shadow or an aperture, and keeps the rest.
+    """
+    warps, rows = [*starts], slice(len(starts))
+    if coarser:
+        warps += [octave.inherited, octave.start + octave.refined(coarser.chosen)]
+    smooth = _pooling(octave)
+    scores = np.empty((len(warps), *octave.start.shape[1:]), np.float32)
+    for row, warp in enumerate(warps):
+        alignment = octave.alignment(warp)
+        scores[row] = np.log(smooth(alignment) + _OVERALL * alignment.mean() + np.float32(1e-9))
+        yield
+    if coarser and starts:  # A start that has lost on the coarser octaves must first make that up.
+        scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(coarser.leads)
+    behind = scores.max(axis=0) - scores
+    shares = np.exp(-(behind / np.float32(_MARGIN)).clip(max=20))
+    shares = smooth(shares / shares.sum(axis=0))
+    mean = np.asarray(sum(share * warp for share, warp in zip(shares, warps, strict=True)))
+    spread = sum(
+        s * ((warp - mean) ** 2).sum(axis=0) for s, warp in zip(shares, warps, strict=True)
+    )
+    return mean, behind[rows], np.asarray(spread)
+
+
+def _descended(
+    octave: Octave, first: Array, stiffness: Array, steps: int, anchors: Anchors | None
+) -> Generator[None, None, tuple[Array, Observations]]:
     """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum.
 
-    Each prior is a stiffness and its mean, a warp.
+    The prior prices the strain of the whole warp, and again that of what this octave adds.
     """
-    previous = change
-    for _ in range(STEPS):
-        ahead = level.start + change + np.float32(_MOMENTUM) * (change - previous)
-        warp, inverse = relaxed(ahead, level.steps)
-        seen = _through(inverse, level.observe(warp))
+    warp = previous = first
+    for step in range(steps):
+        ahead, inverse = relaxed(warp + np.float32(_MOMENTUM) * (warp - previous), octave.steps)
+        comparison = octave.compared(ahead)
+        seen = octave.observe(comparison)
+        yield
+        if not step:
+            held_out = seen
+            if not anchors and seen.overall <= _BEYOND_CHANCE * octave.chance(comparison):
+                break
+        seen = _through(inverse, seen)
         if anchors:
-            anchors.add_to(seen, level, warp)
+            anchors.add_to(seen, octave, ahead)
+        change = newton_step(seen, stiffness, [ahead, ahead - first], octave.steps)
+        previous, warp = warp, ahead + change
         yield
-        step = newton_step(seen, [(weight, warp - mean) for weight, mean in priors], level.steps)
-        previous, change = change, warp + step - level.start
-        yield
-    return change
+    return warp, held_out
 
 
-def validated(
-    level: Level, finer: Level, coarser: Proposal, anchors: Anchors | None
-) -> Generator[None, None, Proposal]:
-    """Loosen the prior for as long as the next finer level agrees better.
-
-    Any image can be bent to look more like any other at the scale where it is bent. Only a true
-    correspondence also brings the finer detail into line.
-    """
-
-    def score(change: Array, proposal: Proposal) -> float:
-        """Squaring again makes one close match count for more than several loose ones."""
-        held_out, loosest = proposal.held_out, proposal.choice == len(STIFFNESSES) - 1
-        strains = [strain(field, level.steps) for field in (change, level.start + change)]
-        bending = np.sqrt(np.minimum(*strains).mean())
-        chance_gain = proposal.chance * (1 - held_out.overall) ** 2 * bending
-        gain = np.mean(held_out.local**2) * (1 - _PARSIMONY * loosest)
-        return float(gain - _PRICE * chance_gain)
-
-    change, least = coarser.change, _LEAST_AGREEMENT[int(wide(level.lattice).sum())]
-    best = Proposal.of(finer, finer.refined(level, change))
-    highest, last = score(change, best), -np.inf
-    yield
-    for choice in range(max(0, (coarser.choice or 0) - 1), len(STIFFNESSES)):
-        change = yield from descend(level, change, _priors(choice, level.start), anchors)
-        refined = finer.refined(level, change)
-        proposal = Proposal(refined, choice, finer.agreement(finer.start + refined), best.chance)
-        present = score(change, proposal)
-        if not proposal.beats_chance or present < min(highest, max(highest - _TIE, last)):
-            break
-        if present > highest and proposal.held_out.overall >= least[choice]:
-            best, highest = proposal, present
-        last = present
-    return best
-
-
-def polished(
-    finest: Level, proposal: Proposal, anchors: Anchors | None
-) -> Generator[None, None, Array]:
-    """The change on the finest level. No finer one can judge it, so it keeps the last choice.
-
-    Images that are nearly the same have less noise, and their start is only rough. So the prior
-    weighs less, and its mean moves from the start to what the coarser levels found.
-    """
-    change, noise = proposal.change, min(1, (1 - proposal.held_out.overall) / _UNEXPLAINED)
-    mean = finest.start + np.float32(1 - noise) * blur(change.shape[1:], _SETTLED)(change)
-    return descend(finest, change, _priors(proposal.choice or 0, mean, noise), anchors)
-
-
-def _priors(choice: int, mean: Array, scale: float = 1) -> list[tuple[float, Array]]:
-    """One prior smooths the whole warp. The rest of the stiffness holds it to `mean`."""
-    rest = STIFFNESSES[choice] - _SMOOTHNESS
-    flat = np.zeros((), np.float32)
-    return [(scale * _SMOOTHNESS, flat), (scale * rest, mean)][: 1 + (rest > 0)]
+def _pooling(octave: Octave) -> Separable:
+    return blur(octave.start.shape[1:], _NEIGHBOURHOOD[wide(octave.lattice).sum()])
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:
     """Observations of a step e in the fixed space, as those of the change J e that it makes."""
     half = np.einsum("ij...,jk...->ik...", inverse, seen.precision)
     precision = np.einsum("ik...,jk...->ij...", half, inverse)
-    return Observations(precision, times(inverse, seen.force))
+    return replace(seen, precision=precision, force=times(inverse, seen.force))

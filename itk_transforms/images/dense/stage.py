@@ -1,34 +1,34 @@
-"""The dense stage from end to end: the levels from coarse to fine, and the spline that results."""
+"""The dense stage from end to end: from coarse to fine in both directions, and the spline."""
+
+from __future__ import annotations
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.anchors import Anchors
-from itk_transforms.images.dense.arrays import Array, interpolate
+from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.folds import unfolded
-from itk_transforms.images.dense.likelihood import Level
-from itk_transforms.images.dense.pyramid import (
+from itk_transforms.images.dense.geometry import (
     MARGIN,
-    Picture,
     anatomy,
     block_around,
     continued,
+    spacing_for,
     voxel_sizes,
 )
-from itk_transforms.images.dense.search import (
-    STEPS,
-    STIFFNESSES,
-    Proposal,
-    polished,
-    validated,
-)
-from itk_transforms.images.dense.start import Start
+from itk_transforms.images.dense.likelihood import Octave, Warp
+from itk_transforms.images.dense.search import STEPS, Found, searched
+from itk_transforms.images.dense.start import Start, nearest_inverse
+from itk_transforms.images.dense.symmetry import reconciled
 from itk_transforms.images.dense.uncertainty import error_variance
-from itk_transforms.images.steps import Steps, counted
+from itk_transforms.images.pair import Pair, Side
+from itk_transforms.images.pyramid import Level
+from itk_transforms.images.steps import Steps, between, counted, together
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
@@ -37,107 +37,115 @@ from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid, wide
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
+_ROUGH = 2**19  # Voxels of the finest level of a rough result.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.
-_UNREFINED = 2  # Times the variance: the steps not taken would have corrected as much again.
-_SHARES = 0.12, 0.5, 0.88  # Of the time: when the search begins, reaches the finest level, ends.
+_SHARES = 0.1, 0.9  # Of the time: when the search begins and ends.
 
 
 def dense_steps(
-    fixed: sitk.Image,
-    moving: sitk.Image,
-    start: Transform,
+    pair: Pair,
+    starts: Sequence[Transform],
     *,
-    mask: sitk.Image | None = None,
     anchors: tuple[Floats, Floats, Floats] | None = None,
+    rough: bool = False,
 ) -> Steps[DenseEstimate]:
     """Refine a mapping down to the voxel. Yields the fraction done; to cancel, stop iterating.
 
     Args:
-        start: Fixed to moving, right to within about a twentieth of the anatomy's width.
-        mask: Where in the fixed space to compare the images: its nonzero voxels, on any grid.
+        starts: Fixed to moving, the likeliest first. At each place, one of them should be right to
+            within about a tenth of the anatomy's width.
         anchors: Pairs to heed as well: fixed points, (N, D), moving points, (N, D), and the
             variance of each pair's coordinates in the moving space, (N,).
+        rough: Leave out the large levels, which take most of the time.
     """
-    begin, middle, end = _SHARES
-    levels, origin, whole = yield from counted(_levels(fixed, moving, start, mask), 0, begin, 7)
-    pairs = None if anchors is None else Anchors.of(anchors, origin)
+    begin, end = _SHARES
+    fixed, moving = (_in_plane(side, starts[0].dimension) for side in (pair.fixed, pair.moving))
+    whole, start = Grid.of(fixed.image), Start.of(starts, anatomy(fixed.image, fixed.mask))
+    reached = block_around(start.reached, Grid.of(moving.image), _REACH)
+    voxels = voxel_sizes(start.box, whole, voxel_of(reached) / start.stretch)
+    parts = (fixed, start.box, voxels), (moving, reached, np.multiply(voxels, start.stretch))
+    first, second = yield from between(0, begin, together([_levels(*part) for part in parts]))
 
-    proposals = [Proposal.of(levels[-1], np.zeros_like(levels[-1].start))]
-    sizes = np.cumsum([0] + [level.start.size for level in levels[:0:-1]])
-    marks = itertools.pairwise(begin + (middle - begin) * sizes / sizes[-1])
-    for (level, finer), (first, last) in zip(itertools.pairwise(levels[::-1]), marks, strict=True):
-        search = validated(level, finer, proposals[-1], pairs)
-        proposals.append((yield from counted(search, first, last, 2 * STEPS * len(STIFFNESSES))))
-
-    # If the start was as good as every coarser level could make it, the finest may still polish it.
-    finest, found = levels[0], proposals[-1]
-    change, helped = found.change, any(proposal.choice is not None for proposal in proposals)
-    if found.choice is not None or (found.beats_chance and not helped):
-        change = yield from counted(polished(finest, found, pairs), middle, end, 2 * STEPS)
-
-    spline = yield from counted(_spline(finest, change, origin, whole), end, 0.98, 6)
-    grid, held_out = whole.at_most(_MAP_NODES), [p.held_out for p in proposals]
-    variance = error_variance(finest, change, held_out, origin, grid)
+    ways = [_Way(start, first, second, voxels, anchors and Anchors.of(anchors, start))]
+    if pair.has_inverse:
+        ways.append(ways[0].reversed(_overlap(moving, reached), anchors))
+    levels = max(1, sum(level.known.size <= _ROUGH for level in first)) if rough else len(first)
+    found, misses = yield from between(begin, end, _coarse_to_fine(ways, levels))
+    spline = yield from counted(_spline(found[-1].change, start, whole), end, 0.98, 6)
+    grid = whole.at_most(_MAP_NODES)
+    variance = error_variance(found, misses, start, grid)
     yield 1.0
     return DenseEstimate(spline, grid, variance, MATCH_TAIL)
 
 
-def error_steps(
-    fixed: sitk.Image, moving: sitk.Image, start: Transform, points: Floats, mask: sitk.Image | None
-) -> Steps[Floats]:
-    """The squared scale, per axis, of a mapping's error at some fixed points, by how well the
-    images agree under it. It comes from the uncertainty of a dense stage that takes no step.
+@dataclass(frozen=True, eq=False)
+class _Way:
+    """One direction of the registration: both images on each level, coarsest first."""
+
+    start: Start
+    fixed: Sequence[Level]
+    moving: Sequence[Level]
+    voxels: Sequence[float]
+    anchors: Anchors | None
+
+    def reversed(self, box: Grid, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
+        inverses, stretch = (
+            [nearest_inverse(each) for each in self.start.mappings],
+            self.start.stretch,
+        )
+        start = Start.of(inverses, box)
+        anchors = pairs and Anchors.of((pairs[1], pairs[0], pairs[2] / stretch**2), start)
+        own = [level.around(box.corners) for level in self.moving]
+        return _Way(start, own, self.fixed, [voxel * stretch for voxel in self.voxels], anchors)
+
+    def steps(self, row: int, coarser: Found | None) -> Steps[Found]:
+        images = self.fixed[row], self.moving[row]
+        octave = Octave(*images, self.start, self.voxels[row], coarser.change if coarser else None)
+        # By the finest level, every start has had its chance.
+        starts = octave.starts() if row < len(self.fixed) - 1 else []
+        work = searched(octave, starts, coarser, self.anchors)
+        return (yield from counted(work, 0, 1, 2 * STEPS + 4))
+
+
+def _coarse_to_fine(ways: Sequence[_Way], levels: int) -> Steps[tuple[list[Found], Array]]:
+    """What each level finds in the first direction; and its squared miss of the other, at the last.
+
+    Both directions leave each level as each other's inverse.
     """
-    levels, origin, whole = yield from counted(_levels(fixed, moving, start, mask), 0, 0.6, 7)
-    agreements = []
-    for level in reversed(levels):
-        agreements.append(level.agreement(level.start))
-        yield 0.9
-    grid = whole.at_most(_MAP_NODES)
-    variance = error_variance(levels[0], 0 * levels[0].start, agreements, origin, grid)
-    return _UNREFINED * interpolate(variance, grid.to_index(points).T[::-1].astype(np.float32))[0]
+    marks = np.cumsum([0, *(level.known.size for level in ways[0].fixed[:levels])])
+    found: list[list[Found]] = []
+    for row, shares in enumerate(itertools.pairwise(marks / marks[-1])):
+        jobs = [way.steps(row, found[-1][n] if found else None) for n, way in enumerate(ways)]
+        own = yield from between(*shares, together(jobs))
+        misses = np.zeros_like(own[0].spread)
+        if len(own) == 2 and any(each.has_moved for each in own):
+            forward, backward, misses = reconciled(own[0].change, own[1].change)
+            own = [replace(own[0], change=forward), replace(own[1], change=backward)]
+        found.append(own)
+    return [own[0] for own in found], misses
 
 
-def _levels(
-    fixed: sitk.Image, moving: sitk.Image, mapping: Transform, mask: sitk.Image | None
-) -> Generator[None, None, tuple[list[Level], Start, Grid]]:
-    """The levels, finest first; the mapping as their start; and the fixed image's grid.
-
-    The finest level has the voxels of the coarser image.
-    """
-    fixed, moving = (_in_plane(image, mapping.dimension) for image in (fixed, moving))
-    mask = None if mask is None else _in_plane(mask, mapping.dimension)
-    box = anatomy(fixed, mask)
-    start = Start.of(mapping, box)
-    reached = block_around(start.reached, Grid.of(moving), _REACH)
-    voxels = voxel_sizes(box, Grid.of(fixed), voxel_of(reached) / start.stretch)
-    first = yield from Picture.of(fixed, box, voxels[0])
-    first = first if mask is None else first.within(mask)
-    second = yield from Picture.of(moving, reached, voxels[0] * start.stretch)
-    # Zeros around the anatomy are darker than it in any image. Between inverted images, that false
-    # edge would be matched with true ones.
-    bare = first.without_padding(), second.without_padding()
-    if bare[0] is not first or bare[1] is not second:
-        probes = bare[0].shrunk(voxels[1]), bare[1].shrunk(voxels[1] * start.stretch)
-        if Level(*probes, start, voxels[1]).is_inverted():
-            first, second = bare
-    yield
-    levels = [Level(first, second, start, voxels[0])]
-    yield
-    for voxel in voxels[1:]:
-        first, second = first.shrunk(voxel), second.shrunk(voxel * start.stretch)
-        levels.append(Level(first, second, start, voxel))
-    return levels, start, Grid.of(fixed)
+def _levels(side: Side, block: Grid, voxels: Sequence[float]) -> Steps[list[Level]]:
+    """A block of an image in voxels of each size. It is read anew, to have all of its detail."""
+    level, levels = Level.of(side.image, side.mask, block), []
+    for done, voxel in enumerate(reversed(voxels)):
+        yield 1 - 0.5 / 8**done
+        levels.append(level := level.shrunk(spacing_for(block, voxel)))
+    return levels[::-1]
 
 
-def _spline(
-    level: Level, change: Array, start: Start, fixed: Grid
-) -> Generator[None, None, Spline]:
+def _overlap(side: Side, block: Grid) -> Grid:
+    """The part of a block of an image that holds its anatomy."""
+    return block_around(anatomy(side.image, side.mask).corners, block, 0)
+
+
+def _spline(change: Warp, start: Start, fixed: Grid) -> Generator[None, None, Spline]:
     """The start over the whole image, plus the change, which is constant beyond the box."""
-    lattice = continued(level.lattice, fixed)
-    before = lattice.to_index(level.lattice.origin).round().astype(int)
-    after = np.array(lattice.size) - level.lattice.size - before
-    warp = np.pad(change * np.float32(level.voxel), [(0, 0), *np.c_[before, after][::-1]], "edge")
+    inner, values = change.octave.lattice, change.values * np.float32(change.octave.voxel)
+    lattice = continued(inner, fixed)
+    before = lattice.to_index(inner.origin).round().astype(int)
+    after = np.array(lattice.size) - inner.size - before
+    warp = np.pad(values, [(0, 0), *np.c_[before, after][::-1]], "edge")
     warp += start.coefficients(lattice)
     layers = (MARGIN + 1) * ~wide(lattice)  # A slice gets the same warp on each side of it.
     warp = np.pad(warp, [(0, 0), *np.c_[layers, layers][::-1]], "edge")
@@ -147,12 +155,16 @@ def _spline(
     return Spline(start.matrix, lattice, np.tensordot(warp, frame, (0, 1)))
 
 
-def _in_plane(image: sitk.Image, dimension: int) -> sitk.Image:
+def _in_plane(side: Side, dimension: int) -> Side:
     """An image of one axial slice as a 2D image, if the mapping is 2D."""
-    size = image.GetSize()
-    if dimension == 2 and size[2:3] == (1,):
-        image = image[(slice(None), slice(None), *[0] * (len(size) - 2))]
-    grid = Grid.of(image)
-    if grid.dimension != dimension or wide(grid).sum() < 2:
-        raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
-    return image
+
+    def flat(image: sitk.Image) -> sitk.Image:
+        size = image.GetSize()
+        if dimension == 2 and size[2:3] == (1,):
+            image = image[(slice(None), slice(None), *[0] * (len(size) - 2))]
+        grid = Grid.of(image)
+        if grid.dimension != dimension or wide(grid).sum() < 2:
+            raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
+        return image
+
+    return Side(flat(side.image), None if side.mask is None else flat(side.mask))

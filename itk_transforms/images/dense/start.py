@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from itk_transforms.images.field import displacement_field
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.voxels.grid import Grid, wide
 
 _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
@@ -23,37 +25,51 @@ _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
 class Start:
     """p -> matrix (p + u(p)). The matrix takes any rotation, mirror and scale, so u is small.
 
-    `box` is the block of the fixed image that holds the anatomy, `reached` are moving points that
-    outline where it goes, and `stretch` is the moving length of a unit of fixed length.
+    It is fitted to the first of the `mappings`. `box` is the block of the fixed image that holds
+    the anatomy, `reached` are moving points that outline where it goes, and `stretch` is the moving
+    length of a unit of fixed length.
     """
 
-    mapping: Transform
+    mappings: Sequence[Transform]
     box: Grid
     matrix: Floats
     reached: Floats
     stretch: float
 
     @classmethod
-    def of(cls, mapping: Transform, box: Grid) -> Start:
+    def of(cls, mappings: Sequence[Transform], box: Grid) -> Start:
         extent = np.where(wide(box), (np.array(box.size) - 1) * box.spacing, voxel_of(box))
         size = (_SAMPLES,) * box.dimension
         points = replace(box, size=size, spacing=extent / (_SAMPLES - 1)).points()
-        reached = mapping(points)
+        reached = mappings[0].map(points, voxel_of(box) / 20)
         matrix = least_squares(points, reached, "affine")
         if not np.linalg.cond(matrix[:-1, :-1]) < 1e3:
             raise ValueError("the mapping to start from collapses the fixed image")
         scales = np.linalg.svd(matrix[:-1, :-1] @ box.direction[:, wide(box)], compute_uv=False)
-        return cls(mapping, box, matrix, reached, float(np.exp(np.log(scales).mean())))
+        return cls(mappings, box, matrix, reached, float(np.exp(np.log(scales).mean())))
 
-    def coefficients(self, lattice: Grid) -> Array:
-        """The B-spline of u, [component, z, y, x], along the lattice's own axes."""
-        field = displacement_field(self.mapping, lattice)
+    def coefficients(self, lattice: Grid, row: int = 0) -> Array:
+        """The B-spline of a mapping's u, [component, z, y, x], along the lattice's own axes."""
+        field = displacement_field(self.mappings[row], lattice)
         shape, frame = lattice.size[::-1], lattice.direction[:, ::-1]
         undo = np.linalg.inv(self.matrix[:-1, :-1] @ frame)
         vectors = undo @ sitk.GetArrayViewFromImage(field).reshape(-1, len(shape)).T
         rest = undo @ (np.eye(len(shape) + 1) - self.matrix)[:-1]
         samples = vectors.astype(np.float32).reshape(-1, *shape)
         return prefilter(shape)(samples) + ramp(rest, lattice)
+
+
+class _Nearest(Inverse):
+    def map(
+        self, points: Floats, tolerance: float | None = None, start: Floats | None = None
+    ) -> Floats:
+        return self.forward.solve(points, tolerance and tolerance / self.stretch, start)[0]
+
+
+def nearest_inverse(mapping: Transform) -> Transform:
+    """The inverse of a start. Where that folds, the nearest point serves, and needs no warning."""
+    inverse = mapping.inverted()
+    return _Nearest(inverse.forward) if isinstance(inverse, Inverse) else inverse
 
 
 def ramp(affine: Floats, grid: Grid) -> Array:

@@ -6,7 +6,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.dense import dense_steps, error_steps
+from itk_transforms.images.dense.stage import dense_steps
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.refine.stage import match_steps
 from itk_transforms.images.steps import Steps, between
@@ -35,7 +36,9 @@ def improve_steps(
     )
     refined = yield from between(0, SPARSE_SHARE, matching)
     last_stage = _dense_steps if dense_follows else model_steps
-    refined = yield from between(SPARSE_SHARE, 1, last_stage(fixed, moving, refined, mask, options))
+    refined = yield from between(
+        SPARSE_SHARE, 1, last_stage(Pair.of(fixed, moving, mask), refined, options)
+    )
     yield 1.0
     findings = tuple(finding for finding in refined.findings if finding != MATCHES_ALONE)
     refined = replace(refined, images=mapping.images, findings=findings)
@@ -52,23 +55,26 @@ def unrefined(mapping: Mapping, reason: MatchError) -> Mapping:
     return replace(mapping, findings=(*earlier, Finding("not refined", f"Not refined: {reason}.")))
 
 
-def model_steps(
-    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
-) -> Steps[Mapping]:
-    """The user's model of the pairs. The images tell how large an error the matches share."""
+def model_steps(pair: Pair, sparse: Mapping, given: Options) -> Steps[Mapping]:
+    """The user's model of the pairs. A rough dense result tells how large an error they share."""
     fitted = sparse
     if given.model != "deformable":
         fitted = fit_pairs(replace(sparse.pairs, noise=None), given)
-    variances = yield from error_steps(fixed, moving, sparse, sparse.fixed[sparse.rows], mask)
+    dense = yield from dense_steps(pair, [sparse], rough=True)
+    points = sparse.fixed[sparse.rows]
+    variances = (dense(points) - sparse(points)) ** 2 + dense.std(points) ** 2
     return replace(fitted, shared_variance=float(variances.mean()))
 
 
-def _dense_steps(
-    fixed: sitk.Image, moving: sitk.Image, sparse: Mapping, mask: sitk.Image | None, given: Options
-) -> Steps[Mapping]:
-    """The dense result, which heeds the user's accepted pairs and is then corrected to them."""
-    clicks, anchors = sparse.pairs[np.sort(sparse.clicks)], None
-    if len(clicks) and clicks.variances is not None:
-        anchors = clicks.fixed, clicks.moving, clicks.variances.mean(axis=1)
-    dense = yield from dense_steps(fixed, moving, sparse, mask=mask, anchors=anchors)
-    return on_dense(sparse, dense, given)
+def _dense_steps(pair: Pair, sparse: Mapping, given: Options) -> Steps[Mapping]:
+    """The dense result, which heeds the user's accepted pairs and is then corrected to them.
+
+    Its radius is to hold another such click, so it includes their scatter.
+    """
+    clicks = sparse.pairs[np.sort(sparse.clicks)]
+    if not len(clicks) or clicks.variances is None:
+        return on_dense(sparse, (yield from dense_steps(pair, [sparse])), given)
+    anchors = clicks.fixed, clicks.moving, clicks.variances.mean(axis=1)
+    dense = yield from dense_steps(pair, [sparse], anchors=anchors)
+    scatter = np.median(((dense(clicks.fixed) - clicks.moving) ** 2).mean(axis=1))
+    return on_dense(sparse, replace(dense, variance=dense.variance + scatter), given)

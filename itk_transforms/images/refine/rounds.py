@@ -11,7 +11,6 @@ from itk_transforms.images.refine.clicks import with_matches
 from itk_transforms.images.refine.corners import corners
 from itk_transforms.images.refine.levels import Level, Scene
 from itk_transforms.images.refine.matches import Matches, find_matches
-from itk_transforms.images.refine.search import correlation
 from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.images.refine.starts import best_start
 from itk_transforms.points.arrays import Floats, Ints
@@ -22,8 +21,6 @@ _PATCHES = 800  # On the finest level. The next has half as many, and the others
 _ROUNDS = 4  # The most on one level.
 _SETTLED = 0.2  # Voxels. A level ends once the mapping moves less than this in a round,
 _GAIN = {2: 0.1, 3: 0.2}  # or raises the odds of the mean score less. Rounds cost more in 3D.
-_SAME_CONTRAST = 0.65  # The correlation of intensities from which a dense stage can take over,
-_MOSTLY = 0.8  # once this share of the patches has matched.
 _HELPFUL = 0.3  # The least share of a level's patches that must match.
 _DEVIATIONS = 4  # Of the last fit: how far the next search reaches.
 _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
@@ -33,14 +30,13 @@ _LEAST_REACH = {2: 4, 3: 3}  # Voxels.
 class State:
     """The matches so far, their own fit, and the fit that guides the next search.
 
-    `share` of the last round's patches matched. If `ready`, a dense stage can take over.
+    `share` of the last round's patches matched.
     """
 
     matches: Matches
     alone: Mapping
     guide: Mapping
     share: float
-    ready: bool
 
 
 def on_level(
@@ -50,13 +46,15 @@ def on_level(
     mask: sitk.Image | None,
     clicks: Mapping,
     coarser: State | None,
-    rough: bool,
+    is_quick: bool,
 ) -> Generator[None, None, State | None]:
     """Match and refit until the mapping settles. A level that shows too little changes nothing."""
     yield
     level = scene.level(stride, mask)
     yield
-    places = corners(level.fixed, level.within(region), _PATCHES // min(stride, 4))
+    places = corners(
+        level.fixed, level.within(region), _PATCHES // (4 if is_quick else min(stride, 4))
+    )
     guide = coarser.guide if coarser else clicks
     places = places[level.shows(guide(level.to_physical(places, clicks.dimension)))]
     if len(places) < FEWEST_MATCHES:
@@ -85,13 +83,11 @@ def on_level(
             guide = alone.moved(alone.fixed, moving)
         else:
             guide = with_matches(clicks, matches.fixed, moving[alone.inliers])
-        ready = rough and share > _MOSTLY
-        ready = ready and correlation(level.fixed, level.warped(guide), places) > _SAME_CONTRAST
-        state = State(matches, alone, guide, share, ready)
+        state = State(matches, alone, guide, share)
         moved = np.linalg.norm(state.guide(points) - current(points), axis=1)
         current = state.guide
         stalled = score - before < _GAIN[places.shape[1]] * score * (1 - score)
-        if ready or stalled or np.quantile(moved, 0.9) < _SETTLED * level.voxel:
+        if stalled or np.quantile(moved, 0.9) < _SETTLED * level.voxel:
             break
     return state
 

@@ -24,7 +24,6 @@ _RISE = 0.1  # A maximum is no peak if a score just out of reach is higher by th
 _SAMPLES = 40  # A patch weighs as much as so many independent samples would.
 _LEAST_SCORE = 1e-3  # Lower ones are raised to this, to have a logarithm.
 _MOST_EXPLAINED = 0.9  # Of the variance of a patch: interpolation alone loses the rest.
-_CORRELATED = 48  # Patches that tell whether two images have the same contrast.
 _FLATTEST = 1 / 400  # The least curvature of a peak, as a share of its greatest.
 
 
@@ -71,19 +70,6 @@ class Search:
         (best, near), (_, elsewhere) = (_peaks(maps, reach) for maps in both)
         fraction, covariances = _quadratic(near)
         return Peaks(best + fraction, covariances, _heights(near), _heights(elsewhere))
-
-
-def correlation(fixed: Voxels, warped: Voxels, places: Ints) -> float:
-    """The correlation of intensities that three quarters of the patches reach.
-
-    Not the median, because the outline of a body looks the same in any contrast.
-    """
-    some = places[:_CORRELATED]
-    cubes = [_cut(image, some, HALF[some.shape[1]]).mean(axis=1) for image in (fixed, warped)]
-    both = np.ma.masked_invalid(np.reshape(cubes + 0 * (cubes[0] + cubes[1]), (2, len(some), -1)))
-    first, second = (both - both.mean(axis=-1, keepdims=True)).filled(0)
-    norms = np.linalg.norm(first, axis=1) * np.linalg.norm(second, axis=1)
-    return float(np.quantile((first * second).sum(axis=1) / (norms + 1e-12), 0.25))
 
 
 def _cut(voxels: Voxels, places: Ints, half: int) -> Voxels:

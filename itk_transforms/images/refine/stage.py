@@ -24,7 +24,7 @@ from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, bounding_block, wide
 
 _MOST_VOXELS = {2: 2**20, 3: 2**23}  # Of the finest level.
-_ROUGH_VOXELS = {2: 2**19, 3: 2**17}  # Of the last level, if a dense stage takes over.
+_ROUGH_LEVELS = {2: 2, 3: 1}  # The fewest, where a dense stage follows.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
 _MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
@@ -46,7 +46,7 @@ def match_steps(
 
     Args:
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
-        rough: Leave the finer levels to a dense stage, if the images have the same contrast.
+        rough: Stop at the first level where most patches match, as a dense stage follows.
     """
     check_images(fixed, moving, mask, mapping.dimension)
     clicks = without_matches(mapping)
@@ -59,16 +59,17 @@ def match_steps(
     if outlines[0].dimension == outlines[1].dimension and frames_differ(*outlines, clicks):
         scene = scene.inside(*outlines)
     depth = max(0, round(np.log2(sizes).mean() - np.log2(2 * _ACROSS * HALF[len(sizes)])))
-    state, best_share = None, 0.0
+    state, best_share, is_quick = None, 0.0, rough and bool(clicks.automatic.all())
     for step in range(depth + 1):
         stride, coarser = 2 ** (depth - step), state
         start, end = (np.array([1, 2]) * 2**step - 1) / 2 ** (depth + 1)  # Finer takes longer.
-        next_is_large = stride > 1 and np.prod(2 * sizes / stride) > _ROUGH_VOXELS[len(sizes)]
-        work = on_level(scene, stride, region, mask, clicks, coarser, rough and bool(next_is_large))
+        work = on_level(scene, stride, region, mask, clicks, coarser, is_quick)
         if (state := (yield from counted(work, start, end, _PAUSES))) is None:
             continue
         best_share = max(best_share, state.share)
-        if state is coarser or state.ready:
+        if state is coarser or (
+            rough and state.share > _MAJORITY and step + 1 >= _ROUGH_LEVELS[len(sizes)]
+        ):
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
         raise MatchError("the images show too little that looks alike")

@@ -1,0 +1,76 @@
+"""The mean of a warp and the inverse of the one that was found from the other image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from itk_transforms.images.dense.arrays import Array, interpolate
+from itk_transforms.images.dense.likelihood import Warp
+from itk_transforms.images.dense.separable import prefilter, spline_on
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
+
+_ROUNDS = 2  # Each about squares what is left of the disagreement.
+
+
+@dataclass(frozen=True, eq=False)
+class _Map:
+    """i -> matrix (i + u(i)), from a lattice's indices to the other image's physical space.
+
+    Attributes:
+        vectors: u at the nodes, [axis, z, y, x], as indices.
+        steps: The distance between nodes, in the octave's voxels, (axis, 1, 1, 1).
+        to_index: From the physical space of its own image to its indices.
+    """
+
+    matrix: Floats
+    vectors: Array
+    steps: Array
+    to_index: Floats
+
+    @classmethod
+    def of(cls, change: Warp) -> _Map:
+        octave, lattice = change.octave, change.octave.lattice
+        frame = np.eye(lattice.dimension + 1)
+        frame[:-1] = np.c_[(lattice.direction * lattice.spacing)[:, ::-1], lattice.origin]
+        steps = octave.steps.reshape(-1, *[1] * lattice.dimension)
+        vectors = spline_on(lattice, lattice)(octave.start + change.values) / steps
+        return cls(octave.matrix @ frame, vectors, steps, np.linalg.inv(frame))
+
+    def halfway(self, back: _Map) -> tuple[_Map, Array]:
+        """The map halfway to the other's inverse; and how far each node came back, squared."""
+        nodes = np.indices(self.vectors.shape[1:], np.float32)
+        there = _applied(back.to_index @ self.matrix, nodes + self.vectors)
+        misses = _applied(self.to_index @ back.matrix, there + back.at(there)) - nodes
+        misses[np.array(nodes.shape[1:]) == 1] = 0  # A single slice stays in its plane.
+        vectors = self.at(nodes - misses / 2) - misses / 2
+        return replace(self, vectors=vectors), ((misses * self.steps) ** 2).sum(axis=0)
+
+    def at(self, index: Array) -> Array:
+        return interpolate(self.vectors, index)[0]
+
+
+def _applied(matrix: Floats, points: Array) -> Array:
+    own = matrix[:-1].astype(np.float32)
+    return np.asarray((np.tensordot(own[:, :-1], points, 1).T + own[:, -1]).T)
+
+
+def reconciled(forward: Warp, backward: Warp) -> tuple[Warp, Warp, Array]:
+    """Each change, moved halfway to the other's inverse; and their squared distance before that.
+
+    If there and back is E, then F E^(-1/2) and E^(-1/2) B are inverses, whichever image is fixed.
+    """
+    first = maps = _Map.of(forward), _Map.of(backward)
+    for turn in range(_ROUNDS):
+        halves = list(in_parallel(lambda two: two[0].halfway(two[1]), [maps, maps[::-1]]))
+        maps = halves[0][0], halves[1][0]
+        if not turn:
+            squares = halves[0][1]
+    return _moved(forward, first[0], maps[0]), _moved(backward, first[1], maps[1]), squares
+
+
+def _moved(change: Warp, before: _Map, after: _Map) -> Warp:
+    moved = (after.vectors - before.vectors) * before.steps
+    return replace(change, values=change.values + prefilter(moved.shape[1:])(moved))
