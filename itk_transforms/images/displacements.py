@@ -38,10 +38,12 @@ _STEPS, _LAST_LEEWAY = (
 def displacement_steps(images: Pyramids, start: PointMap) -> Generator[None, None, Spline]:
     """The warp of the fixed pyramid's space that should come before `start`."""
     stretch, dimension = stretch_of(images.nearest_affine(start)), images.dimension
+    overlap = images.reach(start)
     warp: Spline | None = None
     for across in LEVELS[dimension]:
         spacing = images.spacing(across, stretch)
-        first, moving = images.fixed.level(spacing), images.moving.level(spacing * stretch)
+        first = images.fixed.level(spacing).around(overlap, _REACH[dimension])
+        moving = images.moving.level(spacing * stretch)
         cells = Cells.over(first.grid, _CELL * spacing, _WINDOW, _REACH[dimension] * spacing)
         points = first.grid.points() + _vectors(warp, first.grid).reshape(dimension, -1).T
         likelihoods = _log_likelihoods(cells, first, moving.on(first.grid, start(points)))

@@ -49,6 +49,10 @@ class Side:
         image. So it is no evidence for a pose, unless it is all that there is, as in a mask.
         """
         depths = self.outline.depth_on(self.pyramid.physical(self.pyramid.finest.grid))
+        if depths.max() < 2 * _RIM * self.outline.accuracy:  # A thin slab's faces are no outline.
+            grid = self.pyramid.finest.grid
+            across = int(np.argmin((grid.size * grid.spacing)[::-1]))
+            depths = np.broadcast_to(depths.max(axis=across, keepdims=True), depths.shape)
         inner = self.pyramid.within(depths > min(_RIM * self.outline.accuracy, depths.max() / 2))
         return self.pyramid if inner.is_blank else inner
 
@@ -135,9 +139,15 @@ class Pyramids:
         return max(width / across, self.fixed.voxel, self.moving.voxel / stretch)
 
     def aligned(self, mapped: PointMap, spacing: float, stretch: float) -> tuple[Level, Level]:
-        """Both images on one grid of the fixed space, around what is known of the fixed one."""
-        first, second = self.fixed.level(spacing).cropped(), self.moving.level(spacing * stretch)
+        """Both images on one grid of the fixed space, around what is known of both."""
+        first = self.fixed.level(spacing).cropped().around(self.reach(mapped), 1)
+        second = self.moving.level(spacing * stretch)
         return first, second.on(first.grid, mapped(first.grid.points()))
+
+    def reach(self, mapped: PointMap) -> Floats:
+        """Roughly where the moving image's corners lie in the fixed pyramid's space."""
+        back = np.linalg.pinv(self.nearest_affine(mapped))
+        return transform(back, self.moving.finest.grid.corners)
 
 
 def stretch_of(matrix: Floats) -> float:

@@ -52,7 +52,8 @@ class Evidence:
         first, second = images.aligned(mapped, spacing, stretch)
         side, reach = _CELL[dimension] * spacing, _REACH[dimension] * spacing
         cells = Cells.over(first.grid, side, _WINDOW, reach, stride=2)
-        voting = cells.pool(first.known * second.known).ravel() > 0.5
+        shown = cells.pool(first.known * second.known).ravel()
+        voting = shown > shown.max() / 2  # A thin slab fills no cell.
         scores, weights = np.zeros((2, 2, voting.sum()), np.float32)
         metrics = [(mind(first), mind(second)), pointwise_features(first, second)]
         for row, (own, other) in enumerate(metrics if voting.any() else []):

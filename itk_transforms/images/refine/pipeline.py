@@ -63,7 +63,7 @@ def model_steps(pair: Pair, sparse: Mapping, given: Options) -> Steps[Mapping]:
     dense = yield from dense_steps(pair, [sparse], rough=True)
     points = sparse.fixed[sparse.rows]
     variances = (dense(points) - sparse(points)) ** 2 + dense.std(points) ** 2
-    return replace(fitted, shared_variance=float(variances.mean()))
+    return replace(fitted, shared_variance=float(np.median(variances.mean(axis=1))))
 
 
 def _dense_steps(pair: Pair, sparse: Mapping, given: Options) -> Steps[Mapping]:
