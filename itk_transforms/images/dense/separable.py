@@ -15,7 +15,7 @@ from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
 from itk_transforms.voxels.grid import Grid
 
-_ROWS = 32  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
+_ROWS = 16  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
 _TRUNCATE = 3  # Standard deviations of a Gaussian.
 
 
