@@ -28,14 +28,18 @@ from peers import PEERS
 DISTANCES = {"lung": 0.95, "liver": 1.6, "stains": 7.0, "turned": 7.0, "glioma": 1.55}
 DISTANCES |= {"templates": 1.21, "kidney": 3.95}
 DISTANCES |= {"head_ct_mr": 2.2, "flair_t1": 1.5, "cephalogram": 9.5, "ct_mr_slices": 1.8}
-DISTANCES |= {"pet_mr_slices": 3, "harmonic": 2, "em_sections": 5.5, "ultrasound": 1.3}
+DISTANCES |= {"pet_mr_slices": 3, "harmonic": 2, "em_sections": 4.5, "ultrasound": 1.3}
 OVERLAPS = {"abdomen_mr": 0.8, "neck": 0.56, "abdomen_ct_mr": 0.75, "heart": 0.78}
 OVERLAPS |= {"hippocampus": 0.79, "chest_xray": 0.96}
 ANATOMIES = (  # Pictures, and volumes. No two sets of one kind show the same part of the body.
     ("brain_slices", "chest_xray", "em_sections", "harmonic", "retina", "stains"),
     ("abdomen_mr", "head_ct_mr", "heart", "hippocampus"),
 )
-TIMED = "lung", "liver", "brains"
+MULTIMODAL = (  # greedy is given mutual information for these. The other peers always use it.
+    *("abdomen_ct_mr", "head_ct_mr", "flair_t1", "ultrasound"),
+    *("ct_mr_slices", "pet_mr_slices", "harmonic", "retina"),
+)
+SMALL = 300_000  # Voxels or pixels.
 NEAR = 7  # Pixels, for a retina.
 
 
@@ -72,12 +76,13 @@ def turned(case, seed):
     return replace(case, moving=page.place(moving), moving_points=case.moving_points @ turn.T)
 
 
-def peer_figures(peer, chosen):
+def peer_figures(peer, name, chosen):
     """The mean seconds, and each case's score. A peer that raises an error has failed."""
     seconds, scores = [], []
+    options = {"metric": "NMI"} if peer == "greedy" and name in MULTIMODAL else {}
     for case in chosen:
         try:
-            took, function = PEERS[peer](case.fixed, case.moving)
+            took, function = PEERS[peer](case.fixed, case.moving, **options)
         except RuntimeError:
             scores.append(0 if case.unit == "Dice" else np.inf)
         else:
@@ -88,7 +93,8 @@ def peer_figures(peer, chosen):
 
 def accuracy(name, results, peers):
     scores, unit = np.array([result.score for result in results]), results[0].case.unit
-    seconds, refused = np.mean([r.seconds for r in results]), sum(not r.mapping for r in results)
+    seconds = np.mean([result.seconds for result in results if result.mapping] or np.inf)
+    refused = sum(not result.mapping for result in results)
     summary = (lambda values: (values <= NEAR).sum()) if name == "retina" else np.mean
     detail = f"{seconds:.1f} s, {refused} refused, "
     detail += f"{sum(r.is_flagged for r in results) - refused} with a serious finding; "
@@ -206,16 +212,20 @@ def main():
         if name == "turned":
             chosen = [turned(case, seed) for seed, case in enumerate(chosen * 3)]
         sets[name] = [registered(case) for case in chosen]
-        peers = {peer: peer_figures(peer, chosen) for peer in arguments.peers}
+        peers = {peer: peer_figures(peer, name, chosen) for peer in arguments.peers}
         accuracy(name, sets[name], peers)
-        if name in TIMED and "greedy" in peers:
+        if chosen[0].fixed.GetDimension() == 3 and "greedy" in peers:
             speeds[name] = peers["greedy"][0] / np.mean([result.seconds for result in sets[name]])
     if sets:
         honesty(sets)
+    results = [result for results in sets.values() for result in results if result.mapping]
+    if small := [r.seconds for r in results if r.case.fixed.GetNumberOfPixels() < SMALL]:
+        detail = f"{len(small)} pairs, from {min(small):.1f} to {max(small):.1f}"
+        report("a small pair: median seconds", np.median(small), "<=", 1, detail)
     if speeds:
         detail = ", ".join(f"{name} {speed:.1f}" for name, speed in speeds.items())
         report(
-            "times faster than greedy, geometric mean", gmean([*speeds.values()]), ">=", 4, detail
+            "times faster than greedy, geometric mean", gmean([*speeds.values()]), ">=", 6, detail
         )
         report("times faster than greedy, at the least", min(speeds.values()), ">=", 1)
 

@@ -10,17 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import map_coordinates
 
 from itk_transforms.voxels.grid import Grid
 
 
-def greedy(fixed, moving):
-    """NCC with a radius of 2, and 100, 50 and 10 iterations, from the images' centres."""
+def greedy(fixed, moving, metric="NCC"):
+    """NCC with a radius of 2, or NMI; 100, 50 and 10 iterations; from the images' centres."""
     import picsl_greedy
 
     dimension = fixed.GetDimension()
     program = getattr(picsl_greedy, f"Greedy{dimension}D")()
-    shared = f"-i fixed moving -m NCC {'x'.join('2' * dimension)} -n 100x50x10 -V 0"
+    radius = "x".join("2" * dimension) if metric == "NCC" else ""
+    shared = f"-i fixed moving -m {metric} {radius} -n 100x50x10 -V 0"
     images = {"fixed": _grey(fixed), "moving": _grey(moving)}
     start = time.perf_counter()
     program.execute(f"{shared} -a -ia-image-centers -o affine", **images, affine=None)
@@ -82,5 +84,11 @@ def _written(folder, *images):
 
 
 def _function(field):
-    transform = sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
-    return lambda points: np.array([transform.TransformPoint(point) for point in points.tolist()])
+    grid, vectors = Grid.of(field), np.moveaxis(sitk.GetArrayFromImage(field), -1, 0)
+
+    def function(points):
+        index = grid.to_index(points).T[::-1]
+        shifts = [map_coordinates(each, index, order=1, mode="nearest") for each in vectors]
+        return points + np.transpose(shifts)
+
+    return function

@@ -22,9 +22,9 @@ from itk_transforms.images.dense.start import Start
 from itk_transforms.points.transforms.estimate import Estimate
 from itk_transforms.voxels.grid import Grid, wide
 
-WEIGHTS = {"directions": 0.8, "choices": 0.18, "start": 0.05, "unlike": 2.5e-5}
-_FINEST = 0.07  # Voxels: the least scale of the error.
+WEIGHTS = {"directions": 0.8, "choices": 0.08, "start": 0.092, "unlike": 2.5e-5}
 
+_FINEST = 0.09  # Of a voxel's longest side: the least scale. The radius is then about half of it.
 _OBSERVED = 0.1  # The least `detail` of a place that the images show.
 _NEIGHBOURHOOD = 2.0  # Nodes.
 _START_NODES = 2**11  # Where the start's own variance is taken. It is slow, and smooth.
@@ -38,7 +38,8 @@ def error_variance(found: Sequence[Found], misses: Array, start: Start, grid: Gr
     unlike = 1 - np.mean([_inside(f.held_out.agreement, f.change, grid) for f in found], axis=0)
     measured = terms(found, misses, unlike, start, grid)
     variance = np.sum([weight * measured[name] for name, weight in WEIGHTS.items()], axis=0)
-    variance += (_FINEST * found[-1].change.octave.voxel * start.stretch) ** 2
+    side = max(found[-1].change.octave.voxel, *start.box.spacing[wide(start.box)])
+    variance += (_FINEST * side * start.stretch) ** 2
     variance += start.stretch**2 * _unobserved(found[-1], variance / start.stretch**2, grid)
     # Where the images show nothing alike, the result is the start, and is as unsure.
     return np.asarray(variance + unlike**4 * _start_variance(start, grid), np.float32)
