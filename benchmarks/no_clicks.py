@@ -88,7 +88,7 @@ def peer_figures(peer, name, chosen):
         else:
             seconds.append(took)
             scores.append(case.score(function))
-    return np.mean(seconds), np.array(scores)
+    return np.mean(seconds or np.nan), np.array(scores)
 
 
 def accuracy(name, results, peers):
@@ -214,7 +214,7 @@ def main():
         sets[name] = [registered(case) for case in chosen]
         peers = {peer: peer_figures(peer, name, chosen) for peer in arguments.peers}
         accuracy(name, sets[name], peers)
-        if chosen[0].fixed.GetDimension() == 3 and "greedy" in peers:
+        if chosen[0].fixed.GetDimension() == 3 and peers.get("greedy", [np.nan])[0] > 0:
             speeds[name] = peers["greedy"][0] / np.mean([result.seconds for result in sets[name]])
     if sets:
         honesty(sets)

@@ -57,6 +57,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
         rough = _standing_for(initial, pair)
     rough = replace(rough, options=options)
     ways = [_proposal(pair, rough)]
+    # From the other image, a mask on this one would not say which patches to look for.
     if initial is None and takes_dense_stage(options) and pair.fixed.mask is None:
         ways.append(_proposal(pair.exchanged, start.pose.inverted().mapping))
     own, *backward = yield from between(posed, matched, together(ways))

@@ -59,6 +59,14 @@ def together(jobs: Sequence[Steps[_Result]]) -> Steps[list[_Result]]:
     return [results[row] for row in range(len(jobs))]
 
 
+def in_turn(jobs: Sequence[Steps[_Result]]) -> Steps[list[_Result]]:
+    """Several jobs, one after the other, so that they do not need their memory at once."""
+    results = []
+    for row, job in enumerate(jobs):
+        results.append((yield from between(row / len(jobs), (row + 1) / len(jobs), job)))
+    return results
+
+
 def _relayed(
     work: Generator[_Pause, None, _Result], fraction: Callable[[_Pause], float]
 ) -> Steps[_Result]:

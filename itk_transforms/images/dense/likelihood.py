@@ -62,6 +62,7 @@ class Octave:
     Attributes:
         voxel: The unit of displacements, as a length in the fixed space.
         steps: The distance between nodes along each axis of the arrays, in that unit.
+        matrix: The affine that follows the displacements.
         start: The coefficients of the first warp to start from.
         inherited: Those of the coarser octave's result.
     """
@@ -93,10 +94,8 @@ class Octave:
         if len(values) + len(warped) > 2:
             details = (self._normalised(each.copy(), known) * known for each in (values, warped))
             own, other = canonical_pairs(*(each.reshape(len(each), -1) for each in details))
-            values, self._moving = (
-                np.tensordot(own, values, 1),
-                np.tensordot(other, self._moving, 1),
-            )
+            values = np.tensordot(own, values, 1)
+            self._moving = np.tensordot(other, self._moving, 1)
         # Both images' windows must cover the same voxels, but the overlap may yet grow.
         self._fixed = self._each_normalised(values.copy(), known + _BEYOND * self._known)
 

@@ -87,9 +87,8 @@ def _long_waves(precision: Array, weights: Array, steps: Array) -> Callable[[Arr
     """
     analysis, synthesis = cosines(weights.shape, _WAVES)
     angles = (np.pi * np.arange(min(count, _WAVES)) / count for count in weights.shape)
-    eigenvalues = sum(
-        np.ix_(*((2 - 2 * np.cos(a)) / s**2 for a, s in zip(angles, steps, strict=True)))
-    )
+    along = [(2 - 2 * np.cos(a)) / step**2 for a, step in zip(angles, steps, strict=True)]
+    eigenvalues = sum(np.ix_(*along))
     observed, stiffness = np.trace(precision).mean() / len(steps), weights.mean()
     own = observed + stiffness * (2 / steps**2).sum()  # As each node's own block has it.
     gains = np.maximum(1 / (observed + stiffness * eigenvalues) - 1 / own, 0).astype(np.float32)

@@ -15,13 +15,11 @@ from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
-STEPS = (
-    4  # Of Gauss-Newton, on each octave. The coarsest, which inherits nothing, takes twice as many.
-)
+STEPS = 4  # Of Gauss-Newton, on each octave. The coarsest inherits nothing, and takes 8.
 _STIFFNESS = 0.01  # The price of strain, times the strain that has held up so far.
 _FIRST_STRAIN = 0.2  # What is expected before any octave has told.
 _LEAST_STRAIN = 0.02  # What is expected where the images have so far been rigid.
-_MOMENTUM = 0.5
+_MOMENTUM = 0.5  # The share of the last step that is taken again.
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
 _NEIGHBOURHOOD = {2: 6.0, 3: 2.0}  # Nodes: the blur over which warps are compared.
 _OVERALL = 0.1  # The weight of a warp's alignment everywhere, which decides where nothing shows.
@@ -94,10 +92,8 @@ def _fused(
     shares = np.exp(-(behind / np.float32(_MARGIN)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
     mean = np.asarray(sum(share * warp for share, warp in zip(shares, warps, strict=True)))
-    spread = sum(
-        s * ((warp - mean) ** 2).sum(axis=0) for s, warp in zip(shares, warps, strict=True)
-    )
-    return mean, behind[rows], np.asarray(spread)
+    squares = [((warp - mean) ** 2).sum(axis=0) for warp in warps]
+    return mean, behind[rows], (shares * squares).sum(axis=0)
 
 
 def _descended(

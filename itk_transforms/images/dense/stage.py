@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -28,7 +30,7 @@ from itk_transforms.images.dense.symmetry import reconciled
 from itk_transforms.images.dense.uncertainty import error_variance
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.pyramid import Level
-from itk_transforms.images.steps import Steps, between, counted, together
+from itk_transforms.images.steps import Steps, between, counted, in_turn, together
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
@@ -36,8 +38,11 @@ from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid, wide
 
+_Result = TypeVar("_Result")
+
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _ROUGH = 2**19  # Voxels of the finest level of a rough result.
+_SIDE_BY_SIDE = 2**23  # Voxels. Two larger jobs at once would take too much memory.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.
 _SHARES = 0.1, 0.9  # Of the time: when the search begins and ends.
 
@@ -64,7 +69,8 @@ def dense_steps(
     reached = block_around(start.reached, Grid.of(moving.image), _REACH)
     voxels = voxel_sizes(start.box, whole, voxel_of(reached) / start.stretch)
     parts = (fixed, start.box, voxels), (moving, reached, np.multiply(voxels, start.stretch))
-    first, second = yield from between(0, begin, together([_levels(*part) for part in parts]))
+    reading = _all([_levels(*part) for part in parts], start.box)
+    first, second = yield from between(0, begin, reading)
 
     ways = [_Way(start, first, second, voxels, anchors and Anchors.of(anchors, start))]
     if pair.has_inverse:
@@ -89,11 +95,8 @@ class _Way:
     anchors: Anchors | None
 
     def reversed(self, box: Grid, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
-        inverses, stretch = (
-            [nearest_inverse(each) for each in self.start.mappings],
-            self.start.stretch,
-        )
-        start = Start.of(inverses, box)
+        start = Start.of([nearest_inverse(each) for each in self.start.mappings], box)
+        stretch = self.start.stretch
         anchors = pairs and Anchors.of((pairs[1], pairs[0], pairs[2] / stretch**2), start)
         own = [level.around(box.corners) for level in self.moving]
         return _Way(start, own, self.fixed, [voxel * stretch for voxel in self.voxels], anchors)
@@ -116,13 +119,17 @@ def _coarse_to_fine(ways: Sequence[_Way], levels: int) -> Steps[tuple[list[Found
     found: list[list[Found]] = []
     for row, shares in enumerate(itertools.pairwise(marks / marks[-1])):
         jobs = [way.steps(row, found[-1][n] if found else None) for n, way in enumerate(ways)]
-        own = yield from between(*shares, together(jobs))
+        own = yield from between(*shares, _all(jobs, ways[0].fixed[row].grid))
         misses = np.zeros_like(own[0].spread)
         if len(own) == 2 and any(each.has_moved for each in own):
             forward, backward, misses = reconciled(own[0].change, own[1].change)
             own = [replace(own[0], change=forward), replace(own[1], change=backward)]
         found.append(own)
     return [own[0] for own in found], misses
+
+
+def _all(jobs: Sequence[Steps[_Result]], grid: Grid) -> Steps[list[_Result]]:
+    return together(jobs) if math.prod(grid.size) <= _SIDE_BY_SIDE else in_turn(jobs)
 
 
 def _levels(side: Side, block: Grid, voxels: Sequence[float]) -> Steps[list[Level]]:

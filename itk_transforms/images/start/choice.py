@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.errors import MatchError
 from itk_transforms.images.pair import Pair, Pyramids
+from itk_transforms.images.polish import polish_steps
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
 from itk_transforms.images.start.information import Peak, peaks
@@ -93,15 +94,21 @@ def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
 
 
 def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
-    """The best of the headers' pose and the upright peaks, each polished."""
+    """The best of the headers' pose and the upright peaks, each polished.
+
+    A frame that only one image has can mislead them all, so the last try is without the outlines.
+    """
     upright = [Pose(headers.pair, p.matrix) for p in found if _is_upright(p.matrix, headers.matrix)]
     best = headers
     for pose in upright[0], headers, *[each for each in upright if each.differs(upright[0])][:1]:
         polished = yield from pose.polished()
         best = polished if polished.evidence.beats(best.evidence) else best
         if best.evidence.is_significant:
-            break
-    return Start(best, best.evidence.is_significant)
+            return Start(best, is_sure=True)
+    inner = yield from polish_steps(headers.pair.interiors, headers.matrix, "similarity")
+    last = Pose(headers.pair, inner)
+    is_sure = last.evidence.is_significant and last.evidence.beats(best.evidence)
+    return Start(last if is_sure else best, is_sure)
 
 
 def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
