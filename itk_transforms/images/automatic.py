@@ -6,6 +6,7 @@ the vote of `metrics.significance`, and the simpler map stands unless it is beat
 
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -63,6 +64,8 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     own, *backward = yield from between(posed, matched, together(ways))
     if initial and not _evidence(pair, own or rough).is_significant:
         findings = _doubted(pair, rough, findings)
+    elif not (initial or WEAK in findings or _is_borne_out(start.pose, [own, *backward])):
+        findings += (WEAK,)
 
     if takes_dense_stage(options):
         others = [nearest_inverse(each) for each in backward if each]
@@ -90,6 +93,20 @@ def _doubted(pair: Pair, rough: Mapping, findings: tuple[Finding, ...]) -> tuple
     return *findings, WEAK
 
 
+def _is_borne_out(pose: Pose, proposals: list[Mapping | None]) -> bool:
+    """Whether the vote is clearly past its threshold, or most patches have matched in this pose.
+
+    The best of very many poses now and then just passes one test, even between different organs.
+    """
+    vote = pose.evidence
+    is_clear = vote.is_significant and vote.total > SIGNIFICANT + CHANCE
+    return is_clear or any(map(_holds_matches, proposals))
+
+
+def _holds_matches(proposal: Mapping | None) -> TypeGuard[Mapping]:
+    return proposal is not None and proposal.initial is None
+
+
 def _proposal(pair: Pair, rough: Mapping) -> Steps[Mapping | None]:
     """A warp that bends, if it gains more over the start than it would by chance.
 
@@ -114,7 +131,7 @@ def _dense(
 ) -> Steps[Mapping]:
     """The dense result from all of the starts. It keeps the matches as its pairs, if it has any."""
     dense = yield from dense_steps(pair, [own, *others, rough] if own else [*others, rough])
-    pairs = own if own and not own.initial else _standing_for(dense, pair)
+    pairs = own if _holds_matches(own) else _standing_for(dense, pair)
     return on_dense(pairs, dense, rough.options)
 
 

@@ -24,7 +24,6 @@ from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, bounding_block, wide
 
 _MOST_VOXELS = {2: 2**20, 3: 2**23}  # Of the finest level.
-_ROUGH_LEVELS = {2: 2, 3: 1}  # The fewest, where a dense stage follows.
 _ACROSS = 4  # Patches across the anatomy, on the coarsest level.
 _MARGIN = 0.05  # Of the anatomy's extent: the least room around it, to search in.
 _MAJORITY = 0.5  # With no clicks to check them, this share of some level's patches must match.
@@ -46,7 +45,8 @@ def match_steps(
 
     Args:
         mask: Where in the fixed space to match, if not in all of the anatomy: its nonzero voxels.
-        rough: Stop at the first level where most patches match, as a dense stage follows.
+        rough: A dense stage follows. In a volume, where levels are dear, stop at the first one
+            where most patches match.
     """
     check_images(fixed, moving, mask, mapping.dimension)
     clicks = without_matches(mapping)
@@ -67,9 +67,7 @@ def match_steps(
         if (state := (yield from counted(work, start, end, _PAUSES))) is None:
             continue
         best_share = max(best_share, state.share)
-        if state is coarser or (
-            rough and state.share > _MAJORITY and step + 1 >= _ROUGH_LEVELS[len(sizes)]
-        ):
+        if state is coarser or (rough and len(sizes) == 3 and state.share > _MAJORITY):
             break
     if state is None or (clicks.automatic.all() and best_share < _MAJORITY):
         raise MatchError("the images show too little that looks alike")
