@@ -28,7 +28,7 @@ FIGURES = {  # The mean distance at the landmarks, in mm or pixels, or the mean 
     "lung/case1": 1.03,
     "neck/kbp012_013": 0.577,
     "pet_mr_slices/case_001": 2.88,
-    "retina/r024": 6.0,
+    "retina/r024": 5.88,
     "stains/lesion3_CD31_Cc10": 6.8,
 }
 

@@ -107,7 +107,8 @@ def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, S
             return Start(best, is_sure=True)
     inner = yield from polish_steps(headers.pair.interiors, headers.matrix, "similarity")
     last = Pose(headers.pair, inner)
-    is_sure = last.evidence.is_significant and last.evidence.beats(best.evidence)
+    is_better = last.evidence.is_significant and last.evidence.beats(best.evidence)
+    is_sure = is_better and not last.differs(headers)
     return Start(last if is_sure else best, is_sure)
 
 
