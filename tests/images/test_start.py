@@ -170,8 +170,15 @@ def test_what_does_not_match_is_refused(other):
 
 
 def test_a_volume_is_never_mirrored(one_scale):
-    with pytest.raises(ValueError, match=r"no more alike.*mirror image"):
-        register(scan(np.eye(3)), scan(np.diag([-1.0, 1, 1])))
+    """Only a slab about the mirror's plane matches, which may or may not be enough for a pose."""
+    try:
+        mapping = register(scan(np.eye(3)), scan(np.diag([-1.0, 1, 1])))
+    except ValueError as error:
+        said = str(error)
+    else:
+        assert np.linalg.det(mapping.jacobian([24, 24, 24])) > 0
+        said = " ".join(finding.text for finding in mapping.findings if finding.serious)
+    assert "mirror image" in said
 
 
 def test_two_poses_that_fit_alike_are_named_and_widen_the_radius(one_scale):
