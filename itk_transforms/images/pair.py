@@ -130,13 +130,16 @@ class Pyramids:
         there = transform(matrix, self.probes)
         return self.fixed.to_physical(self.probes), self.moving.to_physical(there)
 
-    def spacing(self, across: float, stretch: float) -> float:
-        """The fixed length of which so many span the smaller image; or the coarser one's voxel.
+    def width(self, stretch: float) -> float:
+        """That of the smaller image, as a fixed length.
 
         `stretch` is the moving length of a unit of fixed length.
         """
-        width = min(self.fixed.width, self.moving.width / stretch)
-        return max(width / across, self.fixed.voxel, self.moving.voxel / stretch)
+        return min(self.fixed.width, self.moving.width / stretch)
+
+    def spacing(self, across: float, stretch: float) -> float:
+        """The fixed length of which so many span the smaller image; or the coarser one's voxel."""
+        return max(self.width(stretch) / across, self.fixed.voxel, self.moving.voxel / stretch)
 
     def aligned(self, mapped: PointMap, spacing: float, stretch: float) -> tuple[Level, Level]:
         """Both images on one grid of the fixed space, around what is known of both."""
@@ -152,4 +155,5 @@ class Pyramids:
 
 def stretch_of(matrix: Floats) -> float:
     """The typical length that a homogeneous matrix gives a unit of length."""
-    return float(abs(np.linalg.det(matrix)) ** (1 / (len(matrix) - 1))) or 1.0
+    scales = np.linalg.svd(matrix[:-1, :-1], compute_uv=False)
+    return float(scales.prod() ** (1 / len(scales))) or 1.0

@@ -103,9 +103,11 @@ class Pyramid:
     _levels: dict[tuple[int, ...], Level] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Pyramid:
-        """Of the image within a mask, which may be on any grid."""
-        place = whole = Grid.of(image)
+    def of(
+        cls, image: sitk.Image, mask: sitk.Image | None = None, block: Grid | None = None
+    ) -> Pyramid:
+        """Of the image within a mask, which may be on any grid; or of a block of its voxels."""
+        place = whole = block or Grid.of(image)
         if mask is not None:
             sampled = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
             place = _with_rim(bounding_block(sampled), whole)

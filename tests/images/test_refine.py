@@ -10,8 +10,6 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.refine import refine, refine_steps, snap
-from itk_transforms.images.refine.search import Search
-from itk_transforms.images.refine.similarity import orientations, similarities
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.voxels.grid import Grid
@@ -90,7 +88,6 @@ def test_matches_find_a_known_warp_and_leave_the_clicks_first():
     assert np.array_equal(refined.moving[:count], case().y)
     assert refined.inliers[:count].all()
     assert np.array_equal(np.flatnonzero(~refined.automatic), range(count))
-    assert refined.noise[:count].min() > 3 * refined.noise[count:].max()
 
 
 def test_the_radius_holds_new_clicks_without_being_loose():
@@ -260,18 +257,3 @@ def test_snap_finds_the_true_point(dimension, slip):
 def test_snap_refuses_a_blank_image():
     with pytest.raises(ValueError, match="nothing near pair 2"):
         snap(case().fixed, changed(case().moving, np.zeros_like), case().clicks, 1)
-
-
-@pytest.mark.parametrize("dimension", [2, 3])
-def test_search_finds_a_fraction_of_a_voxel(dimension):
-    image, shift = texture((60,) * dimension), np.array([1.3, -2.4, 0.5][:dimension])
-    places = np.random.default_rng(0).integers(22, 38, (8, dimension))
-    peaks = Search(image[None], ndimage.shift(image, shift)[None])(places, np.full(8, 4.0))
-    assert np.abs(peaks.shifts - shift).max() < 0.2
-
-
-def test_a_patch_is_most_like_itself_in_any_contrast():
-    windows = texture((2, 1, 45, 45))
-    scores = similarities(windows[..., 3:-3, 3:-3], 7 - 3 * windows, orientations)[0]
-    np.testing.assert_allclose(scores[:, 3, 3], 1, atol=1e-4)
-    assert scores.max() < 1 + 1e-4

@@ -12,7 +12,7 @@ from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
-from itk_transforms.images.dense.separable import Separable, blur, spline_on
+from itk_transforms.images.dense.separable import Separable, blur
 from itk_transforms.voxels.grid import wide
 
 STEPS = 4  # Of Gauss-Newton, on each octave. The coarsest inherits nothing, and takes 8.
@@ -33,14 +33,12 @@ class Found:
     Attributes:
         chosen: The warp that it began with.
         change: The warp that it ended with.
-        leads: By how much the chosen one has so far aligned better than each start, as logarithms.
         spread: The variance among the warps that it chose from, by their shares.
         held_out: What it observed before it had any say.
     """
 
     chosen: Warp
     change: Warp
-    leads: Array
     spread: Array
     held_out: Observations
 
@@ -50,7 +48,7 @@ class Found:
 
 
 def searched(
-    octave: Octave, starts: list[Array], coarser: Found | None, anchors: Anchors | None
+    octave: Octave, coarser: Found | None, anchors: Anchors | None
 ) -> Generator[None, None, Found]:
     """Choose among the warps at hand, and descend from there.
 
@@ -58,26 +56,24 @@ def searched(
     between two scans of one head, it is stiff. Where they bear it out, as between two people, it
     is loose.
     """
-    chosen, leads, spread = yield from _fused(octave, starts, coarser)
+    chosen, spread = yield from _fused(octave, coarser)
     expected, steps = np.full_like(spread, _FIRST_STRAIN), 2 * STEPS
     if coarser:
         expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + _LEAST_STRAIN, STEPS
     warp, held_out = yield from _descended(octave, chosen, _STIFFNESS / expected, steps, anchors)
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
-    return Found(before, after, leads, spread, held_out)
+    return Found(before, after, spread, held_out)
 
 
-def _fused(
-    octave: Octave, starts: list[Array], coarser: Found | None
-) -> Generator[None, None, tuple[Array, Array, Array]]:
-    """At each place, whichever warp aligns the edges best, its leads, and the spread.
+def _fused(octave: Octave, coarser: Found | None) -> Generator[None, None, tuple[Array, Array]]:
+    """At each place, whichever warp aligns the edges best; and the spread among them.
 
     The warps are the starts, and the coarser octave's before and after its descent. Any image can
     be bent to look more like any other, at the scale and by the measure where it is bent. Only a
     true correspondence also makes finer edges parallel. So this takes back a step that has followed
     a lesion, a shadow or an aperture, and keeps the rest.
     """
-    warps, rows = [*starts], slice(len(starts))
+    warps = octave.starts()
     if coarser:
         warps += [octave.inherited, octave.start + octave.refined(coarser.chosen)]
     smooth = _pooling(octave)
@@ -86,14 +82,12 @@ def _fused(
         alignment = octave.alignment(warp)
         scores[row] = np.log(smooth(alignment) + _OVERALL * alignment.mean() + np.float32(1e-9))
         yield
-    if coarser and starts:  # A start that has lost on the coarser octaves must first make that up.
-        scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(coarser.leads)
     behind = scores.max(axis=0) - scores
     shares = np.exp(-(behind / np.float32(_MARGIN)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
     mean = np.asarray(sum(share * warp for share, warp in zip(shares, warps, strict=True)))
     squares = [((warp - mean) ** 2).sum(axis=0) for warp in warps]
-    return mean, behind[rows], (shares * squares).sum(axis=0)
+    return mean, (shares * squares).sum(axis=0)
 
 
 def _descended(

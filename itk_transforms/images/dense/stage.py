@@ -104,9 +104,7 @@ class _Way:
     def steps(self, row: int, coarser: Found | None) -> Steps[Found]:
         images = self.fixed[row], self.moving[row]
         octave = Octave(*images, self.start, self.voxels[row], coarser.change if coarser else None)
-        # By the finest level, every start has had its chance.
-        starts = octave.starts() if row < len(self.fixed) - 1 else []
-        work = searched(octave, starts, coarser, self.anchors)
+        work = searched(octave, coarser, self.anchors)
         return (yield from counted(work, 0, 1, 2 * STEPS + 4))
 
 

@@ -15,6 +15,8 @@ from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.grid import covering
 
+_FAINT = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -29,13 +31,25 @@ class Cells:
     pool: Separable
 
     @classmethod
-    def over(cls, voxels: Grid, side: float, window: float, reach: float, stride: int = 1) -> Cells:
+    def over(
+        cls,
+        voxels: Grid,
+        side: float,
+        window: float,
+        reach: float,
+        stride: int = 1,
+        on: Floats | None = None,
+    ) -> Cells:
         """Cells of this `side`, and shifts as long as `reach`. Both are lengths.
 
-        Each cell sees a Gaussian window, whose standard deviation is `window` cells.
+        Each cell sees a Gaussian window, whose standard deviation is `window` cells. One of them
+        is centred `on` a point, if one is given.
         """
         size = (voxels.size * voxels.spacing / side).round().clip(2, voxels.size).astype(int)
         grid = covering(voxels, tuple(size.tolist()))
+        if on is not None:
+            index = grid.to_index(on)
+            grid = grid.block(index - index.round(), grid.size)
         counts = (reach / stride / voxels.spacing[::-1]).round()
         counts = counts.clip(1, voxels.size[::-1]).astype(int)
         shifts = np.indices((2 * counts + 1).tolist()).reshape(len(counts), -1).T - counts
@@ -61,3 +75,9 @@ class Cells:
 
         each(multiply, range(len(products)), first.size)
         return self.pool(products).reshape(len(products), -1)
+
+    def correlations(self, first: Array, second: Array) -> Array:
+        """The `scores` relative to the fields' sizes in each cell. A faint cell stays faint."""
+        own, other = (self.pool((each * each).sum(axis=0)).ravel() for each in (first, second))
+        sizes = np.sqrt((own + _FAINT * own.mean()) * (other + _FAINT * other.mean()))
+        return np.asarray(self.scores(first, second) / (sizes + np.float32(1e-12)))

@@ -14,12 +14,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.mutual_information import pointwise_features
 from itk_transforms.images.metrics.self_similarity import mind
-from itk_transforms.images.pair import PointMap, Pyramids, stretch_of
+from itk_transforms.images.metrics.structure import high_passed
+from itk_transforms.images.pair import Pair, PointMap, Pyramids, stretch_of
 from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.transforms.base import Transform
 
 SIGNIFICANT = 7.0  # Standard deviations, by either metric, that the best of many maps needs.
 CHANCE = 2.5  # Standard deviations, over both metrics, by which equally good maps differ.
@@ -28,7 +29,6 @@ _ACROSS = {2: 128, 3: 40}  # Voxels across the smaller image. Two eyes differ on
 _CELL = {2: 6, 3: 4}  # Voxels along the side of a cell,
 _REACH = {2: 4, 3: 2}  # and in the longest shift. Every other shift is tried.
 _WINDOW = 0.35  # Cells: so narrow that neighbours vote almost independently.
-_SURROUNDINGS = 4.0  # Voxels. What is alike over so far, such as a vignette, places nothing.
 _BLANK = 0.1  # A cell whose scores vary by this share of the usual has half a vote.
 
 
@@ -57,12 +57,17 @@ class Evidence:
         scores, weights = np.zeros((2, 2, voting.sum()), np.float32)
         metrics = [(mind(first), mind(second)), pointwise_features(first, second)]
         for row, (own, other) in enumerate(metrics if voting.any() else []):
-            volume = cells.scores(_detail(own, first.known), _detail(other, second.known))
+            volume = cells.scores(high_passed(own, first.known), high_passed(other, second.known))
             volume = volume[:, voting]
             spreads = volume.std(axis=0)
             scores[row] = (volume[len(volume) // 2] - volume.mean(axis=0)) / (spreads + 1e-9)
             weights[row] = spreads / (spreads + _BLANK * spreads.mean() + 1e-9)
         return cls(cells.grid.points()[voting], scores, weights)
+
+    @classmethod
+    def for_transform(cls, pair: Pair, transform: Transform) -> Evidence:
+        """For a map between the physical spaces, from what lies inside the images' outlines."""
+        return cls.of(pair.interiors, pair.whole.local(transform))
 
     def __getitem__(self, cells: Bools) -> Evidence:
         return Evidence(self.places[cells], self.scores[:, cells], self.weights[:, cells])
@@ -88,10 +93,3 @@ class Evidence:
 
     def beats(self, other: Evidence, factor: float = 1) -> bool:
         return self.total > factor * other.total + CHANCE
-
-
-def _detail(features: Array, known: Array) -> Array:
-    """Features that are 0 where unknown, less their local mean."""
-    smooth = blur(known.shape, _SURROUNDINGS)
-    detail = features - smooth(features) / (smooth(known) + np.float32(1e-3)) * known
-    return np.where(np.abs(detail) > 1e-6, detail, 0)  # Products of tiny numbers are very slow.

@@ -43,8 +43,12 @@ def with_matches(
         noise=noise,
         trusted=np.flatnonzero(mapping.trusted[own]),
         automatic=np.arange(len(own) + len(fixed)) >= len(own),
-        labels=[mapping.labels[row] for row in own] + [f"match {n + 1}" for n in range(len(fixed))],
+        labels=[mapping.labels[row] for row in own] + match_labels(len(fixed)),
     )
+
+
+def match_labels(count: int) -> list[str]:
+    return [f"match {n + 1}" for n in range(count)]
 
 
 def without_matches(mapping: Mapping) -> Mapping:

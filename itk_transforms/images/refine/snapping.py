@@ -1,29 +1,23 @@
 """Moving one click to its best match nearby."""
 
 import numpy as np
+import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
-from itk_transforms.images.comparing import check_images
+from itk_transforms.images.comparing import check_images, voxel_of
+from itk_transforms.images.matching.likelihoods import by_structure
+from itk_transforms.images.matching.volume import CostVolume
+from itk_transforms.images.metrics.cost_volume import Cells
+from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.refine.clicks import fit_of
-from itk_transforms.images.refine.corners import corners
-from itk_transforms.images.refine.geometry import (
-    box_around,
-    finest_spacing,
-    onto_slice,
-    stretch_of,
-)
-from itk_transforms.images.refine.levels import Scene
-from itk_transforms.images.refine.matches import chance_score
-from itk_transforms.images.refine.search import Search
-from itk_transforms.images.refine.similarity import HALF
 from itk_transforms.inputs.placement import voxels_for
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, enclosing_box, lifted, wide
 
-_CONTROLS = 48  # Other patches, which show what score chance gives.
-_OVERSHOOT = 1.25  # The search reaches so many times as far as the other pairs' prediction.
+_PATCH = {2: 8, 3: 3}  # Voxels: the standard deviation of a patch's window.
 
 
 def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> Floats:
@@ -40,29 +34,50 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
         raise ValueError(f"expected the row of one of the {count} pairs, not {index}")
     point, name = mapping.fixed[[index]], mapping.labels[index]
     best: Floats = mapping.moving[index]
-    if not grid.contains(onto_slice(point, grid)):
+    if not grid.contains(grid.to_physical(grid.to_index(lifted(point, grid)) * wide(grid))):
         raise ValueError(f"pair {name} lies outside the fixed image")
 
     # The others give the patch its shape, which a wrong click would distort.
     rows = mapping.inliers & (np.arange(count) != index % count)
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
-    half, finest = HALF[wide(grid).sum()], finest_spacing(grid, Grid.of(moving), others)
-    voxel = finest * stretch_of(grid, others)
-    reach = _OVERSHOOT * float(np.linalg.norm(others(point) - best)) / voxel + half / 2
-    least_spread = np.inf
-    for stride in 2 ** np.arange(max(1, int(np.ceil(np.log2(reach / half)))), -1, -1):
+    patch, stretch = _PATCH[wide(grid).sum()], others.stretch
+    finest = max(voxel_of(grid), voxel_of(Grid.of(moving)) / stretch)
+    reach = float(np.linalg.norm(others(point) - best)) / stretch + patch * finest
+    has_matched = False
+    for octave in range(max(1, int(np.ceil(np.log2(reach / (2 * patch * finest))))), -1, -1):
         guess = others.moved(others.fixed, others.moving + best - others(point))
-        box = box_around(point, 4 * half * stride * finest, stride * finest, grid, mapping.fixed)
-        level = Scene.of(box, fixed, moving, guess).level()
-        place = level.to_places(point)
-        around = corners(level.fixed, np.isfinite(level.fixed[0]), _CONTROLS)
-        places = np.r_[place.round().astype(np.intp), around]
-        reaches = np.full(len(places), np.clip(reach / stride, 3, half))
-        peaks = Search(level.fixed, level.warped(guess))(places, reaches)
-        spread = stride * np.sqrt(peaks.covariances[0].trace())
-        if peaks.scores[0] > chance_score(peaks) and spread < least_spread:
-            best = guess(level.to_physical(place + peaks.shifts[0], mapping.dimension)[0])
-            least_spread, reach = spread, min(reach, 3 * spread)
-    if np.isinf(least_spread):
+        if (match := _match(fixed, moving, guess, point, finest * 2**octave, reach)) is not None:
+            best, reach, has_matched = match, patch * finest * 2**octave, True
+    if not has_matched:
         raise MatchError(f"nothing near pair {name} looks like its fixed point")
     return best
+
+
+def _match(
+    fixed: sitk.Image, moving: sitk.Image, guess: Mapping, point: Floats, voxel: float, reach: float
+) -> Floats | None:
+    """The point's partner, as voxels of this size show it, unless chance does as well."""
+    patch = _PATCH[wide(Grid.of(fixed)).sum()] * voxel
+    images = Pyramids(
+        _around(fixed, point, 4 * patch), _around(moving, guess(point), 6 * patch * guess.stretch)
+    )
+    first, mapped = images.fixed.level(voxel), images.local(guess)
+    second = images.moving.level(voxel * guess.stretch).on(first.grid, mapped(first.grid.points()))
+    centre = images.fixed.from_physical(lifted(point, images.fixed.place))
+    cells = Cells.over(first.grid, patch, 1, min(reach, 2 * patch), on=centre[0])
+    volume = CostVolume(cells, voxel, first, second, by_structure)
+    cell = np.linalg.norm(cells.grid.points() - centre, axis=1).argmin()
+    if not volume.beyond_chance()[cell]:
+        return None
+    peak = volume.shifts[volume.likelihoods[:, cell].argmax()]
+    shift = volume.posterior(peak[:, None], 2)[0][:, cell] * voxel
+    there = images.fixed.to_physical(centre + shift) - images.fixed.to_physical(centre)
+    return guess(point[0] + there[0, : guess.dimension])
+
+
+def _around(image: sitk.Image, point: Floats, reach: float) -> Pyramid:
+    """The pyramid of the block of an image that lies within this distance of a point."""
+    grid = Grid.of(image)
+    centre = grid.to_index(lifted(point, grid))
+    corners = np.r_[centre - reach / grid.spacing, centre + reach / grid.spacing]
+    return Pyramid.of(image, block=grid.block(*enclosing_box(corners, grid, 1)))

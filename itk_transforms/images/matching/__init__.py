@@ -1,0 +1,1 @@
+"""Displacements by discrete search, which reaches farther than a descent and needs no corners."""

@@ -1,0 +1,111 @@
+"""The search from coarse to fine: on each level, every cell scores every shift nearby."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.folds import relaxed
+from itk_transforms.images.dense.separable import prefilter, spline_on
+from itk_transforms.images.matching.coupling import by_mean_field, by_regression, some_of
+from itk_transforms.images.matching.likelihoods import by_appearance, by_structure
+from itk_transforms.images.matching.volume import CostVolume
+from itk_transforms.images.metrics.cost_volume import Cells
+from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT, Evidence
+from itk_transforms.images.pair import Pair, stretch_of
+from itk_transforms.images.pyramid import Pyramid
+from itk_transforms.images.steps import Steps
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.chain import chain
+from itk_transforms.points.transforms.spline import Spline
+
+# Voxels across the smaller image, and in the longest shift.
+LEVELS = {2: ((128, 18), (128, 8), (256, 5)), 3: ((16, 2), (22, 2), (32, 2), (45, 2))}
+_CELL = {2: 11, 3: 3}
+_WINDOW = {2: 1.0, 3: 0.6}
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """What a search has found.
+
+    Attributes:
+        warp: From the fixed space to the moving one; or None, if chance would have done as well.
+        points: Physical places in the fixed image that show enough to be matched.
+    """
+
+    warp: Transform | None
+    points: Floats
+
+
+def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
+    """Search for a warp of the fixed space that should come before `start`."""
+    fixed, warp = pair.fixed.pyramid, None
+    couple = by_regression if fixed.dimension == 2 else by_mean_field
+    for done, level in enumerate(levels := LEVELS[fixed.dimension]):
+        volume = cost_volume(pair, start, level, warp)
+        yield (done + 0.5) / len(levels)
+        before = _vectors(warp, volume.cells.grid) / np.float32(volume.voxel)
+        if (after := couple(volume, before)) is not None:
+            warp = _spline(after, volume)
+        yield (done + 1) / len(levels)
+    rows = some_of(volume.surer_than(volume.usual_gain(1 / 2)))
+    points = fixed.to_physical(volume.cells.grid.points(rows))[:, : start.dimension]
+    if warp is None:
+        return Search(None, points)
+    whole = chain(_in_physical_space(warp, fixed, start.dimension), start)
+    if fixed.dimension == 3:  # Mean-field steps follow chance too, and by the metrics that vote.
+        gain = Evidence.for_transform(pair, whole).total - Evidence.for_transform(pair, start).total
+        return Search(whole if gain > SIGNIFICANT + CHANCE else None, points)
+    return Search(whole, points)
+
+
+def cost_volume(
+    pair: Pair, start: Transform, level: tuple[int, int], warp: Spline | None = None
+) -> CostVolume:
+    """That of one of the `LEVELS`, about the start and a warp of the fixed pyramid before it.
+
+    A picture's outline is left out, since it is often that of a lens or of a probe.
+    """
+    dimension, (across, reach) = pair.whole.dimension, level
+    images = pair.interiors if dimension == 2 else pair.whole
+    mapped = images.local(start)
+    stretch = stretch_of(images.nearest_affine(mapped))
+    voxel = images.spacing(across, stretch)
+    first = images.fixed.level(voxel).around(images.reach(mapped), reach)
+    points = first.grid.points() + _vectors(warp, first.grid).reshape(dimension, -1).T
+    second = images.moving.level(voxel * stretch).on(first.grid, mapped(points))
+    # In an image of few voxels, the cells and the shifts keep their share of its width.
+    unit = images.width(stretch) / across
+    side, length = max(_CELL[dimension] * unit, 3 * voxel), max(reach * unit, 2 * voxel)
+    cells = Cells.over(first.grid, side, _WINDOW[dimension], length, 1 + (length > 10 * voxel))
+    return CostVolume(
+        cells, voxel, first, second, by_structure if dimension == 2 else by_appearance
+    )
+
+
+def _in_physical_space(warp: Spline, fixed: Pyramid, dimension: int) -> Spline:
+    """The same warp, for a mapping of this dimension. A slice's holds on either side of it."""
+    grid, axes = fixed.physical(warp.grid), fixed.frame[:dimension, :-1]
+    grid = grid.flattened() if dimension == 2 else grid
+    vectors = (warp.coefficients @ axes.T).reshape(*grid.size[::-1], dimension)
+    return Spline(np.eye(dimension + 1), grid, vectors)
+
+
+def _spline(vectors: Array, volume: CostVolume) -> Spline:
+    """The warp with these displacements of a cost volume's cells, smoothed where it folds."""
+    grid, vectors = volume.cells.grid, vectors * np.float32(volume.voxel)
+    vectors = relaxed(vectors[::-1], grid.spacing[::-1].astype(np.float32))[0][::-1]
+    coefficients = np.moveaxis(prefilter(vectors.shape[1:])(vectors), 0, -1)
+    return Spline(np.eye(grid.dimension + 1), grid, coefficients.astype(float))
+
+
+def _vectors(warp: Spline | None, grid: Grid) -> Array:
+    """A warp's displacements on a grid, [axis, z, y, x], with x as the first axis."""
+    if warp is None:
+        return np.zeros((grid.dimension, *grid.size[::-1]), np.float32)
+    return spline_on(warp.grid, grid)(np.moveaxis(warp.coefficients, -1, 0).astype(np.float32))
