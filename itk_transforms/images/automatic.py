@@ -5,6 +5,7 @@ the vote of `metrics.significance`, and the simpler map stands unless it is beat
 """
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -46,24 +47,24 @@ WEAK = Finding(
 def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> Steps[Mapping]:
     """The mapping that the images alone give. If they are unrelated, it raises `MatchError`."""
     posed, matched, bent = _SHARES
-    findings: tuple[Finding, ...] = ()
-    if initial is None:
-        start = yield from between(0, posed, start_steps(pair))
-        rough, findings = start.pose.mapping, start.findings
-        if not start.is_sure:
-            findings = _doubted(pair, rough, findings)
-    else:
-        rough = _standing_for(initial, pair)
+    start = None if initial else (yield from between(0, posed, start_steps(pair)))
+    rough = start.pose.mapping if start else _standing_for(cast(Transform, initial), pair)
     rough = replace(rough, options=options)
     ways = [search_steps(pair, rough)]
     # From the other image, a mask on this one would not say which part to look for.
-    if initial is None and takes_dense_stage(options) and pair.fixed.mask is None:
+    if start and takes_dense_stage(options) and pair.fixed.mask is None:
         ways.append(search_steps(pair.exchanged, start.pose.inverted().mapping))
     own, *backward = yield from between(posed, matched, together(ways))
     others = [nearest_inverse(each.warp) for each in backward if each.warp]
-    if initial and not Evidence.for_transform(pair, own.warp or rough).is_significant:
-        findings = _doubted(pair, rough, findings)
-    elif not (initial or WEAK in findings or _is_borne_out(start.pose, bool(own.warp or others))):
+
+    findings = start.findings if start else ()
+    if start:  # Most of a picture's cells match only if the images are related.
+        is_clear = start.is_clear or (pair.whole.dimension == 2 and bool(own.warp or others))
+    else:
+        is_clear = Evidence.for_transform(pair, own.warp or rough).is_significant
+    if not is_clear:
+        if not (start and start.is_sure):
+            _refuse_unrelated(pair, rough, findings)
         findings += (WEAK,)
 
     if takes_dense_stage(options):
@@ -80,28 +81,14 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     return replace(result, findings=(*findings, *own_findings))
 
 
-def _doubted(pair: Pair, rough: Mapping, findings: tuple[Finding, ...]) -> tuple[Finding, ...]:
-    """The findings of a start that may be chance.
-
-    The images must share something inside their outlines, or a little and the outlines.
-    """
+def _refuse_unrelated(pair: Pair, rough: Mapping, findings: tuple[Finding, ...]) -> None:
+    """The images must share something inside their outlines, or a little and the outlines."""
     inside = Evidence.for_transform(pair, rough)
     whole = Evidence.of(pair.whole, pair.whole.local(rough))
     is_related = inside.total > SIGNIFICANT or (inside.total > CHANCE and whole.total > SIGNIFICANT)
     if MIRRORED in findings or not is_related:
         reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
         raise MatchError(f"the images look no more alike than unrelated ones would{reason}")
-    return *findings, WEAK
-
-
-def _is_borne_out(pose: Pose, cells_match: bool) -> bool:
-    """Whether the vote is clearly past its threshold, or a picture's cells have matched in this pose.
-
-    The best of very many poses now and then just passes one test, even between different organs.
-    """
-    vote = pose.evidence
-    is_clear = vote.is_significant and vote.total > SIGNIFICANT + CHANCE
-    return is_clear or (cells_match and pose.pair.whole.dimension == 2)
 
 
 def _model(pair: Pair, rough: Mapping, search: Search) -> Steps[Mapping]:

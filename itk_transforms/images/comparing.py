@@ -1,5 +1,7 @@
 """What all three stages of a registration take from the two images."""
 
+from dataclasses import replace
+
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import NDArray
@@ -35,3 +37,12 @@ def check_images(
         raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")
     if dimension and not wide(second).sum() <= dimension <= first.dimension:
         raise ValueError(f"the mapping is {dimension}D, but {sizes}")
+
+
+def thickened(image: sitk.Image) -> sitk.Image:
+    """A single slice made so thick that no point near its plane misses it."""
+    grid = Grid.of(image)
+    if wide(grid).all():
+        return image
+    spacing = np.where(wide(grid), grid.spacing, (grid.spacing * grid.size).max())
+    return replace(grid, spacing=spacing).place(sitk.Image(image))

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from itk_transforms.images.comparing import as_floats, channels
-from itk_transforms.images.reduction import Voxels, channels_first, thickened
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.images.comparing import as_floats, channels, thickened
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.points.arrays import Bools
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, wide
 
@@ -26,14 +26,12 @@ class Outline:
     """The convex hull of a mask on the grid `frame`.
 
     `depths` is an image of the distance inside the hull, over the box around it. `width` is the
-    side of a square or cube as large as the hull. `solidity` is the share of the hull's rim that
-    the mask fills.
+    side of a square or cube as large as the hull.
     """
 
     frame: Grid
     depths: sitk.Image
     width: float
-    solidity: float
 
     @classmethod
     def around(cls, image: sitk.Image) -> Outline:
@@ -52,7 +50,7 @@ class Outline:
     @classmethod
     def of(cls, mask: sitk.Image) -> Outline:
         frame = Grid.of(mask)
-        axes, inside = wide(frame), _main_pieces(channels_first(mask)[0] != 0)
+        axes, inside = wide(frame), _main_pieces(sitk.GetArrayFromImage(mask).squeeze() != 0)
         surface = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
         # The extreme voxels count with their extent, so that even a flat mask has a volume.
         steps = np.eye(inside.ndim) / 2
@@ -69,9 +67,7 @@ class Outline:
         planes = np.unique(hull.equations.astype(np.float32), axis=0)
         depths = -(nodes @ planes[:, :-1].T + planes[:, -1]).max(axis=1).reshape(size[::-1])
         width = float(hull.volume ** (1 / inside.ndim))
-        hollow = cls(frame, thickened(table.image(depths)), width, solidity=0)
-        rim = np.abs(hollow.depth_on(frame) - hollow.accuracy) < hollow.accuracy
-        return replace(hollow, solidity=float(inside[rim].sum() / max(rim.sum(), 1)))
+        return cls(frame, thickened(table.image(depths)), width)
 
     @property
     def dimension(self) -> int:
@@ -82,25 +78,11 @@ class Outline:
         """How far the hull may lie from the true outline."""
         return _ACCURACY[self.dimension] * self.width
 
-    def box(self, spacing: float) -> Grid:
-        """An isotropic grid over the hull."""
-        table = Grid.of(self.depths)
-        size = table.coarsened(spacing / table.spacing).size
-        return Grid(size, table.origin, np.full(table.dimension, spacing), table.direction)
-
-    def depth_at(self, points: Floats) -> Floats:
-        """How far inside the hull each point, (N, D), lies: negative outside."""
-        table = Grid.of(self.depths)
-        index = np.clip(table.to_index(points), 0, np.array(table.size) - 1)
-        values = sitk.GetArrayViewFromImage(self.depths)
-        beyond = np.linalg.norm(table.to_physical(index) - points, axis=1)
-        depths: Floats = ndimage.map_coordinates(values, index.T[::-1], order=1) - beyond
-        return depths
-
-    def depth_on(self, grid: Grid) -> Voxels:
-        """The same for each voxel of a grid, [z, y, x]."""
-        depths: Voxels = channels_first(grid.sample(self.depths, fill=-self.width))[0]
-        return depths
+    def depth_on(self, grid: Grid) -> Array:
+        """How far inside the hull each voxel of a grid lies, [z, y, x]: negative outside."""
+        return np.asarray(
+            sitk.GetArrayFromImage(grid.sample(self.depths, fill=-self.width)).squeeze()
+        )
 
 
 def _main_pieces(mask: Bools) -> Bools:
@@ -112,7 +94,7 @@ def _main_pieces(mask: Bools) -> Bools:
     return main
 
 
-def _spread(values: Voxels) -> float:
+def _spread(values: Array) -> float:
     """The range of the middle 80% of these voxels, (N, channel)."""
     grey = np.nan_to_num(values).mean(axis=1)
     return float(np.ptp(np.quantile(grey, [0.1, 0.9]))) if len(grey) else 0.0

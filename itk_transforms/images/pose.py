@@ -14,7 +14,7 @@ from itk_transforms.images.pair import Pair
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.fit import fit
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import transform
 from itk_transforms.points.mapping import Mapping
 
 CLEARLY = 1.15  # The factor in evidence by which one map is clearly better than another.
@@ -27,12 +27,6 @@ class Pose:
 
     pair: Pair
     matrix: Floats
-
-    @classmethod
-    def through(cls, pair: Pair, fixed: Floats, moving: Floats) -> Pose:
-        images = pair.whole
-        points = images.fixed.from_physical(fixed), images.moving.from_physical(moving)
-        return cls(pair, least_squares(*points, "affine"))
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -12,10 +12,9 @@ from functools import cached_property
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.comparing import as_floats, channels, voxel_of
+from itk_transforms.images.comparing import as_floats, channels, thickened, voxel_of
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import smoothed_on
-from itk_transforms.images.reduction import thickened
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.linear import transform

@@ -76,6 +76,8 @@ def _fused(octave: Octave, coarser: Found | None) -> Generator[None, None, tuple
     warps = octave.starts()
     if coarser:
         warps += [octave.inherited, octave.start + octave.refined(coarser.chosen)]
+    if len(warps) == 1:
+        return warps[0], np.zeros_like(warps[0][0])
     smooth = _pooling(octave)
     scores = np.empty((len(warps), *octave.start.shape[1:]), np.float32)
     for row, warp in enumerate(warps):

@@ -9,6 +9,7 @@ Each cell has one vote, so an optic disc that meets another does not carry the r
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from itk_transforms.images.metrics.mutual_information import pointwise_features
 from itk_transforms.images.metrics.self_similarity import mind
 from itk_transforms.images.metrics.structure import high_passed
 from itk_transforms.images.pair import Pair, PointMap, Pyramids, stretch_of
+from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
 
@@ -50,15 +52,23 @@ class Evidence:
         stretch, dimension = stretch_of(images.nearest_affine(mapped)), images.dimension
         spacing = images.spacing(_ACROSS[dimension], stretch)
         first, second = images.aligned(mapped, spacing, stretch)
+        fields = (mind(first), mind(second)), pointwise_features(first, second)
+        details = [(high_passed(a, first.known), high_passed(b, second.known)) for a, b in fields]
+        return cls.on(first, second, spacing, details)
+
+    @classmethod
+    def on(
+        cls, first: Level, second: Level, spacing: float, fields: Sequence[tuple[Array, Array]]
+    ) -> Evidence:
+        """For two images on one grid, by the dot products of these pairs of their features."""
+        dimension = first.grid.dimension
         side, reach = _CELL[dimension] * spacing, _REACH[dimension] * spacing
         cells = Cells.over(first.grid, side, _WINDOW, reach, stride=2)
         shown = cells.pool(first.known * second.known).ravel()
         voting = shown > shown.max() / 2  # A thin slab fills no cell.
-        scores, weights = np.zeros((2, 2, voting.sum()), np.float32)
-        metrics = [(mind(first), mind(second)), pointwise_features(first, second)]
-        for row, (own, other) in enumerate(metrics if voting.any() else []):
-            volume = cells.scores(high_passed(own, first.known), high_passed(other, second.known))
-            volume = volume[:, voting]
+        scores, weights = np.zeros((2, len(fields), voting.sum()), np.float32)
+        for row, (own, other) in enumerate(fields if voting.any() else []):
+            volume = cells.scores(own, other)[:, voting]
             spreads = volume.std(axis=0)
             scores[row] = (volume[len(volume) // 2] - volume.mean(axis=0)) / (spreads + 1e-9)
             weights[row] = spreads / (spreads + _BLANK * spreads.mean() + 1e-9)
@@ -73,10 +83,15 @@ class Evidence:
         return Evidence(self.places[cells], self.scores[:, cells], self.weights[:, cells])
 
     @property
-    def deviations(self) -> Floats:
-        """Each metric's standard score. One that is blind to these images counts as 0."""
-        sums = (self.weights * self.scores).sum(axis=1).clip(0)
+    def sums(self) -> Floats:
+        """Each metric's standard score."""
+        sums = (self.weights * self.scores).sum(axis=1)
         return np.asarray(sums / np.sqrt((self.weights**2).sum(axis=1) + 1e-9), float)
+
+    @property
+    def deviations(self) -> Floats:
+        """The `sums`, where a metric that is blind to these images counts as 0."""
+        return self.sums.clip(0)
 
     @property
     def total(self) -> float:

@@ -7,20 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import polar
-from scipy.spatial.transform import Rotation
 
 from itk_transforms.errors import MatchError
+from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
 from itk_transforms.images.start.information import Peak, peaks
+from itk_transforms.images.start.poses import is_turned, plane_turns
 from itk_transforms.images.steps import Steps, between, counted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 
 _ANGLES = 36  # Turns of a picture that mutual information tries.
-_UPRIGHT = np.pi / 4  # A pose that turns the headers' by less agrees with their orientation.
 _OVERTURN = 1.5  # The factor in evidence that overturns the headers' orientation or handedness.
 _FOLLOW = 3.0  # The factor that moves a scan a little from where its headers put it.
 _CONTENDER = 0.5  # The share of the highest peak's information that is worth a test.
@@ -40,11 +40,25 @@ MIRRORED = Finding(
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """The best pose; whether it is more than chance would give; and what speaks against it."""
+    """The best pose, and what speaks against it.
+
+    `by_edges` is its standard score by the edges, if they found it.
+    """
 
     pose: Pose
-    is_sure: bool
+    by_edges: float = 0.0
     findings: tuple[Finding, ...] = ()
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it is more than chance would give."""
+        return self.by_edges > SIGNIFICANT or self.pose.evidence.is_significant
+
+    @property
+    def is_clear(self) -> bool:
+        """The best of very many poses now and then just passes a test, even between two organs."""
+        vote = self.pose.evidence
+        return max(self.by_edges, vote.is_significant * vote.total) > SIGNIFICANT + CHANCE
 
 
 def start_steps(pair: Pair) -> Steps[Start]:
@@ -55,20 +69,24 @@ def start_steps(pair: Pair) -> Steps[Start]:
     headers = Pose(pair, _by_headers(images))
 
     # The usual poses of the edges are quick to try. The others wait until nothing else has served.
-    edges = yield from between(0, 0.3, edge_steps(pair, thorough=False))
+    edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
     found: list[Peak] = []
     if edges is None or images.dimension == 3:  # Of a picture, the edges have tried every rival.
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
         found = yield from counted(peaks(images, turns), 0.3, 0.4, len(turns) // 2)
-    if edges is None:
+    if edges:
+        start = yield from counted(_by_edges(pair, edges), 0.4, 0.9, 4)
+    else:
         start = yield from counted(_by_information(headers, found), 0.4, 0.5, 15)
-        if not start.is_sure:
-            edges = yield from between(0.5, 0.9, edge_steps(pair, thorough=True))
-    if edges is not None:
-        start = yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)
+    if not start.is_sure:
+        rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
+        if edges := (yield from between(0.5, 0.9, rare)):
+            other = yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)
+            start = start if start.pose.evidence.beats(other.pose.evidence) else other
 
     if _headers_stand(headers, start.pose):
-        start = Start(headers, True, tuple(each for each in start.findings if each != AMBIGUOUS))
+        by_edges = 0 if start.pose.differs(headers) else start.by_edges
+        start = Start(headers, by_edges, tuple(f for f in start.findings if f != AMBIGUOUS))
     start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
     yield 1.0
     return start
@@ -89,8 +107,8 @@ def _headers_stand(headers: Pose, other: Pose) -> bool:
 
 def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
     findings = (AMBIGUOUS,) * edges.has_rival + (MIRRORED,) * edges.mirror_is_better
-    pose = yield from Pose.through(pair, edges.fixed, edges.moving).polished()
-    return Start(pose, not edges.has_rival or pose.evidence.is_significant, findings)
+    pose = yield from Pose(pair, edges.matrix).polished()
+    return Start(pose, 0 if edges.has_rival else edges.significance, findings)
 
 
 def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
@@ -104,12 +122,11 @@ def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, S
         polished = yield from pose.polished()
         best = polished if polished.evidence.beats(best.evidence) else best
         if best.evidence.is_significant:
-            return Start(best, is_sure=True)
+            return Start(best)
     inner = yield from polish_steps(headers.pair.interiors, headers.matrix, "similarity")
     last = Pose(headers.pair, inner)
     is_better = last.evidence.is_significant and last.evidence.beats(best.evidence)
-    is_sure = is_better and not last.differs(headers)
-    return Start(last if is_sure else best, is_sure)
+    return Start(last if is_better and not last.differs(headers) else best)
 
 
 def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
@@ -132,7 +149,7 @@ def _judged(start: Start, rival: Pose, is_headers: bool) -> Start:
     if np.linalg.det(rival.matrix) * np.linalg.det(start.pose.matrix) < 0:
         finding = MIRRORED if other.beats(own, _OVERTURN) else None
     elif not start.is_sure and other.beats(own, _OVERTURN):
-        return Start(rival, is_sure=True)
+        return Start(rival)
     elif not is_headers and other.total > _RIVAL * own.total:
         finding = AMBIGUOUS
     if finding is None or finding in start.findings:
@@ -153,11 +170,8 @@ def _turns(dimension: int) -> Floats:
     """Every turn of a picture. Of a volume, only the headers' own and its mirror images."""
     if dimension == 3:
         return np.array([np.eye(3), *(np.diag(1 - 2 * axis) for axis in np.eye(3))])
-    angles = np.outer(np.arange(_ANGLES) * 2 * np.pi / _ANGLES, [0, 0, 1])
-    return np.asarray(Rotation.from_rotvec(angles).as_matrix()[:, :2, :2])
+    return plane_turns(_ANGLES)
 
 
 def _is_upright(matrix: Floats, headers: Floats) -> bool:
-    """Whether a map is hardly turned from the headers'. A mirror counts as half a turn."""
-    turn = matrix[:-1, :-1] @ np.linalg.inv(headers[:-1, :-1])
-    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() < _UPRIGHT)
+    return not is_turned(matrix[:-1, :-1], headers[:-1, :-1])

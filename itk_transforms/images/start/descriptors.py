@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 from scipy.linalg import polar
 
-from itk_transforms.images.reduction import Voxels
-from itk_transforms.images.start.features import Features, basis
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.metrics.structure import tensor_basis
+from itk_transforms.images.start.features import Features
 from itk_transforms.points.arrays import Floats, Ints
 
 RADIUS = {2: 12, 3: 5}  # Of a patch, in nodes. It is read at every other one.
@@ -28,11 +29,11 @@ class Descriptors:
         self._values = padded.reshape(-1, padded.shape[-1])
         self._centres = (features.places + margin) @ self._strides
 
-    def upright(self) -> Voxels:
+    def upright(self) -> Array:
         """The descriptor of every known node, (N, samples * components)."""
         return unit(self._around(self._centres, _samples(self.dimension)))
 
-    def through(self, linear: Floats, rows: Ints) -> Voxels:
+    def through(self, linear: Floats, rows: Ints) -> Array:
         """The descriptors that some of the known nodes have once `linear` maps the image."""
         limit = _MOST_STRETCH * RADIUS[self.dimension]
         offsets = np.clip(_samples(self.dimension) @ np.linalg.inv(linear).T, -limit, limit)
@@ -44,25 +45,25 @@ class Descriptors:
             neighbours = self._around(self._centres[rows], (whole + corner).astype(np.intp))
             values += weights.repeat(components) * neighbours
         if components > 1:  # Orientations turn with the image.
-            turn, tensors = polar(linear)[0], basis(self.dimension)
+            turn, tensors = polar(linear)[0], tensor_basis(self.dimension)
             turned = np.tensordot(turn @ tensors @ turn.T, tensors, ([1, 2], [1, 2]))
             values = values.reshape(-1, components) @ turned.astype(np.float32)
         return unit(values.reshape(len(rows), -1))
 
-    def _around(self, centres: Ints, offsets: Ints) -> Voxels:
+    def _around(self, centres: Ints, offsets: Ints) -> Array:
         flat = centres[:, None] + offsets @ self._strides
-        values: Voxels = self._values.take(flat, axis=0)
+        values: Array = self._values.take(flat, axis=0)
         return values.reshape(len(centres), -1)
 
 
-def principal_axes(descriptors: Voxels) -> Voxels:
+def principal_axes(descriptors: Array) -> Array:
     """The directions, as columns, that hold most of these descriptors."""
     sample = descriptors[:: len(descriptors) // _SAMPLE + 1]
-    axes: Voxels = np.linalg.eigh(sample.T @ sample)[1][:, -_COMPONENTS:]
+    axes: Array = np.linalg.eigh(sample.T @ sample)[1][:, -_COMPONENTS:]
     return np.ascontiguousarray(axes)
 
 
-def unit(rows: Voxels) -> Voxels:
+def unit(rows: Array) -> Array:
     """The rows, scaled in place to a length of 1. A blank one stays 0."""
     rows /= np.sqrt(np.einsum("nk,nk->n", rows, rows))[:, None] + np.float32(1e-12)
     return rows

@@ -1,167 +1,121 @@
 """Poses by the patches of edges and shades: trying them until one is clearly right."""
 
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import polar
 
-from itk_transforms.images.pair import Pair
-from itk_transforms.images.start.features import Content
+from itk_transforms.images.metrics.significance import SIGNIFICANT
+from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.start.features import significance
 from itk_transforms.images.start.matching import Candidate, Matcher
-from itk_transforms.images.start.poses import header_pose, rounds
-from itk_transforms.images.start.significance import significance, threshold
-from itk_transforms.images.start.slabs import Slab, extruded
+from itk_transforms.images.start.poses import is_turned, rounds
+from itk_transforms.images.start.slabs import Slabs
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
 
-_CLEAR = 0.5  # The support that is worth a test at once, as is twice that of the next pose.
-_DECISIVE = 2.0  # The factor in significance over every other pose that ends the search.
-_PEAKS = 4  # Candidates kept from a round.
-_FINALISTS = 12  # Candidates tested, if no round was clear.
-_SEARCHING = 0.9  # The share of the work before that.
-_SEARCH_TESTS = 1e4  # About how many different maps the search can end on.
-_NEAR = 4  # Nodes: about as far as the sparse matches reach.
-_RIVAL = 0.8  # Another pose with this share of the best one's significance leaves the choice open.
-_EQUAL = 0.95  # With this share, only noise tells the two apart.
-_OVERWHELMING = 2.0  # The factor by which a mirror must be more significant to cast doubt.
+_DECISIVE = 2.0
+_PEAKS = 4
+_RIVAL = 0.8
 _STEP = 36  # Poses between two pauses.
-_USUAL_ROUNDS = 2  # Both kinds of feature, at the likeliest scale.
 
 
-class _Finalist(NamedTuple):
-    candidate: Candidate
+@dataclass(frozen=True, eq=False)
+class EdgePose:
+    """An affine map between the pyramids, its standard score, and what speaks against it."""
+
+    matrix: Floats
     significance: float
-    mirrored: bool
-
-
-class EdgePose(NamedTuple):
-    """Points that correspond under the best pose, and what speaks against it."""
-
-    fixed: Floats
-    moving: Floats
+    is_mirrored: bool
     has_rival: bool = False
     mirror_is_better: bool = False
 
 
-def edge_steps(pair: Pair, thorough: bool) -> Steps[EdgePose | None]:
+def edge_steps(images: Pyramids, headers: Floats, thorough: bool) -> Steps[EdgePose | None]:
     """The pose in which the images' patches match, if one beats chance.
 
     Only a `thorough` search tries other scales, and the tilts of a volume.
     """
-    first, second = (Content.of(s.image, s.mask, s.outline) for s in (pair.fixed, pair.moving))
-    yield 0.0
-    slabs = [slab for slab in map(Slab.of, (first, second)) if slab]
-    if len(slabs) < 2:
-        return (yield from _pose(first, second, thorough))
-    found = yield from between(0, 0.5, _pose(first, second, thorough))
-    flat = [slab.projected() for slab in slabs]
-    found = found or (yield from between(0.5, 1, _pose(flat[0], flat[1], thorough)))
-    if found is None:
-        return None
-    fixed, moving = extruded(slabs[0], slabs[1], found.fixed, found.moving)
-    return found._replace(fixed=fixed, moving=moving)
+    turn = polar(headers[:-1, :-1])[0]
+    if not (slabs := Slabs.of(images)):
+        return _chosen((yield from _search(images, turn, thorough)))
+    handedness = float(np.linalg.det(turn))
+    if found := _chosen((yield from between(0, 0.5, _search(images, turn, thorough)))):
+        return replace(found, matrix=slabs.unstretched(found.matrix, handedness))
+    from_above = _search(slabs.projected(), slabs.in_plane(turn), thorough)
+    found = _chosen((yield from between(0.5, 1, from_above)))
+    return found and replace(found, matrix=slabs.raised(found.matrix, handedness))
 
 
-def _pose(first: Content, second: Content, thorough: bool) -> Steps[EdgePose | None]:
-    """The best pose, if it beats chance."""
-    finalists = yield from _search(first, second, thorough)
-    if not (chosen := _choose(finalists)):
-        return None
-    best, rivals = chosen
-    x, y = best.candidate.pairs
-    mirrors = [rival.mirrored != best.mirrored for rival in rivals]
-    return EdgePose(x, y, has_rival=not all(mirrors), mirror_is_better=any(mirrors))
-
-
-def _search(fixed: Content, moving: Content, thorough: bool) -> Steps[list[_Finalist]]:
+def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[EdgePose]]:
     """The best candidates, tested. The search ends with the first round that has a clear one."""
-    plan = rounds(fixed, moving)[: None if thorough else _USUAL_ROUNDS]
-    matcher_at, header = cache(partial(Matcher, fixed, moving)), header_pose(fixed, moving)
-    total, done = sum(len(poses) for _, poses, _ in plan), 0
+    plan = rounds(images, header)
+    plan = [each for each in plan if thorough or each.is_usual]
+    total, done = sum(len(each.turns) for each in plan), 0
+    matcher_at = cache(partial(Matcher, images))
     leaders: list[Candidate] = []
 
     @cache
-    def tested(rough: Candidate) -> _Finalist:
-        matcher, candidate = rough.matcher, rough.matcher.polished(rough)
-        score = significance(matcher.source, matcher.target, candidate.mapped)
-        return _Finalist(candidate, score, bool(np.linalg.det(candidate.pose @ header) < 0))
+    def tested(rough: Candidate) -> EdgePose:
+        matrix = rough.matcher.polished(rough).matrix
+        is_mirrored = bool(np.linalg.det(matrix) * np.linalg.det(header) < 0)
+        return EdgePose(matrix, significance(images, matrix), is_mirrored)
 
-    for scale, poses, kind in plan:
+    for scale, turns, kind, _ in plan:
         matcher, candidates = matcher_at(scale, kind), []
-        for index, pose in enumerate(poses if len(matcher.probes) else []):
+        for index, turn in enumerate(turns if len(matcher.probes) else []):
             if index % _STEP == 0:
-                yield _SEARCHING * (done + index) / total
-            candidates.append(matcher.match(pose))
-        done += len(poses)
+                yield (done + index) / total
+            candidates.append(matcher.match(turn))
+        done += len(turns)
         leaders += (peaks := _peaks(candidates))
-        if len(peaks) > 1 and peaks[0].support > min(_CLEAR, 2 * peaks[1].support):
-            finalists = [tested(peak) for peak in peaks if peak.merit >= peaks[0].merit / 2]
-            if _is_settled(finalists):
-                return finalists
+        contenders = [peak for peak in peaks if peak.merit >= peaks[0].merit / _DECISIVE]
+        stands_out = len(contenders) < len(peaks) or (peaks and peaks[0].support > 1 / 2)
+        if stands_out and _is_settled(finalists := [tested(peak) for peak in contenders]):
+            return finalists
     finalists = []
-    for leader in sorted(leaders, key=lambda leader: -leader.support)[:_FINALISTS]:
-        yield _SEARCHING
+    for leader in sorted(leaders, key=lambda leader: -leader.support)[: 2 * _PEAKS]:
+        yield 1.0
         finalists.append(tested(leader))
     return finalists
 
 
-def _is_settled(finalists: list[_Finalist]) -> bool:
-    """Whether one pose is so far ahead that no later round would change the choice."""
-    best = max(finalists, key=lambda finalist: finalist.significance)
-    # A mirror must be beyond doubt, or a later round may offer a reading without it.
-    least = threshold(_SEARCH_TESTS) * (_OVERWHELMING if best.mirrored else 1)
-    rivals = [
-        f.significance
-        for f in finalists
-        if f.mirrored == best.mirrored and _differ(f.candidate, best.candidate)
-    ]
-    return best.significance > max(least, _DECISIVE * max(rivals, default=0))
-
-
 def _peaks(candidates: list[Candidate]) -> list[Candidate]:
-    """The few with most merit, best first, that differ from each other in pose."""
+    """The few with most merit, best first, that are turned from each other."""
     peaks: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda candidate: -candidate.merit):
-        if len(peaks) < _PEAKS and all(_differ(candidate, peak) for peak in peaks):
+        if len(peaks) < _PEAKS and all(is_turned(candidate.linear, p.linear) for p in peaks):
             peaks.append(candidate)
     return peaks
 
 
-def _choose(finalists: list[_Finalist]) -> tuple[_Finalist, list[_Finalist]] | None:
-    """The most significant candidate, and its rivals. A mirror needs there to be no other."""
-    passed = [f for f in finalists if f.significance > threshold(_SEARCH_TESTS)]
-    if not passed:
+def _is_settled(finalists: list[EdgePose]) -> bool:
+    """Whether one pose is so far ahead that no later round would change the choice."""
+    best = max(finalists, key=lambda finalist: finalist.significance)
+    # A mirror must be beyond doubt, or a later round may offer a reading without it.
+    least = SIGNIFICANT * (_DECISIVE if best.is_mirrored else 1)
+    alike = [each for each in _others(best, finalists) if each.is_mirrored == best.is_mirrored]
+    return best.significance > max([least, *(_DECISIVE * each.significance for each in alike)])
+
+
+def _chosen(finalists: list[EdgePose]) -> EdgePose | None:
+    """The most significant pose. A mirror image needs there to be no other."""
+    if not (passed := [each for each in finalists if each.significance > SIGNIFICANT]):
         return None
-    # Once the images are known to be related, a pose that rivals the best needs less evidence.
-    strongest = max(finalist.candidate.support for finalist in passed)
-    readings = passed + [
-        finalist
-        for finalist in finalists
-        if finalist.candidate.support > strongest / _OVERWHELMING
-        and finalist.significance > threshold(1)
-    ]
-    best = max(readings, key=lambda finalist: (not finalist.mirrored, finalist.significance))
-    rivals = [
-        other
-        for other in passed
-        if _differ(best.candidate, other.candidate)
-        and other.significance
-        > best.significance * (_RIVAL if other.mirrored == best.mirrored else _OVERWHELMING)
-    ]
-    for finalist in [best, *rivals]:  # Among equals, the headers decide.
-        equal = finalist.significance > _EQUAL * best.significance
-        if not rivals or (equal and _near_headers(finalist.candidate)):
-            return finalist, []
-    return best, rivals
+    best = max(passed, key=lambda each: (not each.is_mirrored, each.significance))
+    others = _others(best, passed)
+
+    def has_other(mirrored: bool, share: float) -> bool:
+        scores = [each.significance for each in others if each.is_mirrored == mirrored]
+        return max(scores, default=0) > share * best.significance
+
+    return replace(
+        best,
+        has_rival=has_other(best.is_mirrored, _RIVAL),
+        mirror_is_better=has_other(not best.is_mirrored, _DECISIVE),
+    )
 
 
-def _near_headers(candidate: Candidate) -> bool:
-    """Whether most matches lie near where the headers put them."""
-    distances = np.linalg.norm(np.subtract(*candidate.pairs), axis=1)
-    return bool(np.median(distances) < _NEAR * candidate.matcher.spacings[0])
-
-
-def _differ(first: Candidate, second: Candidate) -> bool:
-    """Whether one pose is mirrored from the other, or turned by more than an eighth of a turn."""
-    turn = first.pose @ np.linalg.inv(second.pose)
-    return bool(np.abs(np.angle(np.linalg.eigvals(turn))).max() > np.pi / 4)
+def _others(best: EdgePose, poses: list[EdgePose]) -> list[EdgePose]:
+    return [each for each in poses if is_turned(each.matrix[:-1, :-1], best.matrix[:-1, :-1])]

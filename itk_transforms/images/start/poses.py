@@ -4,10 +4,10 @@ import itertools
 from typing import NamedTuple, get_args
 
 import numpy as np
-from scipy.linalg import polar
 from scipy.spatial.transform import Rotation
 
-from itk_transforms.images.start.features import Content, Kind
+from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.start.features import Kind
 from itk_transforms.points.arrays import Floats
 
 # A patch still finds its place if it is turned by 15 to 25 degrees, or scaled by a sixth.
@@ -18,24 +18,26 @@ _MOST_UNEQUAL = 5  # The factor between the widths of two contents that can be s
 
 
 class Round(NamedTuple):
-    """Orthogonal matrices, (N, D, D), from the fixed arrays' axes to the moving ones', to be
+    """Orthogonal matrices, (N, D, D), from the fixed pyramid's space to the moving one's, to be
     tried with one kind of feature at one scale: the moving length of a unit of fixed length.
     """
 
     scale: float
-    poses: Floats
+    turns: Floats
     kind: Kind
+    is_usual: bool = False
 
 
-def header_pose(fixed: Content, moving: Content) -> Floats:
-    """The pose in which the headers put the images."""
-    pose: Floats = polar(moving.axes.T @ fixed.axes)[0]
-    return pose
+def is_turned(first: Floats, second: Floats) -> bool:
+    """Whether two linear maps differ by an eighth of a turn or more. A mirror is half a turn."""
+    angles = np.angle(np.linalg.eigvals(first @ np.linalg.inv(second)))
+    return bool(np.abs(angles).max() >= np.pi / 4)
 
 
-def rounds(fixed: Content, moving: Content) -> list[Round]:
-    """No round is the headers' pose alone, since a skull fits itself upside down too."""
-    header, unequal = header_pose(fixed, moving), moving.outline.width / fixed.outline.width
+def rounds(images: Pyramids, header: Floats) -> list[Round]:
+    """No round is the headers' turn alone, since a skull fits itself upside down too."""
+    fixed, moving = images.fixed, images.moving
+    unequal = moving.width / fixed.width
     # A picture's spacing may be a printer's setting. Then its pixels or its width tell the scale.
     likely = [1.0] if len(header) == 3 else [1.0, moving.voxel / fixed.voxel, unequal]
     steps = sorted(np.arange(-_OCTAVES, _OCTAVES + _SCALE_STEP / 2, _SCALE_STEP), key=abs)
@@ -46,24 +48,24 @@ def rounds(fixed: Content, moving: Content) -> list[Round]:
         if new and 1 / _MOST_UNEQUAL < scale / unequal < _MOST_UNEQUAL:
             scales.append(scale)
     if len(header) == 2:
-        turns, kinds = header @ _plane_turns(), get_args(Kind)
-        return [Round(scale, turns, kind) for scale in scales for kind in kinds]
-    turns = moving.axes.T @ _quarter_turns() @ fixed.axes  # The patient turns, not the gantry.
+        turns = header @ np.concatenate([plane_turns(_ANGLES), plane_turns(_ANGLES) * [1, -1]])
+        kinds = get_args(Kind)
+        return [Round(scale, turns, k, scale == scales[0]) for scale in scales for k in kinds]
+    # The patient turns, not the gantry.
+    turns = moving.frame[:-1, :-1].T @ _quarter_turns() @ fixed.frame[:-1, :-1]
     tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
     # The rare poses of a volume are many and slow, so only its edges, which do best, try them.
-    usual = [Round(1, turns, kind) for kind in get_args(Kind)]
     return [
-        *usual,
+        *(Round(1, turns, kind, is_usual=True) for kind in get_args(Kind)),
         Round(1, tilted, "edges"),
-        *(Round(s, turns, "edges") for s in scales if s != 1),
+        *(Round(scale, turns, "edges") for scale in scales if scale != 1),
     ]
 
 
-def _plane_turns() -> Floats:
-    """Rotations of a picture, and of the picture turned over."""
-    angles = np.arange(_ANGLES) * 2 * np.pi / _ANGLES
-    turns = Rotation.from_rotvec(np.outer(angles, [0, 0, 1])).as_matrix()[:, :2, :2]
-    return np.concatenate([turns, turns * [1, -1]])
+def plane_turns(count: int) -> Floats:
+    """So many rotations of a picture, evenly spread."""
+    angles = np.outer(np.arange(count) * 2 * np.pi / count, [0, 0, 1])
+    return np.asarray(Rotation.from_rotvec(angles).as_matrix()[:, :2, :2])
 
 
 def _quarter_turns() -> Floats:

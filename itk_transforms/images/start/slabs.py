@@ -2,69 +2,70 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import SimpleITK as sitk
+from scipy.linalg import polar
 
-from itk_transforms.images.start.features import Content
+from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.grid import Grid
+from itk_transforms.points.grid import Grid
 
-_THIN = 1 / 6  # Of the width: the side of one of the cells in which a volume's pose is tested.
+_THIN = 1 / 6
 
 
-@dataclass(frozen=True)
-class Slab:
-    """`plane` is one slice as thick as the whole, across `axis`."""
+@dataclass(frozen=True, eq=False)
+class Slabs:
+    """Two thin stacks, and the axis across each."""
 
-    whole: Content
-    plane: Grid
-    axis: int
+    images: Pyramids
+    axes: tuple[int, int]
 
     @classmethod
-    def of(cls, whole: Content) -> Slab | None:
-        grid = Grid.of(whole.image)
-        extent = grid.size * grid.spacing
-        if whole.outline.dimension < 3 or extent.min() > _THIN * np.median(extent):
+    def of(cls, images: Pyramids) -> Slabs | None:
+        grids = images.fixed.finest.grid, images.moving.finest.grid
+        first, second = extents = [grid.size * grid.spacing for grid in grids]
+        if images.dimension < 3 or any(each.min() > _THIN * np.median(each) for each in extents):
             return None
-        axis = int(extent.argmin())
-        along = np.eye(3, dtype=int)[axis]
-        plane = grid.block(along * (grid.size[axis] - 1) / 2, np.where(along, 1, grid.size))
-        return cls(whole, replace(plane, spacing=np.where(along, extent, grid.spacing)), axis)
+        return cls(images, (int(first.argmin()), int(second.argmin())))
 
-    @property
-    def normal(self) -> Floats:
-        return self.plane.direction[:, self.axis]
+    def projected(self) -> Pyramids:
+        """The means of their slices, as pictures."""
+        return Pyramids(*map(_mean, (self.images.fixed, self.images.moving), self.axes))
 
-    def projected(self) -> Content:
-        """The sum of its slices, as a picture."""
+    def in_plane(self, turn: Floats) -> Floats:
+        """The nearest turn of the pictures to one of the stacks."""
+        return np.asarray(polar(np.delete(np.delete(turn, self.axes[1], 0), self.axes[0], 1))[0])
 
-        def flat(image: sitk.Image, how: np.ufunc) -> sitk.Image:
-            voxels = sitk.GetArrayViewFromImage(image)
-            return self.plane.image(how.reduce(voxels, 2 - self.axis, keepdims=True))
+    def raised(self, flat: Floats, handedness: float) -> Floats:
+        """A map of the pictures, as one that lays the stacks' middle planes on each other."""
+        matrix = np.insert(np.insert(flat, self.axes[1], 0, 0), self.axes[0], 0, 1)
+        matrix[self.axes[1], -1] = self._middle(self.images.moving)[self.axes[1]]
+        return self.unstretched(matrix, handedness)
 
-        image, mask = self.whole.image, self.whole.mask
-        if mask is not None:
-            mask = flat(Grid.of(image).sample(mask, sitk.sitkNearestNeighbor), np.maximum)
-        return Content.of(flat(image, np.add), mask)
+    def unstretched(self, matrix: Floats, handedness: float) -> Floats:
+        """The map that agrees at the fixed stack's middle, with no tilt and no stretch in depth.
 
-    def split(self, points: Floats) -> tuple[Floats, Floats]:
-        """The points' feet on the middle plane, and their heights above it."""
-        heights = (points - self.plane.origin) @ self.normal
-        return points - np.outer(heights, self.normal), heights
+        If the planes are mirrored, the stack was turned over.
+        """
+        middle = self._middle(self.images.fixed)
+        level = matrix.copy()
+        level[self.axes[1], :-1] = level[:-1, self.axes[0]] = 0
+        level[self.axes[::-1]] = 1
+        level[self.axes[::-1]] = np.sign(np.linalg.det(level) * handedness)
+        level[:, -1] += (matrix - level) @ middle
+        return level
+
+    @staticmethod
+    def _middle(image: Pyramid) -> Floats:
+        return np.append(image.finest.grid.corners.mean(axis=0), 1)
 
 
-def extruded(fixed: Slab, moving: Slab, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """Rough pairs as pairs on both faces, with one shift in depth and no stretch.
-
-    If the planes are mirrored, the slab was turned over.
-    """
-    (x, above_x), (y, above_y) = fixed.split(x), moving.split(y)
-    linear = np.linalg.lstsq(x - x.mean(axis=0), y - y.mean(axis=0), rcond=1e-6)[0].T
-    sign = np.sign(np.linalg.det(linear + np.outer(moving.normal, fixed.normal)))
-    shift, half = np.median(above_y - sign * above_x), fixed.plane.spacing[fixed.axis] / 2
-    return (
-        np.vstack([x + height * fixed.normal for height in (-half, half)]),
-        np.vstack([y + (sign * height + shift) * moving.normal for height in (-half, half)]),
-    )
+def _mean(image: Pyramid, axis: int) -> Pyramid:
+    level, own = image.finest, image.finest.grid
+    size, origin, spacing = (np.delete(each, axis) for each in (own.size, own.origin, own.spacing))
+    grid = Grid(tuple(size.tolist()), origin, spacing, np.eye(2))
+    counts = level.known.sum(axis=2 - axis)
+    values = (level.values * level.known).sum(axis=3 - axis) / counts.clip(1e-6)
+    return Pyramid(Level(grid, values, counts.clip(max=1)), grid)
