@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import polar
 
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair
+from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.fit import fit
@@ -49,16 +49,20 @@ class Pose:
         )
         return bool(np.median(gaps) > _APART * min(images.fixed.width, images.moving.width))
 
-    def rigid(self) -> Generator[None, None, Pose]:
-        """The best rigid pose near this one."""
-        matrix, points = self.matrix.copy(), self.pair.whole.probes
+    def rigid(self, images: Pyramids) -> Generator[None, None, Pose]:
+        """The best rigid pose near this one, by these pyramids of the pair."""
+        matrix, points = self.matrix.copy(), images.probes
         matrix[:-1, :-1] = polar(matrix[:-1, :-1])[0]
         matrix[:-1, -1] += (transform(self.matrix, points) - transform(matrix, points)).mean(axis=0)
-        return Pose(self.pair, (yield from polish_steps(self.pair.whole, matrix, "rigid")))
+        return Pose(self.pair, (yield from polish_steps(images, matrix, "rigid")))
 
     def polished(self) -> Generator[None, None, Pose]:
-        """The best rigid pose near this one, unless this or an affine one is better."""
-        best = yield from self.rigid()
-        best = self if self.evidence.beats(best.evidence) else best
+        """The best rigid pose near this one, unless this or an affine one is better.
+
+        The outlines may help or mislead, so it is sought with them and without.
+        """
+        best = yield from self.rigid(self.pair.whole)
+        for other in (yield from self.rigid(self.pair.interiors)), self:
+            best = other if other.evidence.beats(best.evidence) else best
         freer = Pose(self.pair, (yield from polish_steps(self.pair.whole, best.matrix, "affine")))
         return freer if freer.evidence.beats(best.evidence, CLEARLY) else best

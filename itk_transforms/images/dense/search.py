@@ -6,13 +6,14 @@ from collections.abc import Generator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import minimum_filter
 
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
-from itk_transforms.images.dense.separable import Separable, blur
+from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
 STEPS = 4  # Of Gauss-Newton, on each octave. The coarsest inherits nothing, and takes 8.
@@ -23,7 +24,8 @@ _MOMENTUM = 0.5  # The share of the last step that is taken again.
 _BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
 _NEIGHBOURHOOD = {2: 6.0, 3: 2.0}  # Nodes: the blur over which warps are compared.
 _OVERALL = 0.1  # The weight of a warp's alignment everywhere, which decides where nothing shows.
-_MARGIN = 0.033  # The share of the alignment by which a warp is e times as likely as another.
+_SLIDING = 5
+_MARGIN = 0.015  # The share of the alignment by which a warp is e times as likely as another.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +35,14 @@ class Found:
     Attributes:
         chosen: The warp that it began with.
         change: The warp that it ended with.
+        leads: By how much the chosen one has so far aligned better than each start, as logarithms.
         spread: The variance among the warps that it chose from, by their shares.
         held_out: What it observed before it had any say.
     """
 
     chosen: Warp
     change: Warp
+    leads: Array
     spread: Array
     held_out: Observations
 
@@ -56,17 +60,19 @@ def searched(
     between two scans of one head, it is stiff. Where they bear it out, as between two people, it
     is loose.
     """
-    chosen, spread = yield from _fused(octave, coarser)
+    chosen, leads, spread = yield from _fused(octave, coarser)
     expected, steps = np.full_like(spread, _FIRST_STRAIN), 2 * STEPS
     if coarser:
         expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + _LEAST_STRAIN, STEPS
     warp, held_out = yield from _descended(octave, chosen, _STIFFNESS / expected, steps, anchors)
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
-    return Found(before, after, spread, held_out)
+    return Found(before, after, leads, spread, held_out)
 
 
-def _fused(octave: Octave, coarser: Found | None) -> Generator[None, None, tuple[Array, Array]]:
-    """At each place, whichever warp aligns the edges best; and the spread among them.
+def _fused(
+    octave: Octave, coarser: Found | None
+) -> Generator[None, None, tuple[Array, Array, Array]]:
+    """At each place, whichever warp aligns the edges best, its leads, and the spread.
 
     The warps are the starts, and the coarser octave's before and after its descent. Any image can
     be bent to look more like any other, at the scale and by the measure where it is bent. Only a
@@ -74,22 +80,26 @@ def _fused(octave: Octave, coarser: Found | None) -> Generator[None, None, tuple
     a lesion, a shadow or an aperture, and keeps the rest.
     """
     warps = octave.starts()
+    rows = slice(len(warps))
     if coarser:
         warps += [octave.inherited, octave.start + octave.refined(coarser.chosen)]
-    if len(warps) == 1:
-        return warps[0], np.zeros_like(warps[0][0])
     smooth = _pooling(octave)
     scores = np.empty((len(warps), *octave.start.shape[1:]), np.float32)
     for row, warp in enumerate(warps):
         alignment = octave.alignment(warp)
         scores[row] = np.log(smooth(alignment) + _OVERALL * alignment.mean() + np.float32(1e-9))
         yield
+    if coarser:
+        # A start that has lost on the coarser octaves must first make that up, unless it has held
+        # its own nearby: their windows straddle the border between organs that slide.
+        leads = minimum_filter(coarser.leads, _SLIDING, axes=range(1, coarser.leads.ndim))
+        scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(leads)
     behind = scores.max(axis=0) - scores
     shares = np.exp(-(behind / np.float32(_MARGIN)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
     mean = np.asarray(sum(share * warp for share, warp in zip(shares, warps, strict=True)))
     squares = [((warp - mean) ** 2).sum(axis=0) for warp in warps]
-    return mean, (shares * squares).sum(axis=0)
+    return mean, behind[rows], (shares * squares).sum(axis=0)
 
 
 def _descended(

@@ -58,10 +58,13 @@ def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
     if warp is None:
         return Search(None, points)
     whole = chain(_in_physical_space(warp, fixed, start.dimension), start)
-    if fixed.dimension == 3:  # Mean-field steps follow chance too, and by the metrics that vote.
-        gain = Evidence.for_transform(pair, whole).total - Evidence.for_transform(pair, start).total
-        return Search(whole if gain > SIGNIFICANT + CHANCE else None, points)
-    return Search(whole, points)
+    return Search(whole if fixed.dimension == 2 or _holds(pair, start, whole) else None, points)
+
+
+def _holds(pair: Pair, start: Transform, warp: Transform) -> bool:
+    """Mean-field steps follow chance too, by the metrics that vote, unless much is alike."""
+    after = Evidence.for_transform(pair, warp).total
+    return after > 3 * SIGNIFICANT or after > Evidence.for_transform(pair, start).total + 2 * CHANCE
 
 
 def cost_volume(

@@ -11,7 +11,6 @@ from scipy.linalg import polar
 from itk_transforms.errors import MatchError
 from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT
 from itk_transforms.images.pair import Pair, Pyramids
-from itk_transforms.images.polish import polish_steps
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
 from itk_transforms.images.start.information import Peak, peaks
@@ -22,7 +21,7 @@ from itk_transforms.points.findings import Finding
 
 _ANGLES = 36  # Turns of a picture that mutual information tries.
 _OVERTURN = 1.5  # The factor in evidence that overturns the headers' orientation or handedness.
-_FOLLOW = 3.0  # The factor that moves a scan a little from where its headers put it.
+_FOLLOW = 2.0  # The factor that moves a scan a little from where its headers put it.
 _CONTENDER = 0.5  # The share of the highest peak's information that is worth a test.
 _RIVAL = 0.8  # Another pose with this share of the evidence leaves the choice open.
 
@@ -95,14 +94,12 @@ def start_steps(pair: Pair) -> Steps[Start]:
 def _headers_stand(headers: Pose, other: Pose) -> bool:
     """Whether the headers align the images beyond chance, and well enough beside another pose.
 
-    Against a distant one they count by the cell, since they may bring little of the two together.
-    A near one may have followed one organ, and would drag the rest of a scan along.
+    They count by the cell, since they may bring little of the two together. A scan's are overturned
+    only by far more evidence: the other pose may have followed one organ, or the next vertebra.
     """
-    own = headers.evidence
-    if other.differs(headers):
-        return own.is_significant and own.per_cell > other.evidence.per_cell
-    is_scan = headers.pair.whole.dimension == 3
-    return own.is_significant and not other.evidence.beats(own, _FOLLOW if is_scan else 1)
+    own, factor = headers.evidence, _FOLLOW if headers.pair.whole.dimension == 3 else 1
+    rival = other.evidence.per_cell * np.sqrt(len(own.places))
+    return own.is_significant and rival < factor * own.total + CHANCE
 
 
 def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
@@ -112,21 +109,15 @@ def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
 
 
 def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
-    """The best of the headers' pose and the upright peaks, each polished.
-
-    A frame that only one image has can mislead them all, so the last try is without the outlines.
-    """
+    """The best of the headers' pose and the upright peaks, each polished."""
     upright = [Pose(headers.pair, p.matrix) for p in found if _is_upright(p.matrix, headers.matrix)]
     best = headers
     for pose in upright[0], headers, *[each for each in upright if each.differs(upright[0])][:1]:
         polished = yield from pose.polished()
         best = polished if polished.evidence.beats(best.evidence) else best
         if best.evidence.is_significant:
-            return Start(best)
-    inner = yield from polish_steps(headers.pair.interiors, headers.matrix, "similarity")
-    last = Pose(headers.pair, inner)
-    is_better = last.evidence.is_significant and last.evidence.beats(best.evidence)
-    return Start(last if is_better and not last.differs(headers) else best)
+            break
+    return Start(best)
 
 
 def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
@@ -137,7 +128,9 @@ def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[N
         strong = [peak for peak in group if peak.information >= share * found[0].information]
         rivals = (Pose(headers.pair, peak.matrix) for peak in strong)
         if rival := next((each for each in rivals if each.differs(start.pose)), None):
-            start = _judged(start, (yield from rival.rigid()), start.pose is headers)
+            start = _judged(
+                start, (yield from rival.rigid(headers.pair.whole)), start.pose is headers
+            )
     return start
 
 

@@ -12,7 +12,7 @@ from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.start.descriptors import RADIUS, Descriptors, principal_axes, unit
 from itk_transforms.images.start.features import NODES, Features, Kind
 from itk_transforms.points.arrays import Bools, Floats, Ints
-from itk_transforms.points.linear import Model
+from itk_transforms.points.linear import Model, least_squares
 from itk_transforms.points.robust.consensus import NoConsensusError
 from itk_transforms.points.robust.ransac import ransac
 from itk_transforms.points.threads import serial_blas
@@ -129,6 +129,7 @@ class Matcher:
         agree = np.linalg.norm(consensus(x) - found, axis=1) <= _LEEWAY
         if agree.sum() <= 2 * x.shape[1]:
             return None
+        linear = least_squares(x[agree], found[agree], model)[:-1, :-1] @ candidate.linear
         return self._candidate(linear, found, scores, self._apart, agree)
 
     @serial_blas
