@@ -48,8 +48,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     """The mapping that the images alone give. If they are unrelated, it raises `MatchError`."""
     posed, matched, bent = _SHARES
     start = None if initial else (yield from between(0, posed, start_steps(pair)))
-    rough = start.pose.mapping if start else _standing_for(cast(Transform, initial), pair)
-    rough = replace(rough, options=options)
+    rough = start.pose.mapping if start else cast(Transform, initial)
     ways = [search_steps(pair, rough)]
     # From the other image, a mask on this one would not say which part to look for.
     if start and takes_dense_stage(options) and pair.fixed.mask is None:
@@ -73,7 +72,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
         result = on_dense(_standing_for(dense, pair, own.points), dense, options)
         findings += tuple(left_behind(pair, result))
     else:
-        result = yield from between(matched, bent, _model(pair, rough, own))
+        result = yield from between(matched, bent, _model(pair, rough, own, options))
     if WEAK in findings or AMBIGUOUS in findings:
         result = _widened(result, (_UNSURE * pair.moving.pyramid.width) ** 2)
     yield 1.0
@@ -81,7 +80,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     return replace(result, findings=(*findings, *own_findings))
 
 
-def _refuse_unrelated(pair: Pair, rough: Mapping, findings: tuple[Finding, ...]) -> None:
+def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...]) -> None:
     """The images must share something inside their outlines, or a little and the outlines."""
     inside = Evidence.for_transform(pair, rough)
     whole = Evidence.of(pair.whole, pair.whole.local(rough))
@@ -91,10 +90,10 @@ def _refuse_unrelated(pair: Pair, rough: Mapping, findings: tuple[Finding, ...])
         raise MatchError(f"the images look no more alike than unrelated ones would{reason}")
 
 
-def _model(pair: Pair, rough: Mapping, search: Search) -> Steps[Mapping]:
+def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> Steps[Mapping]:
     """The user's model of the matches. A linear one is then polished on the voxels."""
-    whole, options = pair.whole, rough.options
-    matches, dense = yield from between(0, 0.5, match_steps(pair, rough, rough, search))
+    whole, no_clicks = pair.whole, replace(_standing_for(rough, pair), options=options)
+    matches, dense = yield from between(0, 0.5, match_steps(pair, no_clicks, rough, search))
     fitted = as_model(matches, dense, options)
     if options.model == "deformable":
         return fitted

@@ -13,9 +13,8 @@ from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.fit import fit
-from itk_transforms.points.linear import transform
-from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.linear import transform, trend
+from itk_transforms.points.transforms.affine import Affine
 
 CLEARLY = 1.15  # The factor in evidence by which one map is clearly better than another.
 _APART = 0.1  # Of the image's width: poses that are nearer than this are one pose.
@@ -33,10 +32,9 @@ class Pose:
         return Evidence.of(self.pair.interiors, partial(transform, self.matrix))
 
     @cached_property
-    def mapping(self) -> Mapping:
-        """The pose between the physical spaces, as a fit of automatic pairs."""
-        fixed, moving = self.pair.whole.physical_pairs(self.matrix)
-        return fit(fixed, moving, automatic=np.ones(len(fixed), bool))
+    def mapping(self) -> Affine:
+        """The pose between the physical spaces."""
+        return Affine(trend(*self.pair.whole.physical_pairs(self.matrix)))
 
     def inverted(self) -> Pose:
         return Pose(self.pair.exchanged, np.linalg.inv(self.matrix))

@@ -59,11 +59,12 @@ class Separable:
                 entries, counts = slice(ends[0], ends[-1]), np.diff(ends)
                 used = matrix.indices[entries]
                 low, high = (used.min(), used.max() + 1) if len(used) else (0, 0)
-                block = np.zeros((len(counts), high - low), np.float32)
-                block[np.repeat(np.arange(len(counts)), counts), used - low] = matrix.data[entries]
+                flat = np.repeat(np.arange(len(counts)) * (high - low), counts) + used - low
+                sums = np.bincount(flat, matrix.data[entries], len(counts) * (high - low))
+                block = sums.reshape(len(counts), -1).astype(np.float32)
                 yield slice(first, first + _ROWS), slice(low, high), block
 
-        return [list(blocks(csr_array(matrix))) for matrix in self.matrices]
+        return [list(blocks(matrix.tocsr())) for matrix in self.matrices]
 
 
 def spline_on(lattice: Grid, grid: Grid) -> Separable:
@@ -123,5 +124,5 @@ def _gaussian(positions: Floats, count: int, sigma: float) -> csr_array:
 
 def _matrix(index: Ints, weights: Floats, count: int) -> csr_array:
     """Each row has its weights in these columns, or in the nearest of the `count` that exist."""
-    rows, columns = np.indices(index.shape)[0].ravel(), index.clip(0, count - 1).ravel()
-    return csr_array((weights.ravel(), (rows, columns)), shape=(len(index), count))
+    columns, starts = index.clip(0, count - 1).ravel(), np.arange(len(index) + 1) * index.shape[1]
+    return csr_array((weights.ravel(), columns, starts), shape=(len(index), count))
