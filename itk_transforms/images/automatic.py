@@ -10,10 +10,11 @@ from typing import cast
 import numpy as np
 
 from itk_transforms.errors import MatchError
+from itk_transforms.images.constants import APART, CHANCE, SIGNIFICANT
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.dense.start import nearest_inverse
 from itk_transforms.images.matching.search import Search, search_steps
-from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT, Evidence
+from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.partners import left_behind
 from itk_transforms.images.polish import polish_steps
@@ -34,7 +35,6 @@ from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 
-_UNSURE = 0.05  # Of the image's width: the scale of the error of a pose that may be wrong.
 _SHARES = 0.2, 0.45, 0.95  # Of the time: when the pose, the matches and the dense stage end.
 
 WEAK = Finding(
@@ -74,7 +74,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     else:
         result = yield from between(matched, bent, _model(pair, rough, own, options))
     if WEAK in findings or AMBIGUOUS in findings:
-        result = _widened(result, (_UNSURE * pair.moving.pyramid.width) ** 2)
+        result = _widened(result, (APART / 2 * pair.moving.pyramid.width) ** 2)
     yield 1.0
     own_findings = [finding for finding in result.findings if finding != MATCHES_ALONE]
     return replace(result, findings=(*findings, *own_findings))

@@ -10,15 +10,13 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 
 from itk_transforms.images.comparing import as_floats, channels, thickened
+from itk_transforms.images.constants import BLANK, RIM, SPECK
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.points.arrays import Bools
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, wide
 
-_SPECK = 0.1  # A piece smaller than this share of the largest is lettering or dirt.
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.
-_ACCURACY = {2: 0.01, 3: 0.05}  # Of an outline, as a share of its width: a few voxels of its mask.
-_BLANK = 0.25  # Surroundings that vary less than this share of what the image does are blank.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +40,8 @@ class Outline:
         voxels = channels(image)[tuple(slice(None, None, n) for n in strides)]
         values = as_floats(voxels).reshape(-1, voxels.shape[-1])
         depths = outline.depth_on(frame).ravel()
-        outside = values[depths < -3 * outline.accuracy]
-        if _spread(outside) <= _BLANK * max(_spread(values[depths > 0]), _spread(values)):
+        outside = values[depths < -2 * outline.rim]
+        if _spread(outside) <= BLANK * max(_spread(values[depths > 0]), _spread(values)):
             return outline
         return cls.of(frame.image(np.ones(frame.size[::-1], np.uint8)))
 
@@ -74,9 +72,9 @@ class Outline:
         return int(wide(self.frame).sum())
 
     @property
-    def accuracy(self) -> float:
+    def rim(self) -> float:
         """How far the hull may lie from the true outline."""
-        return _ACCURACY[self.dimension] * self.width
+        return RIM[self.dimension] * self.width
 
     def depth_on(self, grid: Grid) -> Array:
         """How far inside the hull each voxel of a grid lies, [z, y, x]: negative outside."""
@@ -90,7 +88,7 @@ def _main_pieces(mask: Bools) -> Bools:
     pieces = ndimage.label(ndimage.maximum_filter(mask, 3))[0] * mask
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
-    main: Bools = (sizes >= _SPECK * sizes.max())[pieces]
+    main: Bools = (sizes >= SPECK * sizes.max())[pieces]
     return main
 
 

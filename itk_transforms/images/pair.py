@@ -21,7 +21,6 @@ from itk_transforms.voxels.grid import Grid, covering, lifted, wide
 from itk_transforms.voxels.padding import without_padding
 
 _PROBES = {2: 8, 3: 4}  # Along each axis.
-_RIM = 1.5  # Times the accuracy of an outline: how far inside it the interior begins.
 
 PointMap: TypeAlias = Callable[[Floats], Floats]
 
@@ -49,11 +48,11 @@ class Side:
         image. So it is no evidence for a pose, unless it is all that there is, as in a mask.
         """
         depths = self.outline.depth_on(self.pyramid.physical(self.pyramid.finest.grid))
-        if depths.max() < 2 * _RIM * self.outline.accuracy:  # A thin slab's faces are no outline.
+        if depths.max() < 2 * self.outline.rim:  # A thin slab's faces are no outline.
             grid = self.pyramid.finest.grid
             across = int(np.argmin((grid.size * grid.spacing)[::-1]))
             depths = np.broadcast_to(depths.max(axis=across, keepdims=True), depths.shape)
-        inner = self.pyramid.within(depths > min(_RIM * self.outline.accuracy, depths.max() / 2))
+        inner = self.pyramid.within(depths > min(self.outline.rim, depths.max() / 2))
         return self.pyramid if inner.is_blank else inner
 
 

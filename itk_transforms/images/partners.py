@@ -6,15 +6,13 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.metrics.significance import SIGNIFICANT, Evidence
+from itk_transforms.images.constants import DECISIVE, SIGNIFICANT, SPECK
+from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.content import tissue
-
-_SPECK = 0.1  # A piece smaller than this share of the largest is lettering, dirt or a couch.
-_LEFT_BEHIND = 0.25  # A piece whose cells match this share as well as the rest's has no partner.
 
 
 def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
@@ -23,7 +21,7 @@ def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
     grid = Grid.of(mask)
     labels = ndimage.label(sitk.GetArrayViewFromImage(mask))[0].reshape(grid.size[::-1])
     sizes = np.bincount(labels.ravel())[1:]
-    if len(large := np.flatnonzero(sizes > _SPECK * sizes.max()) + 1) < 2:
+    if len(large := np.flatnonzero(sizes > SPECK * sizes.max()) + 1) < 2:
         return
     evidence = Evidence.of(pair.whole, pair.whole.local(result))
     index = grid.to_index(pair.fixed.pyramid.to_physical(evidence.places)).round().astype(int)
@@ -31,7 +29,7 @@ def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
     for piece in large:
         own, rest = evidence[pieces == piece], evidence[(pieces > 0) & (pieces != piece)]
         expected = rest.per_cell * np.sqrt(len(own.places))
-        if rest.is_significant and expected > max(2 * SIGNIFICANT, own.total / _LEFT_BEHIND):
+        if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, DECISIVE * own.total):
             centre = grid.points(np.flatnonzero(labels == piece)).mean(axis=0)
             yield Finding(
                 "no partner",

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import expm, expm_frechet
 from scipy.optimize import minimize
 
+from itk_transforms.images.constants import CLASSES, COARSE, FINE
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.mutual_information import Classes, information
 from itk_transforms.images.pair import Pyramids, stretch_of
@@ -14,8 +15,6 @@ from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model, transform
 
-_CLASSES = 16
-_ACROSS = {2: (48, 128), 3: (24, 48)}  # Voxels across the images, on the levels of a quick polish.
 _SAMPLES = 2**13  # Of the voxels, in a quick polish. An exact one has eight times as many.
 _EVALUATIONS = 20  # On each level.
 _REACH = 0.5  # Of the voxels' spread: the most that a level changes, so that no map collapses.
@@ -25,8 +24,8 @@ def polish_steps(
     images: Pyramids, matrix: Floats, model: Model, exact: bool = False
 ) -> Generator[None, None, Floats]:
     """The best map near `matrix`, between the pyramids. An `exact` one goes down to the voxel."""
-    stretch, quick = stretch_of(matrix), _ACROSS[images.dimension]
-    for across in (quick[-1], np.inf) if exact else quick:
+    stretch, fine = stretch_of(matrix), FINE[images.dimension]
+    for across in (fine, np.inf) if exact else (COARSE[images.dimension], fine):
         spacing = images.spacing(across, stretch)
         levels = images.fixed.level(spacing), images.moving.level(spacing * stretch)
         matrix = _polished(*levels, matrix, model, spacing, _SAMPLES * (8 if exact else 1))
@@ -38,9 +37,9 @@ def _polished(
     first: Level, second: Level, matrix: Floats, model: Model, spacing: float, samples: int
 ) -> Floats:
     points, values = _overlap(first, second, matrix, samples)
-    if len(points) < 2 * _CLASSES:
+    if len(points) < 2 * CLASSES[1]:
         return matrix
-    own, classes = Classes.of(first, _CLASSES).shares(values), Classes.of(second, _CLASSES)
+    own, classes = Classes.of(first, CLASSES[1]).shares(values), Classes.of(second, CLASSES[1])
     generators = _generators(model, points) * spacing
     homogeneous = np.c_[points, np.ones(len(points))]
 

@@ -9,15 +9,13 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import polar
 
+from itk_transforms.images.constants import APART, CLEARLY
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import transform, trend
 from itk_transforms.points.transforms.affine import Affine
-
-CLEARLY = 1.15  # The factor in evidence by which one map is clearly better than another.
-_APART = 0.1  # Of the image's width: poses that are nearer than this are one pose.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Pose:
         gaps = np.linalg.norm(
             transform(self.matrix, points) - transform(other.matrix, points), axis=1
         )
-        return bool(np.median(gaps) > _APART * min(images.fixed.width, images.moving.width))
+        return bool(np.median(gaps) > APART * min(images.fixed.width, images.moving.width))
 
     def rigid(self, images: Pyramids) -> Generator[None, None, Pose]:
         """The best rigid pose near this one, by these pyramids of the pair."""

@@ -13,6 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import as_floats, channels, thickened, voxel_of
+from itk_transforms.images.constants import ANTIALIAS
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import smoothed_on
 from itk_transforms.points.arrays import Floats
@@ -20,7 +21,6 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.linear import transform
 from itk_transforms.voxels.grid import bounding_block, covering, enclosing_box, wide, window
 
-_ANTIALIAS = 0.5  # The standard deviation of a level's blur, in its own voxels.
 _OVERVIEW = 2**21  # The most voxels of a whole image's finest level.
 
 
@@ -82,7 +82,7 @@ class Level:
     def shrunk(self, spacing: float | Floats) -> Level:
         """The same extent in voxels of about this size, each a mean of what is known there."""
         size = _size(self.grid, spacing)
-        smooth = smoothed_on(self.grid, grid := covering(self.grid, size), _ANTIALIAS)
+        smooth = smoothed_on(self.grid, grid := covering(self.grid, size), ANTIALIAS)
         if self.known.min() == 1:
             return Level(grid, smooth(self.values), np.ones(size[::-1], np.float32))
         known = smooth(self.known)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from itk_transforms.images.constants import PRECISION
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Observations, Octave
 from itk_transforms.images.dense.start import Start
@@ -15,7 +16,6 @@ from itk_transforms.points.transforms.lattice import basis
 from itk_transforms.voxels.grid import wide
 
 _NAT = 1 / 8  # The energy of one unit of log likelihood: the images' terms are means over 8 voxels.
-_FINEST = 0.25  # Voxels. A level cannot tell a pair that is more exact from one that is this exact.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Anchors:
         corners = np.array(list(itertools.product(range(4), repeat=len(warp))))
         nodes = tuple(index[:, axes, corners].clip(0, np.array(warp.shape[1:]) - 1).T)
         shares = weights[:, axes, corners].prod(axis=-1).T
-        precisions = shares * _NAT / (self.variances / octave.voxel**2 + _FINEST**2)
+        precisions = shares * _NAT / (self.variances / octave.voxel**2 + PRECISION**2)
         for axis in axes:
             miss = self.targets[axis] / octave.voxel - (warp[axis][nodes] * shares).sum(axis=0)
             np.add.at(seen.precision[axis, axis], nodes, precisions)

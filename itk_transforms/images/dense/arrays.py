@@ -17,6 +17,7 @@ Array: TypeAlias = NDArray[np.float32]
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+ROUNDING = 1e-5  # Of an image's range. Any fainter detail is single precision's rounding error.
 _WORTH_THREADS = 2**17  # Numbers in an array. With fewer, starting threads costs what they save.
 _RUN = 2**16  # Numbers: a formula's temporary arrays then stay in the cache.
 

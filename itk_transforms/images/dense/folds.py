@@ -7,15 +7,14 @@ from functools import reduce
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from itk_transforms.images.constants import LEAST_DETERMINANT, SMOOTHING
 from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, each
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
 
-LEAST_DETERMINANT = 0.1  # Of the result, at three points along each axis of each cell.
-_LEAST_AT_NODES = 0.25  # While the warp is sought. It leaves the last repair little to do.
+_LEAST_AT_NODES = 2 * LEAST_DETERMINANT  # While the warp is sought, to leave little to repair.
 _SAFE_STRAIN = 0.7  # Below this Frobenius norm of G, det(I + G) > (1 - 0.7 / 3**0.5)**3 = 0.21.
-_SMOOTHING = 0.8  # Nodes.
 _PASSES = 3  # Of smoothing, in one step of the search.
 _PATIENCE = 6  # Passes of the last repair, before it smooths twice as widely.
 _BATCH = 2**11  # Cells.
@@ -34,7 +33,7 @@ def relaxed(warp: Array, steps: Array) -> tuple[Array, Array]:
         minors, determinant = cofactors(jacobian)
         if not remaining or determinant.min() >= _LEAST_AT_NODES:
             break
-        warp = _smoothed(warp, determinant < _LEAST_AT_NODES, _SMOOTHING)[0]
+        warp = _smoothed(warp, determinant < _LEAST_AT_NODES, SMOOTHING)[0]
     minors /= np.maximum(determinant, _LEAST_AT_NODES)
     return warp, minors
 
@@ -54,7 +53,7 @@ def unfolded(warp: Array, steps: Array) -> Generator[None, None, Array]:
                 folded[tuple((failing + corner).T)] = True
         if not folded.any():
             break
-        warp, changed = _smoothed(warp, folded, _SMOOTHING * 2 ** (attempt // _PATIENCE))
+        warp, changed = _smoothed(warp, folded, SMOOTHING * 2 ** (attempt // _PATIENCE))
         doubtful = _over_cells(changed, [4] * len(steps))
     return warp
 

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import voxel_of
+from itk_transforms.images.constants import FEWEST_ACROSS, NODE_SPACING
 from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, bounding_block, wide
@@ -14,8 +15,6 @@ from itk_transforms.voxels.grid import Grid, bounding_block, wide
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
 _MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
-_FEWEST_ACROSS = {2: 24, 3: 14}  # Voxels across the coarsest level.
-_CELL = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
 _SURROUNDINGS = 0.03  # Of the anatomy's extent: the margin in which its outline is seen.
 
 
@@ -53,13 +52,13 @@ def voxel_sizes(box: Grid, fixed: Grid, least: float) -> list[float]:
     voxel = max(voxel_of(box), least, across / _MOST_VOXELS[dimension] ** (1 / dimension))
     while math.prod(continued(lattice_for(box, voxel), fixed).size) > MOST_NODES:
         voxel *= 1.02
-    depth = max(1, int(np.log2(across / voxel / _FEWEST_ACROSS[dimension])))
+    depth = max(1, int(np.log2(across / voxel / FEWEST_ACROSS[dimension])))
     return [voxel * 2**level for level in range(depth, -1, -1)]
 
 
 def lattice_for(box: Grid, voxel: float) -> Grid:
     """A cubic B-spline's nodes over the box, for voxels of this size. A slice has one layer."""
-    spacing = spacing_for(box, _CELL[int(wide(box).sum())] * voxel)
+    spacing = spacing_for(box, NODE_SPACING[int(wide(box).sum())] * voxel)
     cells = np.ceil((np.array(box.size) - 1) * box.spacing / spacing).astype(int)
     return replace(box, spacing=spacing).block(-1 * wide(box), np.where(wide(box), cells + 3, 1))
 

@@ -11,7 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from itk_transforms.images.dense.arrays import Array, central_difference, each, interpolate
+from itk_transforms.images.constants import FAINT, SIGN_EVIDENCE, SMOOTHING, UNEXPLAINED
+from itk_transforms.images.dense.arrays import (
+    ROUNDING,
+    Array,
+    central_difference,
+    each,
+    interpolate,
+)
 from itk_transforms.images.dense.geometry import lattice_for
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
 from itk_transforms.images.dense.start import Start, ramp
@@ -20,13 +27,7 @@ from itk_transforms.images.metrics.gradient_fields import alignment
 from itk_transforms.images.pyramid import Level
 from itk_transforms.voxels.grid import wide
 
-_FAINT = 0.17  # Of the mean local contrast. Much fainter detail is not amplified.
-_ROUNDING = 1e-5  # Of an image's range. Any fainter detail is rounding error.
-_EMPTY = 0.01  # A window whose normalised values have less variance shows nothing.
 _BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
-_REGION = 1.0  # Nodes: the blur that pools windows, until chance correlations are small.
-_SIGN_EVIDENCE = 8  # The log odds for a sign, per unit of a region's correlation.
-_NOISE = 0.03  # Of the images' local variance: added to what a correlation leaves unexplained.
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +154,7 @@ class Octave:
             warped = warped * np.sign(self._to_voxels(sign))
         local = (np.sign(sign) * correlation).clip(0, 1)
         shared = np.sqrt(local * _weighted_mean(local**2, detail) ** 0.5)
-        weight = 2 * np.abs(sign) * shared**3 / (1 + _NOISE - shared**2)
+        weight = 2 * np.abs(sign) * shared**3 / (1 + UNEXPLAINED - shared**2)
         both = fixed + warped
         slopes = each(
             lambda a: central_difference(both, a) * scales[a], range(both.ndim), both.size
@@ -180,8 +181,8 @@ class Octave:
         """That of the region about each node, and the normalised values' variance at the node."""
         covariance = self._to_nodes(fixed * warped * known)
         variance = self._to_nodes((fixed * fixed + warped * warped) * known) / np.float32(2)
-        pool = blur(variance.shape, _REGION)
-        return pool(covariance) / (pool(variance) + _EMPTY), variance
+        pool = blur(variance.shape, SMOOTHING)
+        return pool(covariance) / (pool(variance) + FAINT**2), variance
 
     def _warped(self, warp: Array) -> tuple[Array, Array]:
         index = self._to_voxels(self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1))
@@ -199,13 +200,13 @@ class Octave:
         channels -= self._to_voxels(self._windows(channels * known) / count)
         variance = self._windows(np.einsum("c...,c...->...", channels, channels) * known) / count
         contrast = np.vdot(np.sqrt(variance), count) / count.sum()
-        channels *= self._to_voxels(1 / np.sqrt(variance + (_FAINT * contrast + _ROUNDING) ** 2))
+        channels *= self._to_voxels(1 / np.sqrt(variance + (FAINT * contrast + ROUNDING) ** 2))
         return channels
 
     def _windows(self, values: Array) -> Array:
         """The means in a window about each node. In 2D it is wider, to hold as many values."""
         means, shape = self._to_nodes(values), self.lattice.size[::-1]
-        return means if wide(self.lattice).sum() == 3 else blur(shape, _REGION)(means)
+        return means if wide(self.lattice).sum() == 3 else blur(shape, SMOOTHING)(means)
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,9 +225,9 @@ def _expected_sign(correlation: Array, detail: Array) -> Array:
     """
     strength = np.square(np.square(correlation)) * detail
     same, opposite = (strength.sum(where=s * correlation > 0) + 1e-6 for s in (1, -1))
-    sign: Array = np.tanh((float(np.log(same / opposite)) + _SIGN_EVIDENCE * correlation) / 2)
+    sign: Array = np.tanh((float(np.log(same / opposite)) + SIGN_EVIDENCE * correlation) / 2)
     return sign
 
 
 def _weighted_mean(values: Array, detail: Array) -> float:
-    return float(np.vdot(values, detail) / (detail.sum() + _EMPTY))
+    return float(np.vdot(values, detail) / (detail.sum() + FAINT**2))

@@ -6,19 +6,15 @@ Reweighting makes it a Gaussian Markov random field, whose precision is a graph 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
+from itk_transforms.images.constants import DAMPING, ELASTIC, LONGEST_STEP
 from itk_transforms.images.dense.arrays import Array, cofactors, each, forward_difference, times
 from itk_transforms.images.dense.likelihood import Observations
-from itk_transforms.images.dense.separable import cosines
 
-_ELASTIC = 0.04  # The strain below which the energy is quadratic.
-_DAMPING = 0.00075  # Levenberg's, against a typical precision of 0.1.
 _ITERATIONS = 6  # Of conjugate gradients.
-_WAVES = 24  # Along each axis: the longest ones, which the preconditioner solves for directly.
-_LONGEST = 1.5  # Voxels in a step: the linearisation holds no further.
 
 
 def strain(field: Array, steps: Array) -> Array:
@@ -66,38 +62,19 @@ def newton_step(
     shape, components = seen.force.shape, range(len(steps))
     force, weights = seen.force.reshape(len(steps), -1).copy(), np.zeros(shape[1:], np.float32)
     for field in fields:
-        own = stiffness / np.sqrt(strain(field, steps) ** 2 + np.float32(_ELASTIC**2))
+        own = stiffness / np.sqrt(strain(field, steps) ** 2 + np.float32(ELASTIC**2))
         weights += own
         pull = Laplacian(-own, steps)
         for component in components:
             pull.add_product(field[component].ravel(), force[component])
     precision = seen.precision.reshape(len(steps), *force.shape).copy()
-    precision[components, components] += np.float32(_DAMPING)
-    step = _conjugate_gradients(
-        precision, Laplacian(weights, steps), _long_waves(precision, weights, steps), force
-    )
-    step /= np.maximum(1, np.sqrt(np.einsum("in,in->n", step, step)) / np.float32(_LONGEST))
+    precision[components, components] += np.float32(DAMPING)
+    step = _conjugate_gradients(precision, Laplacian(weights, steps), force)
+    step /= np.maximum(1, np.sqrt(np.einsum("in,in->n", step, step)) / np.float32(LONGEST_STEP))
     return step.reshape(shape)
 
 
-def _long_waves(precision: Array, weights: Array, steps: Array) -> Callable[[Array], Array]:
-    """The smooth part of the solution, if the observations and the prior were the same everywhere.
-
-    Where the images say little, the warp is stiff over more nodes than a few iterations can cross.
-    """
-    analysis, synthesis = cosines(weights.shape, _WAVES)
-    angles = (np.pi * np.arange(min(count, _WAVES)) / count for count in weights.shape)
-    along = [(2 - 2 * np.cos(a)) / step**2 for a, step in zip(angles, steps, strict=True)]
-    eigenvalues = sum(np.ix_(*along))
-    observed, stiffness = np.trace(precision).mean() / len(steps), weights.mean()
-    own = observed + stiffness * (2 / steps**2).sum()  # As each node's own block has it.
-    gains = np.maximum(1 / (observed + stiffness * eigenvalues) - 1 / own, 0).astype(np.float32)
-    return lambda x: synthesis(gains * analysis(x.reshape(-1, *weights.shape))).reshape(x.shape)
-
-
-def _conjugate_gradients(
-    precision: Array, prior: Laplacian, long_waves: Callable[[Array], Array], residual: Array
-) -> Array:
+def _conjugate_gradients(precision: Array, prior: Laplacian, residual: Array) -> Array:
     """Solve (precision + prior) x = residual, preconditioned by each node's own block."""
     components, size = range(len(residual)), residual[0].size
     blocks = precision.copy()
@@ -112,7 +89,7 @@ def _conjugate_gradients(
 
     before = np.inf
     for _ in range(_ITERATIONS):
-        descent = times(inverse, residual) + long_waves(residual)
+        descent = times(inverse, residual)
         norm = float(np.vdot(residual, descent))
         if norm < 1e-20:
             break

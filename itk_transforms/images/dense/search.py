@@ -8,6 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.ndimage import minimum_filter
 
+from itk_transforms.images.constants import (
+    BEYOND_CHANCE,
+    CLOSE_CALL,
+    ELASTIC,
+    FAINT,
+    FIRST_STRAIN,
+    NEIGHBOURHOOD,
+    SLIDING,
+    STEPS,
+    STIFFNESS,
+)
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, times
 from itk_transforms.images.dense.folds import relaxed
@@ -15,17 +26,6 @@ from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
-
-STEPS = 4  # Of Gauss-Newton, on each octave. The coarsest inherits nothing, and takes 8.
-_STIFFNESS = 0.01  # The price of strain, times the strain that has held up so far.
-_FIRST_STRAIN = 0.2  # What is expected before any octave has told.
-_LEAST_STRAIN = 0.02  # What is expected where the images have so far been rigid.
-_MOMENTUM = 0.5  # The share of the last step that is taken again.
-_BEYOND_CHANCE = 1.5  # Images that agree less than so many times chance have told nothing.
-_NEIGHBOURHOOD = {2: 6.0, 3: 2.0}  # Nodes: the blur over which warps are compared.
-_OVERALL = 0.1  # The weight of a warp's alignment everywhere, which decides where nothing shows.
-_SLIDING = 5
-_MARGIN = 0.015  # The share of the alignment by which a warp is e times as likely as another.
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +61,10 @@ def searched(
     is loose.
     """
     chosen, leads, spread = yield from _fused(octave, coarser)
-    expected, steps = np.full_like(spread, _FIRST_STRAIN), 2 * STEPS
+    expected, steps = np.full_like(spread, FIRST_STRAIN), 2 * STEPS
     if coarser:
-        expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + _LEAST_STRAIN, STEPS
-    warp, held_out = yield from _descended(octave, chosen, _STIFFNESS / expected, steps, anchors)
+        expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + ELASTIC, STEPS
+    warp, held_out = yield from _descended(octave, chosen, STIFFNESS / expected, steps, anchors)
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
     return Found(before, after, leads, spread, held_out)
 
@@ -87,15 +87,15 @@ def _fused(
     scores = np.empty((len(warps), *octave.start.shape[1:]), np.float32)
     for row, warp in enumerate(warps):
         alignment = octave.alignment(warp)
-        scores[row] = np.log(smooth(alignment) + _OVERALL * alignment.mean() + np.float32(1e-9))
+        scores[row] = np.log(smooth(alignment) + FAINT * alignment.mean() + np.float32(1e-9))
         yield
     if coarser:
         # A start that has lost on the coarser octaves must first make that up, unless it has held
         # its own nearby: their windows straddle the border between organs that slide.
-        leads = minimum_filter(coarser.leads, _SLIDING, axes=range(1, coarser.leads.ndim))
+        leads = minimum_filter(coarser.leads, SLIDING, axes=range(1, coarser.leads.ndim))
         scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(leads)
     behind = scores.max(axis=0) - scores
-    shares = np.exp(-(behind / np.float32(_MARGIN)).clip(max=20))
+    shares = np.exp(-(behind / np.float32(CLOSE_CALL)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
     mean = np.asarray(sum(share * warp for share, warp in zip(shares, warps, strict=True)))
     squares = [((warp - mean) ** 2).sum(axis=0) for warp in warps]
@@ -105,31 +105,30 @@ def _fused(
 def _descended(
     octave: Octave, first: Array, stiffness: Array, steps: int, anchors: Anchors | None
 ) -> Generator[None, None, tuple[Array, Observations]]:
-    """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum.
+    """Move towards the posterior's mode, by Gauss-Newton steps.
 
     The prior prices the strain of the whole warp, and again that of what this octave adds.
     """
-    warp = previous = first
+    warp = first
     for step in range(steps):
-        ahead, inverse = relaxed(warp + np.float32(_MOMENTUM) * (warp - previous), octave.steps)
-        comparison = octave.compared(ahead)
+        warp, inverse = relaxed(warp, octave.steps)
+        comparison = octave.compared(warp)
         seen = octave.observe(comparison)
         yield
         if not step:
             held_out = seen
-            if not anchors and seen.overall <= _BEYOND_CHANCE * octave.chance(comparison):
-                break
+            if not anchors and seen.overall <= BEYOND_CHANCE * octave.chance(comparison):
+                return first, held_out
         seen = _through(inverse, seen)
         if anchors:
-            anchors.add_to(seen, octave, ahead)
-        change = newton_step(seen, stiffness, [ahead, ahead - first], octave.steps)
-        previous, warp = warp, ahead + change
+            anchors.add_to(seen, octave, warp)
+        warp = warp + newton_step(seen, stiffness, [warp, warp - first], octave.steps)
         yield
     return warp, held_out
 
 
 def _pooling(octave: Octave) -> Separable:
-    return blur(octave.start.shape[1:], _NEIGHBOURHOOD[wide(octave.lattice).sum()])
+    return blur(octave.start.shape[1:], NEIGHBOURHOOD[wide(octave.lattice).sum()])
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.fft import idct
 from scipy.sparse import csr_array
 
 from itk_transforms.images.dense.arrays import Array, each
@@ -89,13 +88,6 @@ def smoothed_on(source: Grid, grid: Grid, sigma: float) -> Separable:
 def blur(shape: tuple[int, ...], sigma: float) -> Separable:
     """A Gaussian blur of `sigma` samples."""
     return Separable([_gaussian(np.arange(float(count)), count, sigma) for count in shape])
-
-
-@lru_cache(maxsize=8)
-def cosines(shape: tuple[int, ...], count: int) -> tuple[Separable, Separable]:
-    """To the first so many terms of the cosine transform along each axis, and back."""
-    bases = [idct(np.eye(min(count, n), n), norm="ortho") for n in shape]
-    return Separable([csr_array(b) for b in bases]), Separable([csr_array(b.T) for b in bases])
 
 
 def prefilter(shape: tuple[int, ...]) -> Separable:

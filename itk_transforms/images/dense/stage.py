@@ -12,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import voxel_of
+from itk_transforms.images.constants import STEPS
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.folds import unfolded
@@ -24,7 +25,7 @@ from itk_transforms.images.dense.geometry import (
     voxel_sizes,
 )
 from itk_transforms.images.dense.likelihood import Octave, Warp
-from itk_transforms.images.dense.search import STEPS, Found, searched
+from itk_transforms.images.dense.search import Found, searched
 from itk_transforms.images.dense.start import Start, nearest_inverse
 from itk_transforms.images.dense.symmetry import reconciled
 from itk_transforms.images.dense.uncertainty import error_variance

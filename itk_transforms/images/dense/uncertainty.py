@@ -13,6 +13,7 @@ import numpy as np
 from scipy.ndimage import distance_transform_edt
 
 from itk_transforms.images.comparing import voxel_of
+from itk_transforms.images.constants import FAINT, LEAST_SCALE, NEIGHBOURHOOD, WEIGHTS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Warp
 from itk_transforms.images.dense.posterior import strain
@@ -22,11 +23,6 @@ from itk_transforms.images.dense.start import Start
 from itk_transforms.points.transforms.estimate import Estimate
 from itk_transforms.voxels.grid import Grid, wide
 
-WEIGHTS = {"directions": 0.8, "choices": 0.08, "start": 0.092, "unlike": 2.5e-5}
-
-_FINEST = 0.09  # Of a voxel's longest side: the least scale. The radius is then about half of it.
-_OBSERVED = 0.1  # The least `detail` of a place that the images show.
-_NEIGHBOURHOOD = 2.0  # Nodes.
 _START_NODES = 2**11  # Where the start's own variance is taken. It is slow, and smooth.
 
 
@@ -39,7 +35,7 @@ def error_variance(found: Sequence[Found], misses: Array, start: Start, grid: Gr
     measured = terms(found, misses, unlike, start, grid)
     variance = np.sum([weight * measured[name] for name, weight in WEIGHTS.items()], axis=0)
     side = max(found[-1].change.octave.voxel, *start.box.spacing[wide(start.box)])
-    variance += (_FINEST * side * start.stretch) ** 2
+    variance += (LEAST_SCALE * side * start.stretch) ** 2
     variance += start.stretch**2 * _unobserved(found[-1], variance / start.stretch**2, grid)
     # Where the images show nothing alike, the result is the start, and is as unsure.
     return np.asarray(variance + unlike**4 * _start_variance(start, grid), np.float32)
@@ -77,7 +73,7 @@ def _unobserved(finest: Found, variance: Array, grid: Grid) -> Array:
     warp's own variance, reached over the distance in which its strain would build it up.
     """
     detail, octave = finest.held_out.detail, finest.change.octave
-    nodes, seen = detail > _OBSERVED, _inside(detail, finest.change, grid) > _OBSERVED
+    nodes, seen = detail > FAINT, _inside(detail, finest.change, grid) > FAINT
     if not seen.any():
         return np.zeros_like(variance)
     warp = octave.start + finest.change.values
@@ -89,7 +85,7 @@ def _unobserved(finest: Found, variance: Array, grid: Grid) -> Array:
 
 
 def _pooled(values: Array, on: Warp, grid: Grid) -> Array:
-    return smoothed_on(on.octave.lattice, grid, 0.5)(blur(values.shape, _NEIGHBOURHOOD)(values))
+    return smoothed_on(on.octave.lattice, grid, 0.5)(blur(values.shape, NEIGHBOURHOOD[3])(values))
 
 
 def _inside(values: Array, on: Warp, grid: Grid) -> Array:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from itk_transforms.images.constants import FAINT, MEMORY, PRECISION, SMOOTHING
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.matching.volume import CostVolume
@@ -18,12 +19,8 @@ from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.robust.matches import FEWEST_MATCHES
 
-_MATCHES = 250
-_PRECISION = 0.3
-_NEIGHBOURHOOD = 0.85  # Cells: the deviation of the Gaussian that couples them.
-_MEMORY = 0.5  # The share of the earlier levels' displacement that is smoothed again.
-_STILLNESS = 0.05  # The weight of staying put, where a cell that is sure of itself has 1.
-_STEPS = 6
+_MATCHES = 250  # The most that are fitted, since a Gaussian process takes cubic time.
+_STEPS = 6  # Of the mean field.
 
 
 def some_of(cells: Bools) -> Ints:
@@ -42,12 +39,12 @@ def by_regression(volume: CostVolume, before: Array) -> Array | None:
     rows = some_of(sure)
     centres: Floats = volume.cells.grid.points() / volume.voxel
     reach = float(abs(volume.shifts).max())
-    for leeway in (0.7 * reach, 0.28 * reach):
+    for leeway in (2 / 3 * reach, reach / 4):
         means, variances = volume.posterior(warp - before, leeway)
         found = (
             centres + _composed(means.reshape(warp.shape), before, volume).reshape(len(warp), -1).T
         )
-        noise = np.sqrt(variances[rows] + _PRECISION**2)
+        noise = np.sqrt(variances[rows] + PRECISION**2)
         matches = Pairs.of(centres[rows], found[rows], noise=noise)
         fitted = fit_pairs(matches, Options(noise_given=True), draft=True)
         warp = (fitted(centres) - centres).T.reshape(warp.shape).astype(np.float32)
@@ -57,12 +54,12 @@ def by_regression(volume: CostVolume, before: Array) -> Array | None:
 def by_mean_field(volume: CostVolume, before: Array) -> Array:
     """Each cell is pulled towards its neighbours, ever harder, and the more the less it is sure."""
     spreads = volume.likelihoods.std(axis=0).reshape(before.shape[1:])
-    weights, smooth = spreads / (1 + spreads), blur(before.shape[1:], _NEIGHBOURHOOD)
-    total, kept = smooth(weights) + np.float32(_STILLNESS), np.float32(_MEMORY) * before
+    weights, smooth = spreads / (1 + spreads), blur(before.shape[1:], SMOOTHING)
+    total, kept = smooth(weights) + np.float32(FAINT), np.float32(MEMORY) * before
     expected = np.zeros_like(before)
-    for leeway in np.geomspace(abs(volume.shifts).max(), 2 * _PRECISION, _STEPS):
+    for leeway in np.geomspace(abs(volume.shifts).max(), 2 * PRECISION, _STEPS):
         means = volume.posterior(expected, leeway)[0].reshape(before.shape)
-        expected = (smooth((kept + means) * weights) + np.float32(_STILLNESS) * kept) / total - kept
+        expected = (smooth((kept + means) * weights) + np.float32(FAINT) * kept) / total - kept
     return _composed(expected, before, volume)
 
 

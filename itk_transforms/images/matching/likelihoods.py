@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from itk_transforms.images.constants import OBSERVATIONS, UNEXPLAINED
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.mutual_information import pointwise_features
@@ -9,15 +10,12 @@ from itk_transforms.images.metrics.self_similarity import mind
 from itk_transforms.images.metrics.structure import edges, shades
 from itk_transforms.images.pyramid import Level
 
-_OBSERVATIONS = {2: 30, 3: 10}
-_NOISE = 0.05  # Of what unrelated voxels cost: no match counts as better than this.
-
 
 def by_structure(cells: Cells, first: Level, second: Level) -> Array:
     """By the correlation of edges, and of shades with either sign. It needs a wide window."""
     of_edges = cells.correlations(edges(first), edges(second))
     of_shades = cells.correlations(shades(first), shades(second))
-    return np.asarray(_OBSERVATIONS[2] * (of_edges + np.abs(of_shades) / 2))
+    return np.asarray(OBSERVATIONS[2] * (of_edges + np.abs(of_shades) / 2))
 
 
 def by_appearance(cells: Cells, first: Level, second: Level) -> Array:
@@ -35,6 +33,6 @@ def by_appearance(cells: Cells, first: Level, second: Level) -> Array:
         np.concatenate([-2 * own, [energies[0] - unknown * first.known, first.known]]),
         np.concatenate([other, [second.known, energies[1]]]),
     )
-    costs = np.log(np.maximum(squares + unknown, 0) + np.float32(_NOISE * unrelated))
+    costs = np.log(np.maximum(squares + unknown, 0) + np.float32(UNEXPLAINED * unrelated))
     gains = cells.scores(*pointwise_features(first, second))
-    return np.asarray(_OBSERVATIONS[3] * (gains - costs))
+    return np.asarray(OBSERVATIONS[3] * (gains - costs))

@@ -6,6 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from itk_transforms.images.constants import (
+    CHANCE,
+    SEARCH_CELL,
+    SEARCH_LEVELS,
+    SEARCH_WINDOW,
+    SIGNIFICANT,
+)
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.separable import prefilter, spline_on
@@ -13,7 +20,7 @@ from itk_transforms.images.matching.coupling import by_mean_field, by_regression
 from itk_transforms.images.matching.likelihoods import by_appearance, by_structure
 from itk_transforms.images.matching.volume import CostVolume
 from itk_transforms.images.metrics.cost_volume import Cells
-from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT, Evidence
+from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, stretch_of
 from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.steps import Steps
@@ -22,11 +29,6 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
-
-# Voxels across the smaller image, and in the longest shift.
-LEVELS = {2: ((128, 18), (128, 8), (256, 5)), 3: ((16, 2), (22, 2), (32, 2), (45, 2))}
-_CELL = {2: 11, 3: 3}
-_WINDOW = {2: 1.0, 3: 0.6}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
     """Search for a warp of the fixed space that should come before `start`."""
     fixed, warp = pair.fixed.pyramid, None
     couple = by_regression if fixed.dimension == 2 else by_mean_field
-    for done, level in enumerate(levels := LEVELS[fixed.dimension]):
+    for done, level in enumerate(levels := SEARCH_LEVELS[fixed.dimension]):
         volume = cost_volume(pair, start, level, warp)
         yield (done + 0.5) / len(levels)
         before = _vectors(warp, volume.cells.grid) / np.float32(volume.voxel)
@@ -70,7 +72,7 @@ def _holds(pair: Pair, start: Transform, warp: Transform) -> bool:
 def cost_volume(
     pair: Pair, start: Transform, level: tuple[int, int], warp: Spline | None = None
 ) -> CostVolume:
-    """That of one of the `LEVELS`, about the start and a warp of the fixed pyramid before it.
+    """That of one of the `SEARCH_LEVELS`, about the start and a warp of the fixed pyramid before it.
 
     A picture's outline is left out, since it is often that of a lens or of a probe.
     """
@@ -84,8 +86,10 @@ def cost_volume(
     second = images.moving.level(voxel * stretch).on(first.grid, mapped(points))
     # In an image of few voxels, the cells and the shifts keep their share of its width.
     unit = images.width(stretch) / across
-    side, length = max(_CELL[dimension] * unit, 3 * voxel), max(reach * unit, 2 * voxel)
-    cells = Cells.over(first.grid, side, _WINDOW[dimension], length, 1 + (length > 10 * voxel))
+    side, length = max(SEARCH_CELL[dimension] * unit, 3 * voxel), max(reach * unit, 2 * voxel)
+    cells = Cells.over(
+        first.grid, side, SEARCH_WINDOW[dimension], length, 1 + (length > 10 * voxel)
+    )
     return CostVolume(
         cells, voxel, first, second, by_structure if dimension == 2 else by_appearance
     )

@@ -11,12 +11,11 @@ from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.images.constants import FALSE_MATCHES
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Bools
-
-_CHANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +58,7 @@ class CostVolume:
         axes = tuple(range(1, self.second.values.ndim))
         values, known = np.flip(self.second.values, axes), np.flip(self.second.known)
         turned = replace(self, second=Level(self.second.grid, values, known))
-        return self.surer_than(turned.usual_gain(1 - _CHANCE))
+        return self.surer_than(turned.usual_gain(1 - FALSE_MATCHES))
 
     def posterior(self, expected: Array, leeway: float) -> tuple[Array, Array]:
         """The mean of each cell's shift, (axis, cell), and its variance, under a Gaussian prior."""

@@ -5,11 +5,11 @@ Between two stains that is the counterstain, and against fluorescence the colour
 
 import numpy as np
 
+from itk_transforms.images.constants import SHARED
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.points.arrays import Floats
 
 _RIDGE = 1e-3  # Of the total variance. A mixture that varies less is rounding, or compression.
-_WEAKEST = 0.8  # Of the strongest pair's correlation: the least of any other that is kept.
 
 
 def canonical_pairs(first: Array, second: Array) -> tuple[Array, Array]:
@@ -19,7 +19,7 @@ def canonical_pairs(first: Array, second: Array) -> tuple[Array, Array]:
     """
     own, other = _whitening(first), _whitening(second)
     left, correlations, right = np.linalg.svd(own @ (first @ second.T) @ other.T, False)
-    kept = correlations >= _WEAKEST * correlations[0]
+    kept = correlations >= SHARED * correlations[0]
     return _unit(left.T[kept] @ own), _unit(right[kept] @ other)
 
 

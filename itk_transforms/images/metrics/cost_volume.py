@@ -9,13 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from itk_transforms.images.constants import FAINT
 from itk_transforms.images.dense.arrays import Array, each
 from itk_transforms.images.dense.separable import Separable, smoothed_on
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.grid import covering
-
-_FAINT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,5 +78,5 @@ class Cells:
     def correlations(self, first: Array, second: Array) -> Array:
         """The `scores` relative to the fields' sizes in each cell. A faint cell stays faint."""
         own, other = (self.pool((each * each).sum(axis=0)).ravel() for each in (first, second))
-        sizes = np.sqrt((own + _FAINT * own.mean()) * (other + _FAINT * other.mean()))
+        sizes = np.sqrt((own + FAINT * own.mean()) * (other + FAINT * other.mean()))
         return np.asarray(self.scores(first, second) / (sizes + np.float32(1e-12)))

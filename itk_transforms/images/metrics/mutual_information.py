@@ -13,12 +13,11 @@ import numpy as np
 from scipy import fft
 from scipy.spatial.distance import cdist
 
+from itk_transforms.images.constants import CLASSES, RAREST
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.pyramid import Level
 
-_CLASSES = 6  # Few enough that a coarse level fills their joint histogram.
 _ITERATIONS = 10  # Of k-means.
-_RAREST = -2.0  # Nats. No pair of classes counts as more unlikely, so a lesion cannot veto a match.
 _SQUARES = 6  # Along each side of the chequerboard that holds half of the voxels out.
 _SAMPLE = 2048  # Values that the classes are learned from.
 
@@ -31,7 +30,7 @@ class Classes:
     widths: Array
 
     @classmethod
-    def of(cls, level: Level, count: int = _CLASSES) -> Classes:
+    def of(cls, level: Level, count: int = CLASSES[0]) -> Classes:
         """By k-means on a level's known values. Each class reaches halfway to its nearest one."""
         sample = level.sample(_SAMPLE)[1].T.astype(float)
         sample = sample if len(sample) else np.zeros((1, len(level.values)))
@@ -93,7 +92,7 @@ def pointwise_features(first: Level, second: Level) -> tuple[Array, Array]:
     black, features = sum(squares) % 2 == 0, np.empty((len(other), *shape), np.float32)
     for half in black, ~black:
         pointwise = information(own[:, ~half], other[:, ~half])[1]
-        features[:, half] = pointwise.clip(_RAREST).T @ own[:, half]
+        features[:, half] = pointwise.clip(RAREST).T @ own[:, half]
     return features, other
 
 

@@ -8,13 +8,12 @@ import itertools
 
 import numpy as np
 
+from itk_transforms.images.constants import FAINT, SMOOTHING
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.pyramid import Level
 
-_PATCH = 0.8  # Voxels: the standard deviation of a patch's weights.
 _WHOLE = 0.97  # The share of a patch that must be known.
-_FAINT = 0.1  # Of the image's mean squared difference. Much fainter structure is not amplified.
 
 
 def mind(level: Level) -> Array:
@@ -38,10 +37,10 @@ def mind(level: Level) -> Array:
         change = padded[:, *first] - padded[:, *second]
         np.einsum("c...,c...->...", change, change, out=distance)
         distance *= there[first] & there[second]
-    smooth = blur(known.shape, _PATCH)
+    smooth = blur(known.shape, SMOOTHING)
     distances = smooth(distances)
     variance = distances.mean(axis=0)
-    distances /= -(variance + np.float32(_FAINT * variance.mean() + 1e-12))
+    distances /= -(variance + np.float32(FAINT * variance.mean() + 1e-12))
     descriptors: Array = np.exp(distances, out=distances)
     descriptors -= descriptors.mean(axis=0)
     # A patch that reaches into the unknown shows that border, which is alike in any two images.

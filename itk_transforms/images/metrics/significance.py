@@ -14,6 +14,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from itk_transforms.images.constants import (
+    CHANCE,
+    FAINT,
+    FINE,
+    SIGNIFICANT,
+    VOTE_CELL,
+    VOTE_REACH,
+    VOTE_WINDOW,
+)
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.mutual_information import pointwise_features
@@ -23,15 +32,6 @@ from itk_transforms.images.pair import Pair, PointMap, Pyramids, stretch_of
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
-
-SIGNIFICANT = 7.0  # Standard deviations, by either metric, that the best of many maps needs.
-CHANCE = 2.5  # Standard deviations, over both metrics, by which equally good maps differ.
-
-_ACROSS = {2: 128, 3: 40}  # Voxels across the smaller image. Two eyes differ only in the detail.
-_CELL = {2: 6, 3: 4}  # Voxels along the side of a cell,
-_REACH = {2: 4, 3: 2}  # and in the longest shift. Every other shift is tried.
-_WINDOW = 0.35  # Cells: so narrow that neighbours vote almost independently.
-_BLANK = 0.1  # A cell whose scores vary by this share of the usual has half a vote.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Evidence:
     @classmethod
     def of(cls, images: Pyramids, mapped: PointMap) -> Evidence:
         stretch, dimension = stretch_of(images.nearest_affine(mapped)), images.dimension
-        spacing = images.spacing(_ACROSS[dimension], stretch)
+        spacing = images.spacing(FINE[dimension], stretch)
         first, second = images.aligned(mapped, spacing, stretch)
         fields = (mind(first), mind(second)), pointwise_features(first, second)
         details = [(high_passed(a, first.known), high_passed(b, second.known)) for a, b in fields]
@@ -62,8 +62,8 @@ class Evidence:
     ) -> Evidence:
         """For two images on one grid, by the dot products of these pairs of their features."""
         dimension = first.grid.dimension
-        side, reach = _CELL[dimension] * spacing, _REACH[dimension] * spacing
-        cells = Cells.over(first.grid, side, _WINDOW, reach, stride=2)
+        side, reach = VOTE_CELL[dimension] * spacing, VOTE_REACH[dimension] * spacing
+        cells = Cells.over(first.grid, side, VOTE_WINDOW, reach, stride=2)
         shown = cells.pool(first.known * second.known).ravel()
         voting = shown > shown.max() / 2  # A thin slab fills no cell.
         scores, weights = np.zeros((2, len(fields), voting.sum()), np.float32)
@@ -71,7 +71,7 @@ class Evidence:
             volume = cells.scores(own, other)[:, voting]
             spreads = volume.std(axis=0)
             scores[row] = (volume[len(volume) // 2] - volume.mean(axis=0)) / (spreads + 1e-9)
-            weights[row] = spreads / (spreads + _BLANK * spreads.mean() + 1e-9)
+            weights[row] = spreads / (spreads + FAINT * spreads.mean() + 1e-9)
         return cls(cells.grid.points()[voting], scores, weights)
 
     @classmethod

@@ -10,14 +10,10 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import minimum_filter
 
-from itk_transforms.images.dense.arrays import Array, central_difference
+from itk_transforms.images.constants import FAINT, SOFT, SURROUNDINGS
+from itk_transforms.images.dense.arrays import ROUNDING, Array, central_difference
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.pyramid import Level
-
-_SURROUNDINGS = 4.0  # Voxels. What is alike over so far, such as a vignette, places nothing.
-_FAINT = 0.1
-_SOFT = 0.3
-_ROUNDING = 1e-5
 
 
 def edges(level: Level) -> Array:
@@ -32,7 +28,7 @@ def edges(level: Level) -> Array:
     ]
     tensor = np.array([[np.einsum("c...,c...->...", a, b) for b in slopes] for a in slopes])
     energy = np.trace(tensor)
-    scale = energy + np.float32(_SOFT) * _typical(energy)
+    scale = energy + np.float32(SOFT) * _typical(energy)
     return np.asarray(np.tensordot(tensor_basis(len(slopes)), tensor, 2) / scale)
 
 
@@ -44,9 +40,9 @@ def shades(level: Level) -> Array:
 
 def high_passed(features: Array, known: Array) -> Array:
     """Features that are 0 where unknown, less their local mean."""
-    smooth = blur(known.shape, _SURROUNDINGS)
+    smooth = blur(known.shape, SURROUNDINGS)
     detail = features - smooth(features) / (smooth(known) + np.float32(1e-6)) * known
-    return np.where(np.abs(detail) > _ROUNDING, detail, 0)  # Products of tiny numbers are slow.
+    return np.where(np.abs(detail) > ROUNDING, detail, 0)  # Products of tiny numbers are slow.
 
 
 @cache
@@ -60,5 +56,5 @@ def tensor_basis(dimension: int) -> Array:
 
 def _typical(energy: Array) -> Array:
     """The mean energy around each voxel, but not much less than that of the whole image."""
-    least = np.float32(_FAINT * energy.mean() + _ROUNDING**2)
-    return blur(energy.shape, _SURROUNDINGS)(energy) + least
+    least = np.float32(FAINT * energy.mean() + ROUNDING**2)
+    return blur(energy.shape, SURROUNDINGS)(energy) + least

@@ -10,14 +10,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
+from itk_transforms.images.constants import ROOM, UNUSUAL
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit, fit_pairs
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import KernelName, Options
 from itk_transforms.points.transforms.estimate import Estimate
-
-_ROOM = 4  # Times a click's miss: the distance within which matches give way to it.
-_UNUSUAL = 3  # Times the median miss of the clicks.
 
 
 def fit_of(mapping: Mapping, rows: Bools) -> Mapping:
@@ -68,7 +66,7 @@ def with_options(clicks: Mapping, refined: Mapping) -> Mapping:
     if clicks.options.noise_given:
         # To meet a click more closely than the matches do, the warp needs room to bend.
         met = refined.inliers & ~refined.automatic
-        room = _ROOM * refined.leave_one_out[met]
+        room = ROOM * refined.leave_one_out[met]
         for near in KDTree(refined.fixed).query_ball_point(refined.fixed[met], room):
             kept[near] = False
         noise = np.r_[clicks.noise[~clicks.automatic], refined.noise[kept] * clicks.noise.any()]
@@ -122,5 +120,5 @@ def _slips(sparse: Mapping, dense: Estimate, rows: Ints) -> tuple[Bools, Floats]
     """
     fixed, moving = sparse.fixed[rows], sparse.moving[rows]
     before, misses = (np.linalg.norm(each(fixed) - moving, axis=1) for each in (sparse, dense))
-    unusual = misses > np.maximum(dense.uncertainty(fixed), _UNUSUAL * np.median(misses))
+    unusual = misses > np.maximum(dense.uncertainty(fixed), UNUSUAL * np.median(misses))
     return unusual & (before > misses / 2) & ~sparse.trusted[rows], misses

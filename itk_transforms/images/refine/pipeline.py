@@ -6,8 +6,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
+from itk_transforms.images.constants import FEW_CLICKS, SEARCH_LEVELS
 from itk_transforms.images.dense.stage import dense_steps
-from itk_transforms.images.matching.search import LEVELS, Search, cost_volume, search_steps
+from itk_transforms.images.matching.search import Search, cost_volume, search_steps
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine.clicks import (
@@ -30,7 +31,6 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 
 SPARSE_SHARE = 0.45  # Of the time.
-_FEW = 16  # More clicks than this judge each other well enough.
 
 
 def improve_steps(
@@ -97,15 +97,15 @@ def _best_start(pair: Pair, clicks: Mapping) -> Steps[Mapping]:
     A few clicks cannot show which of them is wrong, but the images can.
     """
     count = len(clicks.fixed)
-    if not clicks.dimension < count <= _FEW or clicks.outliers == "none":
+    if not clicks.dimension < count <= FEW_CLICKS or clicks.outliers == "none":
         return clicks
     doubtful = [row for row in np.argsort(-clicks.leave_one_out) if not clicks.trusted[row]]
-    choices = [np.arange(count) != row for row in [-1, *doubtful[: _FEW // 2]]]
+    choices = [np.arange(count) != row for row in [-1, *doubtful[: FEW_CLICKS // 2]]]
     starts = [clicks] + [fit_of(clicks, rows) for rows in choices if (rows != clicks.inliers).any()]
     scores = []
     for start in starts:
         yield len(scores) / len(starts)
-        volume = cost_volume(pair, start, LEVELS[pair.whole.dimension][1])
+        volume = cost_volume(pair, start, SEARCH_LEVELS[pair.whole.dimension][1])
         scores.append(volume.gains[volume.shown].sum())
     return starts[int(np.argmax(scores))]
 

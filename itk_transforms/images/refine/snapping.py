@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.comparing import check_images, voxel_of
+from itk_transforms.images.constants import SNAP_WINDOW
 from itk_transforms.images.matching.likelihoods import by_structure
 from itk_transforms.images.matching.volume import CostVolume
 from itk_transforms.images.metrics.cost_volume import Cells
@@ -16,8 +17,6 @@ from itk_transforms.inputs.placement import voxels_for
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.voxels.grid import Grid, enclosing_box, lifted, wide
-
-_PATCH = {2: 8, 3: 3}  # Voxels: the standard deviation of a patch's window.
 
 
 def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> Floats:
@@ -40,7 +39,7 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
     # The others give the patch its shape, which a wrong click would distort.
     rows = mapping.inliers & (np.arange(count) != index % count)
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
-    patch, stretch = _PATCH[wide(grid).sum()], others.stretch
+    patch, stretch = SNAP_WINDOW[wide(grid).sum()], others.stretch
     finest = max(voxel_of(grid), voxel_of(Grid.of(moving)) / stretch)
     reach = float(np.linalg.norm(others(point) - best)) / stretch + patch * finest
     has_matched = False
@@ -57,7 +56,7 @@ def _match(
     fixed: sitk.Image, moving: sitk.Image, guess: Mapping, point: Floats, voxel: float, reach: float
 ) -> Floats | None:
     """The point's partner, as voxels of this size show it, unless chance does as well."""
-    patch = _PATCH[wide(Grid.of(fixed)).sum()] * voxel
+    patch = SNAP_WINDOW[wide(Grid.of(fixed)).sum()] * voxel
     images = Pyramids(
         _around(fixed, point, 4 * patch), _around(moving, guess(point), 6 * patch * guess.stretch)
     )

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import polar
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.metrics.significance import CHANCE, SIGNIFICANT
+from itk_transforms.images.constants import CHANCE, CLEARLY, DECISIVE, SIGNIFICANT, TURNS
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
@@ -18,12 +18,6 @@ from itk_transforms.images.start.poses import is_turned, plane_turns
 from itk_transforms.images.steps import Steps, between, counted
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
-
-_ANGLES = 36  # Turns of a picture that mutual information tries.
-_OVERTURN = 1.5  # The factor in evidence that overturns the headers' orientation or handedness.
-_FOLLOW = 2.0  # The factor that moves a scan a little from where its headers put it.
-_CONTENDER = 0.5  # The share of the highest peak's information that is worth a test.
-_RIVAL = 0.8  # Another pose with this share of the evidence leaves the choice open.
 
 AMBIGUOUS = Finding(
     "ambiguous",
@@ -97,7 +91,7 @@ def _headers_stand(headers: Pose, other: Pose) -> bool:
     They count by the cell, since they may bring little of the two together. A scan's are overturned
     only by far more evidence: the other pose may have followed one organ, or the next vertebra.
     """
-    own, factor = headers.evidence, _FOLLOW if headers.pair.whole.dimension == 3 else 1
+    own, factor = headers.evidence, DECISIVE if headers.pair.whole.dimension == 3 else 1
     rival = other.evidence.per_cell * np.sqrt(len(own.places))
     return own.is_significant and rival < factor * own.total + CHANCE
 
@@ -124,7 +118,7 @@ def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[N
     """The start, tested against the best other peak that is upright, and the best that is not."""
     upright = [peak for peak in found if _is_upright(peak.matrix, headers.matrix)]
     turned = [peak for peak in found if not _is_upright(peak.matrix, headers.matrix)]
-    for group, share in (upright, _CONTENDER), (turned, 1):
+    for group, share in (upright, 1 / DECISIVE), (turned, 1):
         strong = [peak for peak in group if peak.information >= share * found[0].information]
         rivals = (Pose(headers.pair, peak.matrix) for peak in strong)
         if rival := next((each for each in rivals if each.differs(start.pose)), None):
@@ -140,10 +134,10 @@ def _judged(start: Start, rival: Pose, is_headers: bool) -> Start:
         return start
     own, other, finding = start.pose.evidence, rival.evidence, None
     if np.linalg.det(rival.matrix) * np.linalg.det(start.pose.matrix) < 0:
-        finding = MIRRORED if other.beats(own, _OVERTURN) else None
-    elif not start.is_sure and other.beats(own, _OVERTURN):
+        finding = MIRRORED if other.beats(own, DECISIVE) else None
+    elif not start.is_sure and other.beats(own, DECISIVE):
         return Start(rival)
-    elif not is_headers and other.total > _RIVAL * own.total:
+    elif not is_headers and CLEARLY * other.total > own.total:
         finding = AMBIGUOUS
     if finding is None or finding in start.findings:
         return start
@@ -163,7 +157,7 @@ def _turns(dimension: int) -> Floats:
     """Every turn of a picture. Of a volume, only the headers' own and its mirror images."""
     if dimension == 3:
         return np.array([np.eye(3), *(np.diag(1 - 2 * axis) for axis in np.eye(3))])
-    return plane_turns(_ANGLES)
+    return plane_turns(TURNS)
 
 
 def _is_upright(matrix: Floats, headers: Floats) -> bool:

@@ -6,12 +6,12 @@ from functools import cache
 import numpy as np
 from scipy.linalg import polar
 
+from itk_transforms.images.constants import PATCH_RADIUS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.structure import tensor_basis
 from itk_transforms.images.start.features import Features
 from itk_transforms.points.arrays import Floats, Ints
 
-RADIUS = {2: 12, 3: 5}  # Of a patch, in nodes. It is read at every other one.
 _MOST_STRETCH = 2  # Of a patch, beyond which its samples are clipped.
 _COMPONENTS = 80  # Principal components that stand for a descriptor.
 _SAMPLE = 1000  # Descriptors that those are learned from.
@@ -22,7 +22,7 @@ class Descriptors:
 
     def __init__(self, features: Features) -> None:
         self.dimension = features.known.ndim
-        margin = _MOST_STRETCH * RADIUS[self.dimension] + 1
+        margin = _MOST_STRETCH * PATCH_RADIUS[self.dimension] + 1
         field = np.ascontiguousarray(np.moveaxis(features.field, 0, -1))
         padded = np.pad(field, [(margin, margin)] * self.dimension + [(0, 0)])
         self._strides = np.array(padded.strides[:-1]) // padded.strides[-2]
@@ -35,7 +35,7 @@ class Descriptors:
 
     def through(self, linear: Floats, rows: Ints) -> Array:
         """The descriptors that some of the known nodes have once `linear` maps the image."""
-        limit = _MOST_STRETCH * RADIUS[self.dimension]
+        limit = _MOST_STRETCH * PATCH_RADIUS[self.dimension]
         offsets = np.clip(_samples(self.dimension) @ np.linalg.inv(linear).T, -limit, limit)
         whole, fraction = np.divmod(offsets, 1)
         components = self._values.shape[1]
@@ -72,7 +72,7 @@ def unit(rows: Array) -> Array:
 @cache
 def _samples(dimension: int) -> Ints:
     """Every other node of a ball, as offsets from its centre."""
-    half = RADIUS[dimension] // 2
+    half = PATCH_RADIUS[dimension] // 2
     offsets = 2 * (np.indices([2 * half + 1] * dimension).reshape(dimension, -1).T - half)
-    ball: Ints = offsets[np.linalg.norm(offsets, axis=1) <= RADIUS[dimension]]
+    ball: Ints = offsets[np.linalg.norm(offsets, axis=1) <= PATCH_RADIUS[dimension]]
     return ball

@@ -6,7 +6,7 @@ from functools import cache, partial
 import numpy as np
 from scipy.linalg import polar
 
-from itk_transforms.images.metrics.significance import SIGNIFICANT
+from itk_transforms.images.constants import CLEARLY, DECISIVE, PEAKS, SIGNIFICANT
 from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.start.features import significance
 from itk_transforms.images.start.matching import Candidate, Matcher
@@ -15,9 +15,6 @@ from itk_transforms.images.start.slabs import Slabs
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
 
-_DECISIVE = 2.0
-_PEAKS = 4
-_RIVAL = 0.8
 _STEP = 36  # Poses between two pauses.
 
 
@@ -70,12 +67,12 @@ def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[Edge
             candidates.append(matcher.match(turn))
         done += len(turns)
         leaders += (peaks := _peaks(candidates))
-        contenders = [peak for peak in peaks if peak.merit >= peaks[0].merit / _DECISIVE]
+        contenders = [peak for peak in peaks if peak.merit >= peaks[0].merit / DECISIVE]
         stands_out = len(contenders) < len(peaks) or (peaks and peaks[0].support > 1 / 2)
         if stands_out and _is_settled(finalists := [tested(peak) for peak in contenders]):
             return finalists
     finalists = []
-    for leader in sorted(leaders, key=lambda leader: -leader.support)[: 2 * _PEAKS]:
+    for leader in sorted(leaders, key=lambda leader: -leader.support)[: 2 * PEAKS]:
         yield 1.0
         finalists.append(tested(leader))
     return finalists
@@ -85,7 +82,7 @@ def _peaks(candidates: list[Candidate]) -> list[Candidate]:
     """The few with most merit, best first, that are turned from each other."""
     peaks: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda candidate: -candidate.merit):
-        if len(peaks) < _PEAKS and all(is_turned(candidate.linear, p.linear) for p in peaks):
+        if len(peaks) < PEAKS and all(is_turned(candidate.linear, p.linear) for p in peaks):
             peaks.append(candidate)
     return peaks
 
@@ -94,9 +91,9 @@ def _is_settled(finalists: list[EdgePose]) -> bool:
     """Whether one pose is so far ahead that no later round would change the choice."""
     best = max(finalists, key=lambda finalist: finalist.significance)
     # A mirror must be beyond doubt, or a later round may offer a reading without it.
-    least = SIGNIFICANT * (_DECISIVE if best.is_mirrored else 1)
+    least = SIGNIFICANT * (DECISIVE if best.is_mirrored else 1)
     alike = [each for each in _others(best, finalists) if each.is_mirrored == best.is_mirrored]
-    return best.significance > max([least, *(_DECISIVE * each.significance for each in alike)])
+    return best.significance > max([least, *(DECISIVE * each.significance for each in alike)])
 
 
 def _chosen(finalists: list[EdgePose]) -> EdgePose | None:
@@ -112,8 +109,8 @@ def _chosen(finalists: list[EdgePose]) -> EdgePose | None:
 
     return replace(
         best,
-        has_rival=has_other(best.is_mirrored, _RIVAL),
-        mirror_is_better=has_other(not best.is_mirrored, _DECISIVE),
+        has_rival=has_other(best.is_mirrored, 1 / CLEARLY),
+        mirror_is_better=has_other(not best.is_mirrored, DECISIVE),
     )
 
 

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from itk_transforms.images.constants import NODES, POOLED, SMOOTHING
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.metrics.significance import Evidence
@@ -19,10 +20,6 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.linear import transform
 
 Kind: TypeAlias = Literal["edges", "shades"]
-
-NODES = {2: 60, 3: 22}
-_POOLED = {2: 3, 3: 2}  # Voxels along the side of a node.
-_SMOOTHING = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +35,7 @@ class Features:
 
     @classmethod
     def of(cls, image: Pyramid, spacing: float, kind: Kind) -> Features:
-        coarse = _field(image.level(spacing / _POOLED[image.dimension]).cropped(), spacing, kind)
+        coarse = _field(image.level(spacing / POOLED[image.dimension]).cropped(), spacing, kind)
         nodes = Grid.around(coarse.grid.corners, spacing)
         level = coarse.on(nodes, nodes.points())
         return cls(level.values, level.known > level.known.max() / 2, nodes)
@@ -74,7 +71,7 @@ def significance(images: Pyramids, matrix: Floats) -> float:
     """
     stretch = stretch_of(matrix)
     spacing = images.spacing(NODES[images.dimension], stretch)
-    voxel = spacing / _POOLED[images.dimension] / 1.5
+    voxel = spacing / POOLED[images.dimension] / 1.5
     levels = images.aligned(partial(transform, matrix), voxel, stretch)
 
     def vote(kind: Kind, spacing: float) -> float:
@@ -91,4 +88,4 @@ def _field(level: Level, spacing: float, kind: Kind) -> Level:
         values = high_passed(nodes.values * nodes.known, nodes.known)
     else:
         values = shades(nodes := level.shrunk(spacing))
-    return Level(nodes.grid, blur(nodes.known.shape, _SMOOTHING)(values), nodes.known)
+    return Level(nodes.grid, blur(nodes.known.shape, SMOOTHING)(values), nodes.known)

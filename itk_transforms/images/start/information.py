@@ -6,15 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter
 
+from itk_transforms.images.constants import COARSE, PEAKS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.mutual_information import AtEveryShift, Classes
 from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-
-ACROSS = {2: 48, 3: 24}  # Voxels across the smaller image; the larger has at most twice as many.
-_PEAKS = 2  # Shifts that are kept for each turn.
 
 
 class Peak(NamedTuple):
@@ -26,7 +24,7 @@ class Peak(NamedTuple):
 
 def peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
     """The best shifts for each of these orthogonal matrices, (N, D, D), with the best first."""
-    across = ACROSS[images.dimension]
+    across = COARSE[images.dimension]
     largest = max(
         np.prod(p.finest.grid.size) ** (1 / p.dimension) * p.voxel
         for p in (images.fixed, images.moving)
@@ -45,7 +43,7 @@ def peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
         tops = np.flatnonzero(scores == maximum_filter(scores, 5, mode="wrap"))
         # A shift is known modulo the scores' shape, and is nearest to that between the centres.
         period, centred = np.array(scores.shape[::-1]), np.subtract(turned.size, grid.size) / 2
-        for top in tops[np.argsort(-scores.flat[tops])[:_PEAKS]]:
+        for top in tops[np.argsort(-scores.flat[tops])[: PEAKS // 2]]:
             shift = np.array(np.unravel_index(top, scores.shape)[::-1])
             shift = shift - period * np.round((shift - centred) / period)
             matrix = np.eye(grid.dimension + 1)

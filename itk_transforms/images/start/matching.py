@@ -7,22 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from itk_transforms.images.constants import MOST_STRAIN, NODES, PATCH_RADIUS, TOLERANCE, TURNS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.pair import Pyramids
-from itk_transforms.images.start.descriptors import RADIUS, Descriptors, principal_axes, unit
-from itk_transforms.images.start.features import NODES, Features, Kind
+from itk_transforms.images.start.descriptors import Descriptors, principal_axes, unit
+from itk_transforms.images.start.features import Features, Kind
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.linear import Model, least_squares
 from itk_transforms.points.robust.consensus import NoConsensusError
 from itk_transforms.points.robust.ransac import ransac
 from itk_transforms.points.threads import serial_blas
 
-_MOST_NODES = {2: 2**14, 3: 2**15}
+_MOST_NODES = {2: 2**14, 3: 2**15}  # Of the larger image.
 _PROBES = 160  # Patches that are looked for.
-_TOLERANCE = 2.0  # Nodes: a match so near a map agrees with it.
-_LEEWAY = 3.0  # The same for the matches that are kept, with room for deformation.
-_POSE_ERROR = 0.2  # How far the nearest pose tried may be from the truth, per unit of length.
-_MOST_STRAIN = 0.4  # The log of the factor by which a map may stretch beyond its scale.
+_LEEWAY = 1.5 * TOLERANCE  # For the matches that are kept, with room for deformation.
+_POSE_ERROR = 2 * np.pi / TURNS  # Radians: how far the nearest turn tried may be from the truth.
 _MODELS: tuple[Model, ...] = "similarity", "affine", "affine"
 
 
@@ -88,7 +87,7 @@ class Matcher:
             self._everywhere = unit(everywhere @ self._axes)
             self.places = self.source.places[self.probes]
             self._distances = cdist(self.places, self.places)
-            self._apart = self._distances > RADIUS[dimension]
+            self._apart = self._distances > PATCH_RADIUS[dimension]
 
     def match(self, turn: Floats) -> Candidate:
         """The matches if the moving image is the fixed one under about this `turn`.
@@ -98,7 +97,7 @@ class Matcher:
         linear = (turn.T if self.backward else turn)[::-1, ::-1]
         found, scores = self._best_places(linear)
         shifts = found - self.places @ linear.T
-        compatible = cdist(shifts, shifts) <= _TOLERANCE + _POSE_ERROR * self._distances
+        compatible = cdist(shifts, shifts) <= TOLERANCE + _POSE_ERROR * self._distances
         agree = compatible[(compatible & self._apart).sum(axis=1).argmax()]
         return self._candidate(linear, found, scores, compatible, agree)
 
@@ -123,7 +122,7 @@ class Matcher:
             return None
         linear = consensus.matrix[:-1, :-1] @ candidate.linear
         stretches = np.linalg.svd(linear, compute_uv=False)
-        if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > _MOST_STRAIN:
+        if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > MOST_STRAIN:
             return None
         found, scores = self._best_places(linear)
         agree = np.linalg.norm(consensus(x) - found, axis=1) <= _LEEWAY

@@ -6,13 +6,12 @@ from typing import NamedTuple, get_args
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from itk_transforms.images.constants import SCALE_STEP, TURNS
 from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.start.features import Kind
 from itk_transforms.points.arrays import Floats
 
 # A patch still finds its place if it is turned by 15 to 25 degrees, or scaled by a sixth.
-_ANGLES = 18
-_SCALE_STEP = 1 / 3  # Octaves.
 _OCTAVES = 1  # From half to double.
 _MOST_UNEQUAL = 5  # The factor between the widths of two contents that can be searched.
 
@@ -40,15 +39,17 @@ def rounds(images: Pyramids, header: Floats) -> list[Round]:
     unequal = moving.width / fixed.width
     # A picture's spacing may be a printer's setting. Then its pixels or its width tell the scale.
     likely = [1.0] if len(header) == 3 else [1.0, moving.voxel / fixed.voxel, unequal]
-    steps = sorted(np.arange(-_OCTAVES, _OCTAVES + _SCALE_STEP / 2, _SCALE_STEP), key=abs)
+    steps = sorted(np.arange(-_OCTAVES, _OCTAVES + SCALE_STEP / 2, SCALE_STEP), key=abs)
     scales: list[float] = []
     for step, centre in itertools.product(steps, likely):
         scale = centre * 2**step
-        new = all(abs(np.log2(scale / other)) > 0.6 * _SCALE_STEP for other in scales)
+        new = all(abs(np.log2(scale / other)) > 0.6 * SCALE_STEP for other in scales)
         if new and 1 / _MOST_UNEQUAL < scale / unequal < _MOST_UNEQUAL:
             scales.append(scale)
     if len(header) == 2:
-        turns = header @ np.concatenate([plane_turns(_ANGLES), plane_turns(_ANGLES) * [1, -1]])
+        turns = header @ np.concatenate(
+            [plane_turns(TURNS // 2), plane_turns(TURNS // 2) * [1, -1]]
+        )
         kinds = get_args(Kind)
         return [Round(scale, turns, k, scale == scales[0]) for scale in scales for k in kinds]
     # The patient turns, not the gantry.

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import polar
 
+from itk_transforms.images.constants import THIN
 from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-
-_THIN = 1 / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +25,7 @@ class Slabs:
     def of(cls, images: Pyramids) -> Slabs | None:
         grids = images.fixed.finest.grid, images.moving.finest.grid
         first, second = extents = [grid.size * grid.spacing for grid in grids]
-        if images.dimension < 3 or any(each.min() > _THIN * np.median(each) for each in extents):
+        if images.dimension < 3 or any(each.min() > THIN * np.median(each) for each in extents):
             return None
         return cls(images, (int(first.argmin()), int(second.argmin())))
 
