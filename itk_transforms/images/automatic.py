@@ -63,7 +63,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
         is_clear = Evidence.for_transform(pair, own.warp or rough).is_significant
     if not is_clear:
         if not (start and start.is_sure):
-            _refuse_unrelated(pair, rough, findings)
+            _refuse_unrelated(pair, own.warp or rough, findings)
         findings += (WEAK,)
 
     if takes_dense_stage(options):

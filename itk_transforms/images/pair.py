@@ -124,11 +124,6 @@ class Pyramids:
     def nearest_affine(self, mapped: PointMap) -> Floats:
         return least_squares(self.probes, mapped(self.probes), "affine")
 
-    def physical_pairs(self, matrix: Floats) -> tuple[Floats, Floats]:
-        """The probes, and where a map between the pyramids takes them, in physical space."""
-        there = transform(matrix, self.probes)
-        return self.fixed.to_physical(self.probes), self.moving.to_physical(there)
-
     def width(self, stretch: float) -> float:
         """That of the smaller image, as a fixed length.
 

@@ -145,13 +145,18 @@ class Pyramid:
         matrix[:, -1] = [*self.place.origin, 1]
         return matrix
 
+    @cached_property
+    def unframe(self) -> Floats:
+        """The matrix back. A point beside a single slice goes to its foot in that plane."""
+        along = np.linalg.inv(self.place.direction)[wide(self.place)]
+        last = np.eye(self.place.dimension + 1)[-1:]
+        return np.r_[np.c_[along, -along @ self.place.origin], last]
+
     def to_physical(self, points: Floats) -> Floats:
         return transform(self.frame, points)
 
     def from_physical(self, points: Floats) -> Floats:
-        """A point beside a single slice goes to its foot in that plane."""
-        along = (points - self.place.origin) @ np.linalg.inv(self.place.direction).T
-        return np.asarray(along[:, wide(self.place)])
+        return transform(self.unframe, points)
 
     def physical(self, grid: Grid) -> Grid:
         """A grid of the pyramid's space, in the physical one."""

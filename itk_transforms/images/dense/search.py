@@ -14,6 +14,7 @@ from itk_transforms.images.constants import (
     ELASTIC,
     FAINT,
     FIRST_STRAIN,
+    MOMENTUM,
     NEIGHBOURHOOD,
     SLIDING,
     STEPS,
@@ -105,14 +106,14 @@ def _fused(
 def _descended(
     octave: Octave, first: Array, stiffness: Array, steps: int, anchors: Anchors | None
 ) -> Generator[None, None, tuple[Array, Observations]]:
-    """Move towards the posterior's mode, by Gauss-Newton steps.
+    """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum.
 
     The prior prices the strain of the whole warp, and again that of what this octave adds.
     """
-    warp = first
+    warp = previous = first
     for step in range(steps):
-        warp, inverse = relaxed(warp, octave.steps)
-        comparison = octave.compared(warp)
+        ahead, inverse = relaxed(warp + np.float32(MOMENTUM) * (warp - previous), octave.steps)
+        comparison = octave.compared(ahead)
         seen = octave.observe(comparison)
         yield
         if not step:
@@ -121,8 +122,9 @@ def _descended(
                 return first, held_out
         seen = _through(inverse, seen)
         if anchors:
-            anchors.add_to(seen, octave, warp)
-        warp = warp + newton_step(seen, stiffness, [warp, warp - first], octave.steps)
+            anchors.add_to(seen, octave, ahead)
+        change = newton_step(seen, stiffness, [ahead, ahead - first], octave.steps)
+        previous, warp = warp, ahead + change
         yield
     return warp, held_out
 

@@ -1,15 +1,15 @@
 """From each cell's own likelihoods to a warp, in which the cells that are sure carry the others.
 
 A picture has few enough cells for a Gaussian process, which learns how smooth the warp is and
-rejects the cells that went wrong. A volume has too many, and takes mean-field steps, as in Heinrich,
-Papież, Schnabel and Handels (2014).
+rejects the cells that went wrong. A volume has too many, and takes mean-field steps, as in
+Heinrich, Papież, Schnabel and Handels (2014).
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from itk_transforms.images.constants import FAINT, MEMORY, PRECISION, SMOOTHING
+from itk_transforms.images.constants import FAINT, FALSE_MATCHES, MEMORY, PRECISION, SMOOTHING
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.matching.volume import CostVolume
@@ -31,12 +31,11 @@ def some_of(cells: Bools) -> Ints:
 def by_regression(volume: CostVolume, before: Array) -> Array | None:
     """Each sure cell is a match with a variance. They are found again near their first fit.
 
-    It returns None unless most cells are sure.
+    It returns None if hardly more cells are sure than by chance.
     """
-    warp, sure = before, volume.beyond_chance()
-    if sure.sum() < max(volume.shown.sum() / 2, FEWEST_MATCHES):
+    warp, rows = before, some_of(volume.beyond_chance)
+    if len(rows) < FEWEST_MATCHES or volume.matched_share < 3 * FALSE_MATCHES:
         return None
-    rows = some_of(sure)
     centres: Floats = volume.cells.grid.points() / volume.voxel
     reach = float(abs(volume.shifts).max())
     for leeway in (2 / 3 * reach, reach / 4):
@@ -55,11 +54,11 @@ def by_mean_field(volume: CostVolume, before: Array) -> Array:
     """Each cell is pulled towards its neighbours, ever harder, and the more the less it is sure."""
     spreads = volume.likelihoods.std(axis=0).reshape(before.shape[1:])
     weights, smooth = spreads / (1 + spreads), blur(before.shape[1:], SMOOTHING)
-    total, kept = smooth(weights) + np.float32(FAINT), np.float32(MEMORY) * before
+    total, kept = smooth(weights) + np.float32(FAINT**2), np.float32(MEMORY) * before
     expected = np.zeros_like(before)
     for leeway in np.geomspace(abs(volume.shifts).max(), 2 * PRECISION, _STEPS):
         means = volume.posterior(expected, leeway)[0].reshape(before.shape)
-        expected = (smooth((kept + means) * weights) + np.float32(FAINT) * kept) / total - kept
+        expected = (smooth((kept + means) * weights) + np.float32(FAINT**2) * kept) / total - kept
     return _composed(expected, before, volume)
 
 

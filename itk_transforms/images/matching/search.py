@@ -46,21 +46,23 @@ class Search:
 
 def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
     """Search for a warp of the fixed space that should come before `start`."""
-    fixed, warp = pair.fixed.pyramid, None
-    couple = by_regression if fixed.dimension == 2 else by_mean_field
+    fixed, warp, most_match = pair.fixed.pyramid, None, False
+    is_picture = fixed.dimension == 2
     for done, level in enumerate(levels := SEARCH_LEVELS[fixed.dimension]):
         volume = cost_volume(pair, start, level, warp)
         yield (done + 0.5) / len(levels)
         before = _vectors(warp, volume.cells.grid) / np.float32(volume.voxel)
-        if (after := couple(volume, before)) is not None:
+        if (after := (by_regression if is_picture else by_mean_field)(volume, before)) is not None:
             warp = _spline(after, volume)
+            most_match |= is_picture and volume.matched_share > 1 / 2
         yield (done + 1) / len(levels)
     rows = some_of(volume.surer_than(volume.usual_gain(1 / 2)))
     points = fixed.to_physical(volume.cells.grid.points(rows))[:, : start.dimension]
     if warp is None:
         return Search(None, points)
     whole = chain(_in_physical_space(warp, fixed, start.dimension), start)
-    return Search(whole if fixed.dimension == 2 or _holds(pair, start, whole) else None, points)
+    stands = most_match if is_picture else _holds(pair, start, whole)
+    return Search(whole if stands else None, points)
 
 
 def _holds(pair: Pair, start: Transform, warp: Transform) -> bool:
@@ -72,7 +74,7 @@ def _holds(pair: Pair, start: Transform, warp: Transform) -> bool:
 def cost_volume(
     pair: Pair, start: Transform, level: tuple[int, int], warp: Spline | None = None
 ) -> CostVolume:
-    """That of one of the `SEARCH_LEVELS`, about the start and a warp of the fixed pyramid before it.
+    """That of one level, about the start and a warp of the fixed pyramid's space before it.
 
     A picture's outline is left out, since it is often that of a lens or of a probe.
     """

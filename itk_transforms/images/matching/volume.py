@@ -53,12 +53,17 @@ class CostVolume:
     def surer_than(self, gain: float) -> Bools:
         return self.shown & (self.gains > gain)
 
+    @cached_property
     def beyond_chance(self) -> Bools:
         """The cells that gain more than most do with the second image turned upside down."""
         axes = tuple(range(1, self.second.values.ndim))
         values, known = np.flip(self.second.values, axes), np.flip(self.second.known)
         turned = replace(self, second=Level(self.second.grid, values, known))
         return self.surer_than(turned.usual_gain(1 - FALSE_MATCHES))
+
+    @property
+    def matched_share(self) -> float:
+        return float(self.beyond_chance.sum() / max(self.shown.sum(), 1))
 
     def posterior(self, expected: Array, leeway: float) -> tuple[Array, Array]:
         """The mean of each cell's shift, (axis, cell), and its variance, under a Gaussian prior."""

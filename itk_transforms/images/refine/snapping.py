@@ -66,7 +66,7 @@ def _match(
     cells = Cells.over(first.grid, patch, 1, min(reach, 2 * patch), on=centre[0])
     volume = CostVolume(cells, voxel, first, second, by_structure)
     cell = np.linalg.norm(cells.grid.points() - centre, axis=1).argmin()
-    if not volume.beyond_chance()[cell]:
+    if not volume.beyond_chance[cell]:
         return None
     peak = volume.shifts[volume.likelihoods[:, cell].argmax()]
     shift = volume.posterior(peak[:, None], 2)[0][:, cell] * voxel

@@ -63,19 +63,17 @@ def start_steps(pair: Pair) -> Steps[Start]:
 
     # The usual poses of the edges are quick to try. The others wait until nothing else has served.
     edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
+    start = edges and (yield from counted(_by_edges(pair, edges), 0.3, 0.3, 1))
     found: list[Peak] = []
-    if edges is None or images.dimension == 3:  # Of a picture, the edges have tried every rival.
+    if not (start and start.is_clear) or images.dimension == 3:  # A volume's mirrors are untried.
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
         found = yield from counted(peaks(images, turns), 0.3, 0.4, len(turns) // 2)
-    if edges:
-        start = yield from counted(_by_edges(pair, edges), 0.4, 0.9, 4)
-    else:
-        start = yield from counted(_by_information(headers, found), 0.4, 0.5, 15)
+    if not (start and start.is_clear):
+        start = _better((yield from counted(_by_information(headers, found), 0.4, 0.5, 15)), start)
     if not start.is_sure:
         rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
         if edges := (yield from between(0.5, 0.9, rare)):
-            other = yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)
-            start = start if start.pose.evidence.beats(other.pose.evidence) else other
+            start = _better(start, (yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)))
 
     if _headers_stand(headers, start.pose):
         by_edges = 0 if start.pose.differs(headers) else start.by_edges
@@ -83,6 +81,15 @@ def start_steps(pair: Pair) -> Steps[Start]:
     start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
     yield 1.0
     return start
+
+
+def _better(upright: Start, by_edges: Start | None) -> Start:
+    """The edges' pose, unless it is neither clear nor better than a distant one that is upright."""
+    if by_edges is None:
+        return upright
+    own, other = by_edges.pose, upright.pose
+    stands = by_edges.is_clear or not own.differs(other) or own.evidence.beats(other.evidence)
+    return by_edges if stands else upright
 
 
 def _headers_stand(headers: Pose, other: Pose) -> bool:
