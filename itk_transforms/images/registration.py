@@ -1,7 +1,8 @@
-"""Registering two images, with clicks or without."""
+"""Registering two images or two surfaces, with clicks or without."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,8 +23,14 @@ from itk_transforms.inputs.placement import place
 from itk_transforms.inputs.regions import mask_on, masked
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import side_doubts
+from itk_transforms.inputs.surfaces import (
+    are_surfaces,
+    check_landmarks,
+    read_surfaces,
+    refuse_image_options,
+)
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.fit import fit, fit_pairs
+from itk_transforms.points.fit import fit, fit_pairs, paired
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
@@ -31,9 +38,14 @@ from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import Estimate
 from itk_transforms.progress import Progress
+from itk_transforms.surfaces.registration import surface_steps
 from itk_transforms.voxels.padding import without_padding
 
 _START_SHARE = 0.15  # Of the time.
+_FOR_SURFACES = (
+    *(*SIDES, "fixed_points", "moving_points", "refine", "model", "kernel", "outliers"),
+    *("noise", "trusted", "labels", "space", "check"),
+)
 
 
 def register(
@@ -56,6 +68,7 @@ def register(
     labels: Sequence[str] | None = None,
     spacing: Spacing | None = None,
     same: Same | None = None,
+    space: str | None = None,
     check: bool = True,
     progress: Progress | None = None,
 ) -> Mapping:
@@ -64,6 +77,9 @@ def register(
     With no landmarks it comes from the images, in any pose, and a `MatchError` says that they do
     not match. Given landmarks, it comes from those alone, unless `refine` asks for both. An option
     that would have no effect is refused.
+
+    Both may instead be surfaces, in any pose and of any size: files of meshes or point clouds,
+    vtkPolyData, (N, 3) arrays, or tuples of vertices and faces. Landmarks guide them.
 
     Args:
         fixed_points, moving_points: Landmarks in LPS, as for `fit`. An array's are pixels, x first.
@@ -76,6 +92,8 @@ def register(
             "fixed" and "moving". Without it, an array is measured in pixels.
         same: What a picture of another size shares with the one that `mask` or `initial` was made
             for: the "area" that it shows, or its "pixels" from the top left corner.
+        space: "lps" or "ras": what the coordinates of surfaces are, if they do not say. By
+            default, LPS.
         check: Raise `CheckError` for landmarks outside their image, and for landmarks or an
             `initial` that fit the images only when flipped or exchanged.
         progress: Called with the fraction done. To cancel, raise an exception in it.
@@ -110,10 +128,16 @@ def register_steps(
     labels: Sequence[str] | None = None,
     spacing: Spacing | None = None,
     same: Same | None = None,
+    space: str | None = None,
     check: bool = True,
 ) -> Steps[Mapping]:
     """`register` in short steps: yields the fraction done after each. To cancel, stop iterating."""
-    _refuse_unused(locals())
+    arguments = dict(locals())
+    if are_surfaces(fixed, moving):
+        return (yield from _from_surfaces(arguments))
+    _refuse_unused(arguments)
+    if space is not None:
+        raise ValueError("`space` applies to surfaces: an image states where it lies")
     given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
     images = scale.in_one_dimension({side: Image.of(given.get(side)) for side in SIDES})
     images = scale.at_one_scale(images)
@@ -171,6 +195,23 @@ def _refuse_unused(arguments: dict[str, object]) -> None:
         raise ValueError("`refine` changes the warp everywhere, so it cannot keep to a `reach`")
     if "same" in given and given.isdisjoint({"mask", "moving_mask", "initial"}):
         raise ValueError("`same` places a `mask` or an `initial` transform, and there is neither")
+
+
+def _from_surfaces(arguments: dict[str, Any]) -> Steps[Mapping]:
+    """`register_steps`, whose arguments these are, for two surfaces."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    refuse_image_options(name for name in given if name not in _FOR_SURFACES)
+    _refuse_unused(given)
+    spaces = dict.fromkeys(SIDES, given.get("space"))
+    surfaces, notes = read_surfaces({side: given[side] for side in SIDES}, spaces)
+    clicks = None
+    if "fixed_points" in given:
+        points = given["fixed_points"], given["moving_points"]
+        clicks = paired(*points, *map(given.get, ("labels", "trusted", "automatic", "noise")))
+        check_landmarks(clicks, surfaces, given["check"])
+    options = Options(given["model"], given["kernel"], given["outliers"], None, "noise" in given)
+    found = yield from between(0, 1, surface_steps(surfaces, clicks, options))
+    return replace(found, findings=(*found.findings, *notes))
 
 
 def _initial(

@@ -76,6 +76,22 @@ def fit(
     [[55.0, 53.0], [105.0, 100.0]]
     """
     options = Options(model, kernel, outliers, reach, noise_given=noise is not None)
+    pairs = paired(fixed, moving, labels, trusted, automatic, noise)
+    mapping = fit_pairs(pairs, options, None if initial is None else as_transform(initial))
+    if isinstance(initial, Mapping):  # A correction is between the same images.
+        return replace(mapping, images=initial.images, spaces=initial.spaces)
+    return mapping
+
+
+def paired(
+    fixed: ArrayLike | Landmarks,
+    moving: ArrayLike | Landmarks,
+    labels: Sequence[str] | None,
+    trusted: ArrayLike | None,
+    automatic: ArrayLike | None,
+    noise: ArrayLike | None,
+) -> Pairs:
+    """These arguments of `fit`, checked."""
     if isinstance(fixed, Landmarks) and isinstance(moving, Landmarks):
         given, (fixed, moving) = len(fixed), pair(fixed, moving)
         per_pair = [trusted, automatic, labels, None if np.isscalar(noise) else noise]
@@ -86,13 +102,7 @@ def fit(
             )
     if labels is None and isinstance(fixed, Landmarks):
         labels = fixed.names
-    pairs = Pairs.of(
-        fixed, moving, labels=labels, trusted=trusted, automatic=automatic, noise=noise
-    )
-    mapping = fit_pairs(pairs, options, None if initial is None else as_transform(initial))
-    if isinstance(initial, Mapping):  # A correction is between the same images.
-        return replace(mapping, images=initial.images, spaces=initial.spaces)
-    return mapping
+    return Pairs.of(fixed, moving, labels=labels, trusted=trusted, automatic=automatic, noise=noise)
 
 
 @serial_blas

@@ -17,7 +17,7 @@ from itk_transforms.points.robust.selection import Selection
 from itk_transforms.wording import listed
 
 _ZOOM = 1.25  # Beyond it, the units or the magnifications differ, and not just the subjects.
-_MANY = 0.25  # With this share of the user's pairs rejected, the rest may be the wrong ones.
+MANY_REJECTED = 0.25  # With this share of the clicks rejected, the rest may be the wrong ones.
 
 TOO_FEW_FOR_ARD = Finding(
     "note", "Too few pairs for the parameters of the ard kernel: used the default."
@@ -74,7 +74,7 @@ def on_selection(
             text = f"The moving side is {zoom:.2g} times as large, which no rigid map can follow."
             yield Finding("zoomed", f"{text} Check the spacings, or fit a similarity.")
     rejected = ~inliers[~pairs.automatic]
-    if rejected.sum() > _MANY * len(rejected):
+    if rejected.sum() > MANY_REJECTED * len(rejected):
         count = f"{rejected.sum()} of the {len(rejected)} pairs"
         yield Finding("many rejected", f"{count} were rejected: check that they correspond.")
 

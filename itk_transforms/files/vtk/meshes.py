@@ -12,11 +12,12 @@ from vtkmodules import vtkIOXML
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.util.numpy_support import numpy_to_vtkIdTypeArray as as_ids
 from vtkmodules.util.numpy_support import vtk_to_numpy as as_array
-from vtkmodules.vtkFiltersCore import vtkCellCenters
+from vtkmodules.vtkFiltersCore import vtkCellCenters, vtkTriangleFilter
+from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
 from vtkmodules.vtkIOLegacy import vtkDataSetReader, vtkDataSetWriter
 
 from itk_transforms.files.vtk import checks
-from itk_transforms.files.vtk.geometry import Geometry, Move
+from itk_transforms.files.vtk.geometry import Geometry, Move, Triangles
 from itk_transforms.wording import listed
 
 _HEAD = 2**12  # bytes that show how a file is encoded
@@ -33,15 +34,7 @@ _MIRRORED = {  # The order of corners that turns a cell inside out, by VTK's num
 
 def rewrite(path: Path, output: Path, move: Move) -> list[str]:
     """Write the mesh with its geometry moved. Gives the warnings for the user."""
-    with path.open("rb") as file:
-        head = file.read(_HEAD)
-    reader, writer = _legacy(path, head) if path.suffix.lower() == ".vtk" else _xml(path, head)
-    with _raising(ValueError, "VTK cannot read it"):
-        reader.SetFileName(str(path))
-        reader.Update()
-    mesh = reader.GetOutputDataObject(0)
-    if mesh is None or not mesh.IsA("vtkPointSet") or not mesh.GetNumberOfPoints():
-        raise ValueError("it holds no mesh; save an image as NRRD or NIfTI")
+    mesh, writer, head = _opened(path)
     points, normals = as_array(mesh.GetPoints().GetData()), []
     with _raising(ValueError, "VTK cannot read its cells"):
         checks.check_mesh(mesh)
@@ -49,8 +42,7 @@ def rewrite(path: Path, output: Path, move: Move) -> list[str]:
             normals.append((as_array(array), points))
         if (array := _normals(mesh.GetCellData())) is not None:
             normals.append((as_array(array), _cell_centres(mesh)))
-    stated = mesh.GetFieldData().GetAbstractArray("SPACE")
-    moved = move(Geometry(points, normals, f"SPACE={stated.GetValue(0)}" if stated else head))
+    moved = move(Geometry(points, normals, _note(mesh, head)))
     for (stored, _), turned in zip(normals, moved.normals, strict=True):
         stored[:] = turned
     mesh.GetPoints().SetData(numpy_to_vtk(moved.points))
@@ -62,6 +54,46 @@ def rewrite(path: Path, output: Path, move: Move) -> list[str]:
         writer.SetInputData(mesh)
         writer.Write()
     return remarks
+
+
+def read(path: Path) -> Triangles:
+    mesh, _, head = _opened(path)
+    with _raising(ValueError, "VTK cannot read its cells"):
+        checks.check_mesh(mesh)
+        return triangulated(mesh, head)
+
+
+def triangulated(mesh: Any, head: bytes = b"") -> Triangles:
+    """The faces of a mesh in memory, or the boundary of its solid cells."""
+    if not mesh.GetNumberOfPoints():
+        raise ValueError("it holds no points")
+    boundary, triangles = vtkDataSetSurfaceFilter(), vtkTriangleFilter()
+    boundary.SetInputData(mesh)
+    triangles.SetInputConnection(boundary.GetOutputPort())
+    triangles.Update()
+    surface = triangles.GetOutput()
+    corners = np.array(as_array(surface.GetPolys().GetConnectivityArray()), np.intp)
+    points = np.array(as_array((surface if len(corners) else mesh).GetPoints().GetData()))
+    return Triangles(points, corners.reshape(-1, 3), _note(mesh, head))
+
+
+def _opened(path: Path) -> tuple[Any, Any, bytes]:
+    """The mesh, a writer of its format, and the start of its file."""
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+    reader, writer = _legacy(path, head) if path.suffix.lower() == ".vtk" else _xml(path, head)
+    with _raising(ValueError, "VTK cannot read it"):
+        reader.SetFileName(str(path))
+        reader.Update()
+    mesh = reader.GetOutputDataObject(0)
+    if mesh is None or not mesh.IsA("vtkPointSet") or not mesh.GetNumberOfPoints():
+        raise ValueError("it holds no mesh; save an image as NRRD or NIfTI")
+    return mesh, writer, head
+
+
+def _note(mesh: Any, head: bytes) -> str | bytes:
+    stated = mesh.GetFieldData().GetAbstractArray("SPACE")
+    return f"SPACE={stated.GetValue(0)}" if stated else head
 
 
 def _cell_centres(mesh: Any) -> np.ndarray:

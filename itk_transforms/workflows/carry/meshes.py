@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from itk_transforms.files.meshes.mesh import spaces_in
 from itk_transforms.files.vtk import process
 from itk_transforms.files.vtk.geometry import Geometry, Moved
 from itk_transforms.workflows.carry.passage import Passage
-from itk_transforms.workflows.carry.surfaces import spaces_in
 
 
 def carry(path: Path, output: Path, passage: Passage) -> None:

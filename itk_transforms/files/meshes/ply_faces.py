@@ -1,9 +1,14 @@
-"""The elements of a PLY file, whether they are whole, and reversing its faces for a mirror."""
+"""The elements of a PLY file, whether they are whole, and its faces: read, or reversed."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
+
+from itk_transforms.files.meshes.mesh import NO_TRIANGLES, fans
+from itk_transforms.points.arrays import Ints
 
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
 _TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
@@ -97,13 +102,52 @@ def _reversed_line(line: bytes, properties: list[Property]) -> bytes:
 
 def reverse_in_binary(content: bytearray, at: int, header: str) -> None:
     """The same in place, from the byte that follows the vertices."""
+    for lists, step in _lists_of_faces(content, at, header):
+        lists[:] = lists.reshape(len(lists), -1, step)[:, ::-1].reshape(lists.shape)
+
+
+def triangles_in_binary(content: bytearray, at: int, header: str) -> Ints:
+    """The faces, from the byte that follows the vertices."""
+    runs = [lists for lists, step in _lists_of_faces(content, at, header) if step == 1]
+    if not runs:
+        return NO_TRIANGLES
+    lengths = np.repeat([run.shape[1] for run in runs], list(map(len, runs)))
+    return fans(np.concatenate(runs, axis=None, dtype=np.intp, casting="unsafe"), lengths)
+
+
+def triangles_in_text(text: bytes, header: str) -> Ints:
+    """The faces among the lines that follow the vertices."""
+    lines, start = list(filter(bytes.strip, text.splitlines())), 0
+    for name, count, properties in elements(header)[1:]:
+        kinds = [_PER_CORNER.get(each.name) for each in properties]
+        if name == "face" and count and 1 in kinds:
+            faces, before = lines[start : start + count], properties[: kinds.index(1)]
+            with suppress(ValueError):  # Most files hold triangles and nothing else.
+                table = np.loadtxt(faces, np.intp, ndmin=2, comments=None)
+                if not before and (table[:, 0] == 3).all():
+                    return table[:, 1:4].reshape(count, 3)
+            polygons = [_list_after(before, line.split()) for line in faces]
+            return fans(np.concatenate(polygons), np.array(list(map(len, polygons))))
+        start += count
+    return NO_TRIANGLES
+
+
+def _list_after(properties: list[Property], words: list[bytes]) -> Ints:
+    at = 0
+    for each in properties:
+        at += 1 + (int(words[at]) if each.counter else 0)
+    return np.array([int(words[at + 1 + n]) for n in range(int(words[at]))], np.intp)
+
+
+def _lists_of_faces(content: bytearray, at: int, header: str) -> Iterator[tuple[np.ndarray, int]]:
+    """Views of the faces' lists that are of one length, each with its numbers per corner."""
     for name, count, properties in elements(header)[1:]:
         while count:
             records = _run(content, at, properties, min(count, _RUN))
             for each in properties:
                 lists, step = records[each.name], _PER_CORNER.get(each.name)
                 if name == "face" and step and lists.size:
-                    lists[:] = lists.reshape(len(lists), -1, step)[:, ::-1].reshape(lists.shape)
+                    yield lists, step
             at, count = at + records.nbytes, count - len(records)
 
 

@@ -1,0 +1,1 @@
+"""Registering meshes and point clouds, with numpy and scipy alone."""

@@ -1,0 +1,64 @@
+"""Closest points between two surfaces that nearly coincide, found from both sides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.surfaces.surface import Samples, dot, unit
+
+_CANDIDATES = 8  # Nearest samples, which reach the far side of a thin plate.
+_CONCENTRATION = 3.0  # Of a partner's normal (von Mises-Fisher): within about 45 degrees.
+_LEAST_DOUBT = 1e-3  # That a face is wound as the others are.
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """Rows of the fixed samples, each with the plane on which it should lie.
+
+    Attributes:
+        overlap: From 0 to 1. A point whose place is broken off the other surface gets 0, since it
+            is not its partner's closest point in turn (Pajdla and Van Gool 1995).
+        winding: The share of the partners whose normals point the same way: 1 for two meshes, 0
+            if one is inside out, and 1/2 for a cloud.
+    """
+
+    rows: Ints
+    partners: Floats
+    normals: Floats
+    overlap: Floats
+    winding: float
+
+    @classmethod
+    def between(cls, fixed: Samples, moving: Samples, count: int, winding: float) -> Matches:
+        """For so many points of each surface. `winding` is that of the matches before these."""
+        onward, detours = _closest(fixed, moving, count, winding)
+        back, others = _closest(moving, fixed, count, winding)
+        ours, theirs = np.r_[np.arange(len(onward)), back], np.r_[onward, np.arange(len(back))]
+        first, second = fixed[ours], moving[theirs]
+        cosines = dot(first.normals, second.normals)
+        # The mean of both normals is exact on a curved surface (Rusinkiewicz 2019).
+        normals = unit(first.normals + np.where(cosines < 0, -1, 1)[:, None] * second.normals)
+        offsets, spacing = second.points - first.points, max(fixed.spacing, moving.spacing)
+        reach = 2 * np.sqrt(spacing**2 + np.median(dot(offsets, offsets)))
+        overlap = np.exp(-((np.r_[detours, others] / reach) ** 2)) + np.finfo(float).eps
+        if fixed.is_oriented and moving.is_oriented:
+            winding = float(np.average(cosines > 0, weights=overlap))
+        return cls(ours, second.points, normals, overlap, winding)
+
+
+def _closest(source: Samples, target: Samples, count: int, winding: float) -> tuple[Ints, Floats]:
+    """The first points' likeliest partners, by place and by normal, which tells a plate's two
+    sides apart. And how far from each point the way back from its partner ends.
+    """
+    points, normals = source.points[:count], source.normals[:count]
+    distances, rows = target.tree.query(points, _CANDIDATES)
+    agreement = _CONCENTRATION * dot(normals[:, None], target.normals[rows])
+    same = np.clip(winding, _LEAST_DOUBT, 1 - _LEAST_DOUBT)
+    by_normal = np.logaddexp(np.log(same) + agreement, np.log(1 - same) - agreement)
+    best = (by_normal - (distances / target.spacing) ** 2 / 2).argmax(axis=1)
+    partners = rows[np.arange(len(rows)), best]
+    ends = source.points[source.tree.query(target.points[partners])[1]]
+    return partners, np.linalg.norm(ends - points, axis=1)
