@@ -64,6 +64,7 @@ if TYPE_CHECKING:
     from itk_transforms.workflows.check import check as check
     from itk_transforms.workflows.dicom import write_dicom as write_dicom
     from itk_transforms.workflows.dicom import write_registration as write_registration
+    from itk_transforms.workflows.dose_sum import sum_doses as sum_doses
     from itk_transforms.workflows.export import write_field as write_field
     from itk_transforms.workflows.export import write_transform as write_transform
     from itk_transforms.workflows.large.warp import warp_large as warp_large
@@ -128,6 +129,7 @@ _HOMES = {
     "check": "workflows.check",
     "write_dicom": "workflows.dicom",
     "write_registration": "workflows.dicom",
+    "sum_doses": "workflows.dose_sum",
     "write_field": "workflows.export",
     "write_transform": "workflows.export",
     "warp_large": "workflows.large.warp",

@@ -1,6 +1,7 @@
 """`gpwarp apply`: carry images and points across with a saved transform."""
 
 import csv
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,11 +9,17 @@ import click
 from itk_transforms.cli import options
 from itk_transforms.cli.console import progress_bar, say
 from itk_transforms.cli.options import INPUT, OUTPUT
+from itk_transforms.wording import counted, listed
+
+_FOR_SUMS = (
+    *("output", "reference", "to", "reference_series"),
+    *("interpolator", "keep_spacing", "check", "overwrite"),
+)
 
 
 @click.command(short_help="Carry images, tables, outlines and meshes through a transform.")
 @click.argument("transform", type=options.transform)
-@click.argument("sources", metavar="INPUTS...", type=INPUT, nargs=-1, required=True)
+@click.argument("sources", metavar="INPUTS...", type=options.source, nargs=-1, required=True)
 @click.option("-o", "--output", type=OUTPUT, required=True, help="A file, or a folder for several.")
 @click.option(
     "--then",
@@ -38,6 +45,13 @@ from itk_transforms.cli.options import INPUT, OUTPUT
     type=INPUT,
     help="The image that the points belong to.  [default: the registered one]",
 )
+@click.option(
+    "--sum",
+    "add_up",
+    is_flag=True,
+    help="Add up RT Doses on the reference. Each goes through the last transform before it; one "
+    "that comes before any lies there already.",
+)
 @options.space
 @click.option("--columns", metavar="X,Y[,Z]", help="A table's coordinates, if not found by name.")
 @click.option("--series", help="Which image, where an input or the source holds several.")
@@ -55,7 +69,7 @@ from itk_transforms.cli.options import INPUT, OUTPUT
 @click.option("--scheduler", metavar="ADDRESS", help="For a large image: a Dask scheduler to use.")
 @options.overwrite
 @options.threads
-def apply(transform: str, then: tuple[str, ...], columns: str | None, **arguments: Any) -> None:
+def apply(transform: str, add_up: bool, **arguments: Any) -> None:
     """Carry images, tables, markups, GeoJSON, meshes, tracts and RT objects through a TRANSFORM.
 
     TRANSFORM is a mapping.json, or what ITK, ANTs, Slicer, elastix or plastimatch wrote;
@@ -71,7 +85,28 @@ def apply(transform: str, then: tuple[str, ...], columns: str | None, **argument
       gpwarp apply result/mapping.json cells.csv --columns col,row --space index -o moved.csv
       gpwarp apply 1Warp.nii.gz --then 0GenericAffine.mat lh.pial.gii tracts.tck -o on_fixed
       gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
+      gpwarp apply --sum plan/RD.dcm week3/mapping.json week3/RD.dcm --reference plan/ -o sum.dcm
     """
+    (_add_up if add_up else _carry)(transform, **arguments)
+
+
+def _add_up(first: str, sources: tuple[Path, ...], **arguments: Any) -> None:
+    from itk_transforms.workflows.dose_sum import paired_up, sum_doses
+
+    settings = {name: arguments.pop(name) for name in _FOR_SUMS}
+    if unused := [name for name, value in arguments.items() if value not in (None, ())]:
+        raise ValueError(f"`{unused[0]}` does not apply to a sum of doses")
+    if settings["reference"] is None:
+        raise ValueError("give `reference`, the DICOM image on which the doses are added up")
+    doses = paired_up([first, *map(str, sources)])
+    with progress_bar("Adding up") as progress:
+        sentences = sum_doses(doses, progress=progress, **settings)
+    for (chain, dose), sentence in zip(doses, sentences, strict=True):
+        say(f"{dose}, {'through ' + listed(chain) if chain else 'as it lies'}: {sentence}")
+    say(f"Wrote {settings['output']} (the sum of {counted(len(doses), 'dose')})")
+
+
+def _carry(transform: str, then: tuple[str, ...], columns: str | None, **arguments: Any) -> None:
     from itk_transforms.workflows.apply import Application
 
     names = next(csv.reader([columns or ""], skipinitialspace=True))

@@ -41,7 +41,7 @@ def gpwarp() -> None:
         click.echo(context.get_help())
 
 
-@gpwarp.command()
+@gpwarp.command(short_help="Warp one image or surface onto another.")
 @click.argument("fixed", type=INPUT)
 @click.argument("moving", type=INPUT)
 @options.files
@@ -54,13 +54,13 @@ def gpwarp() -> None:
 )
 @options.settings
 def register(**arguments: Any) -> None:
-    """Warp MOVING onto FIXED, each an image file or a DICOM folder.
+    """Warp MOVING onto FIXED, each an image file or a DICOM folder; or two meshes or clouds.
 
     With no landmarks, the images are matched in any pose. Landmarks may come from Slicer, elastix,
     MNI register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet. With them, FIXED may
     be a section and MOVING a volume.
 
-    Writes the warped image, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
+    Writes the warped image or mesh, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
     gpwarp apply), landmarks.csv, report.html and run.json.
 
     \b
@@ -71,6 +71,7 @@ def register(**arguments: Any) -> None:
       gpwarp register he.tif ihc.tif --points bigwarp.csv --refine -o result
       gpwarp register ct/ mr/ --model rigid --fixed-series 3 --registration-object -o result
       gpwarp register ct/ cbct/ --initial theirs.dcm --points three_clicks.csv -o corrected
+      gpwarp register template.ply specimen.ply -o result
     """
     _register(Job(**arguments))
 

@@ -31,6 +31,14 @@ def transform(name: str) -> str:
     return name
 
 
+def source(name: str) -> Path:
+    """A file or a folder that exists. Among doses it may be a transform's [FILE,1]."""
+    from itk_transforms.files.registrations.read import flagged
+
+    INPUT(name if Path(name).exists() else flagged(name)[0])
+    return Path(name)
+
+
 SPACE = choice("lps", "ras", "index", "index1", "scaled", "imagej", "corner", "microns", "upward")
 
 output = click.option(

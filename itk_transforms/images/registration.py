@@ -203,7 +203,7 @@ def _from_surfaces(arguments: dict[str, Any]) -> Steps[Mapping]:
     refuse_image_options(name for name in given if name not in _FOR_SURFACES)
     _refuse_unused(given)
     spaces = dict.fromkeys(SIDES, given.get("space"))
-    surfaces, notes = read_surfaces({side: given[side] for side in SIDES}, spaces)
+    surfaces, _, notes = read_surfaces({side: given[side] for side in SIDES}, spaces)
     clicks = None
     if "fixed_points" in given:
         points = given["fixed_points"], given["moving_points"]

@@ -32,14 +32,14 @@ def are_surfaces(fixed: object, moving: object) -> bool:
 
 def read_surfaces(
     given: Mapping[str, object], spaces: Mapping[str, str | None], overrule: bool = True
-) -> tuple[dict[str, Surface], list[Finding]]:
-    """By side; and a note on the files that were taken for LPS.
+) -> tuple[dict[str, Surface], dict[str, str], list[Finding]]:
+    """By side, the surfaces and the spaces that they were read in; and notes on any guess.
 
     `spaces` are for files that are silent. If neither is, they may `overrule` the files.
     """
     meshes = {side: read_mesh(each) for side, each in given.items()}
     overrule &= all(len(mesh.spaces) == 1 for mesh in meshes.values())
-    surfaces, notes = {}, []
+    surfaces, read_in, notes = {}, {}, []
     for side, (vertices, triangles, possible) in meshes.items():
         source, wanted = given[side], spaces[side]
         path = source if isinstance(source, str | os.PathLike) else None
@@ -54,7 +54,8 @@ def read_surfaces(
             notes.append(Finding("note", text))
         with naming(path or f"the {side} surface", "a surface"):
             surfaces[side] = Surface(to_lps(vertices, space, None), triangles)
-    return surfaces, notes
+        read_in[side] = space
+    return surfaces, read_in, notes
 
 
 def refuse_image_options(given: Iterable[str]) -> None:

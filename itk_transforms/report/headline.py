@@ -8,35 +8,42 @@ from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.summary import advice, cautions, mean_dice, problems
 from itk_transforms.images.evaluation.units import length
 from itk_transforms.points.corrections import corrections
+from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.summary import accuracy, summarise
 from itk_transforms.report.markup import Content, Html, tag
+from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.wording import counted, figure
 
 _MOST_LINES = 12  # Of one kind. The table of the pairs has them all.
 
 
-def headline(evaluation: Evaluation, notes: Sequence[str]) -> Content:
+def headline(evaluation: Evaluation, notes: Sequence[str], gaps: Gaps | None = None) -> Content:
+    """`gaps` are those between two surfaces, if the registration is not of images."""
     serious, lines = problems(evaluation), [*notes, *cautions(evaluation)]
     if mapping := evaluation.mapping:
         findings = summarise(mapping, *evaluation.unit())
         for kind in "corrected", "rejected", "contradicted", "swapped", "note":
             lines += [finding.text for finding in findings if finding.kind == kind][:_MOST_LINES]
     items = [tag("li", line) for line in dict.fromkeys([*lines, *advice(evaluation)])]
-    tiles = _tiles(evaluation, "" if serious else "good")
+    tiles = _tiles(evaluation, "" if serious else "good", gaps)
     return [
-        _verdict(evaluation, serious, bool(lines)),
+        _verdict(evaluation, serious, bool(lines), gaps),
         tag("div.tiles", tiles),
         tag("section", tag("ul", items)) if items else None,
     ]
 
 
-def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Html:
+def _verdict(
+    evaluation: Evaluation, serious: list[str], has_notes: bool, gaps: Gaps | None
+) -> Html:
     """Green only for a fit that its own pairs bear out. No one tolerance suits the rest."""
     mapping = evaluation.mapping
     if serious:
         return tag("h1.bad", f"Check this before you use the result: {' '.join(serious)}")
     if not mapping or evaluation.landmarks or evaluation.overlaps:
         return tag("h1", "Registration check: judge it by the numbers and the pictures")
+    if mapping.automatic.all() and gaps:
+        return tag("h1", "Registered from the surfaces alone: look at the pictures")
     if mapping.automatic.all():
         return tag("h1", "Registered from the images alone: look through the slices")
     if count := int((~mapping.inliers & ~mapping.automatic).sum()):
@@ -44,15 +51,20 @@ def _verdict(evaluation: Evaluation, serious: list[str], has_notes: bool) -> Htm
         return tag("h1.check", f"Registered; {count} {verbs} left out")
     if (clicks := corrections(mapping)) and all(click.met for click in clicks):
         met = "the click was" if len(clicks) == 1 else f"all {len(clicks)} clicks were"
-        return tag("h1", f"Corrected, and {met} met: look through the slices")
+        look = "at the pictures" if gaps else "through the slices"
+        return tag("h1", f"Corrected, and {met} met: look {look}")
     if has_notes or not accuracy(mapping):
         return tag("h1.check", "Registered, with something to check")
     return tag("h1.good", "Registered: no pair was rejected, and the warp does not fold")
 
 
-def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
+def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Html]:
     mapping, jacobian = evaluation.mapping, evaluation.jacobian
     yield _accuracy(evaluation)
+    if gaps:
+        shares = " and ".join(f"{gaps.met(side).mean():.0%} of the {side}" for side in SIDES)
+        remark = f"mean, where they meet: {shares} surface"
+        yield _tile("Surface distance", length(evaluation, gaps.mean), remark)
     if clicks := corrections(mapping) if mapping else []:
         met, moved = sum(click.met for click in clicks), max(click.moved for click in clicks)
         remark = "its place moved by" if len(clicks) == 1 else "their places moved by up to"
@@ -65,6 +77,7 @@ def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
         yield _tile("Overlap", f"{after:.3f}", f"mean Dice{earlier}")
     if mapping:
         own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
+        matches = 0 if gaps else matches  # Those of surfaces are only a sample.
         if own.sum() > len(clicks):
             rejected = int((own & ~mapping.inliers).sum())
             remark = f"{rejected or 'none'} rejected"
@@ -85,6 +98,7 @@ def _tiles(evaluation: Evaluation, good: str) -> Iterator[Html]:
     if evaluation.uncertainties is not None:
         typical = length(evaluation, float(np.median(evaluation.uncertainties)))
         where = "around the landmarks" if evaluation.anatomy is None else "in the anatomy"
+        where = "on the fixed surface" if gaps else where
         yield _tile("Uncertainty", typical, f"median 95% radius {where}")
 
 

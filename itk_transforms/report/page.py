@@ -11,9 +11,12 @@ from itk_transforms.atomic import atomic
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.report.headline import headline
 from itk_transforms.report.layers import Layers
-from itk_transforms.report.markup import Html, tag
+from itk_transforms.report.markup import Content, Html, tag
+from itk_transforms.report.surfaces import surface_views
 from itk_transforms.report.tables import Tables
 from itk_transforms.report.viewer import viewer
+from itk_transforms.surfaces.gaps import Gaps
+from itk_transforms.surfaces.surface import Surface
 
 _UNCERTAINTY = (
     " The uncertainty is the radius expected to hold the matching point 95% of the time; it is not"
@@ -41,15 +44,35 @@ def write_report(
     """
     if not isinstance(evaluation, Evaluation):
         raise ValueError(f"expected the result of evaluate, not a {type(evaluation).__name__}")
-    text = _page(evaluation, title, notes)
-    with atomic(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace")
-
-
-def _page(evaluation: Evaluation, title: str, notes: Sequence[str]) -> str:
     layers = None
     if evaluation.fixed is not None and evaluation.moving is not None:
         layers = Layers.of(evaluation, evaluation.fixed)
+    parts = [
+        headline(evaluation, notes),
+        viewer(evaluation, layers) if layers else None,
+        Tables(evaluation, layers.stacks if layers else []),
+    ]
+    _write(evaluation, parts, path, title)
+
+
+def write_surface_report(
+    evaluation: Evaluation,
+    surfaces: dict[str, Surface],
+    gaps: Gaps,
+    path: str | os.PathLike[str],
+    title: str,
+    notes: Sequence[str],
+) -> None:
+    """The same for a mapping between these two surfaces, which it shows."""
+    assert evaluation.mapping
+    views = surface_views(evaluation.mapping, surfaces, gaps.tolerance)
+    parts = [headline(evaluation, notes, gaps), views, Tables(evaluation, [])]
+    _write(evaluation, parts, path, title)
+
+
+def _write(
+    evaluation: Evaluation, parts: Content, path: str | os.PathLike[str], title: str
+) -> None:
     script = _shipped("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
@@ -63,13 +86,13 @@ def _page(evaluation: Evaluation, title: str, notes: Sequence[str]) -> str:
     ]
     body = [
         tag("p.title", title) if title else None,
-        headline(evaluation, notes),
-        viewer(evaluation, layers) if layers else None,
-        Tables(evaluation, layers.stacks if layers else []),
+        parts,
         tag("footer", f"gpwarp {__version__}.", _UNCERTAINTY * bool(evaluation.mapping)),
         tag("script", script),
     ]
-    return "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
+    text = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
+    with atomic(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", errors="replace")
 
 
 def _shipped(name: str) -> Html:

@@ -6,7 +6,7 @@ The work is done where the pose puts the moving surface on the fixed one, in RMS
 from __future__ import annotations
 
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -56,7 +56,8 @@ def deformation_steps(
     index = grid.to_index(fixed.points).round().astype(int).T[::-1]
     nearest = np.ravel_multi_index(tuple(index), grid.size[::-1], mode="clip")
     weights = np.zeros((at_nodes.shape[1], 3), np.float32)
-    winding, strain, turns = 1 / 2, STRAIN, np.tile(np.eye(3)[..., None], len(nodes))
+    turns: Floats = np.tile(np.eye(3)[..., None], len(nodes))  # Of the normals, at each node.
+    winding, strain = 1 / 2, STRAIN
     for stage, done in zip(_STAGES, _STAGES.cumsum() - _STAGES, strict=True):
         yield float(start + (1 - start) * done / _STAGES.sum())
         count = min(stage, len(weights))

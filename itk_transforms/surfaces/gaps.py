@@ -37,6 +37,6 @@ class Gaps:
 
     @property
     def mean(self) -> float:
-        """The mean distance where the surfaces meet; NaN if they meet nowhere."""
+        """The mean distance where the surfaces meet, or else the tolerance."""
         near = np.concatenate([each[self.met(side)] for side, each in self.distances.items()])
-        return float(near.mean()) if len(near) else np.nan
+        return float(near.mean()) if len(near) else self.tolerance

@@ -47,7 +47,7 @@ class Poses:
     @property
     def rivals(self) -> Floats:
         """The best, and those that fit about as well."""
-        return self.matrices[self.misfits <= MARGIN * self.misfits[0]]
+        return self.matrices[np.flatnonzero(self.misfits <= MARGIN * self.misfits[0])]
 
 
 class PoseSearch:

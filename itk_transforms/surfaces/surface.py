@@ -29,7 +29,8 @@ class Surface:
         vertices, corners = self.vertices, self.triangles
         if corners.size and not 0 <= corners.min() <= corners.max() < len(vertices):
             raise ValueError("its faces name vertices that it does not have")
-        if not (placed := np.isfinite(vertices).all(axis=1)).all():  # Scanners mark gaps by NaN.
+        if not np.isfinite(vertices).all():  # Scanners mark gaps by NaN.
+            placed = np.asarray(np.isfinite(vertices).all(axis=1))
             rows = placed.cumsum() - 1
             object.__setattr__(self, "vertices", vertices[placed])
             object.__setattr__(self, "triangles", rows[corners[placed[corners].all(axis=1)]])

@@ -5,18 +5,19 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
-from itk_transforms.images.evaluation import Evaluation, evaluate
+from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.resample import resample
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.proportions import relocated
+from itk_transforms.inputs.surfaces import are_surfaces
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress, portion
 from itk_transforms.report import write_report
 from itk_transforms.voxels.labels import choose_interpolator
+from itk_transforms.workflows import register_surfaces
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.dicom import require_dicom, write_registration_object
 from itk_transforms.workflows.export import pieces_of, write_field, write_pieces
@@ -30,28 +31,16 @@ from itk_transforms.workflows.images import (
     write_warped,
 )
 from itk_transforms.workflows.job import Job
-from itk_transforms.workflows.maps import MAPS, map_names, write_maps
+from itk_transforms.workflows.maps import map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
 from itk_transforms.workflows.record import RECORD, Run, options_of
+from itk_transforms.workflows.result import OPTIONAL, Result, messages
 from itk_transforms.workflows.verdicts import write_table
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
 _MATCHED_ANEW = "Matched the images again. To keep a row that you edited, set its automatic to 0."
-_OPTIONAL = (
-    *("warped.*", "field.*", "inverse.h5", "registration.dcm", "report.html", "evaluation.json"),
-    *map_names(MAPS),
-)
 _READ, _FITTED, _WARPED, _EXPORTED = 0.05, 0.7, 0.75, 0.85  # Of the time, by the end of each step.
-
-
-@dataclass(frozen=True)
-class Result:
-    mapping: Mapping
-    evaluation: Evaluation
-    summary: list[str]
-    warnings: list[str]
-    files: list[Path]
 
 
 def register_files(
@@ -80,6 +69,8 @@ def register_files(
 
 def run(job: Job, progress: Progress | None = None) -> Result:
     """Do the job, and write all of its files or none. Warnings are returned, not shown."""
+    if are_surfaces(job.fixed, job.moving):
+        return register_surfaces.run(job, progress)
     progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
     with ExitStack() as stack:
         caught = stack.enter_context(warnings.catch_warnings(record=True))
@@ -115,7 +106,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         notes = sides.notes_on(mapping) if sides else []
         if sides and sides.automatic:
             notes.append(_MATCHED_ANEW)
-        cautions = _messages(caught[private:])
+        cautions = messages(caught[private:])
         if job.registration_object:
             write_registration_object(mapping, fixed, moving, scratch / "registration.dcm")
         progress(_EXPORTED)
@@ -141,13 +132,13 @@ def run(job: Job, progress: Progress | None = None) -> Result:
                 )
             writing.result()
         write_maps(job.map, found, fixed, scratch)
-        warn_of_leftovers(job, scratch, _OPTIONAL)
+        warn_of_leftovers(job, scratch, OPTIONAL)
         interpolator = choose_interpolator(moving.voxels, job.interpolator)
         figures = figures_of(found) | {"interpolator": interpolator}
         record.write(scratch, job.output, findings_of(found), figures)
     summary += [*notes, f"Warped with {interpolator} interpolation."]
     files = [job.output / name for name in (*names, RECORD)]
-    return Result(mapping, found, summary, _messages(caught), files)
+    return Result(mapping, found, summary, messages(caught), files)
 
 
 def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
@@ -173,7 +164,3 @@ def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
         yield "evaluation.json"
     if job.report:
         yield "report.html"
-
-
-def _messages(caught: list[warnings.WarningMessage]) -> list[str]:
-    return list(dict.fromkeys(str(warning.message) for warning in caught))

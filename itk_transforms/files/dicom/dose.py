@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import SimpleITK as sitk
+from pydicom import Dataset
 from pydicom.tag import Tag
 
 from itk_transforms.atomic import atomic
@@ -26,16 +27,23 @@ def write_dose(
 
     If that is not DICOM, the dose stays in its own study and gets a new frame of reference.
     """
+    transfer = Transfer(source[0].header, reference[0].header if reference else None, "dose")
+    with atomic(path) as scratch:
+        save(dose_object(image, transfer, source[:1]), scratch)
+
+
+def dose_object(image: sitk.Image, transfer: Transfer, sources: list[Frame]) -> Dataset:
+    """The RT Dose, in numbers that are as wide and as fine as those of any of its sources."""
     image = as_volume(image)
     if np.linalg.det(Grid.of(image).direction) < 0:  # Planes rise along row x column.
         image = image[:, :, ::-1]
-    grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), source[0].header
-    kind = "i" if header.PixelRepresentation else "u"
-    dtype = np.dtype(f"<{kind}{header.BitsAllocated // 8}")
+    grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), transfer.source
+    kind = "i" if any(each.header.PixelRepresentation for each in sources) else "u"
+    dtype = np.dtype(f"<{kind}{max(each.header.BitsAllocated for each in sources) // 8}")
     least, top = np.iinfo(dtype).min, np.iinfo(dtype).max  # A spline may overshoot below no dose.
-    scaling = float(f"{max(source[0].slope, abs(values).max() / top) or 1:.10g}")
+    finest = min(each.slope for each in sources)
+    scaling = float(f"{max(finest, abs(values).max() / top) or 1:.10g}")
 
-    transfer = Transfer(header, reference[0].header if reference else None, "dose")
     file = carried(transfer)
     file.update(transfer.copy(header, _KEPT))
     file.update(image_layout(grid, dtype))
@@ -48,5 +56,4 @@ def write_dose(
         file.GridFrameOffsetVector = decimals(np.arange(len(values)) * grid.spacing[2])
     stored = (np.rint(plane.astype(float) / scaling).clip(least, top) for plane in values)
     file.add_new("PixelData", "OW", b"".join(plane.astype(dtype).tobytes() for plane in stored))
-    with atomic(path) as scratch:
-        save(file, scratch)
+    return file

@@ -16,7 +16,7 @@ from itk_transforms.files.sources import files_read, refuse_to_replace
 from itk_transforms.workflows.job import Job
 
 if TYPE_CHECKING:
-    from itk_transforms.workflows.register import Result
+    from itk_transforms.workflows.result import Result
 
 RECORD = "case.json"
 _VERSION = 1

@@ -1,0 +1,116 @@
+"""The job of `gpwarp register` for two meshes or point clouds."""
+
+import warnings
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from pathlib import Path
+
+import numpy as np
+
+from itk_transforms.images.evaluation import Evaluation, evaluate
+from itk_transforms.images.steps import finished
+from itk_transforms.inputs.registered import Registered
+from itk_transforms.inputs.surfaces import check_landmarks, read_surfaces, refuse_image_options
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import Options
+from itk_transforms.points.pairs import SIDES, Pairs
+from itk_transforms.points.threads import serial_blas
+from itk_transforms.progress import Progress, portion
+from itk_transforms.report.page import write_surface_report
+from itk_transforms.surfaces.gaps import Gaps
+from itk_transforms.surfaces.registration import surface_steps
+from itk_transforms.surfaces.surface import Surface
+from itk_transforms.wording import figure
+from itk_transforms.workflows.audit import figures_of, findings_of
+from itk_transforms.workflows.carry.dispatch import kind_of, send
+from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.export import write_transform
+from itk_transforms.workflows.job import Job
+from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
+from itk_transforms.workflows.pairs import Sides, read_sides
+from itk_transforms.workflows.record import RECORD, Run, options_of
+from itk_transforms.workflows.result import OPTIONAL, Result, messages
+from itk_transforms.workflows.verdicts import write_table
+
+_OPTIONS = (
+    *("output", *SIDES, "fixed_points", "moving_points", "points", "check_points", "unordered"),
+    *("space", "fixed_space", "moving_space", "model", "kernel", "outliers", "noise", "trust"),
+    *("refine", "check", "title", "report", "overwrite"),
+)
+_READ, _FITTED = 0.1, 0.7  # Of the time, by the end of each step.
+
+
+def run(job: Job, progress: Progress | None = None) -> Result:
+    """Do the job, and write all of its files or none. Warnings are returned, not shown."""
+    others = (each for each in fields(job) if each.name not in _OPTIONS)
+    refuse_image_options(each.name for each in others if getattr(job, each.name) != each.default)
+    assert job.moving
+    progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
+    kind = kind_of(job.moving)
+    assert kind
+    ending = job.moving.suffix.lower()
+    names = ["warped" + (ending if ending in kind.endings else kind.endings[0])]
+    names += ["transform.h5", "inverse.h5", "mapping.json", "landmarks.csv"]
+    names += ["evaluation.json"] * bool(job.check_points) + ["report.html"] * job.report
+    with ExitStack() as stack:
+        caught = stack.enter_context(warnings.catch_warnings(record=True))
+        warnings.simplefilter("always", UserWarning)
+        progress(0)
+        scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
+        sources: dict[str, Path] = {side: getattr(job, side) for side in SIDES}
+        wanted = {side: getattr(job, f"{side}_space") or job.space for side in SIDES}
+        has_landmarks = bool(job.landmarks or job.check_points)
+        surfaces, spaces, notes = read_surfaces(sources, wanted, overrule=not has_landmarks)
+        given = read_sides(job, job.landmarks, None, None)
+        sides = given.clicks() if given else None
+        held_out = read_sides(replace(job, unordered=False), job.check_points, None, None)
+        mapping = _registered(job, surfaces, sides, portion(progress, _READ, _FITTED))
+        mapping = replace(mapping, findings=(*mapping.findings, *notes))
+
+        passage = Passage(Registered.of(mapping), "fixed", {}, spaces["moving"], check=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Read landmarks as")  # Reading it has said so.
+            send(job.moving, kind, scratch / names[0], passage)
+        fixed, moving = (mapping.images[side] for side in SIDES)
+        write_transform(mapping, fixed.grid, scratch / "transform.h5")
+        write_transform(mapping, moving.grid, scratch / "inverse.h5", inverse=True)
+        mapping.save(scratch / "mapping.json")
+        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
+
+        found = _evaluated(mapping, surfaces["fixed"], held_out)
+        gaps = Gaps.of(mapping, *(surfaces[side].samples for side in SIDES))
+        remarks = sides.notes_on(mapping) if sides else []
+        if held_out:
+            (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
+        if job.report:
+            write_surface_report(found, surfaces, gaps, scratch / "report.html", job.title, remarks)
+        warn_of_leftovers(job, scratch, OPTIONAL)
+        figures = figures_of(found) | {"surface_distance_mean": gaps.mean}
+        record.write(scratch, job.output, findings_of(found), figures)
+    summary = [line.replace(" image matches.", " surface matches.") for line in found.summary()]
+    summary += [f"Where the surfaces meet, they are {figure(gaps.mean)} mm apart on average."]
+    files = [job.output / name for name in (*names, RECORD)]
+    return Result(mapping, found, summary + remarks, messages(caught), files)
+
+
+@serial_blas
+def _registered(
+    job: Job, surfaces: dict[str, Surface], sides: Sides | None, progress: Progress
+) -> Mapping:
+    clicks = None
+    if sides:
+        points, trusted = (sides.fixed.points, sides.moving.points), sides.trusted_with(job.trust)
+        clicks = Pairs.of(*points, labels=sides.fixed.labels, trusted=trusted, noise=job.noise)
+        check_landmarks(clicks, surfaces, job.check)
+    options = Options(job.model, job.kernel, job.outliers, noise_given=job.noise is not None)
+    return finished(surface_steps(surfaces, clicks, options), progress)
+
+
+def _evaluated(mapping: Mapping, fixed: Surface, held_out: Sides | None) -> Evaluation:
+    """The anatomy that is judged is the voxels that the fixed surface passes through."""
+    grid = mapping.images["fixed"].grid.at_most(2**18)
+    index = grid.to_index(fixed.samples.points).round().astype(int).T[::-1]
+    voxels = np.zeros(grid.size[::-1], np.uint8)
+    voxels.flat[np.ravel_multi_index(tuple(index), voxels.shape, "clip")] = 1
+    points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
+    return replace(evaluate(mapping, *points), anatomy=grid.image(voxels))
