@@ -54,14 +54,14 @@ def gpwarp() -> None:
 )
 @options.settings
 def register(**arguments: Any) -> None:
-    """Warp MOVING onto FIXED, each an image file or a DICOM folder; or two meshes or clouds.
+    """Warp MOVING onto FIXED, each an image file or a DICOM folder; or two surfaces.
 
     With no landmarks, the images are matched in any pose. Landmarks may come from Slicer, elastix,
     MNI register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet. With them, FIXED may
     be a section and MOVING a volume.
 
-    Writes the warped image or mesh, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json (for
-    gpwarp apply), landmarks.csv, report.html and run.json.
+    Writes the warped image or mesh, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json
+    (for gpwarp apply), landmarks.csv, report.html and run.json.
 
     \b
     Examples:

@@ -9,24 +9,25 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.ndimage import spline_filter1d
-from scipy.special import chdtri
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.cofactors import cofactors
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.surfaces.basis import FINEST, FUNCTIONS, Basis
+from itk_transforms.surfaces.equations import (
+    LEAST_NOISE,
+    STRAIN,
+    at_points,
+    click_precisions,
+    on_planes,
+)
 from itk_transforms.surfaces.matching import Matches
 from itk_transforms.surfaces.surface import Samples, dot, unit
 
-STRAIN = 0.1  # The prior's standard deviation at each scale: specimens differ by about a tenth.
-_INDEPENDENT = 500  # Observations that all matches are worth, since neighbours err alike.
 _MATCHED = 24  # Points of each surface for each function.
 _STAGES = FUNCTIONS // np.repeat([16, 8, 4, 2, 1], [10, 10, 8, 4, 3])  # Functions, by iteration.
-_LEAST_NOISE = 1e-3  # RMS radii: the basis follows no surface more closely.
 _LEAST_VOLUME = 0.1  # The share of its volume that every place keeps, so that nothing folds.
 _RELENTING = 0.8  # The factor by which the strain falls while the warp would fold.
 _FEW = 2048  # Samples that are about as dense as the lattice.
@@ -64,12 +65,12 @@ def deformation_steps(
         normals = unit(np.einsum("ijn,nj->ni", turns[..., nearest], fixed.normals))
         warped = Samples(fixed.points + at_samples @ weights, normals, fixed.is_oriented)
         matches = Matches.between(warped, moving, _MATCHED * count, winding)
-        system, noise = _on_planes(matches, fixed, warped, at_samples[:, :count])
+        system, noise = on_planes(matches, fixed, warped, at_samples[:, :count])
         if clicks:
             at_clicks = basis(clicks.fixed)
             misses = clicks.moving - clicks.fixed - at_clicks @ weights
-            precisions = _click_precisions(clicks, misses, noise)
-            system += _at_points(at_clicks[:, :count], clicks, precisions)
+            precisions = click_precisions(clicks, misses, noise)
+            system += at_points(at_clicks[:, :count], clicks, precisions)
         winding, strain = matches.winding, min(STRAIN, strain / _RELENTING)
         while True:
             weights[:count] = system.solved(strain)
@@ -84,13 +85,23 @@ def deformation_steps(
         own = np.einsum("nk,akbl,nl->nab", at_clicks, covariance, at_clicks, optimize=True)
         misses = (clicks.moving - clicks.fixed - at_clicks @ weights)[..., None]
         held_out = np.linalg.solve(np.eye(3) - precisions[:, None, None] * own, misses)[..., 0]
-    # What the surfaces leave open varies as much as what they determine (MacKay 1992).
-    determined = weights.size - np.einsum("akak", covariance) / strain**2
-    shown = max(float(np.sqrt((weights**2).sum() / determined)), _LEAST_NOISE)
+    shown = _strains_shown(weights, np.einsum("akak->k", covariance) / strain**2)
     per_axis = np.einsum("akal->kl", system.covariance(shown)) / 3
-    variance = dot(at_nodes @ per_axis, at_nodes) + shown**2 * basis.remainder(nodes, at_nodes)
+    variance = dot(at_nodes @ per_axis, at_nodes) + shown[-1] ** 2 * basis.remainder(
+        nodes, at_nodes
+    )
     variance += noise + _left_behind(warped, moving)[fixed[:_FEW].tree.query(nodes)[1]] ** 2 / 3
     return Deformation(grid, displacements, variance.reshape(grid.size[::-1]), held_out)
+
+
+def _strains_shown(weights: Floats, left_open: Floats) -> Floats:
+    """Each function's strain, as this pair shows it among those of a like width (MacKay 1992).
+
+    What the surfaces leave open of each function's three weights varies as much as the rest.
+    """
+    octaves = (np.log2(np.arange(len(weights)).clip(2)) // 2).astype(int)
+    squares, determined = (np.bincount(octaves, x) for x in (dot(weights, weights), 3 - left_open))
+    return np.asarray(np.sqrt(squares / determined.clip(1)).clip(LEAST_NOISE)[octaves])
 
 
 def _left_behind(warped: Samples, moving: Samples) -> Floats:
@@ -100,62 +111,6 @@ def _left_behind(warped: Samples, moving: Samples) -> Floats:
     """
     others = np.quantile(warped.distances(moving.points[:_FEW]), 0.99)
     return np.asarray(np.minimum(moving.distances(warped.points[:_FEW]), others))
-
-
-@dataclass(frozen=True, eq=False)
-class _System:
-    """The normal equations of the functions' weights: those for x, then for y, then for z."""
-
-    precision: Floats
-    pull: Floats
-
-    def __add__(self, other: _System) -> _System:
-        return _System(self.precision + other.precision, self.pull + other.pull)
-
-    def solved(self, strain: float) -> Floats:
-        """The posterior mean, (functions, 3)."""
-        return np.asarray(cho_solve(self._factor(strain), self.pull).reshape(3, -1).T)
-
-    def covariance(self, strain: float) -> Floats:
-        """The posterior's, (3, functions, 3, functions)."""
-        size = len(self.pull)
-        return np.asarray(cho_solve(self._factor(strain), np.eye(size)).reshape((3, size // 3) * 2))
-
-    def _factor(self, strain: float) -> object:
-        return cho_factor(self.precision + np.eye(len(self.pull)) / strain**2, check_finite=False)
-
-
-def _on_planes(
-    matches: Matches, fixed: Samples, warped: Samples, values: Floats
-) -> tuple[_System, float]:
-    """What the matches ask for, with Student-t weights; and the variance of their distances."""
-    rows, normals, overlap = matches.rows, matches.normals, matches.overlap
-    squares = dot(matches.partners - warped.points[rows], normals) ** 2
-    median = np.quantile(squares, 0.5, weights=overlap, method="inverted_cdf")
-    noise = max(float(median) / chdtri(1, 0.5), _LEAST_NOISE**2)
-    precisions = (MATCH_TAIL + 1) / (MATCH_TAIL * noise + squares)
-    roots = np.sqrt(precisions * overlap * _INDEPENDENT / overlap.sum())
-    slopes = (roots[:, None] * normals)[:, :, None] * values[rows, None]
-    slopes = slopes.reshape(len(rows), -1)
-    heights = roots * dot(matches.partners - fixed.points[rows], normals)
-    return _System(slopes.T @ slopes, heights @ slopes), noise
-
-
-def _click_precisions(clicks: Pairs, misses: Floats, noise: float) -> Floats:
-    """Student-t weights, by which a click that the surfaces resist loses its say."""
-    squares = dot(misses, misses)
-    typical = np.median(squares) / chdtri(3, 0.5)
-    if clicks.variances is not None:
-        typical = np.maximum(typical, clicks.variances.mean(axis=1))
-    variances = noise + typical
-    doubted = (MATCH_TAIL + 3) / (MATCH_TAIL * variances + squares)
-    return np.asarray(np.where(clicks.trusted, 1 / variances, doubted))
-
-
-def _at_points(values: Floats, clicks: Pairs, precisions: Floats) -> _System:
-    weighted = values.T * precisions
-    pull = weighted @ (clicks.moving - clicks.fixed)
-    return _System(np.kron(np.eye(3), weighted @ values), pull.T.ravel())
 
 
 def _jacobians(displacements: Floats) -> Floats:

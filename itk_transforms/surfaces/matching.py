@@ -39,10 +39,15 @@ class Matches:
         ours, theirs = np.r_[np.arange(len(onward)), back], np.r_[onward, np.arange(len(back))]
         first, second = fixed[ours], moving[theirs]
         cosines = dot(first.normals, second.normals)
-        # The mean of both normals is exact on a curved surface (Rusinkiewicz 2019).
-        normals = unit(first.normals + np.where(cosines < 0, -1, 1)[:, None] * second.normals)
-        offsets, spacing = second.points - first.points, max(fixed.spacing, moving.spacing)
-        reach = 2 * np.sqrt(spacing**2 + np.median(dot(offsets, offsets)))
+        # The mean of both normals is exact on a curved surface (Rusinkiewicz 2019). That of the
+        # denser samples is the better known.
+        signs = np.where(cosines < 0, -1, 1)[:, None]
+        normals = unit(
+            first.normals / fixed.spacing**2 + signs * second.normals / moving.spacing**2
+        )
+        offsets, sides = second.points - first.points, [len(onward), len(back)]
+        typical = min(map(np.median, np.split(dot(offsets, offsets), sides[:1])))
+        reach = 2 * np.sqrt(np.repeat([fixed.spacing, moving.spacing], sides) ** 2 + typical)
         overlap = np.exp(-((np.r_[detours, others] / reach) ** 2)) + np.finfo(float).eps
         if fixed.is_oriented and moving.is_oriented:
             winding = float(np.average(cosines > 0, weights=overlap))

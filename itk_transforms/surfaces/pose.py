@@ -28,7 +28,7 @@ _MOST_COMPARED = 1200  # Poses, that are searched for repeats,
 _PROBES = 16  # by where they put so many points.
 _CELLS = 24  # Per RMS radius, in the table of closest points.
 _DAMPING = 0.01  # Of a step, against a point's own weight: a surface that can slide stays put.
-_SAMPLING = 0.01  # The misfit within which two samplings of one surface differ.
+_SAMPLING = 0.05  # The misfit that every pose is given, so that rounding settles no tie.
 
 _DIRECTIONS = np.array([d for d in itertools.product([-1, 0, 1], repeat=3) if any(d)])
 _TURNS = Rotation.create_group("O").as_matrix()  # The 24 ways to lay three axes on three others.
@@ -57,10 +57,10 @@ class PoseSearch:
     def poses(self, clicks: Pairs | None = None, mirrored: bool = False) -> Poses:
         """The best poses, or the best mirror images."""
         fixed, moving = self._fixed, self._moving
-        clicked: Floats = np.zeros((0, 4, 4))
-        if clicks and min(rank(clicks.fixed), rank(clicks.moving)) > 1:
-            clicked = least_squares(clicks.fixed, clicks.moving, "similarity")[None]
-        onward = np.r_[clicked, _starts(fixed.samples, moving.samples, mirrored)]
+        given = np.zeros((0, 4, 4)) if mirrored else _as_they_lie(fixed.samples, moving.samples)
+        if clicks and not mirrored and min(rank(clicks.fixed), rank(clicks.moving)) > 1:
+            given = np.r_[given, least_squares(clicks.fixed, clicks.moving, "similarity")[None]]
+        onward = np.r_[given, _starts(fixed.samples, moving.samples, mirrored)]
         back = _starts(moving.samples, fixed.samples, mirrored)
         matrices = np.r_[onward, np.linalg.inv(back)]
         is_onward = np.arange(len(matrices)) < len(onward)
@@ -72,7 +72,7 @@ class PoseSearch:
                 onward = moving.step(onward, fixed.samples[:points])
                 back = fixed.step(back, moving.samples[:points])
             matrices[is_onward], matrices[~is_onward] = onward, np.linalg.inv(back)
-        matrices = np.r_[matrices, clicked]  # In case the surfaces lead away from the clicks.
+        matrices = np.r_[matrices, given]  # On a shape that can slide, they may have drifted.
         rows, misfits = self._best(matrices, count, 4 * points, clicks)
         return Poses(matrices[rows], misfits)
 
@@ -92,7 +92,7 @@ class PoseSearch:
         misfits = (onward + back) / 2 + _SAMPLING
         if clicks:
             misses = np.linalg.norm(transform(matrices, clicks.fixed) - clicks.moving, axis=-1)
-            met = np.exp(-((misses / (_APART * smaller[:, None])) ** 2)).sum(axis=1)
+            met = np.exp(-misses / (_APART * smaller[:, None])).sum(axis=1)
             misfits *= MARGIN ** np.minimum(2 * (met.max() - met), 100)
         squared_turns = 3 - np.trace(matrices[:, :3, :3], axis1=1, axis2=2) / scales
         ranks = misfits / MARGIN ** np.exp(-squared_turns / (2 * _APART**2))
@@ -168,8 +168,14 @@ def _starts(source: Samples, target: Samples, mirrored: bool) -> Floats:
         _about(own / size * own_axes @ turns @ axes.T, centre, there)
         for there, own_axes, own in map(_frame, [target.points, *pieces])
     ]
-    as_they_lie = _about(np.eye(3)[None] * target.radius / size, centre, target.points.mean(axis=0))
-    return np.concatenate(starts if mirrored else [np.eye(4)[None], as_they_lie, *starts])
+    return np.concatenate(starts)
+
+
+def _as_they_lie(fixed: Samples, moving: Samples) -> Floats:
+    """The identity, and the pose that only makes the centres and the sizes agree."""
+    centres = fixed.points.mean(axis=0), moving.points.mean(axis=0)
+    centred = _about(np.eye(3)[None] * moving.radius / fixed.radius, *centres)
+    return np.concatenate([np.eye(4)[None], centred])
 
 
 def _frame(points: Floats) -> tuple[Floats, Floats, float]:

@@ -13,12 +13,14 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.points.process.calibration import MATCH_TAIL
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.surfaces.deformation import deformation_steps
 from itk_transforms.surfaces.gaps import Gaps
+from itk_transforms.surfaces.icp import clicks_in, polished
 from itk_transforms.surfaces.pose import MARGIN, Poses, PoseSearch
-from itk_transforms.surfaces.result import as_mapping
+from itk_transforms.surfaces.result import as_linear, as_mapping
 from itk_transforms.surfaces.surface import Samples, Surface
 
 _POSED = 0.3  # Of the time.
@@ -54,10 +56,15 @@ def surface_steps(
     search = PoseSearch(first, second)
     poses = search.poses(clicks)
     yield _POSED / 2
-    findings = list(_on_pose(poses, None if clicks else search.poses(mirrored=True)))
+    findings = list(_on_pose(poses, search.poses(mirrored=True)))
     estimate, held_out = yield from _deformed(first, second, clicks, poses)
     gaps = Gaps.of(estimate, first, second)
     mapping = as_mapping(estimate, first.points[gaps.met("fixed")], clicks, held_out, options)
+    if options.model != "deformable":
+        right = clicks[np.flatnonzero(mapping.inliers[: len(clicks)])] if clicks else None
+        mapping = as_linear(mapping)
+        matrix = polished(mapping.matrix, first, second, right, options.model)
+        mapping = replace(mapping, steps=(Affine(matrix),))
     findings += _on_sizes(gaps, estimate.spline.stretch)
     images = _canvases(first, second, estimate.spline.matrix)
     yield 1.0
@@ -68,29 +75,26 @@ def _deformed(
     fixed: Samples, moving: Samples, clicks: Pairs | None, poses: Poses
 ) -> Generator[float, None, tuple[DenseEstimate, Floats]]:
     """The warp that follows the best pose, and each click's miss of the warp without it."""
-    pose = poses.matrices[0]
+    pose = polished(poses.matrices[0], fixed, moving, clicks, "similarity")
     scale = float(np.linalg.norm(pose[0, :3]))
     size, centre = max(fixed.radius, moving.radius / scale), fixed.points.mean(axis=0)
     frame = np.r_[np.c_[size * np.eye(3), centre], [[0, 0, 0, 1]]]
     ours, theirs = np.linalg.inv(frame), np.linalg.inv(pose @ frame)
-    if clicks:
-        noise = None if clicks.noise is None else clicks.noise / (size * scale)
-        points = transform(ours, clicks.fixed), transform(theirs, clicks.moving)
-        clicks = replace(clicks, fixed=points[0], moving=points[1], noise=noise)
+    clicks = clicks_in(clicks, ours, theirs) if clicks else None
     found = yield from deformation_steps(fixed.moved(ours), moving.moved(theirs), clicks, _POSED)
 
     grid = found.grid
     grid = replace(grid, origin=centre + size * grid.origin, spacing=size * grid.spacing)
     spline = replace(Spline.clamped_through(grid, size * found.displacements), matrix=pose)
-    elsewhere = transform(poses.rivals - pose, grid.points())
+    elsewhere = transform(poses.rivals - poses.matrices[0], grid.points())
     variance = (size * scale) ** 2 * found.variance
     variance += (elsewhere**2).mean(axis=(0, 2)).reshape(variance.shape)
     estimate = DenseEstimate(spline, grid, variance.astype(np.float32), MATCH_TAIL)
     return estimate, size * found.held_out @ pose[:3, :3].T
 
 
-def _on_pose(poses: Poses, mirrored: Poses | None) -> Iterator[Finding]:
-    if mirrored and MARGIN * mirrored.misfits.min() < poses.misfits.min():
+def _on_pose(poses: Poses, mirrored: Poses) -> Iterator[Finding]:
+    if MARGIN * mirrored.misfits.min() < poses.misfits.min():
         yield _MIRRORED
     if len(poses.rivals) > 1:
         yield _WEAK if poses.misfits[0] > 1 / 2 else _AMBIGUOUS

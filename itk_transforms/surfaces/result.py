@@ -43,9 +43,7 @@ def as_mapping(
         options=options,
         findings=tuple(_on_rejected(inliers[own])),
     )
-    if options.model != "deformable":
-        mapping = _linear(mapping)
-    elif clicks and inliers[own].any():
+    if clicks and inliers[own].any() and options.model == "deformable":
         mapping = _corrected(mapping, clicks)
     return with_unmet_named(mapping) if clicks else mapping
 
@@ -89,8 +87,11 @@ def _corrected(mapping: Mapping, clicks: Pairs) -> Mapping:
     return _explained_by(fit_pairs(clicks[rows], Options(outliers="none"), mapping), mapping, rows)
 
 
-def _linear(mapping: Mapping) -> Mapping:
-    """The rigid, similarity or affine map that is nearest to the warp, and to the clicks."""
+def as_linear(mapping: Mapping) -> Mapping:
+    """The rigid, similarity or affine map that is nearest to the warp and the clicks.
+
+    Its uncertainty is that of the warp, and how far it lies from it.
+    """
     rows, options = mapping.rows, replace(mapping.options, outliers="none")
     fitted = fit_pairs(replace(mapping.pairs[rows], noise=None), options)
     distances, expected = mapping.leave_one_out.copy(), mapping.verdicts.expected.copy()

@@ -76,16 +76,14 @@ class Surface:
         return Samples(points, self._normals(corners) / self._areas[rows, None], is_oriented=True)
 
     def _thinned(self, count: int, random: np.random.Generator) -> Samples:
-        """A point from each occupied cell of a grid, laid on the plane of its neighbours."""
+        """A point from each occupied cell of a grid, with the normal of its neighbours' plane."""
         points = random.permutation(self.vertices)[:_MOST_POINTS]
         points = points[_one_per_cell(points, _NEIGHBOURS * count // 4)]
         chosen = points[_one_per_cell(points, count)]
         near = points[KDTree(points).query(chosen, min(_NEIGHBOURS, len(points)))[1]]
-        centres = near.mean(axis=1)
-        offsets = near - centres[:, None]
+        offsets = near - near.mean(axis=1, keepdims=True)
         normals = np.linalg.eigh(offsets.mT @ offsets)[1][..., 0]
-        heights = ((chosen - centres) * normals).sum(axis=1, keepdims=True)
-        return Samples(chosen - heights * normals, normals, is_oriented=False)
+        return Samples(chosen, normals, is_oriented=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +115,10 @@ class Samples:
         low, high = np.quantile(self.points, [_STRAYS, 1 - _STRAYS], axis=0)
         return np.array([low - margin, high + margin])
 
-    def moved(self, similarity: Floats) -> Samples:
-        """After a homogeneous matrix that only turns, shifts and scales."""
-        linear = similarity[:3, :3]
-        turned = self.normals @ linear.T / np.linalg.norm(linear[0])
-        return Samples(self.points @ linear.T + similarity[:3, 3], turned, self.is_oriented)
+    def moved(self, matrix: Floats) -> Samples:
+        """After a homogeneous matrix."""
+        normals = unit(self.normals @ np.linalg.inv(matrix[:3, :3]))
+        return Samples(self.points @ matrix[:3, :3].T + matrix[:3, 3], normals, self.is_oriented)
 
     def warped(self, transform: Transform) -> Samples:
         """After any transform. Normals go by the inverse of its Jacobian's transpose."""

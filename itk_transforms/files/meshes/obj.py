@@ -37,7 +37,7 @@ def _triangles(text: bytes) -> Ints:
     if not (faces := [face[2] for face in FACE.finditer(text)]):
         return NO_TRIANGLES
     line = re.sub(rb"/\S*|\\\s+", b" ", b" 0 ".join([*faces, b""]))  # A 0 ends each face.
-    numbers = np.fromstring(line, np.intp, sep=" ")
+    numbers = np.fromstring(b"" if re.search(rb"[^-\d\s]", line) else line, np.intp, sep=" ")
     lengths = np.diff(np.flatnonzero(numbers == 0), prepend=-1) - 1
     if len(lengths) != len(faces):
         raise ValueError("its faces are not lists of vertices, counted from 1")

@@ -1,0 +1,79 @@
+"""What matches and clicks ask of a displacement that is a weighted sum of functions.
+
+Lengths are RMS radii, and each weight has the prior standard deviation `strain`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.special import chdtri
+
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.pairs import Pairs
+from itk_transforms.points.process.calibration import MATCH_TAIL
+from itk_transforms.surfaces.matching import Matches
+from itk_transforms.surfaces.surface import Samples, dot
+
+STRAIN = 0.1  # The prior's standard deviation at each scale: specimens differ by about a tenth.
+_INDEPENDENT = 500  # Observations that all matches are worth, since neighbours err alike.
+LEAST_NOISE = 1e-3  # RMS radii: the basis follows no surface more closely.
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """The normal equations of the functions' weights: those for x, then for y, then for z."""
+
+    precision: Floats
+    pull: Floats
+
+    def __add__(self, other: System) -> System:
+        return System(self.precision + other.precision, self.pull + other.pull)
+
+    def solved(self, strain: float) -> Floats:
+        """The posterior mean, (functions, 3)."""
+        return np.asarray(cho_solve(self._factor(strain), self.pull).reshape(3, -1).T)
+
+    def covariance(self, strain: float | Floats) -> Floats:
+        """The posterior's, (3, functions, 3, functions)."""
+        size = len(self.pull)
+        return np.asarray(cho_solve(self._factor(strain), np.eye(size)).reshape((3, size // 3) * 2))
+
+    def _factor(self, strain: float | Floats) -> object:
+        prior = np.diag(np.resize(1 / strain**2, len(self.pull)))
+        return cho_factor(self.precision + prior, check_finite=False)
+
+
+def on_planes(
+    matches: Matches, fixed: Samples, warped: Samples, values: Floats
+) -> tuple[System, float]:
+    """What the matches ask for, with Student-t weights; and the variance of their distances."""
+    rows, normals, overlap = matches.rows, matches.normals, matches.overlap
+    squares = dot(matches.partners - warped.points[rows], normals) ** 2
+    median = np.quantile(squares, 0.5, weights=overlap, method="inverted_cdf")
+    noise = max(float(median) / chdtri(1, 0.5), LEAST_NOISE**2)
+    precisions = (MATCH_TAIL + 1) / (MATCH_TAIL * noise + squares)
+    roots = np.sqrt(precisions * overlap * _INDEPENDENT / overlap.sum())
+    slopes = (roots[:, None] * normals)[:, :, None] * values[rows, None]
+    slopes = slopes.reshape(len(rows), -1)
+    heights = roots * dot(matches.partners - fixed.points[rows], normals)
+    return System(slopes.T @ slopes, heights @ slopes), noise
+
+
+def click_precisions(clicks: Pairs, misses: Floats, noise: float) -> Floats:
+    """Student-t weights, by which a click that the surfaces resist loses its say."""
+    squares = dot(misses, misses)
+    typical = np.median(squares) / chdtri(3, 0.5)
+    if clicks.variances is not None:
+        typical = np.maximum(typical, clicks.variances.mean(axis=1))
+    variances = noise + typical
+    doubted = (MATCH_TAIL + 3) / (MATCH_TAIL * variances + squares)
+    return np.asarray(np.where(clicks.trusted, 1 / variances, doubted))
+
+
+def at_points(values: Floats, clicks: Pairs, precisions: Floats) -> System:
+    weighted = values.T * precisions
+    pull = weighted @ (clicks.moving - clicks.fixed)
+    return System(np.kron(np.eye(3), weighted @ values), pull.T.ravel())
