@@ -11,6 +11,7 @@ import numpy as np
 import pycpd
 import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes
 
@@ -70,7 +71,7 @@ def coherent_point_drift(fixed, moving):
     drift = pycpd.DeformableRegistration(X=scale * target, Y=source)
     drift.register()
     seconds = time.perf_counter() - start
-    landmarks += pycpd.gaussian_kernel(landmarks, drift.beta, source) @ drift.W
+    landmarks += np.exp(-cdist(landmarks, source, "sqeuclidean") / (2 * drift.beta**2)) @ drift.W
     return np.linalg.norm(landmarks / scale - moving[2], axis=1).mean(), seconds
 
 

@@ -18,7 +18,7 @@ TOPICS = {  # A name goes under the first topic that one of its module's prefixe
     "Transforms": ("points.mapping", "points.transforms", "images.transform", "points.findings"),
     "Warp and carry": (
         *("images.resample", "images.field"),
-        *("workflows.apply", "workflows.large", "workflows.carry"),
+        *("workflows.apply", "workflows.large", "workflows.carry", "workflows.dose_sum"),
     ),
     "Judge": ("images.trust", "images.evaluation", "images.diagnosis", "report"),
     "Whole jobs": ("workflows.register", "workflows.check", "workflows.batch"),

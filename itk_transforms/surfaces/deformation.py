@@ -87,9 +87,10 @@ def deformation_steps(
         held_out = np.linalg.solve(np.eye(3) - precisions[:, None, None] * own, misses)[..., 0]
     shown = _strains_shown(weights, np.einsum("akak->k", covariance) / strain**2)
     per_axis = np.einsum("akal->kl", system.covariance(shown)) / 3
-    variance = dot(at_nodes @ per_axis, at_nodes) + shown[-1] ** 2 * basis.remainder(
-        nodes, at_nodes
-    )
+    variance = dot(at_nodes @ per_axis, at_nodes)
+    variance += shown[-1] ** 2 * basis.remainder(nodes, at_nodes)
+    # The warp itself has the usual strain, and so differs from the one that this strain gives.
+    variance += ((at_nodes @ (weights - system.solved(shown))) ** 2).mean(axis=1)
     variance += noise + _left_behind(warped, moving)[fixed[:_FEW].tree.query(nodes)[1]] ** 2 / 3
     return Deformation(grid, displacements, variance.reshape(grid.size[::-1]), held_out)
 
@@ -99,9 +100,9 @@ def _strains_shown(weights: Floats, left_open: Floats) -> Floats:
 
     What the surfaces leave open of each function's three weights varies as much as the rest.
     """
-    octaves = (np.log2(np.arange(len(weights)).clip(2)) // 2).astype(int)
-    squares, determined = (np.bincount(octaves, x) for x in (dot(weights, weights), 3 - left_open))
-    return np.asarray(np.sqrt(squares / determined.clip(1)).clip(LEAST_NOISE)[octaves])
+    bands = (np.log2(np.arange(len(weights)).clip(2)) // 2).astype(int)  # 4, 16, 64...
+    squares, determined = (np.bincount(bands, x) for x in (dot(weights, weights), 3 - left_open))
+    return np.asarray(np.sqrt(squares / determined.clip(1)).clip(LEAST_NOISE)[bands])
 
 
 def _left_behind(warped: Samples, moving: Samples) -> Floats:

@@ -32,7 +32,7 @@ class System:
     def __add__(self, other: System) -> System:
         return System(self.precision + other.precision, self.pull + other.pull)
 
-    def solved(self, strain: float) -> Floats:
+    def solved(self, strain: float | Floats) -> Floats:
         """The posterior mean, (functions, 3)."""
         return np.asarray(cho_solve(self._factor(strain), self.pull).reshape(3, -1).T)
 

@@ -45,6 +45,11 @@ class Poses:
     misfits: Floats
 
     @property
+    def is_poor(self) -> bool:
+        """Whether most of the two surfaces finds no partner, even in the best pose."""
+        return bool(self.misfits[0] - _SAMPLING > 1 / 2)
+
+    @property
     def rivals(self) -> Floats:
         """The best, and those that fit about as well."""
         return self.matrices[np.flatnonzero(self.misfits <= MARGIN * self.misfits[0])]

@@ -97,7 +97,7 @@ def _on_pose(poses: Poses, mirrored: Poses) -> Iterator[Finding]:
     if MARGIN * mirrored.misfits.min() < poses.misfits.min():
         yield _MIRRORED
     if len(poses.rivals) > 1:
-        yield _WEAK if poses.misfits[0] > 1 / 2 else _AMBIGUOUS
+        yield _WEAK if poses.is_poor else _AMBIGUOUS
 
 
 def _on_sizes(gaps: Gaps, scale: float) -> Iterator[Finding]:
