@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes
 
 import itk_transforms as gpw
+from itk_transforms import register  # Now, so that loading it is not timed.
 from itk_transforms.files.meshes.read import read_mesh
 from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.surfaces.surface import Surface
@@ -44,7 +45,7 @@ def registered(fixed, moving):
     """With the moving side turned at random: errors, radii, seconds and whether it is flagged."""
     turn = Rotation.random(random_state=RANDOM).as_matrix()
     start = time.perf_counter()
-    mapping = gpw.register(fixed[:2], (moving[0] @ turn.T, moving[1]))
+    mapping = register(fixed[:2], (moving[0] @ turn.T, moving[1]))
     seconds = time.perf_counter() - start
     errors = np.linalg.norm(mapping(fixed[2]) - moving[2] @ turn.T, axis=1)
     flagged = any(finding.serious for finding in mapping.findings)
@@ -125,7 +126,7 @@ def organs():
         )
         print(f"  {name} under a known warp: {result[0].mean():.2f} mm; {summary([result])}")
     others = itertools.pairwise([*shapes.values(), shapes["liver"]])
-    flagged = [any(f.serious for f in gpw.register(*each).findings) for each in others]
+    flagged = [any(f.serious for f in register(*each).findings) for each in others]
     report("unrelated organs: share flagged", np.mean(flagged), ">=", 1, f"of {len(flagged)}")
 
 

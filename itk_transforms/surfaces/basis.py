@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.surfaces.surface import farthest_points
 
 FUNCTIONS = 256
@@ -31,7 +32,7 @@ class Basis:
     def __call__(self, points: Floats) -> Floats:
         """Each function's value at each point, (N, functions)."""
         blocks = np.array_split(points, len(points) // 256 + 1)
-        return np.concatenate([self._covariances(block) @ self._mixing for block in blocks])
+        return np.concatenate([*in_parallel(lambda b: self._covariances(b) @ self._mixing, blocks)])
 
     @staticmethod
     def remainder(points: Floats, values: Floats) -> Floats:

@@ -63,7 +63,8 @@ def deformation_steps(
         yield float(start + (1 - start) * done / _STAGES.sum())
         count = min(stage, len(weights))
         normals = unit(np.einsum("ijn,nj->ni", turns[..., nearest], fixed.normals))
-        warped = Samples(fixed.points + at_samples @ weights, normals, fixed.is_oriented)
+        points = fixed.points + at_samples[:, :count] @ weights[:count]
+        warped = Samples(points, normals, fixed.is_oriented)
         matches = Matches.between(warped, moving, _MATCHED * count, winding)
         system, noise = on_planes(matches, fixed, warped, at_samples[:, :count])
         if clicks:
@@ -74,7 +75,7 @@ def deformation_steps(
         winding, strain = matches.winding, min(STRAIN, strain / _RELENTING)
         while True:
             weights[:count] = system.solved(strain)
-            displacements = (at_nodes @ weights).reshape(*grid.size[::-1], 3)
+            displacements = (at_nodes[:, :count] @ weights[:count]).reshape(*grid.size[::-1], 3)
             turns, volumes = cofactors(_jacobians(displacements))
             if volumes.min() > _LEAST_VOLUME:
                 break

@@ -5,20 +5,24 @@ Lengths are RMS radii, and each weight has the prior standard deviation `strain`
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import chdtri
 
-from itk_transforms.points.arrays import Floats
+from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.calibration import MATCH_TAIL
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.surfaces.matching import Matches
 from itk_transforms.surfaces.surface import Samples, dot
 
 STRAIN = 0.1  # The prior's standard deviation at each scale: specimens differ by about a tenth.
 _INDEPENDENT = 500  # Observations that all matches are worth, since neighbours err alike.
+_BLOCK = 2048  # Matches that one core takes at a time.
 LEAST_NOISE = 1e-3  # RMS radii: the basis follows no surface more closely.
 
 
@@ -56,10 +60,15 @@ def on_planes(
     noise = max(float(median) / chdtri(1, 0.5), LEAST_NOISE**2)
     precisions = (MATCH_TAIL + 1) / (MATCH_TAIL * noise + squares)
     roots = np.sqrt(precisions * overlap * _INDEPENDENT / overlap.sum())
-    slopes = (roots[:, None] * normals)[:, :, None] * values[rows, None]
-    slopes = slopes.reshape(len(rows), -1)
     heights = roots * dot(matches.partners - fixed.points[rows], normals)
-    return System(slopes.T @ slopes, heights @ slopes), noise
+
+    def of_block(block: Ints) -> System:
+        slopes = (roots[block, None] * normals[block])[:, :, None] * values[rows[block], None]
+        slopes = slopes.reshape(len(block), -1)
+        return System(slopes.T @ slopes, heights[block] @ slopes)
+
+    blocks = np.array_split(np.arange(len(rows)), len(rows) // _BLOCK + 1)
+    return reduce(operator.add, in_parallel(of_block, blocks)), noise
 
 
 def click_precisions(clicks: Pairs, misses: Floats, noise: float) -> Floats:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.surfaces.surface import Samples, dot, unit
 
 _CANDIDATES = 8  # Nearest samples, which reach the far side of a thin plate.
@@ -34,8 +35,8 @@ class Matches:
     @classmethod
     def between(cls, fixed: Samples, moving: Samples, count: int, winding: float) -> Matches:
         """For so many points of each surface. `winding` is that of the matches before these."""
-        onward, detours = _closest(fixed, moving, count, winding)
-        back, others = _closest(moving, fixed, count, winding)
+        ways = [(fixed, moving, count, winding), (moving, fixed, count, winding)]
+        (onward, detours), (back, others) = in_parallel(lambda way: _closest(*way), ways)
         ours, theirs = np.r_[np.arange(len(onward)), back], np.r_[onward, np.arange(len(back))]
         first, second = fixed[ours], moving[theirs]
         cosines = dot(first.normals, second.normals)

@@ -146,6 +146,8 @@ class _Target:
 
         Distances count in the source's own size, or else it would gain by shrinking to a point.
         """
+        if not len(matrices):  # scipy 1.13 has no empty stack of rotations.
+            return matrices
         points = transform(matrices, source.points)
         rows = self._table[self._cells(points)]
         partners, normals = self.samples.points[rows], self.samples.normals[rows]

@@ -13,6 +13,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.points.process.calibration import MATCH_TAIL
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
@@ -23,7 +24,7 @@ from itk_transforms.surfaces.pose import MARGIN, Poses, PoseSearch
 from itk_transforms.surfaces.result import as_linear, as_mapping
 from itk_transforms.surfaces.surface import Samples, Surface
 
-_POSED = 0.3  # Of the time.
+_POSED = 0.2  # Of the time.
 _BROKEN = 0.1  # The share of a surface without a partner that is worth a note.
 _RESIZED = 2.0  # The ratio of sizes from which the units are more likely to differ than the sizes.
 _VOXELS = 64  # Per RMS radius, in the grid that stands for a surface's image.
@@ -54,9 +55,8 @@ def surface_steps(
     yield 0.0
     first, second = surfaces["fixed"].samples, surfaces["moving"].samples
     search = PoseSearch(first, second)
-    poses = search.poses(clicks)
-    yield _POSED / 2
-    findings = list(_on_pose(poses, search.poses(mirrored=True)))
+    poses, mirrored = in_parallel(lambda way: search.poses(*way), [(clicks, False), (None, True)])
+    findings = list(_on_pose(poses, mirrored))
     estimate, held_out = yield from _deformed(first, second, clicks, poses)
     gaps = Gaps.of(estimate, first, second)
     mapping = as_mapping(estimate, first.points[gaps.met("fixed")], clicks, held_out, options)

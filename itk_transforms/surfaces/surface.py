@@ -99,7 +99,7 @@ class Samples:
 
     @cached_property
     def tree(self) -> KDTree:
-        return KDTree(self.points, balanced_tree=False)
+        return KDTree(self.points, balanced_tree=False, compact_nodes=False)
 
     @cached_property
     def radius(self) -> float:

@@ -66,7 +66,7 @@ def draw(axes):
 
     panels = {
         "The template and its landmarks": ("template.obj", "landmarks.mrk.json", 4),
-        "The chipped specimen, with those carried": (
+        "Carried to a chipped specimen": (
             "specimen.obj",
             "carried/landmarks.mrk.json",
             4,
