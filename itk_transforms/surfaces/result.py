@@ -19,6 +19,12 @@ from itk_transforms.surfaces.surface import dot
 
 _MATCHES = 200  # Pairs that record where the surfaces meet. A correction holds them still.
 
+_ADAPTED = Finding(
+    "note",
+    "The surfaces' matches have adapted to the clicks, so the leave-one-out distances are somewhat "
+    "too small.",
+)
+
 
 def as_mapping(
     estimate: DenseEstimate, met: Floats, clicks: Pairs | None, held_out: Floats, options: Options
@@ -84,7 +90,8 @@ def _on_rejected(inliers: Bools) -> list[Finding]:
 def _corrected(mapping: Mapping, clicks: Pairs) -> Mapping:
     """The warp, corrected around each accepted click."""
     rows = np.flatnonzero(mapping.inliers[: len(clicks)])
-    return _explained_by(fit_pairs(clicks[rows], Options(outliers="none"), mapping), mapping, rows)
+    fitted = fit_pairs(clicks[rows], Options(outliers="none"), mapping)
+    return replace(_explained_by(fitted, mapping, rows), findings=(*mapping.findings, _ADAPTED))
 
 
 def as_linear(mapping: Mapping) -> Mapping:

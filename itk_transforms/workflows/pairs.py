@@ -62,9 +62,16 @@ class Sides:
 
 
 def read_sides(
-    job: Request, paths: Sequence[Path], fixed: Image | None, moving: Image | None
+    job: Request,
+    paths: Sequence[Path],
+    fixed: Image | None,
+    moving: Image | None,
+    overrule: bool = True,
 ) -> Sides | None:
-    """The landmarks of one file with both sides, or of two files, paired."""
+    """The landmarks of one file with both sides, or of two files, paired.
+
+    Unless they may `overrule` it, the job's spaces do not apply to a file that states its own.
+    """
     if not paths:
         return None
     lists = load(paths[0])
@@ -77,7 +84,9 @@ def read_sides(
         first, second = map(_without_guess, (first, second))
     # `space` is for a file that is silent, and must not overrule its partner that is not.
     spaces = (
-        own or (None if side.stated and not other.stated else job.space)
+        None
+        if side.stated and not overrule
+        else own or (None if side.stated and not other.stated else job.space)
         for own, side, other in (
             (job.fixed_space, first, second),
             (job.moving_space, second, first),

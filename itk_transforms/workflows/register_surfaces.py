@@ -59,11 +59,14 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
         sources: dict[str, Path] = {side: getattr(job, side) for side in SIDES}
         wanted = {side: getattr(job, f"{side}_space") or job.space for side in SIDES}
+        # With both kinds of file, a space is for whichever of them is silent.
         has_landmarks = bool(job.landmarks or job.check_points)
         surfaces, spaces, notes = read_surfaces(sources, wanted, overrule=not has_landmarks)
-        given = read_sides(job, job.landmarks, None, None)
+        given = read_sides(job, job.landmarks, None, None, overrule=False)
         sides = given.clicks() if given else None
-        held_out = read_sides(replace(job, unordered=False), job.check_points, None, None)
+        held_out = read_sides(
+            replace(job, unordered=False), job.check_points, None, None, overrule=False
+        )
         mapping = _registered(job, surfaces, sides, portion(progress, _READ, _FITTED))
         mapping = replace(mapping, findings=(*mapping.findings, *notes))
 
@@ -75,7 +78,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         write_transform(mapping, fixed.grid, scratch / "transform.h5")
         write_transform(mapping, moving.grid, scratch / "inverse.h5", inverse=True)
         mapping.save(scratch / "mapping.json")
-        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
+        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv", says_lps=True)
 
         found = _evaluated(mapping, surfaces["fixed"], held_out)
         gaps = Gaps.of(mapping, *(surfaces[side].samples for side in SIDES))

@@ -12,9 +12,17 @@ from itk_transforms.workflows.pairs import Sides
 
 
 def write_table(
-    mapping: Mapping, sides: Sides | None, fixed: Canvas, moving: Canvas, path: Path
+    mapping: Mapping,
+    sides: Sides | None,
+    fixed: Canvas,
+    moving: Canvas,
+    path: Path,
+    says_lps: bool = False,
 ) -> None:
-    """Every pair and the verdict on it. The file can be edited, and read again with --points."""
+    """Every pair and the verdict on it. The file can be edited, and read again with --points.
+
+    If it `says_lps`, it is read so whatever space is given for other files.
+    """
 
     def place(label: str, first: Floats, second: Floats) -> list[object]:
         return [label, *_cells(_numbers(fixed, first), 6), *_cells(_numbers(moving, second), 6)]
@@ -22,8 +30,8 @@ def write_table(
     unit, scale = moving.distances
     header = [
         "label",
-        *(f"fixed_{axis}" for axis in _axes(fixed)[: mapping.dimension]),
-        *(f"moving_{axis}" for axis in _axes(moving)[: mapping.moving_dimension]),
+        *(f"fixed_{axis}" for axis in _axes(fixed, says_lps)[: mapping.dimension]),
+        *(f"moving_{axis}" for axis in _axes(moving, says_lps)[: mapping.moving_dimension]),
         *("inlier", f"leave_one_out_{unit.replace('µ', 'u')}", "trusted", "automatic", "verdict"),
     ]
     distances = _cells(mapping.leave_one_out / scale, 4)
@@ -44,9 +52,9 @@ def _numbers(image: Canvas, point: Floats) -> Floats:
     return image.grid.to_index(point) if image.unit == "px" else point
 
 
-def _axes(image: Canvas) -> list[str]:
+def _axes(image: Canvas, says_lps: bool) -> list[str]:
     """Physical coordinates that are not millimetres go by their directions alone."""
-    if image.coordinate_unit != image.unit:
+    if says_lps or image.coordinate_unit != image.unit:
         return ["l", "p", "s"]
     return [f"{axis}_{image.unit}" for axis in "xyz"]
 

@@ -101,3 +101,15 @@ def test_a_wrong_side_or_a_missing_transform_is_refused(gpwarp, courses):
     assert gpwarp(courses, "shift.tfm").refused("no dose follows it")
     assert gpwarp(courses, "--fill", "0").refused("--fill does not apply")
     assert gpwarp(line).status == 0 and np.allclose(gray("sum.dcm"), 2 * GRAY, atol=0.003)
+
+
+@pytest.mark.parametrize("kind", ["RECORD", "PLAN"])
+def test_doses_that_name_no_plan_give_a_valid_sum(gpwarp, kind):
+    for number in "12":
+        record = item(ReferencedSOPClassUID=uid.RTBeamsTreatmentRecordStorage)
+        record.ReferencedSOPInstanceUID = f"1.2.5.{number}"
+        values = {"ReferencedTreatmentRecordSequence": [record]} if kind == "RECORD" else {}
+        values |= {"FrameOfReferenceUID": HERE, "SOPInstanceUID": f"1.2.6.{number}"}
+        dose_file(Path(f"{number}.dcm"), DoseSummationType=kind, **values)
+    assert gpwarp("apply --sum 1.dcm 2.dcm --reference 1.dcm -o sum.dcm").status == 0
+    assert pydicom.dcmread("sum.dcm").DoseSummationType == "PLAN" and not faults("sum.dcm")

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 import SimpleITK as sitk
 
 import itk_transforms as gpw
@@ -39,10 +40,14 @@ def test_a_broken_specimen_in_micrometres(gpwarp):
 
 
 def test_a_cohort_of_clouds(gpwarp):
+    """The clouds are RAS and do not say so, and the landmarks say that they are LPS."""
     for name, points in ("a", lumpy(800, 0)), ("b", specimen(lumpy(800, 1))):
-        np.savetxt(f"{name}.csv", points, delimiter=",", header="l,p,s", comments="")
-    Path("cohort.csv").write_text("name,fixed,moving\none,a.csv,b.csv\n")
+        np.savetxt(f"{name}.csv", points * [-1, -1, 1], delimiter=",", header="x,y,z", comments="")
+    gpw.write_landmarks("a.fcsv", lumpy(4, 2)), gpw.write_landmarks("b.fcsv", specimen(lumpy(4, 2)))
+    columns = "name,fixed,moving,fixed_points,moving_points,space"
+    Path("cohort.csv").write_text(f"{columns}\none,a.csv,b.csv,a.fcsv,b.fcsv,ras\n")
     assert gpwarp("batch cohort.csv --model similarity --no-report -o out").status == 0
     assert Path("out/summary.csv").read_text().splitlines()[1].startswith("one,ok")
-    warped = gpw.read_landmarks("out/one/warped.csv").points
-    assert np.linalg.norm(warped - lumpy(800, 1), axis=1).mean() < 1
+    warped = gpw.read_landmarks("out/one/warped.csv", space="ras").points
+    assert np.linalg.norm(warped - lumpy(800, 1), axis=1).mean() < 1.5  # A similarity cannot bend.
+    assert gpw.read_pairs("out/one/landmarks.csv")[0].points[:4] == pytest.approx(lumpy(4, 2), 1e-5)

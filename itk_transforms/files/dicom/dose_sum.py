@@ -67,11 +67,9 @@ def write_sum(
 def _summation(transfers: Sequence[Transfer]) -> Dataset:
     """The Dose Summation Type, with the references that it requires and no others."""
     kinds = {transfer.source.get("DoseSummationType") for transfer in transfers}
-    copies = [transfer.copy(transfer.source, (_PLANS, _RECORDS)) for transfer in transfers]
-    if kinds == {"RECORD"}:
-        records = _distinct([record for each in copies for record in each.get(_RECORDS, [])])
-        return item(DoseSummationType="RECORD", **{_RECORDS: records})
-    plans = _distinct([plan for each in copies for plan in each.get(_PLANS, [])])
+    copies = [transfer.copy(transfer.source, (_PLANS,)) for transfer in transfers]
+    named = (plan for each in copies for plan in each.get(_PLANS, []))
+    plans = list({plan.get("ReferencedSOPInstanceUID"): plan for plan in named}.values())
     if not plans:  # A dose must name a plan, so this one names one that is nowhere.
         plans = [item(ReferencedSOPClassUID=RTPlanStorage, ReferencedSOPInstanceUID=generate_uid())]
     beams = sorted(set().union(*(_beams(transfer.source) for transfer in transfers)))
@@ -83,10 +81,6 @@ def _summation(transfers: Sequence[Transfer]) -> Dataset:
     for plan in plans:
         plan.pop("ReferencedFractionGroupSequence", None)
     return item(DoseSummationType="MULTI_PLAN" if plans[1:] else "PLAN", **{_PLANS: plans})
-
-
-def _distinct(references: list[Dataset]) -> list[Dataset]:
-    return list({each.get("ReferencedSOPInstanceUID"): each for each in references}.values())
 
 
 def _plans(header: Dataset) -> set[str]:
