@@ -57,13 +57,10 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     others = [nearest_inverse(each.warp) for each in backward if each.warp]
 
     findings = start.findings if start else ()
-    if start:  # Most of a picture's cells match only if the images are related.
-        is_clear = start.is_clear or (pair.whole.dimension == 2 and bool(own.warp or others))
-    else:
-        is_clear = Evidence.for_transform(pair, own.warp or rough).is_significant
-    if not is_clear:
+    is_clear = start.is_clear if start else Evidence.for_transform(pair, rough).is_significant
+    if not (is_clear or any(each.is_clear for each in (own, *backward))):
         if not (start and start.is_sure):
-            _refuse_unrelated(pair, own.warp or rough, findings)
+            _refuse_unrelated(pair, rough, findings)
         findings += (WEAK,)
 
     if takes_dense_stage(options):
@@ -81,10 +78,14 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
 
 
 def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...]) -> None:
-    """The images must share something inside their outlines, or a little and the outlines."""
-    inside = Evidence.for_transform(pair, rough)
-    whole = Evidence.of(pair.whole, pair.whole.local(rough))
-    is_related = inside.total > SIGNIFICANT or (inside.total > CHANCE and whole.total > SIGNIFICANT)
+    """Pictures must share something inside their outlines, or a little and the outlines.
+
+    Volumes need only a little, which is all that two people have in two modalities.
+    """
+    inside = Evidence.for_transform(pair, rough).total
+    whole = Evidence.of(pair.whole, pair.whole.local(rough)).total
+    is_outlined = pair.whole.dimension == 3 or whole > SIGNIFICANT
+    is_related = inside > SIGNIFICANT or (inside > CHANCE and is_outlined)
     if MIRRORED in findings or not is_related:
         reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
         raise MatchError(f"the images look no more alike than unrelated ones would{reason}")

@@ -1,7 +1,5 @@
 """Registration by evidence: other modalities, masks, and knowing when it may be wrong."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -9,7 +7,7 @@ from scipy import ndimage
 from sklearn.metrics import mutual_info_score
 
 import itk_transforms as gpw
-from itk_transforms.images.displacements import displacement_steps
+from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.metrics.mutual_information import AtEveryShift, information
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
@@ -77,9 +75,7 @@ def test_the_cost_volume_reaches_a_bend_of_a_tenth_of_the_width():
     fixed, moving = (
         sitk.SmoothingRecursiveGaussian(scan(np.eye(2), warp=w), 3) for w in (bend, None)
     )
-    images = Pair.of(fixed, moving).whole
-    warp = done(displacement_steps(images, partial(transform, np.eye(3))))
-    found = images.moving.to_physical(warp.map(images.fixed.from_physical(POINTS)))
+    found = finished(search_steps(Pair.of(fixed, moving), gpw.Affine(np.eye(3)))).warp(POINTS)
     assert np.linalg.norm(found - bend(POINTS), axis=1).mean() < 1.5
 
 

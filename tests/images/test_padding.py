@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.reduction import reduced
+from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.voxels.padding import without_padding
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
@@ -24,10 +24,9 @@ def test_all_beyond_the_field_of_view_is_unknown_and_air_within_it_is_not(paddin
     np.testing.assert_array_equal(found, np.where(RADII > 60, np.nan, values))
 
 
-def test_the_padding_stays_unknown_to_the_sparse_stage():
+def test_the_padding_is_unknown_to_every_stage():
     bare = without_padding(ct(np.where(RADII > 60, -3024, SCENE)))
-    found = sitk.GetArrayFromImage(reduced(bare, gpw.Grid.of(bare).corners, 1))
-    assert np.array_equal(np.isnan(found), RADII > 60)
+    assert np.array_equal(Pyramid.of(bare).finest.known, RADII <= 60)
 
 
 def test_other_images_stay():

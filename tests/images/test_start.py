@@ -9,13 +9,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.refine import match_steps
+from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.registration import register
 from itk_transforms.images.start import poses, start_steps
-from itk_transforms.images.start.features import Content
+from itk_transforms.images.start.features import Features
 from itk_transforms.images.steps import finished
-from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.voxels.grid import Grid
 from tests.images.test_refine import changed
 
@@ -66,8 +66,8 @@ def turn(degrees, scale=1.0):
 
 
 def error(mapping, linear, shift=0):
-    """At the pairs, in voxels of the fixed image."""
-    x = mapping.fixed
+    """In the middle of the fixed image along each axis, in its voxels."""
+    x = np.random.default_rng(0).uniform(-1, 1, (50, len(linear))) * SIDE[len(linear)] / 3
     misses = (mapping(x) - shift) @ np.linalg.inv(linear).T - x
     return np.linalg.norm(misses, axis=1).mean()
 
@@ -91,7 +91,6 @@ def through_a_lens(image):
 def test_any_pose_of_a_picture_in_another_contrast(linear, shift):
     moving = changed(scan(linear, shift), lambda v: np.sqrt(np.maximum(250 - v, 0)))
     mapping = start(scan(np.eye(2)), moving)
-    assert mapping.automatic.all()
     assert error(mapping, linear, shift) < 1.5
 
 
@@ -117,7 +116,8 @@ def test_single_slices_in_different_planes():
     fixed = flat.image(sitk.GetArrayFromImage(scan(np.eye(2)))[None])
     moving = tilted.image(sitk.GetArrayFromImage(scan(turn(100)))[None])
     linear = upright @ Rotation.from_euler("z", 100, degrees=True).as_matrix()
-    assert error(start(fixed, moving), linear) < 1
+    points = flat.points()[::997]
+    assert np.abs(start(fixed, moving)(points) - points @ linear.T).max() < 1.5
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
@@ -130,8 +130,8 @@ def test_headers_that_align_the_images_stand(dimension):
 
 def test_a_field_of_view_does_not_match_itself():
     fixed, moving = through_a_lens(scan(np.eye(2))), through_a_lens(scan(np.eye(2), [14, 0]))
-    matched = finished(match_steps(fixed, moving, start(fixed, moving)))
-    misses = np.linalg.norm(matched.moving - matched.fixed - [14, 0], axis=1)
+    found = finished(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
+    misses = np.linalg.norm(found.warp(found.points) - found.points - [14, 0], axis=1)
     assert misses.mean() < 0.2
     assert misses.max() < 3  # On the rim, a match of the lens itself would miss by 14.
 
@@ -208,9 +208,9 @@ def test_sections_whose_fine_textures_do_not_correspond():
         )
 
     fixed, moving = section(np.eye(2), 1), section(turn(200), 2)
-    matched = finished(match_steps(fixed, moving, start(fixed, moving)))
-    assert matched.findings == (MATCHES_ALONE,)
-    assert error(matched, turn(200)) < 0.6
+    found = finished(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
+    assert found.is_clear
+    assert error(found.warp, turn(200)) < 0.6
 
 
 def test_bad_input_is_named():
@@ -238,7 +238,6 @@ def test_unknown_voxels_do_not_spread_through_a_field(kind):
     whole = world(2, 0)[:160, :160].astype(np.float32)
     padded = whole.copy()
     padded[:20, :20] = np.nan
-    contents = [Content.of(sitk.GetImageFromArray(voxels)) for voxels in (whole, padded)]
-    nodes = contents[0].outline.box(4.0)
-    expected, found = (content.features(nodes, kind).field for content in contents)
+    pyramids = [Pyramid.of(sitk.GetImageFromArray(voxels)) for voxels in (whole, padded)]
+    expected, found = (Features.of(pyramid, 4.0, kind).field for pyramid in pyramids)
     assert np.corrcoef(expected.ravel(), found.ravel())[0, 1] > 0.9

@@ -36,11 +36,13 @@ class Search:
     """What a search has found.
 
     Attributes:
-        warp: From the fixed space to the moving one; or None, if chance would have done as well.
+        warp: From the fixed space to the moving one; or None, if it has gained nothing.
+        is_clear: Whether the images match far better than unrelated ones could be made to.
         points: Physical places in the fixed image that show enough to be matched.
     """
 
     warp: Transform | None
+    is_clear: bool
     points: Floats
 
 
@@ -59,16 +61,15 @@ def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
     rows = some_of(volume.surer_than(volume.usual_gain(1 / 2)))
     points = fixed.to_physical(volume.cells.grid.points(rows))[:, : start.dimension]
     if warp is None:
-        return Search(None, points)
+        return Search(None, False, points)
     whole = chain(_in_physical_space(warp, fixed, start.dimension), start)
-    stands = most_match if is_picture else _holds(pair, start, whole)
-    return Search(whole if stands else None, points)
-
-
-def _holds(pair: Pair, start: Transform, warp: Transform) -> bool:
-    """Mean-field steps follow chance too, by the metrics that vote, unless much is alike."""
-    after = Evidence.for_transform(pair, warp).total
-    return after > 3 * SIGNIFICANT or after > Evidence.for_transform(pair, start).total + 2 * CHANCE
+    if is_picture:
+        return Search(whole if most_match else None, most_match, points)
+    # The mean field is fitted to the metrics that vote, and makes both significant by chance.
+    vote = Evidence.for_transform(pair, whole).total
+    is_clear = vote > 3 * SIGNIFICANT
+    has_gained = is_clear or vote > Evidence.for_transform(pair, start).total + 2 * CHANCE
+    return Search(whole if has_gained else None, is_clear, points)
 
 
 def cost_volume(

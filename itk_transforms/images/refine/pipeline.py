@@ -44,7 +44,7 @@ def improve_steps(
     clicks = without_matches(mapping)
     start = yield from between(0, 0.1, _best_start(pair, clicks))
     search = yield from between(0.1, 0.2, search_steps(pair, start))
-    if not (search.warp or Evidence.for_transform(pair, start).is_significant):
+    if not (search.is_clear or Evidence.for_transform(pair, start).is_significant):
         raise MatchError("the images show too little that looks alike")
     refined, dense = yield from between(0.2, SPARSE_SHARE, match_steps(pair, clicks, start, search))
     if takes_dense_stage(options):
