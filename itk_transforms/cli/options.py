@@ -194,7 +194,20 @@ _EXTRAS = [
         help="Also write a DICOM Deformable Spatial Registration.",
     ),
 ]
+_LABELS = [
+    click.option(
+        "--fixed-labels", type=INPUT, help="A label map, RT Structure Set or DICOM Segmentation."
+    ),
+    click.option("--moving-labels", type=INPUT, help="The same for the moving image."),
+]
 _MATCHING = [
+    *_LABELS,
+    click.option(
+        "--guide",
+        multiple=True,
+        metavar="NAME",
+        help="A structure or label that is to guide the registration. Repeatable.  [default: all]",
+    ),
     click.option("--refine", is_flag=True, help="Given landmarks, use the images as well."),
     click.option("--moving-mask", type=INPUT, help="The part of the moving image to compare."),
     no_check("Go on although points lie outside their image, or look flipped or exchanged."),

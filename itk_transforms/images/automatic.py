@@ -24,6 +24,8 @@ from itk_transforms.images.refine.pipeline import as_model, match_steps, takes_d
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED
 from itk_transforms.images.steps import Steps, between, counted, together
+from itk_transforms.images.structures.findings import with_guides, without_strangers
+from itk_transforms.images.structures.pose import guided_start
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit
@@ -48,7 +50,10 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     """The mapping that the images alone give. If they are unrelated, it raises `MatchError`."""
     posed, matched, bent = _SHARES
     start = None if initial else (yield from between(0, posed, start_steps(pair)))
+    if start and pair.guides:
+        start = guided_start(start)
     rough = start.pose.mapping if start else cast(Transform, initial)
+    pair, strangers = without_strangers(pair, rough)
     ways = [search_steps(pair, rough)]
     # From the other image, a mask on this one would not say which part to look for.
     if start and takes_dense_stage(options) and pair.fixed.mask is None:
@@ -56,15 +61,16 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
     own, *backward = yield from between(posed, matched, together(ways))
     others = [nearest_inverse(each.warp) for each in backward if each.warp]
 
-    findings = start.findings if start else ()
+    findings = (*start.findings, *strangers) if start else strangers
     is_clear = start.is_clear if start else Evidence.for_transform(pair, rough).is_significant
-    if not (is_clear or any(each.is_clear for each in (own, *backward))):
+    if not (is_clear or pair.guides or any(each.is_clear for each in (own, *backward))):
         if not (start and start.is_sure):
             _refuse_unrelated(pair, rough, findings)
         findings += (WEAK,)
 
     if takes_dense_stage(options):
-        starts = [own.warp, *others, rough] if own.warp else [*others, rough]
+        at_rest = start and start.headers and start.headers.mapping
+        starts = [each for each in (own.warp, *others, rough, at_rest) if each]
         dense = yield from between(matched, bent, dense_steps(pair, starts))
         result = on_dense(_standing_for(dense, pair, own.points), dense, options)
         findings += tuple(left_behind(pair, result))
@@ -74,7 +80,7 @@ def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> 
         result = _widened(result, (APART / 2 * pair.moving.pyramid.width) ** 2)
     yield 1.0
     own_findings = [finding for finding in result.findings if finding != MATCHES_ALONE]
-    return replace(result, findings=(*findings, *own_findings))
+    return with_guides(replace(result, findings=(*findings, *own_findings)), pair)
 
 
 def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...]) -> None:
@@ -92,11 +98,11 @@ def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...
 
 
 def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> Steps[Mapping]:
-    """The user's model of the matches. A linear one is then polished on the voxels."""
+    """The user's model of the matches. With no structures, a linear one is then polished."""
     whole, no_clicks = pair.whole, replace(_standing_for(rough, pair), options=options)
     matches, dense = yield from between(0, 0.5, match_steps(pair, no_clicks, rough, search))
     fitted = as_model(matches, dense, options)
-    if options.model == "deformable":
+    if options.model == "deformable" or pair.guides:
         return fitted
     near = Pose(pair, whole.nearest_affine(whole.local(fitted)))
     polish = polish_steps(whole, near.matrix, options.model, exact=True)

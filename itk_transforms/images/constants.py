@@ -25,7 +25,8 @@ RIM = {2: 0.015, 3: 0.075}  # Of the width: how far the hull may lie from the tr
 SIGNIFICANT = 7.0  # Standard deviations, by either metric, that the best of many maps needs.
 CHANCE = 2.5  # Standard deviations, over both metrics, by which equally good maps differ.
 CLEARLY = 1.2  # The factor in evidence by which one map is better than another, and not its rival.
-DECISIVE = 2.0  # The factor in evidence that ends a search, or overturns the headers.
+DECISIVE = 2.0  # The factor in evidence that ends a search.
+OVERTURNING = 3.0  # That which overturns scans' headers: one organ that has moved gives less.
 FINE = {2: 128, 3: 40}  # Voxels across the width. Two people's eyes differ only in the detail.
 VOTE_CELL = {2: 6, 3: 4}  # Voxels along the side of a cell, which has one vote.
 VOTE_WINDOW = 0.35  # Cells: a deviation so small that neighbours vote almost independently.
@@ -81,6 +82,12 @@ LEAST_DETERMINANT = 0.1  # Of the Jacobian. No place shrinks further, so that no
 # Of squared lengths in the squared scale of the error. `benchmarks/uncertainty.py` fits them.
 WEIGHTS = {"directions": 0.8, "choices": 0.08, "start": 0.092, "unlike": 2.5e-5}
 LEAST_SCALE = 0.09  # Of a voxel's longest side. The radius is then about half of that side.
+
+# Structures
+
+CONTOUR_PRECISION = 4.0  # Per squared voxel, at a node that a boundary passes.
+ASKEW = 2.0  # Voxels. A point's partner lies about so near to its normal.
+TUBULAR = 2.5  # Times its width. A structure that is longer, and ends flat, was drawn in part.
 
 # Clicks
 

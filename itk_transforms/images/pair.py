@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -13,6 +13,7 @@ import SimpleITK as sitk
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.outline import Outline
 from itk_transforms.images.pyramid import Level, Pyramid
+from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.points.threads import in_parallel
@@ -60,6 +61,7 @@ class Side:
 class Pair:
     fixed: Side
     moving: Side
+    guides: tuple[Guide, ...] = ()
 
     @classmethod
     def of(
@@ -68,16 +70,17 @@ class Pair:
         moving: sitk.Image,
         mask: sitk.Image | None = None,
         dimension: int | None = None,
+        guides: Sequence[Guide] = (),
     ) -> Pair:
         """For a mapping of this `dimension`, if one is given."""
         check_images(fixed, moving, mask, dimension)
         sides = Side(without_padding(fixed), mask), Side(without_padding(moving), None)
         list(in_parallel(lambda side: side.interior, sides))
-        return cls(*sides)
+        return cls(*sides, tuple(guide.flattened(dimension or 3) for guide in guides))
 
     @property
     def exchanged(self) -> Pair:
-        return Pair(self.moving, self.fixed)
+        return Pair(self.moving, self.fixed, tuple(guide.exchanged for guide in self.guides))
 
     @property
     def has_inverse(self) -> bool:

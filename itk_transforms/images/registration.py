@@ -16,13 +16,15 @@ from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine.pipeline import SPARSE_SHARE, improve_steps, unrefined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.images.structures.guide import Guide, guides_between
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
 from itk_transforms.inputs.overlay import Same
 from itk_transforms.inputs.placement import place
-from itk_transforms.inputs.regions import mask_on, masked
+from itk_transforms.inputs.regions import Labels, labels_on, mask_on, masked
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import side_doubts
+from itk_transforms.inputs.structures import paired_structures
 from itk_transforms.inputs.surfaces import (
     are_surfaces,
     check_landmarks,
@@ -57,6 +59,9 @@ def register(
     refine: bool = False,
     mask: ImageLike | None = None,
     moving_mask: ImageLike | None = None,
+    fixed_labels: Labels | None = None,
+    moving_labels: Labels | None = None,
+    guide: str | int | Sequence[str | int] | None = None,
     initial: Transforms | None = None,
     model: ModelName = "deformable",
     kernel: KernelName = "multiscale",
@@ -75,8 +80,8 @@ def register(
     """The mapping from one image's physical space to another's.
 
     With no landmarks it comes from the images, in any pose, and a `MatchError` says that they do
-    not match. Given landmarks, it comes from those alone, unless `refine` asks for both. An option
-    that would have no effect is refused.
+    not match. Given landmarks, it comes from those alone, unless `refine` or structures ask
+    for the images too. An option that would have no effect is refused.
 
     Both may instead be surfaces, in any pose and of any size: files of meshes or point clouds,
     vtkPolyData, (N, 3) arrays, or tuples of vertices and faces. Landmarks guide them.
@@ -85,6 +90,9 @@ def register(
         fixed_points, moving_points: Landmarks in LPS, as for `fit`. An array's are pixels, x first.
         mask: Where in the fixed space to compare the images: its nonzero voxels.
         moving_mask: The same in the moving space. Leave out a lesion that only one image has.
+        fixed_labels, moving_labels: Structures that guide the registration together with the
+            images: label maps, masks by name, RT Structure Sets or DICOM Segmentations.
+        guide: The names or values of those that are to guide. By default, all that both sides have.
         initial: A transform to start from, which the landmarks or the images then correct.
         model, kernel, outliers: As for `fit`.
         reach, noise, trusted, automatic, labels: As for `fit`. They need landmarks.
@@ -117,6 +125,9 @@ def register_steps(
     refine: bool = False,
     mask: ImageLike | None = None,
     moving_mask: ImageLike | None = None,
+    fixed_labels: Labels | None = None,
+    moving_labels: Labels | None = None,
+    guide: str | int | Sequence[str | int] | None = None,
     initial: Transforms | None = None,
     model: ModelName = "deformable",
     kernel: KernelName = "multiscale",
@@ -135,6 +146,7 @@ def register_steps(
     arguments = dict(locals())
     if are_surfaces(fixed, moving):
         return (yield from _from_surfaces(arguments))
+    refine = arguments["refine"] = refine or fixed_labels is not None
     _refuse_unused(arguments)
     if space is not None:
         raise ValueError("`space` applies to surfaces: an image states where it lies")
@@ -148,10 +160,14 @@ def register_steps(
     region = None if mask is None else mask_on(first, mask, same)
     shown = compared[0], masked(second, moving_mask, same)
     start = None if initial is None else _initial(Registered.of(initial), images, same, check)
+    guides: list[Guide] = []
+    if fixed_labels is not None and moving_labels is not None:
+        drawn = [labels_on(images[side], arguments[f"{side}_labels"], side, same) for side in SIDES]
+        guides = guides_between(paired_structures(*drawn, guide), [*map(without_padding, compared)])
 
     if fixed_points is None or moving_points is None:
         options = Options(model, kernel, outliers)
-        found = yield from _from_images(*shown, region, start, options)
+        found = yield from _from_images(*shown, region, start, options, guides)
     else:
         points = first.moved(fixed_points), second.moved(moving_points)
         if start and start.dimension == start.moving_dimension < _dimension(points[0]):
@@ -171,7 +187,7 @@ def register_steps(
         if check and (diagnosis := diagnose_fit(found, *compared)):
             raise DiagnosedError(diagnosis)
         if refine:
-            found = yield from _from_both(*shown, region, found)
+            found = yield from _from_both(*shown, region, found, guides)
     yield 1.0
     found = replace(found, findings=(*_on_series(second), *found.findings))
     return scale.as_stored(found, images)
@@ -182,6 +198,10 @@ def _refuse_unused(arguments: dict[str, object]) -> None:
     has_landmarks = "fixed_points" in given
     if has_landmarks != ("moving_points" in given):
         raise ValueError("give the landmarks of both images, or of neither")
+    if ("fixed_labels" in given) != ("moving_labels" in given):
+        raise ValueError("give both `fixed_labels` and `moving_labels`, or neither")
+    if "guide" in given and "fixed_labels" not in given:
+        raise ValueError("`guide` picks among `fixed_labels` and `moving_labels`: give those")
     for name in "reach", "noise", "trusted", "automatic", "labels":
         if name in given and not has_landmarks:
             raise ValueError(f"`{name}` applies to landmarks, and there are none")
@@ -192,9 +212,9 @@ def _refuse_unused(arguments: dict[str, object]) -> None:
                 "give `refine=True`, or no mask"
             )
     if {"reach", "refine"} <= given:
-        raise ValueError("`refine` changes the warp everywhere, so it cannot keep to a `reach`")
-    if "same" in given and given.isdisjoint({"mask", "moving_mask", "initial"}):
-        raise ValueError("`same` places a `mask` or an `initial` transform, and there is neither")
+        raise ValueError("`refine` and structures change the warp everywhere, so give no `reach`")
+    if "same" in given and given.isdisjoint({"mask", "moving_mask", "fixed_labels", "initial"}):
+        raise ValueError("`same` places a `mask`, labels or an `initial`, and there is none")
 
 
 def _from_surfaces(arguments: dict[str, Any]) -> Steps[Mapping]:
@@ -252,8 +272,9 @@ def _from_images(
     mask: sitk.Image | None,
     initial: Transform | None,
     options: Options,
+    guides: Sequence[Guide],
 ) -> Steps[Mapping]:
-    pair = Pair.of(fixed, moving, mask, initial.dimension if initial else None)
+    pair = Pair.of(fixed, moving, mask, initial.dimension if initial else None, guides)
     try:
         return (yield from automatic_steps(pair, initial, options))
     except MatchError as error:
@@ -266,24 +287,25 @@ def _from_images(
 
 
 def _from_both(
-    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping, guides: Sequence[Guide]
 ) -> Steps[Mapping]:
     """The clicks improved by the images; or as they are, with a finding that says why not."""
     fixed, moving = without_padding(fixed), without_padding(moving)
     try:
-        return (yield from improve_steps(fixed, moving, clicks, mask))
+        return (yield from improve_steps(fixed, moving, clicks, mask, guides))
     except MatchError as error:
         declined = unrefined(clicks, error)
     if clicks.initial or clicks.automatic.any():
         return declined
     try:
-        return (yield from between(SPARSE_SHARE, 1, _from_own_start(fixed, moving, mask, clicks)))
+        again = _from_own_start(fixed, moving, mask, clicks, guides)
+        return (yield from between(SPARSE_SHARE, 1, again))
     except MatchError:
         return declined
 
 
 def _from_own_start(
-    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping
+    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping, guides: Sequence[Guide]
 ) -> Steps[Mapping]:
     """Refine from the images' own start, since one wrong click among few ruins the clicks' start.
 
@@ -295,7 +317,7 @@ def _from_own_start(
     if (start := posed.pose.mapping).dimension != clicks.dimension:
         raise MatchError("the clicks lie in one plane, and the images' matches do not")
     own = clicks.given_clicks
-    improving = improve_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask)
+    improving = improve_steps(fixed, moving, fit_pairs(own, clicks.options, start), mask, guides)
     found = yield from between(_START_SHARE, 1, improving)
     images = found.initial if isinstance(found.initial, Estimate) else found
     errors = np.linalg.norm(images(own.fixed) - own.moving, axis=1)

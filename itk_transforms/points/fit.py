@@ -189,6 +189,7 @@ def fit_pairs(
         findings=tuple(findings),
         shared_variance=shared**2,
         held=held,
+        guides=initial.guides if isinstance(initial, Mapping) else (),
     )
     return with_unmet_named(mapping) if initial else mapping
 

@@ -72,6 +72,7 @@ class Mapping(Estimate):
             share. Their leave-one-out cannot see it, so `uncertainty` adds it. The user's pairs
             do see it, and take over as they grow in number.
         held: The places, after `initial`, that it was sure of and that a correction holds still.
+        guides: The structures that guided it or `initial`. Their overlap measures no accuracy.
     """
 
     initial: Transform | None
@@ -87,6 +88,7 @@ class Mapping(Estimate):
     pooling: float | None = POOLING
     shared_variance: float = 0.0
     held: Floats = field(default_factory=lambda: np.zeros(0))
+    guides: tuple[str, ...] = ()
 
     @cached_property
     def parts(self) -> tuple[Transform, ...]:

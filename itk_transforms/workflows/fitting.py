@@ -28,10 +28,11 @@ def find_mapping(
     options: dict[str, Any] = {"model": job.model, "kernel": job.kernel, "outliers": job.outliers}
     options |= {
         "initial": job.initial or None,
-        "same": job.same if job.initial or job.moving_mask else None,
+        "same": job.same if job.initial or job.moving_mask or job.fixed_labels else None,
     }
-    options["moving_mask"] = job.moving_mask
-    refine = job.refine
+    options |= {"moving_mask": job.moving_mask, "guide": job.guide or None}
+    options |= {"fixed_labels": job.fixed_labels, "moving_labels": job.moving_labels}
+    refine = job.refine or bool(job.fixed_labels)
     if sides and sides.automatic:  # They smoothed each other, so they only show where to start.
         matches = sides.fixed.points[sides.automatic], sides.moving.points[sides.automatic]
         everyone = np.ones(len(sides.automatic), bool)

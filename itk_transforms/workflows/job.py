@@ -16,7 +16,7 @@ _PATHS = (
     *("moving_mask", "check_points", "fixed_labels", "moving_labels"),
 )
 _TRANSFORMS = ("initial", "transforms", "backward")
-_LISTS = (*_TRANSFORMS, "check_points", "structure", "map", "trust", "field")
+_LISTS = (*_TRANSFORMS, "check_points", "structure", "map", "trust", "field", "guide")
 _CHOICES = {"map": ("jacobian", "uncertainty"), "field": ("nifti", "nrrd")}
 _SPACINGS = ("fixed_spacing", "moving_spacing")
 
@@ -41,6 +41,8 @@ class Request:
     moving_spacing: str | None = None
     fixed_channel: str | None = None
     moving_channel: str | None = None
+    fixed_labels: Path | None = None
+    moving_labels: Path | None = None
     mask: Path | None = None
     structure: tuple[str, ...] = ()
     map: tuple[str, ...] = ()
@@ -80,6 +82,8 @@ class Request:
                 raise ValueError(f"`{name}` takes {' or '.join(choices)}, not {unknown.pop()!r}")
         if self.same not in (None, "area", "pixels"):
             raise ValueError(f'`same` must be "area" or "pixels", not {self.same!r}')
+        if (self.fixed_labels is None) != (self.moving_labels is None):
+            raise ValueError("give both `fixed_labels` and `moving_labels`, or neither")
         if self.structure and not self.mask:
             raise ValueError("`structure` needs `mask`: the structure set or the segmentation")
         if self.points and (self.fixed_points or self.moving_points):
@@ -121,6 +125,7 @@ class Job(Request):
     noise: float | None = None
     trust: tuple[str, ...] = ()
     refine: bool = False
+    guide: tuple[str, ...] = ()
     interpolator: str = "auto"
     moving_mask: Path | None = None
     fill: float | None = None
@@ -136,8 +141,8 @@ class Job(Request):
         for name in "noise", "trust", "reach", "unordered":
             if not self.landmarks and getattr(self, name) != getattr(Job, name):
                 raise ValueError(f"`{name}` applies to landmarks, and none are given")
-        if self.same and not (self.mask or self.moving_mask or self.initial):
-            raise ValueError("`same` places a `mask` or an `initial`, and there is neither")
+        if self.same and not (self.mask or self.moving_mask or self.fixed_labels or self.initial):
+            raise ValueError("`same` places a `mask`, labels or an `initial`, and there is none")
         if self.reach and not self.initial:
             raise ValueError("`reach` confines the correction of a transform: give `initial`")
         if len(self.check_points) > 2:
@@ -152,13 +157,9 @@ class Check(Request):
 
     transforms: tuple[str, ...]
     backward: tuple[str, ...] = ()
-    fixed_labels: Path | None = None
-    moving_labels: Path | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (self.fixed_labels is None) != (self.moving_labels is None):
-            raise ValueError("give both `fixed_labels` and `moving_labels`, or neither")
         if self.mask and not self.fixed:
             raise ValueError("`mask` needs `fixed`, the image that it belongs to")
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from itk_transforms.images.constants import PRECISION
 from itk_transforms.images.dense.arrays import Array
@@ -13,7 +14,7 @@ from itk_transforms.images.dense.likelihood import Observations, Octave
 from itk_transforms.images.dense.start import Start
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.lattice import basis
-from itk_transforms.voxels.grid import wide
+from itk_transforms.voxels.grid import Grid, wide
 
 _NAT = 1 / 8  # The energy of one unit of log likelihood: the images' terms are means over 8 voxels.
 
@@ -36,14 +37,21 @@ class Anchors:
         return cls(fixed[inside], targets[:, inside], variances[inside] / start.stretch**2)
 
     def add_to(self, seen: Observations, octave: Octave, warp: Array) -> None:
-        """Share each pair among the nodes around it, as a voxel is shared."""
-        index, weights = basis(octave.lattice.to_index(self.points)[:, ::-1])
-        axes = np.arange(len(warp))
-        corners = np.array(list(itertools.product(range(4), repeat=len(warp))))
-        nodes = tuple(index[:, axes, corners].clip(0, np.array(warp.shape[1:]) - 1).T)
-        shares = weights[:, axes, corners].prod(axis=-1).T
-        precisions = shares * _NAT / (self.variances / octave.voxel**2 + PRECISION**2)
-        for axis in axes:
-            miss = self.targets[axis] / octave.voxel - (warp[axis][nodes] * shares).sum(axis=0)
-            np.add.at(seen.precision[axis, axis], nodes, precisions)
-            np.add.at(seen.force[axis], nodes, precisions * miss)
+        shares = node_shares(octave.lattice, self.points)
+        precisions = _NAT / (self.variances / octave.voxel**2 + PRECISION**2)
+        for axis, component in enumerate(warp):
+            misses = self.targets[axis] / octave.voxel - shares @ component.ravel()
+            seen.precision[axis, axis] += (precisions @ shares).reshape(component.shape)
+            seen.force[axis] += (precisions * misses @ shares).reshape(component.shape)
+
+
+def node_shares(lattice: Grid, points: Floats) -> csr_array:
+    """The cubic B-spline's weights at physical points, (point, node). Voxels are shared alike."""
+    index, weights = basis(lattice.to_index(points)[:, ::-1])
+    nodes, shares = np.zeros((len(points), 1), np.int32), np.ones((len(points), 1), np.float32)
+    for axis, count in enumerate(lattice.size[::-1]):
+        nodes = nodes[..., None] * count + index[:, None, axis].clip(0, count - 1).astype(np.int32)
+        shares = shares[..., None] * weights[:, None, axis].astype(np.float32)
+        nodes, shares = (each.reshape(len(points), 4 ** (axis + 1)) for each in (nodes, shares))
+    starts = np.arange(len(points) + 1) * nodes.shape[1]
+    return csr_array((shares.ravel(), nodes.ravel(), starts), (len(points), math.prod(lattice.size)))

@@ -22,12 +22,14 @@ from itk_transforms.images.constants import (
 )
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, times
+from itk_transforms.images.dense.contours import Contours
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
+FUSE = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -53,7 +55,7 @@ class Found:
 
 
 def searched(
-    octave: Octave, coarser: Found | None, anchors: Anchors | None
+    octave: Octave, coarser: Found | None, anchors: Anchors | None, contours: Contours | None
 ) -> Generator[None, None, Found]:
     """Choose among the warps at hand, and descend from there.
 
@@ -61,17 +63,18 @@ def searched(
     between two scans of one head, it is stiff. Where they bear it out, as between two people, it
     is loose.
     """
-    chosen, leads, spread = yield from _fused(octave, coarser)
+    chosen, leads, spread = yield from _fused(octave, coarser, contours)
     expected, steps = np.full_like(spread, FIRST_STRAIN), 2 * STEPS
     if coarser:
         expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + ELASTIC, STEPS
-    warp, held_out = yield from _descended(octave, chosen, STIFFNESS / expected, steps, anchors)
+    descent = _descended(octave, chosen, STIFFNESS / expected, steps, anchors, contours)
+    warp, held_out = yield from descent
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
     return Found(before, after, leads, spread, held_out)
 
 
 def _fused(
-    octave: Octave, coarser: Found | None
+    octave: Octave, coarser: Found | None, contours: Contours | None
 ) -> Generator[None, None, tuple[Array, Array, Array]]:
     """At each place, whichever warp aligns the edges best, its leads, and the spread.
 
@@ -95,6 +98,8 @@ def _fused(
         # its own nearby: their windows straddle the border between organs that slide.
         leads = minimum_filter(coarser.leads, SLIDING, axes=range(1, coarser.leads.ndim))
         scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(leads)
+        if contours:  # Near a structure, the warp that has heeded it stands.
+            scores[rows.stop] += FUSE * smooth(contours.presence)
     behind = scores.max(axis=0) - scores
     shares = np.exp(-(behind / np.float32(CLOSE_CALL)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
@@ -104,7 +109,12 @@ def _fused(
 
 
 def _descended(
-    octave: Octave, first: Array, stiffness: Array, steps: int, anchors: Anchors | None
+    octave: Octave,
+    first: Array,
+    stiffness: Array,
+    steps: int,
+    anchors: Anchors | None,
+    contours: Contours | None,
 ) -> Generator[None, None, tuple[Array, Observations]]:
     """Move towards the posterior's mode, by Gauss-Newton steps with Nesterov's momentum.
 
@@ -118,11 +128,14 @@ def _descended(
         yield
         if not step:
             held_out = seen
-            if not anchors and seen.overall <= BEYOND_CHANCE * octave.chance(comparison):
+            is_guided = anchors or contours
+            if not is_guided and seen.overall <= BEYOND_CHANCE * octave.chance(comparison):
                 return first, held_out
         seen = _through(inverse, seen)
         if anchors:
             anchors.add_to(seen, octave, ahead)
+        if contours:
+            contours.add_to(seen, ahead)
         change = newton_step(seen, stiffness, [ahead, ahead - first], octave.steps)
         previous, warp = warp, ahead + change
         yield

@@ -15,6 +15,7 @@ from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.constants import STEPS
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.contours import Contours
 from itk_transforms.images.dense.folds import unfolded
 from itk_transforms.images.dense.geometry import (
     MARGIN,
@@ -32,6 +33,7 @@ from itk_transforms.images.dense.uncertainty import error_variance
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.pyramid import Level
 from itk_transforms.images.steps import Steps, between, counted, in_turn, together
+from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
@@ -73,7 +75,8 @@ def dense_steps(
     reading = _all([_levels(*part) for part in parts], start.box)
     first, second = yield from between(0, begin, reading)
 
-    ways = [_Way(start, first, second, voxels, anchors and Anchors.of(anchors, start))]
+    pinned = anchors and Anchors.of(anchors, start)
+    ways = [_Way(start, first, second, voxels, pinned, pair.guides)]
     if pair.has_inverse:
         ways.append(ways[0].reversed(_overlap(moving, reached), anchors))
     levels = max(1, sum(level.known.size <= _ROUGH for level in first)) if rough else len(first)
@@ -94,18 +97,21 @@ class _Way:
     moving: Sequence[Level]
     voxels: Sequence[float]
     anchors: Anchors | None
+    guides: Sequence[Guide]
 
     def reversed(self, box: Grid, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
         start = Start.of([nearest_inverse(each) for each in self.start.mappings], box)
         stretch = self.start.stretch
         anchors = pairs and Anchors.of((pairs[1], pairs[0], pairs[2] / stretch**2), start)
         own = [level.around(box.corners) for level in self.moving]
-        return _Way(start, own, self.fixed, [voxel * stretch for voxel in self.voxels], anchors)
+        voxels, guides = [v * stretch for v in self.voxels], [g.exchanged for g in self.guides]
+        return _Way(start, own, self.fixed, voxels, anchors, guides)
 
     def steps(self, row: int, coarser: Found | None) -> Steps[Found]:
         images = self.fixed[row], self.moving[row]
         octave = Octave(*images, self.start, self.voxels[row], coarser.change if coarser else None)
-        work = searched(octave, coarser, self.anchors)
+        contours = Contours(self.guides, octave) if self.guides else None
+        work = searched(octave, coarser, self.anchors, contours)
         return (yield from counted(work, 0, 1, 2 * STEPS + 4))
 
 

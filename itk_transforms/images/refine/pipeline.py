@@ -1,5 +1,6 @@
 """Refinement: sparse matches, then the dense stage, and then the clicks have the last word."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,8 @@ from itk_transforms.images.refine.clicks import (
     without_matches,
 )
 from itk_transforms.images.steps import Steps, between
+from itk_transforms.images.structures.findings import with_guides, without_strangers
+from itk_transforms.images.structures.guide import Guide, some_points
 from itk_transforms.points.corrections import with_unmet_named
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit_pairs
@@ -34,17 +37,18 @@ SPARSE_SHARE = 0.45  # Of the time.
 
 
 def improve_steps(
-    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, mask: sitk.Image | None
+    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, mask: sitk.Image | None, guides: Sequence[Guide] = ()
 ) -> Steps[Mapping]:
     """The mapping as the images improve it. They are in its coordinates, and have no padding.
 
     If they do not help, it raises `MatchError`.
     """
-    options, pair = mapping.options, Pair.of(fixed, moving, mask, mapping.dimension)
+    options, pair = mapping.options, Pair.of(fixed, moving, mask, mapping.dimension, guides)
     clicks = without_matches(mapping)
     start = yield from between(0, 0.1, _best_start(pair, clicks))
+    pair, strangers = without_strangers(pair, start)
     search = yield from between(0.1, 0.2, search_steps(pair, start))
-    if not (search.is_clear or Evidence.for_transform(pair, start).is_significant):
+    if not (search.is_clear or pair.guides or Evidence.for_transform(pair, start).is_significant):
         raise MatchError("the images show too little that looks alike")
     refined, dense = yield from between(0.2, SPARSE_SHARE, match_steps(pair, clicks, start, search))
     if takes_dense_stage(options):
@@ -53,7 +57,8 @@ def improve_steps(
         refined = as_model(refined, dense, options)
     yield 1.0
     findings = tuple(finding for finding in refined.findings if finding != MATCHES_ALONE)
-    refined = replace(refined, images=mapping.images, findings=findings)
+    refined = replace(refined, images=mapping.images, findings=(*strangers, *findings))
+    refined = with_guides(refined, pair)
     return with_unmet_named(refined) if mapping.initial else refined
 
 
@@ -70,12 +75,19 @@ def unrefined(mapping: Mapping, reason: MatchError) -> Mapping:
 def match_steps(
     pair: Pair, clicks: Mapping, start: Transform, search: Search
 ) -> Steps[tuple[Mapping, DenseEstimate]]:
-    """The fit of the user's pairs and of matches, and a rough dense result, which places those."""
-    if len(search.points) < FEWEST_MATCHES:
+    """The fit of the user's pairs and of matches, and a rough dense result, which places those.
+
+    Structures add matches on their boundaries. A linear model cannot meet all, so it gets just these.
+    """
+    points = search.points
+    if pair.guides:
+        drawn = some_points(pair.guides)
+        points = np.r_[points, drawn] if clicks.options.model == "deformable" else drawn
+    if len(points) < FEWEST_MATCHES:
         raise MatchError("the images show too little that looks alike")
     starts = [search.warp, start] if search.warp else [start]
     dense = yield from dense_steps(pair, starts, rough=True)
-    refined = with_matches(clicks, search.points, dense(search.points))
+    refined = with_matches(clicks, points, dense(points))
     if fits_worse(clicks, refined, pair.moving.pyramid.voxel):
         raise MatchError("your own pairs would fit worse with the images' matches")
     return with_options(clicks, refined), dense

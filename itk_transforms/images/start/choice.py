@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import polar
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.constants import CHANCE, CLEARLY, DECISIVE, SIGNIFICANT, TURNS
+from itk_transforms.images.constants import CHANCE, CLEARLY, DECISIVE, OVERTURNING, SIGNIFICANT, TURNS
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
@@ -35,12 +35,14 @@ MIRRORED = Finding(
 class Start:
     """The best pose, and what speaks against it.
 
-    `by_edges` is its standard score by the edges, if they found it.
+    `by_edges` is its standard score by the edges, if they found it. `headers` is their pose, if it
+    has lost to an upright one but is significant too: part of the anatomy may have stayed there.
     """
 
     pose: Pose
     by_edges: float = 0.0
     findings: tuple[Finding, ...] = ()
+    headers: Pose | None = None
 
     @property
     def is_sure(self) -> bool:
@@ -59,7 +61,7 @@ def start_steps(pair: Pair) -> Steps[Start]:
     images = pair.whole
     if images.fixed.dimension != images.moving.dimension:
         raise MatchError("cannot find a slice in a volume")
-    headers = Pose(pair, _by_headers(images))
+    headers = Pose(pair, by_headers(images))
 
     # The usual poses of the edges are quick to try. The others wait until nothing else has served.
     edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
@@ -80,6 +82,8 @@ def start_steps(pair: Pair) -> Steps[Start]:
         start = Start(headers, by_edges, tuple(f for f in start.findings if f != AMBIGUOUS))
     start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
     yield 1.0
+    if _may_have_slid(start.pose, headers) and headers.evidence.is_significant:
+        return replace(start, headers=headers)
     return start
 
 
@@ -95,12 +99,17 @@ def _better(upright: Start, by_edges: Start | None) -> Start:
 def _headers_stand(headers: Pose, other: Pose) -> bool:
     """Whether the headers align the images beyond chance, and well enough beside another pose.
 
-    They count by the cell, since they may bring little of the two together. A scan's are overturned
-    only by far more evidence: the other pose may have followed one organ, or the next vertebra.
+    They count by the cell, since they may bring little of the two together. Against a scan's, an
+    upright pose needs far more evidence: it may have followed one organ, or the next vertebra.
     """
-    own, factor = headers.evidence, DECISIVE if headers.pair.whole.dimension == 3 else 1
+    own, factor = headers.evidence, OVERTURNING if _may_have_slid(other, headers) else 1
     rival = other.evidence.per_cell * np.sqrt(len(own.places))
     return own.is_significant and rival < factor * own.total + CHANCE
+
+
+def _may_have_slid(pose: Pose, headers: Pose) -> bool:
+    is_scan = headers.pair.whole.dimension == 3
+    return is_scan and pose is not headers and _is_upright(pose.matrix, headers.matrix)
 
 
 def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
@@ -151,7 +160,7 @@ def _judged(start: Start, rival: Pose, is_headers: bool) -> Start:
     return replace(start, findings=(*start.findings, finding))
 
 
-def _by_headers(images: Pyramids) -> Floats:
+def by_headers(images: Pyramids) -> Floats:
     """The map that the headers give. Two slices in different planes are laid on each other."""
     fixed, moving = images.fixed, images.moving
     matrix = images.nearest_affine(lambda points: moving.from_physical(fixed.to_physical(points)))

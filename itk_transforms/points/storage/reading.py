@@ -111,6 +111,7 @@ def _mapping(keys: Keys) -> Mapping:
         pooling=keys["pooling"] and float(keys["pooling"]),
         shared_variance=abs(float(_numbers({"shared_variance": 0} | keys, "shared_variance"))),
         held=_numbers({"held": []} | keys, "held", -1, pairs.moving.shape[1]),
+        guides=tuple(map(str, keys.get("guides", ()))),
     )
     explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
     if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):

@@ -91,6 +91,7 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         "pooling": mapping.pooling,
         "shared_variance": mapping.shared_variance,
         **({"held": mapping.held} if len(mapping.held) else {}),
+        **({"guides": mapping.guides} if mapping.guides else {}),
         "initial": mapping.initial and written(mapping.initial),
         "steps": [written(step) for step in mapping.steps],
     }

@@ -12,7 +12,7 @@ from itk_transforms.wording import listed
 
 _PATHS = (
     *("moving", "fixed", "moving_points", "fixed_points", "points"),
-    *("mask", "moving_mask", "initial", "check_points"),
+    *("mask", "moving_mask", "initial", "check_points", "fixed_labels", "moving_labels"),
 )
 _WORDS = (
     *("fixed_series", "moving_series", "space", "fixed_space", "moving_space"),

@@ -1,0 +1,1 @@
+"""Drawn structures, which guide a registration together with the images."""

@@ -1,0 +1,115 @@
+"""The surface of a drawn structure, as points with normals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import SimpleITK as sitk
+from scipy.ndimage import gaussian_filter
+
+from itk_transforms.images.comparing import channels
+from itk_transforms.images.constants import SMOOTHING, TUBULAR
+from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.linear import transform
+from itk_transforms.voxels.grid import Grid, bounding_block, covering, wide
+
+_MOST_VOXELS = 2**20  # Of the box around a structure. A larger one is sampled more coarsely.
+_MARGIN = 3  # Voxels around that box, as far as the blur reaches.
+
+
+@dataclass(frozen=True, eq=False)
+class Boundary:
+    """Physical points, (N, D), in such an order that the first few are an even sample of all.
+
+    It is open where the drawing ends and the anatomy does not: at the edge of what the image shows,
+    and at the flat ends of a tube such as the spinal cord.
+
+    Attributes:
+        normals: Unit vectors that point outwards.
+        area: Its area; in a picture, its length.
+        voxel: The longest side of the voxels that it was drawn in.
+    """
+
+    points: Floats
+    normals: Floats
+    area: float
+    voxel: float
+
+    @classmethod
+    def of(cls, mask: sitk.Image, image: sitk.Image) -> Boundary:
+        """That of a mask's nonzero voxels, on any grid, where the image is not NaN."""
+        block = bounding_block(mask)
+        grid = covering(block, block.at_most(_MOST_VOXELS).size)
+        grid = grid.padded(_MARGIN * wide(Grid.of(image)).astype(int))
+        inside = sitk.GetArrayFromImage(grid.sample(mask, sitk.sitkNearestNeighbor)) != 0
+        known = _shown(image, grid) & ~_beyond_flat_ends(inside, grid.spacing[::-1])
+        index, slopes, areas = _faces(inside, known, grid.spacing[::-1])
+        # Exponential keys give a sample in proportion to the areas (Efraimidis and Spirakis, 2006).
+        order = np.argsort(np.random.default_rng(0).exponential(size=len(areas)) / areas)
+        normals = slopes[order, ::-1] @ grid.direction.T
+        voxel = float(grid.spacing[wide(grid)].max())
+        return cls(grid.to_physical(index[order, ::-1]), normals, float(areas.sum()), voxel)
+
+    def first(self, count: int) -> Boundary:
+        return replace(self, points=self.points[:count], normals=self.normals[:count])
+
+    def flattened(self, dimension: int) -> Boundary:
+        return replace(self, points=self.points[:, :dimension], normals=self.normals[:, :dimension])
+
+    def moved(self, matrix: Floats) -> Boundary:
+        """The same after a homogeneous matrix. Its area and its voxel are still the old ones."""
+        normals = _unit(self.normals @ np.linalg.pinv(matrix[:-1, :-1]))
+        return replace(self, points=transform(matrix, self.points), normals=normals)
+
+
+def _shown(image: sitk.Image, grid: Grid) -> Bools:
+    """Which voxels of a grid lie within the image, and are not NaN there."""
+    own, values = Grid.of(image), channels(image)[..., 0]
+    index = own.to_index(grid.points()).round().astype(int)
+    within = ((index >= 0) & (index < own.size) | ~wide(own)).all(axis=1)
+    shown = within & np.isfinite(values[*index.clip(0, np.subtract(own.size, 1)).T[::-1]])
+    return np.asarray(shown.reshape(grid.size[::-1]))
+
+
+def _beyond_flat_ends(inside: Bools, spacing: Floats) -> Bools:
+    """What lies beyond the first or last slice of a tube, if that is as wide as a usual one."""
+    beyond, across = np.zeros_like(inside), np.array(inside.shape) > 1
+    for axis in np.flatnonzero(across):
+        others = tuple(np.delete(np.arange(inside.ndim), axis))
+        counts = inside.sum(axis=others)
+        if not len(rows := np.flatnonzero(counts)):
+            continue
+        usual, sides = np.median(counts[rows]), np.delete(spacing, axis)[np.delete(across, axis)]
+        if len(rows) * spacing[axis] > TUBULAR * (usual * sides.prod()) ** (1 / len(sides)):
+            for end, rest in (rows[0], np.s_[: rows[0]]), (rows[-1], np.s_[rows[-1] + 1 :]):
+                np.moveaxis(beyond, axis, 0)[rest] |= counts[end] > usual / 2
+    return beyond
+
+
+def _faces(inside: Bools, known: Bools, spacing: Floats) -> tuple[Floats, Floats, Floats]:
+    """Between known voxels inside and outside: each face's centre as an index, the surface's normal
+    there, and the area that it stands for. The axes are the array's.
+    """
+    sigmas = SMOOTHING * (np.array(inside.shape) > 1)
+    shares = gaussian_filter((inside & known).astype(np.float32), sigmas)
+    shares /= gaussian_filter(known.astype(np.float32), sigmas) + np.float32(1e-6)
+    steps, last = np.eye(inside.ndim, dtype=int), np.array(inside.shape) - 1
+
+    def slopes(index: np.ndarray) -> Floats:
+        ahead, behind = ((index[:, None] + sign * steps).clip(0, last).T for sign in (1, -1))
+        return np.asarray((shares[*behind] - shares[*ahead]).T / spacing)
+
+    parts = []
+    for axis, step in enumerate(steps):
+        index = np.argwhere(np.diff(inside, axis=axis))
+        index = index[known[*index.T] & known[*(index + step).T]]
+        normals = _unit(slopes(index) + slopes(index + step))
+        areas = np.abs(normals[:, axis]) * np.delete(spacing, axis)[np.delete(last, axis) > 0].prod()
+        parts.append([each[areas > 0] for each in (index + step / 2, normals, areas)])
+    centres, normals, areas = map(np.concatenate, zip(*parts, strict=True))
+    return centres, normals, areas
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))

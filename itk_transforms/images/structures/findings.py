@@ -1,0 +1,40 @@
+"""Structures that cannot be partners, and those that a result has not met."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from itk_transforms.images.constants import APART, UNUSUAL
+from itk_transforms.images.pair import Pair
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.wording import listed
+
+
+def without_strangers(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding, ...]]:
+    """The pair without any guide that lies far further from its partner than most do."""
+    if not pair.guides:
+        return pair, ()
+    gaps = {guide: guide.gap(start) for guide in pair.guides}
+    most = max(UNUSUAL * float(np.median([*gaps.values()])), APART * pair.moving.pyramid.width)
+    if not (names := [guide.name for guide, gap in gaps.items() if gap > most]):
+        return pair, ()
+    text = (
+        f"Left out as a guide, since it lies far from its partner: {listed(names)}. Check that each "
+        "name or value means the same on both sides."
+    )
+    kept = tuple(guide for guide, gap in gaps.items() if gap <= most)
+    return replace(pair, guides=kept), (Finding("no partner", text),)
+
+
+def with_guides(result: Mapping, pair: Pair) -> Mapping:
+    """The result with its guides' names, and a finding if a warp leaves one over a voxel off."""
+    if not pair.guides:
+        return result
+    findings = result.findings
+    if result.options.model == "deformable":
+        unmet = [each.name for each in pair.guides if not each.is_met(result)]
+        text = f"The warp does not meet the outlines of {listed(unmet)}: look at them in the report."
+        findings += (Finding("not met", text),) if unmet else ()
+    return replace(result, guides=tuple(guide.name for guide in pair.guides), findings=findings)

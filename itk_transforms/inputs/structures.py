@@ -1,0 +1,78 @@
+"""The structures that were drawn on both images, paired by name or by value."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.points.arrays import Ints
+from itk_transforms.voxels.grid import Grid, window
+from itk_transforms.voxels.labels import is_label_map
+from itk_transforms.wording import listed
+
+Drawn: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
+
+
+class Structure(NamedTuple):
+    """Its name on the fixed side, and its two masks, each cut to the box around it."""
+
+    name: str
+    fixed: sitk.Image
+    moving: sitk.Image
+
+
+def paired_structures(
+    fixed: Drawn, moving: Drawn, chosen: str | int | Sequence[str | int] | None = None
+) -> Iterator[Structure]:
+    """The chosen structures, or else all that have voxels on both sides."""
+    if isinstance(fixed, Mapping) != isinstance(moving, Mapping):
+        raise ValueError("expected two label maps, or two sets of named structures")
+    first, second = _masks(fixed, "fixed"), _masks(moving, "moving")
+    ours, theirs = ({key_of(name): name for name in masks} for masks in (first, second))
+    if not (shared := [key for key in ours if key in theirs]):
+        every = listed([*first, *second])
+        raise ValueError(f"the two sides have no label or structure in common: {every}")
+    names = np.atleast_1d(() if chosen is None else chosen).tolist()
+    wanted = {key_of(name): name for name in names}
+    if missing := [repr(name) for key, name in wanted.items() if key not in shared]:
+        known = ", ".join(repr(ours[key]) for key in shared)
+        raise ValueError(f"`guide` names {listed(missing)}, but what both sides have is: {known}")
+    for key in wanted or shared:
+        own, other = _cropped(first[ours[key]]), _cropped(second[theirs[key]])
+        if own is not None and other is not None:
+            yield Structure(ours[key], own, other)
+        elif wanted:
+            raise ValueError(f"`guide` names {ours[key]!r}, which is empty in one of the images")
+
+
+def key_of(name: str | int) -> str:
+    """What two names of one structure have in common."""
+    return str(name).strip().casefold()
+
+
+def whole_numbers(labels: sitk.Image, side: str) -> sitk.Image:
+    voxels = sitk.GetArrayViewFromImage(labels)
+    if voxels.ndim > Grid.of(labels).dimension or not is_label_map(labels) or voxels.min() < 0:
+        raise ValueError(f"the {side} labels are not a label map: one whole number for each voxel")
+    return labels if voxels.dtype.kind == "u" else sitk.Cast(labels, sitk.sitkUInt32)
+
+
+def boxes(labels: sitk.Image) -> dict[int, Ints]:
+    """Each label's first index and size, (2, D)."""
+    shapes = sitk.LabelShapeStatisticsImageFilter()
+    shapes.ComputePerimeterOff()
+    shapes.Execute(labels)
+    return {n: np.reshape(shapes.GetBoundingBox(n), (2, -1)) for n in shapes.GetLabels()}
+
+
+def _masks(drawn: Drawn, side: str) -> Mapping[str, sitk.Image]:
+    if isinstance(drawn, Mapping):
+        return drawn
+    labels = whole_numbers(drawn, side)
+    return {str(n): labels[window(*box)] == n for n, box in boxes(labels).items()}
+
+
+def _cropped(mask: sitk.Image) -> sitk.Image | None:
+    inside: sitk.Image = mask != 0
+    return next((inside[window(*box)] for box in boxes(inside).values()), None)
