@@ -85,9 +85,10 @@ LEAST_SCALE = 0.09  # Of a voxel's longest side. The radius is then about half o
 
 # Structures
 
-CONTOUR_PRECISION = 4.0  # Per squared voxel, at a node that a boundary passes.
+CONTOUR_PRECISION = 64.0  # Per squared voxel, at a node that a boundary passes.
+GRIP = 0.1  # Of that precision, along the boundary. Without it, points drift and the warp wrinkles.
 ASKEW = 2.0  # Voxels. A point's partner lies about so near to its normal.
-TUBULAR = 2.5  # Times its width. A structure that is longer, and ends flat, was drawn in part.
+TUBULAR = 3.0  # Times its width. A structure that is longer, and ends flat, was drawn in part.
 
 # Clicks
 

@@ -1,7 +1,7 @@
 """Structures as further observations of the warp: each boundary is drawn onto its partner.
 
 The distance is symmetric and from point to plane (Chen and Medioni, 1992), so a boundary may slide
-along its partner, and the images decide how far.
+along its partner.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from itk_transforms.images.constants import ASKEW, CONTOUR_PRECISION
+from itk_transforms.images.constants import ASKEW, CONTOUR_PRECISION, GRIP
 from itk_transforms.images.dense.anchors import node_shares
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Observations, Octave
@@ -22,7 +22,8 @@ from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.voxels.grid import wide
 
-_POINTS = 32, 2**12  # The fewest and the most of one boundary. Between, there is one for each node.
+_DENSITY = 16  # Points of a boundary for each node that it passes, unless that makes too many.
+_FEWEST, _MOST = 32, 2**15  # Points of one boundary, and of all.
 _APART = 1e6  # Voxels between structures, along an axis of their own, so that none meets another.
 
 
@@ -37,8 +38,9 @@ class _Cloud:
 
     @classmethod
     def of(cls, boundaries: Sequence[Boundary], nodes: Sequence[float], matrix: Floats) -> _Cloud:
+        density = min(_DENSITY, _MOST / sum(nodes))
         parts = [
-            boundary.first(int(np.clip(worth, *_POINTS))).moved(matrix)
+            boundary.first(max(int(density * worth), _FEWEST)).moved(matrix)
             for boundary, worth in zip(boundaries, nodes, strict=True)
         ]
         counts = [len(part.points) for part in parts]
@@ -69,9 +71,9 @@ class Contours:
         self._shape = lattice.size[::-1]
 
     @property
-    def presence(self) -> Array:
-        """About 1 at the nodes that a boundary passes, and 0 away from all."""
-        return self._at_nodes(self._fixed.weights)
+    def precision(self) -> Array:
+        """The most that the boundaries can give each node."""
+        return self._at_nodes(CONTOUR_PRECISION * self._fixed.weights)
 
     def add_to(self, seen: Observations, warp: Array) -> None:
         fixed, moving = self._fixed, self._moving
@@ -92,9 +94,9 @@ class Contours:
             return self._at_nodes(np.bincount(own, weights * values, len(keys)))
 
         for i, along in enumerate(normals.T):
-            seen.force[i] += pooled(along * misses)
+            seen.force[i] += pooled(along * misses + GRIP * offsets[:, i])
             for j, other_along in enumerate(normals.T):
-                seen.precision[i, j] += pooled(along * other_along)
+                seen.precision[i, j] += pooled(along * other_along + GRIP * (i == j))
 
     def _at_nodes(self, values: Floats) -> Array:
         return np.asarray(values.astype(np.float32) @ self._shares).reshape(self._shape)

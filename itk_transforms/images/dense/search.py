@@ -29,7 +29,6 @@ from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
-FUSE = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -99,7 +98,7 @@ def _fused(
         leads = minimum_filter(coarser.leads, SLIDING, axes=range(1, coarser.leads.ndim))
         scores[rows] -= spline_on(coarser.change.octave.lattice, octave.lattice)(leads)
         if contours:  # Near a structure, the warp that has heeded it stands.
-            scores[rows.stop] += FUSE * smooth(contours.presence)
+            scores[rows.stop] += smooth(contours.precision)
     behind = scores.max(axis=0) - scores
     shares = np.exp(-(behind / np.float32(CLOSE_CALL)).clip(max=20))
     shares = smooth(shares / shares.sum(axis=0))
