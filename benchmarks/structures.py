@@ -24,7 +24,9 @@ def timed(case, **options):
 
 
 def guided(case, guide=None):
-    return timed(case, fixed_labels=case.fixed_labels, moving_labels=case.moving_labels, guide=guide)
+    return timed(
+        case, fixed_labels=case.fixed_labels, moving_labels=case.moving_labels, guide=guide
+    )
 
 
 def left_out(case, plain):

@@ -103,10 +103,6 @@ def fit(**arguments: Any) -> None:
 @click.option("--moving", type=INPUT, help="The moving image.")
 @options.files
 @click.option(
-    "--fixed-labels", type=INPUT, help="A label map, RT Structure Set or DICOM Segmentation."
-)
-@click.option("--moving-labels", type=INPUT, help="The same for the moving image.")
-@click.option(
     "--backward",
     type=options.transform,
     multiple=True,

@@ -250,7 +250,9 @@ def fitting(command: _Command) -> _Command:
 
 def checking(command: _Command) -> _Command:
     """Add the options that `check` shares with a registration."""
-    return _add([*_LANDMARKS, *_IMAGES, *_MASK, _MAP, _TITLE, overwrite, threads], command)
+    return _add(
+        [*_LABELS, *_LANDMARKS, *_IMAGES, *_MASK, _MAP, _TITLE, overwrite, threads], command
+    )
 
 
 def _add(options: list[Callable[[Any], Any]], command: _Command) -> _Command:

@@ -150,7 +150,7 @@ class Pyramid:
         """The matrix back. A point beside a single slice goes to its foot in that plane."""
         along = np.linalg.inv(self.place.direction)[wide(self.place)]
         last = np.eye(self.place.dimension + 1)[-1:]
-        return np.r_[np.c_[along, -along @ self.place.origin], last]
+        return np.vstack([np.c_[along, -along @ self.place.origin], last])
 
     def to_physical(self, points: Floats) -> Floats:
         return transform(self.frame, points)

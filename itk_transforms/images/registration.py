@@ -162,8 +162,10 @@ def register_steps(
     start = None if initial is None else _initial(Registered.of(initial), images, same, check)
     guides: list[Guide] = []
     if fixed_labels is not None and moving_labels is not None:
-        drawn = [labels_on(images[side], arguments[f"{side}_labels"], side, same) for side in SIDES]
-        guides = guides_between(paired_structures(*drawn, guide), [*map(without_padding, compared)])
+        ours = labels_on(first, fixed_labels, "fixed", same)
+        theirs = labels_on(second, moving_labels, "moving", same)
+        structures = paired_structures(ours, theirs, guide)
+        guides = guides_between(structures, [without_padding(image) for image in compared])
 
     if fixed_points is None or moving_points is None:
         options = Options(model, kernel, outliers)
@@ -287,7 +289,11 @@ def _from_images(
 
 
 def _from_both(
-    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping, guides: Sequence[Guide]
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mask: sitk.Image | None,
+    clicks: Mapping,
+    guides: Sequence[Guide],
 ) -> Steps[Mapping]:
     """The clicks improved by the images; or as they are, with a finding that says why not."""
     fixed, moving = without_padding(fixed), without_padding(moving)
@@ -305,7 +311,11 @@ def _from_both(
 
 
 def _from_own_start(
-    fixed: sitk.Image, moving: sitk.Image, mask: sitk.Image | None, clicks: Mapping, guides: Sequence[Guide]
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mask: sitk.Image | None,
+    clicks: Mapping,
+    guides: Sequence[Guide],
 ) -> Steps[Mapping]:
     """Refine from the images' own start, since one wrong click among few ruins the clicks' start.
 

@@ -71,10 +71,13 @@ def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Htm
         remark += f" {length(evaluation, moved)}"
         style = good if met == len(clicks) else "check"
         yield _tile("Clicks met", f"{met} of {len(clicks)}", remark, style)
-    if evaluation.overlaps:
-        before, after = mean_dice(evaluation)
+    if evaluation.held_out:
+        before, after = mean_dice(evaluation.held_out)
         earlier = "" if before is None else f"; {before:.3f} before"
         yield _tile("Overlap", f"{after:.3f}", f"mean Dice{earlier}")
+    if evaluation.guided:
+        after = mean_dice(evaluation.guided)[1]
+        yield _tile("Guides met", f"{after:.3f}", "mean Dice; it measures no accuracy")
     if mapping:
         own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
         matches = 0 if gaps else matches  # Those of surfaces are only a sample.

@@ -98,7 +98,8 @@ class Tables:
         groups = [tag("th.side", when, colspan=4) for when in ("Before", "After")]
         header = tag("tr", tag("th"), groups), tag("tr", tag("th", "Label"), names, names)
         rows = [
-            tag("tr", tag("td", o.name), cells(o.before), cells(o.after)) for o in found.overlaps
+            tag("tr", tag("td", o.name, " (guide)" * o.guided), cells(o.before), cells(o.after))
+            for o in (*found.held_out, *found.guided)
         ]
         remark = f"Dice, and the distance between the surfaces in {found.unit('fixed')[0]}"
         return section("Overlap", remark, table(header, rows))

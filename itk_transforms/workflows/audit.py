@@ -34,7 +34,7 @@ def findings_of(found: Evaluation) -> list[dict[str, Any]]:
         {"kind": "problem", "serious": True, "text": t} for t in problems(found) if t not in said
     ]
     judged += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
-    names = [*_labels(found.transform), *found.unpaired]
+    names = [*_labels(found.transform), *found.unpaired, *(each.name for each in found.overlaps)]
     if found.landmarks:
         names += found.landmarks.pairs.labels
     return _without_names(sorted(own + judged, key=lambda each: not each["serious"]), names)
@@ -46,8 +46,8 @@ def _listed(findings: Iterable[Finding]) -> list[dict[str, Any]]:
 
 def _labels(transform: Transform) -> tuple[str, ...]:
     match transform:
-        case Mapping(labels=labels) | Inverse(Mapping(labels=labels)):
-            return labels
+        case (Mapping() as mapping) | Inverse(Mapping() as mapping):
+            return (*mapping.labels, *mapping.guides)
     return ()
 
 
@@ -74,7 +74,7 @@ def figures_of(found: Evaluation) -> dict[str, Any]:
         "leave_one_out_median": left_out and left_out.median / scale,
         "leave_one_out_largest": left_out and left_out.largest / scale,
         "uncertainty_median": None if radii is None else float(np.median(radii)) / scale,
-        "dice_mean": mean_dice(found)[1] if found.overlaps else None,
+        "dice_mean": mean_dice(found.held_out)[1] if found.held_out else None,
         "jacobian_lowest": jacobian.lowest,
         "jacobian_highest": jacobian.highest,
         "folded_fraction": jacobian.folded_fraction,

@@ -120,11 +120,20 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         with ThreadPoolExecutor(1) as aside:  # Compressing takes one core, and judging the other.
             writing = aside.submit(write_large_files)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
-            found = evaluate(mapping, *points, fixed=fixed, moving=moving, mask=mask)
+            found = evaluate(
+                mapping,
+                *points,
+                fixed=fixed,
+                moving=moving,
+                fixed_labels=job.fixed_labels,
+                moving_labels=job.moving_labels,
+                mask=mask,
+                same=job.same if job.fixed_labels else None,
+            )
             if found.moving is moving.data:  # Otherwise the report shows it without its padding.
                 found = replace(found, warped=relocated(warped, fixed.grid, found.domain))
             summary = found.summary()
-            if held_out:
+            if "evaluation.json" in names:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
             if job.report:
                 write_report(
@@ -160,7 +169,7 @@ def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
     if job.registration_object:
         require_dicom(fixed, moving)
         yield "registration.dcm"
-    if job.check_points:
+    if job.check_points or job.fixed_labels:
         yield "evaluation.json"
     if job.report:
         yield "report.html"

@@ -107,7 +107,9 @@ def inputs():
     study = write_scan(Path("plan"), planned)
     write_structures(Path("plan/RS.dcm"), study, planned)
     write_dose(Path("plan/RD.dcm"), study)
-    write_structures(Path("drawn.dcm"), write_scan(Path("week3"), later), later)
+    study = write_scan(Path("week3"), later)
+    write_structures(Path("drawn.dcm"), study, later)
+    write_dose(Path("week3/RD.dcm"), study)
     points = np.random.default_rng(0).uniform(-1, 1, (12, 3)) * [80, 55, 30]
     gpw.write_landmarks("week3.mrk.json", points)
     gpw.write_landmarks("plan.mrk.json", to_plan(points))

@@ -52,6 +52,9 @@ def node_shares(lattice: Grid, points: Floats) -> csr_array:
     for axis, count in enumerate(lattice.size[::-1]):
         nodes = nodes[..., None] * count + index[:, None, axis].clip(0, count - 1).astype(np.int32)
         shares = shares[..., None] * weights[:, None, axis].astype(np.float32)
-        nodes, shares = (each.reshape(len(points), 4 ** (axis + 1)) for each in (nodes, shares))
+        shape = len(points), 4 ** (axis + 1)
+        nodes, shares = nodes.reshape(shape), shares.reshape(shape)
     starts = np.arange(len(points) + 1) * nodes.shape[1]
-    return csr_array((shares.ravel(), nodes.ravel(), starts), (len(points), math.prod(lattice.size)))
+    return csr_array(
+        (shares.ravel(), nodes.ravel(), starts), (len(points), math.prod(lattice.size))
+    )

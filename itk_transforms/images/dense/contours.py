@@ -33,6 +33,7 @@ class _Cloud:
 
     points: Floats
     normals: Floats
+    clearances: Floats
     structures: Ints
     weights: Floats
 
@@ -44,13 +45,17 @@ class _Cloud:
             for boundary, worth in zip(boundaries, nodes, strict=True)
         ]
         counts = [len(part.points) for part in parts]
-        points, normals = (np.concatenate(a) for a in zip(*((p.points, p.normals) for p in parts)))
+        points = np.concatenate([part.points for part in parts])
+        normals = np.concatenate([part.normals for part in parts])
         weights = np.repeat(np.divide(nodes, counts), counts)
-        return cls(points, normals, np.repeat(np.arange(len(parts)), counts), weights)
+        clearances = np.concatenate([part.clearances for part in parts]) * np.linalg.norm(
+            matrix[:-1, :-1], 2
+        )
+        return cls(points, normals, clearances, np.repeat(np.arange(len(parts)), counts), weights)
 
     def keys(self, points: Floats) -> Floats:
         """Partners are near in place and in normal, so a thin wall does not meet its other side."""
-        return np.c_[points, ASKEW * self.normals, _APART * self.structures]
+        return np.column_stack([points, ASKEW * self.normals, _APART * self.structures])
 
 
 class Contours:
@@ -84,11 +89,12 @@ class Contours:
         normals = (fixed.normals[own] + moving.normals[other]) / 2
         offsets = moving.points[other] - there[own]
         misses = (offsets * normals).sum(axis=1)
-        # A partner lies along the normal and faces the same way, unless its boundary is open there.
+        # A partner lies along the normal and faces the same way. One at an open end is a stand-in.
         facing = (fixed.normals[own] * moving.normals[other]).sum(axis=1).clip(0)
         askew = (offsets**2).sum(axis=1) - misses**2 / ((normals**2).sum(axis=1) + 1e-9)
         weights = np.r_[fixed.weights, moving.weights] * facing * np.exp(-askew / ASKEW**2 / 2)
-        weights *= CONTOUR_PRECISION / 2
+        room = np.r_[moving.clearances[other[: len(keys)]], fixed.clearances[own[len(keys) :]]]
+        weights *= CONTOUR_PRECISION / 2 * (askew < room**2)
 
         def pooled(values: Floats) -> Array:
             return self._at_nodes(np.bincount(own, weights * values, len(keys)))
@@ -98,5 +104,5 @@ class Contours:
             for j, other_along in enumerate(normals.T):
                 seen.precision[i, j] += pooled(along * other_along + GRIP * (i == j))
 
-    def _at_nodes(self, values: Floats) -> Array:
+    def _at_nodes(self, values: np.ndarray) -> Array:
         return np.asarray(values.astype(np.float32) @ self._shares).reshape(self._shape)

@@ -57,6 +57,16 @@ class Evaluation:
         """The transform, if it is a fit with pairs and verdicts."""
         return self.transform if isinstance(self.transform, Mapping) else None
 
+    @property
+    def held_out(self) -> tuple[Overlap, ...]:
+        """The overlaps that measure accuracy: those of structures that guided nothing."""
+        return tuple(overlap for overlap in self.overlaps if not overlap.guided)
+
+    @property
+    def guided(self) -> tuple[Overlap, ...]:
+        """The overlaps of the structures that guided the registration."""
+        return tuple(overlap for overlap in self.overlaps if overlap.guided)
+
     @cached_property
     def jacobian(self) -> Jacobian:
         """The change of volume over the fixed image, and any folding."""

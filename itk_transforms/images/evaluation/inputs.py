@@ -112,7 +112,8 @@ def evaluate(
     )
     if fixed_labels is None or moving_labels is None:
         return found
-    overlaps, unpaired = compare(judged, fixed_labels, moving_labels)
+    guides = known.transform.guides if isinstance(known.transform, Mapping) else ()
+    overlaps, unpaired = compare(judged, fixed_labels, moving_labels, guides)
     return replace(found, overlaps=tuple(overlaps), unpaired=tuple(unpaired))
 
 

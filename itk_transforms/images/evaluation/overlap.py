@@ -1,8 +1,7 @@
 """How well labels or structures coincide: Dice's coefficient, and the distance between surfaces."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -11,14 +10,12 @@ from scipy.spatial import KDTree
 
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.warp import warp
+from itk_transforms.inputs.structures import Drawn, boxes, key_of, whole_numbers
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, window
-from itk_transforms.voxels.labels import is_label_map
 from itk_transforms.wording import listed
-
-_Labels: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
 
 
 @dataclass(frozen=True)
@@ -35,25 +32,29 @@ class Agreement:
 
 @dataclass(frozen=True)
 class Overlap:
-    """One label or structure, with no transform and with it. A section has no `before`."""
+    """One label or structure, with no transform and with it. A section has no `before`.
+
+    One that has `guided` the registration shows how well it was followed, and not its accuracy.
+    """
 
     name: str
     before: Agreement | None
     after: Agreement
+    guided: bool = False
 
 
 def compare(
-    transform: Transform, fixed: _Labels, moving: _Labels
+    transform: Transform, fixed: Drawn, moving: Drawn, guides: Iterable[str] = ()
 ) -> tuple[list[Overlap], list[str]]:
     """The overlap of each name or label that both sides have, and those that only one has."""
     if isinstance(fixed, sitk.Image) and isinstance(moving, sitk.Image):
-        fixed, moving = _whole_numbers(fixed, "fixed"), _whole_numbers(moving, "moving")
-        first, second = ({str(label): label for label in _boxes(i)} for i in (fixed, moving))
+        fixed, moving = whole_numbers(fixed, "fixed"), whole_numbers(moving, "moving")
+        first, second = ({str(label): label for label in boxes(i)} for i in (fixed, moving))
         shared = [label for name, label in first.items() if name in second]
         found = [Overlap(str(n), *both) for n, both in _of_labels(transform, fixed, moving, shared)]
         alone = sorted(first.keys() ^ second.keys(), key=int)
     elif isinstance(fixed, Mapping) and isinstance(moving, Mapping):
-        ours, theirs = ({name.strip().casefold(): name for name in s} for s in (fixed, moving))
+        ours, theirs = ({key_of(name): name for name in s} for s in (fixed, moving))
         found, alone = [], [(ours | theirs)[key] for key in sorted(ours.keys() ^ theirs.keys())]
         for name, other in ((ours[key], theirs[key]) for key in ours if key in theirs):
             masks = fixed[name] != 0, moving[other] != 0
@@ -65,14 +66,8 @@ def compare(
         raise ValueError("expected two label maps, or two sets of named structures")
     if not found:
         raise ValueError(f"the two sides have no label or structure in common: {listed(alone)}")
-    return found, alone
-
-
-def _whole_numbers(labels: sitk.Image, side: str) -> sitk.Image:
-    voxels = sitk.GetArrayViewFromImage(labels)
-    if voxels.ndim > Grid.of(labels).dimension or not is_label_map(labels) or voxels.min() < 0:
-        raise ValueError(f"the {side} labels are not a label map: one whole number for each voxel")
-    return labels if voxels.dtype.kind == "u" else sitk.Cast(labels, sitk.sitkUInt32)
+    guided = set(map(key_of, guides))
+    return [replace(each, guided=key_of(each.name) in guided) for each in found], alone
 
 
 def _of_labels(
@@ -80,8 +75,8 @@ def _of_labels(
 ) -> Iterator[tuple[int, tuple[Agreement | None, Agreement]]]:
     def agreements(through: Transform) -> list[Agreement]:
         warped = warp(moving, through, Grid.of(fixed), interpolator="nearest", fill=0)
-        boxes = _boxes(fixed), _boxes(warped)
-        return [_agreement(fixed, warped, n, [b[n] for b in boxes if n in b]) for n in labels]
+        both = boxes(fixed), boxes(warped)
+        return [_agreement(fixed, warped, n, [b[n] for b in both if n in b]) for n in labels]
 
     before: list[Agreement] | list[None] = [None] * len(labels)
     if transform.dimension == transform.moving_dimension:
@@ -89,21 +84,13 @@ def _of_labels(
     return zip(labels, zip(before, agreements(transform), strict=True), strict=True)
 
 
-def _boxes(labels: sitk.Image) -> dict[int, np.ndarray]:
-    """Each label's first index and size, (2, D)."""
-    shapes = sitk.LabelShapeStatisticsImageFilter()
-    shapes.ComputePerimeterOff()
-    shapes.Execute(labels)
-    return {n: np.reshape(shapes.GetBoundingBox(n), (2, -1)) for n in shapes.GetLabels()}
-
-
 def _agreement(
-    fixed: sitk.Image, warped: sitk.Image, label: int, boxes: list[np.ndarray]
+    fixed: sitk.Image, warped: sitk.Image, label: int, around: list[np.ndarray]
 ) -> Agreement:
-    if len(boxes) < 2:
+    if len(around) < 2:
         return Agreement(0.0, None)
-    start = np.min([box[0] for box in boxes], axis=0)
-    part = window(start, np.max([box.sum(axis=0) for box in boxes], axis=0) - start)[::-1]
+    start = np.min([box[0] for box in around], axis=0)
+    part = window(start, np.max([box.sum(axis=0) for box in around], axis=0) - start)[::-1]
     first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
     dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
     a, b = (_surface(mask, Grid.of(fixed)) for mask in (first, second))

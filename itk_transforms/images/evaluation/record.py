@@ -44,7 +44,12 @@ def to_json(evaluation: Evaluation) -> str:
         },
         "inverse_consistency": {"independent": trip.independent, **_spread(trip.distances, scale)},
         "overlap": [
-            {"name": o.name, "before": _overlap(o.before, scale), "after": _overlap(o.after, scale)}
+            {
+                "name": o.name,
+                "guided": o.guided,
+                "before": _overlap(o.before, scale),
+                "after": _overlap(o.after, scale),
+            }
             for o in evaluation.overlaps
         ],
         "disagreement": differences and _disagreement(evaluation, differences),

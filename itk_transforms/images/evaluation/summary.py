@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from itk_transforms.wording import counted, figure, listed
 
 if TYPE_CHECKING:
     from itk_transforms.images.evaluation.evaluation import Evaluation
+    from itk_transforms.images.evaluation.overlap import Overlap
 
 _WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
 _LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.
@@ -60,6 +61,8 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     if (errors := evaluation.landmarks) and errors.fitted:
         count = f"{errors.fitted} of the {len(errors.pairs)} landmarks"
         yield f"The mapping was fitted to {count}, so their errors understate the true one."
+    if evaluation.guided:
+        yield "The registration was fitted to the guides, so their overlap measures no accuracy."
     mapping = evaluation.mapping
     if mapping and not accuracy(mapping):
         if corrections(mapping) and not evaluation.landmarks:
@@ -88,10 +91,10 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
         yield f"The images seem most out of line at {where}: look there first."
 
 
-def mean_dice(evaluation: Evaluation) -> tuple[float | None, float]:
+def mean_dice(overlaps: Sequence[Overlap]) -> tuple[float | None, float]:
     """Over the labels or structures: before, and after."""
-    before = [overlap.before.dice for overlap in evaluation.overlaps if overlap.before]
-    after = float(np.mean([overlap.after.dice for overlap in evaluation.overlaps]))
+    before = [overlap.before.dice for overlap in overlaps if overlap.before]
+    after = float(np.mean([overlap.after.dice for overlap in overlaps]))
     return float(np.mean(before)) if before else None, after
 
 
@@ -104,11 +107,12 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
         if errors.before:
             text += f" Before: mean {length(evaluation, errors.before.mean)}."
         yield text
-    if overlaps := evaluation.overlaps:
-        (before, after), worst = mean_dice(evaluation), min(overlaps, key=lambda o: o.after.dice)
-        text = f"Dice of {counted(len(overlaps), 'label')}: mean {after:.3f}, "
-        text += f"lowest {worst.after.dice:.3f} ({worst.name})."
-        yield text + ("" if before is None else f" Before: mean {before:.3f}.")
+    for overlaps, noun in (evaluation.held_out, "label"), (evaluation.guided, "guide"):
+        if overlaps:
+            (before, after), worst = mean_dice(overlaps), min(overlaps, key=lambda o: o.after.dice)
+            text = f"Dice of {counted(len(overlaps), noun)}: mean {after:.3f}, "
+            text += f"lowest {worst.after.dice:.3f} ({worst.name})."
+            yield text + ("" if before is None else f" Before: mean {before:.3f}.")
     if evaluation.backward:
         trip = evaluation.consistency.distances
         mean, largest = (length(evaluation, x, "fixed") for x in (trip.mean, trip.largest))
@@ -129,6 +133,6 @@ def _did_harm(evaluation: Evaluation) -> bool:
     if (errors := evaluation.landmarks) and errors.before:
         return errors.after.mean > _WORSE * errors.before.mean + 1e-6 * evaluation.unit()[1]
     if evaluation.overlaps:
-        before, after = mean_dice(evaluation)
+        before, after = mean_dice(evaluation.overlaps)
         return before is not None and after < before - _LESS_OVERLAP
     return False

@@ -36,7 +36,8 @@ class CostVolume:
     def shown(self) -> Bools:
         """The cells that both images show."""
         both = self.cells.pool(self.first.known * self.second.known).ravel()
-        return (both > both.max() / 2) & (self.first.at(self.cells.grid.points())[1] > 0.5)
+        at_centre = self.first.at(self.cells.grid.points())[1]
+        return np.asarray((both > both.max() / 2) & (at_centre > 0.5))
 
     @property
     def shifts(self) -> Array:

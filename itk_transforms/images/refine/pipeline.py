@@ -37,7 +37,11 @@ SPARSE_SHARE = 0.45  # Of the time.
 
 
 def improve_steps(
-    fixed: sitk.Image, moving: sitk.Image, mapping: Mapping, mask: sitk.Image | None, guides: Sequence[Guide] = ()
+    fixed: sitk.Image,
+    moving: sitk.Image,
+    mapping: Mapping,
+    mask: sitk.Image | None,
+    guides: Sequence[Guide] = (),
 ) -> Steps[Mapping]:
     """The mapping as the images improve it. They are in its coordinates, and have no padding.
 
@@ -77,7 +81,7 @@ def match_steps(
 ) -> Steps[tuple[Mapping, DenseEstimate]]:
     """The fit of the user's pairs and of matches, and a rough dense result, which places those.
 
-    Structures add matches on their boundaries. A linear model cannot meet all, so it gets just these.
+    Structures add matches on their boundaries. A linear model gets only those.
     """
     points = search.points
     if pair.guides:
@@ -114,7 +118,7 @@ def _best_start(pair: Pair, clicks: Mapping) -> Steps[Mapping]:
     doubtful = [row for row in np.argsort(-clicks.leave_one_out) if not clicks.trusted[row]]
     choices = [np.arange(count) != row for row in [-1, *doubtful[: FEW_CLICKS // 2]]]
     starts = [clicks] + [fit_of(clicks, rows) for rows in choices if (rows != clicks.inliers).any()]
-    scores = []
+    scores: list[float] = []
     for start in starts:
         yield len(scores) / len(starts)
         volume = cost_volume(pair, start, SEARCH_LEVELS[pair.whole.dimension][1])

@@ -9,7 +9,14 @@ import numpy as np
 from scipy.linalg import polar
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.constants import CHANCE, CLEARLY, DECISIVE, OVERTURNING, SIGNIFICANT, TURNS
+from itk_transforms.images.constants import (
+    CHANCE,
+    CLEARLY,
+    DECISIVE,
+    OVERTURNING,
+    SIGNIFICANT,
+    TURNS,
+)
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
@@ -65,7 +72,7 @@ def start_steps(pair: Pair) -> Steps[Start]:
 
     # The usual poses of the edges are quick to try. The others wait until nothing else has served.
     edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
-    start = edges and (yield from counted(_by_edges(pair, edges), 0.3, 0.3, 1))
+    start = (yield from counted(_by_edges(pair, edges), 0.3, 0.3, 1)) if edges else None
     found: list[Peak] = []
     if not (start and start.is_clear) or images.dimension == 3:  # A volume's mirrors are untried.
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_dilation, gaussian_filter
+from scipy.spatial import KDTree
 
 from itk_transforms.images.comparing import channels
 from itk_transforms.images.constants import SMOOTHING, TUBULAR
@@ -27,12 +28,14 @@ class Boundary:
 
     Attributes:
         normals: Unit vectors that point outwards.
+        clearances: Each point's distance from where it is open, which may be infinite.
         area: Its area; in a picture, its length.
         voxel: The longest side of the voxels that it was drawn in.
     """
 
     points: Floats
     normals: Floats
+    clearances: Floats
     area: float
     voxel: float
 
@@ -49,16 +52,21 @@ class Boundary:
         order = np.argsort(np.random.default_rng(0).exponential(size=len(areas)) / areas)
         normals = slopes[order, ::-1] @ grid.direction.T
         voxel = float(grid.spacing[wide(grid)].max())
-        return cls(grid.to_physical(index[order, ::-1]), normals, float(areas.sum()), voxel)
+        points = grid.to_physical(index[order, ::-1])
+        ends = grid.to_physical(np.argwhere(inside & known & binary_dilation(~known))[:, ::-1])
+        return cls(points, normals, KDTree(ends).query(points)[0], float(areas.sum()), voxel)
 
     def first(self, count: int) -> Boundary:
-        return replace(self, points=self.points[:count], normals=self.normals[:count])
+        points, normals, clearances = (
+            each[:count] for each in (self.points, self.normals, self.clearances)
+        )
+        return replace(self, points=points, normals=normals, clearances=clearances)
 
     def flattened(self, dimension: int) -> Boundary:
         return replace(self, points=self.points[:, :dimension], normals=self.normals[:, :dimension])
 
     def moved(self, matrix: Floats) -> Boundary:
-        """The same after a homogeneous matrix. Its area and its voxel are still the old ones."""
+        """The same after a homogeneous matrix. Its lengths and its area are still the old ones."""
         normals = _unit(self.normals @ np.linalg.pinv(matrix[:-1, :-1]))
         return replace(self, points=transform(matrix, self.points), normals=normals)
 
@@ -105,7 +113,9 @@ def _faces(inside: Bools, known: Bools, spacing: Floats) -> tuple[Floats, Floats
         index = np.argwhere(np.diff(inside, axis=axis))
         index = index[known[*index.T] & known[*(index + step).T]]
         normals = _unit(slopes(index) + slopes(index + step))
-        areas = np.abs(normals[:, axis]) * np.delete(spacing, axis)[np.delete(last, axis) > 0].prod()
+        areas = (
+            np.abs(normals[:, axis]) * np.delete(spacing, axis)[np.delete(last, axis) > 0].prod()
+        )
         parts.append([each[areas > 0] for each in (index + step / 2, normals, areas)])
     centres, normals, areas = map(np.concatenate, zip(*parts, strict=True))
     return centres, normals, areas

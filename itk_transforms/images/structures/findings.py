@@ -21,8 +21,8 @@ def without_strangers(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding
     if not (names := [guide.name for guide, gap in gaps.items() if gap > most]):
         return pair, ()
     text = (
-        f"Left out as a guide, since it lies far from its partner: {listed(names)}. Check that each "
-        "name or value means the same on both sides."
+        f"Left out as a guide, since it lies far from its partner: {listed(names)}. Check that "
+        "each name or value means the same on both sides."
     )
     kept = tuple(guide for guide, gap in gaps.items() if gap <= most)
     return replace(pair, guides=kept), (Finding("no partner", text),)
@@ -35,6 +35,8 @@ def with_guides(result: Mapping, pair: Pair) -> Mapping:
     findings = result.findings
     if result.options.model == "deformable":
         unmet = [each.name for each in pair.guides if not each.is_met(result)]
-        text = f"The warp does not meet the outlines of {listed(unmet)}: look at them in the report."
+        text = (
+            f"The warp does not meet the outlines of {listed(unmet)}: look at them in the report."
+        )
         findings += (Finding("not met", text),) if unmet else ()
     return replace(result, guides=tuple(guide.name for guide in pair.guides), findings=findings)

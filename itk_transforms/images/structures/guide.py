@@ -38,14 +38,21 @@ class Guide:
         So a structure that was drawn only in part can lie on the whole one.
         """
         first, second = transform(self.fixed.points[:_TARGETS]), self.moving.points[:_TARGETS]
-        ways = (first, second), (second, first)
-        return float(min(np.mean(KDTree(b).query(a[:_SAMPLES])[0]) for a, b in ways))
+        ways = (first, second, self.moving), (second, first, self.fixed)
+        return min(_distance(a[:_SAMPLES], b, target.clearances) for a, b, target in ways)
 
     def is_met(self, transform: Transform) -> bool:
         """Whether the gap is less than a voxel, or than that between the points that measure it."""
         axes = np.linalg.matrix_rank(self.moving.normals[:_TARGETS])
         between = (self.moving.area / _TARGETS) ** (1 / max(axes - 1, 1))
         return bool(self.gap(transform) < max(self.fixed.voxel, self.moving.voxel, between))
+
+
+def _distance(points: Floats, targets: Floats, clearances: Floats) -> float:
+    """The mean, without the points that lie beyond an open end of the targets, unless all do."""
+    distances, nearest = KDTree(targets).query(points)
+    beside = distances < clearances[nearest]
+    return float(distances[beside].mean() if beside.any() else distances.mean())
 
 
 def guides_between(structures: Iterable[Structure], images: Sequence[sitk.Image]) -> list[Guide]:
@@ -57,7 +64,9 @@ def guides_between(structures: Iterable[Structure], images: Sequence[sitk.Image]
 
     guides = in_parallel(guide, list(structures))
     if not (found := [each for each in guides if each.fixed.area and each.moving.area]):
-        raise ValueError("no structure has a boundary inside both images: were they drawn on these?")
+        raise ValueError(
+            "no structure has a boundary inside both images: were they drawn on these?"
+        )
     return found
 
 
