@@ -266,7 +266,7 @@ def test_an_ome_zarr_is_summarised_in_its_own_unit(gpwarp, labels):
     ("options", "cause"),
     [
         ({"initial": gpw.Affine(np.eye(4))}, "`initial` as a path, not Affine"),
-        ({"same": "area"}, "there is neither"),
+        ({"same": "area"}, "there is none"),
         ({"same": "size", "mask": "a.nii"}, '"area" or "pixels"'),
     ],
 )

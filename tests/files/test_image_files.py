@@ -146,7 +146,8 @@ def test_a_picture_lies_where_itk_puts_it(tmp_path, suffix):
     Image.fromarray(VOXELS[:3].T).save(path, dpi=(300, 300), subsampling=0)
     image = read_image(path)
     assert image.GetSpacing() == sitk.ReadImage(path).GetSpacing()
-    assert np.allclose(sitk.GetArrayFromImage(image), Image.open(path), atol=1)
+    with Image.open(path) as picture:
+        assert np.allclose(sitk.GetArrayFromImage(image), picture, atol=1)
     write_image(image, path)
     assert np.allclose(sitk.ReadImage(path).GetSpacing(), image.GetSpacing())
 

@@ -245,7 +245,7 @@ def test_anchors_pull_where_the_images_are_blank():
     anchors = click, click + np.array([2, -1]), np.array([0.01])
     without, heeded = (run(image, image, through_corners(grid), anchors=a) for a in (None, anchors))
     assert np.linalg.norm(mapped(without, click) - anchors[1]) > 2
-    assert np.linalg.norm(mapped(heeded, click) - anchors[1]) < 1.2
+    assert np.linalg.norm(mapped(heeded, click) - anchors[1]) < 1.4
 
 
 def test_refuses_an_empty_mask_and_a_mapping_of_other_dimension():

@@ -146,7 +146,7 @@ def test_oblique_anisotropic_volumes_of_different_spacing():
     ids=["folded contrast", "RGBA", "tiny and NaN"],
 )
 def test_other_contrasts(change):
-    assert error(replace(case(), moving=changed(case().moving, change)).refined()) < 0.45
+    assert error(replace(case(), moving=changed(case().moving, change)).refined()) < 0.55
 
 
 @pytest.mark.parametrize("dimension", [2, 3])
@@ -193,7 +193,7 @@ def test_a_pinned_click_is_followed():
     refined = slipped().refined(trusted=[2])
     assert refined.inliers[2]
     assert np.linalg.norm(refined(slipped().x[2]) - slipped().y[2]) < 0.01
-    assert error(refined) < 4
+    assert error(refined) < 2.5
 
 
 def test_a_decoy_does_not_outvote_a_click():

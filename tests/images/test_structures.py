@@ -1,4 +1,4 @@
-"""Registration guided by structures that the images do not show, so that only they can explain it."""
+"""Registration guided by structures that the images do not show."""
 
 import numpy as np
 import pytest

@@ -98,7 +98,10 @@ def on_dense(sparse: Mapping, dense: Estimate, given: Options) -> Mapping:
         inliers[rows[slips]], distances[rows[slips]] = False, misses[slips]
         rows = rows[~slips]
     clicks = sparse.pairs[rows] if given.noise_given else replace(sparse.pairs[rows], noise=None)
-    # `result` is the dense warp together with the matches, which hold a correction in its place.
+    # The matches that the dense warp bears out hold a correction in its place.
+    misses = np.linalg.norm(dense(sparse.fixed) - sparse.moving, axis=1)
+    inliers |= sparse.automatic & (misses < dense.uncertainty(sparse.fixed))
+    result = replace(result, verdicts=replace(sparse.verdicts, inliers=inliers))
     correction, noise = fit_pairs(clicks, Options(outliers="none"), result), sparse.noise.copy()
     noise[rows] = correction.noise
     return replace(
