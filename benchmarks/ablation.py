@@ -7,6 +7,7 @@ The cases are the first of each set of pictures and of small volumes, on one cor
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from unittest.mock import patch
 
@@ -14,7 +15,7 @@ import numpy as np
 from scipy.stats import gmean
 
 from image_sets import cases
-from itk_transforms.errors import MatchError
+from itk_transforms.images.matching.search import search_steps
 from itk_transforms.points.threads import at_most
 from no_clicks import registered
 
@@ -29,29 +30,26 @@ def nothing(*_, **__):
     yield 1.0
 
 
-def no_matches(*_, **__):
-    yield 1.0
-    raise MatchError("switched off")
+def no_warp(*arguments):
+    return replace((yield from search_steps(*arguments)), warp=None)
 
 
 RULES = {  # What to replace in `itk_transforms.images`, and by what.
     "edges": ("start.choice.edge_steps", nothing),
-    "interior": ("pair._RIM", 0),
-    "sparse matches": ("automatic.match_steps", no_matches),
-    "frames": ("refine.stage.frames_differ", lambda *_: False),
-    "shift penalty": ("refine.search._SHIFT_PENALTY", 0),
-    "rising edge": ("refine.search._RISE", 1e9),
-    "agreeing neighbours": ("refine.matches._AGREEING", 0),
-    "weak matches": ("refine.matches._WEAKEST", 1),
+    "interior": ("outline.RIM", {2: 0, 3: 0}),
+    "headers' prior": ("start.choice.OVERTURNING", 1),
+    "cost volume": ("automatic.search_steps", no_warp),
+    "mean field's memory": ("matching.coupling.MEMORY", 0),
+    "floor of the costs": ("matching.likelihoods.UNEXPLAINED", 1e-3),
+    "rarest classes": ("metrics.mutual_information.RAREST", -20),
     "both ways": ("pair.Pair.has_inverse", False),
     "choice by edges": ("dense.likelihood.alignment", lambda first, *_: 0 * first[0] + 1),
-    "overall alignment": ("dense.search._OVERALL", 0),
-    "learned stiffness": ("dense.search.strain", lambda warp, _: 0 * warp[0] + 0.18),
-    "chance": ("dense.search._BEYOND_CHANCE", 0),
-    "momentum": ("dense.search._MOMENTUM", 0),
-    "long waves": ("dense.posterior._WAVES", 1),
-    "local sign": ("dense.likelihood._SIGN_EVIDENCE", 0),
-    "several channels": ("metrics.canonical_correlation._WEAKEST", 1),
+    "sliding": ("dense.search.SLIDING", 1),
+    "learned stiffness": ("dense.search.strain", lambda warp, _: 0 * warp[0] + 0.17),
+    "chance": ("dense.search.BEYOND_CHANCE", 0),
+    "momentum": ("dense.search.MOMENTUM", 0),
+    "local sign": ("dense.likelihood.SIGN_EVIDENCE", 0),
+    "several channels": ("metrics.canonical_correlation.SHARED", 1),
 }
 
 

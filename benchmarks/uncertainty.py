@@ -1,7 +1,7 @@
 """Fit the weights of the dense stage's uncertainty, and score them on sets that were left out.
 
 The radius is to hold 95% of the errors, so the fit is a quantile regression (Koenker and Bassett
-1978) on their logarithms. Each set counts the same. Copy the weights into `dense/uncertainty.py`.
+1978) on their logarithms. Each set counts the same. Copy the weights into `images/constants.py`.
 """
 
 from dataclasses import dataclass

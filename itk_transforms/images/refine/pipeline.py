@@ -1,4 +1,4 @@
-"""Refinement: sparse matches, then the dense stage, and then the clicks have the last word."""
+"""Refinement: the cost volume, then the dense stage, and then the clicks have the last word."""
 
 from collections.abc import Sequence
 from dataclasses import replace
