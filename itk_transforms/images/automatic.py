@@ -19,7 +19,7 @@ from itk_transforms.images.pair import Pair
 from itk_transforms.images.partners import left_behind
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.images.pose import Pose
-from itk_transforms.images.refine.clicks import match_labels, on_dense
+from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.refine.pipeline import as_model, match_steps, takes_dense_stage
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED
@@ -28,7 +28,6 @@ from itk_transforms.images.structures.findings import with_guides, without_stran
 from itk_transforms.images.structures.pose import guided_start
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.notes import MATCHES_ALONE
 from itk_transforms.points.options import Options
@@ -126,12 +125,4 @@ def _standing_for(transform: Transform, pair: Pair, points: Floats | None = None
     """A mapping that is this transform, with pairs at these points, or else all over the image."""
     if points is None or len(points) < FEWEST_MATCHES:
         points = pair.fixed.pyramid.to_physical(pair.whole.probes)[:, : transform.dimension]
-    found, labels = np.ones(len(points), bool), match_labels(len(points))
-    return fit(
-        points,
-        transform(points),
-        initial=transform,
-        automatic=found,
-        outliers="none",
-        labels=labels,
-    )
+    return standing_for(transform, points)

@@ -17,6 +17,7 @@ from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, covering, lifted, wide
 from itk_transforms.voxels.padding import without_padding
@@ -123,6 +124,17 @@ class Pyramids:
             return self.moving.from_physical(lifted(there, self.moving.place))
 
         return mapped
+
+    def physical(self, local: Floats) -> Affine:
+        """A map of the pyramids, between the physical spaces. What is beside a slice stays so."""
+        fixed, moving = self.fixed, self.moving
+        matrix = moving.frame @ local @ fixed.unframe
+        if fixed.dimension < fixed.place.dimension:
+            here, there = (np.cross(*each.frame[:-1, :-1].T) for each in (fixed, moving))
+            across = np.outer(there, here) * stretch_of(local)
+            across *= np.sign(np.linalg.det(local))  # A mirrored slice was turned over.
+            matrix[:-1] += np.c_[across, -across @ fixed.place.origin]
+        return Affine(matrix)
 
     def nearest_affine(self, mapped: PointMap) -> Floats:
         return least_squares(self.probes, mapped(self.probes), "affine")

@@ -40,7 +40,7 @@ def _polished(
     if len(points) < 2 * CLASSES[1]:
         return matrix
     own, classes = Classes.of(first, CLASSES[1]).shares(values), Classes.of(second, CLASSES[1])
-    generators = _generators(model, points) * spacing
+    generators = generators_of(model, points) * spacing
     homogeneous = np.c_[points, np.ones(len(points))]
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
@@ -72,7 +72,7 @@ def _overlap(first: Level, second: Level, matrix: Floats, samples: int) -> tuple
     return points[rows], values[:, rows]
 
 
-def _generators(model: Model, points: Floats) -> Floats:
+def generators_of(model: Model, points: Floats) -> Floats:
     """The model's Lie algebra about the points' centre. Each moves them by about one unit."""
     axes = np.eye(points.shape[1])
     entries = [np.outer(a, b) for a, b in itertools.product(axes, repeat=2)]

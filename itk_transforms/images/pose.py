@@ -11,7 +11,7 @@ from scipy.linalg import polar
 
 from itk_transforms.images.constants import APART, CLEARLY
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair, Pyramids, stretch_of
+from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import transform
@@ -31,15 +31,8 @@ class Pose:
 
     @cached_property
     def mapping(self) -> Affine:
-        """The pose between the physical spaces. What lies beside a slice stays beside it."""
-        fixed, moving = self.pair.fixed.pyramid, self.pair.moving.pyramid
-        matrix = moving.frame @ self.matrix @ fixed.unframe
-        if fixed.dimension < fixed.place.dimension:
-            here, there = (np.cross(*each.frame[:-1, :-1].T) for each in (fixed, moving))
-            across = np.outer(there, here) * stretch_of(self.matrix)
-            across *= np.sign(np.linalg.det(self.matrix))  # A mirrored slice was turned over.
-            matrix[:-1] += np.c_[across, -across @ fixed.place.origin]
-        return Affine(matrix)
+        """The pose between the physical spaces."""
+        return self.pair.whole.physical(self.matrix)
 
     def inverted(self) -> Pose:
         return Pose(self.pair.exchanged, np.linalg.inv(self.matrix))

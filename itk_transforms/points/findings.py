@@ -14,6 +14,7 @@ _Serious: TypeAlias = Literal[
     "ambiguous",
     "weak",
     "no partner",
+    "left out",
 ]
 Kind: TypeAlias = Literal[
     _Serious, "contradicted", "corrected", "used", "accuracy", "rejected", "swapped", "note"

@@ -15,6 +15,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.fit import fit, fit_pairs
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import KernelName, Options
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import Estimate
 
 
@@ -43,6 +44,12 @@ def with_matches(
         automatic=np.arange(len(own) + len(fixed)) >= len(own),
         labels=[mapping.labels[row] for row in own] + match_labels(len(fixed)),
     )
+
+
+def standing_for(transform: Transform, points: Floats) -> Mapping:
+    """A mapping that is this transform, with matches at these points."""
+    found, labels = np.ones(len(points), bool), match_labels(len(points))
+    return fit(points, transform(points), initial=transform, automatic=found, outliers="none", labels=labels)
 
 
 def match_labels(count: int) -> list[str]:

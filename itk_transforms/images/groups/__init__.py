@@ -1,0 +1,1 @@
+"""Registering many images at once: series, stacks, templates and atlases."""

@@ -1,0 +1,167 @@
+"""What a registration of many images gives, and its last stage, which warps each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.images.constants import CLEARLY, UNUSUAL
+from itk_transforms.images.groups.members import Member
+from itk_transforms.images.groups.work import Arrays, Results, Work
+from itk_transforms.images.warp import warp
+from itk_transforms.inputs import scale
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.voxels.arrays import image_of, voxels_of
+from itk_transforms.voxels.content import default_fill
+from itk_transforms.voxels.description import inherit
+from itk_transforms.voxels.positions import mark_unplaced
+from itk_transforms.wording import listed
+
+Noun = Literal["frame", "section", "subject", "atlas"]
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """Many images in one common space.
+
+    Attributes:
+        mappings: From the common space to each image. One that was left out has None.
+        image: The corrected series, the volume or the template.
+        agreement: How well each image matches the rest, as a multiple of the median; or NaN.
+        findings: What to look at. Their `rows` count the images, from 0.
+    """
+
+    mappings: tuple[Mapping | None, ...]
+    image: Any
+    agreement: Floats
+    findings: tuple[Finding, ...]
+
+
+@dataclass(eq=False)
+class Aligned:
+    """A group while its parts are where `Work` has put them, which may be on disk.
+
+    Attributes:
+        common: The common space. Its voxels are the template, or an image like all those warped.
+        results: Each image's "mapping" as JSON, and its warped "voxels".
+        errors: Why each of the others was left out. This may name a file, as no finding does.
+        thickness: The distance between sections, in the common space's `units` of x.
+    """
+
+    noun: Noun
+    members: Sequence[Member]
+    common: Image
+    results: Results = field(default_factory=Results)
+    scores: dict[int, float] = field(default_factory=dict)
+    errors: dict[int, str] = field(default_factory=dict)
+    notes: list[Finding] = field(default_factory=list)
+    thickness: float | None = None
+
+    def finish(
+        self, work: Work, rows: Sequence[int], mapping: Callable[[int], Callable[[Image], Mapping]]
+    ) -> None:
+        """Warp each image by `mapping(row)(image)`, which is between the working grids."""
+        place = replace(self.common, data=None, dicom=None)
+        channels = self.common.voxels.GetNumberOfComponentsPerPixel()
+
+        def task(row: int) -> Callable[[], Arrays]:
+            return partial(_finished, self.members[row], place, channels, mapping(row))
+
+        self.results = work.stage("warped", rows, task, 1)
+        self.errors |= self.results.errors
+
+    def note(self, kind: Kind, text: str, rows: Iterable[int]) -> None:
+        """Add a finding about these images, if there are any."""
+        if found := tuple(sorted(rows)):
+            self.notes.append(Finding(kind, f"{text}: {self.noun} {listed(found)}.", found))
+
+    @property
+    def agreement(self) -> Floats:
+        scores = np.full(len(self.members), np.nan)
+        scores[self.results.rows] = [self.scores[row] for row in self.results.rows]
+        return scores / (np.nanmedian(scores) or 1)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those that were left out, those that match far worse than most, and the notes."""
+        agreement, said = self.agreement, replace(self, notes=[])
+        said.note("left out", "Left out, as missing, unreadable, blank or unrelated", self.errors)
+        spread = 1.48 * np.nanmedian(np.abs(agreement - 1))  # A robust standard deviation.
+        poor = np.flatnonzero(agreement < min(1 - UNUSUAL * spread, 1 / CLEARLY))
+        said.note("weak", "Unlike the others, so perhaps damaged or misplaced", poor.tolist())
+        return tuple(sorted([*said.notes, *self.notes], key=lambda finding: not finding.serious))
+
+    def mapping(self, row: int) -> Mapping | None:
+        if row not in self.results:
+            return None
+        return Mapping.from_json(self.results[row]["mapping"].tobytes())
+
+    def voxels(self, row: int) -> np.ndarray:
+        """One warped image, [1, z, y, x, channel]. One that was left out is background."""
+        if row in self.results:
+            return self.results[row]["voxels"]
+        like = voxels_of(self.common.voxels)
+        shape = 1, *(*self.common.grid.size, 1)[2::-1], like.shape[-1]
+        return np.broadcast_to(np.array(default_fill(self.common.voxels)).astype(like.dtype), shape)
+
+    @property
+    def grid(self) -> Grid:
+        """That of the whole result."""
+        stored = self.common.stored
+        if self.noun != "section":
+            return stored
+        raised = stored.raised(self.thickness if stored.calibration is None else 1.0)
+        raised = replace(raised, size=(*stored.size, len(self.members)))
+        if self.thickness is None or stored.calibration is None:
+            return raised
+        units = (*stored.units, stored.units[0])
+        return raised.calibrated([*stored.pixel_size, self.thickness], units)
+
+    @property
+    def dtype(self) -> np.dtype:
+        """One that holds the values of every image."""
+        return np.result_type(*{self.results[row]["voxels"].dtype for row in self.results.rows})
+
+    def image(self) -> sitk.Image:
+        """The corrected series, the volume or the template."""
+        if self.noun in ("subject", "atlas"):
+            assert self.common.data is not None
+            whole = self.common.data
+        else:
+            axis, first = int(self.noun == "section"), self.voxels(self.results.rows[0])
+            shape = [*first.shape[:axis], len(self.members), *first.shape[axis + 1 :]]
+            voxels = np.empty(shape, self.dtype)
+            for row, part in enumerate(voxels.swapaxes(0, axis)):
+                part[:] = self.voxels(row).reshape(part.shape)
+            whole = image_of(voxels, self.grid, self.members[0].period)
+            whole = inherit(whole, self.common.voxels)
+        return whole if self.common.is_placed else mark_unplaced(whole)
+
+    def group(self, given: ImageLike | Sequence[ImageLike | None]) -> Group:
+        """All of it in memory, with the image in the form of those that were given."""
+        if isinstance(given, list | tuple):
+            given = next(each for each in given if each is not None)
+        mappings = tuple(map(self.mapping, range(len(self.members))))
+        return Group(mappings, in_kind(self.image(), given), self.agreement, self.findings)
+
+
+def _finished(
+    member: Member, common: Image, channels: int, mapping_of: Callable[[Image], Mapping]
+) -> Arrays:
+    image = member.image()
+    if (own := image.voxels.GetNumberOfComponentsPerPixel()) != channels:
+        raise ValueError(f"it has {own} channels, and the others have {channels}")
+    mapping = mapping_of(image)
+    warped = warp(image.voxels, mapping, common.grid)
+    text = scale.as_stored(mapping, {"fixed": common, "moving": image}).to_json()
+    return {"mapping": np.frombuffer(text.encode(), np.uint8), "voxels": voxels_of(warped).copy()}

@@ -1,0 +1,179 @@
+"""Motion correction: every frame of a series onto the first."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import expm, logm
+
+from itk_transforms.errors import MatchError
+from itk_transforms.files.images import ImageLike
+from itk_transforms.images.constants import DECISIVE
+from itk_transforms.images.groups.bending import bent_frames
+from itk_transforms.images.groups.group import Aligned, Group
+from itk_transforms.images.groups.mappings import linear_mapping
+from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
+from itk_transforms.images.groups.temporal import smoothed
+from itk_transforms.images.groups.tracking import Track, Tracker
+from itk_transforms.images.groups.work import Arrays, Results, Work
+from itk_transforms.images.pair import Pair, Pyramids
+from itk_transforms.images.pose import Pose
+from itk_transforms.images.pyramid import Level, Pyramid
+from itk_transforms.images.start import start_steps
+from itk_transforms.images.steps import counted, finished
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.linear import Model, transform
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.options import ModelName
+from itk_transforms.progress import Progress
+from itk_transforms.voxels.padding import without_padding
+
+_IN_MEAN = 24  # Frames, from all of the series, whose mean is the reference.
+
+
+def register_series(
+    frames: ImageLike | Sequence[ImageLike | None],
+    *,
+    model: ModelName = "rigid",
+    spacing: ArrayLike | None = None,
+    progress: Progress | None = None,
+) -> Group:
+    """Correct the motion in a series. The common space is that of the first frame.
+
+    A frame that cannot be read or matched is left out and named, and is blank in the result.
+
+    Args:
+        frames: A list of images, a 4D image, or a volume or array whose first axis is time.
+        model: "rigid", "similarity", "affine", or "deformable" for breathing and the heart.
+        spacing: The size of an array's voxels in mm, x first.
+
+    >>> from scipy.ndimage import gaussian_filter
+    >>> scene = gaussian_filter(np.random.default_rng(0).random((120, 120)), 2)
+    >>> group = register_series([scene[:, n : n + 100] for n in (9, 6, 0)])
+    >>> group.mappings[2]([50, 50]).round(1).tolist()
+    [59.0, 50.0]
+    """
+    return align_series(members_of(frames, spacing), model, Work(progress)).group(frames)
+
+
+def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Aligned:
+    if model not in get_args(ModelName):
+        raise ValueError(f"`model` is one of {', '.join(get_args(ModelName))}, not {model!r}")
+    members = at_scale_of(first_shown(members)[1], members)
+    linear: Model = "rigid" if model == "deformable" else model
+    tracks, generators = _tracks(members, linear, work, 0.1 if model == "deformable" else 0.7)
+    rows, errors = tracks.rows, tracks.errors
+    matrices, variances = _over_time(tracks, generators)
+    matrices = matrices @ np.linalg.inv(matrices[0])
+
+    common = members[rows[0]].image()
+    aligned = Aligned("frame", members, common, errors=errors)
+    aligned.scores = dict(zip(rows, tracks.column("agreement").tolist(), strict=True))
+    if rows[0]:
+        aligned.note("note", "The common space is that of the first that matches", rows[:1])
+    first, errors_of = _pyramid(common), (variances + variances[0]).mean(axis=1)
+    recipes = {
+        row: partial(_mapping, first, matrix, linear, variance)
+        for row, matrix, variance in zip(rows, matrices, errors_of, strict=True)
+    }
+    if model == "deformable":
+        bent_frames(aligned, recipes, work)
+    else:
+        aligned.finish(work, rows, recipes.__getitem__)
+    return aligned
+
+
+def _tracks(
+    members: Sequence[Member], model: Model, work: Work, until: float
+) -> tuple[Results, Floats]:
+    """Each frame's map from the mean of some, and the generators of the model.
+
+    The mean is less noisy than any frame. It is made on the middle frame, or on another if most
+    frames do not match that: the first may be dark, before a bolus or the steady state.
+    """
+    some = np.unique(np.linspace(0, len(members) - 1, _IN_MEAN).round().astype(int)).tolist()
+    best: tuple[Results, Image] | None = None
+    for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
+        start = int(share * len(members))
+        image = first_shown([*members[start:], *members[:start]])[1]
+        task = _tracking(members, image, _pyramid(image), model, 0, with_voxels=True)
+        found = work.stage(f"sample {attempt}", some, task, until / 5)
+        best = (found, image) if not best or len(found.rows) > len(best[0].rows) else best
+        if len(found.rows) > len(some) / 2:
+            break
+    assert best
+    found, image = best
+    if len(found.rows) < 2:
+        raise MatchError("no two frames match each other")
+    reference = _pyramid(image)
+    total, known = (sum(found[row][name] for row in found.rows) for name in ("sum", "known"))
+    shown = (known > np.max(known) / 2).astype(np.float32)
+    mean = Level(reference.finest.grid, total / np.maximum(known, 1e-6), shown)
+    usual = float(np.median(found.column("agreement")))
+    mean_pyramid = Pyramid(mean, reference.place)
+    task = _tracking(members, image, mean_pyramid, model, usual, with_voxels=False)
+    tracks = work.stage("tracks", range(len(members)), task, until)
+    return tracks, Tracker(mean_pyramid, model).generators
+
+
+def _tracking(
+    members: Sequence[Member], image: Image, reference: Pyramid, model: Model, usual: float, with_voxels: bool
+) -> Callable[[int], Callable[[], Arrays]]:
+    tracker, level = Tracker(reference, model), reference.finest if with_voxels else None
+    return lambda row: partial(_tracked, members[row], tracker, image, usual, level)
+
+
+def _tracked(
+    member: Member, tracker: Tracker, reference: Image, usual: float, onto: Level | None
+) -> Arrays:
+    """A frame's track; and, for the mean, its voxels on the grid of `onto`."""
+    image = member.shown()
+    frame = _pyramid(image)
+    try:
+        track: Track | None = tracker.track(frame)
+    except ValueError:
+        track = None
+    if not (track and track.is_significant and track.agreement > usual / DECISIVE):
+        track = _searched(Pair.of(reference.compared(), image.compared()), tracker, track)
+    found = {"matrix": track.matrix, "variances": track.variances}
+    found["agreement"] = np.array(track.agreement)
+    if onto:
+        warped = frame.finest.on(onto.grid, transform(track.matrix, onto.grid.points()))
+        values = warped.values.mean(axis=0, keepdims=True)
+        found |= {"sum": values * warped.known, "known": warped.known}
+    return found
+
+
+def _searched(pair: Pair, tracker: Tracker, first: Track | None) -> Track:
+    """The better of the first track and that from the search among all poses."""
+    tracks = [first] if first else []
+    start = finished(start_steps(pair))
+    if start.is_sure and np.linalg.det(start.pose.matrix) > 0:
+        pose = finished(counted(start.pose.rigid(pair.whole), 0, 1, 1))
+        tracks.append(tracker.track(pair.moving.pyramid, pose.matrix))
+    for track in sorted(tracks, key=lambda each: -each.agreement):
+        if track.is_significant or Pose(pair, track.matrix).evidence.is_significant:
+            return track
+    raise MatchError("it does not match the other frames")
+
+
+def _over_time(tracks: Results, generators: Floats) -> tuple[Floats, Floats]:
+    """The matrices and their parameters' variances, once each frame has heard its neighbours."""
+    matrices = tracks.column("matrix")
+    logarithms = np.array([np.real(logm(matrix)).ravel() for matrix in matrices])
+    parameters = logarithms @ np.linalg.pinv(generators.reshape(len(generators), -1))
+    means, variances = smoothed(np.array(tracks.rows), parameters, tracks.column("variances"))
+    return matrices @ expm(np.tensordot(means - parameters, generators, 1)), variances
+
+
+def _mapping(first: Pyramid, matrix: Floats, model: Model, variance: float, frame: Image) -> Mapping:
+    physical = Pyramids(first, _pyramid(frame)).physical(matrix)
+    return linear_mapping(physical.matrix, model, first.place, variance)
+
+
+def _pyramid(image: Image) -> Pyramid:
+    return Pyramid.of(without_padding(image.compared()))

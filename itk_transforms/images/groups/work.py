@@ -1,0 +1,75 @@
+"""The stages of a job on many images. Each is one task for each image, or for each pair.
+
+A task returns named arrays, so that its result can be sent from a worker and kept on disk.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.progress import Progress, portion
+
+Arrays: TypeAlias = Mapping[str, np.ndarray]
+Task: TypeAlias = Callable[[], Arrays]
+
+
+class Results:
+    """Those of one stage, by the number of the task. `errors` says why each of the others failed."""
+
+    def __init__(self) -> None:
+        self.errors: dict[int, str] = {}
+        self.rows: list[int] = []
+        self._loaders: dict[int, Callable[[], Arrays]] = {}
+
+    def add(self, row: int, load: Callable[[], Arrays]) -> None:
+        if "error" in (arrays := load()):
+            self.errors[row] = str(arrays["error"])
+        else:
+            self.rows.append(row)
+            self._loaders[row] = load
+
+    def __getitem__(self, row: int) -> Arrays:
+        return self._loaders[row]()
+
+    def __contains__(self, row: int) -> bool:
+        return row in self._loaders
+
+    def column(self, name: str) -> np.ndarray:
+        """One array of each result, in the order of `rows`."""
+        return np.array([self[row][name] for row in self.rows])
+
+
+class Work:
+    """Runs the tasks in threads, and keeps their results in memory."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress, self._done = portion(progress), 0.0
+
+    def stage(
+        self, name: str, rows: Sequence[int], task: Callable[[int], Task], until: float
+    ) -> Results:
+        """Do `task(row)()` for each row. The whole job is then done `until` this fraction."""
+        results, progress = Results(), portion(self._progress, self._done, max(until, self._done))
+        for count, (row, load) in enumerate(self._run(name, rows, task), 1):
+            results.add(row, load)
+            progress(count / len(rows))
+        self._done = max(until, self._done)
+        results.rows.sort(key={row: place for place, row in enumerate(rows)}.__getitem__)
+        return results
+
+    def _run(
+        self, name: str, rows: Sequence[int], task: Callable[[int], Task]
+    ) -> Iterator[tuple[int, Callable[[], Arrays]]]:
+        for row, arrays in zip(rows, in_parallel(lambda n: tried(task(n)), rows), strict=True):
+            yield row, partial(dict, arrays)
+
+
+def tried(task: Task) -> Arrays:
+    """One image's trouble does not end the job. SimpleITK raises `RuntimeError`."""
+    try:
+        return {name: np.asarray(value) for name, value in task().items()}
+    except (ValueError, OSError, RuntimeError) as error:
+        return {"error": np.array(str(error))}
