@@ -30,6 +30,11 @@ if TYPE_CHECKING:
     from itk_transforms.images.evaluation.overlap import Overlap as Overlap
     from itk_transforms.images.evaluation.spread import Spread as Spread
     from itk_transforms.images.field import displacement_field as displacement_field
+    from itk_transforms.images.groups.fusion import fuse_labels as fuse_labels
+    from itk_transforms.images.groups.group import Group as Group
+    from itk_transforms.images.groups.series import register_series as register_series
+    from itk_transforms.images.groups.stack import register_stack as register_stack
+    from itk_transforms.images.groups.template import build_template as build_template
     from itk_transforms.images.refine import refine as refine
     from itk_transforms.images.registration import register as register
     from itk_transforms.images.resample import resample as resample
@@ -95,6 +100,11 @@ _HOMES = {
     "Overlap": "images.evaluation.overlap",
     "Spread": "images.evaluation.spread",
     "displacement_field": "images.field",
+    "fuse_labels": "images.groups.fusion",
+    "Group": "images.groups.group",
+    "register_series": "images.groups.series",
+    "register_stack": "images.groups.stack",
+    "build_template": "images.groups.template",
     "refine": "images.refine",
     "register": "images.registration",
     "resample": "images.resample",

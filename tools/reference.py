@@ -15,6 +15,7 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 
 TOPICS = {  # A name goes under the first topic that one of its module's prefixes names.
     "Register and fit": ("images.registration", "images.refine", "points.fit", "points.unordered"),
+    "Many images": ("images.groups",),
     "Transforms": ("points.mapping", "points.transforms", "images.transform", "points.findings"),
     "Warp and carry": (
         *("images.resample", "images.field"),

@@ -29,6 +29,13 @@ from itk_transforms.wording import listed
 
 Noun = Literal["frame", "section", "subject", "atlas"]
 
+_DOUBTS: dict[Kind, str] = {
+    "weak": "Shares so little with the rest that it may be unrelated, and has no say",
+    "ambiguous": "Fits almost as well in another pose",
+    "mirrored": "Fits far better as its mirror image",
+    "no partner": "Has no partner for a piece of the anatomy",
+}
+
 
 @dataclass(frozen=True, eq=False)
 class Group:
@@ -72,7 +79,7 @@ class Aligned:
     ) -> None:
         """Warp each image by `mapping(row)(image)`, which is between the working grids."""
         place = replace(self.common, data=None, dicom=None)
-        channels = self.common.voxels.GetNumberOfComponentsPerPixel()
+        channels = self.common.voxels.GetNumberOfComponentsPerPixel() if self._is_joined else 0
 
         def task(row: int) -> Callable[[], Arrays]:
             return partial(_finished, self.members[row], place, channels, mapping(row))
@@ -80,10 +87,20 @@ class Aligned:
         self.results = work.stage("warped", rows, task, 1)
         self.errors |= self.results.errors
 
+    @property
+    def _is_joined(self) -> bool:
+        """Whether the result is the warped images, one after the other."""
+        return self.noun in ("frame", "section")
+
     def note(self, kind: Kind, text: str, rows: Iterable[int]) -> None:
         """Add a finding about these images, if there are any."""
         if found := tuple(sorted(rows)):
             self.notes.append(Finding(kind, f"{text}: {self.noun} {listed(found)}.", found))
+
+    def note_doubts(self, registered: Results) -> None:
+        """Add the "doubts" of each image's own registration, as `doubts_of` gives them."""
+        for kind, text in _DOUBTS.items():
+            self.note(kind, text, (n for n in registered.rows if kind in registered[n]["doubts"]))
 
     @property
     def agreement(self) -> Floats:
@@ -134,7 +151,7 @@ class Aligned:
 
     def image(self) -> sitk.Image:
         """The corrected series, the volume or the template."""
-        if self.noun in ("subject", "atlas"):
+        if not self._is_joined:
             assert self.common.data is not None
             whole = self.common.data
         else:
@@ -155,11 +172,15 @@ class Aligned:
         return Group(mappings, in_kind(self.image(), given), self.agreement, self.findings)
 
 
+def doubts_of(mapping: Mapping) -> np.ndarray:
+    return np.array([finding.kind for finding in mapping.findings], str)
+
+
 def _finished(
     member: Member, common: Image, channels: int, mapping_of: Callable[[Image], Mapping]
 ) -> Arrays:
     image = member.image()
-    if (own := image.voxels.GetNumberOfComponentsPerPixel()) != channels:
+    if channels and (own := image.voxels.GetNumberOfComponentsPerPixel()) != channels:
         raise ValueError(f"it has {own} channels, and the others have {channels}")
     mapping = mapping_of(image)
     warped = warp(image.voxels, mapping, common.grid)

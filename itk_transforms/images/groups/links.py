@@ -1,0 +1,140 @@
+"""The links of a stack: registrations of each section to those after it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from itk_transforms.errors import MatchError
+from itk_transforms.images.constants import SECTION_NODES, SECTION_WIDTH
+from itk_transforms.images.dense.stage import dense_steps
+from itk_transforms.images.groups.members import Member
+from itk_transforms.images.groups.space import points_in_tissue
+from itk_transforms.images.groups.work import Arrays, Results, Work
+from itk_transforms.images.metrics.significance import Evidence
+from itk_transforms.images.pair import Pair
+from itk_transforms.images.pyramid import Level
+from itk_transforms.images.start import start_steps
+from itk_transforms.images.start.choice import AMBIGUOUS
+from itk_transforms.images.steps import finished
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.interpolation import interpolate
+from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.transforms.affine import Affine
+
+FURTHEST = 4  # Sections that a link may span, where nearer ones have failed.
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """From one section to a later one.
+
+    Attributes:
+        lattice, targets: Nodes over the first, and their partners in the second, (node, 2).
+        matrix: The affine map that is nearest to it in the tissue.
+        agreement: The vote of a cell.
+    """
+
+    first: int
+    second: int
+    lattice: Grid
+    targets: Floats
+    matrix: Floats
+    agreement: float
+    variance: float
+    is_ambiguous: bool
+
+    def __call__(self, points: Floats) -> Floats:
+        return transform(self.matrix, points) + interpolate(self.lattice, self._rest, points)
+
+    @cached_property
+    def _rest(self) -> Floats:
+        rest = self.targets - transform(self.matrix, self.lattice.points())
+        return rest.reshape(*self.lattice.size[::-1], 2)
+
+
+def reduced(member: Member) -> Arrays:
+    """A section as it is compared, with a sample of its tissue and its corners."""
+    image = member.shown()
+    level = Level.of(compared := image.compared(), None, image.grid)
+    if (excess := np.sqrt(level.known.size) / SECTION_WIDTH) > 1:
+        level = level.shrunk(excess * np.sqrt(image.grid.spacing.prod()))
+        compared = level.grid.image(np.squeeze(np.moveaxis(level.values, 0, -1)))
+    grid = level.grid
+    return {
+        "voxels": np.moveaxis(np.where(level.known > 0.5, level.values, np.nan), 0, -1),
+        "frame": np.c_[grid.origin, grid.spacing, grid.direction],
+        "tissue": points_in_tissue(compared),
+        "corners": image.grid.corners,
+    }
+
+
+def linked(sections: Results, work: Work, until: float) -> list[Link]:
+    """Each section with the next two, and with further ones while the stack is in pieces."""
+    rows, links = sections.rows, dict[tuple[int, int], Link]()
+    pieces = DisjointSet(rows)
+    for span in range(1, FURTHEST + 1):
+        ends = dict(zip(rows, rows[span:], strict=False))
+        between = dict(zip(rows, rows[1:], strict=False))
+        wanted = [row for row in ends if span <= 2 or not pieces.connected(row, ends[row])]
+        starts = {
+            row: _through(links.get((row, between[row])), links.get((between[row], ends[row])))
+            for row in wanted
+        }
+        found = work.stage(
+            f"links {span}",
+            wanted,
+            lambda n, e=ends, s=starts: partial(_link, sections[n], sections[e[n]], s[n]),  # type: ignore[misc]
+            until * min(0.3 + span / 3, 1),
+        )
+        for row in found.rows:
+            own = found[row]
+            links[row, ends[row]] = Link(
+                *(row, ends[row], _lattice(_grid(sections[row]))),
+                *(own["targets"].copy(), own["matrix"].copy()),
+                *(float(own["agreement"]), float(own["variance"]), bool(own["is_ambiguous"])),
+            )
+            pieces.merge(row, ends[row])
+    return [*links.values()]
+
+
+def _through(*steps: Link | None) -> Floats | None:
+    """The map of two links in turn, if both are sure."""
+    first, second = steps
+    if first and second and not (first.is_ambiguous or second.is_ambiguous):
+        return np.asarray(second.matrix @ first.matrix)
+    return None
+
+
+def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
+    images = [_grid(each).image(np.squeeze(each["voxels"])) for each in (first, second)]
+    pair, is_ambiguous = Pair.of(*images), False
+    if matrix is None:
+        start = finished(start_steps(pair))
+        if not start.is_sure:
+            raise MatchError("the sections do not match")
+        matrix, is_ambiguous = start.pose.mapping.matrix, AMBIGUOUS in start.findings
+    dense = finished(dense_steps(pair, [Affine(matrix)]))
+    if not (vote := Evidence.for_transform(pair, dense)).is_significant:
+        raise MatchError("the sections do not match")
+    points = first["tissue"]
+    return {
+        "targets": dense(_lattice(_grid(first)).points()),
+        "matrix": least_squares(points, dense(points), "affine"),
+        "agreement": np.array(vote.per_cell),
+        "variance": np.median(dense.std(points) ** 2),
+        "is_ambiguous": np.array(is_ambiguous),
+    }
+
+
+def _grid(section: Arrays) -> Grid:
+    frame = np.array(section["frame"])
+    return Grid(section["voxels"].shape[1::-1], frame[:, 0], frame[:, 1], frame[:, 2:])
+
+
+def _lattice(grid: Grid) -> Grid:
+    return grid.at_most(SECTION_NODES**2)

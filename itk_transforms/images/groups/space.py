@@ -1,0 +1,38 @@
+"""A group's common space, where that is not one of its images'."""
+
+from dataclasses import replace
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.voxels.arrays import image_of, voxels_of
+from itk_transforms.voxels.content import default_fill, tissue
+from itk_transforms.voxels.description import inherit
+
+_POINTS = 2**9
+
+
+def common_space(like: Image, points: Floats) -> Image:
+    """A blank image like this one, in the block of its voxels that holds the points.
+
+    A picture's file has no place for an origin, so as it is stored that block begins at 0.
+    """
+    index = like.grid.to_index(points).round(3)
+    low = np.floor(index.min(axis=0) + 0.5)
+    size = (np.ceil(index.max(axis=0) - 0.5) - low + 1).astype(int)
+    grid, stored = like.grid.block(low, size), like.stored.block(low * like.is_placed, size)
+    own = voxels_of(like.voxels)
+    fill = np.array(default_fill(like.voxels)).astype(own.dtype)
+    voxels = np.broadcast_to(fill, (1, *(*size, 1)[2::-1], own.shape[-1]))
+    data = inherit(image_of(voxels, stored), like.voxels)
+    return replace(like, grid=grid, stored=stored, data=data, frame="", path=None, dicom=None)
+
+
+def points_in_tissue(image: sitk.Image) -> Floats:
+    """A few hundred, spread evenly."""
+    mask = tissue(image)
+    inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask))
+    return Grid.of(mask).points(np.random.default_rng(0).permutation(inside)[:_POINTS])

@@ -1,0 +1,180 @@
+"""Serial sections into a volume."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.linalg import splu
+
+from itk_transforms.errors import MatchError
+from itk_transforms.files.images import ImageLike
+from itk_transforms.images.constants import APART, SECTION_NODES
+from itk_transforms.images.groups.distortion import distortions
+from itk_transforms.images.groups.group import Aligned, Group
+from itk_transforms.images.groups.links import Link, linked, reduced
+from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
+from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
+from itk_transforms.images.groups.space import common_space
+from itk_transforms.images.groups.work import Results, Work
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.grid import Grid
+from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.progress import Progress
+
+_ROUNDS = 3  # Of Gauss-Newton, since a link is read where the distortion so far puts a place.
+
+
+def register_stack(
+    sections: ImageLike | Sequence[ImageLike | None],
+    *,
+    thickness: float | None = None,
+    spacing: ArrayLike | None = None,
+    progress: Progress | None = None,
+) -> Group:
+    """Build a volume from serial sections, in any poses and sizes. Each mapping is 2D.
+
+    It removes each section's own distortion, and keeps what changes slowly with depth. A flipped
+    section is turned back, and one that is blank or unrelated is bridged. Both are named.
+
+    Args:
+        sections: Pictures in order, with None for a lost one; or the planes of a volume or array.
+        thickness: From one section to the next, in the unit of their pixel size, or in pixels.
+        spacing: The size of an array's pixels in mm, x first.
+
+    >>> from scipy.ndimage import gaussian_filter
+    >>> scene = gaussian_filter(np.random.default_rng(0).random((100, 100)), 2)
+    >>> group = register_stack([scene, np.rot90(scene), None, scene])
+    >>> group.findings[0].text
+    'Left out, as missing, unreadable, blank or unrelated: section 2.'
+    """
+    return align_stack(members_of(sections, spacing), thickness, Work(progress)).group(sections)
+
+
+def align_stack(members: Sequence[Member], thickness: float | None, work: Work) -> Aligned:
+    if thickness is not None and not 0 < thickness < np.inf:
+        raise ValueError(f"`thickness` must be a positive length, not {thickness}")
+    members = [member.flattened() for member in members]
+    first = first_shown(members)[1]
+    if first.grid.dimension > 2:
+        raise ValueError(f"expected 2D sections, but the first has size {first.grid.size}")
+    members = at_scale_of(first, members)
+    sections = work.stage("sections", range(len(members)), lambda n: partial(reduced, members[n]), 0.1)
+    if not (links := linked(sections, work, 0.9)):
+        raise MatchError("no two sections match each other")
+    poses, breaks = _poses(links, sections)
+    links, contradicted = _consistent(links, poses, sections)
+
+    rows = sorted(poses)
+    corners = np.concatenate([transform(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows])
+    common = common_space(first, corners)
+    aligned = Aligned("section", members, common, thickness=thickness, errors=sections.errors)
+    aligned.errors |= {row: "it matches no section near it" for row in sections.rows if row not in poses}
+    own_links = {row: list[Link]() for row in rows}
+    for link in links:
+        own_links[link.first].append(link)
+        own_links[link.second].append(link)
+    aligned.scores = {row: max(link.agreement for link in own_links[row]) for row in rows}
+    aligned.note("mirrored", "Flipped, and turned back", (n for n in rows if np.linalg.det(poses[n]) < 0))
+    aligned.note("no partner", "Nothing joins the stack to those before", breaks)
+    doubtful = {link.second for link in links if link.is_ambiguous} | contradicted
+    aligned.note("ambiguous", "Fits those before it in more than one pose", doubtful)
+
+    lattice = common.grid.at_most(SECTION_NODES**2).padded(2)
+    shifts, variance = _distortions(links, poses, lattice)
+
+    def recipe(row: int) -> partial[Mapping]:
+        targets = transform(poses[row], lattice.points() + shifts[row])
+        own = variance + np.median([link.variance for link in own_links[row]])
+        return partial(_mapping, lattice, targets, float(own))
+
+    aligned.finish(work, rows, recipe)
+    return aligned
+
+
+def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], list[int]]:
+    """Each section's rigid map from the common space, along the tree of the best links.
+
+    Also the first section of each further piece. That is laid on the one before it, as it lies.
+    """
+    rows = sorted({row for link in links for row in (link.first, link.second)})
+    pieces, tree = DisjointSet(rows), {row: dict[int, Floats]() for row in rows}
+    for link in sorted(links, key=lambda link: (link.is_ambiguous, -link.agreement)):
+        if pieces.merge(link.first, link.second):
+            step = _rigid(link, sections[link.first]["tissue"])
+            tree[link.first][link.second], tree[link.second][link.first] = step, np.linalg.inv(step)
+    poses, breaks = dict[int, Floats](), []
+    for place, root in enumerate(rows):
+        if root in poses:
+            continue
+        poses[root], waiting = np.eye(3), [root]
+        if place:
+            here, there = (sections[n]["tissue"].mean(axis=0) for n in (rows[place - 1], root))
+            poses[root][:2, 2] = there - here
+            poses[root] = poses[root] @ poses[rows[place - 1]]
+            breaks.append(root)
+        for row in waiting:
+            for other in tree[row].keys() - poses.keys():
+                poses[other] = tree[row][other] @ poses[row]
+                waiting.append(other)
+    if np.mean([np.linalg.det(pose) < 0 for pose in poses.values()]) > 1 / 2:
+        poses = {row: pose @ np.diag([-1.0, 1, 1]) for row, pose in poses.items()}
+    return poses, breaks
+
+
+def _rigid(link: Link, points: Floats) -> Floats:
+    """The rigid map, or its mirror image, that is nearest to a link at these points."""
+    mirror = np.diag([np.sign(np.linalg.det(link.matrix)), 1, 1])
+    return np.asarray(least_squares(transform(mirror, points), link(points), "rigid") @ mirror)
+
+
+def _consistent(
+    links: list[Link], poses: dict[int, Floats], sections: Results
+) -> tuple[list[Link], set[int]]:
+    """The links that agree with the poses, and the later section of each of the others."""
+    kept, contradicted = [], set()
+    for link in links:
+        points = sections[link.first]["tissue"]
+        change = _rigid(link, points) - poses[link.second] @ np.linalg.inv(poses[link.first])
+        gap = np.median(np.linalg.norm(transform(change, points), axis=1))
+        if gap < APART * np.ptp(points, axis=0).mean():
+            kept.append(link)
+        else:
+            contradicted.add(link.second)
+    return kept, contradicted
+
+
+def _distortions(
+    links: list[Link], poses: dict[int, Floats], lattice: Grid
+) -> tuple[dict[int, Floats], float]:
+    """Each section's displacements at the nodes, before its pose, and their error's variance."""
+    index = {row: place for place, row in enumerate(sorted(poses))}
+    ends = np.array([[index[link.first], index[link.second]] for link in links])
+    weights = np.array([link.agreement for link in links]) ** 2
+    at = np.repeat(np.arange(len(links)), 2), ends.ravel()
+    differences = sparse.csr_array((np.tile([-1.0, 1], len(links)), at), (len(links), len(index)))
+    weighted = differences.T @ sparse.diags_array(weights / weights.mean())
+    solver = splu(sparse.csc_array(weighted @ differences + 1e-9 * sparse.eye_array(len(index))))
+    nodes = lattice.points()
+    shifts = np.zeros((len(index), *nodes.shape))
+    for _ in range(_ROUNDS):
+        steps = np.empty((len(links), nodes.size))
+        for step, link, first in zip(steps, links, ends[:, 0], strict=True):
+            here = nodes + shifts[first]
+            there = link(transform(poses[link.first], here))
+            step[:] = (transform(np.linalg.inv(poses[link.second]), there) - here).ravel()
+        places = solver.solve(weighted @ steps).reshape(-1, *lattice.size[::-1], 2)
+        shifts, variance = distortions(places)
+        shifts = shifts.reshape(len(index), -1, 2)
+    return dict(zip(index, shifts, strict=True)), variance
+
+
+def _mapping(lattice: Grid, targets: Floats, variance: float, _: Image) -> Mapping:
+    inner = lattice.padded(-2)
+    spline = without_folds(spline_through(lattice, targets))
+    return dense_mapping(spline, inner, np.full(inner.size[::-1], variance))
