@@ -65,23 +65,23 @@ def noisy_series(count=1000):
     return moved_frames(image, Grid.of(image), count, 0.2, 1)
 
 
-def displaced_stack(distortion, damaged, seed=0):
+def displaced_stack(count, distortion, damaged, seed=0):
     """em_stack, each section turned by up to 20° and shifted, and bent by about so many pixels.
 
     It returns the sections, and for each the function from its points to those of the true stack.
-    If it is `damaged`, section 4 is flipped and section 9 is blank.
+    If it is `damaged`, section 2 is flipped and section 6 is blank.
     """
     rng, sections, truths = np.random.default_rng(seed), [], []
-    for row, file in enumerate(files("em_stack")):
+    for row, file in enumerate(files("em_stack")[:count]):
         image = sitk.GetImageFromArray(sitk.GetArrayFromImage(gpw.read_image(file)))
         whole = Grid.of(image)
         grid = Grid((384, 384), np.zeros(2), np.ones(2), np.eye(2))
         matrix = rigid(rng.uniform(-0.35, 0.35, 1), rng.normal(64, 8, 2), np.full(2, 191.5))
-        if damaged and row == 4:
+        if damaged and row == 2:
             matrix = matrix @ [[-1, 0, 383], [0, 1, 0], [0, 0, 1]]
         nodes = covering(whole, (4, 4)).points() - 64
         bend = gpw.fit(nodes, nodes + rng.normal(0, distortion, nodes.shape), noise=0)
         truths.append(lambda p, m=matrix, b=bend: transform(m, b(p)))
-        voxels = seen_on(grid, image, truths[-1], 1) * (not (damaged and row == 9))
+        voxels = seen_on(grid, image, truths[-1], 1) * (not (damaged and row == 6))
         sections.append(grid.image(voxels.round().astype(np.uint8)))
     return sections, truths

@@ -90,18 +90,21 @@ def chained(steps):
 
 
 def em():
-    """The peers are spared the damage: they get the flipped section unflipped, and no blank one."""
+    """The peers are spared the damage: they get every section, and none flipped.
+
+    The published alignment is the truth. It jumps by about 20 px before sections 10 and 11, as
+    their plain correlation shows, so the first ten are scored by themselves too.
+    """
     from pystackreg import StackReg
 
-    for name, distortion, damaged in ("distorted", 6, True), ("rigid", 0, False):
-        sections, truths = displaced_stack(distortion, damaged)
+    for count, (name, distortion) in itertools.product((10, 15), (("distorted", 6), ("rigid", 0))):
+        sections, truths = displaced_stack(count, distortion, damaged := distortion > 0)
         group, seconds = timed(gpw.register_stack, sections)
         rows = [row for row, mapping in enumerate(group.mappings) if mapping]
         points = group.mappings[0].inverse(inner(sections[0]))
         own = stack_errors([group.mappings[n] for n in rows], [truths[n] for n in rows], points)
 
-        whole, truths = displaced_stack(distortion, False)
-        whole, truths = [whole[n] for n in rows], [truths[n] for n in rows]
+        whole, truths = displaced_stack(count, distortion, False)
         pairs = chained([gpw.register(*two) for two in itertools.pairwise(whole)])
         voxels = np.array([sitk.GetArrayFromImage(each) for each in whole])
         stackreg = map(gpw.Affine, StackReg(StackReg.RIGID_BODY).register_stack(voxels))
@@ -111,7 +114,7 @@ def em():
         detail += f"chained pairs {peers[0]:.1f}, pystackreg {peers[1]:.1f}; "
         detail += " ".join(f"{finding.kind} {finding.rows}" for finding in group.findings)
         most = round(min(peers) / 2, 2) if damaged else 3
-        report(f"em_stack, {name}: error, px", own.mean(), "<=", most, detail)
+        report(f"em_stack, {count} sections, {name}: error, px", own.mean(), "<=", most, detail)
 
 
 def nissl():

@@ -95,6 +95,7 @@ TUBULAR = 3.0  # Times its width. A structure that is longer, and ends flat, was
 TRACKED_CELL = {2: 11, 3: 5}  # Voxels along the side of a cell that has one gain and one noise.
 SECTION_WIDTH = 512  # Pixels across which sections are compared: each differs from the next anyway.
 SECTION_NODES = 32  # Across a section's own distortion, which is smooth.
+DAMAGED = 0.7  # Of the median agreement. An image that has less, and unusually little, is named.
 TEMPLATE_ROUNDS = 2  # Registrations to the mean, after that to one subject.
 PATCH = 1.0  # Voxels: the deviation of the window in which an atlas is compared with the image.
 SHARPNESS = 4  # The power of that difference by which an atlas's vote is divided.

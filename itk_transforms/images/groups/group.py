@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.images import ImageLike, in_kind
-from itk_transforms.images.constants import CLEARLY, UNUSUAL
+from itk_transforms.images.constants import DAMAGED, UNUSUAL
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.work import Arrays, Results, Work
 from itk_transforms.images.warp import warp
@@ -114,7 +114,7 @@ class Aligned:
         agreement, said = self.agreement, replace(self, notes=[])
         said.note("left out", "Left out, as missing, unreadable, blank or unrelated", self.errors)
         spread = 1.48 * np.nanmedian(np.abs(agreement - 1))  # A robust standard deviation.
-        poor = np.flatnonzero(agreement < min(1 - UNUSUAL * spread, 1 / CLEARLY))
+        poor = np.flatnonzero(agreement < min(1 - UNUSUAL * spread, DAMAGED))
         said.note("weak", "Unlike the others, so perhaps damaged or misplaced", poor.tolist())
         return tuple(sorted([*said.notes, *self.notes], key=lambda finding: not finding.serious))
 

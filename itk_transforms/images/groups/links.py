@@ -102,6 +102,12 @@ def linked(sections: Results, work: Work, until: float) -> list[Link]:
     return [*links.values()]
 
 
+def pair_of(first: Arrays, second: Arrays) -> Pair:
+    """Two sections, as `reduced` gives them."""
+    fixed, moving = (_grid(each).image(np.squeeze(each["voxels"])) for each in (first, second))
+    return Pair.of(fixed, moving)
+
+
 def _through(*steps: Link | None) -> Floats | None:
     """The map of two links in turn, if both are sure."""
     first, second = steps
@@ -111,8 +117,7 @@ def _through(*steps: Link | None) -> Floats | None:
 
 
 def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
-    images = [_grid(each).image(np.squeeze(each["voxels"])) for each in (first, second)]
-    pair, is_ambiguous = Pair.of(*images), False
+    pair, is_ambiguous = pair_of(first, second), False
     if matrix is None:
         start = finished(start_steps(pair))
         if not start.is_sure:

@@ -8,18 +8,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.constants import APART, SECTION_NODES
+from itk_transforms.images.groups.correlation import correlated
 from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.group import Aligned, Group
-from itk_transforms.images.groups.links import Link, linked, reduced
+from itk_transforms.images.groups.links import Link, linked, pair_of, reduced
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
 from itk_transforms.images.groups.space import common_space
 from itk_transforms.images.groups.work import Results, Work
+from itk_transforms.images.start.poses import is_turned
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
@@ -81,7 +84,7 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
         own_links[link.second].append(link)
     aligned.scores = {row: max(link.agreement for link in own_links[row]) for row in rows}
     aligned.note("mirrored", "Flipped, and turned back", (n for n in rows if np.linalg.det(poses[n]) < 0))
-    aligned.note("no partner", "Nothing joins the stack to those before", breaks)
+    aligned.note("no partner", "Matches none before it beyond chance, so the pose from here on is a guess", breaks)
     doubtful = {link.second for link in links if link.is_ambiguous} | contradicted
     aligned.note("ambiguous", "Fits those before it in more than one pose", doubtful)
 
@@ -100,7 +103,8 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
 def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], list[int]]:
     """Each section's rigid map from the common space, along the tree of the best links.
 
-    Also the first section of each further piece. That is laid on the one before it, as it lies.
+    Also the first section of each further piece. Its pose is a guess, which is upright if
+    most sections are.
     """
     rows = sorted({row for link in links for row in (link.first, link.second)})
     pieces, tree = DisjointSet(rows), {row: dict[int, Floats]() for row in rows}
@@ -109,14 +113,14 @@ def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], lis
             step = _rigid(link, sections[link.first]["tissue"])
             tree[link.first][link.second], tree[link.second][link.first] = step, np.linalg.inv(step)
     poses, breaks = dict[int, Floats](), []
+    upright = bool(np.mean([is_turned(each.matrix[:2, :2], np.eye(2)) for each in links]) < 1 / 2)
     for place, root in enumerate(rows):
         if root in poses:
             continue
         poses[root], waiting = np.eye(3), [root]
         if place:
-            here, there = (sections[n]["tissue"].mean(axis=0) for n in (rows[place - 1], root))
-            poses[root][:2, 2] = there - here
-            poses[root] = poses[root] @ poses[rows[place - 1]]
+            images = pair_of(sections[rows[place - 1]], sections[root]).whole
+            poses[root] = images.physical(correlated(images, upright)).matrix @ poses[rows[place - 1]]
             breaks.append(root)
         for row in waiting:
             for other in tree[row].keys() - poses.keys():
@@ -160,8 +164,8 @@ def _distortions(
     differences = sparse.csr_array((np.tile([-1.0, 1], len(links)), at), (len(links), len(index)))
     weighted = differences.T @ sparse.diags_array(weights / weights.mean())
     solver = splu(sparse.csc_array(weighted @ differences + 1e-9 * sparse.eye_array(len(index))))
-    nodes = lattice.points()
-    shifts = np.zeros((len(index), *nodes.shape))
+    nodes, pieces = lattice.points(), connected_components(weighted @ differences)[1]
+    shifts, variances = np.zeros((len(index), *nodes.shape)), np.zeros(len(index))
     for _ in range(_ROUNDS):
         steps = np.empty((len(links), nodes.size))
         for step, link, first in zip(steps, links, ends[:, 0], strict=True):
@@ -169,9 +173,10 @@ def _distortions(
             there = link(transform(poses[link.first], here))
             step[:] = (transform(np.linalg.inv(poses[link.second]), there) - here).ravel()
         places = solver.solve(weighted @ steps).reshape(-1, *lattice.size[::-1], 2)
-        shifts, variance = distortions(places)
-        shifts = shifts.reshape(len(index), -1, 2)
-    return dict(zip(index, shifts, strict=True)), variance
+        for piece in map(np.flatnonzero, pieces == np.unique(pieces)[:, None]):
+            own, variances[piece] = distortions(places[piece])
+            shifts[piece] = own.reshape(len(piece), -1, 2)
+    return dict(zip(index, shifts, strict=True)), float(variances.mean())
 
 
 def _mapping(lattice: Grid, targets: Floats, variance: float, _: Image) -> Mapping:
