@@ -57,7 +57,9 @@ def head():
     detail = f"ANTs {series_error(theirs, truths[5::10], points):.3f} mm"
     report("head: error, mm", series_error(group.mappings, truths, points), "<=", 0.03, detail)
     each, peer = seconds / len(frames), peer / len(found)
-    report("head: times as fast as ANTs", peer / each, ">=", 20, f"{each:.3f} s a frame, {peer:.2f}")
+    report(
+        "head: times as fast as ANTs", peer / each, ">=", 20, f"{each:.3f} s a frame, {peer:.2f}"
+    )
 
 
 def noisy():
@@ -72,7 +74,13 @@ def noisy():
     took += timed(peer.transform_stack, voxels)[1]
     theirs = series_error(map(gpw.Affine, matrices), truths, points)
     report("noisy: error, px", series_error(group.mappings, truths, points), "<=", round(theirs, 3))
-    report("noisy: times as fast as pystackreg", took / seconds, ">=", 2, f"{seconds:.0f} s, {took:.0f}")
+    report(
+        "noisy: times as fast as pystackreg",
+        took / seconds,
+        ">=",
+        2,
+        f"{seconds:.0f} s, {took:.0f}",
+    )
 
 
 def stack_errors(functions, truths, points):
@@ -133,7 +141,9 @@ def large():
         for count in 50, 200:
             names = [f"{folder}/{row}.tif" for row in itertools.islice(order, count)]
             line = ["stack", *names, "--format", "ome.zarr", "-o", f"{folder}/out", "--overwrite"]
-            code = f"from itk_transforms.cli.main import gpwarp\ngpwarp({line}, standalone_mode=False)"
+            code = (
+                f"from itk_transforms.cli.main import gpwarp\ngpwarp({line}, standalone_mode=False)"
+            )
             megabytes, seconds = timed(peak_memory, code)
             detail = f"{seconds / count:.2f} s a section"
             report(f"{count} sections of 4,000²: peak memory, MB", megabytes, "<=", 2000, detail)
@@ -170,7 +180,9 @@ def template():
     )
     own = overlap(map(sitk.GetArrayFromImage, carried))
     report("template: Dice between the subjects", own, ">=", round(peer, 3))
-    report("template: times as fast as ANTs", took / seconds, ">=", 5, f"{seconds:.0f} s, {took:.0f}")
+    report(
+        "template: times as fast as ANTs", took / seconds, ">=", 5, f"{seconds:.0f} s, {took:.0f}"
+    )
     points = inner(group.image)
     there = np.array([mapping(points) for mapping in group.mappings])
     back = [transform(least_squares(each, points, "rigid"), each) for each in there]
@@ -187,7 +199,9 @@ def joint_fusion(image, atlases):
     for atlas, labels in atlases:
         found = ants.registration(target, ants.iMath(to_ants(atlas), "Normalize"), "SyN")
         images.append(found["warpedmovout"])
-        maps.append(ants.apply_transforms(target, to_ants(labels), found["fwdtransforms"], "genericLabel"))
+        maps.append(
+            ants.apply_transforms(target, to_ants(labels), found["fwdtransforms"], "genericLabel")
+        )
     mask = ants.iMath(ants.threshold_image(sum(maps[1:], maps[0]), 0.5), "MD", 2)
     fused = ants.joint_label_fusion(target, mask, images, label_list=maps, max_lab_plus_one=True)
     return fused["segmentation"].numpy().T
@@ -197,7 +211,9 @@ def label():
     subjects, rows = list(zip(*hippocampi(), strict=True)), []
     for row, (image, truth) in enumerate(subjects):
         atlases, truth = subjects[:row] + subjects[row + 1 :], sitk.GetArrayFromImage(truth)
-        (own, seconds), (peer, took) = (timed(f, image, atlases) for f in (gpw.fuse_labels, joint_fusion))
+        (own, seconds), (peer, took) = (
+            timed(f, image, atlases) for f in (gpw.fuse_labels, joint_fusion)
+        )
         rows.append((dice(sitk.GetArrayFromImage(own), truth), dice(peer, truth), seconds, took))
     own, peer, seconds, took = np.mean(rows, axis=0)
     detail = f"ANTs {peer:.3f}; " + " ".join(f"{row[0]:.2f}" for row in rows)

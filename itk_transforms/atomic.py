@@ -84,6 +84,17 @@ def remove_abandoned(folder: Path) -> None:
 
 
 @contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold the lock of this file, which is made if need be, where the system has locks."""
+    with path.open("ab") as file:
+        try:
+            _lock(file, if_possible=True)
+        except BlockingIOError:
+            raise OSError(f"another run is at work in {path.parent}") from None
+        yield
+
+
+@contextmanager
 def _scratch(folder: Path) -> Iterator[tuple[Path, Path]]:
     """Two empty folders: for the new files, and for those that they replace."""
     while True:

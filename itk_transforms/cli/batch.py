@@ -8,16 +8,11 @@ import click
 from itk_transforms.cli import options
 from itk_transforms.cli.console import progress_bar, say
 
-_COUNT = click.IntRange(min=1)
-
 
 @click.command()
 @click.argument("manifest", type=options.FILE)
 @options.output
-@click.option("--workers", type=_COUNT, metavar="N", help="Cases at a time.  [default: one a core]")
-@click.option(
-    "--scheduler", metavar="ADDRESS", help="A Dask scheduler to use, in place of workers."
-)
+@options.cluster
 @options.settings
 def batch(
     manifest: Path, output: Path, workers: int | None, scheduler: str | None, **settings: Any
@@ -25,7 +20,8 @@ def batch(
     """Register one case for each row of MANIFEST.
 
     Its columns are name, fixed and moving, and if you like fixed_points and moving_points (or
-    points), mask, moving_mask, initial and check_points, with paths relative to it. Each case gets
+    points), mask, moving_mask, fixed_labels, moving_labels, initial and check_points,
+    with paths relative to it. Each case gets
     a folder, and summary.csv lists the doubtful ones first. Run it again to finish what is missing
     or changed; --overwrite does every case anew.
 
@@ -43,7 +39,7 @@ def batch(
         outcomes = register_cohort(manifest, output, settings, workers, scheduler, progress)
     for line in tally(outcomes):
         say(line)
-    say(f"Open {output / 'summary.csv'}: the doubtful cases come first.")
+    say(f"Open {output / 'summary.html'} or summary.csv: the doubtful cases come first.")
     if failed := [(name, outcome) for name, outcome in outcomes.items() if outcome.error]:
         name, outcome = failed[0]
         raise click.ClickException(f"{len(failed)} failed; the first is {name}: {outcome.error}")

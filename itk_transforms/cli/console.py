@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import click
 
@@ -23,6 +24,14 @@ def say(text: str, err: bool = False) -> None:
 
 def warn(text: object) -> None:
     say(f"Warning: {text}", err=True)
+
+
+def conclude(output: Path, summary: list[str], names: list[str]) -> None:
+    for line in summary:
+        say(line)
+    say(f"Wrote {', '.join(names)} in {output}")
+    if "report.html" in names:
+        say(f"Open {output / 'report.html'} to judge the result.")
 
 
 def learn_flags(group: click.Group) -> None:

@@ -14,7 +14,8 @@ from itk_transforms import __version__
 from itk_transforms.cli import options
 from itk_transforms.cli.apply import apply
 from itk_transforms.cli.batch import batch
-from itk_transforms.cli.console import learn_flags, progress_bar, say, warn
+from itk_transforms.cli.console import conclude, learn_flags, progress_bar, say, warn
+from itk_transforms.cli.groups import label, series, stack, template
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
 from itk_transforms.workflows.job import Check, Job
 
@@ -92,7 +93,7 @@ def fit(**arguments: Any) -> None:
     from itk_transforms.workflows.fit import fit_landmarks
 
     job = Job(**arguments)
-    _conclude(job.output, *fit_landmarks(job))
+    conclude(job.output, *fit_landmarks(job))
 
 
 @gpwarp.command(short_help="Judge any program's registration, and write a report.")
@@ -130,7 +131,7 @@ def check(**arguments: Any) -> None:
     job = Check(**arguments)
     with progress_bar("Checking") as progress:
         _, summary, names = run(job, progress)
-    _conclude(job.output, summary, names)
+    conclude(job.output, summary, names)
 
 
 @gpwarp.command()
@@ -162,6 +163,8 @@ def demo(output: Path, overwrite: bool) -> None:
 
 gpwarp.add_command(apply)
 gpwarp.add_command(batch)
+for command in series, stack, template, label:
+    gpwarp.add_command(command)
 learn_flags(gpwarp)
 
 
@@ -173,15 +176,7 @@ def _register(job: Job) -> None:
     for message in result.warnings:
         if message not in result.summary:
             warn(message)
-    _conclude(job.output, result.summary, [path.name for path in result.files])
-
-
-def _conclude(output: Path, summary: list[str], names: list[str]) -> None:
-    for line in summary:
-        say(line)
-    say(f"Wrote {', '.join(names)} in {output}")
-    if "report.html" in names:
-        say(f"Open {output / 'report.html'} to judge the result.")
+    conclude(job.output, result.summary, [path.name for path in result.files])
 
 
 def main(arguments: list[str] | None = None) -> None:

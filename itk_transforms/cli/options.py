@@ -218,6 +218,14 @@ _MAP = click.option(
     multiple=True,
     help="Also write this on the fixed image's grid, as NIfTI. Repeatable.",
 )
+_CLUSTER = [
+    click.option(
+        "--workers", type=click.IntRange(min=1), metavar="N", help="Dask workers to start here."
+    ),
+    click.option(
+        "--scheduler", metavar="ADDRESS", help="A Dask scheduler to use, in place of workers."
+    ),
+]
 _TITLE = click.option("--title", default="", help="A line for the top of the report.")
 _REPORT = [
     _TITLE,
@@ -225,6 +233,16 @@ _REPORT = [
     overwrite,
     threads,
 ]
+
+
+def cluster(command: _Command) -> _Command:
+    """Add the options that say where Dask is to run."""
+    return _add(_CLUSTER, command)
+
+
+def many(command: _Command) -> _Command:
+    """Add the options that all jobs on many images share."""
+    return _add([*_CLUSTER, _TITLE, overwrite, threads], command)
 
 
 def warping(command: _Command) -> _Command:

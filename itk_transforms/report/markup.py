@@ -25,7 +25,7 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Html:
         for key, value in given.items()
         if value is not None
     )
-    end = "" if name in ("br", "input", "meta") else f"</{name}>"
+    end = "" if name in ("br", "img", "input", "meta") else f"</{name}>"
     return Html(f"<{name}{spelled}>{joined(content)}{end}")
 
 

@@ -73,6 +73,11 @@ def write_surface_report(
 def _write(
     evaluation: Evaluation, parts: Content, path: str | os.PathLike[str], title: str
 ) -> None:
+    write_page(parts, path, title, _UNCERTAINTY if evaluation.mapping else "")
+
+
+def write_page(parts: Content, path: str | os.PathLike[str], title: str, remark: str = "") -> None:
+    """One file that loads nothing. The `remark` is for its footer."""
     script = _shipped("page.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
@@ -87,7 +92,7 @@ def _write(
     body = [
         tag("p.title", title) if title else None,
         parts,
-        tag("footer", f"gpwarp {__version__}.", _UNCERTAINTY * bool(evaluation.mapping)),
+        tag("footer", f"gpwarp {__version__}.", remark),
         tag("script", script),
     ]
     text = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")

@@ -87,8 +87,8 @@ def grid_lines(places: Floats, size: tuple[int, int]) -> str:
 
 
 def data_url(pixels: np.ndarray) -> str:
-    """Grey bytes as JPEG, and RGBA as PNG."""
-    file, kind = io.BytesIO(), "jpeg" if pixels.ndim == 2 else "png"
+    """Grey or RGB bytes as JPEG, and RGBA as PNG."""
+    file, kind = io.BytesIO(), "png" if pixels.shape[2:] == (4,) else "jpeg"
     Image.fromarray(pixels).save(file, kind, quality=85, compress_level=3)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 

@@ -9,12 +9,13 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from itk_transforms.files.extras import extra
-from itk_transforms.points.threads import LIMITS
+from itk_transforms.points.threads import LIMITS, thread_limit
 from itk_transforms.progress import Progress
 
 Task = Callable[[], Any]
 
 _LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # to the parent
+_WORKER_BYTES = 2 * 2**30
 _RESTART = 5  # seconds in which a nanny replaces its worker, which needs no word
 _PATIENCE = 30  # seconds without any worker, unless Dask's no-workers-timeout is set
 _LOST = "the Dask scheduler was lost"
@@ -34,6 +35,24 @@ def run_all(tasks: Sequence[Task], client: Any, progress: Progress) -> None:
         if isinstance(result, Exception):
             raise result
         progress(done / len(tasks))
+
+
+@contextmanager
+def client_for(workers: int | None, scheduler: str | None, tasks: int) -> Iterator[Any]:
+    """A client of the scheduler, or else of as many local workers as cores, tasks and memory allow."""
+    if scheduler:
+        with connect(scheduler) as client:
+            yield client
+        return
+    with extra("scale"):
+        import dask.system
+        import distributed.system
+
+    cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
+    workers = min(tasks, workers or max(min(cores, memory // _WORKER_BYTES), 1))
+    threads = thread_limit() or max(cores // workers, 1)
+    with local_cluster(workers, threads) as cluster, connect(cluster) as client:
+        yield client
 
 
 @contextmanager

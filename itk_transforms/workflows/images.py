@@ -26,7 +26,7 @@ def read_images(job: Request, dimension: int = 2) -> dict[str, Image]:
         "moving": (job.moving, job.moving_series, job.moving_spacing, job.moving_channel),
     }
     images = {
-        side: replace(_calibrated(Image.of(path, series), spacing), channel=channel)
+        side: replace(calibrated(Image.of(path, series), spacing), channel=channel)
         for side, (path, series, spacing, channel) in options.items()
         if path
     }
@@ -69,7 +69,7 @@ def write_warped(warped: sitk.Image, path: Path, source: Image, target: Image) -
         write_image(warped, path)
 
 
-def _calibrated(image: Image, spacing: str | None) -> Image:
+def calibrated(image: Image, spacing: str | None) -> Image:
     """With pixels of a size such as "0.5", "0.5,0.5,2" or "0.2mm"."""
     if spacing is None:
         return image

@@ -57,12 +57,19 @@ def warn_of_leftovers(job: Request, scratch: Path, optional: Iterable[str]) -> N
 def _refuse_existing(targets: list[Path], inputs: Sequence[Source], overwrite: bool) -> None:
     refuse_to_replace(targets, inputs)
     for target in filter(Path.exists, targets):
-        if target.is_dir() and target.suffix.lower() not in (".dicom", ".zarr"):
+        if target.is_dir() and not _is_result(target):
             raise IsADirectoryError(f"{target} is a folder; choose another output")
         if not overwrite:
             raise FileExistsError(
                 f"{target} exists; choose another output, or add `overwrite=True`"
             )
+
+
+def _is_result(folder: Path) -> bool:
+    """Whether it is one image, or holds only a group's mappings."""
+    if folder.name.endswith("mappings"):
+        return all(path.stem.isdecimal() and path.suffix == ".json" for path in folder.iterdir())
+    return folder.suffix.lower() in (".dicom", ".zarr")
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -23,7 +23,9 @@ def correlated(images: Pyramids, upright: bool) -> Floats:
     here, there = (each.grid.corners.mean(axis=0) for each in (first, second))
     diagonal = max(np.linalg.norm(np.ptp(each.grid.corners, axis=0)) for each in (first, second))
     side = fft.next_fast_len(int(diagonal / spacing) + 1, real=True)
-    points = Grid((side, side), np.full(2, -side / 2 * spacing), np.full(2, spacing), np.eye(2)).points()
+    points = Grid(
+        (side, side), np.full(2, -side / 2 * spacing), np.full(2, spacing), np.eye(2)
+    ).points()
 
     def spectra(level: Level, places: Floats) -> np.ndarray:
         values, known = level.at(places)

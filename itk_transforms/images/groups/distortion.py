@@ -23,7 +23,9 @@ def distortions(places: Floats) -> tuple[Floats, float]:
     spectrum = fft.dctn(places, axes=(0, 1, 2), norm="ortho")
     depth, rows, columns = places.shape[:3]
     slowness = 1 / (2 - 2 * np.cos(np.pi * np.arange(1, depth) / depth))
-    shapes = np.array([1 + a * slowness + b * slowness**2 for a, b in itertools.product(_RATIOS, repeat=2)])
+    shapes = np.array(
+        [1 + a * slowness + b * slowness**2 for a, b in itertools.product(_RATIOS, repeat=2)]
+    )
     octaves = np.log2(np.hypot(*np.indices((rows, columns))).clip(1)).astype(int)
     spectrum[0], variance = 0, 0.0
     for octave in np.unique(octaves):

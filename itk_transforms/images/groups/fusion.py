@@ -8,7 +8,7 @@ al. (2011), which forgives a small error of its registration.
 import itertools
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -37,7 +37,6 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.grid import enclosing_box, window
 from itk_transforms.voxels.kinds import declare
@@ -81,7 +80,9 @@ def fuse_labels(
     found = fused(member_of(image, spacing), pairs, Work(progress))
     for finding in found.atlases.findings:
         warnings.warn(finding.text, stacklevel=2)
-    labels, confidence = (in_kind(each, _like(each, image)) for each in (found.labels, found.confidence))
+    labels, confidence = (
+        in_kind(each, _like(each, image)) for each in (found.labels, found.confidence)
+    )
     return (labels, confidence) if return_confidence else labels
 
 
@@ -92,7 +93,10 @@ def fused(target: Member, atlases: Sequence[tuple[Member, Member]], work: Work) 
     members = at_scale_of(image, [each for each, _ in atlases])
     side = Side(without_padding(image.compared()), None)
     votes = work.stage(
-        "votes", range(len(members)), lambda n: partial(_voted, side, members[n], atlases[n][1]), 0.9
+        "votes",
+        range(len(members)),
+        lambda n: partial(_voted, side, members[n], atlases[n][1]),
+        0.9,
     )
     if not votes.rows:
         raise MatchError(f"no atlas can be used; of the first: {votes.errors[0]}")
@@ -119,7 +123,10 @@ def _voted(target: Side, atlas: Member, drawn: Member) -> Arrays:
     floats = image.grid.image(_grey(pair.moving.image)[0])
     warped = warp(floats, mapping, grid, interpolator="linear", fill=np.nan)
 
-    places = {n: enclosing_box(np.array([a, a + b - 1.0]), grid, 1) for n, (a, b) in boxes(carried).items()}
+    places = {
+        n: enclosing_box(np.array([a, a + b - 1.0]), grid, 1)
+        for n, (a, b) in boxes(carried).items()
+    }
     places[0] = np.zeros(grid.dimension, int), np.array(grid.size)
     sums = {n: np.zeros(size[::-1], np.float32) for n, (_, size) in places.items()}
     own, other = _standardised(target.image), _standardised(warped)
@@ -156,7 +163,9 @@ def _standardised(image: sitk.Image) -> Array:
 
 def _grey(image: sitk.Image) -> tuple[Array, Array]:
     level = Level.of(image, None, Grid.of(image))
-    return np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan")), np.array(level.known)
+    return np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan")), np.array(
+        level.known
+    )
 
 
 def _elected(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np.ndarray, Array]:
@@ -172,7 +181,9 @@ def _elected(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np.ndarra
     most, total, own = np.zeros((3, *labels.shape), np.float32)
     for name, parts in sorted(places.items()):
         for row, start, (low, size) in parts:
-            own[window(low, size)[::-1]] += votes[row]["votes"][start : start + size.prod()].reshape(size[::-1])
+            own[window(low, size)[::-1]] += votes[row]["votes"][
+                start : start + size.prod()
+            ].reshape(size[::-1])
         low = np.min([box[0] for *_, box in parts], axis=0)
         where = window(low, np.max([box.sum(axis=0) for *_, box in parts], axis=0) - low)[::-1]
         labels[where][own[where] > most[where]] = name

@@ -79,7 +79,7 @@ class Aligned:
     ) -> None:
         """Warp each image by `mapping(row)(image)`, which is between the working grids."""
         place = replace(self.common, data=None, dicom=None)
-        channels = self.common.voxels.GetNumberOfComponentsPerPixel() if self._is_joined else 0
+        channels = self.common.voxels.GetNumberOfComponentsPerPixel() if self.is_joined else 0
 
         def task(row: int) -> Callable[[], Arrays]:
             return partial(_finished, self.members[row], place, channels, mapping(row))
@@ -88,7 +88,7 @@ class Aligned:
         self.errors |= self.results.errors
 
     @property
-    def _is_joined(self) -> bool:
+    def is_joined(self) -> bool:
         """Whether the result is the warped images, one after the other."""
         return self.noun in ("frame", "section")
 
@@ -117,6 +117,16 @@ class Aligned:
         poor = np.flatnonzero(agreement < min(1 - UNUSUAL * spread, DAMAGED))
         said.note("weak", "Unlike the others, so perhaps damaged or misplaced", poor.tolist())
         return tuple(sorted([*said.notes, *self.notes], key=lambda finding: not finding.serious))
+
+    @property
+    def doubts(self) -> dict[int, list[str]]:
+        """What is serious about each image that was not left out."""
+        found: dict[int, list[str]] = {}
+        for finding in self.findings:
+            for row in finding.rows if finding.serious else ():
+                if row not in self.errors:
+                    found.setdefault(row, []).append(finding.text.rpartition(":")[0])
+        return found
 
     def mapping(self, row: int) -> Mapping | None:
         if row not in self.results:
@@ -151,7 +161,7 @@ class Aligned:
 
     def image(self) -> sitk.Image:
         """The corrected series, the volume or the template."""
-        if not self._is_joined:
+        if not self.is_joined:
             assert self.common.data is not None
             whole = self.common.data
         else:

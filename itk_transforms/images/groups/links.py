@@ -36,6 +36,7 @@ class Link:
     Attributes:
         lattice, targets: Nodes over the first, and their partners in the second, (node, 2).
         matrix: The affine map that is nearest to it in the tissue.
+        weights: The precision of the warp at each point of the first's tissue.
         agreement: The vote of a cell.
     """
 
@@ -44,6 +45,7 @@ class Link:
     lattice: Grid
     targets: Floats
     matrix: Floats
+    weights: Floats
     agreement: float
     variance: float
     is_ambiguous: bool
@@ -95,7 +97,7 @@ def linked(sections: Results, work: Work, until: float) -> list[Link]:
             own = found[row]
             links[row, ends[row]] = Link(
                 *(row, ends[row], _lattice(_grid(sections[row]))),
-                *(own["targets"].copy(), own["matrix"].copy()),
+                *(own["targets"].copy(), own["matrix"].copy(), own["weights"].copy()),
                 *(float(own["agreement"]), float(own["variance"]), bool(own["is_ambiguous"])),
             )
             pieces.merge(row, ends[row])
@@ -130,6 +132,7 @@ def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
     return {
         "targets": dense(_lattice(_grid(first)).points()),
         "matrix": least_squares(points, dense(points), "affine"),
+        "weights": 1 / dense.std(points)[:, 0] ** 2,
         "agreement": np.array(vote.per_cell),
         "variance": np.median(dense.std(points) ** 2),
         "is_ambiguous": np.array(is_ambiguous),

@@ -75,9 +75,11 @@ def members_of(
         raise ValueError("`spacing` is for numpy arrays, and any other image has its own")
     if len(given) == 1 and given[0] is not None:
         given = [from_array(given[0], spacing) if isinstance(given[0], np.ndarray) else given[0]]
-        members = split(Image.of(given[0]))
-    else:
-        members = [member_of(each, spacing) for each in given]
+        return checked_count(split(Image.of(given[0])))
+    return checked_count([member_of(each, spacing) for each in given])
+
+
+def checked_count(members: list[Member]) -> list[Member]:
     if not 2 <= len(members) <= MOST_IMAGES:
         raise ValueError(f"expected 2 to {MOST_IMAGES:,} images, but there are {len(members):,}")
     return members

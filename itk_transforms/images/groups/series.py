@@ -1,7 +1,6 @@
 """Motion correction: every frame of a series onto the first."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -121,7 +120,12 @@ def _tracks(
 
 
 def _tracking(
-    members: Sequence[Member], image: Image, reference: Pyramid, model: Model, usual: float, with_voxels: bool
+    members: Sequence[Member],
+    image: Image,
+    reference: Pyramid,
+    model: Model,
+    usual: float,
+    with_voxels: bool,
 ) -> Callable[[int], Callable[[], Arrays]]:
     tracker, level = Tracker(reference, model), reference.finest if with_voxels else None
     return lambda row: partial(_tracked, members[row], tracker, image, usual, level)
@@ -170,7 +174,9 @@ def _over_time(tracks: Results, generators: Floats) -> tuple[Floats, Floats]:
     return matrices @ expm(np.tensordot(means - parameters, generators, 1)), variances
 
 
-def _mapping(first: Pyramid, matrix: Floats, model: Model, variance: float, frame: Image) -> Mapping:
+def _mapping(
+    first: Pyramid, matrix: Floats, model: Model, variance: float, frame: Image
+) -> Mapping:
     physical = Pyramids(first, _pyramid(frame)).physical(matrix)
     return linear_mapping(physical.matrix, model, first.place, variance)
 

@@ -1,7 +1,6 @@
 """Serial sections into a volume."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -67,24 +66,36 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
     if first.grid.dimension > 2:
         raise ValueError(f"expected 2D sections, but the first has size {first.grid.size}")
     members = at_scale_of(first, members)
-    sections = work.stage("sections", range(len(members)), lambda n: partial(reduced, members[n]), 0.1)
+    sections = work.stage(
+        "sections", range(len(members)), lambda n: partial(reduced, members[n]), 0.1
+    )
     if not (links := linked(sections, work, 0.9)):
         raise MatchError("no two sections match each other")
     poses, breaks = _poses(links, sections)
     links, contradicted = _consistent(links, poses, sections)
 
     rows = sorted(poses)
-    corners = np.concatenate([transform(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows])
+    corners = np.concatenate(
+        [transform(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows]
+    )
     common = common_space(first, corners)
     aligned = Aligned("section", members, common, thickness=thickness, errors=sections.errors)
-    aligned.errors |= {row: "it matches no section near it" for row in sections.rows if row not in poses}
+    aligned.errors |= {
+        row: "it matches no section near it" for row in sections.rows if row not in poses
+    }
     own_links = {row: list[Link]() for row in rows}
     for link in links:
         own_links[link.first].append(link)
         own_links[link.second].append(link)
     aligned.scores = {row: max(link.agreement for link in own_links[row]) for row in rows}
-    aligned.note("mirrored", "Flipped, and turned back", (n for n in rows if np.linalg.det(poses[n]) < 0))
-    aligned.note("no partner", "Matches none before it beyond chance, so the pose from here on is a guess", breaks)
+    aligned.note(
+        "mirrored", "Flipped, and turned back", (n for n in rows if np.linalg.det(poses[n]) < 0)
+    )
+    aligned.note(
+        "no partner",
+        "Matches none before it beyond chance, so the pose from here on is a guess",
+        breaks,
+    )
     doubtful = {link.second for link in links if link.is_ambiguous} | contradicted
     aligned.note("ambiguous", "Fits those before it in more than one pose", doubtful)
 
@@ -120,7 +131,9 @@ def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], lis
         poses[root], waiting = np.eye(3), [root]
         if place:
             images = pair_of(sections[rows[place - 1]], sections[root]).whole
-            poses[root] = images.physical(correlated(images, upright)).matrix @ poses[rows[place - 1]]
+            poses[root] = (
+                images.physical(correlated(images, upright)).matrix @ poses[rows[place - 1]]
+            )
             breaks.append(root)
         for row in waiting:
             for other in tree[row].keys() - poses.keys():
@@ -134,7 +147,9 @@ def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], lis
 def _rigid(link: Link, points: Floats) -> Floats:
     """The rigid map, or its mirror image, that is nearest to a link at these points."""
     mirror = np.diag([np.sign(np.linalg.det(link.matrix)), 1, 1])
-    return np.asarray(least_squares(transform(mirror, points), link(points), "rigid") @ mirror)
+    return np.asarray(
+        least_squares(transform(mirror, points), link(points), "rigid", link.weights) @ mirror
+    )
 
 
 def _consistent(

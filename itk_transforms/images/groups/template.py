@@ -128,11 +128,15 @@ class _Centred:
 
     def warping(self, row: int) -> Task:
         cohort = self.cohort
-        return partial(_warped, cohort.members[row], self.spline(row), cohort.common.grid, cohort.tissue)
+        return partial(
+            _warped, cohort.members[row], self.spline(row), cohort.common.grid, cohort.tissue
+        )
 
     def registering(self, template: sitk.Image, row: int) -> Task:
         cohort = self.cohort
-        return partial(_again, template, cohort.members[row], self.spline(row), cohort.lattice, cohort.tissue)
+        return partial(
+            _again, template, cohort.members[row], self.spline(row), cohort.lattice, cohort.tissue
+        )
 
     def mapping(self, row: int) -> Callable[[Image], Mapping]:
         grid = self.cohort.common.grid.at_most(_MAP_NODES)
@@ -150,7 +154,9 @@ def _measured(member: Member) -> Arrays:
 def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tuple[_Cohort, Results]:
     """Every subject's warp from the one of median size, or from another if most do not match it."""
     best: tuple[int, _Cohort, Results] | None = None
-    for attempt, row in enumerate(sorted(rows, key=lambda n: abs(rows.index(n) - len(rows) // 2))[:_ATTEMPTS]):
+    for attempt, row in enumerate(
+        sorted(rows, key=lambda n: abs(rows.index(n) - len(rows) // 2))[:_ATTEMPTS]
+    ):
         anchor = members[row].image()
         grid, reference = anchor.grid, anchor.compared()
         margin = np.ceil(APART * np.array(grid.size)).astype(int)
@@ -172,7 +178,9 @@ def _first_task(cohort: _Cohort, reference: sitk.Image, row: int) -> Task:
     return partial(_first, reference, cohort.members[row], grid, cohort.lattice, cohort.tissue)
 
 
-def _first(reference: sitk.Image, member: Member, grid: Grid, lattice: Grid, points: Floats) -> Arrays:
+def _first(
+    reference: sitk.Image, member: Member, grid: Grid, lattice: Grid, points: Floats
+) -> Arrays:
     image = member.image()
     if image.voxels.GetNumberOfComponentsPerPixel() != reference.GetNumberOfComponentsPerPixel():
         raise ValueError("it has another number of channels than the others")
@@ -185,7 +193,9 @@ def _again(
     template: sitk.Image, member: Member, start: Callable[[], Spline], lattice: Grid, points: Floats
 ) -> Arrays:
     pair = Pair.of(template, member.image().compared())
-    return _sampled(pair, finished(dense_steps(pair, [start()])), Grid.of(template), lattice, points)
+    return _sampled(
+        pair, finished(dense_steps(pair, [start()])), Grid.of(template), lattice, points
+    )
 
 
 def _sampled(pair: Pair, found: Estimate, grid: Grid, lattice: Grid, points: Floats) -> Arrays:
@@ -199,7 +209,9 @@ def _sampled(pair: Pair, found: Estimate, grid: Grid, lattice: Grid, points: Flo
 
 
 def _recentred(lattice: Grid, targets: Floats, back: Floats) -> Spline:
-    return without_folds(spline_through(lattice, spline_through(lattice, np.asarray(targets, float))(back)))
+    return without_folds(
+        spline_through(lattice, spline_through(lattice, np.asarray(targets, float))(back))
+    )
 
 
 def _warped(member: Member, spline: Callable[[], Spline], grid: Grid, points: Floats) -> Arrays:

@@ -51,7 +51,9 @@ class Track(NamedTuple):
     def is_significant(self) -> bool:
         """By Student's t of the cells."""
         each = self.correlations
-        return len(each) > 1 and bool(abs(each.mean()) * len(each) ** 0.5 > SIGNIFICANT * each.std())
+        return len(each) > 1 and bool(
+            abs(each.mean()) * len(each) ** 0.5 > SIGNIFICANT * each.std()
+        )
 
 
 class Tracker:
@@ -137,7 +139,9 @@ class _Cells:
         values, *gradients = interpolate(layers, index)[0]
         points = grid.to_physical(index.reshape(len(sides), -1)[::-1].T).T
         points = np.vstack([points, np.ones(points.shape[1])]).astype(np.float32)
-        moves = (generators[:, :-1].astype(np.float32) @ points).reshape(len(generators), *index.shape)
+        moves = (generators[:, :-1].astype(np.float32) @ points).reshape(
+            len(generators), *index.shape
+        )
         slopes = np.einsum("pdcv,dcv->cpv", moves, np.array(gradients))
         values = values - values.mean(axis=1, keepdims=True)
         slopes -= slopes.mean(axis=2, keepdims=True)
@@ -161,7 +165,9 @@ class _Cells:
         noises = residuals + np.median(residuals) + np.float32(FAINT**4) * other.mean()
         gains = _shrunk(shared / own, noises / own / found.shape[1] ** 0.5)
         scores = (self.slopes @ found[..., None])[rows, :, 0] * (gains / noises)[:, None]
-        inverse = np.linalg.pinv(np.tensordot(gains**2 / noises, self.hessians[rows], 1).astype(float))
+        inverse = np.linalg.pinv(
+            np.tensordot(gains**2 / noises, self.hessians[rows], 1).astype(float)
+        )
         variances = ((scores @ inverse) ** 2).sum(axis=0)  # The sandwich estimate, over the cells.
         return inverse @ scores.sum(axis=0), variances, shared / np.sqrt(own * other)
 

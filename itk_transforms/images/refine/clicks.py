@@ -49,7 +49,14 @@ def with_matches(
 def standing_for(transform: Transform, points: Floats) -> Mapping:
     """A mapping that is this transform, with matches at these points."""
     found, labels = np.ones(len(points), bool), match_labels(len(points))
-    return fit(points, transform(points), initial=transform, automatic=found, outliers="none", labels=labels)
+    return fit(
+        points,
+        transform(points),
+        initial=transform,
+        automatic=found,
+        outliers="none",
+        labels=labels,
+    )
 
 
 def match_labels(count: int) -> list[str]:

@@ -1,8 +1,6 @@
 """One case of a cohort: doing it, and knowing whether it is done."""
 
-import hashlib
 import json
-import os
 import shutil
 import threading
 from dataclasses import asdict, dataclass, field, replace
@@ -10,9 +8,9 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from itk_transforms import __version__
 from itk_transforms.atomic import atomic
-from itk_transforms.files.sources import files_read, refuse_to_replace
+from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.workflows.fingerprint import fingerprint
 from itk_transforms.workflows.job import Job
 
 if TYPE_CHECKING:
@@ -38,6 +36,7 @@ class Outcome:
     serious: list[str] = field(default_factory=list)  # why it is not to be taken for a success
     folding: float = 0.0  # share of the image
     warnings: list[str] = field(default_factory=list)
+    picture: str = ""  # the middle of the fixed image and of the warped one, as a data URL
     earlier: bool = False  # whether an earlier run did the work
 
 
@@ -60,7 +59,7 @@ def run(job: Job) -> Outcome:
 def _run(job: Job) -> Outcome:
     from itk_transforms.workflows import register  # Only the workers need all of the library.
 
-    fingerprint, earlier = _fingerprint(job), _record(job.output)
+    state, earlier = _fingerprint(job), _record(job.output)
     present = list(job.output.iterdir()) if job.output.exists() else []
     if present and not earlier:
         raise FileExistsError(f"{job.output} is not a result of gpwarp batch; move it away")
@@ -68,7 +67,7 @@ def _run(job: Job) -> Outcome:
     with atomic(job.output) as scratch:
         outcome = _outcome(register.run(replace(job, output=scratch)))
         files = sorted(path.name for path in scratch.iterdir())
-        record = {"version": _VERSION, "fingerprint": fingerprint, "files": files}
+        record = {"version": _VERSION, "fingerprint": state, "files": files}
         text = json.dumps(record | {"outcome": asdict(outcome)}, indent=1)
         (scratch / RECORD).write_text(text, encoding="utf-8")
         for path in present:  # keep what the user put there
@@ -79,6 +78,7 @@ def _run(job: Job) -> Outcome:
 
 def _outcome(result: "Result") -> Outcome:
     from itk_transforms.images.evaluation.summary import problems
+    from itk_transforms.report.thumbnails import overlay_of
     from itk_transforms.workflows.audit import figures_of
 
     mapping, figures = result.mapping, figures_of(result.evaluation)
@@ -95,6 +95,7 @@ def _outcome(result: "Result") -> Outcome:
         largest_move=figures["largest_move"],
         unit=figures["unit"],
         folding=figures["folded_fraction"],
+        picture=overlay_of(result.evaluation),
         serious=problems(result.evaluation),
         warnings=[*result.warnings, *(f.text for f in mapping.findings if not f.serious)],
     )
@@ -109,28 +110,4 @@ def _record(folder: Path) -> dict[str, Any]:
 
 
 def _fingerprint(job: Job) -> str:
-    """Changes with the settings, gpwarp's version, and any input file's path, size or dates."""
-    state: list[object] = [__version__]
-    state += [
-        (name, str(x)) for name, x in asdict(job).items() if name not in ("output", "overwrite")
-    ]
-    state += [sorted(map(_stamp, _files(path, job.output.parent))) for path in job.inputs]
-    return hashlib.sha256(repr(state).encode()).hexdigest()
-
-
-def _files(path: Path, results: Path) -> list[Path]:
-    """An input's files. Of a folder all count, but for the cohort's own results."""
-    folder = path.parent if path.name.upper() == "DICOMDIR" else path
-    if not folder.is_dir():
-        return files_read(path)
-    found = []
-    for parent, children, names in os.walk(folder, followlinks=True):
-        children[:] = [child for child in children if Path(parent, child) != results]
-        found += [Path(parent, name) for name in names]
-    return list(filter(Path.is_file, found))
-
-
-def _stamp(file: Path) -> tuple[str, int, int, int]:
-    """Unpacking or copying can set the time of modification, but not the time of change."""
-    status = file.stat()
-    return str(file), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return fingerprint(asdict(job), job.inputs, job.output.parent)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,17 +10,15 @@ from typing import Any
 
 from itk_transforms.atomic import atomic, remove_abandoned, staged
 from itk_transforms.files.extras import extra
-from itk_transforms.points.threads import thread_limit
 from itk_transforms.progress import Progress, portion
 from itk_transforms.workflows.batch import case, summary
 from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.batch.manifest import Case, read_manifest
-from itk_transforms.workflows.cluster import connect, local_cluster, submit
+from itk_transforms.workflows.cluster import client_for, submit
 from itk_transforms.workflows.job import Job, sources_among
 from itk_transforms.workflows.record import RECORD, Run, read_record
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
-_WORKER_BYTES = 2 * 2**30
 _NOT_DONE = Outcome(error="the run has not done this case")
 
 
@@ -124,11 +122,10 @@ def _claimed(output: Path, manifest: Path, overwrite: bool) -> Iterator[None]:
 
     if (output / RECORD).exists() and not read_record(output):
         raise FileExistsError(f"{output / RECORD} is not gpwarp's; choose another output")
-    table = output / "summary.csv"
-    if table.exists() and (
-        table.samefile(manifest) or not (overwrite or (output / _LOCK).exists())
-    ):
-        raise FileExistsError(f"{table} is not a result of gpwarp batch; choose another output")
+    is_ours = overwrite or (output / _LOCK).exists()
+    for file in output / "summary.csv", output / "summary.html":
+        if file.exists() and (file.samefile(manifest) or not is_ours):
+            raise FileExistsError(f"{file} is not a result of gpwarp batch; choose another output")
     output.mkdir(parents=True, exist_ok=True)
     try:
         with locket.lock_file(str(output / _LOCK), timeout=0):
@@ -148,9 +145,7 @@ def _run(
         yield from ((name, _run_here(job)) for name, job in jobs.items())
         return
     names = list(jobs)
-    with ExitStack() as stack:
-        cluster = scheduler or stack.enter_context(_local_cluster(workers, len(jobs)))
-        client = stack.enter_context(connect(cluster))
+    with client_for(workers, scheduler, len(jobs)) as client:
         for number, result in submit(client, [partial(case.run, job) for job in jobs.values()]):
             yield names[number], result if isinstance(result, Outcome) else _failure(result)
 
@@ -168,17 +163,6 @@ def _failure(error: Exception) -> Outcome:
     return Outcome(error=str(error) if isinstance(error, ValueError | OSError) else repr(error))
 
 
-def _local_cluster(workers: int | None, cases: int) -> Any:
-    """As many workers as cores, cases and memory allow, with the cores shared out among them."""
-    with extra("scale"):
-        import dask.system
-        import distributed.system
-
-    cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
-    workers = min(cases, workers or max(min(cores, memory // _WORKER_BYTES), 1))
-    return local_cluster(workers, thread_limit() or max(cores // workers, 1))
-
-
 def _noting_leftovers(outcomes: dict[str, Outcome], output: Path) -> dict[str, Outcome]:
     return outcomes | {
         name: replace(outcome, error=f"{outcome.error} (its folder holds an earlier result)")
@@ -189,7 +173,11 @@ def _noting_leftovers(outcomes: dict[str, Outcome], output: Path) -> dict[str, O
 
 def _write_summary(outcomes: dict[str, Outcome], output: Path) -> None:
     from itk_transforms.files.landmarks.write import csv_text  # slow to import
+    from itk_transforms.report.cohort import write_cohort_report
 
-    text = csv_text(summary.table(_noting_leftovers(outcomes, output)))
+    table = summary.table(_noting_leftovers(outcomes, output))
     with atomic(output / "summary.csv") as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_text(csv_text(table), encoding="utf-8", newline="")
+    pictures = {name: outcome.picture for name, outcome in outcomes.items()}
+    reported = {name for name in outcomes if (output / name / "report.html").exists()}
+    write_cohort_report(table, pictures, reported, output / "summary.html")

@@ -1,0 +1,1 @@
+"""The jobs of `gpwarp series`, `stack`, `template` and `label`."""

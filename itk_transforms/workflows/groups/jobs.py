@@ -1,0 +1,196 @@
+"""From the files of many images to a folder of results."""
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from itk_transforms.files.images import image_suffix
+from itk_transforms.files.sources import Source
+from itk_transforms.images.groups.fusion import fused
+from itk_transforms.images.groups.group import Aligned
+from itk_transforms.images.groups.members import first_shown, member_of
+from itk_transforms.images.groups.motion import Motion
+from itk_transforms.images.groups.series import align_series
+from itk_transforms.images.groups.stack import align_stack
+from itk_transforms.images.groups.template import align_cohort
+from itk_transforms.images.groups.work import Work
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.options import ModelName
+from itk_transforms.points.units import MILLIMETRES, symbol
+from itk_transforms.progress import Progress, portion
+from itk_transforms.report.groups import write_group_report
+from itk_transforms.wording import listed
+from itk_transforms.workflows.cluster import client_for
+from itk_transforms.workflows.fingerprint import fingerprint
+from itk_transforms.workflows.groups.listing import files_among, members_in
+from itk_transforms.workflows.groups.resuming import StoredWork, unfinished
+from itk_transforms.workflows.groups.writing import (
+    default_suffix,
+    write_group_image,
+    write_mappings,
+    write_summary,
+    write_whole,
+)
+from itk_transforms.workflows.outputs import all_or_nothing
+from itk_transforms.workflows.record import Run, options_of
+
+_THICKNESS = re.compile(r"(?P<size>[\d.]+(?:e[-+]?\d+)?)\s*(?P<unit>[^\W\d]*)")
+_PLACE = (
+    "output",
+    "overwrite",
+    "workers",
+    "scheduler",
+    "title",
+    "format",
+)  # They change no result.
+
+
+@dataclass(frozen=True)
+class GroupJob:
+    command: str
+    images: tuple[Path, ...]
+    output: Path
+    atlases: tuple[tuple[Path, Path], ...] = ()
+    model: ModelName = "rigid"
+    thickness: str | None = None
+    spacing: str | None = None
+    format: str | None = None
+    workers: int | None = None
+    scheduler: str | None = None
+    title: str = ""
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers and self.scheduler:
+            raise ValueError("give `workers` or `scheduler`, not both")
+
+
+def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list[str]]:
+    """Write all of the files or none. Return their folder, what there is to say, and their names."""
+    if job.command == "label":
+        return _label(job, progress)
+    files = files_among(job.images)
+    members = members_in(files, job.spacing, with_gaps=job.command == "stack")
+    first = first_shown(members)[1]
+    suffix = _suffix(job.format) or default_suffix(
+        first, 1 if job.command == "template" else len(members)
+    )
+    names = [job.command + suffix, "mappings", "summary.csv", "report.html"]
+    if job.command == "series":
+        names.append("motion.tsv")
+    thickness = _thickness(job.thickness, first)
+    with _working(job, job.output, names, files, progress) as (work, scratch, record):
+        motion = None
+        if job.command == "series":
+            aligned = align_series(members, job.model, work)
+            motion = Motion.of(aligned)
+            (scratch / "motion.tsv").write_text(motion.table(), encoding="utf-8")
+        elif job.command == "stack":
+            aligned = align_stack(members, thickness, work)
+        else:
+            aligned = align_cohort(members, work)
+        write_group_image(aligned, scratch / names[0])
+        write_group_report(aligned, scratch / "report.html", job.title, motion=motion)
+        _write_rest(aligned, scratch, "")
+        _record(record, aligned, scratch, job.output)
+    return job.output, _summary(aligned), names
+
+
+def _label(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list[str]]:
+    """If the output is an image's name, the other files lie beside it, and begin as it does."""
+    target = member_of(job.images[0])
+    folder, prefix, suffix = job.output, "", default_suffix(target.shown(), 1)
+    labels = "labels" + suffix
+    if own := image_suffix(job.output):
+        folder, labels = job.output.parent, job.output.name
+        prefix = labels[: -len(own)] + "_"
+    others = "confidence" + suffix, "mappings", "summary.csv", "report.html"
+    names = [labels, *(prefix + name for name in others)]
+    files = [job.images[0], *(path for atlas in job.atlases for path in atlas)]
+    with _working(job, folder, names, files, progress, prefix) as (work, scratch, record):
+        found = fused(target, [(member_of(a), member_of(b)) for a, b in job.atlases], work)
+        write_whole(found.labels, scratch / labels)
+        write_whole(found.confidence, scratch / names[1])
+        write_group_report(found.atlases, scratch / names[-1], job.title, fused=found)
+        _write_rest(found.atlases, scratch, prefix)
+        if not prefix:
+            _record(record, found.atlases, scratch, folder)
+    return folder, _summary(found.atlases), names
+
+
+@contextmanager
+def _working(
+    job: GroupJob,
+    folder: Path,
+    names: list[str],
+    files: list[Path],
+    progress: Progress | None,
+    prefix: str = "",
+) -> Iterator[tuple[Work, Path, Run]]:
+    """The work, which goes on from where the same job was stopped; and where to write."""
+    sources: list[Source] = [(file, None) for file in files]
+    options = {
+        name: value for name, value in options_of(job).items() if name not in ("command", "atlases")
+    }
+    record = Run(job.command, options, {"images": sources})
+    settings = {name: value for name, value in asdict(job).items() if name not in _PLACE}
+    with ExitStack() as stack:
+        scratch = stack.enter_context(
+            all_or_nothing(folder, names, sources, job.overwrite, not prefix)
+        )
+        state = fingerprint(settings, [file.absolute() for file in files], folder.absolute())
+        store = stack.enter_context(unfinished(folder.absolute() / f".{prefix}unfinished", state))
+        client = None
+        if job.workers or job.scheduler:
+            client = stack.enter_context(client_for(job.workers, job.scheduler, job.workers or 1))
+        yield StoredWork(store, client, portion(progress, 0, 0.95)), scratch, record
+
+
+def _write_rest(aligned: Aligned, scratch: Path, prefix: str) -> None:
+    write_mappings(aligned, scratch / f"{prefix}mappings")
+    write_summary(aligned, scratch / f"{prefix}summary.csv", f"{prefix}mappings")
+
+
+def _record(record: Run, aligned: Aligned, scratch: Path, folder: Path) -> None:
+    findings = [asdict(each) | {"serious": each.serious} for each in aligned.findings]
+    figures = {"images": len(aligned.members), "left_out": len(aligned.errors)}
+    record.write(scratch, folder, findings, figures | {"doubtful": len(aligned.doubts)})
+
+
+def _summary(aligned: Aligned) -> list[str]:
+    lines = [finding.text for finding in aligned.findings]
+    reasons = [
+        f"{aligned.members[row].path or f'{aligned.noun} {row}'} ({aligned.errors[row]})"
+        for row in sorted(aligned.errors)
+    ]
+    if reasons:
+        lines.append(f"Why they were left out: {listed(reasons, 3)}.")
+    return [*lines, f"Registered {len(aligned.results.rows)} of {len(aligned.members)} images."]
+
+
+def _suffix(wanted: str | None) -> str | None:
+    if wanted is None:
+        return None
+    suffix = "." + wanted.lower().lstrip(".")
+    if suffix not in (".nii", ".nii.gz", ".nrrd", ".mha", ".tif", ".ome.tif", ".ome.zarr"):
+        raise ValueError(
+            f"`format` is nii, nii.gz, nrrd, mha, tif, ome.tif or ome.zarr, not {wanted!r}"
+        )
+    return suffix
+
+
+def _thickness(text: str | None, section: Image) -> float | None:
+    """In the unit of the section's pixel size. A bare number is in µm, unless that is unknown."""
+    if text is None:
+        return None
+    parts = _THICKNESS.fullmatch(text.strip())
+    if not parts or (symbol(parts["unit"]) == "px" and parts["unit"] not in ("", "px")):
+        raise ValueError(f"expected a thickness such as 20, 0.5mm or 3px, not {text!r}")
+    grid, size = section.stored, float(parts["size"])
+    if parts["unit"] == "px":
+        return size * float(grid.pixel_size[0])
+    if (grid.calibration and not grid.calibration.measured) or grid.units[0] == "px":
+        raise ValueError("the sections state no pixel size: give `spacing`, or a thickness in px")
+    return size * MILLIMETRES[symbol(parts["unit"] or "µm")] / MILLIMETRES[grid.units[0]]

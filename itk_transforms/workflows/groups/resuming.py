@@ -1,0 +1,87 @@
+"""A job's tasks with their results on disk, so that it resumes after a kill and needs little memory."""
+
+import itertools
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from itk_transforms.atomic import locked
+from itk_transforms.images.groups.work import Arrays, Task, Work, tried
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.progress import Progress
+from itk_transforms.workflows.cluster import submit
+
+_AHEAD = 8  # Tasks for each of a cluster's threads, which are made and sent at once.
+
+
+class StoredWork(Work):
+    """Runs the tasks that have no result in `folder`, on a Dask client's cluster or in threads."""
+
+    def __init__(self, folder: Path, client: Any, progress: Progress | None) -> None:
+        super().__init__(progress)
+        self._folder, self._client = folder, client
+
+    def _run(
+        self, name: str, rows: Sequence[int], task: Callable[[int], Task]
+    ) -> Iterator[tuple[int, Callable[[], Arrays]]]:
+        places = {row: self._folder / f"{name} {row}" for row in rows}
+        done = {row for row in rows if places[row].exists()}
+        waiting = [row for row in rows if row not in done]
+
+        def stored(row: int) -> Callable[[], None]:
+            return partial(_store, task(row), places[row])
+
+        for row in itertools.chain(sorted(done), self._ended(waiting, stored)):
+            yield row, partial(_load, places[row])
+
+    def _ended(self, rows: list[int], task: Callable[[int], Callable[[], None]]) -> Iterator[int]:
+        if self._client is None:
+            for row, _ in zip(rows, in_parallel(lambda n: task(n)(), rows), strict=True):
+                yield row
+            return
+        count = _AHEAD * max(sum(self._client.nthreads().values()), 1)
+        for start in range(0, len(rows), count):
+            some = rows[start : start + count]
+            for number, error in submit(self._client, [task(row) for row in some]):
+                if error:
+                    raise error
+                yield some[number]
+
+
+@contextmanager
+def unfinished(folder: Path, fingerprint: str) -> Iterator[Path]:
+    """A folder for a job's results so far. It outlasts only an interruption or a lack of means."""
+    folder.mkdir(exist_ok=True)
+    with locked(folder / "lock"):
+        for other in folder.iterdir():
+            if other.is_dir() and other.name != fingerprint:
+                shutil.rmtree(other)
+        (folder / fingerprint).mkdir(exist_ok=True)
+        try:
+            yield folder / fingerprint
+        except ValueError:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _store(task: Task, place: Path) -> None:
+    arrays, part = tried(task), place.with_name(f"{place.name}.partial")
+    part.mkdir(exist_ok=True)
+    for name, array in arrays.items():
+        np.save(part / f"{name}.npy", array)
+    if not place.exists():  # A worker that was thought lost may have finished it too.
+        part.rename(place)
+
+
+def _load(place: Path) -> Arrays:
+    """Large arrays stay on disk until they are read."""
+    return {
+        file.stem: np.load(file, mmap_mode="r" if file.stat().st_size > 2**16 else None)
+        for file in place.iterdir()
+    }
