@@ -52,7 +52,7 @@ def moved_frames(image, grid, count, step, noise):
 
 
 def head_series(count=200):
-    """Colin27 in 64 × 72 × 56 voxels of about 3 mm, with a noise of 5%."""
+    """Colin27 in 64 x 72 x 56 voxels of about 3 mm, with a noise of 5%."""
     head = sitk.Cast(gpw.read_image(datasets() / "brain" / "moving.nii.gz"), sitk.sitkFloat32)
     smooth = sitk.SmoothingRecursiveGaussian(head, 1.5)
     fine = covering(Grid.of(head), (96, 108, 84)).sample(smooth)

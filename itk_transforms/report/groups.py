@@ -37,12 +37,12 @@ def write_group_report(
     if motion:
         parts.append(_motion(motion))
     if aligned.is_joined:
-        remark = f"through the middle, with the first {aligned.noun} at the top; edges should run smoothly"
+        remark = "through the middle, with the first at the top; edges should run smoothly"
         parts.append(
             section(f"Across the {aligned.noun}s", remark, tag("div.cuts", _cuts(aligned, bright)))
         )
     elif fused:
-        remark = "in colour; and the winning label's share of the vote, from black for half to white for all"
+        remark = "and the winner's share of the vote, from black for half to white for all"
         parts.append(section("Labels", remark, tag("div.cuts", _labels(fused, bright))))
     else:
         planes, image = middle_planes(aligned.common.grid, LARGE), aligned.common.voxels
@@ -76,7 +76,7 @@ def _worst(aligned: Aligned, bright: bool) -> Html:
             _figure(picture, f"{aligned.noun.capitalize()} {row}", remark, row in doubts)
         )
     other = {"frame": "first frame", "section": "section before", "subject": "template"}
-    remark = f"each in green, the {other.get(aligned.noun, 'image')} in magenta, and grey where they agree"
+    remark = f"green, on the {other.get(aligned.noun, 'image')} in magenta; grey where they agree"
     return section("The worst first", remark, tag("div.gallery", figures))
 
 
@@ -92,7 +92,7 @@ def _motion(motion: Motion) -> Html:
 
 def _cuts(aligned: Aligned, bright: bool) -> Iterator[Html]:
     """The middle row and the middle column of every warped image, one below the other."""
-    rows, columns = [], []
+    rows, columns = list[np.ndarray](), list[np.ndarray]()
     for row in range(0, len(aligned.members), len(aligned.members) // _LINES + 1):
         voxels = aligned.voxels(row)[0, ..., :3]
         for lines, axis in (rows, 2), (columns, 1):

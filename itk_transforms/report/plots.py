@@ -23,7 +23,7 @@ def plot(curves: Mapping[str, Floats], title: str = "") -> Html:
     for value, y in (low, _BOTTOM), (high, _TOP + 4):
         parts.append(tag("text", figure(value), x=_LEFT - 6, y=y, text_anchor="end"))
     for row in np.unique(np.linspace(0, last, 9).round().astype(int)):
-        parts.append(tag("text", str(row), x=round(xs[row]), y=_HEIGHT - 5, text_anchor="middle"))
+        parts.append(tag("text", str(row), x=f"{xs[row]:.0f}", y=_HEIGHT - 5, text_anchor="middle"))
     names = [title]
     for (name, values), colour in zip(curves.items(), _COLOURS, strict=False):
         ys = _BOTTOM + (_TOP - _BOTTOM) * (values - low) / (high - low or 1)

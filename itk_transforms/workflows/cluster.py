@@ -39,7 +39,7 @@ def run_all(tasks: Sequence[Task], client: Any, progress: Progress) -> None:
 
 @contextmanager
 def client_for(workers: int | None, scheduler: str | None, tasks: int) -> Iterator[Any]:
-    """A client of the scheduler, or else of as many local workers as cores, tasks and memory allow."""
+    """A client of the scheduler, or of as many workers here as cores, tasks and memory allow."""
     if scheduler:
         with connect(scheduler) as client:
             yield client

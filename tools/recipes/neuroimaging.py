@@ -1,5 +1,7 @@
 """The example's brains at 2.5 mm, with a toy atlas and a surface made from the template."""
 
+from pathlib import Path
+
 import nibabel
 import numpy as np
 import SimpleITK as sitk
@@ -17,6 +19,12 @@ def inputs():
     template = brain("fixed", 2.5)
     gpw.write_image(template, "template.nii.gz")
     gpw.write_image(brain("moving", 2.5), "t1.nii.gz")
+
+    Path("cohort").mkdir()
+    for number, side in enumerate(("fixed", "moving"), 1):
+        gpw.write_image(small := brain(side, 5), f"cohort/sub-{number}.nii.gz")
+    nods = (sitk.Euler3DTransform([0, 0, 0], 0.01 * n, 0, 0, [0, 0, 0.3 * n]) for n in range(6))
+    gpw.write_image(sitk.JoinSeries([sitk.Resample(small, nod) for nod in nods]), "bold.nii.gz")
 
     grid, values = gpw.Grid.of(template), sitk.GetArrayFromImage(template)
     white = np.percentile(values[values > 10], 68)

@@ -60,6 +60,12 @@ def inputs():
     counterstain = 0.15 * tissue + 0.2 * lining + 0.6 * nuclei
     write_slide("ihc.ome.tif", (counterstain, HAEMATOXYLIN), (tumour * (lining + nuclei), DAB))
 
+    Path("block").mkdir()
+    small = voxels("he.ome.tif")[::8, ::8]
+    for number in range(1, 4):
+        turned = sitk.GetImageFromArray(np.rot90(small, number), isVector=True)
+        gpw.write_image(gpw.calibrate(turned, 8 * MICRONS), f"block/section_{number}.ome.tif")
+
     with Path("cells.csv").open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file)
         table.writerow(["Classification", "Centroid X µm", "Centroid Y µm"])

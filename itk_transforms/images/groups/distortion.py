@@ -1,8 +1,9 @@
 """Each section's own distortion, told from what changes slowly with depth.
 
 Where the anatomy lies in each section is a Gaussian process over space and depth. It is the sum of
-a distortion, which is independent from section to section, and of the anatomy's own course: Brownian
-motion and its integral. Cosines nearly diagonalise all three, so the posterior is a Wiener filter.
+a distortion, which is independent from section to section, and of the anatomy's own course, which
+is Brownian motion and its integral. Cosines nearly diagonalise all three, so the posterior is a
+Wiener filter.
 """
 
 import itertools

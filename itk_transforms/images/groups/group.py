@@ -106,7 +106,7 @@ class Aligned:
     def agreement(self) -> Floats:
         scores = np.full(len(self.members), np.nan)
         scores[self.results.rows] = [self.scores[row] for row in self.results.rows]
-        return scores / (np.nanmedian(scores) or 1)
+        return np.asarray(scores / (np.nanmedian(scores) or 1))
 
     @property
     def findings(self) -> tuple[Finding, ...]:

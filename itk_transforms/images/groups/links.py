@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -12,8 +13,8 @@ from itk_transforms.errors import MatchError
 from itk_transforms.images.constants import SECTION_NODES, SECTION_WIDTH
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.members import Member
-from itk_transforms.images.groups.space import points_in_tissue
-from itk_transforms.images.groups.work import Arrays, Results, Work
+from itk_transforms.images.groups.space import points_in_tissue, size_of_tissue
+from itk_transforms.images.groups.work import Arrays, Results, Task, Work
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.pyramid import Level
@@ -71,6 +72,7 @@ def reduced(member: Member) -> Arrays:
         "voxels": np.moveaxis(np.where(level.known > 0.5, level.values, np.nan), 0, -1),
         "frame": np.c_[grid.origin, grid.spacing, grid.direction],
         "tissue": points_in_tissue(compared),
+        "area": np.array(size_of_tissue(compared)),
         "corners": image.grid.corners,
     }
 
@@ -78,21 +80,16 @@ def reduced(member: Member) -> Arrays:
 def linked(sections: Results, work: Work, until: float) -> list[Link]:
     """Each section with the next two, and with further ones while the stack is in pieces."""
     rows, links = sections.rows, dict[tuple[int, int], Link]()
-    pieces = DisjointSet(rows)
+    pieces, between = DisjointSet(rows), dict(pairwise(rows))
     for span in range(1, FURTHEST + 1):
         ends = dict(zip(rows, rows[span:], strict=False))
-        between = dict(zip(rows, rows[1:], strict=False))
         wanted = [row for row in ends if span <= 2 or not pieces.connected(row, ends[row])]
         starts = {
             row: _through(links.get((row, between[row])), links.get((between[row], ends[row])))
             for row in wanted
         }
-        found = work.stage(
-            f"links {span}",
-            wanted,
-            lambda n, e=ends, s=starts: partial(_link, sections[n], sections[e[n]], s[n]),  # type: ignore[misc]
-            until * min(0.3 + span / 3, 1),
-        )
+        task = partial(_task, sections, ends, starts)
+        found = work.stage(f"links {span}", wanted, task, until * min(0.3 + span / 3, 1))
         for row in found.rows:
             own = found[row]
             links[row, ends[row]] = Link(
@@ -118,6 +115,12 @@ def _through(*steps: Link | None) -> Floats | None:
     return None
 
 
+def _task(
+    sections: Results, ends: dict[int, int], starts: dict[int, Floats | None], row: int
+) -> Task:
+    return partial(_link, sections[row], sections[ends[row]], starts[row])
+
+
 def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
     pair, is_ambiguous = pair_of(first, second), False
     if matrix is None:
@@ -134,7 +137,7 @@ def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
         "matrix": least_squares(points, dense(points), "affine"),
         "weights": 1 / dense.std(points)[:, 0] ** 2,
         "agreement": np.array(vote.per_cell),
-        "variance": np.median(dense.std(points) ** 2),
+        "variance": np.array(np.median(dense.std(points) ** 2)),
         "is_ambiguous": np.array(is_ambiguous),
     }
 

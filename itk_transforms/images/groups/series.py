@@ -11,7 +11,7 @@ from scipy.linalg import expm, logm
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.constants import DECISIVE
-from itk_transforms.images.groups.bending import bent_frames
+from itk_transforms.images.groups.bending import Recipe, bent_frames
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
@@ -75,7 +75,7 @@ def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Ali
     if rows[0]:
         aligned.note("note", "The common space is that of the first that matches", rows[:1])
     first, errors_of = _pyramid(common), (variances + variances[0]).mean(axis=1)
-    recipes = {
+    recipes: dict[int, Recipe] = {
         row: partial(_mapping, first, matrix, linear, variance)
         for row, matrix, variance in zip(rows, matrices, errors_of, strict=True)
     }
@@ -111,7 +111,9 @@ def _tracks(
     reference = _pyramid(image)
     total, known = (sum(found[row][name] for row in found.rows) for name in ("sum", "known"))
     shown = (known > np.max(known) / 2).astype(np.float32)
-    mean = Level(reference.finest.grid, total / np.maximum(known, 1e-6), shown)
+    mean = Level(
+        reference.finest.grid, np.asarray(total / np.maximum(known, 1e-6), np.float32), shown
+    )
     usual = float(np.median(found.column("agreement")))
     mean_pyramid = Pyramid(mean, reference.place)
     task = _tracking(members, image, mean_pyramid, model, usual, with_voxels=False)

@@ -31,6 +31,12 @@ def common_space(like: Image, points: Floats) -> Image:
     return replace(like, grid=grid, stored=stored, data=data, frame="", path=None, dicom=None)
 
 
+def size_of_tissue(image: sitk.Image) -> float:
+    """Its area or its volume."""
+    mask = tissue(image)
+    return float(sitk.GetArrayViewFromImage(mask).sum() * np.prod(mask.GetSpacing()))
+
+
 def points_in_tissue(image: sitk.Image) -> Floats:
     """A few hundred, spread evenly."""
     mask = tissue(image)

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import splu
 
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
-from itk_transforms.images.constants import APART, SECTION_NODES
+from itk_transforms.images.constants import APART, DAMAGED, SECTION_NODES
 from itk_transforms.images.groups.correlation import correlated
 from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.group import Aligned, Group
@@ -88,14 +88,9 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
         own_links[link.first].append(link)
         own_links[link.second].append(link)
     aligned.scores = {row: max(link.agreement for link in own_links[row]) for row in rows}
-    aligned.note(
-        "mirrored", "Flipped, and turned back", (n for n in rows if np.linalg.det(poses[n]) < 0)
-    )
-    aligned.note(
-        "no partner",
-        "Matches none before it beyond chance, so the pose from here on is a guess",
-        breaks,
-    )
+    aligned.note("mirrored", "Flipped, and turned back", _flipped(poses))
+    aligned.note("no partner", "Smaller than both its neighbours, so perhaps torn", _torn(sections))
+    aligned.note("no partner", "Matches none before it, so the pose from here is a guess", breaks)
     doubtful = {link.second for link in links if link.is_ambiguous} | contradicted
     aligned.note("ambiguous", "Fits those before it in more than one pose", doubtful)
 
@@ -139,9 +134,19 @@ def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], lis
             for other in tree[row].keys() - poses.keys():
                 poses[other] = tree[row][other] @ poses[row]
                 waiting.append(other)
-    if np.mean([np.linalg.det(pose) < 0 for pose in poses.values()]) > 1 / 2:
+    if len(_flipped(poses)) > len(poses) / 2:
         poses = {row: pose @ np.diag([-1.0, 1, 1]) for row, pose in poses.items()}
     return poses, breaks
+
+
+def _flipped(poses: dict[int, Floats]) -> list[int]:
+    return [row for row, pose in poses.items() if np.linalg.det(pose) < 0]
+
+
+def _torn(sections: Results) -> list[int]:
+    areas = sections.column("area")
+    small = areas[1:-1] < DAMAGED * np.minimum(areas[:-2], areas[2:])
+    return [sections.rows[n + 1] for n in np.flatnonzero(small)]
 
 
 def _rigid(link: Link, points: Floats) -> Floats:

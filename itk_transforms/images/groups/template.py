@@ -19,7 +19,7 @@ from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.group import Aligned, Group, doubts_of
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, members_of
-from itk_transforms.images.groups.space import common_space, points_in_tissue
+from itk_transforms.images.groups.space import common_space, points_in_tissue, size_of_tissue
 from itk_transforms.images.groups.work import Arrays, Results, Task, Work
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
@@ -35,7 +35,7 @@ from itk_transforms.points.transforms.estimate import Estimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.progress import Progress
 from itk_transforms.voxels.arrays import image_of, voxels_of
-from itk_transforms.voxels.content import default_fill, tissue
+from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.description import describe, described
 
 _FIRST_SHARE = 0.55  # Of the time.
@@ -146,9 +146,11 @@ class _Centred:
 def _measured(member: Member) -> Arrays:
     """What puts the subjects in an order of their own."""
     image = member.shown()
-    mask = tissue(image.compared())
-    size = sitk.GetArrayViewFromImage(mask).sum() * np.prod(mask.GetSpacing())
-    return {"size": size, "digest": np.array(hashlib.sha256(voxels_of(image.voxels)).hexdigest())}
+    size = np.array(size_of_tissue(image.compared()))
+    return {
+        "size": size,
+        "digest": np.array(hashlib.sha256(voxels_of(image.voxels).data).hexdigest()),
+    }
 
 
 def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tuple[_Cohort, Results]:
@@ -228,7 +230,7 @@ def _warped(member: Member, spline: Callable[[], Spline], grid: Grid, points: Fl
 
 def _mean(warped: Results) -> np.ndarray:
     """In the values of a typical subject, and NaN where fewer than half of them reach."""
-    total = count = np.float32(0)
+    total = count = np.zeros((), np.float32)
     for row in warped.rows:
         voxels = warped[row]["voxels"]
         total, count = total + np.nan_to_num(voxels), count + np.isfinite(voxels)

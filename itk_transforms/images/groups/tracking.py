@@ -2,7 +2,7 @@
 
 It is the inverse compositional method (Baker and Matthews, 2004), so all that depends on the
 reference is computed once. Each cell of the frame has a gain and an offset of its own, so that a
-changing contrast does not pull, and a noise of its own, so that a cell that has changed says little.
+changing contrast does not pull, and a noise of its own, so that a changed cell says little.
 """
 
 from __future__ import annotations
@@ -30,7 +30,8 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model
 
 _SAMPLES = 2**16  # Voxels of a level, in the cells that show most.
-_STEPS, _SETTLED = 12, 0.01  # The most on a level, and the length in voxels of the last.
+_STEPS = 12  # The most on a level.
+_ROUGH, _EXACT = 0.1, 0.01  # Voxels in the last step of a coarse level, and of the finest.
 
 
 class Track(NamedTuple):
@@ -81,7 +82,7 @@ class Tracker:
                 index = (to_index @ matrix).astype(np.float32) @ cells.points
                 step, variances, correlations = cells.step(*interpolate(values, index))
                 matrix = matrix @ expm(-np.tensordot(step, self.generators, 1))
-                if np.linalg.norm(step) < _SETTLED * spacing * (1 + 9 * (level is not levels[-1])):
+                if np.linalg.norm(step) < spacing * (_EXACT if level is levels[-1] else _ROUGH):
                     break
         return Track(matrix, variances, correlations)
 
@@ -111,7 +112,7 @@ class _Cells:
     """One level of the reference.
 
     Attributes:
-        points: Homogeneous, (D + 1, cell × voxel).
+        points: Homogeneous, (D + 1, cell * voxel).
         values: (cell, voxel), with a mean of 0 in each cell.
         slopes: Their derivatives, (cell, parameter, voxel), less what a gain and offset can mimic.
     """
@@ -124,7 +125,7 @@ class _Cells:
     @classmethod
     def of(cls, level: Level, generators: Floats) -> _Cells:
         grid, image = level.grid, level.values[0]
-        # Each cell lies off the voxels by its own amount, or interpolation would favour whole shifts.
+        # Each cell lies off the voxels by its own amount, or whole shifts would be favoured.
         sides = np.clip(np.subtract(image.shape, 1), 1, TRACKED_CELL[grid.dimension])
         counts = (np.subtract(image.shape, 1) // sides).clip(1)
         corners = np.indices(counts).reshape(len(sides), -1) * sides[:, None]
@@ -150,7 +151,7 @@ class _Cells:
         return cls(points, values, slopes, slopes @ slopes.mT)
 
     def step(self, found: Array, known: Array) -> tuple[Floats, Floats, Array]:
-        """Gauss-Newton's step from the frame's values, its variances, and the cells' correlations."""
+        """Gauss-Newton's step for the frame's values, its variances, and the correlations."""
         found = found.reshape(self.values.shape)
         found = found - found.mean(axis=1, keepdims=True)
         own, other, shared = (
@@ -175,5 +176,5 @@ class _Cells:
 def _shrunk(gains: Array, variances: Array) -> Array:
     """Each cell's gain, drawn to their mean as far as its noise explains the difference."""
     mean = np.average(gains, weights=1 / variances)
-    spread = max(np.average((gains - mean) ** 2 - variances, weights=1 / variances), 0)
+    spread = np.maximum(np.average((gains - mean) ** 2 - variances, weights=1 / variances), 0)
     return np.asarray(mean + (gains - mean) * spread / (spread + variances))

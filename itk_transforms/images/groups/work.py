@@ -17,7 +17,7 @@ Task: TypeAlias = Callable[[], Arrays]
 
 
 class Results:
-    """Those of one stage, by the number of the task. `errors` says why each of the others failed."""
+    """Those of one stage, by the number of the task. `errors` says why the others failed."""
 
     def __init__(self) -> None:
         self.errors: dict[int, str] = {}

@@ -68,7 +68,7 @@ class GroupJob:
 
 
 def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list[str]]:
-    """Write all of the files or none. Return their folder, what there is to say, and their names."""
+    """Write all of the files or none. Return their folder, a summary, and their names."""
     if job.command == "label":
         return _label(job, progress)
     files = files_among(job.images)

@@ -53,7 +53,7 @@ def _is_sorted_as_text(paths: Sequence[Path]) -> bool:
 
 
 def _places(files: Sequence[Path]) -> list[int]:
-    """Each file's place, if one number in their names counts in steps, of which a few are missing."""
+    """Each file's place, if one number in their names counts in steps, with a few missing."""
     if len({_NUMBERS.sub("0", str(file)) for file in files}) > 1:
         return []
     varying = [each for each in zip(*map(_numbers, files), strict=True) if len(set(each)) > 1]

@@ -1,4 +1,4 @@
-"""A job's tasks with their results on disk, so that it resumes after a kill and needs little memory."""
+"""A job's tasks with their results on disk, so that it can resume and needs little memory."""
 
 import itertools
 import shutil
