@@ -1,4 +1,4 @@
-"""`register` from two images and nothing else, beside greedy, ANTs and elastix.
+"""`register` from two images and nothing else, beside greedy, ANTs, elastix and ConvexAdam.
 
 Name the parts to run, or none for all. The peers take many minutes, so they run only if named:
 
@@ -214,7 +214,11 @@ def main():
         sets[name] = [registered(case) for case in chosen]
         peers = {peer: peer_figures(peer, name, chosen) for peer in arguments.peers}
         accuracy(name, sets[name], peers)
-        if chosen[0].fixed.GetDimension() == 3 and peers.get("greedy", [np.nan])[0] > 0:
+        if (
+            chosen[0].fixed.GetDimension() == 3
+            and "greedy" in peers
+            and np.all(np.isfinite(s := peers["greedy"][1]) & (s > 0))
+        ):
             speeds[name] = peers["greedy"][0] / np.mean([result.seconds for result in sets[name]])
     if sets:
         honesty(sets)

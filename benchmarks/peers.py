@@ -1,11 +1,13 @@
-"""greedy, ANTs and elastix: each runs an affine and then its deformable default, with no mask.
+"""greedy, ANTs, elastix and ConvexAdam, with their defaults and no mask.
 
 Each takes two images and returns its seconds and its fixed-to-moving function. Colours are given
 as their mean. The seconds leave out importing the program and converting its input and output.
 """
 
+import contextlib
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +70,25 @@ def elastix(fixed, moving):
     return seconds, function
 
 
-PEERS = {peer.__name__: peer for peer in (greedy, ants, elastix)}
+def convexadam(fixed, moving):
+    """For volumes. It has no affine stage, and gets the moving image centred on the fixed grid."""
+    from convexAdam.convex_adam_MIND import convex_adam_pt
+
+    grid = Grid.of(fixed)
+    if grid.dimension != 3:
+        raise RuntimeError("ConvexAdam takes volumes")
+    shift = Grid.of(moving).corners.mean(axis=0) - grid.corners.mean(axis=0)
+    centred = replace(grid, origin=grid.origin + shift).sample(_grey(moving))
+    start = time.perf_counter()
+    with contextlib.redirect_stdout(None):
+        voxels = convex_adam_pt(_grey(fixed), centred)
+    seconds = time.perf_counter() - start
+    return seconds, _function(
+        grid.image(voxels[..., ::-1] * grid.spacing @ grid.direction.T + shift)
+    )
+
+
+PEERS = {peer.__name__: peer for peer in (greedy, ants, elastix, convexadam)}
 
 
 def _grey(image):

@@ -53,7 +53,8 @@ def register_series(
     >>> from scipy.ndimage import gaussian_filter
     >>> scene = gaussian_filter(np.random.default_rng(0).random((120, 120)), 2)
     >>> group = register_series([scene[:, n : n + 100] for n in (9, 6, 0)])
-    >>> group.mappings[2]([50, 50]).round(1).tolist()
+    >>> *_, last = group.mappings
+    >>> last([50, 50]).round(1).tolist()
     [59.0, 50.0]
     """
     return align_series(members_of(frames, spacing), model, Work(progress)).group(frames)
