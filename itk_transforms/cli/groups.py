@@ -28,6 +28,7 @@ _spacing = click.option(
     default="rigid",
     help="Deformable is for breathing and the heart.  [default: rigid]",
 )
+@click.option("--series", metavar="NAME", help="The number or description of a DICOM series.")
 @_spacing
 @_format
 @options.many
@@ -51,7 +52,7 @@ def series(**arguments: Any) -> None:
 @click.option(
     "--thickness",
     metavar="SIZE",
-    help="From one section to the next, such as 20 (µm), 0.5mm or 3px.  [default: not stated]",
+    help="From one section to the next, such as 20 (µm) or 0.5mm.",
 )
 @_spacing
 @_format

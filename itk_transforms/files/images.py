@@ -147,13 +147,19 @@ def read_with_frames(
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
 
     from itk_transforms.files.dicom.series import find_series
-    from itk_transforms.files.dicom.volume import kind_of, read_volume
 
     frames = find_series(path, series)
+    return read_frames(frames), frames
+
+
+def read_frames(frames: "list[Frame]") -> sitk.Image:
+    """The volume of these DICOM frames."""
+    from itk_transforms.files.dicom.volume import kind_of, read_volume
+
     image = declare(read_volume(frames), kind_of(frames[0]))
     if uid := frames[0].header.get("FrameOfReferenceUID"):
         image.SetMetaData(FRAME_OF_REFERENCE, uid)
-    return image, frames
+    return image
 
 
 def write_image(

@@ -21,7 +21,7 @@ from itk_transforms.files.sources import Source, files_read
 RECORD = "run.json"
 WITHHELD = "withheld"
 _FORMAT, _VERSION = "gpwarp run", 1
-_FREE_TEXT = ("title", "structure", "trust", "scheduler", "columns", "series", "channel")
+_FREE_TEXT = ("title", "structure", "guide", "trust", "scheduler", "columns", "series", "channel")
 _PLAIN_CHOICE = re.compile(r"\d{1,4}(\.\d{1,4})?|[qs]form")  # Of a series or a channel.
 
 

@@ -11,11 +11,14 @@ import SimpleITK as sitk
 import tifffile
 import zarr
 from PIL import Image
+from pydicom import uid
 
 import itk_transforms as gpw
+from itk_transforms.files.dicom.objects import item, save
 from itk_transforms.workflows.groups import resuming
 from itk_transforms.workflows.groups.jobs import GroupJob, run
 from itk_transforms.workflows.groups.listing import files_among
+from tests.files.scanner import AXIAL, header, slice_of
 from tests.images.test_groups import PICTURE, VOLUME, motion, seen, wave, world
 
 
@@ -55,6 +58,25 @@ def test_a_4d_nifti_keeps_its_timing_and_its_motion_is_in_ras(gpwarp):
     assert np.array_equal(zarr.open("out/series.ome.zarr/0")[:], np.asarray(corrected.dataobj).T)
 
 
+def test_dicom_phases_are_found_among_other_series(gpwarp):
+    Path("study").mkdir()
+    shared = header()
+    for number, shift in (3, 0), (4, 1), (10, 2), (20, 9):
+        own = shared | {"SeriesNumber": number, "SeriesInstanceUID": uid.generate_uid()}
+        own |= {"ImageType": ["DERIVED", "SECONDARY", "MIP"]} if number == 20 else {}
+        for z, plane in enumerate(world(3)[:20, :32, 9 - shift : 45 - shift].astype("<i2")):
+            file = item(
+                **own, **slice_of([0, 0, z], AXIAL, 1, 0)[0], SOPInstanceUID=uid.generate_uid()
+            )
+            file.Rows, file.Columns, file.PixelSpacing = *plane.shape, [1, 1]
+            file.add_new("PixelData", "OW", plane.tobytes())
+            save(file, Path(f"study/{number}_{z}.dcm"))
+    assert gpwarp("series study -o out").status == 0
+    shifts = [float(row["trans_x"]) for row in rows("out/motion.tsv", "\t")]
+    assert shifts == pytest.approx([0, -1, -2], abs=0.05)
+    assert gpwarp("series study --series 3 -o other").refused("holds one volume")
+
+
 def test_a_stack_has_its_thickness_its_gaps_and_mappings_that_apply(gpwarp):
     write_sections([7, 8, 9, 11, 12])
     outcome = gpwarp("stack Doe --spacing 0.5 --thickness 20 -o out")
@@ -69,6 +91,18 @@ def test_a_stack_has_its_thickness_its_gaps_and_mappings_that_apply(gpwarp):
     assert gpwarp("apply out/mappings/004.json Doe/s11.png -o again.png").status == 0
     assert np.abs(np.asarray(Image.open("again.png"), int) - volume[4]).max() <= 1
     assert "give --spacing" in gpwarp("stack Doe --thickness 20 -o other").err
+
+
+def test_a_prints_dpi_is_no_motion_and_a_volumes_planes_keep_their_distance(gpwarp):
+    planes = np.array([world(2)[:80, 9 - n : 99 - n] for n in range(3)]).clip(0).astype(np.uint8)
+    for n, dpi in enumerate((300, 72, 96)):
+        Image.fromarray(planes[n]).save(f"{n}.png", dpi=(dpi, dpi))
+    gpwarp("series 0.png 1.png 2.png -o out")
+    shifts = [float(row["trans_x"]) for row in rows("out/motion.tsv", "\t")]
+    assert shifts == pytest.approx([0, 1, 2], abs=0.05)
+    nibabel.save(nibabel.Nifti1Image(planes.T, np.diag([0.1, 0.1, 0.5, 1])), "block.nii")
+    gpwarp("stack block.nii -o block")
+    assert nibabel.load("block/stack.nii.gz").header.get_zooms() == pytest.approx((0.1, 0.1, 0.5))
 
 
 def test_a_stack_on_dask_is_the_same_and_can_be_ome_zarr(gpwarp):

@@ -85,7 +85,7 @@ def test_a_changing_contrast_does_not_pull_and_a_large_turn_is_followed():
     frames[5] *= -1
     group = gpw.register_series(frames)
     assert errors(group, truths, PICTURE).max() < 0.1
-    assert group.image.shape[0] == 7
+    assert group.image.shape == frames.shape
 
 
 def test_noisy_frames_borrow_from_their_neighbours_and_a_jerk_is_still_followed():
@@ -155,12 +155,13 @@ def test_a_stack_is_built_from_any_poses_across_flipped_blank_and_missing_sectio
         truths.append(lambda p, a=pose, b=bend, f=flip: a(b((p - 47) * f + 47)))
     sections = [seen(replace(PICTURE, size=(96 - n, 88)), each) for n, each in enumerate(truths)]
     sections[4], sections[6] = sections[4] * 0, None
-    group = gpw.register_stack(sections)
+    group = gpw.register_stack(sections, thickness=4)
     assert kinds(group) == {"left out": (4, 6), "mirrored": (2,)}
     points = group.mappings[0].inverse(inner(PICTURE))
     found = np.array([t(m(points)) for m, t in zip(group.mappings, truths, strict=True) if m])
     assert np.linalg.norm(found - found.mean(axis=0), axis=2).mean() < 0.6
     assert group.image.GetSize()[2] == 9
+    assert group.image.GetSpacing() == (1, 1, 4)
 
 
 def test_a_torn_section_and_a_break_are_named():

@@ -44,6 +44,34 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
         return frames
 
 
+def find_phases(path: Path, series: str | None = None) -> list[list[Frame]]:
+    """The volumes of one modality that lie in one place, in the order of their names.
+
+    Those are the time points of a series, or the phases of a 4D CT. Of several such sets it is the
+    largest, or the one in `series`. A derived volume, such as a MIP, is of another set.
+    """
+    with decoding(path):
+        volumes, faults, others = survey(path.parent if path.name.upper() == "DICOMDIR" else path)
+        sets: dict[object, dict[str, list[Frame]]] = defaultdict(dict)
+        for name, frames in volumes.items():
+            first, is_derived = frames[0], "DERIVED" in frames[0].header.get("ImageType", ())
+            if series is None or series.strip().casefold() in _aliases(first):
+                place = str(np.round(first.position, 1) + 0) if first.position is not None else ""
+                kind = _origin(first)[1:], is_derived, str(first.header.get("EchoNumbers"))
+                sets[kind, first.size, len(frames), place][name] = frames
+        largest, *rest = sorted(sets.values(), key=len, reverse=True) or [{}]
+        if len(largest) < 2:
+            return [_choose(path, series, volumes, faults, others)]
+        if rivals := [each for each in rest if len(each) == len(largest)]:
+            names = "; ".join(entry for each in (largest, *rivals) for entry in _listing(each))
+            raise ValueError(
+                f"{path} holds several series in time. Choose one with the series option: {names}"
+            )
+        return [
+            _choose(path, name, {name: frames}, faults, others) for name, frames in largest.items()
+        ]
+
+
 def _choose(
     path: Path,
     series: str | int | None,

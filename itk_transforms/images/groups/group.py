@@ -147,12 +147,14 @@ class Aligned:
         stored = self.common.stored
         if self.noun != "section":
             return stored
-        raised = stored.raised(self.thickness if stored.calibration is None else 1.0)
-        raised = replace(raised, size=(*stored.size, len(self.members)))
-        if self.thickness is None or stored.calibration is None:
-            return raised
-        units = (*stored.units, stored.units[0])
-        return raised.calibrated([*stored.pixel_size, self.thickness], units)
+        size = (*stored.size, len(self.members))
+        if self.thickness and stored.calibration and stored.calibration.measured:
+            raised, units = replace(stored.raised(1), size=size), (*stored.units, stored.units[0])
+            return raised.calibrated([*stored.pixel_size, self.thickness], units)
+        if self.thickness:
+            depth = self.thickness * stored.spacing[0] / stored.pixel_size[0]
+            return replace(stored.raised(depth), size=size, calibration=None)
+        return replace(stored.raised(1 if stored.calibration else None), size=size)
 
     @property
     def dtype(self) -> np.dtype:
@@ -179,7 +181,10 @@ class Aligned:
         if isinstance(given, list | tuple):
             given = next(each for each in given if each is not None)
         mappings = tuple(map(self.mapping, range(len(self.members))))
-        return Group(mappings, in_kind(self.image(), given), self.agreement, self.findings)
+        image = in_kind(self.image(), given)
+        if isinstance(image, np.ndarray) and self.noun == "frame" and self.grid.dimension == 2:
+            image = image[:, 0]  # In an image, pictures in time are volumes of one slice.
+        return Group(mappings, image, self.agreement, self.findings)
 
 
 def doubts_of(mapping: Mapping) -> np.ndarray:

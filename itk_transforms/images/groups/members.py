@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.comparing import channels
 from itk_transforms.inputs.image import Image
+from itk_transforms.points.units import MILLIMETRES
 from itk_transforms.voxels.arrays import blank_like, image_of, period_of, voxels_of
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.foreign import from_array
@@ -32,12 +33,14 @@ class Member:
         read: None for a place in the order that has no image.
         scale: The stored grid of the image whose scale all share.
         period: The time to the next frame, if it is one of a series.
+        thickness: The distance to the next plane, if it is one of a volume that states it.
     """
 
     read: Callable[[], Image] | None
     path: Path | None = None
     scale: Grid | None = None
     period: float = 1.0
+    thickness: float | None = None
 
     def image(self) -> Image:
         """In the specimen's proportions, at the scale of the group."""
@@ -81,7 +84,7 @@ def members_of(
 
 def checked_count(members: list[Member]) -> list[Member]:
     if not 2 <= len(members) <= MOST_IMAGES:
-        raise ValueError(f"expected 2 to {MOST_IMAGES:,} images, but there are {len(members):,}")
+        raise ValueError(f"expected 2 to {MOST_IMAGES:,} images, not {len(members):,}")
     return members
 
 
@@ -96,15 +99,20 @@ def member_of(given: ImageLike | None, spacing: ArrayLike | None = None) -> Memb
 def split(image: Image) -> list[Member]:
     """The frames of a series, or else the planes of a volume."""
     data, grid = image.voxels, image.stored
-    voxels = np.array(voxels_of(data))
+    voxels, thickness = np.array(voxels_of(data)), None
     if data.GetDimension() > 3:
         grid = grid if image.is_placed or grid.size[2] > 1 else grid.flattened()
     else:
+        if grid.dimension > 2 and "px" not in grid.units:
+            depth, unit = grid.pixel_size[2] * MILLIMETRES[grid.units[2]], grid.units[0]
+            thickness = float(depth / MILLIMETRES[unit])
         voxels, grid = voxels.swapaxes(0, 1), _plane_of(grid)
     like = inherit(blank_like(data, grid.block(0 * grid.origin, [1] * grid.dimension)), data)
     place = replace(image, grid=grid, stored=grid, data=None, dicom=None)
     return [
-        Member(partial(_part, each[None], place, like), image.path, period=period_of(data))
+        Member(
+            partial(_part, each[None], place, like), image.path, None, period_of(data), thickness
+        )
         for each in voxels
     ]
 

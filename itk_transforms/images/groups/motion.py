@@ -8,8 +8,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.groups.group import Aligned
+from itk_transforms.inputs.proportions import regridded
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.pairs import SIDES
+from itk_transforms.voxels.spacing import to_scale
 
 COLUMNS = "trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "framewise_displacement"
 
@@ -30,7 +33,7 @@ class Motion:
 
     @classmethod
     def of(cls, series: Aligned) -> Motion:
-        grid, (unit, length) = series.common.stored, series.common.canvas.distances
+        grid, (unit, length) = series.common.grid, series.common.canvas.distances
         centre, axes = grid.corners.mean(axis=0), grid.dimension
         points = (centre + grid.at_most(2**7).points()) / 2
         signs = np.array([-1, -1, 1] if series.common.is_placed else [1, 1, 1])
@@ -38,11 +41,10 @@ class Motion:
         for row in series.results.rows:
             mapping = series.mapping(row)
             assert mapping
-            matrix, turn, shift = (
-                least_squares(points, mapping(points), "rigid"),
-                np.eye(3),
-                np.zeros(3),
-            )
+            stored = [mapping.images[side].grid for side in SIDES]
+            in_scale = regridded(mapping, stored, [grid, to_scale(stored[1], stored[0])[0]])
+            matrix = least_squares(points, in_scale(points), "rigid")
+            turn, shift = np.eye(3), np.zeros(3)
             turn[:axes, :axes] = matrix[:-1, :-1]
             shift[:axes] = (transform(matrix, centre[None])[0] - centre) / length
             angles = Rotation.from_matrix(turn * np.outer(signs, signs)).as_euler("xyz")

@@ -1,6 +1,7 @@
 """Motion correction: every frame of a series onto the first."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import get_args
 
@@ -99,7 +100,7 @@ def _tracks(
     best: tuple[Results, Image] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
-        image = first_shown([*members[start:], *members[:start]])[1]
+        image = replace(first_shown([*members[start:], *members[:start]])[1], dicom=None)
         task = _tracking(members, image, _pyramid(image), model, 0, with_voxels=True)
         found = work.stage(f"sample {attempt}", some, task, until / 5)
         best = (found, image) if not best or len(found.rows) > len(best[0].rows) else best

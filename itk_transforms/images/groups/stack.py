@@ -79,7 +79,8 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
         [transform(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows]
     )
     common = common_space(first, corners)
-    aligned = Aligned("section", members, common, thickness=thickness, errors=sections.errors)
+    aligned = Aligned("section", members, common, errors=sections.errors)
+    aligned.thickness = thickness or members[0].thickness
     aligned.errors |= {
         row: "it matches no section near it" for row in sections.rows if row not in poses
     }

@@ -4,7 +4,6 @@ A task returns named arrays, so that its result can be sent from a worker and ke
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -22,20 +21,20 @@ class Results:
     def __init__(self) -> None:
         self.errors: dict[int, str] = {}
         self.rows: list[int] = []
-        self._loaders: dict[int, Callable[[], Arrays]] = {}
+        self._arrays: dict[int, Arrays] = {}
 
-    def add(self, row: int, load: Callable[[], Arrays]) -> None:
-        if "error" in (arrays := load()):
+    def add(self, row: int, arrays: Arrays) -> None:
+        if "error" in arrays:
             self.errors[row] = str(arrays["error"])
         else:
             self.rows.append(row)
-            self._loaders[row] = load
+            self._arrays[row] = arrays
 
     def __getitem__(self, row: int) -> Arrays:
-        return self._loaders[row]()
+        return self._arrays[row]
 
     def __contains__(self, row: int) -> bool:
-        return row in self._loaders
+        return row in self._arrays
 
     def column(self, name: str) -> np.ndarray:
         """One array of each result, in the order of `rows`."""
@@ -53,8 +52,8 @@ class Work:
     ) -> Results:
         """Do `task(row)()` for each row. The whole job is then done `until` this fraction."""
         results, progress = Results(), portion(self._progress, self._done, max(until, self._done))
-        for count, (row, load) in enumerate(self._run(name, rows, task), 1):
-            results.add(row, load)
+        for count, (row, arrays) in enumerate(self._run(name, rows, task), 1):
+            results.add(row, arrays)
             progress(count / len(rows))
         self._done = max(until, self._done)
         results.rows.sort(key={row: place for place, row in enumerate(rows)}.__getitem__)
@@ -62,9 +61,8 @@ class Work:
 
     def _run(
         self, name: str, rows: Sequence[int], task: Callable[[int], Task]
-    ) -> Iterator[tuple[int, Callable[[], Arrays]]]:
-        for row, arrays in zip(rows, in_parallel(lambda n: tried(task(n)), rows), strict=True):
-            yield row, partial(dict, arrays)
+    ) -> Iterator[tuple[int, Arrays]]:
+        return zip(rows, in_parallel(lambda n: tried(task(n)), rows), strict=True)
 
 
 def tried(task: Task) -> Arrays:

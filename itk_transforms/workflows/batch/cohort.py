@@ -101,7 +101,7 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
         fields["check_points"] = (fields["check_points"],)
     names = [str(fields["initial"])] if "initial" in cells else fields.get("initial", ())
     fields["initial"] = tuple(map(_absolute, names))
-    if not (fields["initial"] or fields.get("mask") or fields.get("moving_mask")):
+    if not any(map(fields.get, ("initial", "mask", "moving_mask", "fixed_labels"))):
         fields["same"] = None  # It is for the cases that have one of those.
     return Job(**fields, output=output)
 

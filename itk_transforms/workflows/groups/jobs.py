@@ -24,7 +24,12 @@ from itk_transforms.report.groups import write_group_report
 from itk_transforms.wording import listed
 from itk_transforms.workflows.cluster import client_for
 from itk_transforms.workflows.fingerprint import fingerprint
-from itk_transforms.workflows.groups.listing import files_among, members_in
+from itk_transforms.workflows.groups.listing import (
+    files_among,
+    is_dicom_input,
+    members_in,
+    phases_in,
+)
 from itk_transforms.workflows.groups.resuming import StoredWork, unfinished
 from itk_transforms.workflows.groups.writing import (
     default_suffix,
@@ -36,7 +41,7 @@ from itk_transforms.workflows.groups.writing import (
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import Run, options_of
 
-_THICKNESS = re.compile(r"(?P<size>[\d.]+(?:e[-+]?\d+)?)\s*(?P<unit>[^\W\d]*)")
+_THICKNESS = re.compile(r"(?P<size>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?P<unit>[^\W\d]*)")
 _PLACE = (
     "output",
     "overwrite",
@@ -54,6 +59,7 @@ class GroupJob:
     output: Path
     atlases: tuple[tuple[Path, Path], ...] = ()
     model: ModelName = "rigid"
+    series: str | None = None
     thickness: str | None = None
     spacing: str | None = None
     format: str | None = None
@@ -72,7 +78,12 @@ def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list
     if job.command == "label":
         return _label(job, progress)
     files = files_among(job.images)
-    members = members_in(files, job.spacing, with_gaps=job.command == "stack")
+    if job.command == "series" and is_dicom_input(files):
+        members, files = phases_in(files[0], job.series)
+    elif job.series:
+        raise ValueError("`series` picks among the series in one DICOM folder")
+    else:
+        members = members_in(files, job.spacing, with_gaps=job.command == "stack")
     first = first_shown(members)[1]
     suffix = _suffix(job.format) or default_suffix(
         first, 1 if job.command == "template" else len(members)
@@ -182,15 +193,14 @@ def _suffix(wanted: str | None) -> str | None:
 
 
 def _thickness(text: str | None, section: Image) -> float | None:
-    """In the unit of the section's pixel size. A bare number is in µm, unless that is unknown."""
+    """In the unit of the section's pixel size. A bare number is in µm."""
     if text is None:
         return None
-    parts = _THICKNESS.fullmatch(text.strip())
-    if not parts or (symbol(parts["unit"]) == "px" and parts["unit"] not in ("", "px")):
-        raise ValueError(f"expected a thickness such as 20, 0.5mm or 3px, not {text!r}")
-    grid, size = section.stored, float(parts["size"])
-    if parts["unit"] == "px":
-        return size * float(grid.pixel_size[0])
-    if (grid.calibration and not grid.calibration.measured) or grid.units[0] == "px":
-        raise ValueError("the sections state no pixel size: give `spacing`, or a thickness in px")
-    return size * MILLIMETRES[symbol(parts["unit"] or "µm")] / MILLIMETRES[grid.units[0]]
+    parts, grid = _THICKNESS.fullmatch(text.strip()), section.stored
+    if not parts or (unit := symbol(parts["unit"] or "µm")) == "px":
+        raise ValueError(f"expected a thickness such as 20 or 0.5mm, not {text!r}")
+    if grid.calibration and not grid.calibration.measured:
+        raise ValueError(
+            "a thickness needs a pixel size, and the sections have none: give `spacing`"
+        )
+    return float(parts["size"]) * MILLIMETRES[unit] / MILLIMETRES[grid.units[0]]

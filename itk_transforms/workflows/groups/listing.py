@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from itk_transforms.files.images import image_suffix
-from itk_transforms.files.large.formats import is_zarr
+from itk_transforms.files.images import image_suffix, read_frames
+from itk_transforms.files.large.formats import is_large, is_zarr
 from itk_transforms.images.groups.members import Member, checked_count, split
 from itk_transforms.inputs.image import Image
 from itk_transforms.workflows.images import calibrated
+
+if TYPE_CHECKING:
+    from itk_transforms.files.dicom.frames import Frame
 
 _NUMBERS = re.compile(r"(\d+)", re.ASCII)
 
@@ -36,6 +40,25 @@ def members_in(files: Sequence[Path], spacing: str | None, with_gaps: bool) -> l
         present = dict(zip(places, members, strict=True))
         members = [present.get(place, Member(None)) for place in range(places[-1] + 1)]
     return checked_count(members)
+
+
+def phases_in(path: Path, series: str | None) -> tuple[list[Member], list[Path]]:
+    """The time points in a DICOM folder or file, and their files."""
+    from itk_transforms.files.dicom.series import find_phases  # pydicom is slow to import.
+
+    phases = find_phases(path.absolute(), series)
+    if len(phases) < 2:
+        raise ValueError(f"{path} holds one volume, and no series of them")
+    members = [Member(partial(_of_frames, frames), frames[0].path) for frames in phases]
+    return checked_count(members), list({frame.path: 0 for frames in phases for frame in frames})
+
+
+def is_dicom_input(files: Sequence[Path]) -> bool:
+    return len(files) == 1 and not (image_suffix(files[0]) or is_large(files[0]))
+
+
+def _of_frames(frames: "list[Frame]") -> Image:
+    return Image.of(read_frames(frames))
 
 
 def _read(path: Path, spacing: str | None) -> Image:

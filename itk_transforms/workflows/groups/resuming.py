@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ class StoredWork(Work):
 
     def _run(
         self, name: str, rows: Sequence[int], task: Callable[[int], Task]
-    ) -> Iterator[tuple[int, Callable[[], Arrays]]]:
+    ) -> Iterator[tuple[int, Arrays]]:
         places = {row: self._folder / f"{name} {row}" for row in rows}
         done = {row for row in rows if places[row].exists()}
         waiting = [row for row in rows if row not in done]
@@ -37,7 +37,7 @@ class StoredWork(Work):
             return partial(_store, task(row), places[row])
 
         for row in itertools.chain(sorted(done), self._ended(waiting, stored)):
-            yield row, partial(_load, places[row])
+            yield row, _Stored(places[row])
 
     def _ended(self, rows: list[int], task: Callable[[int], Callable[[], None]]) -> Iterator[int]:
         if self._client is None:
@@ -79,9 +79,19 @@ def _store(task: Task, place: Path) -> None:
         part.rename(place)
 
 
-def _load(place: Path) -> Arrays:
-    """Large arrays stay on disk until they are read."""
-    return {
-        file.stem: np.load(file, mmap_mode="r" if file.stat().st_size > 2**16 else None)
-        for file in place.iterdir()
-    }
+class _Stored(Mapping[str, np.ndarray]):
+    """A task's arrays. Each is read when it is asked for, and of a large one only what is used."""
+
+    def __init__(self, place: Path) -> None:
+        self._place = place
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        if not (file := self._place / f"{name}.npy").exists():
+            raise KeyError(name)
+        return np.asarray(np.load(file, mmap_mode="r" if file.stat().st_size > 2**16 else None))
+
+    def __iter__(self) -> Iterator[str]:
+        return (file.stem for file in self._place.iterdir())
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
