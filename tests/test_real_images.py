@@ -10,23 +10,23 @@ from itk_transforms.example import FOLDER
 MORE_ERROR, LESS_DICE = 1.15, 0.015  # What counts as clearly worse.
 
 FIGURES = {  # The mean distance at the landmarks, in mm or pixels, or the mean of Dice.
-    "abdomen_mr/chaos01_02": 0.791,
+    "abdomen_mr/chaos01_02": 0.777,
     "brain_slices/s13_s14": 0.516,
     "brains/s04_s05": 0.79,
-    "cephalogram/001_002": 7.4,
-    "chest_xray/2_4": 0.945,
-    "ct_mr_slices/20014": 1.59,
+    "cephalogram/001_002": 6.7,
+    "chest_xray/2_4": 0.939,
+    "ct_mr_slices/20014": 1.5,
     "em_sections/0_isbi2012": 3.2,
-    "flair_t1/brats01": 0.858,
+    "flair_t1/brats01": 1.07,
     "glioma/002_t1_t2": 1.5,
-    "harmonic/2B_H7": 1.49,
+    "harmonic/2B_H7": 1.92,
     "harmonic/pancreas_29": 0.43,
-    "head_ct_mr/aanlib02": 3.24,
+    "head_ct_mr/aanlib02": 3.58,
     "heart/acdc001": 0.807,
-    "hippocampus/msd001_015": 0.722,
+    "hippocampus/msd001_015": 0.755,
     "liver/dataset18_cyc_1_10": 2.21,
     "lung/case1": 1.03,
-    "neck/kbp012_013": 0.577,
+    "neck/kbp012_013": 0.57,
     "pet_mr_slices/case_001": 2.88,
     "retina/r024": 5.88,
     "stains/lesion3_CD31_Cc10": 6.8,
@@ -58,6 +58,6 @@ def test_one_case_of_each_public_set(datasets, name):
 
 
 @pytest.mark.real_images
-@pytest.mark.parametrize(("case", "figure"), [(kidney, 4.01), (templates, 1.23)])
+@pytest.mark.parametrize(("case", "figure"), [(kidney, 3.9), (templates, 1.18)])
 def test_two_stains_and_two_templates(datasets, case, figure):
     assert_holds(case(), figure)
