@@ -20,10 +20,9 @@ def batch(
     """Register one case for each row of MANIFEST.
 
     Its columns are name, fixed and moving, and if you like fixed_points and moving_points (or
-    points), mask, moving_mask, fixed_labels, moving_labels, initial and check_points,
-    with paths relative to it. Each case gets
-    a folder, and summary.csv lists the doubtful ones first. Run it again to finish what is missing
-    or changed; --overwrite does every case anew.
+    points), mask, moving_mask, fixed_labels, moving_labels, initial and check_points, with paths
+    relative to it. Each case gets a folder, and summary.csv lists the doubtful ones first. Run it
+    again to finish what is missing or changed; --overwrite does every case anew.
 
     \b
     Examples:

@@ -34,6 +34,10 @@ class Side:
     image: sitk.Image
     mask: sitk.Image | None
 
+    @classmethod
+    def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Side:
+        return cls(without_padding(image), mask)
+
     @cached_property
     def pyramid(self) -> Pyramid:
         return Pyramid.of(self.image, self.mask)
@@ -75,7 +79,7 @@ class Pair:
     ) -> Pair:
         """For a mapping of this `dimension`, if one is given."""
         check_images(fixed, moving, mask, dimension)
-        sides = Side(without_padding(fixed), mask), Side(without_padding(moving), None)
+        sides = Side.of(fixed, mask), Side.of(moving)
         list(in_parallel(lambda side: side.interior, sides))
         return cls(*sides, tuple(guide.flattened(dimension or 3) for guide in guides))
 

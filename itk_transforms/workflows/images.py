@@ -15,8 +15,8 @@ from itk_transforms.inputs.scale import in_one_dimension
 from itk_transforms.workflows.job import Request
 
 DICOM = ".dicom"  # The ending of a folder that we fill with a series.
-_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
-_SPACING = re.compile(rf"(?P<sizes>{_NUMBER}(?:(?:\s*[,x]\s*|\s+){_NUMBER})*)\s*(?P<unit>[^\W\d]*)")
+NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_SPACING = re.compile(rf"(?P<sizes>{NUMBER}(?:(?:\s*[,x]\s*|\s+){NUMBER})*)\s*(?P<unit>[^\W\d]*)")
 
 
 def read_images(job: Request, dimension: int = 2) -> dict[str, Image]:
@@ -77,5 +77,5 @@ def calibrated(image: Image, spacing: str | None) -> Image:
         raise ValueError(f"a spacing is for a picture, but {image.name} states its own, in mm")
     if not (parts := _SPACING.fullmatch(str(spacing).strip())):
         raise ValueError(f"expected a spacing such as 0.5, 0.5,0.5,2 or 0.2mm, not {spacing!r}")
-    sizes = [float(number) for number in re.findall(_NUMBER, parts["sizes"])]
+    sizes = [float(number) for number in re.findall(NUMBER, parts["sizes"])]
     return image.holding(calibrate(image.voxels, sizes, parts["unit"] or "µm"))

@@ -20,7 +20,6 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
-from itk_transforms.voxels.padding import without_padding
 
 Recipe = Callable[[Image], Mapping]
 
@@ -30,7 +29,7 @@ _SAMPLES = 2**10  # Of a warp's coefficients, from which its noise is estimated.
 def bent_frames(aligned: Aligned, rigid: dict[int, Recipe], work: Work) -> None:
     """Finish the series with a warp for each frame, which borrows from the two next to it."""
     first, *rows = rigid
-    reference = Side(without_padding(aligned.common.compared()), None)
+    reference = Side.of(aligned.common.compared())
     warps = work.stage(
         "warps", rows, lambda row: partial(_bent, reference, aligned.members[row], rigid[row]), 0.9
     )
@@ -54,7 +53,7 @@ def bent_frames(aligned: Aligned, rigid: dict[int, Recipe], work: Work) -> None:
 def _bent(reference: Side, member: Member, rigid: Recipe) -> Arrays:
     """The identity is the first start, so that all frames' splines have one lattice and matrix."""
     image = member.image()
-    pair, pose = Pair(reference, Side(without_padding(image.compared()), None)), rigid(image)
+    pair, pose = Pair(reference, Side.of(image.compared())), rigid(image)
     starts = Affine(np.eye(pose.dimension + 1)), finished(search_steps(pair, pose)).warp, pose
     dense = finished(dense_steps(pair, [each for each in starts if each]))
     points = reference.pyramid.to_physical(reference.pyramid.finest.sample(_SAMPLES)[0])

@@ -40,7 +40,6 @@ from itk_transforms.progress import Progress
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.grid import enclosing_box, window
 from itk_transforms.voxels.kinds import declare
-from itk_transforms.voxels.padding import without_padding
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ def fused(target: Member, atlases: Sequence[tuple[Member, Member]], work: Work) 
         raise ValueError("give at least one atlas: an image and its label map")
     image = target.shown()
     members = at_scale_of(image, [each for each, _ in atlases])
-    side = Side(without_padding(image.compared()), None)
+    side = Side.of(image.compared())
     votes = work.stage(
         "votes",
         range(len(members)),
@@ -117,7 +116,7 @@ def _voted(target: Side, atlas: Member, drawn: Member) -> Arrays:
     labels = labels_on(image, drawn.image().data, "atlas's")
     assert isinstance(labels, sitk.Image)
     labels = whole_numbers(labels, "atlas's")
-    pair = Pair(target, Side(without_padding(image.compared()), None))
+    pair = Pair(target, Side.of(image.compared()))
     mapping = finished(automatic_steps(pair, None, Options()))
     carried = warp(labels, mapping, grid, interpolator="nearest", fill=0)
     floats = image.grid.image(_grey(pair.moving.image)[0])

@@ -107,9 +107,8 @@ def pair_of(first: Arrays, second: Arrays) -> Pair:
     return Pair.of(fixed, moving)
 
 
-def _through(*steps: Link | None) -> Floats | None:
+def _through(first: Link | None, second: Link | None) -> Floats | None:
     """The map of two links in turn, if both are sure."""
-    first, second = steps
     if first and second and not (first.is_ambiguous or second.is_ambiguous):
         return np.asarray(second.matrix @ first.matrix)
     return None
@@ -132,12 +131,13 @@ def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
     if not (vote := Evidence.for_transform(pair, dense)).is_significant:
         raise MatchError("the sections do not match")
     points = first["tissue"]
+    variances = dense.std(points) ** 2
     return {
         "targets": dense(_lattice(_grid(first)).points()),
         "matrix": least_squares(points, dense(points), "affine"),
-        "weights": 1 / dense.std(points)[:, 0] ** 2,
+        "weights": 1 / variances[:, 0],
         "agreement": np.array(vote.per_cell),
-        "variance": np.array(np.median(dense.std(points) ** 2)),
+        "variance": np.array(np.median(variances)),
         "is_ambiguous": np.array(is_ambiguous),
     }
 

@@ -77,8 +77,8 @@ def members_of(
     if spacing is not None and not any(isinstance(each, np.ndarray) for each in given):
         raise ValueError("`spacing` is for numpy arrays, and any other image has its own")
     if len(given) == 1 and given[0] is not None:
-        given = [from_array(given[0], spacing) if isinstance(given[0], np.ndarray) else given[0]]
-        return checked_count(split(Image.of(given[0])))
+        whole = from_array(given[0], spacing) if isinstance(given[0], np.ndarray) else given[0]
+        return checked_count(split(Image.of(whole)))
     return checked_count([member_of(each, spacing) for each in given])
 
 
@@ -117,12 +117,12 @@ def split(image: Image) -> list[Member]:
     ]
 
 
-def first_shown(members: Sequence[Member]) -> tuple[int, Image]:
-    """The first that can be read and is not blank, and its row."""
+def first_shown(members: Sequence[Member]) -> Image:
+    """The first that can be read and is not blank."""
     errors = []
-    for row, member in enumerate(members):
+    for member in members:
         try:
-            return row, member.shown()
+            return member.shown()
         except (ValueError, OSError) as error:
             errors.append(error)
     raise ValueError(f"none of the images can be used; of the first: {errors[0]}")

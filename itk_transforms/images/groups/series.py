@@ -18,8 +18,8 @@ from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
-from itk_transforms.images.groups.work import Arrays, Results, Work
-from itk_transforms.images.pair import Pair, Pyramids
+from itk_transforms.images.groups.work import Arrays, Results, Task, Work
+from itk_transforms.images.pair import Pair, Pyramids, Side
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.start import start_steps
@@ -30,7 +30,6 @@ from itk_transforms.points.linear import Model, transform
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import ModelName
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.padding import without_padding
 
 _IN_MEAN = 24  # Frames, from all of the series, whose mean is the reference.
 
@@ -64,7 +63,7 @@ def register_series(
 def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Aligned:
     if model not in get_args(ModelName):
         raise ValueError(f"`model` is one of {', '.join(get_args(ModelName))}, not {model!r}")
-    members = at_scale_of(first_shown(members)[1], members)
+    members = at_scale_of(first_shown(members), members)
     linear: Model = "rigid" if model == "deformable" else model
     tracks, generators = _tracks(members, linear, work, 0.1 if model == "deformable" else 0.7)
     rows, errors = tracks.rows, tracks.errors
@@ -97,42 +96,36 @@ def _tracks(
     frames do not match that: the first may be dark, before a bolus or the steady state.
     """
     some = np.unique(np.linspace(0, len(members) - 1, _IN_MEAN).round().astype(int)).tolist()
-    best: tuple[Results, Image] | None = None
+    best: tuple[Results, Image, Pyramid] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
-        image = replace(first_shown([*members[start:], *members[:start]])[1], dicom=None)
-        task = _tracking(members, image, _pyramid(image), model, 0, with_voxels=True)
+        image = replace(first_shown([*members[start:], *members[:start]]), dicom=None)
+        reference = _pyramid(image)
+        task = _tracking(members, Tracker(reference, model), image, 0, reference.finest)
         found = work.stage(f"sample {attempt}", some, task, until / 5)
-        best = (found, image) if not best or len(found.rows) > len(best[0].rows) else best
+        if not best or len(found.rows) > len(best[0].rows):
+            best = found, image, reference
         if len(found.rows) > len(some) / 2:
             break
     assert best
-    found, image = best
+    found, image, reference = best
     if len(found.rows) < 2:
         raise MatchError("no two frames match each other")
-    reference = _pyramid(image)
     total, known = (sum(found[row][name] for row in found.rows) for name in ("sum", "known"))
     shown = (known > np.max(known) / 2).astype(np.float32)
     mean = Level(
         reference.finest.grid, np.asarray(total / np.maximum(known, 1e-6), np.float32), shown
     )
     usual = float(np.median(found.column("agreement")))
-    mean_pyramid = Pyramid(mean, reference.place)
-    task = _tracking(members, image, mean_pyramid, model, usual, with_voxels=False)
-    tracks = work.stage("tracks", range(len(members)), task, until)
-    return tracks, Tracker(mean_pyramid, model).generators
+    tracker = Tracker(Pyramid(mean, reference.place), model)
+    task = _tracking(members, tracker, image, usual, None)
+    return work.stage("tracks", range(len(members)), task, until), tracker.generators
 
 
 def _tracking(
-    members: Sequence[Member],
-    image: Image,
-    reference: Pyramid,
-    model: Model,
-    usual: float,
-    with_voxels: bool,
-) -> Callable[[int], Callable[[], Arrays]]:
-    tracker, level = Tracker(reference, model), reference.finest if with_voxels else None
-    return lambda row: partial(_tracked, members[row], tracker, image, usual, level)
+    members: Sequence[Member], tracker: Tracker, reference: Image, usual: float, onto: Level | None
+) -> Callable[[int], Task]:
+    return lambda row: partial(_tracked, members[row], tracker, reference, usual, onto)
 
 
 def _tracked(
@@ -186,4 +179,4 @@ def _mapping(
 
 
 def _pyramid(image: Image) -> Pyramid:
-    return Pyramid.of(without_padding(image.compared()))
+    return Side.of(image.compared()).pyramid

@@ -62,7 +62,7 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
     if thickness is not None and not 0 < thickness < np.inf:
         raise ValueError(f"`thickness` must be a positive length, not {thickness}")
     members = [member.flattened() for member in members]
-    first = first_shown(members)[1]
+    first = first_shown(members)
     if first.grid.dimension > 2:
         raise ValueError(f"expected 2D sections, but the first has size {first.grid.size}")
     members = at_scale_of(first, members)

@@ -156,10 +156,9 @@ def _measured(member: Member) -> Arrays:
 def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tuple[_Cohort, Results]:
     """Every subject's warp from the one of median size, or from another if most do not match it."""
     best: tuple[int, _Cohort, Results] | None = None
-    for attempt, row in enumerate(
-        sorted(rows, key=lambda n: abs(rows.index(n) - len(rows) // 2))[:_ATTEMPTS]
-    ):
-        anchor = members[row].image()
+    central = sorted(range(len(rows)), key=lambda place: abs(place - len(rows) // 2))
+    for attempt, place in enumerate(central[:_ATTEMPTS]):
+        anchor = members[rows[place]].image()
         grid, reference = anchor.grid, anchor.compared()
         margin = np.ceil(APART * np.array(grid.size)).astype(int)
         common = common_space(anchor, grid.padded(margin).corners)

@@ -37,7 +37,7 @@ _ROUGH, _EXACT = 0.1, 0.01  # Voxels in the last step of a coarse level, and of 
 class Track(NamedTuple):
     """A map between the pyramids, and the variance of each of its parameters.
 
-    `correlations` are those of the cells that both images show.
+    `correlations` are those of the cells that both images show, which are at least two.
     """
 
     matrix: Floats
@@ -46,15 +46,13 @@ class Track(NamedTuple):
 
     @property
     def agreement(self) -> float:
-        return float(np.abs(self.correlations).mean()) if len(self.correlations) else 0.0
+        return float(np.abs(self.correlations).mean())
 
     @property
     def is_significant(self) -> bool:
         """By Student's t of the cells."""
         each = self.correlations
-        return len(each) > 1 and bool(
-            abs(each.mean()) * len(each) ** 0.5 > SIGNIFICANT * each.std()
-        )
+        return bool(abs(each.mean()) * len(each) ** 0.5 > SIGNIFICANT * each.std())
 
 
 class Tracker:

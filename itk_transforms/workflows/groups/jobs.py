@@ -38,10 +38,11 @@ from itk_transforms.workflows.groups.writing import (
     write_summary,
     write_whole,
 )
+from itk_transforms.workflows.images import NUMBER
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import Run, options_of
 
-_THICKNESS = re.compile(r"(?P<size>(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(?P<unit>[^\W\d]*)")
+_THICKNESS = re.compile(rf"(?P<size>{NUMBER})\s*(?P<unit>[^\W\d]*)")
 _PLACE = (
     "output",
     "overwrite",
@@ -84,7 +85,7 @@ def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list
         raise ValueError("`series` picks among the series in one DICOM folder")
     else:
         members = members_in(files, job.spacing, with_gaps=job.command == "stack")
-    first = first_shown(members)[1]
+    first = first_shown(members)
     suffix = _suffix(job.format) or default_suffix(
         first, 1 if job.command == "template" else len(members)
     )

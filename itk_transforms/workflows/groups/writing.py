@@ -1,6 +1,7 @@
 """A group's image, its mappings and its table."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -47,11 +48,8 @@ def write_group_image(aligned: Aligned, path: Path) -> None:
     shape[aligned.noun == "section"] = count
     nothing = np.broadcast_to(np.zeros((), aligned.dtype), shape)
     like = Level.holding(nothing, aligned.grid, aligned.common.voxels)
-    pyramid = ome_zarr.create(
-        path, replace(like, period=aligned.members[0].period), halvings(like.grid)
-    )
-    for each in passes(partial(_block, aligned, pyramid[0]), pyramid, labels=False):
-        run_all(each.tasks(), None, portion(None))
+    like = replace(like, period=aligned.members[0].period)
+    _write_zarr(path, like, partial(_block, aligned, like))
 
 
 def write_whole(image: sitk.Image, path: Path) -> None:
@@ -59,8 +57,13 @@ def write_whole(image: sitk.Image, path: Path) -> None:
         write_image(image, path)
         return
     whole = Level.of(image)
-    pyramid = ome_zarr.create(path, whole, halvings(whole.grid))
-    for each in passes(lambda box, time: whole.voxels(*box, t=time), pyramid, labels=False):
+    _write_zarr(path, whole, lambda box, time: whole.voxels(*box, t=time))
+
+
+def _write_zarr(
+    path: Path, like: Level, source: Callable[[tuple[Ints, Ints], int], np.ndarray]
+) -> None:
+    for each in passes(source, ome_zarr.create(path, like, halvings(like.grid)), labels=False):
         run_all(each.tasks(), None, portion(None))
 
 
