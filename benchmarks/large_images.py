@@ -18,12 +18,12 @@ import remapping
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.files.large.level import Level
+from itk_transforms.images import blocks
 from itk_transforms.images.interpolation import INTERPOLATORS, Interpolation
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.voxels.grid import Grid, covering
-from itk_transforms.workflows.large import blocks
 from measure import best_time, peak_memory, report
 
 

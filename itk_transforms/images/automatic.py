@@ -22,7 +22,7 @@ from itk_transforms.images.pose import Pose
 from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.refine.pipeline import as_model, match_steps, takes_dense_stage
 from itk_transforms.images.start import start_steps
-from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED
+from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED, Start
 from itk_transforms.images.steps import Steps, between, counted, together
 from itk_transforms.images.structures.findings import with_guides, without_strangers
 from itk_transforms.images.structures.pose import guided_start
@@ -45,10 +45,16 @@ WEAK = Finding(
 )
 
 
-def automatic_steps(pair: Pair, initial: Transform | None, options: Options) -> Steps[Mapping]:
-    """The mapping that the images alone give. If they are unrelated, it raises `MatchError`."""
+def automatic_steps(
+    pair: Pair, initial: Transform | None, options: Options, start: Start | None = None
+) -> Steps[Mapping]:
+    """The mapping that the images alone give. If they are unrelated, it raises `MatchError`.
+
+    With no `initial` transform, it goes on from a `start` that was found before, or finds one.
+    """
     posed, matched, bent = _SHARES
-    start = None if initial else (yield from between(0, posed, start_steps(pair)))
+    if not (initial or start):
+        start = yield from between(0, posed, start_steps(pair))
     if start and pair.guides:
         start = guided_start(start)
     rough = start.pose.mapping if start else cast(Transform, initial)

@@ -1,6 +1,9 @@
-"""Pieces of the anatomy that a result has left without a partner."""
+"""The separate pieces of the anatomy, and those that a result has left without a partner."""
+
+from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
@@ -8,32 +11,72 @@ from scipy import ndimage
 
 from itk_transforms.images.constants import DECISIVE, SIGNIFICANT, SPECK
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair
+from itk_transforms.images.pair import Pair, Side
+from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.content import tissue
 
+_ACROSS = {2: 250, 3: 60}  # The most voxels along an axis of the map of pieces.
+
+
+@dataclass(frozen=True, eq=False)
+class Pieces:
+    """A coarse map of an image's pieces, numbered from 1 by falling size. Specks are 0."""
+
+    grid: Grid
+    labels: Ints
+
+    @classmethod
+    def of(cls, side: Side) -> Pieces:
+        """Nuclei merge at this resolution, and a cleft of a voxel or two parts nothing."""
+        pyramid, finest = side.pyramid, side.pyramid.finest.grid
+        level = pyramid.level((finest.size * finest.spacing).max() / _ACROSS[pyramid.dimension])
+        values = np.moveaxis(np.where(level.known > 0.5, level.values, np.nan), 0, -1)
+        mask = tissue(level.grid.image(values.squeeze(-1) if len(level.values) == 1 else values))
+        inside = ndimage.maximum_filter(sitk.GetArrayFromImage(mask), 3)
+        inside = ndimage.binary_fill_holes(ndimage.minimum_filter(inside, 3))
+        labels = ndimage.label(inside)[0]
+        sizes = np.bincount(labels.ravel())[1:]
+        numbers = (np.argsort(np.argsort(-sizes)) + 1) * (sizes > SPECK * sizes.max())
+        grid = pyramid.physical(level.grid)
+        return cls(grid, np.r_[0, numbers][labels].reshape(grid.size[::-1]))
+
+    @property
+    def numbers(self) -> range:
+        return range(1, self.labels.max() + 1)
+
+    def points(self, number: int) -> Floats:
+        return self.grid.points(np.flatnonzero(self.labels == number))
+
+    def at(self, points: Floats) -> Ints:
+        """The piece that each point lies in."""
+        index = self.grid.to_index(points).round().astype(int)
+        return self.labels[*index.clip(0, np.subtract(self.grid.size, 1)).T[::-1]]
+
+    def place(self, number: int) -> str:
+        """Where a piece lies, for a reader: in the unit of the pixels' size, or else in pixels."""
+        centre = self.points(number).mean(axis=0) * self.grid.pixel_size / self.grid.spacing
+        unit = "" if self.grid.calibration is None else f" {self.grid.units[0]}"
+        return f"({', '.join(f'{x:.5g}' for x in centre.round(1))}){unit}"
+
+    def without_partner(self, number: int) -> Finding:
+        return Finding(
+            "no partner",
+            f"The piece of the fixed image around {self.place(number)} matches nothing where it "
+            "was put: click a few pairs on it, or register it alone with a mask.",
+        )
+
 
 def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
     """A finding for each piece that would be significant alone, if it matched as the rest do."""
-    mask = tissue(pair.fixed.image)
-    grid = Grid.of(mask)
-    labels = ndimage.label(sitk.GetArrayViewFromImage(mask))[0].reshape(grid.size[::-1])
-    sizes = np.bincount(labels.ravel())[1:]
-    if len(large := np.flatnonzero(sizes > SPECK * sizes.max()) + 1) < 2:
+    if len((pieces := Pieces.of(pair.fixed)).numbers) < 2:
         return
     evidence = Evidence.of(pair.whole, pair.whole.local(result))
-    index = grid.to_index(pair.fixed.pyramid.to_physical(evidence.places)).round().astype(int)
-    pieces = labels[*index.clip(0, np.subtract(grid.size, 1)).T[::-1]]
-    for piece in large:
-        own, rest = evidence[pieces == piece], evidence[(pieces > 0) & (pieces != piece)]
+    numbers = pieces.at(pair.fixed.pyramid.to_physical(evidence.places))
+    for number in pieces.numbers:
+        own, rest = evidence[numbers == number], evidence[(numbers > 0) & (numbers != number)]
         expected = rest.per_cell * np.sqrt(len(own.places))
         if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, DECISIVE * own.total):
-            centre = grid.points(np.flatnonzero(labels == piece)).mean(axis=0)
-            yield Finding(
-                "no partner",
-                f"The piece of the fixed image around ({', '.join(f'{x:.4g}' for x in centre)}) "
-                "matches nothing where it was put: click a few pairs on it, or register it alone "
-                "with a mask.",
-            )
+            yield pieces.without_partner(number)

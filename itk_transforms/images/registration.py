@@ -12,11 +12,22 @@ from itk_transforms.errors import CheckError, MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.automatic import automatic_steps
 from itk_transforms.images.diagnosis import DiagnosedError, diagnose_fit, find_misreading
-from itk_transforms.images.pair import Pair
-from itk_transforms.images.refine.pipeline import SPARSE_SHARE, improve_steps, unrefined
+from itk_transforms.images.pair import Pair, Side
+from itk_transforms.images.refine.pipeline import (
+    SPARSE_SHARE,
+    improve_steps,
+    takes_dense_stage,
+    unrefined,
+)
+from itk_transforms.images.slides.ink import without_ink
+from itk_transforms.images.slides.pieces import piecewise_steps
+from itk_transforms.images.slides.stage import pixel_of
+from itk_transforms.images.slides.tiles import Tiles
 from itk_transforms.images.start import start_steps
+from itk_transforms.images.start.choice import Start
 from itk_transforms.images.steps import Steps, between, finished
 from itk_transforms.images.structures.guide import Guide, guides_between
+from itk_transforms.images.work import Work
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
 from itk_transforms.inputs.overlay import Same
@@ -141,9 +152,14 @@ def register_steps(
     same: Same | None = None,
     space: str | None = None,
     check: bool = True,
+    work: Work | None = None,
 ) -> Steps[Mapping]:
-    """`register` in short steps: yields the fraction done after each. To cancel, stop iterating."""
+    """`register` in short steps: yields the fraction done after each. To cancel, stop iterating.
+
+    `work` is how the command has a slide's tiles compared: on a cluster, and kept until the end.
+    """
     arguments = dict(locals())
+    del arguments["work"]
     if are_surfaces(fixed, moving):
         return (yield from _from_surfaces(arguments))
     refine = arguments["refine"] = refine or fixed_labels is not None
@@ -151,7 +167,7 @@ def register_steps(
     if space is not None:
         raise ValueError("`space` applies to surfaces: an image states where it lies")
     given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
-    images = scale.in_one_dimension({side: Image.of(given.get(side)) for side in SIDES})
+    images = scale.in_one_dimension({side: Image.to_compare(given.get(side)) for side in SIDES})
     images = scale.at_one_scale(images)
     first, second = images["fixed"], images["moving"]
     if first.grid.dimension < second.grid.dimension and (refine or fixed_points is None):
@@ -167,9 +183,10 @@ def register_steps(
         structures = paired_structures(ours, theirs, guide)
         guides = guides_between(structures, [without_padding(image) for image in compared])
 
+    tiles = Tiles.of(images, shown, work or Work())
     if fixed_points is None or moving_points is None:
         options = Options(model, kernel, outliers)
-        found = yield from _from_images(*shown, region, start, options, guides)
+        found = yield from _from_images(*shown, region, start, options, guides, tiles)
     else:
         points = first.moved(fixed_points), second.moved(moving_points)
         if start and start.dimension == start.moving_dimension < _dimension(points[0]):
@@ -189,9 +206,12 @@ def register_steps(
         if check and (diagnosis := diagnose_fit(found, *compared)):
             raise DiagnosedError(diagnosis)
         if refine:
-            found = yield from _from_both(*shown, region, found, guides)
+            pair = Pair(Side(without_ink(shown[0]), region), Side(without_ink(shown[1]), None))
+            rough = _from_both(pair.fixed.image, pair.moving.image, region, found, guides)
+            found = yield from tiles.after(rough, pair)
     yield 1.0
-    found = replace(found, findings=(*_on_series(second), *found.findings))
+    notes = _on_series(second) + (_on_compared(images) if refine or fixed_points is None else [])
+    found = replace(found, findings=(*notes, *found.findings))
     return scale.as_stored(found, images)
 
 
@@ -262,10 +282,22 @@ def _dimension(points: ArrayLike | Landmarks) -> int:
 
 
 def _on_series(moving: Image) -> list[Finding]:
-    if moving.voxels.GetDimension() < 4:
+    if moving.data is None or moving.data.GetDimension() < 4:
         return []
-    text = f"One mapping serves all {moving.voxels.GetSize()[3]} frames of the moving image"
+    text = f"One mapping serves all {moving.data.GetSize()[3]} frames of the moving image"
     return [Finding("note", f"{text}: motion between them is not corrected.")]
+
+
+def _on_compared(images: dict[str, Image]) -> list[Finding]:
+    """What was picked of images with several channels or levels."""
+    picked = []
+    for side, image in images.items():
+        parts = [f"channel {image.channel}"] if image.channel else []
+        if image.octaves:
+            parts.append(f"an overview with {pixel_of(image.levels[-1].grid)}")
+        if parts:
+            picked.append(Finding("note", f"Matched the {side} image in {', from '.join(parts)}."))
+    return picked
 
 
 def _from_images(
@@ -275,10 +307,19 @@ def _from_images(
     initial: Transform | None,
     options: Options,
     guides: Sequence[Guide],
+    tiles: Tiles,
 ) -> Steps[Mapping]:
-    pair = Pair.of(fixed, moving, mask, initial.dimension if initial else None, guides)
+    dimension = initial.dimension if initial else None
+    pair = Pair.of(without_ink(fixed), without_ink(moving), mask, dimension, guides)
+
+    def from_pose(start: Start) -> Steps[Mapping]:
+        own = start.pose.pair
+        return tiles.after(automatic_steps(own, None, options, start), own)
+
     try:
-        return (yield from automatic_steps(pair, initial, options))
+        if fixed.GetDimension() == 2 and takes_dense_stage(options) and not (initial or guides):
+            return (yield from piecewise_steps(pair, from_pose))
+        return (yield from tiles.after(automatic_steps(pair, initial, options), pair))
     except MatchError as error:
         message = f"{error}: click a few pairs of landmarks, spread over the anatomy, to start from"
         if (

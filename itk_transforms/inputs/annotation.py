@@ -38,7 +38,12 @@ def calibrate(image: ImageLike, size: ArrayLike, unit: str = "µm") -> sitk.Imag
     [0.5, 0.5]
     """
     picture = read_image(image)
-    grid, sizes = Grid.of(picture), np.array(size, float).ravel().tolist()
+    return with_pixel_size(Grid.of(picture), size, unit).place(picture)
+
+
+def with_pixel_size(grid: Grid, size: ArrayLike, unit: str) -> Grid:
+    """The same for a grid."""
+    sizes = np.array(size, float).ravel().tolist()
     if len(sizes) == 1:
         sizes *= 2
     if not 2 <= len(sizes) <= grid.dimension or not all(0 < n < np.inf for n in sizes):
@@ -46,7 +51,7 @@ def calibrate(image: ImageLike, size: ArrayLike, unit: str = "µm") -> sitk.Imag
     if symbol(unit) == "px":
         raise ValueError(f"expected a unit such as {', '.join(MILLIMETRES)}, not {unit!r}")
     units = (symbol(unit),) * len(sizes) + grid.units[len(sizes) :]
-    return grid.calibrated([*sizes, *grid.pixel_size[len(sizes) :]], units).place(picture)
+    return grid.calibrated([*sizes, *grid.pixel_size[len(sizes) :]], units)
 
 
 def channel(image: ImageLike, which: str | int) -> sitk.Image:

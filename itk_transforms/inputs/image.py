@@ -14,14 +14,22 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.images import ImageLike, holds_no_position, read_image, read_with_frames
-from itk_transforms.files.large.formats import is_large, open_level
-from itk_transforms.inputs.proportions import relocated, voxel_to_voxel
+from itk_transforms.files.large.formats import is_large, open_level, tiled_levels
+from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.octaves import octaves, with_channels
+from itk_transforms.inputs.proportions import regridded_block, relocated, voxel_to_voxel
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas, Grid, frame_digest
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.voxels.arrays import image_of, voxels_of
-from itk_transforms.voxels.description import channel_of, described, inherit
+from itk_transforms.voxels.description import (
+    channel_index,
+    channel_of,
+    described,
+    inherit,
+    nuclear_channel,
+)
 from itk_transforms.voxels.foreign import from_array
 from itk_transforms.voxels.kinds import declared
 from itk_transforms.voxels.palettes import in_colour
@@ -50,6 +58,8 @@ class Image(Canvas):
         path, series: Its file, and which of the images in there it is.
         dicom: The DICOM frames that it was read from.
         channel: The channel to compare and to show, if not the first three.
+        octaves: Of an image that is matched tile by tile, what is compared at each resolution,
+            from the finest on. `overview` holds the last of them.
     """
 
     stored: Grid
@@ -59,6 +69,8 @@ class Image(Canvas):
     series: str | int | None = None
     dicom: list[Frame] | None = None
     channel: str | int | None = None
+    octaves: tuple[Level, ...] = ()
+    overview: sitk.Image | None = None
 
     @classmethod
     def of(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
@@ -84,9 +96,52 @@ class Image(Canvas):
         """The same, but a slide or an OME-Zarr stays on disk."""
         if not (isinstance(given, str | os.PathLike) and is_large(path := Path(given))):
             return cls.of(given, series)
+        return cls._on_disk(path, series, open_level(path, series).grid)
+
+    @classmethod
+    def to_compare(
+        cls,
+        given: ImageLike | Canvas | Grid,
+        series: str | int | None = None,
+        channel: str | int | None = None,
+    ) -> Image:
+        """The same as `of`, by default in its nuclear channel. Of a slide it reads an overview."""
+        if isinstance(given, Image):
+            return given
+        is_path = isinstance(given, str | os.PathLike)
+        if not (is_path and (stored := tiled_levels(Path(given), series))):
+            image = cls.of(given, series)
+            if channel is None and image.data is not None:
+                channel = nuclear_channel(described(image.data))
+            return replace(image, channel=channel)
+        first, count = stored[0], stored[0].count("c")
+        channels = range(min(count, 3))
+        if channel := nuclear_channel(first.description) if channel is None else channel:
+            index = channel_index(first.description, count, channel)
+            channels = range(index, index + 1)
+        finest, *coarser = (with_channels(level, channels) for level in stored)
+        every = tuple(octaves(finest, coarser))
+        image = cls._on_disk(Path(given), series, first.grid)
+        return replace(image, channel=channel, octaves=every, overview=every[-1].read_all())
+
+    @classmethod
+    def _on_disk(cls, path: Path, series: str | int | None, grid: Grid) -> Image:
         unit = "px" if holds_no_position(path) else "mm"
-        grid = open_level(path, series).grid
         return cls(grid, unit, stored=grid, is_placed=unit != "px", path=path, series=series)
+
+    @property
+    def has_voxels(self) -> bool:
+        """Whether there is anything to compare."""
+        return self.data is not None or self.overview is not None
+
+    @property
+    def levels(self) -> list[Level]:
+        """The `octaves`, over `grid`."""
+        finest = self.octaves[0].grid if self.octaves else self.grid
+        return [
+            replace(each, grid=regridded_block(each.grid, finest, self.grid))
+            for each in self.octaves
+        ]
 
     @property
     def is_on_disk(self) -> bool:
@@ -116,6 +171,8 @@ class Image(Canvas):
 
     def compared(self, voxels: sitk.Image | None = None) -> sitk.Image:
         """What is matched and shown of this image, or of a warped copy of it."""
+        if voxels is None and self.overview is not None:
+            return self.levels[-1].grid.place(sitk.Image(self.overview))
         voxels = self.voxels if voxels is None else voxels
         if self.channel is not None:
             return channel_of(voxels, self.channel)

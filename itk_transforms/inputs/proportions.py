@@ -31,14 +31,20 @@ def relocated(image: sitk.Image, start: Grid, end: Grid) -> sitk.Image:
     """An image that lies over `start`, on any grid of its own, at the same place over `end`."""
     if start is end:
         return image
-    own, n = Grid.of(image), start.dimension
+    return regridded_block(Grid.of(image), start, end).place(sitk.Image(image))
+
+
+def regridded_block(own: Grid, start: Grid, end: Grid) -> Grid:
+    """The same for a grid."""
+    n = start.dimension
     if own.dimension < n:
         raise ValueError(f"one image is {own.dimension}D and the other is {n}D")
     voxel = (own.direction * own.spacing)[:n, :n]
     edges = (end.direction * end.spacing) @ np.linalg.solve(start.direction * start.spacing, voxel)
     origin, spacing = end.to_physical(start.to_index(own.origin[:n])), np.linalg.norm(edges, axis=0)
-    grid = replace(end, origin=origin, spacing=spacing, direction=edges / spacing)
-    return grid.place(sitk.Image(image))
+    return replace(
+        end, size=own.size[:n], origin=origin, spacing=spacing, direction=edges / spacing
+    )
 
 
 @overload

@@ -4,6 +4,7 @@ Like the kind, it is a metadata key that readers set, `resample` passes on and w
 """
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 
 import SimpleITK as sitk
@@ -13,6 +14,12 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declare, declared
 
 _KEY = "gpwarp_description"
+# The dyes of DNA, and the iridium of mass cytometry. "DNAJB1" and "nucleolin" are proteins.
+_NUCLEAR = re.compile(
+    r"dapi|hoechst|draq\W?[57]|syto|to.?pro.?3|(?<![a-z])(dna|nucle(i|us|ar))(?![a-z])"
+    r"|ir\W?19[13]|19[13]\W?ir",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,12 @@ def inherit(image: sitk.Image, source: sitk.Image) -> sitk.Image:
 
 def channel_of(image: sitk.Image, which: str | int) -> sitk.Image:
     """One channel, by its name or by its number from 1."""
-    description, count = described(image), image.GetNumberOfComponentsPerPixel()
+    index = channel_index(described(image), image.GetNumberOfComponentsPerPixel(), which)
+    return image_of(voxels_of(image)[..., index, None], Grid.of(image), period_of(image))
+
+
+def channel_index(description: Description, count: int, which: str | int) -> int:
+    """The same channel's index, among so many."""
     names = ["red", "green", "blue"] if description.rgb else description.channels
     names = [*names, *[""] * count][:count]
     wanted = str(which).strip().lower()
@@ -60,4 +72,17 @@ def channel_of(image: sitk.Image, which: str | int) -> sitk.Image:
     if len(found) != 1:
         listed = "; ".join(f"{n} {name}".strip() for n, name in enumerate(names, 1))
         raise ValueError(f"{which!r} does not name one of the image's channels: {listed}")
-    return image_of(voxels_of(image)[..., found[0], None], Grid.of(image), period_of(image))
+    return found[0]
+
+
+def nuclear_channel(description: Description) -> str | int | None:
+    """The first of several channels that is named for a dye of the nuclei, as `channel_of` takes it.
+
+    >>> nuclear_channel(Description(channels=["CD3", "PCNA", "DAPI (cycle 2)"]))
+    'DAPI (cycle 2)'
+    """
+    names = description.channels
+    for number, name in enumerate(names if len(names) > 1 else [], 1):
+        if _NUCLEAR.search(name):
+            return name if names.count(name) == 1 else number
+    return None

@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from itk_transforms.files.images import ImageLike, image_suffix, write_image
 from itk_transforms.files.large.formats import OME_TIFF, is_large
-from itk_transforms.inputs.annotation import calibrate
+from itk_transforms.inputs.annotation import with_pixel_size
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.regions import mask_on
 from itk_transforms.inputs.scale import in_one_dimension
@@ -26,7 +26,7 @@ def read_images(job: Request, dimension: int = 2) -> dict[str, Image]:
         "moving": (job.moving, job.moving_series, job.moving_spacing, job.moving_channel),
     }
     images = {
-        side: replace(calibrated(Image.of(path, series), spacing), channel=channel)
+        side: calibrated(Image.to_compare(path, series, channel), spacing)
         for side, (path, series, spacing, channel) in options.items()
         if path
     }
@@ -78,4 +78,7 @@ def calibrated(image: Image, spacing: str | None) -> Image:
     if not (parts := _SPACING.fullmatch(str(spacing).strip())):
         raise ValueError(f"expected a spacing such as 0.5, 0.5,0.5,2 or 0.2mm, not {spacing!r}")
     sizes = [float(number) for number in re.findall(NUMBER, parts["sizes"])]
-    return image.holding(calibrate(image.voxels, sizes, parts["unit"] or "µm"))
+    grid = with_pixel_size(image.grid, sizes, parts["unit"] or "µm")
+    if image.is_on_disk:
+        return replace(image, grid=grid, stored=grid)
+    return image.holding(grid.place(image.voxels))

@@ -15,7 +15,7 @@ from pydicom import uid
 
 import itk_transforms as gpw
 from itk_transforms.files.dicom.objects import item, save
-from itk_transforms.workflows.groups import resuming
+from itk_transforms.workflows import resuming
 from itk_transforms.workflows.groups.jobs import GroupJob, run
 from itk_transforms.workflows.groups.listing import files_among
 from tests.files.scanner import AXIAL, header, slice_of

@@ -10,11 +10,11 @@ from scipy.ndimage import gaussian_filter
 from itk_transforms.files.images import read_image
 from itk_transforms.files.large import formats, ome_zarr
 from itk_transforms.files.large.level import Level
+from itk_transforms.images import blocks
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
 from itk_transforms.points.grid import Canvas
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.workflows.large import blocks
 from itk_transforms.workflows.large.warp import warp_large
 from tests.files.scheduler import two_workers
 from tests.files.warps import bent, inside

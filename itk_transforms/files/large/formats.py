@@ -14,6 +14,7 @@ from itk_transforms.voxels import palettes
 OME_TIFF = (".ome.tif", ".ome.tiff")
 _SLIDES = (".svs", ".ndpi", ".scn", ".qptiff", ".btf")
 _LARGE = 2**28  # pixels
+_MATCHED_WHOLE = {2: 2**24, 3: 2**27}  # The most voxels of a pyramid that is read to be matched.
 
 
 def is_zarr(path: Path) -> bool:
@@ -43,6 +44,18 @@ def is_large(path: str | os.PathLike[str]) -> bool:
         return False
     level = levels(path)[0]
     return math.prod(map(level.count, "tzyx")) * max(level.count("c") // 3, 1) > _LARGE
+
+
+def tiled_levels(path: Path, series: str | int | None = None) -> list[Level]:
+    """An image's stored levels, from that of `series` on, if it is to be matched tile by tile."""
+    if not (is_zarr(path) or is_tiff(path)):
+        return []
+    first = open_level(path, series)
+    coarser = [each for each in levels(path)[int(series or 0) + 1 :] if each.image == first.image]
+    is_too_large = math.prod(first.grid.size) > _MATCHED_WHOLE[first.grid.dimension]
+    if not (is_too_large and (coarser or is_large(path))):
+        return []
+    return [first, *(each for each in coarser if not each.obstacle)]
 
 
 def levels(path: Path) -> list[Level]:

@@ -73,10 +73,10 @@ class Level:
         is_silent = not (description.channels or description.segments or self.kind == "labels")
         return description.rgb or (is_silent and self.dtype == np.uint8)
 
-    def voxels(self, start: ArrayLike, size: ArrayLike, **one: int) -> np.ndarray:
-        """A block [t, z, y, x, channel]. `t=` or `c=` picks one time point or channel."""
+    def voxels(self, start: ArrayLike, size: ArrayLike, **some: int | slice) -> np.ndarray:
+        """A block [t, z, y, x, channel]. `t=` or `c=` picks time points or channels."""
         with self.open() as array:
-            stored = np.asarray(array[self._locate(start, size, one)])
+            stored = np.asarray(array[self._locate(start, size, some)])
         axes = self.axes + "".join(axis for axis in _ORDER if axis not in self.axes)
         return stored.reshape((*stored.shape, 1, 1, 1)[:5]).transpose([*map(axes.index, _ORDER)])
 
@@ -108,11 +108,13 @@ class Level:
         """An array for a block of this size, to be filled and written."""
         return np.empty((1, *(*np.asarray(size), 1)[2::-1], self.count("c")), self.dtype)
 
-    def _locate(self, start: ArrayLike, size: ArrayLike, one: dict[str, int]) -> tuple[slice, ...]:
+    def _locate(
+        self, start: ArrayLike, size: ArrayLike, some: dict[str, int | slice]
+    ) -> tuple[slice, ...]:
         """A block's index in the stored array."""
         ends = zip("xyz", np.asarray(start).tolist(), np.add(start, size).tolist(), strict=False)
         ranges = {axis: slice(low, high) for axis, low, high in ends}
-        ranges |= {axis: slice(n, n + 1) for axis, n in one.items()}
+        ranges |= {axis: n if isinstance(n, slice) else slice(n, n + 1) for axis, n in some.items()}
         return tuple(ranges.get(axis, slice(0, self.count(axis))) for axis in self.axes)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
+from itk_transforms.files.large.level import Box, Level
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.arrays import packed
@@ -38,6 +39,16 @@ def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.nda
 
     if out.size:
         list(in_parallel(fill, coarse.block(0 * size, size).tiles(_CELLS[len(size)])))
+    return out
+
+
+def halved_block(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> np.ndarray:
+    """A block of a level from the level before it, a chunk at a time."""
+    factor, out = factor_between(fine.grid, coarse.grid), coarse.blank(box[1])
+    edges = coarse.chunk or ome_zarr.CHUNK[coarse.grid.dimension]
+    for offset, chunk in coarse.grid.block(*box).tiles(edges):
+        voxels = fine.voxels((box[0] + offset) * factor, chunk.size * factor, t=time)
+        part_of(out, offset, chunk.size)[:] = shrunk(packed(voxels), fine.grid, coarse.grid, labels)
     return out
 
 

@@ -14,7 +14,7 @@ from itk_transforms.voxels.grid import Grid, bounding_block, wide
 
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
-_MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
+MOST_VOXELS = {2: 2**22, 3: 10**7}  # Of the finest level.
 _SURROUNDINGS = 0.03  # Of the anatomy's extent: the margin in which its outline is seen.
 
 
@@ -49,7 +49,7 @@ def voxel_sizes(box: Grid, fixed: Grid, least: float) -> list[float]:
     """The size of a voxel on each level, coarsest first. There are at least two levels."""
     dimension = int(wide(box).sum())
     across = float(np.prod(box.size, dtype=float) ** (1 / dimension) * voxel_of(box))
-    voxel = max(voxel_of(box), least, across / _MOST_VOXELS[dimension] ** (1 / dimension))
+    voxel = max(voxel_of(box), least, across / MOST_VOXELS[dimension] ** (1 / dimension))
     while math.prod(continued(lattice_for(box, voxel), fixed).size) > MOST_NODES:
         voxel *= 1.02
     depth = max(1, int(np.log2(across / voxel / FEWEST_ACROSS[dimension])))

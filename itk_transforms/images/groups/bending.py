@@ -12,10 +12,10 @@ from itk_transforms.images.groups.group import Aligned
 from itk_transforms.images.groups.mappings import dense_mapping, without_folds
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.temporal import neighbours_share
-from itk_transforms.images.groups.work import Arrays, Work
 from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.steps import finished
+from itk_transforms.images.work import Arrays, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.affine import Affine

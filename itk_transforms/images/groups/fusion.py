@@ -24,12 +24,12 @@ from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.groups.group import Aligned, doubts_of
 from itk_transforms.images.groups.members import Member, at_scale_of, member_of
-from itk_transforms.images.groups.work import Arrays, Results, Work
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.pyramid import Level
 from itk_transforms.images.steps import finished
 from itk_transforms.images.warp import warp
+from itk_transforms.images.work import Arrays, Results, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.regions import labels_on
 from itk_transforms.inputs.structures import boxes, whole_numbers

@@ -13,8 +13,8 @@ import SimpleITK as sitk
 from itk_transforms.files.images import ImageLike, in_kind
 from itk_transforms.images.constants import DAMAGED, UNUSUAL
 from itk_transforms.images.groups.members import Member
-from itk_transforms.images.groups.work import Arrays, Results, Work
 from itk_transforms.images.warp import warp
+from itk_transforms.images.work import Arrays, Results, Work
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats

@@ -14,13 +14,13 @@ from itk_transforms.images.constants import SECTION_NODES, SECTION_WIDTH
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.space import points_in_tissue, size_of_tissue
-from itk_transforms.images.groups.work import Arrays, Results, Task, Work
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.pyramid import Level
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS
 from itk_transforms.images.steps import finished
+from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.interpolation import interpolate

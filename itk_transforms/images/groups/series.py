@@ -18,12 +18,12 @@ from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
-from itk_transforms.images.groups.work import Arrays, Results, Task, Work
 from itk_transforms.images.pair import Pair, Pyramids, Side
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.steps import counted, finished
+from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model, transform

@@ -20,8 +20,8 @@ from itk_transforms.images.groups.links import Link, linked, pair_of, reduced
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
 from itk_transforms.images.groups.space import common_space
-from itk_transforms.images.groups.work import Results, Work
 from itk_transforms.images.start.poses import is_turned
+from itk_transforms.images.work import Results, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid

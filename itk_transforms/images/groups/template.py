@@ -20,11 +20,11 @@ from itk_transforms.images.groups.group import Aligned, Group, doubts_of
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, members_of
 from itk_transforms.images.groups.space import common_space, points_in_tissue, size_of_tissue
-from itk_transforms.images.groups.work import Arrays, Results, Task, Work
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.steps import finished
 from itk_transforms.images.warp import warp
+from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid

@@ -15,7 +15,7 @@ from itk_transforms.images.groups.motion import Motion
 from itk_transforms.images.groups.series import align_series
 from itk_transforms.images.groups.stack import align_stack
 from itk_transforms.images.groups.template import align_cohort
-from itk_transforms.images.groups.work import Work
+from itk_transforms.images.work import Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.options import ModelName
 from itk_transforms.points.units import MILLIMETRES, symbol
@@ -30,7 +30,6 @@ from itk_transforms.workflows.groups.listing import (
     members_in,
     phases_in,
 )
-from itk_transforms.workflows.groups.resuming import StoredWork, unfinished
 from itk_transforms.workflows.groups.writing import (
     default_suffix,
     write_group_image,
@@ -41,6 +40,7 @@ from itk_transforms.workflows.groups.writing import (
 from itk_transforms.workflows.images import NUMBER
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import Run, options_of
+from itk_transforms.workflows.resuming import StoredWork, unfinished
 
 _THICKNESS = re.compile(rf"(?P<size>{NUMBER})\s*(?P<unit>[^\W\d]*)")
 _PLACE = (

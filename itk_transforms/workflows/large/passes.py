@@ -8,9 +8,8 @@ from itertools import pairwise, product
 import numpy as np
 
 from itk_transforms.files.large.level import Box, Level
-from itk_transforms.files.large.pyramid import factor_between, part_of, shrunk
-from itk_transforms.voxels.arrays import packed
-from itk_transforms.workflows.large.blocks import block_size, blocks
+from itk_transforms.files.large.pyramid import factor_between, halved_block, shrunk
+from itk_transforms.images.blocks import block_size, blocks
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,4 @@ def passes(
         count += 1
     yield Pass(source, pyramid[:count], labels)
     if rest := pyramid[count:]:
-        yield from passes(partial(_read_back, pyramid[count - 1], rest[0], labels), rest, labels)
-
-
-def _read_back(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> np.ndarray:
-    """A block of a level from the level before it, a chunk at a time."""
-    factor, out = factor_between(fine.grid, coarse.grid), coarse.blank(box[1])
-    for offset, chunk in coarse.grid.block(*box).tiles(coarse.chunk):
-        voxels = fine.voxels((box[0] + offset) * factor, chunk.size * factor, t=time)
-        part_of(out, offset, chunk.size)[:] = shrunk(packed(voxels), fine.grid, coarse.grid, labels)
-    return out
+        yield from passes(partial(halved_block, pyramid[count - 1], rest[0], labels), rest, labels)

@@ -23,6 +23,7 @@ from itk_transforms.files.large.level import Level
 from itk_transforms.files.large.pyramid import halvings
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.images.blocks import BlockWarp, interpolation_for
 from itk_transforms.images.field import directed
 from itk_transforms.images.sampler import CHOOSERS
 from itk_transforms.inputs.image import Image
@@ -35,7 +36,6 @@ from itk_transforms.progress import Progress, portion
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.spacing import source_voxel, with_voxel
 from itk_transforms.workflows import cluster
-from itk_transforms.workflows.large.blocks import BlockWarp, interpolation_for
 from itk_transforms.workflows.large.passes import Pass, passes
 
 _File = str | os.PathLike[str]

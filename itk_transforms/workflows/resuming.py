@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.atomic import locked
-from itk_transforms.images.groups.work import Arrays, Task, Work, tried
+from itk_transforms.images.work import Arrays, Task, Work, tried
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.progress import Progress
 from itk_transforms.workflows.cluster import submit

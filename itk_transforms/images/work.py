@@ -1,4 +1,4 @@
-"""The stages of a job on many images. Each is one task for each image, or for each pair.
+"""The stages of a large job. Each is one task for each image, pair of images, or tile.
 
 A task returns named arrays, so that its result can be sent from a worker and kept on disk.
 """
@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from itk_transforms.images.steps import Steps, finished
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.progress import Progress, portion
 
@@ -51,11 +52,15 @@ class Work:
         self, name: str, rows: Sequence[int], task: Callable[[int], Task], until: float
     ) -> Results:
         """Do `task(row)()` for each row. The whole job is then done `until` this fraction."""
-        results, progress = Results(), portion(self._progress, self._done, max(until, self._done))
+        first, self._done = self._done, max(until, self._done)
+        return finished(self.steps(name, rows, task), portion(self._progress, first, self._done))
+
+    def steps(self, name: str, rows: Sequence[int], task: Callable[[int], Task]) -> Steps[Results]:
+        """The same, with a pause after each task."""
+        results = Results()
         for count, (row, arrays) in enumerate(self._run(name, rows, task), 1):
             results.add(row, arrays)
-            progress(count / len(rows))
-        self._done = max(until, self._done)
+            yield count / len(rows)
         results.rows.sort(key={row: place for place, row in enumerate(rows)}.__getitem__)
         return results
 

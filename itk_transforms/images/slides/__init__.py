@@ -1,0 +1,1 @@
+"""What whole slides need: a pose for each piece of tissue, and detail that is read tile by tile."""

@@ -1,0 +1,78 @@
+"""From the shifts that the cells ask for to a smooth correction, as far as they bear each other out.
+
+The cells are dealt into two halves, like a chessboard's squares. Each half gives its own weighted
+least squares in a Gaussian window. What both find is signal and the rest is noise, so the ratio
+of their covariance to their mean's variance is Wiener's gain.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from itk_transforms.images.constants import (
+    AGREEING,
+    FAINT,
+    LONGEST_STEP,
+    SMOOTHING,
+    TILE_WINDOWS,
+    UNEXPLAINED,
+)
+from itk_transforms.images.dense.arrays import Array, cofactors, times
+from itk_transforms.images.dense.separable import blur
+from itk_transforms.images.slides.cells import Cells
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """Maps over the cells, in the lengths of `Cells`.
+
+    Attributes:
+        shifts: What to add to a fixed point before it is mapped, [component, z, y, x].
+        correlation: That of the images' gradients nearby; 0 where it is too low, or on glass.
+        variance: That of the noise in the shifts, along each axis.
+    """
+
+    shifts: Array
+    correlation: Array
+    variance: Array
+
+
+def correction_of(cells: Cells) -> Correction:
+    shape, detail = cells.agreement.shape, cells.detail
+    near, around = blur(shape, SMOOTHING), blur(shape, TILE_WINDOWS[0])
+    own = (near(cells.agreement) / (near(detail) + FAINT**2)).clip(0, 1)
+    correlation = around(cells.agreement) / (around(detail) + FAINT**2)
+    correlation *= (correlation > AGREEING) & (near(detail) > FAINT**2)
+
+    # A cell weighs by its ratio of signal to noise, so dust on one slide alone has little say.
+    weight = (correlation > 0) * own**2 / (1 + UNEXPLAINED - own**2)
+    precision, force = weight * (1 + own) / 2 * cells.structure, weight * cells.pull
+    damping = np.float32(FAINT**2) * around(np.trace(precision)) + np.float32(1e-6)
+    is_white = np.indices(shape).sum(axis=0) % 2 == 0
+    shifts = np.zeros_like(force)
+    for window in TILE_WINDOWS:
+        smooth, left = blur(shape, window), force - times(precision, shifts)
+        first, second = (
+            _solved(smooth(precision * half), smooth(left * half), damping)
+            for half in (is_white, ~is_white)
+        )
+        mean, noise = (first + second) / 2, _squares(first - second) / 4
+        weights, pool = smooth(np.trace(precision)), blur(shape, 4 * window)
+        noise, total = (
+            pool(weights * each) + np.float32(1e-12) for each in (noise, _squares(mean))
+        )
+        shifts += (gain := (1 - noise / total).clip(0)) * mean
+    shifts /= np.maximum(1, np.sqrt(_squares(shifts)) / np.float32(LONGEST_STEP))
+    variance = gain * noise / (pool(weights) + np.float32(1e-6)) / len(shape)
+    return Correction(shifts, correlation, variance)
+
+
+def _solved(precision: Array, force: Array, damping: Array) -> Array:
+    for axis in range(len(force)):
+        precision[axis, axis] += damping
+    minors, determinant = cofactors(precision)
+    return times(minors, force) / determinant
+
+
+def _squares(vectors: Array) -> Array:
+    return np.asarray(np.einsum("i...,i...->...", vectors, vectors))

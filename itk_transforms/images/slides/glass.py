@@ -1,0 +1,173 @@
+"""One warp for several pieces of tissue, in which the glass between them takes up the difference.
+
+The pieces glide from the pose of the largest to their own. Each place on the glass moves with
+those nearest to it at the time, by Shepard's weights. This flow cannot fold unless pieces collide.
+It is the polyaffine transform of Arsigny, Pennec and Ayache (2005), with weights that move along.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, interpolate
+from itk_transforms.images.dense.geometry import continued
+from itk_transforms.images.dense.separable import prefilter, spline_on
+from itk_transforms.images.partners import Pieces
+from itk_transforms.images.steps import Steps, between
+from itk_transforms.points.arrays import Floats
+from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import Grid
+
+_NODES = 2**17  # At which the flow is followed, and of the map of uncertainty.
+_MOST_NODES = 2**21  # Of the result.
+_TIME_STEPS = 32
+_RIM = 2.5  # Nodes of the flow around a piece that move with it: a cubic spline reaches two.
+_BERTHS = 0, 0.5, 1.5  # By how much the pieces spread out halfway, if they collide with less.
+
+
+@dataclass(frozen=True, eq=False)
+class _Piece:
+    """A piece in the space that the largest one's affine maps to the moving image.
+
+    Attributes:
+        matrix: The affine part of its own way there, which comes last.
+        distances: From it, once it has been bent, at the nodes of the flow's `grid`.
+    """
+
+    matrix: Floats
+    centre: Floats
+    grid: Grid
+    distances: Array
+
+    def pose(self, time: float, hub: Floats, berth: float) -> Floats:
+        """On its way: it turns about its centre, which swerves away from the `hub`."""
+        linear = self.matrix[:-1, :-1]
+        angle = np.arctan2(linear[1, 0] - linear[0, 1], linear.trace())
+        stretch = np.eye(2) + time * (_turn(-angle) @ linear - np.eye(2))
+        centre = self.centre + time * (transform(self.matrix, self.centre[None])[0] - self.centre)
+        centre += berth * np.sin(np.pi * time) * (centre - hub)
+        matrix = np.eye(3)
+        matrix[:-1, :-1] = _turn(time * angle) @ stretch
+        matrix[:-1, -1] = centre - matrix[:-1, :-1] @ self.centre
+        return matrix
+
+    def distance(self, points: Floats) -> Array:
+        """In nodes. Beyond the grid, that to its edge is added."""
+        index = self.grid.to_index(points).T[::-1].astype(np.float32)
+        beyond = index - index.clip(0, np.float32(self.distances.shape)[:, None] - 1)
+        return np.asarray(interpolate(self.distances, index)[0] + np.abs(beyond).sum(axis=0))
+
+
+def joined(
+    pieces: Pieces, parts: dict[int, DenseEstimate], whole: Grid
+) -> Steps[tuple[DenseEstimate, list[int]]]:
+    """Each piece's own warp there, over a `whole` picture; and those beside which the glass folds."""
+    grid = continued(whole.at_most(_NODES), whole)
+    nodes, numbers = grid.points(), list(parts)
+    insides = [pieces.points(number) for number in numbers]
+    affines = [
+        least_squares(p, parts[n](p), "affine") for n, p in zip(numbers, insides, strict=True)
+    ]
+    undo = np.linalg.inv(affines[0])
+
+    # Each piece is first bent in its place, and then moved by its affine.
+    bends = [Affine(np.linalg.inv(a)) @ parts[n] for a, n in zip(affines, numbers, strict=True)]
+    distances = np.array([_distances(grid, points) for points in insides])
+    bent = _mean([bend.map(nodes) for bend in bends], distances.reshape(len(parts), -1))
+    moved = [
+        _Piece(undo @ affine, points.mean(axis=0), grid, _distances(grid, bend.map(points)))
+        for affine, bend, points in zip(affines, bends, insides, strict=True)
+    ]
+    gliding = [piece for piece in moved if np.linalg.det(piece.matrix) > 0]
+    tries = []
+    for row, berth in enumerate(_BERTHS):
+        flow = between(row / len(_BERTHS), (row + 1) / len(_BERTHS), _flow(gliding, bent, berth))
+        glass = ((yield from flow) - nodes).T.reshape(2, *grid.size[::-1]).astype(np.float32)
+        spline = _spline(glass, grid, affines[0], list(parts.values()), distances, whole)
+        tries.append((folds := _folds(spline, whole), spline))
+        if not len(folds):
+            break
+    folds, spline = min(tries, key=lambda each: len(each[0]))
+    beside = [piece.distance(folds) for piece in moved]
+    folding = sorted({numbers[row] for row in np.argmin(beside, axis=0)})
+
+    # The glass has no true partner, so its error is as large as its distance from the tissue.
+    nearest = distances.argmin(axis=0).reshape(1, -1)
+    variances = np.array([part.std(nodes)[:, 0] ** 2 for part in parts.values()])
+    variance = np.take_along_axis(variances, nearest, 0).reshape(grid.size[::-1])
+    variance += (distances.min(axis=0) * grid.spacing.min() * spline.stretch) ** 2
+    tail = parts[numbers[0]].tail
+    return DenseEstimate(spline, grid, variance.astype(np.float32), tail), folding
+
+
+def _flow(pieces: Sequence[_Piece], points: Floats, berth: float) -> Steps[Floats]:
+    """Where these points are carried as the pieces take their poses."""
+    hub = np.mean([piece.centre for piece in pieces], axis=0)
+    for now, then in itertools.pairwise(np.linspace(0, 1, _TIME_STEPS + 1)):
+        at_rest = [transform(np.linalg.inv(p.pose(now, hub, berth)), points) for p in pieces]
+        both = list(zip(pieces, at_rest, strict=True))
+        ahead = [transform(piece.pose(then, hub, berth), own) for piece, own in both]
+        points = _mean(ahead, np.array([piece.distance(own) for piece, own in both]))
+        yield then
+    return points
+
+
+def _mean(points: Sequence[Floats], distances: Array) -> Floats:
+    """That of each piece's points, weighted by the inverse square of the distance from the piece."""
+    weights = 1 / (distances.astype(float) ** 2 + 1e-12)
+    return np.asarray(np.einsum("kn,kni->ni", weights / weights.sum(axis=0), points))
+
+
+def _distances(grid: Grid, points: Floats) -> Array:
+    """Those of a grid's nodes from the rim around these points, in nodes."""
+    outside = np.ones(grid.size[::-1], bool)
+    index = grid.to_index(points).round().astype(int).clip(0, np.subtract(grid.size, 1))
+    outside[*index.T[::-1]] = False
+    return np.asarray((ndimage.distance_transform_edt(outside) - _RIM).clip(0), np.float32)
+
+
+def _spline(
+    glass: Array,
+    grid: Grid,
+    matrix: Floats,
+    parts: Sequence[DenseEstimate],
+    distances: Array,
+    whole: Grid,
+) -> Spline:
+    """The displacements of the glass on a grid, and in each piece its own, with all their detail."""
+    finest = min(part.spline.resolution for part in parts)
+    coarsest = whole.at_most(_MOST_NODES).spacing.min()
+    lattice = continued(whole.coarsened(max(finest, coarsest) / whole.spacing), whole)
+    upsampled = spline_on(grid, lattice)
+    values = upsampled(prefilter(glass.shape[1:])(glass)).reshape(2, -1)
+    for part, own in zip(parts, distances, strict=True):
+        share = upsampled((own < 1).astype(np.float32)).ravel()
+        points = lattice.points(rows := np.flatnonzero(share))
+        shifts = transform(np.linalg.inv(matrix), part.map(points)) - points
+        values[:, rows] += share[rows] * (shifts.T - values[:, rows])
+    shape = lattice.size[::-1]
+    return Spline(matrix, lattice, np.moveaxis(prefilter(shape)(values.reshape(2, *shape)), 0, -1))
+
+
+def _folds(spline: Spline, whole: Grid) -> Floats:
+    """The nodes within the picture at which a spline folds."""
+    grid = spline.grid
+    along = np.tensordot(grid.direction.T[::-1], spline.coefficients, (1, -1)).astype(np.float32)
+    slopes = [
+        central_difference(along, 1 + n) / (2 * step) for n, step in enumerate(grid.spacing[::-1])
+    ]
+    jacobian = np.stack(slopes, axis=1) + np.eye(2)[..., None, None]
+    points = grid.points(np.flatnonzero(cofactors(jacobian)[1] <= 0))
+    return points[whole.contains(points)]
+
+
+def _turn(angle: float) -> Floats:
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

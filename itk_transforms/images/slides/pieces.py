@@ -1,0 +1,130 @@
+"""A pose for each piece of tissue. They are laid on the glass by hand, and shift and turn apart."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeAlias, cast
+
+import numpy as np
+from scipy import ndimage
+
+from itk_transforms.images.constants import APART
+from itk_transforms.images.pair import Pair, Side
+from itk_transforms.images.partners import Pieces
+from itk_transforms.images.refine.clicks import on_dense, standing_for
+from itk_transforms.images.slides.glass import joined
+from itk_transforms.images.start import start_steps
+from itk_transforms.images.start.choice import Start
+from itk_transforms.images.steps import Steps, between, in_turn
+from itk_transforms.points.arrays import Bools
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.voxels.description import inherit
+from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, window
+from itk_transforms.voxels.padding import within
+
+Register: TypeAlias = Callable[[Start], Steps[Mapping]]
+
+MOST_PIECES = 12  # More, as the cores of a microarray are, keep the pose of the whole.
+_CANDIDATES = 3  # Moving pieces that are tried for each fixed one.
+_SHARES = 0.05, 0.15, 0.95  # Of the time: when the whole's pose, the pieces' and their warps end.
+
+
+def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
+    """`register` from the pose of the whole; or each piece from its own, if they differ."""
+    posed, paired, bent = _SHARES
+    whole = yield from between(0, posed, start_steps(pair))
+    fixed, starts = Pieces.of(pair.fixed), {}
+    if 1 < len(fixed.numbers) <= MOST_PIECES and not _fits_all(whole, fixed):
+        moving = Pieces.of(pair.moving)
+        starts = yield from between(posed, paired, _starts(whole, fixed, moving))
+    if not any(_has_strayed(start, whole) for start in starts.values()):
+        return (yield from between(paired, 1, register(whole)))
+
+    found = yield from between(paired, bent, in_turn([*map(register, starts.values())]))
+    parts = {n: cast(DenseEstimate, each.initial) for n, each in zip(starts, found, strict=True)}
+    dense, folding = yield from between(bent, 1, joined(fixed, parts, Grid.of(pair.fixed.image)))
+    points = np.concatenate([mapping.fixed[:: len(found)] for mapping in found])
+    result = on_dense(standing_for(dense, points), dense, found[0].options)
+    findings = [
+        replace(finding, text=f"In the piece around {fixed.place(number)}: {finding.text}")
+        for number, mapping in zip(starts, found, strict=True)
+        for finding in mapping.findings
+    ]
+    return replace(result, findings=(*_named(fixed, moving, parts, folding), *findings))
+
+
+def _fits_all(whole: Start, fixed: Pieces) -> bool:
+    evidence = whole.pose.evidence
+    numbers = fixed.at(whole.pose.pair.fixed.pyramid.to_physical(evidence.places))
+    return all(evidence[numbers == number].is_significant for number in fixed.numbers)
+
+
+def _has_strayed(own: Start, whole: Start) -> bool:
+    """Whether the whole's pose puts a piece elsewhere, or is no more than a guess."""
+    fixed = own.pose.pair.fixed.pyramid
+    points = fixed.to_physical(own.pose.pair.whole.probes)
+    gaps = np.linalg.norm(own.pose.mapping(points) - whole.pose.mapping(points), axis=1)
+    return not whole.is_sure or np.median(gaps) > APART / 2 * fixed.width * own.pose.mapping.stretch
+
+
+def _starts(whole: Start, fixed: Pieces, moving: Pieces) -> Steps[dict[int, Start]]:
+    """The pose of each fixed piece that has a clear one, in what the larger ones have left free.
+
+    Serial sections on one slide look alike, so the nearest in place and in size is tried first.
+    """
+    pair, free, starts = whole.pose.pair, moving, {}
+    for number in fixed.numbers:
+        side, points = _alone(pair.fixed, fixed, fixed.labels == number), fixed.points(number)
+        shares = np.linspace(number - 1, number, _CANDIDATES + 1) / len(fixed.numbers)
+        share = len(points) / np.count_nonzero(fixed.labels)
+        areas = np.bincount(free.labels.ravel()) / np.count_nonzero(moving.labels) / share
+        expected = whole.pose.mapping(points.mean(axis=0))
+        costs = {
+            other: np.linalg.norm(free.points(other).mean(axis=0) - expected)
+            / pair.moving.pyramid.width
+            + abs(np.log(areas[other]))
+            for other in free.numbers
+            if areas[other] > 1 / 4
+        }
+        for row, other in enumerate(sorted(costs, key=costs.__getitem__)[:_CANDIDATES]):
+            own = Pair(side, _alone(pair.moving, moving, moving.labels == other))
+            start = yield from between(*shares[row : row + 2], start_steps(own))
+            if start.is_clear:
+                taken = fixed.at(start.pose.mapping.inverse(free.grid.points())) == number
+                free = replace(free, labels=free.labels * ~taken.reshape(free.labels.shape))
+                starts[number] = start
+                break
+    return starts
+
+
+def _alone(side: Side, pieces: Pieces, piece: Bools) -> Side:
+    """The part of an image around one piece, unknown where another is nearer."""
+    own, others = (ndimage.distance_transform_edt(~each) for each in (piece, pieces.labels > 0))
+    margin = APART * np.sqrt(piece.sum())
+    around = bounding_block(pieces.grid.image(np.uint8(own < margin + 2)))
+    grid = Grid.of(side.image)
+    start, size = enclosing_box(grid.to_index(around.corners), grid)
+    image = grid.block(start, size).place(inherit(side.image[window(start, size)], side.image))
+    return Side(within(image, pieces.grid.image(np.uint8(own <= others))), side.mask)
+
+
+def _named(
+    fixed: Pieces, moving: Pieces, parts: dict[int, DenseEstimate], folding: list[int]
+) -> Iterator[Finding]:
+    yield from (fixed.without_partner(number) for number in fixed.numbers if number not in parts)
+    reached = np.concatenate([moving.at(part(fixed.points(n))) for n, part in parts.items()])
+    for number in moving.numbers:
+        if np.mean(reached == number) < APART / len(parts):
+            where = f"The piece of the moving image around {moving.place(number)}"
+            yield Finding(
+                "no partner", f"{where} has no partner, so nothing in it is carried right."
+            )
+    for number in folding:
+        yield Finding(
+            "crossing",
+            f"The piece of the fixed image around {fixed.place(number)} is aligned, but the glass "
+            "beside it folds: tissue may show twice there, and points may be carried back wrongly. "
+            "Register it alone with a mask.",
+        )
+    yield Finding("note", f"Each of {len(parts)} pieces of tissue has a pose of its own.")

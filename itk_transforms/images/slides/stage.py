@@ -1,0 +1,233 @@
+"""The tile stage: from an overview's result down to full resolution, octave by octave.
+
+Each octave reads only the tiles where the one before found the images alike. So glass is read once,
+at the coarsest, and neighbouring sections are left where their cells begin to differ.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import ndimage
+
+from itk_transforms.files.large.level import Level
+from itk_transforms.images.comparing import voxel_of
+from itk_transforms.images.constants import LEAST_SCALE, RIPPLE, SMOOTHING, TILE_CELL
+from itk_transforms.images.dense.arrays import Array, central_difference
+from itk_transforms.images.dense.geometry import continued
+from itk_transforms.images.dense.separable import prefilter, smoothed_on, spline_on
+from itk_transforms.images.pair import Pair
+from itk_transforms.images.partners import Pieces
+from itk_transforms.images.slides.cells import Cells, compared
+from itk_transforms.images.slides.correction import Correction, correction_of
+from itk_transforms.images.steps import Steps, between
+from itk_transforms.images.work import Task, Work
+from itk_transforms.points.arrays import Bools, Ints
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.points.transforms.spline import Spline
+from itk_transforms.voxels.grid import Grid, covering, enclosing_box, window
+
+_TILE = {2: 2048, 3: 256}  # Voxels along the side of what one task reads.
+_ALIGNED = 512  # Voxels. A task begins at a multiple of this, as the tiles in a file do.
+_MOST_CELLS = 2**21  # Of an octave. The result has about as many nodes.
+_PASSES = 3  # Over a place of an octave, while each moves it by over half a voxel.
+
+
+@dataclass(frozen=True, eq=False)
+class _Octave:
+    """Both images at one resolution, and `cells` of so many fixed voxels, from the `first` on."""
+
+    fixed: Level
+    moving: Level
+    cell: Ints
+    first: Ints
+    cells: Grid
+
+    @classmethod
+    def over(cls, part: Grid, fixed: Level, moving: Level, side: float) -> _Octave:
+        """With cells of about this side, over a part of the fixed space."""
+        grid = fixed.grid
+        side = max(side, TILE_CELL[grid.dimension][0] * grid.spacing.min())
+        cell = (2 ** np.log2(side / grid.spacing).round()).clip(2, grid.size).astype(int)
+        low, size = enclosing_box(grid.to_index(part.padded(1).corners), grid)
+        first = low // _ALIGNED * _ALIGNED
+        counts = np.maximum((low + size - first) // cell, 1)
+        first = np.minimum(first, grid.size - cell)
+        cells = covering(grid.block(first, counts * cell), tuple(counts.tolist()))
+        return cls(fixed, moving, cell, first, cells)
+
+    @property
+    def voxel(self) -> float:
+        return float(self.fixed.grid.spacing.min())
+
+
+def tile_steps(
+    fixed: Sequence[Level], moving: Sequence[Level], pair: Pair, rough: DenseEstimate, work: Work
+) -> Steps[tuple[DenseEstimate, Finding]]:
+    """Refine the result for a `pair` of overviews on the images' octaves, which are finest first.
+
+    The finding says down to which resolution the images agreed.
+    """
+    part, pieces = Grid.of(pair.fixed.image), Pieces.of(pair.fixed)
+    octaves = _octaves(part, fixed, moving, rough.spline.stretch)
+    spline, variance = _on_lattice(rough.spline, octaves[-1].cells, part), rough.variance
+    grid, reached = octaves[0].cells, []
+    wanted = _known(pair, spline, grid)
+    tissue = (pieces.labels > 0) & _known(pair, spline, pieces.grid)
+    name = f"tiles {zlib.crc32(part.corners.tobytes())}"  # Each piece of tissue keeps its own.
+    marks = np.cumsum([0, *(math.prod(each.fixed.grid.size) for each in octaves)])
+    for number, shares in enumerate(itertools.pairwise(marks / marks[-1])):
+        octave = octaves[number]
+        wanted = smoothed_on(grid, grid := octave.cells, 0.5)(wanted.astype(np.float32)) > 0.5
+        smooth = _blended(spline, _smoothed(spline, grid), wanted, grid) if number else spline
+        steps = _passes(f"{name} {number}", octave, smooth, wanted, work)
+        finer, found = yield from between(*shares, steps)
+        if not (wanted := found.correlation > 0).any():
+            break
+        spline = _blended(spline, finer, wanted, grid)
+        variance = _narrowed(variance, rough, octave, found)
+        agrees = smoothed_on(grid, pieces.grid, 0.5)(wanted.astype(np.float32)) > 0.5
+        reached.append((octave.fixed.grid, (agrees & tissue).sum() / max(tissue.sum(), 1)))
+    return replace(rough, spline=spline, variance=variance), _resolution(reached)
+
+
+def _octaves(
+    part: Grid, fixed: Sequence[Level], moving: Sequence[Level], stretch: float
+) -> list[_Octave]:
+    """Each fixed level that the moving image can match in detail, coarsest first."""
+    sizes = np.array([voxel_of(level.grid) / stretch for level in moving])
+    own = [level for level in fixed if 2**0.5 * voxel_of(level.grid) > sizes[0]] or fixed[-1:]
+    side = TILE_CELL[part.dimension][1] * own[0].grid.spacing.min()
+    while np.prod(part.size * part.spacing / side) > _MOST_CELLS:
+        side *= 2
+    others = (moving[np.abs(np.log(sizes / voxel_of(level.grid))).argmin()] for level in own)
+    return [_Octave.over(part, *both, side) for both in zip(own, others, strict=True)][::-1]
+
+
+def _known(pair: Pair, spline: Spline, cells: Grid) -> Bools:
+    """The cells that both images show, inside any mask."""
+    here = cells.points()
+    shares = [
+        side.pyramid.finest.at(side.pyramid.from_physical(points))[1]
+        for side, points in ((pair.fixed, here), (pair.moving, spline.map(here)))
+    ]
+    return np.asarray(np.minimum(*shares).reshape(cells.size[::-1]) > 0.5)
+
+
+def _passes(
+    name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work
+) -> Steps[tuple[Spline, Correction]]:
+    """Correct the spline on one octave, and again wherever it has moved far."""
+    correlation, variance = np.zeros((2, *wanted.shape), np.float32)
+    for number, shares in enumerate(itertools.pairwise(1 - 0.25 ** np.arange(_PASSES + 1))):
+        cells = yield from between(*shares, _read(f"{name}.{number}", octave, spline, wanted, work))
+        found = correction_of(cells)
+        spline = _after(spline, found.shifts * np.float32(octave.voxel), octave.cells)
+        correlation[wanted], variance[wanted] = found.correlation[wanted], found.variance[wanted]
+        is_far = np.linalg.norm(found.shifts, axis=0) > 0.5
+        if not (wanted := wanted & ndimage.maximum_filter(is_far, 7)).any():
+            break
+    return spline, Correction(found.shifts, correlation, variance)
+
+
+def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work) -> Steps[Cells]:
+    """What the wanted cells say. A task reads the part of one tile that holds any."""
+    grid, cell, boxes = octave.cells, octave.cell, {}
+    for row, (start, tile) in enumerate(grid.tiles(np.maximum(_TILE[grid.dimension] // cell, 1))):
+        if len(index := np.argwhere(wanted[window(start, tile.size)[::-1]])):
+            boxes[row] = enclosing_box(start + index[:, ::-1], grid)
+
+    def task(row: int) -> Task:
+        start, size = boxes[row]
+        box, own = (octave.first + start * cell, size * cell), wanted[window(start, size)[::-1]]
+        part = _within(spline, octave.fixed.grid.block(*box))
+        return partial(compared, octave.fixed, octave.moving, part, box, cell, own)
+
+    results, cells = (yield from work.steps(name, list(boxes), task)), Cells.blank(wanted.shape)
+    if results.errors:
+        raise ValueError(results.errors[min(results.errors)])
+    for row in results.rows:
+        cells.put(boxes[row][0], results[row])
+    return cells
+
+
+def _within(spline: Spline, grid: Grid) -> Spline:
+    """The part of a spline that a grid needs."""
+    start, size = enclosing_box(spline.grid.to_index(grid.corners), spline.grid, 3)
+    coefficients = spline.coefficients[window(start, size)[::-1]]
+    return replace(spline, grid=spline.grid.block(start, size), coefficients=coefficients)
+
+
+def _on_lattice(spline: Spline, cells: Grid, fixed: Grid) -> Spline:
+    """The same spline, with nodes at least as close as these cells."""
+    lattice = continued(
+        replace(cells, spacing=np.minimum(cells.spacing, spline.grid.spacing)), fixed
+    )
+    values = spline_on(spline.grid, lattice)(np.moveaxis(spline.coefficients, -1, 0))
+    return Spline(spline.matrix, lattice, np.moveaxis(prefilter(values.shape[1:])(values), 0, -1))
+
+
+def _smoothed(spline: Spline, cells: Grid) -> Spline:
+    """Without the ripples that are too fine for these cells to see, and so to put right.
+
+    Tukey's twicing adds back the blur of what one blur removes, so longer waves keep their height.
+    """
+    values = np.moveaxis(spline.coefficients, -1, 0)
+    smooth = smoothed_on(spline.grid, spline.grid, RIPPLE * voxel_of(cells) / voxel_of(spline.grid))
+    once = smooth(values)
+    return replace(spline, coefficients=np.moveaxis(once + smooth(values - once), 0, -1))
+
+
+def _blended(old: Spline, new: Spline, where: Bools, cells: Grid) -> Spline:
+    """The new spline in these cells, and the old one elsewhere."""
+    share = smoothed_on(cells, old.grid, SMOOTHING)(where.astype(np.float32))[..., None]
+    return replace(
+        old, coefficients=old.coefficients + share * (new.coefficients - old.coefficients)
+    )
+
+
+def _after(spline: Spline, shifts: Array, cells: Grid) -> Spline:
+    """The spline after small shifts d of the cells: to first order, u becomes u + d + (grad u) d."""
+    lattice, before = spline.grid, np.moveaxis(spline.coefficients, -1, 0)
+    shifts = prefilter(before.shape[1:])(spline_on(cells, lattice)(shifts))
+    after = before + np.tensordot(lattice.direction[:, ::-1].astype(np.float32), shifts, 1)
+    for axis, step in enumerate(lattice.spacing[::-1]):
+        after += central_difference(before, axis + 1) * (shifts[axis] / np.float32(2 * step))
+    return replace(spline, coefficients=np.moveaxis(after, 0, -1))
+
+
+def _narrowed(
+    variance: np.ndarray, rough: DenseEstimate, octave: _Octave, found: Correction
+) -> Array:
+    """The error's variance after an octave. The more alike the images are, the less is left of the
+    earlier error; the correction's own noise, and the least that an octave leaves, take its place.
+    """
+    to_map = smoothed_on(octave.cells, rough.grid, SMOOTHING)
+    left = (1 - to_map(found.correlation).clip(0, 1)) ** 2
+    own = (to_map(found.variance) + LEAST_SCALE**2) * (octave.voxel * rough.spline.stretch) ** 2
+    return np.asarray(left * variance + (1 - left) * own, np.float32)
+
+
+def _resolution(reached: Sequence[tuple[Grid, float]]) -> Finding:
+    """From each octave that agreed, coarsest first, and the share of the tissue where it did."""
+    names = ["that of the overviews", *(pixel_of(grid) for grid, _ in reached)]
+    shares = -np.diff([1, *(share for _, share in reached), 0])
+    parts = [f"{name}, {s:.0%}" for name, s in zip(names, shares, strict=True) if s >= 0.01]
+    return Finding(
+        "note", f"The finest detail that agreed, by share of the tissue: {'; '.join(parts[::-1])}."
+    )
+
+
+def pixel_of(grid: Grid) -> str:
+    """A level's resolution, for a reader."""
+    own, noun = grid.calibration, "pixels" if grid.dimension == 2 else "voxels"
+    if own and not own.measured:
+        return f"{grid.size[0]:,} {noun} across"
+    return f"{noun} of {grid.pixel_size[0]:.3g} {grid.units[0]}"

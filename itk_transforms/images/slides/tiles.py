@@ -1,0 +1,63 @@
+"""Which registrations go on tile by tile, and what becomes of their mapping."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import SimpleITK as sitk
+
+from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.octaves import octaves, with_channels
+from itk_transforms.images.dense.geometry import MOST_VOXELS
+from itk_transforms.images.pair import Pair
+from itk_transforms.images.refine.clicks import on_dense
+from itk_transforms.images.slides.stage import tile_steps
+from itk_transforms.images.steps import Steps, between
+from itk_transforms.images.work import Work
+from itk_transforms.inputs.image import Image
+from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.voxels.grid import wide
+
+_OVERVIEW_COST = 2**27  # The pixels whose tiles take as long as the overviews do.
+
+
+@dataclass(frozen=True, eq=False)
+class Tiles:
+    """Two images' octaves, if they have more detail than the dense stage takes; or none."""
+
+    fixed: list[Level]
+    moving: list[Level]
+    work: Work
+
+    @classmethod
+    def of(cls, images: dict[str, Image], shown: Sequence[sitk.Image], work: Work) -> Tiles:
+        """Those of large pictures, and of images on disk. A scan in memory is detailed enough."""
+        grids = [image.grid for image in images.values()]
+        is_large = all(g.dimension == 2 and math.prod(g.size) > MOST_VOXELS[2] for g in grids)
+        is_on_disk = any(image.octaves for image in images.values())
+        if not ((is_large or is_on_disk) and all(wide(grid).all() for grid in grids)):
+            return cls([], [], work)
+        both = zip(images.values(), shown, strict=True)
+        fixed, moving = (image.levels or _octaves_of(voxels) for image, voxels in both)
+        return cls(fixed, moving, work)
+
+    def after(self, rough: Steps[Mapping], pair: Pair) -> Steps[Mapping]:
+        """The registration of a pair, with all of the detail that agrees, and then its clicks."""
+        voxels = math.prod(self.fixed[0].grid.size) if self.fixed else 0
+        share = _OVERVIEW_COST / (_OVERVIEW_COST + voxels)
+        found = yield from between(0, share, rough)
+        # The tiles know nothing of the structures that guided a result, and would undo their work.
+        if not (voxels and isinstance(found.initial, DenseEstimate)) or found.guides:
+            return found
+        steps = tile_steps(self.fixed, self.moving, pair, found.initial, self.work)
+        dense, resolution = yield from between(share, 1, steps)
+        found = on_dense(found, dense, found.options)
+        return replace(found, findings=(*found.findings, resolution))
+
+
+def _octaves_of(image: sitk.Image) -> list[Level]:
+    whole = Level.of(image)
+    return octaves(with_channels(whole, range(min(whole.count("c"), 3))))
