@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import SimpleITK as sitk
 import tifffile
+import zarr
 from scipy import ndimage, special
 
 MICRONS, TILE, BLOCK = 0.25, 512, 2048
@@ -191,7 +192,49 @@ def on_white(image, width):
     zoom = width / colours.shape[1]
     colours = cv2.resize(colours, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
     glass = np.quantile(colours, 0.95, axis=(0, 1))
-    stained = ndimage.gaussian_filter((colours / glass).min(axis=-1), width / 200) < 0.93
+    stained = ndimage.gaussian_filter((colours / glass).min(axis=-1), width / 100) < 0.97
     labels = ndimage.label(ndimage.binary_fill_holes(stained))[0]
     section = labels == np.bincount(labels[labels > 0]).argmax()
-    return np.uint8(np.where(section[..., None], (255 * colours / glass).clip(0, 255), 255)), zoom
+    return np.uint8(np.where(section[..., None], (colours / glass * 255).clip(0, 255), 255)), zoom
+
+
+def write_volume(path, size, warp=None):
+    """An OME-Zarr of nuclei that are denser in some places, with levels two times apart."""
+    blobs = special.expit(6 * (noise(5, (250, 243, 256), 2.5) - 0.8))
+    density = special.expit(2 * noise(6, (size // 16 + 1,) * 3, 2))
+    group, sizes = zarr.open_group(path, mode="w", zarr_format=2), [size]
+    while sizes[-1] > 200:
+        sizes.append(sizes[-1] // 2)
+    chunked = {"chunks": (128,) * 3, "dtype": "u1"}
+    levels = [group.create_array(str(k), shape=(n,) * 3, **chunked) for k, n in enumerate(sizes)]
+    across = np.arange(size, dtype=float)
+
+    def plane(z):
+        x, y = np.meshgrid(across, across)
+        places = np.array(warp.on(across, across, z) if warp else [x, y, 0 * x + z])[::-1]
+        light = ndimage.map_coordinates(blobs, places, order=1, mode="grid-wrap")
+        light *= ndimage.map_coordinates(density, places / 16, order=1)
+        grain = np.random.default_rng([z, bool(warp)]).standard_normal(x.shape, np.float32)
+        return (20 + 200 * light + 4 * grain).clip(0, 255).astype(np.uint8)
+
+    with ThreadPoolExecutor(2) as pool:
+        for first in range(0, size, 128):
+            slab = np.array(list(pool.map(plane, range(first, min(first + 128, size)))))
+            for level in levels:
+                level[first : first + len(slab)] = slab
+                z, y, x = np.array(slab.shape) // 2
+                cubes = slab[: 2 * z, : 2 * y, : 2 * x].reshape(z, 2, y, 2, x, 2)
+                slab, first = np.uint8(cubes.mean(axis=(1, 3, 5), dtype="f4") + 0.5), first // 2
+    datasets = [
+        {
+            "path": str(k),
+            "coordinateTransformations": [
+                {"type": "scale", "scale": [2**k] * 3},
+                {"type": "translation", "translation": [(2**k - 1) / 2] * 3},
+            ],
+        }
+        for k in range(len(levels))
+    ]
+    axes = [{"name": name, "type": "space", "unit": "micrometer"} for name in "zyx"]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": datasets}]
+    return path

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeAlias, cast
 
 import numpy as np
 from scipy import ndimage
 
-from itk_transforms.images.constants import APART
+from itk_transforms.images.constants import APART, SPECK
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.partners import Pieces
 from itk_transforms.images.refine.clicks import on_dense, standing_for
@@ -15,7 +16,7 @@ from itk_transforms.images.slides.glass import joined
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import Start
 from itk_transforms.images.steps import Steps, between, in_turn
-from itk_transforms.points.arrays import Bools
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.estimate import DenseEstimate
@@ -33,12 +34,15 @@ _SHARES = 0.05, 0.15, 0.95  # Of the time: when the whole's pose, the pieces' an
 def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
     """`register` from the pose of the whole; or each piece from its own, if they differ."""
     posed, paired, bent = _SHARES
-    whole = yield from between(0, posed, start_steps(pair))
     fixed, starts = Pieces.of(pair.fixed), {}
-    if 1 < len(fixed.numbers) <= MOST_PIECES and not _fits_all(whole, fixed):
+    are_several = 1 < len(fixed.numbers) <= MOST_PIECES
+    whole = yield from between(0, posed, start_steps(pair, thorough=not are_several))
+    if are_several and not _fits_all(whole, fixed):
         moving = Pieces.of(pair.moving)
         starts = yield from between(posed, paired, _starts(whole, fixed, moving))
     if not any(_has_strayed(start, whole) for start in starts.values()):
+        if are_several and not whole.is_sure:
+            whole = yield from between(paired, paired, start_steps(pair))
         return (yield from between(paired, 1, register(whole)))
 
     found = yield from between(paired, bent, in_turn([*map(register, starts.values())]))
@@ -69,37 +73,48 @@ def _has_strayed(own: Start, whole: Start) -> bool:
 
 
 def _starts(whole: Start, fixed: Pieces, moving: Pieces) -> Steps[dict[int, Start]]:
-    """The pose of each fixed piece that has a clear one, in what the larger ones have left free.
-
-    Serial sections on one slide look alike, so the nearest in place and in size is tried first.
-    """
+    """The pose of each fixed piece that has a clear one, in what the larger ones have left free."""
     pair, free, starts = whole.pose.pair, moving, {}
-    for number in fixed.numbers:
-        side, points = _alone(pair.fixed, fixed, fixed.labels == number), fixed.points(number)
-        shares = np.linspace(number - 1, number, _CANDIDATES + 1) / len(fixed.numbers)
-        share = len(points) / np.count_nonzero(fixed.labels)
-        areas = np.bincount(free.labels.ravel()) / np.count_nonzero(moving.labels) / share
-        expected = whole.pose.mapping(points.mean(axis=0))
-        costs = {
-            other: np.linalg.norm(free.points(other).mean(axis=0) - expected)
-            / pair.moving.pyramid.width
-            + abs(np.log(areas[other]))
-            for other in free.numbers
-            if areas[other] > 1 / 4
-        }
-        for row, other in enumerate(sorted(costs, key=costs.__getitem__)[:_CANDIDATES]):
-            own = Pair(side, _alone(pair.moving, moving, moving.labels == other))
-            start = yield from between(*shares[row : row + 2], start_steps(own))
-            if start.is_clear:
-                taken = fixed.at(start.pose.mapping.inverse(free.grid.points())) == number
-                free = replace(free, labels=free.labels * ~taken.reshape(free.labels.shape))
-                starts[number] = start
-                break
+    for number, shares in enumerate(pairwise(np.linspace(0, 1, len(fixed.numbers) + 1)), 1):
+        points, side = fixed.points(number), _alone(pair.fixed, fixed, number)
+        area = len(points) / np.count_nonzero(fixed.labels) * np.count_nonzero(moving.labels)
+        others = _likeliest(free, whole.pose.mapping(points.mean(axis=0)), area)
+        pairs = [Pair(side, _alone(pair.moving, moving, other)) for other in others]
+        if start := (yield from between(*shares, _first_clear(pairs))):
+            taken = fixed.at(start.pose.mapping.inverse(free.grid.points())) == number
+            free = replace(free, labels=free.labels * ~taken.reshape(free.labels.shape))
+            starts[number] = start
     return starts
 
 
-def _alone(side: Side, pieces: Pieces, piece: Bools) -> Side:
+def _likeliest(pieces: Pieces, place: Floats, area: float) -> list[int]:
+    """The few pieces nearest to a place and to an area in pixels of their map, the nearest first.
+
+    Serial sections on one slide look alike, so only their places tell them apart.
+    """
+    width, costs = np.linalg.norm(pieces.grid.size * pieces.grid.spacing), {}
+    for number in pieces.numbers:
+        if len(points := pieces.points(number)) > SPECK * area:
+            gap = np.linalg.norm(points.mean(axis=0) - place)
+            costs[number] = gap / width + APART * abs(np.log(len(points) / area))
+    return sorted(costs, key=costs.__getitem__)[:_CANDIDATES]
+
+
+def _first_clear(pairs: list[Pair]) -> Steps[Start | None]:
+    """The first clear pose of these pairs; one that is turned over only if there is no other."""
+    searches = [start_steps(pair, thorough=False) for pair in pairs] + [*map(start_steps, pairs[:1])]
+    flipped = None
+    for row, search in enumerate(searches):
+        start = yield from between(row / len(searches), (row + 1) / len(searches), search)
+        if start.is_clear and np.linalg.det(start.pose.matrix) > 0:
+            return start
+        flipped = flipped or (start if start.is_clear else None)
+    return flipped
+
+
+def _alone(side: Side, pieces: Pieces, number: int) -> Side:
     """The part of an image around one piece, unknown where another is nearer."""
+    piece = pieces.labels == number
     own, others = (ndimage.distance_transform_edt(~each) for each in (piece, pieces.labels > 0))
     margin = APART * np.sqrt(piece.sum())
     around = bounding_block(pieces.grid.image(np.uint8(own < margin + 2)))
@@ -127,4 +142,4 @@ def _named(
             "beside it folds: tissue may show twice there, and points may be carried back wrongly. "
             "Register it alone with a mask.",
         )
-    yield Finding("note", f"Each of {len(parts)} pieces of tissue has a pose of its own.")
+    yield Finding("note", f"Each of the {len(fixed.numbers)} pieces of tissue was matched alone.")

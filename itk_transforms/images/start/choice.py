@@ -63,8 +63,8 @@ class Start:
         return max(self.by_edges, vote.is_significant * vote.total) > SIGNIFICANT + CHANCE
 
 
-def start_steps(pair: Pair) -> Steps[Start]:
-    """Find how one image lies in the other. It yields the fraction done after each short step."""
+def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
+    """Find how one image lies in the other. Only a `thorough` search tries other scales."""
     images = pair.whole
     if images.fixed.dimension != images.moving.dimension:
         raise MatchError("cannot find a slice in a volume")
@@ -79,7 +79,7 @@ def start_steps(pair: Pair) -> Steps[Start]:
         found = yield from counted(peaks(images, turns), 0.3, 0.4, len(turns) // 2)
     if not (start and start.is_clear):
         start = _better((yield from counted(_by_information(headers, found), 0.4, 0.5, 15)), start)
-    if not start.is_sure:
+    if thorough and not start.is_sure:
         rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
         if edges := (yield from between(0.5, 0.9, rare)):
             start = _better(start, (yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -19,6 +20,7 @@ from itk_transforms.points.transforms.roots import differences, invert
 _MARGIN = 2  # Nodes beyond which a cubic B-spline no longer feels a coefficient.
 _SETTLED = 4  # Nodes over which the ringing of an interpolating cubic falls below 1%.
 _RIM = 1e-6  # Spacings by which a point that was solved for may miss the rim, and be on it.
+_TABLE = 2**14  # Points whose images are kept, to start an inversion from.
 _THICK = 1e6  # Spacings: a 2D spline lifted into 3D is as good as endless along z.
 
 
@@ -67,13 +69,15 @@ class Spline(Transform):
         ends, invertible = self._affine.solve(targets)
         start = ends if start is None else start
         goal = tolerance / 2 / self.stretch if tolerance else 1e-7 * self.resolution
-        along = start @ np.linalg.inv(self._frame).T
-        along, missed = self._displacements.approach(ends, along, self._frame, goal)
-        points, reached = along @ self._frame.T, missed <= goal
+        points, reached = self._approached(ends, start, goal)
         if len(left := np.flatnonzero(~reached)):
+            nearer = self._nearer(ends[left], start[left])
+            points[left], reached[left] = self._approached(ends[left], nearer, goal)
+            nearer, left = nearer[~reached[left]], np.flatnonzero(~reached)
+        if len(left):
             slope, size = np.eye(self.dimension), 10 * self.resolution
             points[left], reached[left] = invert(
-                self._continued, ends[left], start[left], slope, goal, size
+                self._continued, ends[left], nearer, slope, goal, size
             )
         if self.bounded:
             # Nothing moves beyond the rim. Where the spline draws away from it, a gap opens that
@@ -83,6 +87,25 @@ class Spline(Transform):
             points[beyond[still]] = ends[beyond[still]]
             reached[beyond] = still | (reached[beyond] & bool(tolerance))
         return points, reached & invertible
+
+    def _approached(self, ends: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
+        along = start @ np.linalg.inv(self._frame).T
+        along, missed = self._displacements.approach(ends, along, self._frame, goal)
+        return along @ self._frame.T, missed <= goal
+
+    def _nearer(self, ends: Floats, start: Floats) -> Floats:
+        """Each start, or a node that lands nearer its end: a part may have turned a long way."""
+        nodes, landed = self._table
+        misses, rows = landed.query(ends)
+        is_nearer = misses < np.linalg.norm(self._continued(start) - ends, axis=1)
+        return np.where(is_nearer[:, None], nodes[rows], start)
+
+    @cached_property
+    def _table(self) -> tuple[Floats, Any]:
+        from scipy.spatial import KDTree  # It is slow to import, and most jobs do without.
+
+        nodes = self.grid.at_most(_TABLE).points()
+        return nodes, KDTree(self._continued(nodes))
 
     def _continued(self, points: Floats) -> Floats:
         """p + spline(p), with the outermost coefficients continued."""
