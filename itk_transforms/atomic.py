@@ -55,6 +55,11 @@ def staged(folder: Path) -> Iterator[Path]:
             undo.pop_all()
 
 
+def is_scratch(path: Path) -> bool:
+    """Whether what is written there is thrown away if the work fails."""
+    return any(part.startswith(_PREFIX) for part in path.parts)
+
+
 def require_room(scratch: Path, size: int) -> None:
     """Raise unless `size` bytes fit beside `scratch`: some C writers crash on a full disk."""
     with tempfile.TemporaryFile(dir=scratch.parent) as file:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.evaluation.summary import advice, cautions, mean_dice, problems
+from itk_transforms.images.evaluation.summary import advice, cautions, mean_dice, problems, stated
 from itk_transforms.images.evaluation.units import length
 from itk_transforms.points.corrections import corrections
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.summary import accuracy, summarise
+from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, tag
 from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.wording import counted, figure
@@ -17,29 +18,31 @@ from itk_transforms.wording import counted, figure
 _MOST_LINES = 12  # Of one kind. The table of the pairs has them all.
 
 
-def headline(evaluation: Evaluation, notes: Sequence[str], gaps: Gaps | None = None) -> Content:
+def headline(
+    evaluation: Evaluation, notes: Sequence[str], links: Links, gaps: Gaps | None = None
+) -> Content:
     """`gaps` are those between two surfaces, if the registration is not of images."""
     serious, lines = problems(evaluation), [*notes, *cautions(evaluation)]
     if mapping := evaluation.mapping:
         findings = summarise(mapping, *evaluation.unit())
         for kind in "corrected", "rejected", "contradicted", "swapped", "note":
-            lines += [finding.text for finding in findings if finding.kind == kind][:_MOST_LINES]
-    items = [tag("li", line) for line in dict.fromkeys([*lines, *advice(evaluation)])]
+            lines += [stated(mapping, each) for each in findings if each.kind == kind][:_MOST_LINES]
+    items = [tag("li", links.sentence(line)) for line in dict.fromkeys([*lines, *advice(evaluation)])]
     tiles = _tiles(evaluation, "" if serious else "good", gaps)
     return [
-        _verdict(evaluation, serious, bool(lines), gaps),
+        _verdict(evaluation, [links.sentence(line) for line in serious], bool(lines), gaps),
         tag("div.tiles", tiles),
         tag("section", tag("ul", items)) if items else None,
     ]
 
 
 def _verdict(
-    evaluation: Evaluation, serious: list[str], has_notes: bool, gaps: Gaps | None
+    evaluation: Evaluation, serious: list[Content], has_notes: bool, gaps: Gaps | None
 ) -> Html:
     """Green only for a fit that its own pairs bear out. No one tolerance suits the rest."""
     mapping = evaluation.mapping
     if serious:
-        return tag("h1.bad", f"Check this before you use the result: {' '.join(serious)}")
+        return tag("h1.bad", "Check this before you use the result:", [[" ", s] for s in serious])
     if not mapping or evaluation.landmarks or evaluation.overlaps:
         return tag("h1", "Registration check: judge it by the numbers and the pictures")
     if mapping.automatic.all() and gaps:

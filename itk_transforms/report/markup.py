@@ -41,8 +41,9 @@ def section(title: str, remark: str, *content: Content, controls: Content = None
     )
 
 
-def table(*rows: Content) -> Html:
-    return tag("div.scroll", tag("table", rows))
+def table(*rows: Content, head: Content = None) -> Html:
+    """The rows of `head` are printed again on each sheet of paper that the table reaches."""
+    return tag("div.scroll", tag("table", head and tag("thead", head), tag("tbody", rows)))
 
 
 def numbers(values: Sequence[str], cell: str = "td") -> list[Html]:

@@ -1,27 +1,37 @@
 """The report's parts, put into one file."""
 
 import base64
+import datetime
 import hashlib
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib.resources import files
 
 from itk_transforms import __version__
 from itk_transforms.atomic import atomic
 from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.scale import at_one_scale
+from itk_transforms.report.correcting import Command, correcting
 from itk_transforms.report.headline import headline
-from itk_transforms.report.layers import Layers
+from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, tag
+from itk_transforms.report.scene import Scene
 from itk_transforms.report.surfaces import surface_views
 from itk_transforms.report.tables import Tables
 from itk_transforms.report.viewer import viewer
+from itk_transforms.report.volume import Volume
 from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.surfaces.surface import Surface
+from itk_transforms.voxels.padding import without_padding
 
 _UNCERTAINTY = (
     " The uncertainty is the radius expected to hold the matching point 95% of the time; it is not"
     " a measured error."
 )
+_IMPORT = re.compile(r'^import [^;]* from "\./(\w+\.js)";\n', re.MULTILINE)
 
 
 def write_report(
@@ -44,15 +54,25 @@ def write_report(
     """
     if not isinstance(evaluation, Evaluation):
         raise ValueError(f"expected the result of evaluate, not a {type(evaluation).__name__}")
-    layers = None
-    if evaluation.fixed is not None and evaluation.moving is not None:
-        layers = Layers.of(evaluation, evaluation.fixed)
+    write_job_report(evaluation, path, title, notes, Command())
+
+
+def write_job_report(
+    evaluation: Evaluation,
+    path: str | os.PathLike[str],
+    title: str,
+    notes: Sequence[str],
+    command: Command,
+) -> None:
+    """The same for a job, which knows more of the command that would correct it."""
+    scene = Scene.of(evaluation)
+    links = scene.links if scene else Links({})
     parts = [
-        headline(evaluation, notes),
-        viewer(evaluation, layers) if layers else None,
-        Tables(evaluation, layers.stacks if layers else []),
+        headline(evaluation, notes, links),
+        [viewer(scene), correcting(command, has_transform=True)] if scene else None,
+        Tables(evaluation, links),
     ]
-    _write(evaluation, parts, path, title)
+    _write(parts, path, title, _UNCERTAINTY if evaluation.mapping else "", scene)
 
 
 def write_surface_report(
@@ -65,20 +85,33 @@ def write_surface_report(
 ) -> None:
     """The same for a mapping between these two surfaces, which it shows."""
     assert evaluation.mapping
-    views = surface_views(evaluation.mapping, surfaces, gaps.tolerance)
-    parts = [headline(evaluation, notes, gaps), views, Tables(evaluation, [])]
-    _write(evaluation, parts, path, title)
+    views, links = surface_views(evaluation.mapping, surfaces, gaps.tolerance), Links({})
+    parts = [headline(evaluation, notes, links, gaps), views, Tables(evaluation, links)]
+    _write(parts, path, title, _UNCERTAINTY)
+
+
+def write_starting_page(
+    images: Mapping[str, Image], path: str | os.PathLike[str], title: str, command: Command
+) -> None:
+    """Write a page on which to click pairs in two images, by side, that have no transform yet."""
+    images = at_one_scale(images)
+    scene = Scene(
+        {side: Volume.of(without_padding(image.compared())) for side, image in images.items()},
+        {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
+        {side: image.canvas for side, image in images.items()},
+    )
+    verdict = tag("h1.check", "Not registered: click a few pairs to start from")
+    _write([verdict, viewer(scene), correcting(command, False)], path, title, scene=scene)
 
 
 def _write(
-    evaluation: Evaluation, parts: Content, path: str | os.PathLike[str], title: str
+    parts: Content,
+    path: str | os.PathLike[str],
+    title: str,
+    footnote: str = "",
+    scene: Scene | None = None,
 ) -> None:
-    write_page(parts, path, title, _UNCERTAINTY if evaluation.mapping else "")
-
-
-def write_page(parts: Content, path: str | os.PathLike[str], title: str, remark: str = "") -> None:
-    """One file that loads nothing. The `remark` is for its footer."""
-    script = _shipped("page.js")
+    script = Html(_bundled("main.js", set()))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
     policy += f"script-src 'sha256-{digest}'"
@@ -88,16 +121,27 @@ def write_page(parts: Content, path: str | os.PathLike[str], title: str, remark:
         tag("meta", http_equiv="Content-Security-Policy", content=policy),
         tag("title", title or "gpwarp report"),
         tag("style", _shipped("page.css")),
+        tag("noscript", tag("style", ".live { display: none; } div.stills { display: flex; }")),
     ]
     body = [
-        tag("p.title", title) if title else None,
+        tag("p.title", tag("span", title), tag("time", datetime.date.today().isoformat())),
         parts,
-        tag("footer", f"gpwarp {__version__}.", remark),
-        tag("script", script),
+        tag("footer", f"gpwarp {__version__}.", footnote),
+        [scene.element(), tag("script", script, type="module")] if scene else None,
     ]
     text = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace")
+
+
+def _bundled(name: str, done: set[str]) -> str:
+    """A module of the script, after those that it imports, since a lone page can import nothing."""
+    if name in done:
+        return ""
+    done.add(name)
+    source = _shipped(f"script/{name}")
+    imported = "".join(_bundled(other, done) for other in _IMPORT.findall(source))
+    return imported + re.sub(r"^export ", "", _IMPORT.sub("", source), flags=re.MULTILINE)
 
 
 def _shipped(name: str) -> Html:

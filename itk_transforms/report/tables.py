@@ -1,4 +1,4 @@
-"""The report's tables. A click on a row that has a place goes to its slices."""
+"""The report's tables. A row that has a place begins with a link to it."""
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -7,8 +7,9 @@ import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.deformation import spanning
+from itk_transforms.images.evaluation.disagreement import Region
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
-from itk_transforms.images.evaluation.overlap import Agreement
+from itk_transforms.images.evaluation.overlap import Agreement, Overlap
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.images.evaluation.units import coordinate_unit, coordinates, folded_size
 from itk_transforms.points.arrays import Floats
@@ -18,8 +19,8 @@ from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
+from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, numbers, section, table, tag
-from itk_transforms.report.planes import Stack
 from itk_transforms.wording import figure
 
 _MOST_ROWS = 2000
@@ -30,7 +31,7 @@ _NONE = "\N{EN DASH}"
 @dataclass(frozen=True)
 class Tables:
     evaluation: Evaluation
-    stacks: list[Stack]
+    links: Links
 
     def __iter__(self) -> Iterator[Html]:
         found = self.evaluation
@@ -50,19 +51,26 @@ class Tables:
     def _regions(self) -> Html:
         found = self.evaluation.disagreement
         assert found
-        names = tag("th", "Ring"), tag("th", "Gain in squared correlation", colspan=2)
-        header = tag("tr", names, self._side("fixed", self.evaluation.domain.dimension))
+        names = [tag("th", "Ring"), tag("th", "Gain in squared correlation", colspan=2)]
+        names += [tag("th.number", f"Shift, {self.evaluation.unit('fixed')[0]}")]
         rows = [
-            self._row(
-                region.centre,
-                tag("td", str(number)),
+            tag(
+                "tr",
+                tag("td", self._ring(number, region)),
                 _bar(f"{region.gain:.2f}", region.gain),
-                numbers(coordinates(self.evaluation, "fixed", region.centre)),
+                tag("td.number", self._length(float(np.linalg.norm(region.shift)), "fixed")),
+                self._place("fixed", region.centre),
             )
             for number, region in enumerate(found.regions, 1)
         ]
-        remark = "a small shift would align them better here: look, and click a pair if it is so"
-        return section("Where the images still disagree", remark, table(header, rows))
+        remark = "a shift would align them better here: look, and click a pair if it is so"
+        head = tag("tr", names, self._side("fixed"))
+        return section("Where the images still disagree", remark, table(rows, head=head))
+
+    def _ring(self, number: int, region: Region) -> Content:
+        transform = self.evaluation.transform
+        partner = transform((region.centre + region.shift)[: transform.dimension])
+        return self.links.to(str(number), "ring", region.centre, partner, radius=region.radius)
 
     def _deformation(self) -> Html:
         found = self.evaluation
@@ -77,7 +85,7 @@ class Tables:
         folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
         if fraction := jacobian.folded_fraction:
             amount = tag("td.bad", f"{volume}, {figure(100 * fraction)}% of the image")
-            folded = self._row(jacobian.worst, tag("th", "Folded"), amount)
+            folded = tag("tr", tag("th", self.links.to("Folded", "place", jacobian.worst)), amount)
         distances = f"mean {mean} {unit}, largest {largest} {unit}"
         rows = [
             tag("tr", tag("th", "Transform"), tag("td", _kind(found.transform))),
@@ -94,37 +102,39 @@ class Tables:
             mean, _, _, most, largest = self._spread(surface, "fixed")
             return numbers([f"{agreement.dice:.3f}" if agreement else _NONE, mean, most, largest])
 
-        found, names = self.evaluation, numbers(["Dice", "Mean", "95%", "Hausdorff"], "th")
+        def row(number: int, overlap: Overlap) -> Html:
+            name = self.links.to(overlap.name, "label", overlap.after.worst, label=number)
+            return tag("tr", tag("td", name), cells(overlap.before), cells(overlap.after))
+
+        found = self.evaluation
+        names = numbers(["Dice", "Mean", "95%", "Haus\N{SOFT HYPHEN}dorff"], "th")
         groups = [tag("th.side", when, colspan=4) for when in ("Before", "After")]
         header = tag("tr", tag("th"), groups), tag("tr", tag("th", "Label"), names, names)
-        rows = [
-            tag("tr", tag("td", o.name, " (guide)" * o.guided), cells(o.before), cells(o.after))
-            for o in (*found.held_out, *found.guided)
-        ]
+        rows = [row(n, o) for n, o in sorted(enumerate(found.overlaps), key=lambda x: x[1].guided)]
         remark = f"Dice, and the distance between the surfaces in {found.unit('fixed')[0]}"
-        return section("Overlap", remark, table(header, rows))
+        return section("Overlap", remark, table(rows, head=header))
 
     def _errors(self, errors: LandmarkErrors) -> Html:
         (unit, _), pairs, before = self.evaluation.unit(), errors.pairs, errors.distances_before
         totals = table(
-            tag("tr", tag("th", f"{len(pairs)} pairs, {unit}"), numbers(_SPREAD, "th")),
             tag("tr", tag("td", "Before"), numbers(self._spread(errors.before))),
             tag("tr", tag("td", "After"), numbers(self._spread(errors.after))),
+            head=tag("tr", tag("th", f"{len(pairs)} pairs, {unit}"), numbers(_SPREAD, "th")),
         )
         distances, order = errors.distances, np.argsort(-errors.distances, kind="stable")
         rows = [
             self._row(
-                pairs.fixed[row],
-                tag("td", pairs.labels[row]),
+                pairs,
+                row,
+                "landmark",
                 tag("td.number", self._length(np.nan if before is None else before[row])),
                 _bar(self._length(distances[row]), distances[row] / (distances[order[0]] or 1)),
-                self._places(pairs, row),
             )
             for row in order[:_MOST_ROWS]
         ]
         names = [tag("th", "Label"), tag("th.number", f"Before, {unit}")]
         names += [tag("th.wide", f"After, {unit}", colspan=2)]
-        listing = self._listing(pairs, names, rows, len(pairs))
+        listing = self._listing(names, rows, len(pairs))
         remark = "the target registration error, worst first"
         return section("Independent landmarks", remark, totals, listing)
 
@@ -133,18 +143,18 @@ class Tables:
         farthest, unit = max(click.moved for click in clicks) or 1, self.evaluation.unit()[0]
         rows = [
             self._row(
-                mapping.fixed[click.row],
-                tag("td", mapping.labels[click.row]),
+                mapping.pairs,
+                click.row,
+                "pair" if mapping.inliers[click.row] else "rejected",
                 tag("td", "met" if click.met else tag("b.bad", "not met")),
                 _bar(self._length(click.moved), click.moved / farthest),
                 tag("td.number", self._length(click.left)),
-                self._places(mapping.pairs, click.row),
             )
             for click in sorted(clicks, key=lambda click: click.met)[:_MOST_ROWS]
         ]
         names = [tag("th", "Label"), tag("th", "Status")]
         names += [tag("th.wide", f"Moved, {unit}", colspan=2), tag("th.number", f"Left, {unit}")]
-        listing = self._listing(mapping.pairs, names, rows, len(clicks))
+        listing = self._listing(names, rows, len(clicks))
         remark = "how far each clicked place was moved, and how far it still is from the click"
         return section("Corrections", remark, listing)
 
@@ -164,39 +174,37 @@ class Tables:
         shares = shares / (shares[own].max() or 1)
         rows = [
             self._row(
-                mapping.fixed[row],
-                tag("td", mapping.labels[row]),
+                mapping.pairs,
+                row,
+                "pair" if mapping.inliers[row] else "rejected",
                 tag("td", remarks[row]),
                 _bar(self._length(distances[row]), shares[row]),
-                self._places(mapping.pairs, row),
-                style="" if mapping.inliers[row] else "rejected",
             )
             for row in own[:_MOST_ROWS]
         ]
         names = [tag("th", "Label"), tag("th", "Status")]
         names += [tag("th.wide", f"Leave-one-out, {self.evaluation.unit()[0]}", colspan=2)]
-        listing = self._listing(mapping.pairs, names, rows, len(own))
+        listing = self._listing(names, rows, len(own))
         remark = "each with its distance from where the other pairs would put it"
         return section("Landmarks of the fit", remark, listing)
 
-    def _listing(self, pairs: Pairs, names: Content, rows: list[Html], total: int) -> Content:
-        sides = [self._side(side, getattr(pairs, side).shape[1]) for side in ("fixed", "moving")]
+    def _listing(self, names: Content, rows: list[Html], total: int) -> Content:
         more = tag("small", f"and {total - len(rows)} more") if total > len(rows) else None
-        return table(tag("tr", names, sides), rows), more
+        return table(rows, head=tag("tr", names, self._side("fixed"), self._side("moving"))), more
 
-    def _row(self, point: Floats, *cells: Content, style: str = "") -> Html:
-        slices = [str(stack.locate(point[None])[1][0]) for stack in self.stacks if stack.count > 1]
-        return tag(f"tr.{style}", cells, data_slices=" ".join(slices) or None)
+    def _row(self, pairs: Pairs, row: int, kind: str, *cells: Content) -> Html:
+        fixed, moving = pairs.fixed[row], pairs.moving[row]
+        name = tag("td", self.links.to(pairs.labels[row], kind, fixed, moving))
+        places = self._place("fixed", fixed), self._place("moving", moving)
+        return tag(f"tr.{kind}", name, cells, places)
 
-    def _side(self, side: str, axes: int) -> Html:
+    def _side(self, side: str) -> Html:
         frame = coordinate_unit(self.evaluation, side).replace("mm", "LPS mm")
-        return tag("th.side", f"{side.capitalize()}, {frame}", colspan=axes)
+        return tag("th.side", f"{side.capitalize()}, {frame}")
 
-    def _places(self, pairs: Pairs, row: int) -> Content:
-        sides = ("fixed", pairs.fixed), ("moving", pairs.moving)
-        return [
-            numbers(coordinates(self.evaluation, side, at[row]), "td.soft") for side, at in sides
-        ]
+    def _place(self, side: str, point: Floats) -> Html:
+        """One cell, which can wrap between the coordinates where there is little room."""
+        return tag("td.side.soft", ", ".join(coordinates(self.evaluation, side, point)))
 
     def _length(self, distance: float, side: str = "moving") -> str:
         return figure(distance / self.evaluation.unit(side)[1]) if np.isfinite(distance) else _NONE
@@ -218,4 +226,4 @@ def _kind(transform: Transform) -> Content:
 
 
 def _bar(text: str, share: float) -> Content:
-    return tag("td.number.narrow", text), tag("td", tag("div.bar", style=f"width: {share:.1%}"))
+    return tag("td.number.narrow", text), tag("td.bars", tag("div.bar", style=f"width: {share:.1%}"))

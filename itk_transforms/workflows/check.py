@@ -10,8 +10,8 @@ from itk_transforms.images.evaluation import Evaluation, evaluate
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.progress import Progress, portion
-from itk_transforms.report import write_report
 from itk_transforms.workflows.audit import figures_of, findings_of
+from itk_transforms.workflows.clicking import write_job_report
 from itk_transforms.workflows.images import read_images, read_mask
 from itk_transforms.workflows.job import Check
 from itk_transforms.workflows.maps import MAPS, map_names, write_maps
@@ -72,7 +72,7 @@ def run(job: Check, progress: Progress | None) -> tuple[Evaluation, list[str], l
         progress(2 / 3)
         write_maps(job.map, found, images.get("fixed"), scratch)
         (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
-        write_report(found, scratch / "report.html", title=job.title, notes=notes)
+        write_job_report(job, found, scratch, notes)
         warn_of_leftovers(job, scratch, map_names(MAPS))
         record.write(scratch, job.output, findings_of(found), figures_of(found))
     summary = [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))]

@@ -33,7 +33,7 @@ class Run:
     ) -> None:
         self._command, self._inputs, self._started = command, inputs, time.perf_counter()
         self._options = {
-            name: _shown(name, options[name]) for name in options if name not in inputs
+            name: without_names(name, options[name]) for name in options if name not in inputs
         }
 
     def write(
@@ -101,7 +101,8 @@ def _sha256(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _shown(name: str, value: Any) -> Any:
+def without_names(name: str, value: Any) -> Any:
+    """An option's value as a result may state it."""
     if name.endswith(_FREE_TEXT) and value:
         is_plain = name.endswith(("series", "channel")) and _PLAIN_CHOICE.fullmatch(str(value))
         return value if is_plain else WITHHELD

@@ -11,14 +11,13 @@ from typing import Any
 from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.resample import resample
 from itk_transforms.inputs.image import Image
-from itk_transforms.inputs.proportions import relocated
 from itk_transforms.inputs.surfaces import are_surfaces
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress, portion
-from itk_transforms.report import write_report
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows import register_surfaces
 from itk_transforms.workflows.audit import figures_of, findings_of
+from itk_transforms.workflows.clicking import offering_clicks, write_job_report
 from itk_transforms.workflows.dicom import require_dicom, write_registration_object
 from itk_transforms.workflows.export import pieces_of, write_field, write_pieces
 from itk_transforms.workflows.fitting import find_mapping
@@ -85,7 +84,9 @@ def run(job: Job, progress: Progress | None = None) -> Result:
 
         sides = read_sides(job, job.landmarks, fixed, moving)
         held_out = read_sides(replace(job, unordered=False), job.check_points, fixed, moving)
-        mapping = find_mapping(job, sides, fixed, moving, mask, portion(progress, _READ, _FITTED))
+        with offering_clicks(job, images):
+            fitting = portion(progress, _READ, _FITTED)
+            mapping = find_mapping(job, sides, fixed, moving, mask, fitting)
         warped = resample(
             moving,
             mapping,
@@ -130,15 +131,11 @@ def run(job: Job, progress: Progress | None = None) -> Result:
                 mask=mask,
                 same=job.same if job.fixed_labels else None,
             )
-            if found.moving is moving.data:  # Otherwise the report shows it without its padding.
-                found = replace(found, warped=relocated(warped, fixed.grid, found.domain))
             summary = found.summary()
             if "evaluation.json" in names:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
             if job.report:
-                write_report(
-                    found, scratch / "report.html", title=job.title, notes=cautions + notes
-                )
+                write_job_report(job, found, scratch, cautions + notes)
             writing.result()
         write_maps(job.map, found, fixed, scratch)
         warn_of_leftovers(job, scratch, OPTIONAL)

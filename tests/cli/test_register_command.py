@@ -122,7 +122,7 @@ def test_a_late_failure_changes_nothing(gpwarp, phantom, monkeypatch):
 
     gpwarp(phantom.line)
     before = contents()
-    monkeypatch.setattr(job, "write_report", full)
+    monkeypatch.setattr(job, "write_job_report", full)
     assert gpwarp(phantom.line, "--overwrite", "--fill", "7").refused("No space")
     assert gpwarp(phantom.line + "/deep/er").refused("No space")
     assert contents() == before

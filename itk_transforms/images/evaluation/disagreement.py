@@ -30,11 +30,15 @@ _MOST_REGIONS = 5
 
 @dataclass(frozen=True)
 class Region:
-    """A ball in the fixed image, in physical units, and the rise in r^2 that a shift gives."""
+    """A ball in the fixed image, in physical units, and the rise in r^2 that a `shift` gives.
+
+    The shift leads from the centre to where the warped image shows the same thing.
+    """
 
     centre: Floats
     radius: float
     gain: float
+    shift: Floats
 
 
 @dataclass(frozen=True)
@@ -100,16 +104,11 @@ def _on_level(
 
     a *= within
     variance = np.sqrt(local_mean(a * a) * local_mean(b * b * within))
-    shifts = [np.unique(np.round(np.arange(-_REACH[axes], _REACH[axes] + 1) * s)) for s in steps]
+    along = [np.unique(np.round(np.arange(-_REACH[axes], _REACH[axes] + 1) * s)) for s in steps]
+    shifts = np.array(list(itertools.product(*along)), int)
     shared = abs(local_mean(a * b))
-    most = np.max(
-        [
-            abs(local_mean(a * np.roll(b, np.array(shift, int), range(b.ndim))))
-            for shift in itertools.product(*shifts)
-        ],
-        axis=0,
-    )
-    gains = np.minimum(most, variance) ** 2 - shared**2
+    shifted = np.abs([local_mean(a * np.roll(b, -shift, range(b.ndim))) for shift in shifts])
+    gains = np.minimum(shifted.max(axis=0), variance) ** 2 - shared**2
     gains /= (variance + _FLOOR) ** 2
     differences = np.maximum(variance - shared, 0) / (variance + _FLOOR)
 
@@ -118,9 +117,10 @@ def _on_level(
     covered = sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0
     gains *= covered
     peaks = np.flatnonzero((gains == ndimage.maximum_filter(gains, 3)) & (gains > _NOTABLE))
+    best = grid.to_physical(shifts[shifted.argmax(axis=0).flat[peaks], ::-1]) - grid.origin
     regions = tuple(
-        Region(centre, 2 * width * voxel, float(gain))
-        for centre, gain in zip(cells.points(peaks), gains.flat[peaks], strict=True)
+        Region(centre, 2 * width * voxel, float(gain), shift)
+        for centre, gain, shift in zip(cells.points(peaks), gains.flat[peaks], best, strict=True)
     )
     typical = float(np.median(differences[covered] if covered.any() else differences))
     return Disagreement(cells.image(differences.astype(np.float32)), typical, regions)

@@ -32,10 +32,10 @@ class Evaluation:
 
     Attributes:
         images: The grids and units of the "fixed" and the "moving" image, where they are known.
+        stored: The same as their files have them, before they were brought to one scale.
         domain, anatomy: The fixed grid that is judged, and a mask of what matters in it.
         landmarks: The error at the independent landmarks.
         overlaps, unpaired: Each label or structure that both sides have, and the others' names.
-        warped: The moving image on the fixed one, if it is at hand, which saves the report a warp.
         doubts: Signs in the files that the transform was not made for these images.
     """
 
@@ -44,12 +44,12 @@ class Evaluation:
     fixed: sitk.Image | None
     moving: sitk.Image | None
     images: dict[str, Canvas]
+    stored: dict[str, Canvas]
     domain: Grid
     anatomy: sitk.Image | None
     landmarks: LandmarkErrors | None
     overlaps: tuple[Overlap, ...] = ()
     unpaired: tuple[str, ...] = ()
-    warped: sitk.Image | None = None
     doubts: tuple[str, ...] = ()
 
     @property

@@ -105,6 +105,7 @@ def evaluate(
         fixed,
         moving,
         {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
+        {side: image.canvas for side, image in images.items()},
         domain,
         _anatomy(fixed, None if mask is None else mask_on(first, mask, same)),
         errors,

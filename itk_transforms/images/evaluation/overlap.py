@@ -1,7 +1,7 @@
 """How well labels or structures coincide: Dice's coefficient, and the distance between surfaces."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -24,10 +24,18 @@ class Agreement:
 
     Their mean is the mean distance to agreement, and their largest the Hausdorff distance. They are
     fixed lengths; None if the moving structure misses the fixed image altogether.
+
+    Attributes:
+        worst: The fixed point at which the Hausdorff distance is taken.
+        box, masks: A block of the fixed labels' grid, and the two masks there: a row each for the
+            fixed and the moving one, as `numpy.packbits` packs them.
     """
 
     dice: float
     surface: Spread | None
+    worst: Floats = field(compare=False)
+    box: Grid = field(compare=False, repr=False)
+    masks: np.ndarray = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -87,14 +95,16 @@ def _of_labels(
 def _agreement(
     fixed: sitk.Image, warped: sitk.Image, label: int, around: list[np.ndarray]
 ) -> Agreement:
-    if len(around) < 2:
-        return Agreement(0.0, None)
-    start = np.min([box[0] for box in around], axis=0)
-    part = window(start, np.max([box.sum(axis=0) for box in around], axis=0) - start)[::-1]
+    grid, start = Grid.of(fixed), np.min([box[0] for box in around], axis=0)
+    size = np.max([box.sum(axis=0) for box in around], axis=0) - start
+    block, part = grid.block(start, size), window(start, size)[::-1]
     first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
     dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
-    a, b = (_surface(mask, Grid.of(fixed)) for mask in (first, second))
-    return Agreement(float(dice), Spread.of(np.r_[KDTree(a).query(b)[0], KDTree(b).query(a)[0]]))
+    a, b = (_surface(mask, grid) for mask in (first, second))
+    distances = np.r_[KDTree(b).query(a)[0], KDTree(a).query(b)[0]]
+    worst = block.to_physical(np.r_[a, b][distances.argmax(), ::-1] / grid.spacing)
+    masks = np.packbits([first.ravel(), second.ravel()], axis=1)
+    return Agreement(float(dice), Spread.of(distances) if len(b) else None, worst, block, masks)
 
 
 def _surface(mask: Bools, grid: Grid) -> Floats:

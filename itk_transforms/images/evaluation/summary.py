@@ -9,7 +9,10 @@ import numpy as np
 
 from itk_transforms.images.evaluation.landmarks import count_fitted
 from itk_transforms.images.evaluation.units import length, place
+from itk_transforms.points.arrays import Floats
 from itk_transforms.points.corrections import corrections
+from itk_transforms.points.findings import Finding
+from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import lifted
@@ -24,6 +27,24 @@ _WORSE = 1.1  # The mean error after, over that before, beyond which a registrat
 _LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.
 
 
+class Located(str):
+    """A sentence about a `point` of the fixed image, to which the report can lead."""
+
+    point: Floats
+
+    @classmethod
+    def at(cls, point: Floats, text: str) -> Located:
+        sentence = cls(text)
+        sentence.point = point
+        return sentence
+
+
+def stated(mapping: Mapping, finding: Finding) -> str:
+    """A finding's sentence, at the first pair that it concerns."""
+    rows = finding.rows
+    return Located.at(mapping.fixed[rows[0]], finding.text) if rows else finding.text
+
+
 def summary(evaluation: Evaluation) -> list[str]:
     """The problems, a fit's own findings, the measures, and where to click next."""
     lines = problems(evaluation)
@@ -36,7 +57,7 @@ def summary(evaluation: Evaluation) -> list[str]:
 def problems(evaluation: Evaluation) -> list[str]:
     """Why the registration is not to be taken for a success."""
     mapping, jacobian = evaluation.mapping, evaluation.jacobian
-    found = [finding.text for finding in mapping.findings if finding.serious] if mapping else []
+    found = [stated(mapping, each) for each in mapping.findings if each.serious] if mapping else []
     if evaluation.diagnosis:
         text = evaluation.diagnosis.text
         found.append(text[0].upper() + text[1:])
@@ -52,7 +73,7 @@ def problems(evaluation: Evaluation) -> list[str]:
         text += f", most at {place(evaluation, jacobian.worst)}."
         if mapping and (rows := evaluation.folding_pairs):
             text += f" Check these pairs: {listed(mapping.labels[row] for row in rows)}."
-        found.append(text)
+        found.append(Located.at(jacobian.worst, text))
     return found
 
 
@@ -83,12 +104,14 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
     if mapping and evaluation.suggestion is not None:
         which = "A" if mapping.automatic.all() else "Another"
         where = place(evaluation, evaluation.suggestion)
-        yield f"{which} landmark would help most in the fixed image at {where}."
+        text = f"{which} landmark would help most in the fixed image at {where}."
+        yield Located.at(evaluation.suggestion, text)
         if not (mapping.initial or mapping.automatic.any()):
             return  # Clicks alone are not expected to align fine detail.
     if evaluation.disagreement and (regions := evaluation.disagreement.regions):
         where = place(evaluation, regions[0].centre)
-        yield f"The images seem most out of line at {where}: look there first."
+        text = f"The images seem most out of line at {where}: look there first."
+        yield Located.at(regions[0].centre, text)
 
 
 def mean_dice(overlaps: Sequence[Overlap]) -> tuple[float | None, float]:

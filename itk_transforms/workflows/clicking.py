@@ -1,0 +1,55 @@
+"""From a job to the pages on which one clicks, and the command that applies their pairs."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from itk_transforms.atomic import is_scratch
+from itk_transforms.inputs.image import Image
+from itk_transforms.report.correcting import Command
+from itk_transforms.report.page import write_starting_page
+from itk_transforms.workflows.job import Check, Job
+from itk_transforms.workflows.outputs import all_or_nothing
+from itk_transforms.workflows.record import WITHHELD, options_of, without_names
+
+STARTING_PAGE = "clicks.html"
+_KEPT = (  # What says how the images are read, and which results are wanted.
+    *("fixed_series", "moving_series", "fixed_spacing", "moving_spacing"),
+    *("fixed_channel", "moving_channel", "model", "interpolator", "fill", "keep_spacing"),
+    *("format", "field", "map", "registration_object"),
+)
+
+
+def command_after(job: Job | Check) -> Command:
+    """The `gpwarp register` that goes on from this job, with as much as a page may hold."""
+    command, options = Command(), options_of(job)
+    for name in _KEPT:
+        if (value := options.get(name, default := getattr(Job, name))) == default:
+            continue
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            command.words.append(flag)
+        elif without_names(name, value) == WITHHELD:
+            command.withheld.append(flag)
+        else:
+            values = value if isinstance(value, tuple) else [value]
+            command.words.extend(f"{flag}={each}" for each in values)
+    if isinstance(job, Check):
+        same = [f"--same={job.same}"] if job.same else []
+        return replace(command, transforms=len(job.transforms), with_initial=same)
+    if not job.check:
+        command.words.append("--no-check")
+    return replace(command, initial="mapping.json")
+
+
+def offer_clicks(refusal: ValueError, job: Job, images: Mapping[str, Image]) -> None:
+    """Write the page on which to click the pairs that a refusal asks for, and name it there."""
+    if not job.report or is_scratch(job.output):
+        return
+    names = [STARTING_PAGE]
+    try:
+        with all_or_nothing(job.output, names, job.sources, job.overwrite, False) as scratch:
+            write_starting_page(images, scratch / STARTING_PAGE, job.title, command_after(job))
+    except (OSError, ValueError) as error:
+        refusal.args = (f"{refusal}. No page to click on was written: {error}",)
+    else:
+        refusal.args = (f"{refusal}. Open {job.output / STARTING_PAGE} to click them",)
