@@ -65,7 +65,9 @@ def correcting(command: Command, has_transform: bool) -> Html:
         tag("button", "Bring back the deleted pair", id="undo", hidden=""),
         tag("div", applying, id="pairs", hidden=""),
     ]
-    return tag("div.live", section("Correct it" if has_transform else "Pairs", "", content), id="fix")
+    return tag(
+        "div.live", section("Correct it" if has_transform else "Pairs", "", content), id="fix"
+    )
 
 
 def _blank(name: str, text: str) -> Html:

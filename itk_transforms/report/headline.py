@@ -27,7 +27,9 @@ def headline(
         findings = summarise(mapping, *evaluation.unit())
         for kind in "corrected", "rejected", "contradicted", "swapped", "note":
             lines += [stated(mapping, each) for each in findings if each.kind == kind][:_MOST_LINES]
-    items = [tag("li", links.sentence(line)) for line in dict.fromkeys([*lines, *advice(evaluation)])]
+    items = [
+        tag("li", links.sentence(line)) for line in dict.fromkeys([*lines, *advice(evaluation)])
+    ]
     tiles = _tiles(evaluation, "" if serious else "good", gaps)
     return [
         _verdict(evaluation, [links.sentence(line) for line in serious], bool(lines), gaps),

@@ -13,7 +13,7 @@ from itk_transforms import __version__
 from itk_transforms.atomic import atomic
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.inputs.image import Image
-from itk_transforms.inputs.scale import at_one_scale
+from itk_transforms.inputs.scale import at_one_scale, in_one_dimension
 from itk_transforms.report.correcting import Command, correcting
 from itk_transforms.report.headline import headline
 from itk_transforms.report.links import Links
@@ -54,25 +54,30 @@ def write_report(
     """
     if not isinstance(evaluation, Evaluation):
         raise ValueError(f"expected the result of evaluate, not a {type(evaluation).__name__}")
-    write_job_report(evaluation, path, title, notes, Command())
+    write_image_report(evaluation, path, title, notes, Command())
 
 
-def write_job_report(
+def write_image_report(
     evaluation: Evaluation,
     path: str | os.PathLike[str],
     title: str,
     notes: Sequence[str],
     command: Command,
+    sections: Content = None,
 ) -> None:
-    """The same for a job, which knows more of the command that would correct it."""
+    """The same, with what is known of the command that would correct it.
+
+    Further `sections` go between the viewer and the tables.
+    """
     scene = Scene.of(evaluation)
     links = scene.links if scene else Links({})
     parts = [
         headline(evaluation, notes, links),
         [viewer(scene), correcting(command, has_transform=True)] if scene else None,
+        sections,
         Tables(evaluation, links),
     ]
-    _write(parts, path, title, _UNCERTAINTY if evaluation.mapping else "", scene)
+    write_page(parts, path, title, _UNCERTAINTY if evaluation.mapping else "", scene)
 
 
 def write_surface_report(
@@ -87,30 +92,31 @@ def write_surface_report(
     assert evaluation.mapping
     views, links = surface_views(evaluation.mapping, surfaces, gaps.tolerance), Links({})
     parts = [headline(evaluation, notes, links, gaps), views, Tables(evaluation, links)]
-    _write(parts, path, title, _UNCERTAINTY)
+    write_page(parts, path, title, _UNCERTAINTY)
 
 
 def write_starting_page(
     images: Mapping[str, Image], path: str | os.PathLike[str], title: str, command: Command
 ) -> None:
     """Write a page on which to click pairs in two images, by side, that have no transform yet."""
-    images = at_one_scale(images)
+    images = at_one_scale(in_one_dimension(images))
     scene = Scene(
         {side: Volume.of(without_padding(image.compared())) for side, image in images.items()},
         {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
         {side: image.canvas for side, image in images.items()},
     )
     verdict = tag("h1.check", "Not registered: click a few pairs to start from")
-    _write([verdict, viewer(scene), correcting(command, False)], path, title, scene=scene)
+    write_page([verdict, viewer(scene), correcting(command, False)], path, title, scene=scene)
 
 
-def _write(
+def write_page(
     parts: Content,
     path: str | os.PathLike[str],
     title: str,
     footnote: str = "",
     scene: Scene | None = None,
 ) -> None:
+    """One file that loads nothing. Only a page with a `scene` has a script."""
     script = Html(_bundled("main.js", set()))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "

@@ -4,6 +4,9 @@ import itertools
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import numpy as np
+
+from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.grid import Grid
 
 Direction: TypeAlias = tuple[int, int]  # An axis, and 1 or -1 for the way along it.
@@ -25,9 +28,25 @@ class View:
     name: str = ""
     ends: str = ""
 
+    def plane(self, grid: Grid, through: Floats, pixels: int) -> Grid:
+        """The slice nearest to a point, with so many pixels along its longer side.
+
+        Its x runs to the right on the page, and its y down.
+        """
+        axes, signs = np.transpose([self.right, self.down, self.across][: grid.dimension])
+        counts, spacing = np.array(grid.size)[axes], grid.spacing[axes]
+        extent = (counts * spacing)[:2]
+        size = np.ceil(extent * pixels / extent.max() - 1e-6).clip(2).astype(int)
+        steps = np.r_[extent / size, spacing[2:]]
+        inset = (steps / spacing - 1) / 2
+        first = np.where(signs > 0, inset, counts - 1 - inset)
+        first[2:] = np.rint(grid.to_index(through))[axes[2:]].clip(0, counts[2:] - 1)
+        origin, shape = grid.to_physical(first[np.argsort(axes)]), (*size.tolist(), 1)
+        return Grid(shape[: grid.dimension], origin, steps, grid.direction[:, axes] * signs)
+
 
 def views(grid: Grid) -> list[View]:
-    """A 2D image as it is stored; of a volume, the slices that it has, as radiologists view them."""
+    """A 2D image as it is stored, and a volume's own slices as radiologists view them."""
     if grid.dimension == 2:
         return [View((0, 1), (1, 1), (2, 1))]
     own = max(itertools.permutations(range(3)), key=lambda p: abs(grid.direction[:, p]).trace())

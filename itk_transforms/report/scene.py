@@ -21,7 +21,7 @@ from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.overlay import Overlay
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import Warp, raster
-from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.grid import Grid, lifted
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 _SAMPLES = 200  # Of the anatomy, for its middle and its shift.
@@ -34,7 +34,7 @@ class Registration:
     """What there is to show of a transform.
 
     Attributes:
-        centre: The fixed index at which the crosshair starts.
+        centre: The fixed point at which the crosshair starts.
         shift: What "before" adds to bring a distant image into view. A section has no before.
     """
 
@@ -51,7 +51,7 @@ class Registration:
             evaluation,
             Overlay.of(fixed, moving, Warp.of(evaluation, fixed.grid, moving.grid)),
             {"cells": maps.cell_sizes(evaluation), "doubt": maps.doubt(evaluation)},
-            index_of(fixed.grid, _centre(evaluation, samples)[None])[0],
+            lifted(_centre(evaluation, samples)[None], fixed.grid)[0],
             _shift_into_view(evaluation, samples),
         )
 
@@ -66,7 +66,7 @@ class Registration:
                 lambda i: index_of(warp.moving, point_at(warp.fixed, i)[:, : len(shift)] + shift)
             )
         return {
-            "centre": self.centre,
+            "centre": index_of(warp.fixed, self.centre[None])[0],
             "warp": warp.described(),
             "before": before,
             "tones": self.overlay.tones,

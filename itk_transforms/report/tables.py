@@ -104,7 +104,8 @@ class Tables:
 
         def row(number: int, overlap: Overlap) -> Html:
             name = self.links.to(overlap.name, "label", overlap.after.worst, label=number)
-            return tag("tr", tag("td", name), cells(overlap.before), cells(overlap.after))
+            guide = " (guide)" if overlap.guided else None
+            return tag("tr", tag("td", name, guide), cells(overlap.before), cells(overlap.after))
 
         found = self.evaluation
         names = numbers(["Dice", "Mean", "95%", "Haus\N{SOFT HYPHEN}dorff"], "th")
@@ -226,4 +227,6 @@ def _kind(transform: Transform) -> Content:
 
 
 def _bar(text: str, share: float) -> Content:
-    return tag("td.number.narrow", text), tag("td.bars", tag("div.bar", style=f"width: {share:.1%}"))
+    return tag("td.number.narrow", text), tag(
+        "td.bars", tag("div.bar", style=f"width: {share:.1%}")
+    )

@@ -7,8 +7,8 @@ from itk_transforms.images.comparing import as_floats
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Floats
-from itk_transforms.report.paint import Window, data_url
-from itk_transforms.report.planes import stacks
+from itk_transforms.report.paint import Window, data_url, magenta_and_green
+from itk_transforms.report.planes import views
 from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.grid import Grid
@@ -18,13 +18,8 @@ SMALL, LARGE = 200, 480  # Pixels along the longer side.
 
 def middle_planes(grid: Grid, across: int, centre: Floats | None = None) -> dict[str, Grid]:
     """By name, the grid of one slice in each direction, as radiologists view it."""
-    planes, centre = {}, grid.corners.mean(axis=0) if centre is None else centre
-    for stack in stacks(grid, centre):
-        plane = stack.coarse(across)
-        if plane.dimension > 2:
-            plane = plane.block([0, 0, stack.locate(centre[None])[1][0]], [*plane.size[:2], 1])
-        planes[stack.name] = plane
-    return planes
+    centre = grid.corners.mean(axis=0) if centre is None else centre
+    return {view.name: view.plane(grid, centre, across) for view in views(grid)}
 
 
 def grey_on(plane: Grid, image: sitk.Image, method: int = sitk.sitkLinear) -> Floats:
@@ -42,8 +37,7 @@ def shaded(grey: Floats, bright: bool) -> np.ndarray:
 def overlay(first: Floats, second: Floats, bright: bool) -> str:
     """Magenta and green, which are grey where they agree, as a data URL."""
     own, other = Window.of([first], bright, [second]), Window.of([second], bright, [first])
-    a, b = own.shades(first, own), other.shades(second, own)
-    return data_url(np.stack([b, a, b] if bright else [a, b, a], axis=-1))
+    return data_url(magenta_and_green(own.shades(first, own), other.shades(second, own), bright))
 
 
 def overlay_of(evaluation: Evaluation) -> str:

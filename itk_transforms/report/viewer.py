@@ -53,7 +53,9 @@ def _controls(scene: Scene) -> Iterator[Html]:
 
 def _choice(name: str, texts: dict[str, str], *more: Content) -> Html:
     options = [
-        tag("label", tag("input", type="radio", name=name, value=v, checked=None if n else ""), text)
+        tag(
+            "label", tag("input", type="radio", name=name, value=v, checked=None if n else ""), text
+        )
         for n, (v, text) in enumerate(texts.items())
     ]
     return tag("span", options, more, role="radiogroup", aria_label=name)
@@ -65,7 +67,9 @@ def _button(name: str, text: str, **attributes: object) -> Html:
 
 def _panel(name: str, title: str, legend: Content, *controls: Content) -> Html:
     canvas = tag("canvas", id=name, tabindex=0, role="application", aria_label=title)
-    return tag("figure", tag("figcaption", title, tag("small", legend)), canvas, tag("div", controls))
+    return tag(
+        "figure", tag("figcaption", title, tag("small", legend)), canvas, tag("div", controls)
+    )
 
 
 def _image_panel(side: str, volume: Volume) -> Html:
@@ -97,7 +101,9 @@ def _comparing_panels(shown: Registration) -> Iterator[Html]:
         shifted = ", shifted into view" if np.any(shown.shift) else None
         yield _panel("before", "Before", [_key("moving"), shifted])
     cells, doubt = shown.maps["cells"], shown.maps["doubt"]
-    yield _panel("cells", cells.title, ["a square grid on the moving image, warped: ", cells.legend])
+    yield _panel(
+        "cells", cells.title, ["a square grid on the moving image, warped: ", cells.legend]
+    )
     symbols = []
     if mapping and not mapping.automatic.all():
         symbols += ["○ pair", "✕ rejected"]

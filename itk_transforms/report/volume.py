@@ -75,10 +75,15 @@ class Volume:
     def sheets(self) -> list[str]:
         """All of the slices, as the addresses of pictures."""
         depth, height, width, _ = self.levels.shape
-        count, quality = max(1, min(_SHEET // (height * width), _LONGEST // height)), self._quality()
+        count, quality = (
+            max(1, min(_SHEET // (height * width), _LONGEST // height)),
+            self._quality(),
+        )
         starts = range(0, depth, count)
         return list(
-            in_parallel(lambda z: paint.data_url(_sheet(self.levels[z : z + count]), quality), starts)
+            in_parallel(
+                lambda z: paint.data_url(_sheet(self.levels[z : z + count]), quality), starts
+            )
         )
 
     def described(self, judged: Canvas, stored: Canvas) -> dict[str, Any]:

@@ -1,12 +1,17 @@
 """From a job to the pages on which one clicks, and the command that applies their pairs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 from itk_transforms.atomic import is_scratch
+from itk_transforms.errors import MatchError
+from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.inputs.image import Image
 from itk_transforms.report.correcting import Command
-from itk_transforms.report.page import write_starting_page
+from itk_transforms.report.markup import Content
+from itk_transforms.report.page import write_image_report, write_starting_page
 from itk_transforms.workflows.job import Check, Job
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import WITHHELD, options_of, without_names
@@ -19,7 +24,32 @@ _KEPT = (  # What says how the images are read, and which results are wanted.
 )
 
 
-def command_after(job: Job | Check) -> Command:
+def write_job_report(
+    job: Job | Check,
+    found: Evaluation,
+    folder: Path,
+    notes: Sequence[str],
+    sections: Content = None,
+) -> None:
+    """Write report.html. Further `sections` go between its viewer and its tables."""
+    command = _command_after(job)
+    write_image_report(found, folder / "report.html", job.title, notes, command, sections)
+
+
+@contextmanager
+def offering_clicks(job: Job, images: Mapping[str, Image]) -> Iterator[None]:
+    """Where a refusal asks for pairs, write the page on which to click them, and name it there."""
+    try:
+        yield
+    except ValueError as error:
+        is_section = images["fixed"].grid.dimension == 2 and images["moving"].grid.size[2:] > (1,)
+        needs_clicks = isinstance(error, MatchError) or (is_section and not job.landmarks)
+        if needs_clicks and job.report and not is_scratch(job.output):
+            error.args = (_with_starting_page(str(error), job, images),)
+        raise
+
+
+def _command_after(job: Job | Check) -> Command:
     """The `gpwarp register` that goes on from this job, with as much as a page may hold."""
     command, options = Command(), options_of(job)
     for name in _KEPT:
@@ -41,15 +71,11 @@ def command_after(job: Job | Check) -> Command:
     return replace(command, initial="mapping.json")
 
 
-def offer_clicks(refusal: ValueError, job: Job, images: Mapping[str, Image]) -> None:
-    """Write the page on which to click the pairs that a refusal asks for, and name it there."""
-    if not job.report or is_scratch(job.output):
-        return
+def _with_starting_page(refusal: str, job: Job, images: Mapping[str, Image]) -> str:
     names = [STARTING_PAGE]
     try:
         with all_or_nothing(job.output, names, job.sources, job.overwrite, False) as scratch:
-            write_starting_page(images, scratch / STARTING_PAGE, job.title, command_after(job))
+            write_starting_page(images, scratch / STARTING_PAGE, job.title, _command_after(job))
     except (OSError, ValueError) as error:
-        refusal.args = (f"{refusal}. No page to click on was written: {error}",)
-    else:
-        refusal.args = (f"{refusal}. Open {job.output / STARTING_PAGE} to click them",)
+        return f"{refusal}. No page to click on was written: {error}"
+    return f"{refusal}. Open {job.output / STARTING_PAGE} to click them"

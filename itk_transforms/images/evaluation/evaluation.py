@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -44,13 +44,13 @@ class Evaluation:
     fixed: sitk.Image | None
     moving: sitk.Image | None
     images: dict[str, Canvas]
-    stored: dict[str, Canvas]
     domain: Grid
     anatomy: sitk.Image | None
     landmarks: LandmarkErrors | None
     overlaps: tuple[Overlap, ...] = ()
     unpaired: tuple[str, ...] = ()
     doubts: tuple[str, ...] = ()
+    stored: dict[str, Canvas] = field(default_factory=dict)
 
     @property
     def mapping(self) -> Mapping | None:

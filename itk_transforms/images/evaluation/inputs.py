@@ -105,11 +105,11 @@ def evaluate(
         fixed,
         moving,
         {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
-        {side: image.canvas for side, image in images.items()},
         domain,
         _anatomy(fixed, None if mask is None else mask_on(first, mask, same)),
         errors,
         doubts=tuple(side_doubts(known, {side: placed[side] for side in given})),
+        stored={side: image.canvas for side, image in images.items()},
     )
     if fixed_labels is None or moving_labels is None:
         return found
