@@ -19,7 +19,6 @@ _PATHS = (
     "This page holds no file names, since they can name a patient. Enter the paths, and the "
     "command is ready to paste."
 )
-_REFINE = " Add --refine to let the images improve on the clicks."
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,18 @@ def correcting(command: Command, has_transform: bool) -> Html:
             name = "Transform" if command.transforms == 1 else f"Transform {n + 1}"
             blanks.append(_blank("initial", name))
     blanks += [_blank("downloads", "Folder of the saved table"), _blank("output", "Results")]
-    afresh = tag("input", type="checkbox", id="afresh"), "Leave the transform out, and start afresh"
+    choices = [_choice("refine", "Match the images as well, starting from the pairs")]
+    if has_transform:
+        choices.append(_choice("afresh", "Leave the transform out, and start afresh"))
     head = tag("tr", [tag("th", name) for name in ("Pair", "Fixed", "Moving", "")])
     applying = [
         table(head=head),
         tag("p", tag("button", "Save the table", id="save"), " ", tag("span", id="saved")),
-        tag("p", _PATHS, None if has_transform else _REFINE),
+        tag("p", _PATHS),
         tag("div.blanks", blanks),
-        tag("p", tag("label", afresh)) if has_transform else None,
+        choices,
         tag("pre", id="command", data_command=json.dumps(asdict(command))),
-        tag("button", "Copy the command", id="copy"),
+        tag("p", tag("button", "Copy the command", id="copy"), " ", tag("span", id="copied")),
     ]
     content: Content = [
         tag("p", _CORRECT if has_transform else _START, _EDIT),
@@ -68,6 +69,10 @@ def correcting(command: Command, has_transform: bool) -> Html:
     return tag(
         "div.live", section("Correct it" if has_transform else "Pairs", "", content), id="fix"
     )
+
+
+def _choice(name: str, text: str) -> Html:
+    return tag("p", tag("label", tag("input", type="checkbox", id=name), text))
 
 
 def _blank(name: str, text: str) -> Html:

@@ -19,9 +19,9 @@ from itk_transforms.voxels.grid import Grid
 
 CELL_SIZE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255
-_OPACITY = 0.62
+_OPACITY, _BEYOND_ANATOMY = 0.62, 0.25  # Of a map, and the share of that which it keeps outside.
 _TWICE, _FOLDED = 100, 178  # The byte of a doubled cell, and half way from there to a fold's 255.
-_JACOBIAN_NODES, _UNCERTAINTY_NODES = 2**20, 2**13
+_JACOBIAN_NODES, _ANATOMY_NODES, _UNCERTAINTY_NODES = 2**20, 2**18, 2**13
 _WORST_DISAGREEMENT = 0.7  # The top of its colours: unrelated detail gives about this.
 
 
@@ -66,6 +66,16 @@ def doubt(evaluation: Evaluation) -> Map:
     levels = paint.as_bytes(np.nan_to_num((sitk.GetArrayFromImage(image) - low) / (high - low)))
     palette = paint.coloured(np.linspace(0, 1, 256), UNCERTAINTY, np.full(256, _OPACITY))
     return Map(title, Grid.of(image), levels, palette, _scale(ends[0], UNCERTAINTY, ends[1]))
+
+
+def anatomy(evaluation: Evaluation) -> Map:
+    """How opaque the other maps are: they fade beyond the anatomy."""
+    assert evaluation.anatomy is not None
+    grid = Grid.of(evaluation.anatomy).at_most(_ANATOMY_NODES)
+    within = sitk.GetArrayFromImage(grid.sample(evaluation.anatomy, sitk.sitkNearestNeighbor)) != 0
+    opacity = np.linspace(_BEYOND_ANATOMY, 1, 256)
+    palette = paint.coloured(opacity, [(0, 0, 0)], opacity)
+    return Map("Anatomy", grid, paint.as_bytes(within.astype(np.float32)), palette, None)
 
 
 def _scale(low: str, ramp: paint.Ramp, high: str) -> Content:

@@ -11,7 +11,7 @@ from itk_transforms.report import paint
 from itk_transforms.report.indices import index_of, three
 from itk_transforms.report.planes import View
 from itk_transforms.report.volume import Volume
-from itk_transforms.report.warp import Warp
+from itk_transforms.report.warp import SampledWarp
 
 _SAMPLE = 2**15  # Voxels, for a histogram.
 _STILL = 300  # Pixels across.
@@ -26,11 +26,11 @@ class Overlay:
 
     fixed: Volume
     moving: Volume
-    warp: Warp
+    warp: SampledWarp
     tones: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, fixed: Volume, moving: Volume, warp: Warp) -> Overlay:
+    def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp) -> Overlay:
         index = np.random.default_rng(0).integers(three(fixed.grid.size, 1), size=(_SAMPLE, 3))
         first, second = fixed.greys(index.astype(float)), moving.greys(warp(index.astype(float)))
         ours = paint.Window.of([first], fixed.bright, [second])

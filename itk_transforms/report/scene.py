@@ -8,25 +8,24 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import SimpleITK as sitk
 
 from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.evaluation.overlap import Agreement
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.report import maps
-from itk_transforms.report.indices import index_of, matrix_of, point_at
+from itk_transforms.report.indices import index_of, matrix_of, point_at, three
 from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.overlay import Overlay
 from itk_transforms.report.volume import Volume
-from itk_transforms.report.warp import Warp, raster
+from itk_transforms.report.warp import SampledWarp, raster
 from itk_transforms.voxels.grid import Grid, lifted
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 _SAMPLES = 200  # Of the anatomy, for its middle and its shift.
 _MOST_MATCHES = 1500
-_ANATOMY_NODES = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +48,18 @@ class Registration:
         samples = evaluation.samples(_SAMPLES)
         return cls(
             evaluation,
-            Overlay.of(fixed, moving, Warp.of(evaluation, fixed.grid, moving.grid)),
-            {"cells": maps.cell_sizes(evaluation), "doubt": maps.doubt(evaluation)},
+            Overlay.of(fixed, moving, SampledWarp.of(evaluation, fixed.grid, moving.grid)),
+            {
+                "cells": maps.cell_sizes(evaluation),
+                "doubt": maps.doubt(evaluation),
+                "anatomy": maps.anatomy(evaluation),
+            },
             lifted(_centre(evaluation, samples)[None], fixed.grid)[0],
             _shift_into_view(evaluation, samples),
         )
 
     def described(self) -> dict[str, Any]:
         found, warp = self.evaluation, self.overlay.warp
-        assert found.anatomy is not None
-        coarse = Grid.of(found.anatomy).at_most(_ANATOMY_NODES)
-        within = sitk.GetArrayFromImage(coarse.sample(found.anatomy, sitk.sitkNearestNeighbor))
         before = None
         if (shift := self.shift) is not None:  # Single slices meet, whatever their heights.
             before = matrix_of(
@@ -71,8 +71,7 @@ class Registration:
             "before": before,
             "tones": self.overlay.tones,
             "maps": {name: each.described(warp.fixed) for name, each in self.maps.items()},
-            "anatomy": raster(warp.fixed, coarse, within != 0),
-            "labels": [raster(warp.fixed, o.after.box, o.after.masks) for o in found.overlaps],
+            "labels": [_label(warp.fixed, o.after) for o in found.overlaps],
             "marks": self._unlisted_marks(),
         }
 
@@ -126,6 +125,13 @@ class Scene:
         return tag(
             "div", pictures, id="scene", hidden="", data_key=key.hexdigest()[:16], data_scene=text
         )
+
+
+def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
+    """Its two masks, and the least and the greatest fixed index at which they may be set."""
+    index = index_of(fixed, agreement.box.padded(1).corners)
+    corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
+    return raster(fixed, agreement.box, agreement.masks) | {"corners": corners}
 
 
 def _centre(evaluation: Evaluation, samples: Floats) -> Floats:

@@ -11,8 +11,9 @@ from itk_transforms.report.volume import Volume
 
 _MODES = {"colour": "Colour overlay", "squares": "Checkerboard", "fade": "Fade"}
 _HELP = (
-    "Click a panel to move the crosshair, and drag to pan. The wheel then steps through the "
-    "slices, and with Ctrl it zooms. Shift and a drag set the window and level. On the keyboard, "
+    "Click a panel to move the crosshair, and drag to pan. The wheel then zooms a picture, or "
+    "steps through the slices of a volume; with Ctrl it always zooms. "
+    "Shift and a drag set the window and level. On the keyboard, "
     "the arrows move the crosshair (ten voxels with Shift), Page Up and Page Down change the "
     "slice, + and - zoom, 0 shows the whole image, and Enter places a point of a pair."
 )
@@ -23,15 +24,32 @@ def viewer(scene: Scene) -> Html:
     shown = scene.registration
     panels = [_image_panel(side, volume) for side, volume in scene.volumes.items()]
     panels += _comparing_panels(shown) if shown else []
+    stepping = _button("previous", "Previous"), " ", _button("next", "Next place")
+    status = tag("p", "Loading the images.", id="status", role="status", tabindex=-1)
+    style = f"--aspect: {_aspect(scene.volumes['fixed']):.3f}"
     live = [
         tag("div.toolbar", list(_controls(scene))),
-        tag("p", id="status", role="status"),
-        tag("div.screens" + (".three" if shown else ""), panels),
-        tag("p.help", tag("small", _HELP)),
+        tag("div.statusbar", tag("span", stepping, id="stepping", hidden=""), status),
+        tag("div.three" if shown else "div", panels, id="screens", style=style, aria_busy="true"),
+        tag("p.help", tag("small", _HELP, *map(_reduction, scene.volumes.items()))),
     ]
     without = tag("noscript", "Let this page's script run to look through the images and to click.")
     parts = tag("div.live", live), without, _stills(shown) if shown else None
     return tag("div", section("Alignment" if shown else "The two images", "", parts), id="viewer")
+
+
+def _aspect(volume: Volume) -> float:
+    """The panels' width over their height: near the image's own, or square if it can be turned."""
+    first, *others = views(volume.grid)
+    width, height = (volume.grid.spacing * volume.grid.size)[[first.right[0], first.down[0]]]
+    return 1.0 if others else float(np.clip(width / height, 3 / 4, 3 / 2))
+
+
+def _reduction(named: tuple[str, Volume]) -> str | None:
+    side, volume = named
+    if volume.shrunk == 1:
+        return None
+    return f" The {side} image is too large for a page: each voxel here is the mean of {volume.shrunk}."
 
 
 def _controls(scene: Scene) -> Iterator[Html]:
@@ -41,7 +59,8 @@ def _controls(scene: Scene) -> Iterator[Html]:
     if scene.registration:
         fade = tag("input", type="range", id="fade", value=50, aria_label="From fixed to moving")
         yield _choice("mode", _MODES, fade)
-        yield tag("label", tag("input", type="checkbox", id="marks", checked=""), "Marks")
+    marks = tag("label", tag("input", type="checkbox", id="marks", checked=""), "Marks")
+    yield tag("span", marks, tag("label", tag("input", type="checkbox", id="large"), "Large"))
     yield tag(
         "span",
         _button("zoom-out", "\N{MINUS SIGN}", aria_label="Zoom out"),
@@ -68,7 +87,7 @@ def _button(name: str, text: str, **attributes: object) -> Html:
 def _panel(name: str, title: str, legend: Content, *controls: Content) -> Html:
     canvas = tag("canvas", id=name, tabindex=0, role="application", aria_label=title)
     return tag(
-        "figure", tag("figcaption", title, tag("small", legend)), canvas, tag("div", controls)
+        "figure", tag("figcaption", title, tag("small", legend)), canvas, tag("div.under", controls)
     )
 
 
@@ -78,12 +97,17 @@ def _image_panel(side: str, volume: Volume) -> Html:
         return tag(
             "div.slider",
             tag("span", name.capitalize()),
-            tag("input", type="range", id=f"{side}-{name}", aria_label=label),
-            tag("input", type="number", id=f"{side}-{name}-number", aria_label=label),
+            tag("input", type="range", name=name, data_side=side, aria_label=label),
+            tag("input", type="number", name=name, data_side=side, aria_label=label),
         )
 
     names = ["slice", "level", "window"] if len(views(volume.grid)) > 1 else ["level", "window"]
-    return _panel(side, side.capitalize(), tag("span", id=f"{side}-place"), map(slider, names))
+    return _panel(
+        side,
+        side.capitalize(),
+        tag("output", id=f"{side}-place", aria_live="off"),
+        map(slider, names),
+    )
 
 
 def _comparing_panels(shown: Registration) -> Iterator[Html]:

@@ -38,6 +38,7 @@ class Volume:
         values: The value that each byte stands for.
         window: The values that are first shown as black and as white.
         bright: Whether its background is.
+        shrunk: How many of the image's own voxels each of these stands for.
     """
 
     grid: Grid
@@ -45,11 +46,14 @@ class Volume:
     values: Floats
     window: tuple[float, float]
     bright: bool
+    shrunk: int
 
     @classmethod
     def of(cls, image: sitk.Image) -> Volume:
         """Of the first frame, and the first three channels."""
-        bright, image = has_bright_background(image), _within_limits(image)
+        factors, bright = _shrinking(Grid.of(image)), has_bright_background(image)
+        image = image[:, :, :, 0] if image.GetDimension() > 3 else image
+        image = sitk.BinShrink(image, factors) if max(factors) > 1 else image
         voxels = sitk.GetArrayViewFromImage(image).reshape(*three(image.GetSize(), 1)[::-1], -1)
         voxels = np.abs(voxels) if np.iscomplexobj(voxels) else voxels[..., :3]
         if voxels.shape[-1] == 2:
@@ -63,7 +67,7 @@ class Volume:
             window = (0, 255) if voxels.shape[-1] == 3 else window
         else:
             levels = _quantised(voxels, values := _companded(sample))
-        return cls(Grid.of(image), levels, values, window, bright)
+        return cls(Grid.of(image), levels, values, window, bright, math.prod(factors))
 
     def greys(self, index: Floats) -> Floats:
         """The brightness as it is first shown, from 0 to 1, at (N, 3) indices; NaN outside."""
@@ -105,6 +109,7 @@ class Volume:
             "values": self.values,
             "window": self.window,
             "bright": self.bright,
+            "distances": judged.distances,
             "views": [asdict(view) for view in views(self.grid)],
             "table": {"matrix": matrix_of(in_table), "columns": columns[: self.grid.dimension]},
             "readout": {
@@ -129,16 +134,13 @@ def _sheet(slices: np.ndarray) -> np.ndarray:
     return rows if rows.shape[-1] == 3 else rows[..., 0]
 
 
-def _within_limits(image: sitk.Image) -> sitk.Image:
-    """The first frame. If it is too large, its voxels are averaged along their shortest edges."""
-    grid = Grid.of(image)
-    if image.GetDimension() > grid.dimension:
-        image = image[:, :, :, 0]
+def _shrinking(grid: Grid) -> list[int]:
+    """How many voxels to average along each axis, the shortest edges first, to fit a page."""
     size, most = np.array(grid.size), _MOST_VOXELS[max(2, int(wide(grid).sum()))]
     factors = -(-size // _LONGEST)
     while math.prod((size // factors).tolist()) > most:
         factors[np.where(size >= 2 * factors, grid.spacing * factors, np.inf).argmin()] += 1
-    return sitk.BinShrink(image, factors.tolist()) if factors.max() > 1 else image
+    return list(map(int, factors))
 
 
 def _span(sample: Floats, percentiles: tuple[float, float]) -> tuple[float, float]:

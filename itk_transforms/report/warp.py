@@ -22,7 +22,7 @@ _FINEST = 1 / 32  # Voxels: the rounding of what the matrix leaves.
 
 
 @dataclass(frozen=True, eq=False)
-class Warp:
+class SampledWarp:
     """A (3, 4) `matrix`, and the `residuals` that it leaves at the `nodes`, [z, y, x, 3]."""
 
     fixed: Grid
@@ -32,7 +32,7 @@ class Warp:
     residuals: np.ndarray
 
     @classmethod
-    def of(cls, evaluation: Evaluation, fixed: Grid, moving: Grid) -> Warp:
+    def of(cls, evaluation: Evaluation, fixed: Grid, moving: Grid) -> SampledWarp:
         """The nodes are those of the Jacobian, which resolve the warp."""
         nodes = Grid.of(evaluation.jacobian.image).at_most(_MOST_NODES)
         field, axes = Field(evaluation.transform, nodes), evaluation.transform.moving_dimension
