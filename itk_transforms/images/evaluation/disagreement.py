@@ -1,10 +1,13 @@
 """Where two images still disagree after a warp, by the local correlation r of their detail.
 
 Images of different contrast or stain differ in many places that no warp can mend. So a region
-counts by how much r^2 would rise if the moving image were shifted a little there.
+counts by how much r^2 would rise if the moving image were shifted there.
 """
 
+from __future__ import annotations
+
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,15 +15,21 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from itk_transforms.images.warp import warp
-from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, wide, window
 from itk_transforms.voxels.probe import grey
 
 # By the number of long axes:
-_LEVELS = {2: (2**17, 2**15, 2**13), 3: (2**18, 2**15)}  # Voxels of each copy that is compared.
-_WINDOW = {2: 5.0, 3: 2.5}  # The local mean's standard deviation, in those voxels,
-_REACH = {2: 2, 3: 1}  # and the longest shift along each axis.
+_LEVELS = {  # The voxels of each copy that is compared, and the longest shift in them.
+    2: ((2**17, 3), (2**15, 3), (2**13, 16)),
+    3: (
+        (2**18, 1.8),
+        (2**15, 1.8),
+    ),  # In a volume, the window is too wide for a longer one to gain.
+}
+_WINDOW = {2: 5.0, 3: 2.5}  # The local mean's standard deviation, in those voxels.
 _DETAIL = 2.0  # Voxels. What is smoother than a Gaussian of this width is shading.
 _FLOOR = 0.1  # Added to the local variance, which is near 1 in detail, so that flat places give 0.
 _NOTABLE = 0.1  # The least rise in r^2 that makes a region.
@@ -63,13 +72,22 @@ def find_disagreement(
     fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
     axes = max(2, int(wide(whole).sum()))
-    copies = (whole.at_most(count) for count in _LEVELS[axes])
+    copies = (whole.at_most(count) for count, _ in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
     fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)
     warped = warp(moving, transform, Grid.of(fixed), interpolator="linear", fill=np.nan)
-    found = [_on_level(grey(fixed, s), grey(warped, s), anatomy, s, axes) for s in sides]
-    regions = _apart([region for level in found for region in level.regions])
-    return Disagreement(found[0].image, found[0].typical, regions)
+    levels = [
+        _Correlations.of(grey(fixed, side), grey(warped, side), anatomy, side, reach, _WINDOW[axes])
+        for side, (_, reach) in zip(sides, _LEVELS[axes], strict=True)
+    ]
+    finest = levels[0]
+    ranked = sorted(
+        (each for level in levels for each in level.regions(finest)), key=lambda x: -x[0]
+    )
+    differences = np.maximum(finest.possible - finest.unshifted, 0)
+    typical = np.median(differences[finest.covered] if finest.covered.any() else differences)
+    image = finest.cells.image(differences.astype(np.float32))
+    return Disagreement(image, float(typical), _apart([region for _, region in ranked]))
 
 
 def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
@@ -84,50 +102,115 @@ def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
     return cropped
 
 
-def _on_level(
-    fixed: sitk.Image, warped: sitk.Image, anatomy: sitk.Image, voxel: float, axes: int
-) -> Disagreement:
-    grid, width = Grid.of(fixed), _WINDOW[axes]
-    first, second = sitk.GetArrayViewFromImage(fixed), sitk.GetArrayViewFromImage(warped)
-    within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)) != 0
-    within &= np.isfinite(first) & np.isfinite(second)
-    if not within.any():
-        return Disagreement(grid.blank(sitk.sitkFloat32, 1), 0.0, ())
-    steps = voxel / grid.spacing[::-1]  # A cubic voxel, in the array's own.
-    a, b = (_detail(values, within, steps, width) for values in (first, second))
-    cell = np.clip((width * steps).astype(int), 1, a.shape)
+@dataclass(frozen=True, eq=False)
+class _Correlations:
+    """|r| at one resolution, in a window around each of the `cells`. It is 0 where all is flat.
 
-    def local_mean(values: Floats) -> Floats:
-        for axis, (count, size) in enumerate(zip(values.shape, cell, strict=True)):
-            values = np.add.reduceat(values, np.arange(0, count, size), axis)
-        return np.asarray(ndimage.gaussian_filter(values / cell.prod(), width * steps / cell))
+    Attributes:
+        radius: The window's, in physical units.
+        unshifted, best, possible: With no shift, with the best one, and for two copies of one image.
+        shifts: That best one, (cells, D), in physical units.
+        covered, coverage: Whether both images show anatomy at the cell, and in how much of its window.
+    """
 
-    a *= within
-    variance = np.sqrt(local_mean(a * a) * local_mean(b * b * within))
-    along = [np.unique(np.round(np.arange(-_REACH[axes], _REACH[axes] + 1) * s)) for s in steps]
-    shifts = np.array(list(itertools.product(*along)), int)
-    shared = abs(local_mean(a * b))
-    shifted = np.abs([local_mean(a * np.roll(b, -shift, range(b.ndim))) for shift in shifts])
-    gains = np.minimum(shifted.max(axis=0), variance) ** 2 - shared**2
-    gains /= (variance + _FLOOR) ** 2
-    differences = np.maximum(variance - shared, 0) / (variance + _FLOOR)
+    cells: Grid
+    radius: float
+    unshifted: Floats
+    best: Floats
+    possible: Floats
+    shifts: Floats
+    covered: Bools
+    coverage: Floats
 
-    origin = grid.to_physical((cell[::-1] - 1) / 2)
-    cells = Grid(gains.shape[::-1], origin, grid.spacing * cell[::-1], grid.direction)
-    covered = sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0
-    gains *= covered
-    peaks = np.flatnonzero((gains == ndimage.maximum_filter(gains, 3)) & (gains > _NOTABLE))
-    best = grid.to_physical(shifts[shifted.argmax(axis=0).flat[peaks], ::-1]) - grid.origin
-    regions = tuple(
-        Region(centre, 2 * width * voxel, float(gain), shift)
-        for centre, gain, shift in zip(cells.points(peaks), gains.flat[peaks], best, strict=True)
-    )
-    typical = float(np.median(differences[covered] if covered.any() else differences))
-    return Disagreement(cells.image(differences.astype(np.float32)), typical, regions)
+    @classmethod
+    def of(
+        cls,
+        fixed: sitk.Image,
+        warped: sitk.Image,
+        anatomy: sitk.Image,
+        voxel: float,
+        reach: float,
+        width: float,
+    ) -> _Correlations:
+        grid = Grid.of(fixed)
+        first, second = sitk.GetArrayViewFromImage(fixed), sitk.GetArrayViewFromImage(warped)
+        within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)) != 0
+        within &= np.isfinite(first) & np.isfinite(second)
+        steps = voxel / grid.spacing[::-1]  # A cubic voxel, in the array's own.
+        a, b = (_detail(values, within, steps, width) for values in (first, second))
+        a *= within
+        cell = np.clip((width * steps).astype(int), 1, a.shape)
+        windows = [_windows(*each) for each in zip(a.shape, cell, width * steps, strict=True)]
+
+        def local_mean(values: Floats) -> Floats:
+            for weights in windows:
+                values = np.tensordot(values, weights, (0, 1))
+            return values
+
+        shifts = _shifts(reach, steps, a.shape)
+        margin = shifts.max(axis=0)
+        padded, own = np.pad(b, np.c_[margin, margin]), local_mean(a * a)
+
+        def correlation(shift: Ints) -> Floats:
+            moved = padded[window(margin + shift, np.array(a.shape))]
+            variance = np.sqrt(own * local_mean(moved * moved * within))
+            return np.asarray(abs(local_mean(a * moved)) / (variance + _FLOOR))
+
+        each = np.array([correlation(shift) for shift in shifts])
+        variance = np.sqrt(own * local_mean(b * b * within))
+        origin = grid.to_physical((cell[::-1] - 1) / 2)
+        cells = Grid(own.shape[::-1], origin, grid.spacing * cell[::-1], grid.direction)
+        return cls(
+            cells,
+            radius=2 * width * voxel,
+            unshifted=correlation(0 * margin),
+            best=each.max(axis=0),
+            possible=variance / (variance + _FLOOR),
+            shifts=grid.to_physical(shifts[each.argmax(axis=0).ravel(), ::-1]) - grid.origin,
+            covered=sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0,
+            coverage=local_mean(within.astype(np.float32)),
+        )
+
+    def loss(self) -> Floats:
+        """The share of the images' usual r^2 that is missing; negative where there is more."""
+        if not (found := np.sum(self.unshifted[self.covered] ** 2)):
+            return np.zeros_like(self.unshifted)
+        usual = found / np.sum(self.possible[self.covered] ** 2)
+        return np.asarray(self.coverage * (self.possible**2 - self.unshifted**2 / usual))
+
+    def regions(self, finest: _Correlations) -> Iterator[tuple[float, Region]]:
+        """The peaks of the gain, each with its weight.
+
+        An error weighs more if it is large, if it lies within the anatomy and not at its border,
+        and if the finest detail has lost its correlation there.
+        """
+        gains = (self.best**2 - self.unshifted**2) * self.covered
+        smooth = ndimage.gaussian_filter(finest.loss(), self.radius / finest.radius)
+        loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(gains.shape)
+        weights = gains * self.radius * self.coverage * np.maximum(1 + loss, 0)
+        peaks = np.flatnonzero((weights == ndimage.maximum_filter(weights, 3)) & (gains > _NOTABLE))
+        for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
+            region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
+            yield float(weights.flat[at]), region
+
+
+def _windows(count: int, cell: int, width: float) -> Floats:
+    """For each run of `cell` voxels along an axis, the weights of a Gaussian window around it."""
+    runs = np.arange(-(-count // cell))[:, None] == np.arange(count) // cell
+    return np.asarray(ndimage.gaussian_filter1d((runs / cell).astype(np.float32), width / cell, 0))
+
+
+def _shifts(reach: float, steps: Floats, shape: tuple[int, ...]) -> Ints:
+    """The whole shifts of an array, (N, D), that are nearest to those within `reach` steps."""
+    cube = np.array(list(itertools.product(range(-int(reach), int(reach) + 1), repeat=len(shape))))
+    ball = np.rint(cube[np.linalg.norm(cube, axis=1) <= reach] * steps).astype(np.intp)
+    return np.unique(ball[(abs(ball) < shape).all(axis=1)], axis=0)
 
 
 def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Floats:
     """The image less its shading, with a local variance near 1. It is 0 where there is no data."""
+    if not within.any():
+        return np.zeros_like(values)
     known = np.isfinite(values)
     values = np.where(known, values - np.median(values[within]), 0)
     weights = ndimage.gaussian_filter(known.astype(np.float32), _DETAIL * steps, truncate=3)
@@ -139,9 +222,9 @@ def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Float
 
 
 def _apart(regions: list[Region]) -> tuple[Region, ...]:
-    """The worst ones that do not overlap."""
+    """The first ones that do not overlap."""
     kept: list[Region] = []
-    for new in sorted(regions, key=lambda region: -region.gain):
+    for new in regions:
         if all(np.linalg.norm(new.centre - old.centre) > new.radius + old.radius for old in kept):
             kept.append(new)
         if len(kept) == _MOST_REGIONS:
