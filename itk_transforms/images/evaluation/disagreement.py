@@ -187,7 +187,7 @@ class _Correlations:
         gains = (self.best**2 - self.unshifted**2) * self.covered
         smooth = ndimage.gaussian_filter(finest.loss(), self.radius / finest.radius)
         loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(gains.shape)
-        weights = gains * self.radius * self.coverage * np.maximum(1 + loss, 0)
+        weights = gains * np.sqrt(self.radius) * self.coverage * np.maximum(1 + loss, 0)
         peaks = np.flatnonzero((weights == ndimage.maximum_filter(weights, 3)) & (gains > _NOTABLE))
         for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
             region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
