@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -32,10 +32,10 @@ class Evaluation:
 
     Attributes:
         images: The grids and units of the "fixed" and the "moving" image, where they are known.
+        stored: The same as their files have them, before they were brought to one scale.
         domain, anatomy: The fixed grid that is judged, and a mask of what matters in it.
         landmarks: The error at the independent landmarks.
         overlaps, unpaired: Each label or structure that both sides have, and the others' names.
-        warped: The moving image on the fixed one, if it is at hand, which saves the report a warp.
         doubts: Signs in the files that the transform was not made for these images.
     """
 
@@ -49,8 +49,8 @@ class Evaluation:
     landmarks: LandmarkErrors | None
     overlaps: tuple[Overlap, ...] = ()
     unpaired: tuple[str, ...] = ()
-    warped: sitk.Image | None = None
     doubts: tuple[str, ...] = ()
+    stored: dict[str, Canvas] = field(default_factory=dict)
 
     @property
     def mapping(self) -> Mapping | None:
