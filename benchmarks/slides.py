@@ -103,7 +103,10 @@ def neighbours(folder, zoom=8):
 def pieces(_, layouts=6, width=500):
     """Three real sections, each against its neighbour. The third is the second's mirror image."""
     sections, rng = [], np.random.default_rng(0)
-    for case, is_mirrored in (kidney(), False), *zip(cases("stains")[:2], (False, True), strict=True):
+    for case, is_mirrored in (
+        (kidney(), False),
+        *zip(cases("stains")[:2], (False, True), strict=True),
+    ):
         sides = []
         for image, points in (case.fixed, case.fixed_points), (case.moving, case.moving_points):
             colours, zoom = on_white(image, width)
@@ -129,7 +132,9 @@ def pieces(_, layouts=6, width=500):
                 slides.append(slide)
                 points.append([each[1] @ m.T for each, m in zip(own, matrices, strict=True)])
             mapping = gpw.register(*slides)
-            misses = [np.linalg.norm(mapping(a) - b, axis=1).mean() for a, b in zip(*points, strict=True)]
+            misses = [
+                np.linalg.norm(mapping(a) - b, axis=1).mean() for a, b in zip(*points, strict=True)
+            ]
             fixed = np.concatenate(points[0])
             return mapping, misses, abs(mapping.inverse(mapping(fixed)) - fixed).max()
 

@@ -54,12 +54,14 @@ def gpwarp() -> None:
     "twice, fixed and then moving.",
 )
 @options.settings
-def register(**arguments: Any) -> None:
+@options.cluster
+def register(workers: int | None, scheduler: str | None, **arguments: Any) -> None:
     """Warp MOVING onto FIXED, each an image file or a DICOM folder; or two surfaces.
 
     With no landmarks, the images are matched in any pose. Landmarks may come from Slicer, elastix,
     MNI register, BigWarp, ImageJ, ANTs, plastimatch, DICOM or a spreadsheet. With them, FIXED may
-    be a section and MOVING a volume.
+    be a section and MOVING a volume. Whole slides and large OME-Zarr are matched tile by tile, and
+    the same command goes on where it was stopped.
 
     Writes the warped image or mesh, transform.h5 and inverse.h5 (for ITK and Slicer), mapping.json
     (for gpwarp apply), landmarks.csv, report.html and run.json.
@@ -69,12 +71,13 @@ def register(**arguments: Any) -> None:
       gpwarp register fixed.nii.gz moving.nii.gz -o result
       gpwarp register fixed.nii.gz moving.nii.gz --fixed-points fixed.mrk.json \\
           --moving-points moving.mrk.json -o result
+      gpwarp register he.svs ihc.ome.tif --no-warped -o result
       gpwarp register he.tif ihc.tif --points bigwarp.csv --refine -o result
       gpwarp register ct/ mr/ --model rigid --fixed-series 3 --registration-object -o result
       gpwarp register ct/ cbct/ --initial theirs.dcm --points three_clicks.csv -o corrected
       gpwarp register template.ply specimen.ply -o result
     """
-    _register(Job(**arguments))
+    _register(Job(**arguments), workers, scheduler)
 
 
 @gpwarp.command()
@@ -168,11 +171,11 @@ for command in series, stack, template, label:
 learn_flags(gpwarp)
 
 
-def _register(job: Job) -> None:
+def _register(job: Job, workers: int | None = None, scheduler: str | None = None) -> None:
     from itk_transforms.workflows.register import run
 
     with progress_bar("Registering") as progress:
-        result = run(job, progress)
+        result = run(job, progress, workers, scheduler)
     for message in result.warnings:
         if message not in result.summary:
             warn(message)

@@ -178,10 +178,17 @@ _WARPING = [
     click.option(
         "--format",
         metavar="FORMAT",
-        help="Such as nii.gz, nrrd, mha, ome.tif, png or dicom.  [default: that of the input]",
+        help="Such as nii.gz, nrrd, ome.tif, ome.zarr, png or dicom.  [default: that of the input]",
     ),
 ]
 _EXTRAS = [
+    click.option(
+        "--no-warped",
+        "warped",
+        flag_value=False,
+        default=True,
+        help="Skip the warped image, which is most of the time and the disk that a slide takes.",
+    ),
     click.option(
         "--field",
         type=choice("nifti", "nrrd"),

@@ -294,7 +294,7 @@ def _on_compared(images: dict[str, Image]) -> list[Finding]:
     for side, image in images.items():
         parts = [f"channel {image.channel}"] if image.channel else []
         if image.octaves:
-            parts.append(f"an overview with {pixel_of(image.levels[-1].grid)}")
+            parts.append(f"an overview with {pixel_of(image.overview_grid)}")
         if parts:
             picked.append(Finding("note", f"Matched the {side} image in {', from '.join(parts)}."))
     return picked

@@ -144,6 +144,11 @@ class Image(Canvas):
         ]
 
     @property
+    def overview_grid(self) -> Grid:
+        """That of what is compared."""
+        return self.levels[-1].grid if self.octaves else self.grid
+
+    @property
     def is_on_disk(self) -> bool:
         return self.data is None and self.path is not None
 
@@ -172,7 +177,7 @@ class Image(Canvas):
     def compared(self, voxels: sitk.Image | None = None) -> sitk.Image:
         """What is matched and shown of this image, or of a warped copy of it."""
         if voxels is None and self.overview is not None:
-            return self.levels[-1].grid.place(sitk.Image(self.overview))
+            return self.overview_grid.place(sitk.Image(self.overview))
         voxels = self.voxels if voxels is None else voxels
         if self.channel is not None:
             return channel_of(voxels, self.channel)

@@ -4,7 +4,7 @@ import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -53,6 +53,13 @@ def client_for(workers: int | None, scheduler: str | None, tasks: int) -> Iterat
     threads = thread_limit() or max(cores // workers, 1)
     with local_cluster(workers, threads) as cluster, connect(cluster) as client:
         yield client
+
+
+def client_if_asked(workers: int | None, scheduler: str | None) -> AbstractContextManager[Any]:
+    """The same for a job that otherwise runs in threads, and then has None."""
+    if workers and scheduler:
+        raise ValueError("give `workers` or `scheduler`, not both")
+    return client_for(workers, scheduler, workers or 1) if workers or scheduler else nullcontext()
 
 
 @contextmanager

@@ -7,7 +7,9 @@ import numpy as np
 from itk_transforms.errors import CheckError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.diagnosis import DiagnosedError, Reading
-from itk_transforms.images.registration import register
+from itk_transforms.images.registration import register_steps
+from itk_transforms.images.steps import finished
+from itk_transforms.images.work import Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
@@ -23,6 +25,7 @@ def find_mapping(
     moving: Image,
     mask: ImageLike | None,
     progress: Progress,
+    work: Work,
 ) -> Mapping:
     """`register`, with the job's options in the library's terms."""
     options: dict[str, Any] = {"model": job.model, "kernel": job.kernel, "outliers": job.outliers}
@@ -45,7 +48,9 @@ def find_mapping(
     if refine or not sides:  # With landmarks alone, the mask serves only the report.
         options["mask"] = mask
     try:
-        return register(fixed, moving, check=job.check, progress=progress, **options)
+        return finished(
+            register_steps(fixed, moving, check=job.check, work=work, **options), progress
+        )
     except DiagnosedError as error:
         raise CheckError(error.diagnosis.worded(_cure)) from None
 

@@ -135,6 +135,7 @@ class Job(Request):
     registration_object: bool = False
     check_points: tuple[Path, ...] = ()
     report: bool = True
+    warped: bool = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,4 @@
-"""The Jacobian and the uncertainty as images on the fixed grid."""
+"""The Jacobian and the uncertainty as images on the fixed grid, or on a slide's overview."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,14 +18,14 @@ def map_names(kinds: Iterable[str]) -> list[str]:
 
 def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Image | None, folder: Path) -> None:
     """The uncertainty is the 95% radius, in the unit of the report."""
+    stored = fixed.on(fixed.stored).overview_grid if fixed else found.domain
+    domain = fixed.on(found.domain).overview_grid if fixed else found.domain
     for kind in set(kinds):
         if kind == "jacobian":
-            image = determinants(found.transform, found.domain)
+            image = determinants(found.transform, domain)
         elif found.mapping:
-            image = uncertainty_image(found.mapping, found.domain)
+            image = uncertainty_image(found.mapping, domain)
             image *= 1 / found.unit()[1]
         else:
             raise ValueError("only a mapping.json, given alone, knows its uncertainty")
-        write_image(
-            (fixed.stored if fixed else found.domain).place(image), folder / map_names([kind])[0]
-        )
+        write_image(stored.place(image), folder / map_names([kind])[0])

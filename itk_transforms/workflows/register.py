@@ -14,6 +14,7 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.surfaces import are_surfaces
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress, portion
+from itk_transforms.report.closeups import closeups
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows import register_surfaces
 from itk_transforms.workflows.audit import figures_of, findings_of
@@ -35,6 +36,13 @@ from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
 from itk_transforms.workflows.record import RECORD, Run, options_of
 from itk_transforms.workflows.result import OPTIONAL, Result, messages
+from itk_transforms.workflows.slides import (
+    is_tiled,
+    refuse_cluster,
+    slide_suffix,
+    tile_work,
+    warp_slide,
+)
 from itk_transforms.workflows.verdicts import write_table
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
@@ -47,6 +55,8 @@ def register_files(
     moving: str | os.PathLike[str],
     output: str | os.PathLike[str],
     *,
+    workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Mapping:
@@ -60,15 +70,22 @@ def register_files(
     >>> register_files(*images, "result", **points, model="rigid", report=False).options.model
     'rigid'
     """
-    result = run(Job.of(fixed=fixed, moving=moving, output=output, **options), progress)
+    job = Job.of(fixed=fixed, moving=moving, output=output, **options)
+    result = run(job, progress, workers, scheduler)
     for message in result.warnings:
         warnings.warn(message, stacklevel=2)
     return result.mapping
 
 
-def run(job: Job, progress: Progress | None = None) -> Result:
+def run(
+    job: Job,
+    progress: Progress | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Result:
     """Do the job, and write all of its files or none. Warnings are returned, not shown."""
     if are_surfaces(job.fixed, job.moving):
+        refuse_cluster(workers or scheduler)
         return register_surfaces.run(job, progress)
     progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
     with ExitStack() as stack:
@@ -77,8 +94,10 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         progress(0)
         images = read_images(job)
         fixed, moving = images["fixed"], images["moving"]
-        names = list(_names(job, fixed, moving))
+        warped_name = _warped_name(job, fixed, moving)
+        names = [*filter(None, [warped_name]), *_names(job, fixed, moving)]
         scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
+        work, client = stack.enter_context(tile_work(job, images, workers, scheduler))
         mask = read_mask(job, fixed)
         private = len(caught)  # The report omits those about files, which may name a patient.
 
@@ -86,23 +105,28 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         held_out = read_sides(replace(job, unordered=False), job.check_points, fixed, moving)
         with offering_clicks(job, images):
             fitting = portion(progress, _READ, _FITTED)
-            mapping = find_mapping(job, sides, fixed, moving, mask, fitting)
-        warped = resample(
-            moving,
-            mapping,
-            fixed,
-            interpolator=job.interpolator,
-            fill=job.fill,
-            keep_spacing=job.keep_spacing,
-            check=False,
-            progress=portion(progress, _FITTED, _WARPED),
-        )
+            mapping = find_mapping(job, sides, fixed, moving, mask, fitting, work)
+        warped, interpolator, warping = None, None, portion(progress, _FITTED, _WARPED)
+        if warped_name and is_tiled(images):
+            interpolator = warp_slide(job, mapping, images, scratch / warped_name, client, warping)
+        elif warped_name:
+            interpolator = choose_interpolator(moving.voxels, job.interpolator)
+            warped = resample(
+                moving,
+                mapping,
+                fixed,
+                interpolator=job.interpolator,
+                fill=job.fill,
+                keep_spacing=job.keep_spacing,
+                check=False,
+                progress=warping,
+            )
 
         transforms = {"transform.h5": pieces_of(mapping, fixed.grid)}
         if mapping.dimension == mapping.moving_dimension:
             transforms["inverse.h5"] = pieces_of(mapping, moving.grid, inverse=True)
         for kind in set(job.field):
-            write_field(mapping, fixed.grid, scratch / _FIELDS[kind])
+            write_field(mapping, fixed.overview_grid, scratch / _FIELDS[kind])
         write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
         notes = sides.notes_on(mapping) if sides else []
         if sides and sides.automatic:
@@ -113,7 +137,8 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         progress(_EXPORTED)
 
         def write_large_files() -> None:
-            write_warped(warped, scratch / names[0], moving, fixed)
+            if warped is not None:
+                write_warped(warped, scratch / names[0], moving, fixed)
             mapping.save(scratch / "mapping.json")
             for name, pieces in transforms.items():
                 write_pieces(pieces, scratch / name)
@@ -135,30 +160,34 @@ def run(job: Job, progress: Progress | None = None) -> Result:
             if "evaluation.json" in names:
                 (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
             if job.report:
-                write_job_report(job, found, scratch, cautions + notes)
+                write_job_report(job, found, scratch, cautions + notes, closeups(found, images))
             writing.result()
         write_maps(job.map, found, fixed, scratch)
         warn_of_leftovers(job, scratch, OPTIONAL)
-        interpolator = choose_interpolator(moving.voxels, job.interpolator)
         figures = figures_of(found) | {"interpolator": interpolator}
         record.write(scratch, job.output, findings_of(found), figures)
-    summary += [*notes, f"Warped with {interpolator} interpolation."]
+    summary += [*notes, f"Warped with {interpolator} interpolation."] if interpolator else notes
     files = [job.output / name for name in (*names, RECORD)]
     return Result(mapping, found, summary, messages(caught), files)
 
 
-def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
-    """The files to write, the warped image first."""
+def _warped_name(job: Job, fixed: Image, moving: Image) -> str | None:
+    if not job.warped:
+        return None
     assert moving.path
-    suffix = output_suffix(moving.path, job.format)
-    is_section = fixed.grid.dimension < moving.grid.dimension
-    if is_section and suffix == DICOM:
+    suffix = slide_suffix(job, fixed, moving) or output_suffix(moving.path, job.format)
+    if fixed.grid.dimension < moving.grid.dimension and suffix == DICOM:
         if job.format:
             raise ValueError("a section has no place in a patient, so it cannot be DICOM")
         suffix = ".nii.gz"
     check_writable(suffix, moving)
-    yield from ("warped" + suffix, "transform.h5")
-    if not is_section:
+    return "warped" + suffix
+
+
+def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
+    """The other files to write."""
+    yield "transform.h5"
+    if fixed.grid.dimension == moving.grid.dimension:
         yield "inverse.h5"
     yield from ("mapping.json", "landmarks.csv")
     yield from dict.fromkeys(_FIELDS[kind] for kind in job.field)

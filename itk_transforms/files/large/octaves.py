@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import SimpleITK as sitk
 
 from itk_transforms.files.large.level import Level
 from itk_transforms.files.large.pyramid import halved_block
@@ -26,6 +27,12 @@ def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
     factors = {each: np.divide(finest.grid.size, each.grid.size).max() for each in stored}
     halves = (each for each, factor in factors.items() if 2**0.5 < factor < 2**1.5)
     return [finest, *octaves(next(halves, None) or _halved(finest), stored)]
+
+
+def octaves_of(image: sitk.Image) -> list[Level]:
+    """Those of the first three channels of an image in memory, which must outlive them."""
+    whole = Level.of(image)
+    return octaves(with_channels(whole, range(min(whole.count("c"), 3))))
 
 
 def with_channels(level: Level, channels: range) -> Level:

@@ -74,7 +74,7 @@ def evaluate(
         raise ValueError("give the labels of both images, or of neither")
     known = Registered.of(transform)
     given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
-    images = {side: Image.of(image) for side, image in (known.images | given).items()}
+    images = {side: Image.to_compare(image) for side, image in (known.images | given).items()}
     images = {side: in_dimension(known, side, image) for side, image in images.items()}
     placed, images = place(known, images, same), scale.at_one_scale(images)
     judged = scale.between(known, placed, images)
@@ -96,7 +96,7 @@ def evaluate(
         domain = _own_domain(judged, errors)
     in_one_space(judged, domain)
     fixed, moving = (
-        None if image is None or image.data is None else without_padding(image.compared())
+        without_padding(image.compared()) if image and image.has_voxels else None
         for image in (first, second)
     )
     found = Evaluation(

@@ -102,7 +102,9 @@ def _likeliest(pieces: Pieces, place: Floats, area: float) -> list[int]:
 
 def _first_clear(pairs: list[Pair]) -> Steps[Start | None]:
     """The first clear pose of these pairs; one that is turned over only if there is no other."""
-    searches = [start_steps(pair, thorough=False) for pair in pairs] + [*map(start_steps, pairs[:1])]
+    searches = [start_steps(pair, thorough=False) for pair in pairs] + [
+        *map(start_steps, pairs[:1])
+    ]
     flipped = None
     for row, search in enumerate(searches):
         start = yield from between(row / len(searches), (row + 1) / len(searches), search)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import SimpleITK as sitk
 
 from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.octaves import octaves, with_channels
+from itk_transforms.files.large.octaves import octaves_of
 from itk_transforms.images.dense.geometry import MOST_VOXELS
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.refine.clicks import on_dense
@@ -41,7 +41,7 @@ class Tiles:
         if not ((is_large or is_on_disk) and all(wide(grid).all() for grid in grids)):
             return cls([], [], work)
         both = zip(images.values(), shown, strict=True)
-        fixed, moving = (image.levels or _octaves_of(voxels) for image, voxels in both)
+        fixed, moving = (image.levels or octaves_of(voxels) for image, voxels in both)
         return cls(fixed, moving, work)
 
     def after(self, rough: Steps[Mapping], pair: Pair) -> Steps[Mapping]:
@@ -56,8 +56,3 @@ class Tiles:
         dense, resolution = yield from between(share, 1, steps)
         found = on_dense(found, dense, found.options)
         return replace(found, findings=(*found.findings, resolution))
-
-
-def _octaves_of(image: sitk.Image) -> list[Level]:
-    whole = Level.of(image)
-    return octaves(with_channels(whole, range(min(whole.count("c"), 3))))

@@ -22,7 +22,7 @@ from itk_transforms.points.units import MILLIMETRES, symbol
 from itk_transforms.progress import Progress, portion
 from itk_transforms.report.groups import write_group_report
 from itk_transforms.wording import listed
-from itk_transforms.workflows.cluster import client_for
+from itk_transforms.workflows.cluster import client_if_asked
 from itk_transforms.workflows.fingerprint import fingerprint
 from itk_transforms.workflows.groups.listing import (
     files_among,
@@ -68,10 +68,6 @@ class GroupJob:
     scheduler: str | None = None
     title: str = ""
     overwrite: bool = False
-
-    def __post_init__(self) -> None:
-        if self.workers and self.scheduler:
-            raise ValueError("give `workers` or `scheduler`, not both")
 
 
 def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list[str]]:
@@ -154,9 +150,7 @@ def _working(
         )
         state = fingerprint(settings, [file.absolute() for file in files], folder.absolute())
         store = stack.enter_context(unfinished(folder.absolute() / f".{prefix}unfinished", state))
-        client = None
-        if job.workers or job.scheduler:
-            client = stack.enter_context(client_for(job.workers, job.scheduler, job.workers or 1))
+        client = stack.enter_context(client_if_asked(job.workers, job.scheduler))
         yield StoredWork(store, client, portion(progress, 0, 0.95)), scratch, record
 
 

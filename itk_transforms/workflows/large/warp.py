@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -99,10 +100,13 @@ def warp_in_blocks(
     interpolator: str,
     fill: float | None,
     keep_spacing: bool,
-    scheduler: str | None,
+    scheduler: Any,
     progress: Progress | None,
 ) -> str:
-    """`warp_large`, for both sides' images in the transform's coordinates."""
+    """`warp_large`, for both sides' images in the transform's coordinates.
+
+    The `scheduler` may also be a cluster that was started here.
+    """
     source, reference, output = images[OTHER[to]], images[to], output.resolve()
     transform = directed(known.transform, to == "moving")
     if not source.grid.dimension == reference.grid.dimension == known.dimension:

@@ -1,0 +1,78 @@
+"""A few tiles of two slides at full resolution, which the viewer's overviews cannot show."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import SimpleITK as sitk
+
+from itk_transforms.files.large.octaves import octaves_of
+from itk_transforms.images.blocks import BlockWarp
+from itk_transforms.images.evaluation import Evaluation
+from itk_transforms.images.interpolation import Interpolation
+from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.scale import at_one_scale
+from itk_transforms.points.arrays import Floats
+from itk_transforms.report.markup import Content, section, tag
+from itk_transforms.report.paint import data_url
+from itk_transforms.report.thumbnails import overlay, shaded
+from itk_transforms.voxels.content import background, has_bright_background
+from itk_transforms.voxels.probe import grey_at
+from itk_transforms.wording import figure
+
+_SIDE = 384  # Pixels.
+_WORST = 4
+
+
+def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
+    """The least certain places, a usual one and the best; or nothing, if neither image is large."""
+    images = at_one_scale(images)
+    if not (found.mapping and found.fixed and found.moving):
+        return None
+    if not any(image.octaves for image in images.values()):
+        return None
+    shown = found.fixed, found.moving
+    both = zip(images.values(), shown, strict=True)
+    fixed, moving = ((image.levels or octaves_of(voxels))[0] for image, voxels in both)
+    interpolation = Interpolation(sitk.sitkLinear, background(found.moving), False)
+    warp = BlockWarp(moving, fixed.grid, found.transform, interpolation)
+    bright = [has_bright_background(image) for image in shown]
+    size = np.minimum([_SIDE, _SIDE, 1][: fixed.grid.dimension], fixed.grid.size)
+    (unit, scale), canvas, rows = found.unit(), found.images["fixed"], []
+    for name, point in _places(found, _SIDE * fixed.grid.spacing[0]):
+        start = (fixed.grid.to_index(point) - size // 2).round().clip(0, fixed.grid.size - size)
+        box = start.astype(int), size
+        tiles = fixed.voxels(*box)[0, 0], warp(box, 0)[0, 0]
+        greys = [tile.mean(axis=-1) for tile in tiles]
+        pictures = [
+            data_url(tile if level.is_rgb and tile.dtype == np.uint8 else shaded(grey, is_bright))
+            for tile, grey, level, is_bright in zip(
+                tiles, greys, (fixed, moving), bright, strict=True
+            )
+        ]
+        pictures.append(
+            overlay(greys[0], greys[1] * (1 if bright[0] == bright[1] else -1), bright[0])
+        )
+        radius = figure(float(found.mapping.uncertainty(point)) / scale)
+        where = f"({', '.join(canvas.spelled(point))}) {canvas.coordinate_unit}"
+        caption = f"{name}, at {where}: the 95% radius is {radius} {unit}."
+        named = zip(pictures, ("Fixed", "Warped", "Both"), strict=True)
+        row = [
+            tag("img", src=url, alt=alt, style="width: 32%; margin-right: 1%") for url, alt in named
+        ]
+        rows.append(tag("figure", tag("figcaption", caption), row, style="margin: 1em 0"))
+    remark = "fixed, warped, and both in magenta and green; the least certain first"
+    return section("At full resolution", remark, rows)
+
+
+def _places(found: Evaluation, apart: float) -> list[tuple[str, Floats]]:
+    """Named places with something to see, whose tiles do not overlap."""
+    assert found.mapping and found.fixed
+    points = found.samples()
+    contrast = np.abs(grey_at(found.fixed, points) - background(found.fixed))
+    points = points[contrast >= np.nanmedian(contrast)]
+    ranked = left = points[np.argsort(-found.mapping.uncertainty(points))]
+    places = []
+    while len(left) and len(places) < _WORST:
+        places.append((f"Least certain, {len(places) + 1}", left[0]))
+        left = left[np.abs(left - left[0]).max(axis=1) > apart]
+    return [*places, ("A usual place", ranked[len(ranked) // 2]), ("The surest", ranked[-1])]
