@@ -10,6 +10,7 @@ from itertools import product
 from pathlib import Path
 
 import cv2
+import numba
 import numpy as np
 import SimpleITK as sitk
 import tifffile
@@ -198,6 +199,20 @@ def on_white(image, width):
     return np.uint8(np.where(section[..., None], (colours / glass * 255).clip(0, 255), 255)), zoom
 
 
+@numba.njit(nogil=True)
+def sampled(periodic, places):
+    """A volume that repeats, interpolated linearly at places [axis, y, x], with x first."""
+    out, (depth, height, width) = np.zeros(places.shape[1:], np.float32), periodic.shape
+    for row, column in np.ndindex(out.shape):
+        x, y, z = places[:, row, column]
+        i, j, k = int(np.floor(x)), int(np.floor(y)), int(np.floor(z))
+        for c in (k % depth, 1 + k - z), ((k + 1) % depth, z - k):
+            for b in (j % height, 1 + j - y), ((j + 1) % height, y - j):
+                for a in (i % width, 1 + i - x), ((i + 1) % width, x - i):
+                    out[row, column] += periodic[c[0], b[0], a[0]] * a[1] * b[1] * c[1]
+    return out
+
+
 def write_volume(path, size, warp=None):
     """An OME-Zarr of nuclei that are denser in some places, with levels two times apart."""
     blobs = special.expit(6 * (noise(5, (250, 243, 256), 2.5) - 0.8))
@@ -211,9 +226,8 @@ def write_volume(path, size, warp=None):
 
     def plane(z):
         x, y = np.meshgrid(across, across)
-        places = np.array(warp.on(across, across, z) if warp else [x, y, 0 * x + z])[::-1]
-        light = ndimage.map_coordinates(blobs, places, order=1, mode="grid-wrap")
-        light *= ndimage.map_coordinates(density, places / 16, order=1)
+        places = np.array(warp.on(across, across, z) if warp else [x, y, 0 * x + z])
+        light = sampled(blobs, places) * sampled(density, places / 16)
         grain = np.random.default_rng([z, bool(warp)]).standard_normal(x.shape, np.float32)
         return (20 + 200 * light + 4 * grain).clip(0, 255).astype(np.uint8)
 

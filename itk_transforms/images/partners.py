@@ -53,7 +53,7 @@ class Pieces:
     def at(self, points: Floats) -> Ints:
         """The piece that each point lies in."""
         index = self.grid.to_index(points).round().astype(int)
-        return self.labels[*index.clip(0, np.subtract(self.grid.size, 1)).T[::-1]]
+        return np.asarray(self.labels[*index.clip(0, np.subtract(self.grid.size, 1)).T[::-1]])
 
     def place(self, number: int) -> str:
         """Where a piece lies, for a reader: in the unit of the pixels' size, or else in pixels."""

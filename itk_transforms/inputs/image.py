@@ -108,8 +108,8 @@ class Image(Canvas):
         """The same as `of`, by default in its nuclear channel. Of a slide it reads an overview."""
         if isinstance(given, Image):
             return given
-        is_path = isinstance(given, str | os.PathLike)
-        if not (is_path and (stored := tiled_levels(Path(given), series))):
+        path = Path(given) if isinstance(given, str | os.PathLike) else None
+        if not (path and (stored := tiled_levels(path, series))):
             image = cls.of(given, series)
             if channel is None and image.data is not None:
                 channel = nuclear_channel(described(image.data))
@@ -121,7 +121,7 @@ class Image(Canvas):
             channels = range(index, index + 1)
         finest, *coarser = (with_channels(level, channels) for level in stored)
         every = tuple(octaves(finest, coarser))
-        image = cls._on_disk(Path(given), series, first.grid)
+        image = cls._on_disk(path, series, first.grid)
         return replace(image, channel=channel, octaves=every, overview=every[-1].read_all())
 
     @classmethod

@@ -56,10 +56,8 @@ def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
         where = f"({', '.join(canvas.spelled(point))}) {canvas.coordinate_unit}"
         caption = f"{name}, at {where}: the 95% radius is {radius} {unit}."
         named = zip(pictures, ("Fixed", "Warped", "Both"), strict=True)
-        row = [
-            tag("img", src=url, alt=alt, style="width: 32%; margin-right: 1%") for url, alt in named
-        ]
-        rows.append(tag("figure", tag("figcaption", caption), row, style="margin: 1em 0"))
+        row = [tag("figure", tag("img", src=url, alt=alt)) for url, alt in named]
+        rows += [tag("p", caption), tag("div.cuts", row)]
     remark = "fixed, warped, and both in magenta and green; the least certain first"
     return section("At full resolution", remark, rows)
 
@@ -71,7 +69,7 @@ def _places(found: Evaluation, apart: float) -> list[tuple[str, Floats]]:
     contrast = np.abs(grey_at(found.fixed, points) - background(found.fixed))
     points = points[contrast >= np.nanmedian(contrast)]
     ranked = left = points[np.argsort(-found.mapping.uncertainty(points))]
-    places = []
+    places: list[tuple[str, Floats]] = []
     while len(left) and len(places) < _WORST:
         places.append((f"Least certain, {len(places) + 1}", left[0]))
         left = left[np.abs(left - left[0]).max(axis=1) > apart]

@@ -76,7 +76,7 @@ def channel_index(description: Description, count: int, which: str | int) -> int
 
 
 def nuclear_channel(description: Description) -> str | int | None:
-    """The first of several channels that is named for a dye of the nuclei, as `channel_of` takes it.
+    """The first of several channels that is named for a nuclear dye, as `channel_of` takes it.
 
     >>> nuclear_channel(Description(channels=["CD3", "PCNA", "DAPI (cycle 2)"]))
     'DAPI (cycle 2)'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -39,6 +40,13 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     """The slices, x first as SimpleITK takes them, of a block that begins at index `start`."""
     bounds = np.array([start, np.add(start, size)]).T.tolist()
     return tuple(slice(*ends) for ends in bounds)
+
+
+def overlaps(some: slice, tile: int) -> Iterator[tuple[int, slice, slice]]:
+    """Along one axis, where each tile begins, its part in a range, and that part's place there."""
+    for start in range(some.start // tile * tile, some.stop, tile):
+        low, high = max(start, some.start), min(start + tile, some.stop)
+        yield start, slice(low - start, high - start), slice(low - some.start, high - some.start)
 
 
 def enclosing_box(index: Floats, grid: Grid, margin: ArrayLike = 0) -> tuple[Ints, Ints]:

@@ -1,5 +1,7 @@
 """An image's coarser levels, each half the size of the one before."""
 
+import itertools
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -8,7 +10,7 @@ from itk_transforms.files.large.level import Box, Level
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.arrays import packed
-from itk_transforms.voxels.grid import Grid, covering, window
+from itk_transforms.voxels.grid import Grid, covering, overlaps, window
 
 _CELLS = {2: (1024, 64), 3: (128, 32, 16)}  # Averaged at once, so that they stay in the cache.
 
@@ -46,9 +48,11 @@ def halved_block(fine: Level, coarse: Level, labels: bool, box: Box, time: int) 
     """A block of a level from the level before it, a chunk at a time."""
     factor, out = factor_between(fine.grid, coarse.grid), coarse.blank(box[1])
     edges = coarse.chunk or ome_zarr.CHUNK[coarse.grid.dimension]
-    for offset, chunk in coarse.grid.block(*box).tiles(edges):
-        voxels = fine.voxels((box[0] + offset) * factor, chunk.size * factor, t=time)
-        part_of(out, offset, chunk.size)[:] = shrunk(packed(voxels), fine.grid, coarse.grid, labels)
+    along = map(overlaps, window(*box), np.broadcast_to(edges, len(factor)))
+    for chunk in itertools.product(*along):
+        start, size = np.transpose([(own.start, own.stop - own.start) for *_, own in chunk])
+        voxels = packed(fine.voxels((box[0] + start) * factor, size * factor, t=time))
+        part_of(out, start, size)[:] = shrunk(voxels, fine.grid, coarse.grid, labels)
     return out
 
 

@@ -16,9 +16,9 @@ import numpy as np
 import tifffile
 
 from itk_transforms.files.errors import as_damage
-from itk_transforms.files.extras import extra
 from itk_transforms.files.large import tiff_metadata
 from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.tiff_parts import has_plain_pages, read_part
 from itk_transforms.files.limits import check_geometry
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
 from itk_transforms.points.units import Calibration
@@ -117,7 +117,7 @@ def _obstacle(path: Path, image: Any, axes: str) -> str:
 
 @dataclass(frozen=True)
 class _Pixels:
-    """A level's array. Only a part of a compressed one needs Zarr."""
+    """A level's array."""
 
     series: Any
     level: int
@@ -134,14 +134,10 @@ class _Pixels:
         if image.dataoffset is not None:  # Stored plainly, perhaps as one huge strip.
             dtype = file.byteorder + image.dtype.char
             array = np.memmap(file.filehandle.path, dtype, "r", image.dataoffset, image.shape)
-        elif is_whole or backwards or page.photometric == _CMYK:
+        elif is_whole or backwards or page.photometric == _CMYK or not has_plain_pages(image):
             array = image.asarray().reshape(image.shape)
         else:
-            with extra("scale"):
-                import zarr
-
-            with self.series.aszarr(level=self.level, maxworkers=2) as store:  # Decodes in threads.
-                return np.asarray(zarr.open(store, mode="r")[where])
+            return read_part(image, where)
         if page.photometric == _CMYK:
             white = np.iinfo(array.dtype).max
             light = np.moveaxis(white - array, image.axes.index("S"), 0)

@@ -18,7 +18,7 @@ import tifffile
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Level
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.voxels.grid import Grid
+from itk_transforms.voxels.grid import Grid, overlaps
 
 _Index = tuple[slice, ...]  # Along t, z, y, x and channel.
 _DEFLATE = tifffile.COMPRESSION.ADOBE_DEFLATE
@@ -66,9 +66,9 @@ class Tiling:
         """Each tile that meets a box, in the file's order of time, channel, slice, row and column:
         where the tile begins, its part in the box, and where in the box that part lies.
         """
-        t, z, y, x, c = map(_overlaps, box, (1, 1, *self.shape))
+        t, z, y, x, c = map(overlaps, box, (1, 1, *self.shape))
         each = ((t, z, y, x, c) for t, c, z, y, x in itertools.product(t, c, z, y, x))
-        return [tuple(zip(*overlaps, strict=True)) for overlaps in each]  # type: ignore[misc]
+        return [tuple(zip(*along, strict=True)) for along in each]  # type: ignore[misc]
 
     def compressed(self, level: Level) -> Iterator[bytes]:
         """Every tile of a level that is ordered [t, z, y, x, channel], in the file's order."""
@@ -125,9 +125,3 @@ class _Waiting:
 
     def _path(self, start: tuple[int, ...]) -> Path:
         return self.folder / "-".join(map(str, start))
-
-
-def _overlaps(some: slice, tile: int) -> Iterator[tuple[int, slice, slice]]:
-    for start in range(some.start // tile * tile, some.stop, tile):
-        low, high = max(start, some.start), min(start + tile, some.stop)
-        yield start, slice(low - start, high - start), slice(low - some.start, high - some.start)

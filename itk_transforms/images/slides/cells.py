@@ -27,6 +27,7 @@ from itk_transforms.voxels.grid import window
 
 _IN_CACHE = {2: (512, 128), 3: (64, 32, 32)}  # Voxels that are worked on at once.
 _SAMPLES = 2**14  # Places in a tile from which the mixtures of its channels are learned.
+_ENOUGH = 256  # Voxels of a cell, from which on every other one along each axis serves.
 _LINEAR = Interpolation(sitk.sitkLinear, 0, False)
 
 
@@ -99,15 +100,17 @@ def _floats(voxels: np.ndarray) -> Array:
 def _covariances(images: Array, side: Ints) -> Array:
     """Those of each image's value and central differences in each cell, [z, y, x, term, term]."""
     axes, counts = len(side), np.array(images.shape[1:]) // side
+    stride = 1 + (side.prod() >= _ENOUGH)  # After the blur, neighbours say much the same.
+    side, sampled = side // stride, (slice(None, None, stride),) * axes
     terms = np.empty((*counts, 2 * axes + 3, *side), np.float32)
-    terms[..., -1, *[slice(None)] * axes] = 1
     by_term = terms.transpose(axes, *np.c_[:axes, axes + 1 : 2 * axes + 1].ravel())
+    by_term[-1] = 1
     for row, image in enumerate(blur(images.shape[1:], SMOOTHING)(images)):
         image -= image.flat[0]  # It leaves single precision more digits for the detail.
         for term, values in enumerate(
             [image, *(central_difference(image, a) for a in range(axes))]
         ):
-            by_term[row * (axes + 1) + term] = values.reshape(by_term.shape[1:])
+            by_term[row * (axes + 1) + term] = values[sampled].reshape(by_term.shape[1:])
     flat = terms.reshape(*counts, -1, math.prod(side))
     sums = flat[..., :-1, :] @ flat.mT
     totals = sums[..., -1]

@@ -1,4 +1,4 @@
-"""From the shifts that the cells ask for to a smooth correction, as far as they bear each other out.
+"""From the shifts that the cells ask for to a smooth correction, as far as they agree.
 
 The cells are dealt into two halves, like a chessboard's squares. Each half gives its own weighted
 least squares in a Gaussian window. What both find is signal and the rest is noise, so the ratio
@@ -48,20 +48,18 @@ def correction_of(cells: Cells) -> Correction:
     weight = (correlation > 0) * own**2 / (1 + UNEXPLAINED - own**2)
     precision, force = weight * (1 + own) / 2 * cells.structure, weight * cells.pull
     damping = np.float32(FAINT**2) * around(np.trace(precision)) + np.float32(1e-6)
-    is_white = np.indices(shape).sum(axis=0) % 2 == 0
+    white = (np.indices(shape).sum(axis=0) % 2).astype(np.float32)
     shifts = np.zeros_like(force)
     for window in TILE_WINDOWS:
         smooth, left = blur(shape, window), force - times(precision, shifts)
         first, second = (
             _solved(smooth(precision * half), smooth(left * half), damping)
-            for half in (is_white, ~is_white)
+            for half in (white, 1 - white)
         )
-        mean, noise = (first + second) / 2, _squares(first - second) / 4
+        mean = (first + second) / np.float32(2)
         weights, pool = smooth(np.trace(precision)), blur(shape, 4 * window)
-        noise, total = (
-            pool(weights * each) + np.float32(1e-12) for each in (noise, _squares(mean))
-        )
-        shifts += (gain := (1 - noise / total).clip(0)) * mean
+        noise, total = pool(weights * _squares(first - second)) / 4, pool(weights * _squares(mean))
+        shifts += (gain := (1 - noise / (total + np.float32(1e-12))).clip(0)) * mean
     shifts /= np.maximum(1, np.sqrt(_squares(shifts)) / np.float32(LONGEST_STEP))
     variance = gain * noise / (pool(weights) + np.float32(1e-6)) / len(shape)
     return Correction(shifts, correlation, variance)

@@ -62,7 +62,7 @@ class _Piece:
     def distance(self, points: Floats) -> Array:
         """In nodes. Beyond the grid, that to its edge is added."""
         index = self.grid.to_index(points).T[::-1].astype(np.float32)
-        beyond = index - index.clip(0, np.float32(self.distances.shape)[:, None] - 1)
+        beyond = index - index.clip(0, np.array(self.distances.shape, np.float32)[:, None] - 1)
         return np.asarray(interpolate(self.distances, index)[0] + np.abs(beyond).sum(axis=0))
 
 

@@ -119,11 +119,11 @@ def _alone(side: Side, pieces: Pieces, number: int) -> Side:
     piece = pieces.labels == number
     own, others = (ndimage.distance_transform_edt(~each) for each in (piece, pieces.labels > 0))
     margin = APART * np.sqrt(piece.sum())
-    around = bounding_block(pieces.grid.image(np.uint8(own < margin + 2)))
+    around = bounding_block(pieces.grid.image((own < margin + 2).view(np.uint8)))
     grid = Grid.of(side.image)
     start, size = enclosing_box(grid.to_index(around.corners), grid)
     image = grid.block(start, size).place(inherit(side.image[window(start, size)], side.image))
-    return Side(within(image, pieces.grid.image(np.uint8(own <= others))), side.mask)
+    return Side(within(image, pieces.grid.image((own <= others).view(np.uint8))), side.mask)
 
 
 def _named(

@@ -37,7 +37,7 @@ from itk_transforms.voxels.grid import Grid, covering, enclosing_box, window
 _TILE = {2: 2048, 3: 256}  # Voxels along the side of what one task reads.
 _ALIGNED = 512  # Voxels. A task begins at a multiple of this, as the tiles in a file do.
 _MOST_CELLS = 2**21  # Of an octave. The result has about as many nodes.
-_PASSES = 3  # Over a place of an octave, while each moves it by over half a voxel.
+_PASSES = 3  # Over a place of an octave, while each moves it by over a voxel.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class _Octave:
         """With cells of about this side, over a part of the fixed space."""
         grid = fixed.grid
         side = max(side, TILE_CELL[grid.dimension][0] * grid.spacing.min())
-        cell = (2 ** np.log2(side / grid.spacing).round()).clip(2, grid.size).astype(int)
+        cell = 2 ** np.log2(side / grid.spacing).round().clip(1, np.log2(grid.size)).astype(int)
         low, size = enclosing_box(grid.to_index(part.padded(1).corners), grid)
         first = low // _ALIGNED * _ALIGNED
         counts = np.maximum((low + size - first) // cell, 1)
@@ -131,7 +131,7 @@ def _passes(
         found = correction_of(cells)
         spline = _after(spline, found.shifts * np.float32(octave.voxel), octave.cells)
         correlation[wanted], variance[wanted] = found.correlation[wanted], found.variance[wanted]
-        is_far = np.linalg.norm(found.shifts, axis=0) > 0.5
+        is_far = np.linalg.norm(found.shifts, axis=0) > 1
         if not (wanted := wanted & ndimage.maximum_filter(is_far, 7)).any():
             break
     return spline, Correction(found.shifts, correlation, variance)
@@ -142,7 +142,7 @@ def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work)
     grid, cell, boxes = octave.cells, octave.cell, {}
     for row, (start, tile) in enumerate(grid.tiles(np.maximum(_TILE[grid.dimension] // cell, 1))):
         if len(index := np.argwhere(wanted[window(start, tile.size)[::-1]])):
-            boxes[row] = enclosing_box(start + index[:, ::-1], grid)
+            boxes[row] = enclosing_box(np.add(start, index[:, ::-1], dtype=float), grid)
 
     def task(row: int) -> Task:
         start, size = boxes[row]
@@ -194,7 +194,7 @@ def _blended(old: Spline, new: Spline, where: Bools, cells: Grid) -> Spline:
 
 
 def _after(spline: Spline, shifts: Array, cells: Grid) -> Spline:
-    """The spline after small shifts d of the cells: to first order, u becomes u + d + (grad u) d."""
+    """The spline after small shifts d of the cells. To first order u becomes u + d + (grad u) d."""
     lattice, before = spline.grid, np.moveaxis(spline.coefficients, -1, 0)
     shifts = prefilter(before.shape[1:])(spline_on(cells, lattice)(shifts))
     after = before + np.tensordot(lattice.direction[:, ::-1].astype(np.float32), shifts, 1)
