@@ -173,7 +173,7 @@ def tissue_pairs(size, warp, count=20_000):
 
 
 def laid_out(pictures, poses, shape):
-    """Colour pictures on one glass. A pose is where a picture's centre goes, and its turn in degrees.
+    """Colour pictures on one glass. A pose is where the centre goes, and a turn in degrees.
 
     It also returns the matrices from each picture's pixels to the slide's.
     """

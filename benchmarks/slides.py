@@ -25,7 +25,7 @@ def made(path, write, *arguments):
 
 
 def timed(fixed, moving):
-    """The mapping, the seconds and the peak memory in MB of a process of its own, and its file's."""
+    """The mapping; the seconds and peak memory in MB of a process of its own; the file's MB."""
     saved = fixed.with_name("mapping.json")
     code = f"import itk_transforms as gpw\ngpw.register({str(fixed)!r}, {str(moving)!r})"
     start = time.perf_counter()

@@ -104,7 +104,7 @@ SHARPNESS = 4  # The power of that difference by which an atlas's vote is divide
 
 TILE_CELL = {2: (8, 32), 3: (4, 8)}  # Voxels along a cell's side: on any octave, and on the finest.
 RIPPLE = 1.6  # Cells: the deviation of the blur that takes out what an octave's cells cannot see.
-INK = 0.5, 0.02  # Of the glass's light: the most that a pen lets through, and by which that varies.
+INK = 0.5, 0.08  # Of the glass's light: the most that a pen lets through, and by which that varies.
 TILE_WINDOWS = 3.2, 1.6, 0.8  # Cells: the deviations of the windows that a correction is fitted in.
 AGREEING = 0.25  # The least correlation of the gradients at which finer detail is looked for.
 

@@ -9,7 +9,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.constants import DECISIVE, SIGNIFICANT, SPECK
+from itk_transforms.images.constants import APART, DECISIVE, SIGNIFICANT, SPECK
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.points.arrays import Floats, Ints
@@ -18,6 +18,7 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.content import tissue
 
+_BIOPSY = 0.001  # The share of a slide that the least tissue covers.
 _ACROSS = {2: 250, 3: 60}  # The most voxels along an axis of the map of pieces.
 
 
@@ -30,11 +31,14 @@ class Pieces:
 
     @classmethod
     def of(cls, side: Side) -> Pieces:
-        """Nuclei merge at this resolution, and a cleft of a voxel or two parts nothing."""
+        """Nuclei merge at this resolution. A cleft, or a stroke that is unknown, parts nothing."""
         pyramid, finest = side.pyramid, side.pyramid.finest.grid
         level = pyramid.level((finest.size * finest.spacing).max() / _ACROSS[pyramid.dimension])
-        values = np.moveaxis(np.where(level.known > 0.5, level.values, np.nan), 0, -1)
-        mask = tissue(level.grid.image(values.squeeze(-1) if len(level.values) == 1 else values))
+        gaps, nearest = ndimage.distance_transform_edt(level.known < 0.5, return_indices=True)
+        is_bridged = gaps < APART / 2 * max(gaps.shape)
+        values = np.moveaxis(np.where(is_bridged, level.values[:, *nearest], np.nan), 0, -1)
+        image = level.grid.image(values.squeeze(-1) if len(level.values) == 1 else values)
+        mask = tissue(image, _BIOPSY)
         inside = ndimage.maximum_filter(sitk.GetArrayFromImage(mask), 3)
         inside = ndimage.binary_fill_holes(ndimage.minimum_filter(inside, 3))
         labels = ndimage.label(inside)[0]

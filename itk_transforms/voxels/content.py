@@ -65,16 +65,19 @@ def background(image: sitk.Image) -> float:
     return float(np.quantile(border, 0.9 if has_bright_background(image) else 0.01))
 
 
-def tissue(image: sitk.Image) -> sitk.Image:
-    """A coarse mask of the anatomy: whatever differs clearly from the background, holes filled."""
+def tissue(image: sitk.Image, least: float = 0.01) -> sitk.Image:
+    """A coarse mask of the anatomy: whatever differs clearly from the background, holes filled.
+
+    It must cover this share of the image at `least`.
+    """
     grid = Grid.of(image)
     stride = np.array(grid.size) // (64 if min(grid.size[2:], default=1) > 1 else 256) + 1
     voxels = _voxels(image)[(0,) * (image.GetDimension() - grid.dimension)]
     voxels = voxels[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
     contrast = voxels.astype(np.float32) - background(image)
     contrast = np.where(np.isfinite(contrast), contrast, 0).mean(axis=-1)
-    contrast *= np.sign(np.quantile(contrast, 0.99) + np.quantile(contrast, 0.01)) or 1
-    mask = contrast > np.quantile(np.maximum(contrast, 0), 0.99) / 8
+    contrast *= np.sign(np.quantile(contrast, [least, 1 - least]).sum()) or 1
+    mask = contrast > np.quantile(np.maximum(contrast, 0), 1 - least) / 8
     mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape) | ~mask.any()
     coarse = replace(grid, size=mask.shape[::-1], spacing=grid.spacing * stride)
     return coarse.image(mask.astype(np.uint8))

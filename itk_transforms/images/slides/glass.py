@@ -30,7 +30,8 @@ _NODES = 2**17  # At which the flow is followed, and of the map of uncertainty.
 _MOST_NODES = 2**21  # Of the result.
 _TIME_STEPS = 32
 _RIM = 2.5  # Nodes of the flow around a piece that move with it: a cubic spline reaches two.
-_BERTHS = 0, 0.5, 1.5  # By how much the pieces spread out halfway, if they collide with less.
+# The routes to try: halfway, by how much the pieces have spread out, and have kept to one side.
+_ROUTES = (0, 0), (0.5, 0), (0.5, 0.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +48,16 @@ class _Piece:
     grid: Grid
     distances: Array
 
-    def pose(self, time: float, hub: Floats, berth: float) -> Floats:
-        """On its way: it turns about its centre, which swerves away from the `hub`."""
-        linear = self.matrix[:-1, :-1]
+    def pose(self, time: float, hub: Floats, route: tuple[float, float]) -> Floats:
+        """On its way. A piece that was turned over only slides: no flow can mirror it."""
+        linear = self.matrix[:-1, :-1] if np.linalg.det(self.matrix) > 0 else np.eye(2)
         angle = np.arctan2(linear[1, 0] - linear[0, 1], linear.trace())
         stretch = np.eye(2) + time * (_turn(-angle) @ linear - np.eye(2))
-        centre = self.centre + time * (transform(self.matrix, self.centre[None])[0] - self.centre)
-        centre += berth * np.sin(np.pi * time) * (centre - hub)
+        travel = transform(self.matrix, self.centre[None])[0] - self.centre
+        centre = self.centre + time * travel
+        centre += np.sin(np.pi * time) * (
+            route @ np.array([centre - hub, _turn(np.pi / 2) @ travel])
+        )
         matrix = np.eye(3)
         matrix[:-1, :-1] = _turn(time * angle) @ stretch
         matrix[:-1, -1] = centre - matrix[:-1, :-1] @ self.centre
@@ -69,14 +73,15 @@ class _Piece:
 def joined(
     pieces: Pieces, parts: dict[int, DenseEstimate], whole: Grid
 ) -> Steps[tuple[DenseEstimate, list[int]]]:
-    """Each piece's own warp there, over a `whole` picture; and those beside which the glass folds."""
+    """One warp over a `whole` picture, and the pieces beside which its glass folds."""
     grid = continued(whole.at_most(_NODES), whole)
     nodes, numbers = grid.points(), list(parts)
     insides = [pieces.points(number) for number in numbers]
     affines = [
         least_squares(p, parts[n](p), "affine") for n, p in zip(numbers, insides, strict=True)
     ]
-    undo = np.linalg.inv(affines[0])
+    main = max(affines, key=lambda affine: np.linalg.det(affine) > 0)
+    undo = np.linalg.inv(main)
 
     # Each piece is first bent in its place, and then moved by its affine.
     bends = [Affine(np.linalg.inv(a)) @ parts[n] for a, n in zip(affines, numbers, strict=True)]
@@ -86,12 +91,11 @@ def joined(
         _Piece(undo @ affine, points.mean(axis=0), grid, _distances(grid, bend.map(points)))
         for affine, bend, points in zip(affines, bends, insides, strict=True)
     ]
-    gliding = [piece for piece in moved if np.linalg.det(piece.matrix) > 0]
     tries = []
-    for row, berth in enumerate(_BERTHS):
-        flow = between(row / len(_BERTHS), (row + 1) / len(_BERTHS), _flow(gliding, bent, berth))
+    for row, route in enumerate(_ROUTES):
+        flow = between(row / len(_ROUTES), (row + 1) / len(_ROUTES), _flow(moved, bent, route))
         glass = ((yield from flow) - nodes).T.reshape(2, *grid.size[::-1]).astype(np.float32)
-        spline = _spline(glass, grid, affines[0], list(parts.values()), distances, whole)
+        spline = _spline(glass, grid, main, list(parts.values()), distances, whole)
         tries.append((folds := _folds(spline, whole), spline))
         if not len(folds):
             break
@@ -108,20 +112,20 @@ def joined(
     return DenseEstimate(spline, grid, variance.astype(np.float32), tail), folding
 
 
-def _flow(pieces: Sequence[_Piece], points: Floats, berth: float) -> Steps[Floats]:
+def _flow(pieces: Sequence[_Piece], points: Floats, route: tuple[float, float]) -> Steps[Floats]:
     """Where these points are carried as the pieces take their poses."""
     hub = np.mean([piece.centre for piece in pieces], axis=0)
     for now, then in itertools.pairwise(np.linspace(0, 1, _TIME_STEPS + 1)):
-        at_rest = [transform(np.linalg.inv(p.pose(now, hub, berth)), points) for p in pieces]
+        at_rest = [transform(np.linalg.inv(p.pose(now, hub, route)), points) for p in pieces]
         both = list(zip(pieces, at_rest, strict=True))
-        ahead = [transform(piece.pose(then, hub, berth), own) for piece, own in both]
+        ahead = [transform(piece.pose(then, hub, route), own) for piece, own in both]
         points = _mean(ahead, np.array([piece.distance(own) for piece, own in both]))
         yield then
     return points
 
 
 def _mean(points: Sequence[Floats], distances: Array) -> Floats:
-    """That of each piece's points, weighted by the inverse square of the distance from the piece."""
+    """That of each piece's points, weighted by the inverse square of its distance."""
     weights = 1 / (distances.astype(float) ** 2 + 1e-12)
     return np.asarray(np.einsum("kn,kni->ni", weights / weights.sum(axis=0), points))
 
@@ -142,7 +146,7 @@ def _spline(
     distances: Array,
     whole: Grid,
 ) -> Spline:
-    """The displacements of the glass on a grid, and in each piece its own, with all their detail."""
+    """The displacements of the glass on a grid, and in each piece its own in full detail."""
     finest = min(part.spline.resolution for part in parts)
     coarsest = whole.at_most(_MOST_NODES).spacing.min()
     lattice = continued(whole.coarsened(max(finest, coarsest) / whole.spacing), whole)

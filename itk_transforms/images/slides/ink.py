@@ -13,28 +13,36 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.padding import within
 
 _ACROSS = 1024  # Pixels that are looked at, along the longer side.
-_WINDOW = 5  # Of those: the side of a neighbourhood, and so the thinnest stroke.
+_FRINGE = 5  # Of those, around a stroke's even core.
 
 
 def without_ink(image: sitk.Image) -> sitk.Image:
-    """A colour slide that is unknown under long strokes, which are dark and have no texture.
+    """A colour slide that is unknown under long, dark and even strokes that run over its glass.
 
-    Tissue that is so even places nothing anyway. A drawing, which has no other kind, stays whole.
+    A drawing, which has no tissue with a texture beside them, stays whole.
     """
     grid, colours = Grid.of(image), channels(image)
     if grid.dimension > 2 or colours.shape[-1] < 3 or not has_bright_background(image):
         return image
-    stride = max(grid.size) // _ACROSS + 1
-    light = colours[::stride, ::stride].min(axis=-1).astype(np.float32) / background(image)
-    darkest, roughest = INK
-    mean = ndimage.uniform_filter(light, _WINDOW)
-    is_rough = ndimage.uniform_filter(abs(light - mean), _WINDOW) > roughest
-    cores = ndimage.binary_erosion((mean < darkest) & ~is_rough)
-    strokes = ndimage.label(ndimage.maximum_filter(cores, 3 * _WINDOW))[0]
-    lengths = [max(each.stop - each.start for each in box) for box in ndimage.find_objects(strokes)]
-    ink = np.r_[False, np.greater(lengths, APART * max(light.shape))][strokes]
-    textured = ndimage.minimum_filter(is_rough & ~ink, 3 * _WINDOW)
-    if not 0 < SPECK * ink.sum() < textured.sum():
+    stride, (darkest, roughest) = max(grid.size) // _ACROSS + 1, INK
+    colours = colours[::stride, ::stride] / np.float32(background(image))
+    light = colours.min(axis=-1)
+    is_even = ndimage.morphological_gradient(light, 3) < roughest
+    cores = ndimage.label(is_even & (light < darkest), np.ones((3, 3)))[0]
+    ink = np.zeros(light.shape, bool)
+    for number, box in enumerate(ndimage.find_objects(cores), 1):
+        if max(each.stop - each.start for each in box) < APART / 2 * max(light.shape):
+            continue
+        stroke = ndimage.maximum_filter(core := cores == number, 2 * _FRINGE + 1)
+        beside = ndimage.maximum_filter(stroke, 3) & ~stroke
+        if 2 * np.sum(light[beside] > 1 - roughest) > beside.sum():
+            # Where the stroke runs on over tissue, that shows through it a little.
+            is_alike = np.abs(colours - colours[core].mean(axis=0)).max(axis=-1) < 2 * roughest
+            parts = ndimage.label(is_alike | core)[0]
+            ink |= np.isin(parts, parts[core])
+    ink = ndimage.maximum_filter(ink, 2 * _FRINGE + 1)
+    stained = ndimage.minimum_filter((light < 1 - roughest) & ~ink, 2 * _FRINGE + 1)
+    if not ink.any() or (stained & ~is_even).sum() <= SPECK * stained.sum():
         return image
     coarse = replace(grid, size=ink.shape[::-1], spacing=grid.spacing * stride).padded(1)
     return within(image, coarse.image(np.pad(~ink, 1, "edge").view(np.uint8)))

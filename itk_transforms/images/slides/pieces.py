@@ -1,6 +1,6 @@
 """A pose for each piece of tissue. They are laid on the glass by hand, and shift and turn apart."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeAlias, cast
@@ -8,9 +8,11 @@ from typing import TypeAlias, cast
 import numpy as np
 from scipy import ndimage
 
-from itk_transforms.images.constants import APART, SPECK
+from itk_transforms.images.constants import APART, DECISIVE, SPECK
+from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.partners import Pieces
+from itk_transforms.images.pose import Pose
 from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.slides.glass import joined
 from itk_transforms.images.start import start_steps
@@ -19,7 +21,9 @@ from itk_transforms.images.steps import Steps, between, in_turn
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
+from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, window
 from itk_transforms.voxels.padding import within
@@ -28,34 +32,50 @@ Register: TypeAlias = Callable[[Start], Steps[Mapping]]
 
 MOST_PIECES = 12  # More, as the cores of a microarray are, keep the pose of the whole.
 _CANDIDATES = 3  # Moving pieces that are tried for each fixed one.
-_SHARES = 0.05, 0.15, 0.95  # Of the time: when the whole's pose, the pieces' and their warps end.
+_SHARES = 0.15, 0.95  # Of the time: when the poses have been found, and the pieces' warps.
 
 
 def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
-    """`register` from the pose of the whole; or each piece from its own, if they differ."""
-    posed, paired, bent = _SHARES
-    fixed, starts = Pieces.of(pair.fixed), {}
-    are_several = 1 < len(fixed.numbers) <= MOST_PIECES
-    whole = yield from between(0, posed, start_steps(pair, thorough=not are_several))
-    if are_several and not _fits_all(whole, fixed):
-        moving = Pieces.of(pair.moving)
-        starts = yield from between(posed, paired, _starts(whole, fixed, moving))
-    if not any(_has_strayed(start, whole) for start in starts.values()):
-        if are_several and not whole.is_sure:
-            whole = yield from between(paired, paired, start_steps(pair))
-        return (yield from between(paired, 1, register(whole)))
+    """`register` from the pose of the whole; or each piece from its own, if that is far better."""
+    paired, bent = _SHARES
+    fixed = Pieces.of(pair.fixed)
+    poses = yield from between(0, paired, _poses(pair, fixed))
+    if isinstance(poses, Start):
+        one = yield from between(paired, 1, register(poses))
+        return replace(one, findings=(*one.findings, *_left_over(pair, fixed, one)))
 
-    found = yield from between(paired, bent, in_turn([*map(register, starts.values())]))
-    parts = {n: cast(DenseEstimate, each.initial) for n, each in zip(starts, found, strict=True)}
+    found = yield from between(paired, bent, in_turn([*map(register, poses.values())]))
+    parts = {n: cast(DenseEstimate, each.initial) for n, each in zip(poses, found, strict=True)}
     dense, folding = yield from between(bent, 1, joined(fixed, parts, Grid.of(pair.fixed.image)))
     points = np.concatenate([mapping.fixed[:: len(found)] for mapping in found])
     result = on_dense(standing_for(dense, points), dense, found[0].options)
     findings = [
         replace(finding, text=f"In the piece around {fixed.place(number)}: {finding.text}")
-        for number, mapping in zip(starts, found, strict=True)
+        if len(fixed.numbers) > 1
+        else finding
+        for number, mapping in zip(poses, found, strict=True)
         for finding in mapping.findings
     ]
-    return replace(result, findings=(*_named(fixed, moving, parts, folding), *findings))
+    named = *_named(fixed, parts, folding), *_left_over(pair, fixed, dense, list(parts))
+    return replace(result, findings=(*named, *findings))
+
+
+def _poses(pair: Pair, fixed: Pieces) -> Steps[Start | dict[int, Start]]:
+    """That of the whole, or those of the pieces by their numbers."""
+    if len(fixed.numbers) == 1 and np.mean(fixed.labels) < SPECK and pair.fixed.mask is None:
+        # The search's resolution follows the picture's width, and would see only an outline.
+        moving = Pieces.of(pair.moving)
+        if len(moving.numbers) == 1:
+            own = Pair(_alone(pair.fixed, fixed, 1), _alone(pair.moving, moving, 1))
+            return {1: (yield from start_steps(own))}
+    elif not 1 < len(fixed.numbers) <= MOST_PIECES:
+        return (yield from start_steps(pair))
+    whole = yield from between(0, 1 / 3, start_steps(pair, thorough=False))
+    if np.mean(fixed.labels > 0) < SPECK or not _fits_all(whole, fixed):
+        starts = yield from between(1 / 3, 1, _starts(whole, fixed, Pieces.of(pair.moving)))
+        if any(_has_strayed(start.pose, whole.pose) for start in starts.values()):
+            return starts
+    return whole if whole.is_sure else (yield from between(1, 1, start_steps(pair)))
 
 
 def _fits_all(whole: Start, fixed: Pieces) -> bool:
@@ -64,12 +84,8 @@ def _fits_all(whole: Start, fixed: Pieces) -> bool:
     return all(evidence[numbers == number].is_significant for number in fixed.numbers)
 
 
-def _has_strayed(own: Start, whole: Start) -> bool:
-    """Whether the whole's pose puts a piece elsewhere, or is no more than a guess."""
-    fixed = own.pose.pair.fixed.pyramid
-    points = fixed.to_physical(own.pose.pair.whole.probes)
-    gaps = np.linalg.norm(own.pose.mapping(points) - whole.pose.mapping(points), axis=1)
-    return not whole.is_sure or np.median(gaps) > APART / 2 * fixed.width * own.pose.mapping.stretch
+def _has_strayed(own: Pose, whole: Pose) -> bool:
+    return own.evidence.beats(Evidence.for_transform(own.pair, whole.mapping), DECISIVE)
 
 
 def _starts(whole: Start, fixed: Pieces, moving: Pieces) -> Steps[dict[int, Start]]:
@@ -126,17 +142,8 @@ def _alone(side: Side, pieces: Pieces, number: int) -> Side:
     return Side(within(image, pieces.grid.image((own <= others).view(np.uint8))), side.mask)
 
 
-def _named(
-    fixed: Pieces, moving: Pieces, parts: dict[int, DenseEstimate], folding: list[int]
-) -> Iterator[Finding]:
+def _named(fixed: Pieces, parts: dict[int, DenseEstimate], folding: list[int]) -> Iterator[Finding]:
     yield from (fixed.without_partner(number) for number in fixed.numbers if number not in parts)
-    reached = np.concatenate([moving.at(part(fixed.points(n))) for n, part in parts.items()])
-    for number in moving.numbers:
-        if np.mean(reached == number) < APART / len(parts):
-            where = f"The piece of the moving image around {moving.place(number)}"
-            yield Finding(
-                "no partner", f"{where} has no partner, so nothing in it is carried right."
-            )
     for number in folding:
         yield Finding(
             "crossing",
@@ -144,4 +151,21 @@ def _named(
             "beside it folds: tissue may show twice there, and points may be carried back wrongly. "
             "Register it alone with a mask.",
         )
-    yield Finding("note", f"Each of the {len(fixed.numbers)} pieces of tissue was matched alone.")
+    if len(fixed.numbers) > 1:
+        yield Finding(
+            "note", f"Each of the {len(fixed.numbers)} pieces of tissue was matched alone."
+        )
+
+
+def _left_over(
+    pair: Pair, fixed: Pieces, result: Transform, placed: Sequence[int] = ()
+) -> Iterator[Finding]:
+    """A finding for each piece on the moving slide's glass that the fixed one lacks."""
+    if not has_bright_background(pair.moving.image):
+        return
+    moving = Pieces.of(pair.moving)
+    reached = moving.at(result(np.concatenate([*map(fixed.points, placed or fixed.numbers)])))
+    for number in moving.numbers:
+        if np.mean(reached == number) < SPECK / len(moving.numbers) ** 2:
+            where = f"The piece of the moving image around {moving.place(number)}"
+            yield Finding("note", f"{where} has no partner: do not carry what lies in it.")
