@@ -108,7 +108,7 @@ def test_a_piece_that_was_left_behind_is_named():
         return picture
 
     assert serious(gpw.register(slide(0), slide(0))) == []
-    mapping = gpw.register(slide(0), slide(100))
+    mapping = gpw.register(slide(0), slide(100), initial=gpw.Affine(np.eye(3)))
     assert serious(mapping) == ["no partner"]
     assert "around (33" in mapping.notes[0]
 

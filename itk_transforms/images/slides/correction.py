@@ -27,17 +27,19 @@ class Correction:
     """Maps over the cells, in the lengths of `Cells`.
 
     Attributes:
-        shifts: What to add to a fixed point before it is mapped, [component, z, y, x].
+        confirmed: The share of the proposed shifts that the cells bear out.
+        shifts: What else to add to a fixed point before it is mapped, [component, z, y, x].
         correlation: That of the images' gradients nearby; 0 where it is too low, or on glass.
         variance: That of the noise in the shifts, along each axis.
     """
 
+    confirmed: Array
     shifts: Array
     correlation: Array
     variance: Array
 
 
-def correction_of(cells: Cells) -> Correction:
+def correction_of(cells: Cells, proposed: Array) -> Correction:
     shape, detail = cells.agreement.shape, cells.detail
     near, around = blur(shape, SMOOTHING), blur(shape, TILE_WINDOWS[0])
     own = (near(cells.agreement) / (near(detail) + FAINT**2)).clip(0, 1)
@@ -48,6 +50,12 @@ def correction_of(cells: Cells) -> Correction:
     weight = (correlation > 0) * own**2 / (1 + UNEXPLAINED - own**2)
     precision, force = weight * (1 + own) / 2 * cells.structure, weight * cells.pull
     damping = np.float32(FAINT**2) * around(np.trace(precision)) + np.float32(1e-6)
+    # The proposed shifts lower the misfit only if the cells ask for more than half of them.
+    expected = times(precision, proposed)
+    found, asked = (around((proposed * each).sum(axis=0)) for each in (force, expected))
+    confirmed = (2 * found / (asked + np.float32(1e-12)) - 1).clip(0, 1)
+    force = force - confirmed * expected
+
     white = (np.indices(shape).sum(axis=0) % 2).astype(np.float32)
     shifts = np.zeros_like(force)
     for window in TILE_WINDOWS:
@@ -62,7 +70,7 @@ def correction_of(cells: Cells) -> Correction:
         shifts += (gain := (1 - noise / (total + np.float32(1e-12))).clip(0)) * mean
     shifts /= np.maximum(1, np.sqrt(_squares(shifts)) / np.float32(LONGEST_STEP))
     variance = gain * noise / (pool(weights) + np.float32(1e-6)) / len(shape)
-    return Correction(shifts, correlation, variance)
+    return Correction(confirmed, shifts, correlation, variance)
 
 
 def _solved(precision: Array, force: Array, damping: Array) -> Array:

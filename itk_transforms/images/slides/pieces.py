@@ -1,6 +1,7 @@
 """A pose for each piece of tissue. They are laid on the glass by hand, and shift and turn apart."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import abc
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import TypeAlias, cast
@@ -42,7 +43,8 @@ def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
     poses = yield from between(0, paired, _poses(pair, fixed))
     if isinstance(poses, Start):
         one = yield from between(paired, 1, register(poses))
-        return replace(one, findings=(*one.findings, *_left_over(pair, fixed, one)))
+        missing = _missing(pair, fixed, dict.fromkeys(fixed.numbers, one))
+        return replace(one, findings=tuple(dict.fromkeys([*one.findings, *missing])))
 
     found = yield from between(paired, bent, in_turn([*map(register, poses.values())]))
     parts = {n: cast(DenseEstimate, each.initial) for n, each in zip(poses, found, strict=True)}
@@ -56,7 +58,7 @@ def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
         for number, mapping in zip(poses, found, strict=True)
         for finding in mapping.findings
     ]
-    named = *_named(fixed, parts, folding), *_left_over(pair, fixed, dense, list(parts))
+    named = *_named(fixed, parts, folding), *_missing(pair, fixed, parts)
     return replace(result, findings=(*named, *findings))
 
 
@@ -157,15 +159,16 @@ def _named(fixed: Pieces, parts: dict[int, DenseEstimate], folding: list[int]) -
         )
 
 
-def _left_over(
-    pair: Pair, fixed: Pieces, result: Transform, placed: Sequence[int] = ()
-) -> Iterator[Finding]:
-    """A finding for each piece on the moving slide's glass that the fixed one lacks."""
+def _missing(pair: Pair, fixed: Pieces, parts: abc.Mapping[int, Transform]) -> Iterator[Finding]:
+    """A finding for each piece that these transforms lay on the other slide's bare glass."""
     if not has_bright_background(pair.moving.image):
         return
-    moving = Pieces.of(pair.moving)
-    reached = moving.at(result(np.concatenate([*map(fixed.points, placed or fixed.numbers)])))
-    for number in moving.numbers:
-        if np.mean(reached == number) < SPECK / len(moving.numbers) ** 2:
-            where = f"The piece of the moving image around {moving.place(number)}"
-            yield Finding("note", f"{where} has no partner: do not carry what lies in it.")
+    moving, met = Pieces.of(pair.moving), set()
+    for number, part in parts.items():
+        there = part(fixed.points(number))
+        met |= (own := {*moving.at(there[moving.grid.contains(there)]).tolist()} - {0})
+        if not own and len(fixed.numbers) > 1:
+            yield fixed.without_partner(number)
+    for number in sorted(set(moving.numbers) - met):
+        where = f"The piece of the moving image around {moving.place(number)}"
+        yield Finding("note", f"{where} has no partner: do not carry what lies in it.")

@@ -18,12 +18,12 @@ from scipy import ndimage
 
 from itk_transforms.files.large.level import Level
 from itk_transforms.images.comparing import voxel_of
-from itk_transforms.images.constants import LEAST_SCALE, RIPPLE, SMOOTHING, TILE_CELL
-from itk_transforms.images.dense.arrays import Array, central_difference
-from itk_transforms.images.dense.geometry import continued
-from itk_transforms.images.dense.separable import prefilter, smoothed_on, spline_on
+from itk_transforms.images.constants import LEAST_SCALE, SMOOTHING, TILE_CELL
+from itk_transforms.images.dense.arrays import Array
+from itk_transforms.images.dense.separable import smoothed_on
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.partners import Pieces
+from itk_transforms.images.slides import splines
 from itk_transforms.images.slides.cells import Cells, compared
 from itk_transforms.images.slides.correction import Correction, correction_of
 from itk_transforms.images.steps import Steps, between
@@ -77,7 +77,7 @@ def tile_steps(
     """
     part, pieces = Grid.of(pair.fixed.image), Pieces.of(pair.fixed)
     octaves = _octaves(part, fixed, moving, rough.spline.stretch)
-    spline, variance = _on_lattice(rough.spline, octaves[-1].cells, part), rough.variance
+    spline, variance = splines.as_fine_as(octaves[-1].cells, rough.spline, part), rough.variance
     grid, reached = octaves[0].cells, []
     wanted = _known(pair, spline, grid)
     tissue = (pieces.labels > 0) & _known(pair, spline, pieces.grid)
@@ -86,12 +86,11 @@ def tile_steps(
     for number, shares in enumerate(itertools.pairwise(marks / marks[-1])):
         octave = octaves[number]
         wanted = smoothed_on(grid, grid := octave.cells, 0.5)(wanted.astype(np.float32)) > 0.5
-        smooth = _blended(spline, _smoothed(spline, grid), wanted, grid) if number else spline
-        steps = _passes(f"{name} {number}", octave, smooth, wanted, work)
+        steps = _passes(f"{name} {number}", octave, spline, wanted, work)
         finer, found = yield from between(*shares, steps)
         if not (wanted := found.correlation > 0).any():
             break
-        spline = _blended(spline, finer, wanted, grid)
+        spline = splines.blended(spline, finer, wanted, grid)
         variance = _narrowed(variance, rough, octave, found)
         agrees = smoothed_on(grid, pieces.grid, 0.5)(wanted.astype(np.float32)) > 0.5
         reached.append((octave.fixed.grid, (agrees & tissue).sum() / max(tissue.sum(), 1)))
@@ -124,17 +123,23 @@ def _known(pair: Pair, spline: Spline, cells: Grid) -> Bools:
 def _passes(
     name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work
 ) -> Steps[tuple[Spline, Correction]]:
-    """Correct the spline on one octave, and again wherever it has moved far."""
+    """Correct the spline on one octave, and again wherever it has moved far.
+
+    Its ripples may be a coarser octave's noise. They are taken out, and put back if cells ask.
+    """
     correlation, variance = np.zeros((2, *wanted.shape), np.float32)
+    grid, voxel = octave.cells, np.float32(octave.voxel)
     for number, shares in enumerate(itertools.pairwise(1 - 0.25 ** np.arange(_PASSES + 1))):
-        cells = yield from between(*shares, _read(f"{name}.{number}", octave, spline, wanted, work))
-        found = correction_of(cells)
-        spline = _after(spline, found.shifts * np.float32(octave.voxel), octave.cells)
+        smooth = spline if number else splines.without_ripples(spline, grid)
+        cells = yield from between(*shares, _read(f"{name}.{number}", octave, smooth, wanted, work))
+        found = correction_of(cells, splines.shifts_between(smooth, spline, grid) / voxel)
+        spline = splines.blended(smooth, spline, found.confirmed, grid)
+        spline = splines.after(spline, found.shifts * voxel, grid)
         correlation[wanted], variance[wanted] = found.correlation[wanted], found.variance[wanted]
         is_far = np.linalg.norm(found.shifts, axis=0) > 1
         if not (wanted := wanted & ndimage.maximum_filter(is_far, 7)).any():
             break
-    return spline, Correction(found.shifts, correlation, variance)
+    return spline, replace(found, correlation=correlation, variance=variance)
 
 
 def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work) -> Steps[Cells]:
@@ -147,7 +152,7 @@ def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work)
     def task(row: int) -> Task:
         start, size = boxes[row]
         box, own = (octave.first + start * cell, size * cell), wanted[window(start, size)[::-1]]
-        part = _within(spline, octave.fixed.grid.block(*box))
+        part = splines.within(spline, octave.fixed.grid.block(*box))
         return partial(compared, octave.fixed, octave.moving, part, box, cell, own)
 
     results, cells = (yield from work.steps(name, list(boxes), task)), Cells.blank(wanted.shape)
@@ -156,51 +161,6 @@ def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work)
     for row in results.rows:
         cells.put(boxes[row][0], results[row])
     return cells
-
-
-def _within(spline: Spline, grid: Grid) -> Spline:
-    """The part of a spline that a grid needs."""
-    start, size = enclosing_box(spline.grid.to_index(grid.corners), spline.grid, 3)
-    coefficients = spline.coefficients[window(start, size)[::-1]]
-    return replace(spline, grid=spline.grid.block(start, size), coefficients=coefficients)
-
-
-def _on_lattice(spline: Spline, cells: Grid, fixed: Grid) -> Spline:
-    """The same spline, with nodes at least as close as these cells."""
-    lattice = continued(
-        replace(cells, spacing=np.minimum(cells.spacing, spline.grid.spacing)), fixed
-    )
-    values = spline_on(spline.grid, lattice)(np.moveaxis(spline.coefficients, -1, 0))
-    return Spline(spline.matrix, lattice, np.moveaxis(prefilter(values.shape[1:])(values), 0, -1))
-
-
-def _smoothed(spline: Spline, cells: Grid) -> Spline:
-    """Without the ripples that are too fine for these cells to see, and so to put right.
-
-    Tukey's twicing adds back the blur of what one blur removes, so longer waves keep their height.
-    """
-    values = np.moveaxis(spline.coefficients, -1, 0)
-    smooth = smoothed_on(spline.grid, spline.grid, RIPPLE * voxel_of(cells) / voxel_of(spline.grid))
-    once = smooth(values)
-    return replace(spline, coefficients=np.moveaxis(once + smooth(values - once), 0, -1))
-
-
-def _blended(old: Spline, new: Spline, where: Bools, cells: Grid) -> Spline:
-    """The new spline in these cells, and the old one elsewhere."""
-    share = smoothed_on(cells, old.grid, SMOOTHING)(where.astype(np.float32))[..., None]
-    return replace(
-        old, coefficients=old.coefficients + share * (new.coefficients - old.coefficients)
-    )
-
-
-def _after(spline: Spline, shifts: Array, cells: Grid) -> Spline:
-    """The spline after small shifts d of the cells. To first order u becomes u + d + (grad u) d."""
-    lattice, before = spline.grid, np.moveaxis(spline.coefficients, -1, 0)
-    shifts = prefilter(before.shape[1:])(spline_on(cells, lattice)(shifts))
-    after = before + np.tensordot(lattice.direction[:, ::-1].astype(np.float32), shifts, 1)
-    for axis, step in enumerate(lattice.spacing[::-1]):
-        after += central_difference(before, axis + 1) * (shifts[axis] / np.float32(2 * step))
-    return replace(spline, coefficients=np.moveaxis(after, 0, -1))
 
 
 def _narrowed(
