@@ -11,7 +11,7 @@ HAEMATOXYLIN, EOSIN, DAB = np.array([[0.65, 0.7, 0.29], [0.07, 0.99, 0.11], [0.2
 
 
 def lower_limits(monkeypatch):
-    monkeypatch.setattr("itk_transforms.files.large.octaves.OVERVIEW_VOXELS", 2**16)
+    monkeypatch.setattr("itk_transforms.files.large.octaves.OVERVIEW_VOXELS", {2: 2**16, 3: 2**16})
     monkeypatch.setattr("itk_transforms.files.large.formats._MATCHED_WHOLE", {2: 2**17, 3: 2**17})
     monkeypatch.setattr("itk_transforms.images.slides.stage._TILE", {2: 512, 3: 64})
 

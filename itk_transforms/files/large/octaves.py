@@ -14,7 +14,7 @@ from itk_transforms.files.large.pyramid import halved_block
 from itk_transforms.voxels.grid import covering
 from itk_transforms.voxels.spacing import in_proportion
 
-OVERVIEW_VOXELS = 2**23  # The most of the coarsest octave, which is held in memory.
+OVERVIEW_VOXELS = {2: 2**23, 3: 2**22}  # The most of the coarsest octave, which is matched whole.
 
 
 def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
@@ -22,7 +22,7 @@ def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
 
     Each is one of the `stored` ones, or else the mean of the one before, taken as it is read.
     """
-    if math.prod(finest.grid.size) <= OVERVIEW_VOXELS:
+    if math.prod(finest.grid.size) <= OVERVIEW_VOXELS[finest.grid.dimension]:
         return [finest]
     factors = {each: np.divide(finest.grid.size, each.grid.size).max() for each in stored}
     halves = (each for each, factor in factors.items() if 2**0.5 < factor < 2**1.5)

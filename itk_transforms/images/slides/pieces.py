@@ -10,7 +10,6 @@ import numpy as np
 from scipy import ndimage
 
 from itk_transforms.images.constants import APART, DECISIVE, SPECK
-from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.partners import Pieces
 from itk_transforms.images.pose import Pose
@@ -39,11 +38,11 @@ _SHARES = 0.15, 0.95  # Of the time: when the poses have been found, and the pie
 def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
     """`register` from the pose of the whole; or each piece from its own, if that is far better."""
     paired, bent = _SHARES
-    fixed = Pieces.of(pair.fixed)
-    poses = yield from between(0, paired, _poses(pair, fixed))
+    fixed, moving = Pieces.of(pair.fixed), Pieces.of(pair.moving)
+    poses = yield from between(0, paired, _poses(pair, fixed, moving))
     if isinstance(poses, Start):
         one = yield from between(paired, 1, register(poses))
-        missing = _missing(pair, fixed, dict.fromkeys(fixed.numbers, one))
+        missing = _missing(pair, fixed, moving, dict.fromkeys(fixed.numbers, one))
         return replace(one, findings=tuple(dict.fromkeys([*one.findings, *missing])))
 
     found = yield from between(paired, bent, in_turn([*map(register, poses.values())]))
@@ -58,23 +57,23 @@ def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
         for number, mapping in zip(poses, found, strict=True)
         for finding in mapping.findings
     ]
-    named = *_named(fixed, parts, folding), *_missing(pair, fixed, parts)
+    named = *_named(fixed, parts, folding), *_missing(pair, fixed, moving, parts)
     return replace(result, findings=(*named, *findings))
 
 
-def _poses(pair: Pair, fixed: Pieces) -> Steps[Start | dict[int, Start]]:
+def _poses(pair: Pair, fixed: Pieces, moving: Pieces) -> Steps[Start | dict[int, Start]]:
     """That of the whole, or those of the pieces by their numbers."""
-    if len(fixed.numbers) == 1 and np.mean(fixed.labels) < SPECK and pair.fixed.mask is None:
-        # The search's resolution follows the picture's width, and would see only an outline.
-        moving = Pieces.of(pair.moving)
-        if len(moving.numbers) == 1:
-            own = Pair(_alone(pair.fixed, fixed, 1), _alone(pair.moving, moving, 1))
-            return {1: (yield from start_steps(own))}
-    elif not 1 < len(fixed.numbers) <= MOST_PIECES:
+    # The search's resolution follows the picture's width, so of a biopsy it sees only the outline.
+    is_sparse = pair.fixed.outline.width**2 < SPECK * pair.fixed.pyramid.width**2
+    counts = len(fixed.numbers), len(moving.numbers)
+    if is_sparse and counts == (1, 1):
+        own = Pair(_alone(pair.fixed, fixed, 1), _alone(pair.moving, moving, 1))
+        return {1: (yield from start_steps(own))}
+    if max(counts) > MOST_PIECES or not (is_sparse or min(counts) > 1):
         return (yield from start_steps(pair))
     whole = yield from between(0, 1 / 3, start_steps(pair, thorough=False))
-    if np.mean(fixed.labels > 0) < SPECK or not _fits_all(whole, fixed):
-        starts = yield from between(1 / 3, 1, _starts(whole, fixed, Pieces.of(pair.moving)))
+    if is_sparse or not _fits_all(whole, fixed):
+        starts = yield from between(1 / 3, 1, _starts(whole, fixed, moving))
         if any(_has_strayed(start.pose, whole.pose) for start in starts.values()):
             return starts
     return whole if whole.is_sure else (yield from between(1, 1, start_steps(pair)))
@@ -87,7 +86,10 @@ def _fits_all(whole: Start, fixed: Pieces) -> bool:
 
 
 def _has_strayed(own: Pose, whole: Pose) -> bool:
-    return own.evidence.beats(Evidence.for_transform(own.pair, whole.mapping), DECISIVE)
+    """Whether a piece fits far better in a pose of its own, which is not the whole's."""
+    images = own.pair.whole
+    other = Pose(own.pair, images.nearest_affine(images.local(whole.mapping)))
+    return own.differs(other) and own.evidence.beats(other.evidence, DECISIVE)
 
 
 def _starts(whole: Start, fixed: Pieces, moving: Pieces) -> Steps[dict[int, Start]]:
@@ -159,11 +161,13 @@ def _named(fixed: Pieces, parts: dict[int, DenseEstimate], folding: list[int]) -
         )
 
 
-def _missing(pair: Pair, fixed: Pieces, parts: abc.Mapping[int, Transform]) -> Iterator[Finding]:
+def _missing(
+    pair: Pair, fixed: Pieces, moving: Pieces, parts: abc.Mapping[int, Transform]
+) -> Iterator[Finding]:
     """A finding for each piece that these transforms lay on the other slide's bare glass."""
     if not has_bright_background(pair.moving.image):
         return
-    moving, met = Pieces.of(pair.moving), set()
+    met: set[int] = set()
     for number, part in parts.items():
         there = part(fixed.points(number))
         met |= (own := {*moving.at(there[moving.grid.contains(there)]).tolist()} - {0})
