@@ -18,7 +18,7 @@ from itk_transforms.voxels.grid import Grid, wide
 
 _MOST_NODES = 2**20
 _FITTED = 2**12  # Nodes that the matrix is fitted to.
-_FINEST = 1 / 32  # Voxels: the rounding of what the matrix leaves.
+_FINEST = 1 / 16  # Voxels: the rounding of what the matrix leaves.
 
 
 @dataclass(frozen=True, eq=False)

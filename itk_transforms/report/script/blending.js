@@ -37,8 +37,10 @@ export function faded(first, second, share) {
 
 /** The colours of a map, as opaque as the `veil` lets them be. */
 export function veiled(colours, veil) {
-  return colours.map((colour, n) => {
-    const opacity = ((colour >>> 24) * (veil[n] >>> 24)) >> 8;
-    return (colour & ~OPAQUE) | (opacity << 24);
-  });
+  const result = new Uint32Array(colours.length);
+  for (let n = 0; n < result.length; n++) {
+    const opacity = ((colours[n] >>> 24) * (veil[n] >>> 24)) >> 8;
+    result[n] = (colours[n] & ~OPAQUE) | (opacity << 24);
+  }
+  return result;
 }

@@ -2,8 +2,8 @@
 
 import { mapped } from "./vectors.js";
 
-const CELL = 26; // Pixels, roughly.
-const SAMPLED_EVERY = 8; // Pixels.
+const CELL = 30; // Pixels, roughly.
+const SAMPLED_EVERY = 10; // Pixels.
 const MOST_LINES = 4; // In one triangle of samples. More could not be told apart.
 
 /** Its lines are contours of the moving coordinates, found by marching triangles. */
@@ -22,9 +22,9 @@ export function deformedGrid(camera, warp) {
   for (let row = 1; row < lattice.rows; row++) {
     const [upper, lower] = [rows[row - 1], rows[row]];
     for (let column = 1; column < lattice.columns; column++) {
-      for (const family of [0, 1]) {
-        addContours(path, [upper[column - 1], upper[column], lower[column]], family);
-        addContours(path, [upper[column - 1], lower[column - 1], lower[column]], family);
+      for (let family = 0; family < 2; family++) {
+        addContours(path, family, upper[column - 1], upper[column], lower[column]);
+        addContours(path, family, upper[column - 1], lower[column - 1], lower[column]);
       }
     }
   }
@@ -33,19 +33,24 @@ export function deformedGrid(camera, warp) {
   return shown;
 }
 
-function addContours(path, corners, family) {
-  const [a, b, c] = corners.map((corner) => corner.cells[family]);
-  const first = Math.ceil(Math.min(a, b, c));
-  const end = Math.min(Math.max(a, b, c), first + MOST_LINES);
-  for (let level = first; level < end; level++) {
-    const ends = corners.flatMap((from, n) => {
-      const to = corners[(n + 1) % 3];
-      const [start, stop] = [from.cells[family] - level, to.cells[family] - level];
-      if (start > 0 === stop > 0) return [];
-      const share = start / (start - stop);
-      return [[from.x + share * (to.x - from.x), from.y + share * (to.y - from.y)]];
-    });
-    path.moveTo(...ends[0]);
-    path.lineTo(...ends[1]);
+function addContours(path, family, a, b, c) {
+  const first = Math.ceil(Math.min(a.cells[family], b.cells[family], c.cells[family]));
+  const end = Math.max(a.cells[family], b.cells[family], c.cells[family]);
+  for (let level = first; level < end && level < first + MOST_LINES; level++) {
+    const onFirst = crossing(family, level, a, b);
+    const onLast = crossing(family, level, c, a);
+    const from = onFirst ?? crossing(family, level, b, c);
+    const to = onLast ?? crossing(family, level, b, c);
+    path.moveTo(from.x, from.y);
+    path.lineTo(to.x, to.y);
   }
+}
+
+/** Where a contour crosses the edge between two samples, if it does. */
+function crossing(family, level, from, to) {
+  const start = from.cells[family] - level;
+  const stop = to.cells[family] - level;
+  if (start > 0 === stop > 0) return null;
+  const share = start / (start - stop);
+  return { x: from.x + share * (to.x - from.x), y: from.y + share * (to.y - from.y) };
 }

@@ -1,7 +1,7 @@
 // One of the two images: its voxels, its window, and its places as its file has them.
 
 import { all } from "./elements.js";
-import { clamp, mapped, minus } from "./vectors.js";
+import { clamp, mapped, minus, within } from "./vectors.js";
 import { spans, Volume } from "./volume.js";
 
 export class ShownImage {
@@ -33,7 +33,7 @@ export class ShownImage {
 
   /** The nearest index at which the image has voxels. */
   within(index) {
-    return index.map((x, axis) => clamp(x, 0, this.size[axis] - 1));
+    return within(this.size, index);
   }
 
   /** The physical distance between two indices. */

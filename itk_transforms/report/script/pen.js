@@ -2,6 +2,7 @@
 
 const CRISP = 12; // Pixels. Voxels wider than this are shown as squares.
 const EDGE = "#000a";
+const SHEET = new OffscreenCanvas(1, 1).getContext("2d"); // On which pixels are put, to be scaled.
 
 export class Pen {
   /** It begins by clearing the canvas. */
@@ -20,12 +21,12 @@ export class Pen {
   picture(lattice, colours) {
     const { context, camera } = this;
     const pixels = new ImageData(new Uint8ClampedArray(colours.buffer), lattice.columns);
-    const sheet = new OffscreenCanvas(pixels.width, pixels.height);
-    sheet.getContext("2d").putImageData(pixels, 0, 0);
+    Object.assign(SHEET.canvas, { width: pixels.width, height: pixels.height });
+    SHEET.putImageData(pixels, 0, 0);
     context.save();
     context.setTransform(context.getTransform().multiply(camera.matrix));
     context.imageSmoothingEnabled = Math.min(...camera.voxel) < CRISP;
-    context.drawImage(sheet, ...lattice.box);
+    context.drawImage(SHEET.canvas, ...lattice.box);
     context.restore();
   }
 

@@ -1,8 +1,9 @@
 // Voxels as bytes, and their values in a slice.
 
-import { clamp, distance, mapped } from "./vectors.js";
+import { clamp, distance, mapped, within } from "./vectors.js";
 
 const RUN = 4; // Samples. Between so many, the mapping is interpolated linearly.
+const SPARE_MOMENT = 100; // Milliseconds.
 
 /** The bytes that `paint.deflated` packed. */
 export async function inflate(text) {
@@ -15,28 +16,56 @@ export async function inflate(text) {
 
 export class Volume {
   #halved;
+  #undecoded = new Map(); // Sheets, by their number.
+  #slicesOfSheet = 1;
 
   /** `levels` are ordered z, y, x, channel. */
   constructor(size, channels, levels) {
     Object.assign(this, { size, channels, levels });
   }
 
-  /** From pictures that each hold some slices, one below the other. */
+  /**
+   * From pictures that each hold some slices, one below the other. Each is decoded when it is first
+   * needed, or else in a spare moment, so that the first slice need not wait for all of them.
+   */
   static async ofSheets(size, channels, sheets) {
+    await Promise.all(sheets.map(untilLoaded));
     const levels = new Uint8Array(size[0] * size[1] * size[2] * channels);
-    const context = new OffscreenCanvas(1, 1).getContext("2d", { willReadFrequently: true });
-    let start = 0;
-    for (const decoded of sheets.map(decode)) {
-      const bitmap = await decoded;
-      const { width, height } = bitmap;
-      Object.assign(context.canvas, { width, height });
-      context.drawImage(bitmap, 0, 0);
-      bitmap.close();
-      const end = start + width * height * channels;
-      keepChannels(context.getImageData(0, 0, width, height).data, levels.subarray(start, end));
-      start = end;
+    const volume = new Volume(size, channels, levels);
+    volume.#undecoded = new Map(sheets.entries());
+    volume.#slicesOfSheet = sheets[0].naturalHeight / size[1];
+    return volume;
+  }
+
+  async decodeAll() {
+    for (const number of this.#undecoded.keys()) {
+      await new Promise((resolve) => setTimeout(resolve, SPARE_MOMENT));
+      this.#decode(number);
     }
-    return new Volume(size, channels, levels);
+  }
+
+  /** Decode the slices between two heights, in either order. */
+  #require(from, to) {
+    const [first, last] = [Math.floor(Math.min(from, to)), Math.ceil(Math.max(from, to))].map((z) =>
+      Math.floor(clamp(z, 0, this.size[2] - 1) / this.#slicesOfSheet),
+    );
+    for (let number = first; number <= last; number++) this.#decode(number);
+  }
+
+  #decode(number) {
+    const sheet = this.#undecoded.get(number);
+    if (!this.#undecoded.delete(number)) return;
+    const { naturalWidth: width, naturalHeight: height } = sheet;
+    const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+    context.drawImage(sheet, 0, 0);
+    const rgba = context.getImageData(0, 0, width, height).data;
+    const { levels, channels, size } = this;
+    const start = number * this.#slicesOfSheet * size[0] * size[1] * channels;
+    for (let channel = 0; channel < channels; channel++) {
+      for (let from = channel, to = start + channel; from < rgba.length; from += 4, to += channels) {
+        levels[to] = rgba[from];
+      }
+    }
   }
 
   /**
@@ -52,6 +81,7 @@ export class Volume {
         const [x, y, z] = mapping(index);
         return [x / 2 - 0.25, y / 2 - 0.25, z];
       };
+      this.#require(0, 0);
       this.#halved ??= halved(this);
       return this.#halved.slice(lattice, toHalved, palette);
     }
@@ -60,6 +90,7 @@ export class Volume {
       let from = at(0, row);
       for (let column = 0; column < columns; column += RUN) {
         const to = at(column + RUN, row);
+        if (this.#undecoded.size) this.#require(from[2], to[2]);
         const first = row * columns + column;
         this.#run(from, to, palette, colours, first, Math.min(RUN, columns - column));
         from = to;
@@ -103,7 +134,7 @@ export class Volume {
 export async function loadMap({ size, matrix, packed, palette }) {
   const volume = new Volume(size, 1, await inflate(packed));
   const colours = new Uint32Array(Uint8Array.from(palette).buffer);
-  const mapping = (index) => mapped(matrix, index).map((x, axis) => clamp(x, 0, size[axis] - 1));
+  const mapping = (index) => within(size, mapped(matrix, index));
   return (lattice) => volume.slice(lattice, mapping, colours);
 }
 
@@ -116,19 +147,9 @@ export function bilinear(values, corner, right, down, u, v) {
   return upper + (lower - upper) * v;
 }
 
-async function decode(sheet) {
-  await sheet.decode();
-  return createImageBitmap(sheet, { colorSpaceConversion: "none" });
-}
-
-function keepChannels(rgba, levels) {
-  const channels = (4 * levels.length) / rgba.length;
-  for (let channel = 0; channel < channels; channel++) {
-    for (let from = channel, to = channel; from < rgba.length; from += 4, to += channels) {
-      levels[to] = rgba[from];
-    }
-  }
-}
+const untilLoaded = (picture) =>
+  picture.complete ||
+  new Promise((onload, onerror) => Object.assign(picture, { onload, onerror }));
 
 /** A picture with each square of four pixels averaged, so that a far view does not alias. */
 function halved({ size, channels, levels }) {

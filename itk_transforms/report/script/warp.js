@@ -1,6 +1,6 @@
 // The transform, from the fixed image's indices to the moving one's, as warp.py describes it.
 
-import { clamp, distance, mapped, minus, plus } from "./vectors.js";
+import { distance, mapped, minus, plus, within } from "./vectors.js";
 import { bilinear, inflate } from "./volume.js";
 
 const SOLVED = 0.01; // Voxels.
@@ -15,10 +15,7 @@ export class Warp {
 
   forward(index) {
     const { size, matrix } = this.residuals;
-    const node = mapped(matrix, index);
-    const x = clamp(node[0], 0, size[0] - 1);
-    const y = clamp(node[1], 0, size[1] - 1);
-    const z = clamp(node[2], 0, size[2] - 1);
+    const [x, y, z] = within(size, mapped(matrix, index));
     const [u, v, w] = [x - (x | 0), y - (y | 0), z - (z | 0)];
     const right = u ? 3 : 0;
     const down = v ? 3 * size[0] : 0;
