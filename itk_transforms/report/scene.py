@@ -128,10 +128,13 @@ class Scene:
 
 
 def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
-    """Its two masks, and the least and the greatest fixed index at which they may be set."""
+    """Its two masks, the least and the greatest index where they may be set, and their widest gap."""
     index = index_of(fixed, agreement.box.padded(1).corners)
     corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
-    return raster(fixed, agreement.box, agreement.masks) | {"corners": corners}
+    return raster(fixed, agreement.box, agreement.masks) | {
+        "corners": corners,
+        "gap": index_of(fixed, agreement.worst),
+    }
 
 
 def _centre(evaluation: Evaluation, samples: Floats) -> Floats:

@@ -63,7 +63,7 @@ class Tables:
             )
             for number, region in enumerate(found.regions, 1)
         ]
-        remark = "a shift would align them better here: look, and click a pair if it is so"
+        remark = "a shift would align them better here: look, and add a pair if it is so"
         head = tag("tr", names, self._side("fixed"))
         return section("Where the images still disagree", remark, table(rows, head=head))
 
@@ -103,7 +103,7 @@ class Tables:
             return numbers([f"{agreement.dice:.3f}" if agreement else _NONE, mean, most, largest])
 
         def row(number: int, overlap: Overlap) -> Html:
-            name = self.links.to(overlap.name, "label", overlap.after.worst, label=number)
+            name = self.links.to(overlap.name, "label", overlap.after.worst[0], label=number)
             guide = " (guide)" if overlap.guided else None
             return tag("tr", tag("td", name, guide), cells(overlap.before), cells(overlap.after))
 

@@ -26,7 +26,8 @@ class Agreement:
     fixed lengths; None if the moving structure misses the fixed image altogether.
 
     Attributes:
-        worst: The fixed point at which the Hausdorff distance is taken.
+        worst: The surface voxel that is farthest from the other surface, and its nearest one
+            there, as fixed points, (2, D).
         box, masks: A block of the fixed labels' grid, and the two masks there: a row each for the
             fixed and the moving one, as `numpy.packbits` packs them.
     """
@@ -101,10 +102,18 @@ def _agreement(
     first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
     dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
     a, b = (_surface(mask, grid) for mask in (first, second))
-    distances = np.r_[KDTree(b).query(a)[0], KDTree(a).query(b)[0]]
-    worst = block.to_physical(np.r_[a, b][distances.argmax(), ::-1] / grid.spacing)
+    distances, ends = _gaps(a, b) if len(b) else (None, a[[len(a) // 2] * 2])
+    worst = block.to_physical(ends[:, ::-1] / grid.spacing)
     masks = np.packbits([first.ravel(), second.ravel()], axis=1)
-    return Agreement(float(dice), Spread.of(distances) if len(b) else None, worst, block, masks)
+    return Agreement(float(dice), distances, worst, block, masks)
+
+
+def _gaps(a: Floats, b: Floats) -> tuple[Spread, Floats]:
+    """The distances from each surface's points to the other, and the two ends of the longest."""
+    (there, in_b), (back, in_a) = KDTree(b).query(a), KDTree(a).query(b)
+    distances = np.r_[there, back]
+    row = distances.argmax()
+    return Spread.of(distances), np.array([np.r_[a, b][row], np.r_[b[in_b], a[in_a]][row]])
 
 
 def _surface(mask: Bools, grid: Grid) -> Floats:

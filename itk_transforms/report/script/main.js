@@ -21,7 +21,7 @@ async function start() {
   ]);
   const viewer = new Viewer(fixed, moving, warp);
   const pairs = new Pairs(viewer, `gpwarp ${byId("scene").dataset.key}`);
-  const marks = [...(registration?.marks ?? []), ...connectLinks(viewer)];
+  const marks = [...(registration?.marks ?? []), ...connectLinks(viewer, layers?.labels)];
   keepDrawn(viewer, () => drawPanels(viewer, layers, [...marks, ...pairs.list]));
   connectControls(viewer);
   connectCorrecting(viewer, pairs);
@@ -44,14 +44,14 @@ function keepDrawn(viewer, draw) {
       byId("screens").ariaBusy = false;
     });
   });
-  const resized = new ResizeObserver(([{ contentRect }]) => {
-    if (!contentRect.width) return;
-    for (const side of SIDES) viewer.cameras[side].screen = [contentRect.width, contentRect.height];
+  const measure = () => {
+    const { width, height } = byId("fixed").getBoundingClientRect();
+    if (!width || `${viewer.cameras.fixed.screen}` === `${[width, height]}`) return;
+    for (const side of SIDES) viewer.cameras[side].screen = [width, height];
     viewer.changed();
-  });
-  resized.observe(byId("fixed"));
-  const { width, height } = byId("fixed").getBoundingClientRect();
-  for (const side of SIDES) viewer.cameras[side].screen = [width || 1, height || 1];
+  };
+  new ResizeObserver(measure).observe(byId("fixed"));
+  measure();
 }
 
 start().catch((error) => {

@@ -72,9 +72,14 @@ export function drawOutlines(pen, labels, selected, both) {
   colours.forEach((colour, n) => {
     pen.trace(pathOf(labels, n), chosen ? `${colour}50` : colour, 1);
   });
+  if (!chosen) return;
   colours.forEach((colour, n) => {
-    if (chosen) pen.stroke(pathOf([chosen], n), colour);
+    pen.stroke(pathOf([chosen], n), colour);
   });
+  if (both && pen.camera.cuts(chosen.gap[0])) {
+    const [from, to] = chosen.gap.map((index) => pen.camera.toScreen(index));
+    pen.symbol(from, `L${to}`, WHITE, 2);
+  }
 }
 
 /** The crosshair, the patient's directions and a scale bar. */
@@ -82,7 +87,7 @@ export function drawBearings(pen) {
   const { camera } = pen;
   const [width, height] = camera.screen;
   const arms = "m-26 0h14m24 0h14m-26-26v14m0 24v14";
-  pen.symbol(camera.toScreen(camera.crosshair), arms, "#8fc1ff", 1);
+  pen.symbol(camera.toScreen(camera.crosshair), arms, "#a8d4ff", 2);
   const places = [
     [10, height / 2],
     [width - 10, height / 2],

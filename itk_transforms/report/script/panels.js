@@ -47,19 +47,19 @@ export function drawPanels(viewer, layers, marks) {
     const veil = layers.anatomy(coarse);
     for (const [name, beneath] of Object.entries({ cells: warped, doubt: own })) {
       begin(name, fixed, lattice, beneath);
+      if (name === "cells") pens.cells.dim();
       pens[name].picture(coarse, veiled(layers[name](coarse), veil));
     }
     pens.cells.trace(deformedGrid(fixed, viewer.warp), fixed.image.bright ? "#222" : "#ffe98a", 1);
   }
 
-  const showsMarks = byId("marks").checked;
-  if (showsMarks && layers) {
+  if (!byId("marks").checked) return;
+  if (layers) {
     drawOutlines(pens.fixed, layers.labels, viewer.selected, false);
     drawOutlines(pens.after, layers.labels, viewer.selected, true);
     drawPrediction(pens.moving, viewer);
   }
   for (const [name, pen] of Object.entries(pens)) {
-    if (!showsMarks) continue;
     drawBearings(pen);
     drawMarks(pen, name, viewer, marks);
   }

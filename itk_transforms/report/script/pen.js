@@ -30,6 +30,12 @@ export class Pen {
     context.restore();
   }
 
+  /** Fade what is there towards the background, so that thin lines stand out. */
+  dim() {
+    this.context.fillStyle = this.camera.image.bright ? "#fff8" : "#0008";
+    this.context.fillRect(0, 0, ...this.camera.screen);
+  }
+
   /** A line without an edge, which is quicker for a long path. */
   trace(path, colour, width) {
     Object.assign(this.context, { strokeStyle: colour, lineWidth: width });

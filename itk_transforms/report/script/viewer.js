@@ -74,7 +74,7 @@ export class Viewer extends EventTarget {
   /** Look closely at a mark, with each of its points in its own slice. */
   visit(mark) {
     const { fixed, moving } = this.cameras;
-    const gap = fixed.image.between(mark.fixed, this.landing(mark) ?? mark.fixed);
+    const gap = fixed.image.between(mark.fixed, this.landing(mark) ?? mark.gap?.[1] ?? mark.fixed);
     const extent = Math.max(CLOSE_VIEW * fixed.image.finest, 3 * gap, 3 * (mark.radius ?? 0));
     if (this.warp) {
       fixed.magnification = Math.min(...fixed.screen) / extent;
