@@ -151,7 +151,7 @@ def size_and_speed():
             1,
         )
         page = Page(browser, path)
-        page.press("tr.landmark")
+        page.press("tr.landmark a")
         page.actions.click_and_hold(page.find("#after")).perform()
         seconds = browser.execute_async_script(DRAG, page.find("#after"), FRAMES) / 1000
         report("frames a second in a drag", FRAMES / seconds, ">=", 30)

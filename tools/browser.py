@@ -90,15 +90,17 @@ class Page:
 
     def seen(self, panel: str) -> np.ndarray:
         """What a panel shows, [y, x, RGB]."""
-        picture = self.find(f"#{panel}").screenshot_as_png
+        picture = self._in_view(panel).screenshot_as_png
         return np.asarray(Image.open(io.BytesIO(picture)).convert("RGB"), float)
 
+    def _in_view(self, panel: str):
+        canvas = self.find(f"#{panel}")
+        self.browser.execute_script("arguments[0].scrollIntoView({block: 'nearest'})", canvas)
+        return canvas
+
     def _towards(self, panel: str, place) -> webdriver.ActionChains:
-        left, top = self.browser.execute_script(
-            "arguments[0].scrollIntoView({block: 'nearest'});"
-            "const { left, top } = arguments[0].getBoundingClientRect(); return [left, top];",
-            self.find(f"#{panel}"),
-        )
+        corner = "const { left, top } = arguments[0].getBoundingClientRect(); return [left, top];"
+        left, top = self.browser.execute_script(corner, self._in_view(panel))
         actions = self.actions
         actions.w3c_actions.pointer_action.move_to_location(
             round(left + place[0] + 0.5), round(top + place[1] + 0.5)

@@ -13,7 +13,6 @@ from itk_transforms.report.planes import View
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp
 
-_SAMPLE = 2**15  # Voxels, for a histogram.
 _STILL = 300  # Pixels across.
 
 
@@ -30,11 +29,16 @@ class Overlay:
     tones: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp) -> Overlay:
-        index = np.random.default_rng(0).integers(three(fixed.grid.size, 1), size=(_SAMPLE, 3))
-        first, second = fixed.greys(index.astype(float)), moving.greys(warp(index.astype(float)))
-        ours = paint.Window.of([first], fixed.bright, [second])
-        theirs = paint.Window.of([second], moving.bright, [first])
+    def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp, anatomy: Floats) -> Overlay:
+        """The histograms are those at the points of `anatomy`, whatever the share of air is."""
+        anywhere = np.random.default_rng(0).integers(
+            three(fixed.grid.size, 1), size=(len(anatomy), 3)
+        )
+        index = np.r_[index_of(fixed.grid, anatomy), anywhere]
+        first, second = fixed.greys(index), moving.greys(warp(index))
+        compared = np.where(np.arange(len(index)) < len(anatomy), second, np.nan)
+        ours = paint.Window.of([first], fixed.bright, [compared])
+        theirs = paint.Window.of([second], moving.bright, [compared])
         greys = np.linspace(0, 1, 256)
         tones = {"fixed": ours.shades(greys, ours), "moving": theirs.shades(greys, ours)}
         return cls(fixed, moving, warp, tones)
@@ -43,10 +47,11 @@ class Overlay:
         """The address of a picture of the slice through a physical point."""
         plane = view.plane(self.fixed.grid, through, _STILL)
         index = index_of(self.fixed.grid, plane.points())
-        first = self._toned("fixed", self.fixed.greys(index)).reshape(plane.size[1::-1])
-        second = self._toned("moving", self.moving.greys(self.warp(index))).reshape(first.shape)
+        first = self.toned("fixed", self.fixed.greys(index)).reshape(plane.size[1::-1])
+        second = self.toned("moving", self.moving.greys(self.warp(index))).reshape(first.shape)
         return paint.data_url(paint.magenta_and_green(first, second, self.fixed.bright))
 
-    def _toned(self, side: str, greys: Floats) -> np.ndarray:
+    def toned(self, side: str, greys: Floats) -> np.ndarray:
+        """The bytes of a side's `Volume.greys`. What lies outside it is background."""
         tones = self.tones[side][paint.as_bytes(np.nan_to_num(greys))]
         return np.where(np.isnan(greys), np.uint8(255 * self.fixed.bright), tones)

@@ -26,7 +26,7 @@ class Window:
 
     start: float
     width: float
-    histogram: Floats  # The ink at each of `_LEVELS`.
+    histogram: Floats  # The background's ink, 0, and then the ink at each of `_LEVELS`.
 
     @classmethod
     def of(cls, slices: Sequence[Floats], bright: bool, beside: Sequence[Floats]) -> Window:
@@ -40,7 +40,7 @@ class Window:
             low, high = values.min(), values.max()
         start, width = (high, low - high) if bright else (low, high - low)
         inks = (((shared if len(shared) else values) - start) / (width or 1)).clip(0, 1)
-        return cls(float(start), float(width or 1), np.quantile(inks, _LEVELS))
+        return cls(float(start), float(width or 1), np.r_[0, np.quantile(inks, _LEVELS)])
 
     def shades(self, grey: Floats, like: Window) -> np.ndarray:
         """Bytes with the background and nearly the histogram of another image's window."""

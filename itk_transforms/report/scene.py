@@ -24,7 +24,7 @@ from itk_transforms.report.warp import SampledWarp, raster
 from itk_transforms.voxels.grid import Grid, lifted
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
-_SAMPLES = 200  # Of the anatomy, for its middle and its shift.
+_SAMPLES, _FOR_SHIFT = 2**14, 200  # Points of the anatomy, for its histogram, and for its shift.
 _MOST_MATCHES = 1500
 
 
@@ -48,14 +48,14 @@ class Registration:
         samples = evaluation.samples(_SAMPLES)
         return cls(
             evaluation,
-            Overlay.of(fixed, moving, SampledWarp.of(evaluation, fixed.grid, moving.grid)),
+            Overlay.of(fixed, moving, SampledWarp.of(evaluation, fixed.grid, moving.grid), samples),
             {
                 "cells": maps.cell_sizes(evaluation),
                 "doubt": maps.doubt(evaluation),
                 "anatomy": maps.anatomy(evaluation),
             },
             lifted(_centre(evaluation, samples)[None], fixed.grid)[0],
-            _shift_into_view(evaluation, samples),
+            _shift_into_view(evaluation, samples[:_FOR_SHIFT]),
         )
 
     def described(self) -> dict[str, Any]:
@@ -128,7 +128,7 @@ class Scene:
 
 
 def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
-    """Its two masks, the least and the greatest index where they may be set, and their widest gap."""
+    """Its two masks, the `corners` of the block that holds them, and their widest `gap`."""
     index = index_of(fixed, agreement.box.padded(1).corners)
     corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
     return raster(fixed, agreement.box, agreement.masks) | {

@@ -49,7 +49,8 @@ def _reduction(named: tuple[str, Volume]) -> str | None:
     side, volume = named
     if volume.shrunk == 1:
         return None
-    return f" The {side} image is too large for a page: each voxel here is the mean of {volume.shrunk}."
+    mean = f"each voxel here is the mean of {volume.shrunk}"
+    return f" The {side} image is too large for a page: {mean}."
 
 
 def _controls(scene: Scene) -> Iterator[Html]:

@@ -144,8 +144,12 @@ def _shrinking(grid: Grid) -> list[int]:
 
 
 def _span(sample: Floats, percentiles: tuple[float, float]) -> tuple[float, float]:
-    low, high = np.percentile(sample, percentiles).tolist()
-    return (low, high) if low < high else (low, float(sample.max()) + (sample.max() == low))
+    """The upper percentile is of what lies above the lower one, since most may be background."""
+    low = float(np.percentile(sample, percentiles[0]))
+    above = sample[sample > low]
+    return low, float(np.percentile(above, percentiles[1])) if len(above) else low + max(
+        1, abs(low)
+    )
 
 
 def _companded(sample: Floats) -> Floats:

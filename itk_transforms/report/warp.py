@@ -41,7 +41,7 @@ class SampledWarp:
         per_length = matrix_of(lambda points: index_of(moving, points[:, :axes]))[:, :axes]
         unmoved = matrix_of(lambda i: index_of(moving, point_at(field.grid, i)[:, :axes]))
 
-        index = np.indices(three(nodes.size, 1)[::-1], np.float32).reshape(3, -1)[::-1]
+        index = np.indices((*nodes.size, 1)[2::-1], np.float32).reshape(3, -1)[::-1]
         index = np.r_[index, np.ones_like(index[:1])]
         residuals = per_length.astype(np.float32) @ shifts[:, :axes].T
         some = np.random.default_rng(0).integers(len(shifts), size=_FITTED)

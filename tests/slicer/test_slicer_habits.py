@@ -154,14 +154,20 @@ def test_the_report_is_saved(user, nodes, tmp_path):
     user.press("check")
     user.save("save_report", tmp_path / "report")
     page = (tmp_path / "report.html").read_text()
-    assert "apex" in page and "data:image" in page
+    assert "apex" in page and "data:image" in page and "not those of its file" not in page
+
+
+def test_the_report_says_when_its_coordinates_are_not_the_files(user, nodes, tmp_path):
+    scenes.add_transform(scenes.placed((0, 0, 0), shift=(1, 0, 0)), nodes["moving_volume"])
+    user.save("save_report", tmp_path / "report")
+    assert "not those of its file" in (tmp_path / "report.html").read_text()
 
 
 def test_a_report_that_is_cancelled_while_it_is_written_leaves_no_file(user, tmp_path):
     choose(user, **scenes.add_pairs())
     cancelled = threading.Event()
 
-    def write_report(_, path):
+    def write_report(_, path, notes):
         cancelled.wait()
         path.write_text("late")
 

@@ -108,9 +108,9 @@ class _Correlations:
 
     Attributes:
         radius: The window's, in physical units.
-        unshifted, best, possible: With no shift, with the best one, and for two copies of one image.
+        unshifted, best, possible: With no shift, with the best one, and if both images were one.
         shifts: That best one, (cells, D), in physical units.
-        covered, coverage: Whether both images show anatomy at the cell, and in how much of its window.
+        covered, coverage: Whether both show anatomy at a cell, and in how much of its window.
     """
 
     cells: Grid

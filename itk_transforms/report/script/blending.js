@@ -3,7 +3,8 @@
 const SQUARES = 8; // Of the checkerboard, across.
 const OPAQUE = 0xff000000;
 
-const greyOf = (colour) => (((colour & 255) + ((colour >> 8) & 255) + ((colour >> 16) & 255)) / 3) | 0;
+const greyOf = (colour) =>
+  (((colour & 255) + ((colour >> 8) & 255) + ((colour >> 16) & 255)) / 3) | 0;
 
 /** Magenta for the fixed image and green for the moving one, as overlay.py has them. */
 export function overlaid(fixed, moving, tones, isBright) {

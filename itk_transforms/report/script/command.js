@@ -12,7 +12,9 @@ export function tableOf(pairs, cameras) {
   const header = ["label", ...cells((side, { columns }) => columns.map((c) => `${side}_${c}`))];
   const rows = pairs.map((pair) => [
     pair.name,
-    ...cells((side, { matrix }) => mapped(matrix, pair[side]).map((x) => Number(x.toPrecision(10)))),
+    ...cells((side, { matrix }) =>
+      mapped(matrix, pair[side]).map((x) => Number(x.toPrecision(10))),
+    ),
   ]);
   const text = [header, ...rows].map((row) => `${row.join(",")}\n`).join("");
   return { text, name: `clicks-${checksum(text)}.csv` };

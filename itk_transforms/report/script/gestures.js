@@ -13,7 +13,8 @@ export function connectPanel(canvas, viewer, pairs) {
   connectPointer(canvas, side, viewer, pairs);
   connectWheel(canvas, side, viewer);
   canvas.addEventListener("keydown", (event) => {
-    const act = !(event.ctrlKey || event.metaKey || event.altKey) && keyAction(event, side, viewer, pairs);
+    const act =
+      !(event.ctrlKey || event.metaKey || event.altKey) && keyAction(event, side, viewer, pairs);
     if (!act) return;
     event.preventDefault();
     act();
@@ -31,7 +32,11 @@ function connectPointer(canvas, side, viewer, pairs) {
   canvas.addEventListener("pointerdown", (event) => {
     if (event.button !== 0 || !event.isPrimary) return;
     const start = placeOf(event, canvas);
-    press = { start, drag: dragAction(start, event.shiftKey, side, viewer, pairs), hasMoved: false };
+    press = {
+      start,
+      drag: dragAction(start, event.shiftKey, side, viewer, pairs),
+      hasMoved: false,
+    };
     canvas.setPointerCapture(event.pointerId);
   });
   canvas.addEventListener("pointermove", (event) => {
@@ -88,7 +93,8 @@ function connectWheel(canvas, side, viewer) {
 
 function keyAction({ key, shiftKey }, side, viewer, pairs) {
   const camera = viewer.cameras[side];
-  const step = ([axis, sign], way) => viewer.step(side, axis, sign * way * (shiftKey ? LONG_STEP : 1));
+  const step = ([axis, sign], way) =>
+    viewer.step(side, axis, sign * way * (shiftKey ? LONG_STEP : 1));
   if (key in ARROWS) {
     const [direction, way] = ARROWS[key];
     return () => step(direction ? camera.view.down : camera.view.right, way);

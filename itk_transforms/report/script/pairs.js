@@ -119,7 +119,9 @@ export class Pairs extends EventTarget {
     const { pair, side } = this.awaited ?? {};
     const count = this.complete.length;
     const sofar = count ? `${count} ${count > 1 ? "pairs" : "pair"} so far; save them below. ` : "";
-    const next = this.isAdding ? "Click a place in the fixed image." : "To correct a place, press Add pairs.";
+    const next = this.isAdding
+      ? "Click a place in the fixed image."
+      : "To correct a place, press Add pairs.";
     if (!pair) say(sofar + next);
     else if (pair[side]) say(`Click the new place of ${pair.name} in the ${side} image.`);
     else {

@@ -8,7 +8,8 @@ export class Pen {
   /** It begins by clearing the canvas. */
   constructor(canvas, camera) {
     const [width, height] = camera.screen.map((pixels) => Math.round(pixels * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     this.camera = camera;
     this.context = canvas.getContext("2d", { alpha: false });
     this.context.reset();

@@ -56,13 +56,19 @@ export class Volume {
     const sheet = this.#undecoded.get(number);
     if (!this.#undecoded.delete(number)) return;
     const { naturalWidth: width, naturalHeight: height } = sheet;
-    const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+    const context = new OffscreenCanvas(width, height).getContext("2d", {
+      willReadFrequently: true,
+    });
     context.drawImage(sheet, 0, 0);
     const rgba = context.getImageData(0, 0, width, height).data;
     const { levels, channels, size } = this;
     const start = number * this.#slicesOfSheet * size[0] * size[1] * channels;
     for (let channel = 0; channel < channels; channel++) {
-      for (let from = channel, to = start + channel; from < rgba.length; from += 4, to += channels) {
+      for (
+        let from = channel, to = start + channel;
+        from < rgba.length;
+        from += 4, to += channels
+      ) {
         levels[to] = rgba[from];
       }
     }
@@ -148,8 +154,7 @@ export function bilinear(values, corner, right, down, u, v) {
 }
 
 const untilLoaded = (picture) =>
-  picture.complete ||
-  new Promise((onload, onerror) => Object.assign(picture, { onload, onerror }));
+  picture.complete || new Promise((onload, onerror) => Object.assign(picture, { onload, onerror }));
 
 /** A picture with each square of four pixels averaged, so that a far view does not alias. */
 function halved({ size, channels, levels }) {

@@ -13,6 +13,11 @@ from GPWarpLib.scene import frames, sampling, volumes
 from itk_transforms import Grid, Landmarks, evaluate, write_report
 from itk_transforms.atomic import atomic
 
+_NOT_IN_FILES = (
+    "An image was under a transform in Slicer, so the coordinates on this page are not those of "
+    "its file. Place any further pairs in Slicer."
+)
+
 
 def save_transform(session, path):
     """Write the transform node as Slicer's Save does, for ITK and SimpleITK."""
@@ -31,7 +36,6 @@ def export_mapping(session, path):
     output_node(session)
     frame, (fixed, moving) = session.frame, session.parameters.subjects
     axes = 2 if all(volume and volumes.is_picture(volume) for volume in session.volumes) else 3
-    placements = [frames.matrix_of(frame.placement(each)) for each in (fixed, moving) if each]
 
     def in_file(node, points):
         return (frames.flip(frame.to_node(node, points)) if node else points)[:, :axes]
@@ -41,7 +45,7 @@ def export_mapping(session, path):
         points = frame.from_node(fixed, frames.flip(points)) if fixed else points
         return in_file(moving, session.mapping(points))
 
-    if axes == 3 and all(np.array_equal(matrix, np.eye(4)) for matrix in placements):
+    if axes == 3 and _is_in_files(session):
         mapping = session.mapping
     elif not (session.base or session.parameters.automatic):
         given = session.input
@@ -68,12 +72,19 @@ def report_steps(session, path):
     held_out = FitInput.of(checks, session.parameters, session.frame)
     sides = (held_out.fixed, held_out.moving) if checks else ()
     points = [Landmarks(side, tuple(held_out.labels)) for side in sides]
+    notes = [] if _is_in_files(session) else [_NOT_IN_FILES]
 
     def work(progress):
         found = evaluate(mapping, *points, fixed=images[0](), moving=images[1](), mask=mask())
         progress(0.5)
         with atomic(path) as scratch:
-            write_report(found, scratch)
+            write_report(found, scratch, notes=notes)
             progress(1.0)  # The last chance to cancel.
 
     return in_background(work)
+
+
+def _is_in_files(session):
+    """Whether the frame of the fit is that of the two files."""
+    placements = (session.frame.placement(each) for each in session.parameters.subjects if each)
+    return all(np.array_equal(frames.matrix_of(each), np.eye(4)) for each in placements)
