@@ -31,14 +31,15 @@ class Overlay:
     @classmethod
     def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp, anatomy: Floats) -> Overlay:
         """The histograms are those at the points of `anatomy`, whatever the share of air is."""
-        anywhere = np.random.default_rng(0).integers(
-            three(fixed.grid.size, 1), size=(len(anatomy), 3)
+        index = index_of(fixed.grid, anatomy)
+        within = fixed.greys(index), moving.greys(warp(index))
+        compared = np.r_[within[1], np.full(len(index), np.nan)]
+        ours, theirs = (
+            paint.Window.of(
+                [np.r_[greys, _anywhere(volume, len(index))]], volume.bright, [compared]
+            )
+            for volume, greys in zip((fixed, moving), within, strict=True)
         )
-        index = np.r_[index_of(fixed.grid, anatomy), anywhere]
-        first, second = fixed.greys(index), moving.greys(warp(index))
-        compared = np.where(np.arange(len(index)) < len(anatomy), second, np.nan)
-        ours = paint.Window.of([first], fixed.bright, [compared])
-        theirs = paint.Window.of([second], moving.bright, [compared])
         greys = np.linspace(0, 1, 256)
         tones = {"fixed": ours.shades(greys, ours), "moving": theirs.shades(greys, ours)}
         return cls(fixed, moving, warp, tones)
@@ -55,3 +56,9 @@ class Overlay:
         """The bytes of a side's `Volume.greys`. What lies outside it is background."""
         tones = self.tones[side][paint.as_bytes(np.nan_to_num(greys))]
         return np.where(np.isnan(greys), np.uint8(255 * self.fixed.bright), tones)
+
+
+def _anywhere(volume: Volume, count: int) -> Floats:
+    """Greys from all over an image, which give its range."""
+    size = three(volume.grid.size, 1)
+    return volume.greys(np.random.default_rng(0).integers(size, size=(count, 3)).astype(float))

@@ -22,6 +22,7 @@ from itk_transforms.report.overlay import Overlay
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp, raster
 from itk_transforms.voxels.grid import Grid, lifted
+from itk_transforms.voxels.probe import inside
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
 _SAMPLES, _FOR_SHIFT = 2**14, 200  # Points of the anatomy, for its histogram, and for its shift.
@@ -152,4 +153,6 @@ def _shift_into_view(evaluation: Evaluation, samples: Floats) -> Floats | None:
         return None
     shift = np.nanmedian(transform(samples) - samples, axis=0)
     is_distant = np.linalg.norm(shift) > _OUT_OF_VIEW * radius(evaluation.domain.corners)
-    return np.asarray(shift if is_distant else np.zeros_like(shift))
+    moving = evaluation.images["moving"].grid
+    is_in_view = inside(lifted(samples + shift, moving), moving).any()
+    return np.asarray(shift if is_distant and is_in_view else np.zeros_like(shift))

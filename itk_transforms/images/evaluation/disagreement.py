@@ -140,12 +140,11 @@ class _Correlations:
         a, b = (_detail(values, within, steps, width) for values in (first, second))
         a *= within
         cell = np.clip((width * steps).astype(int), 1, a.shape)
-        windows = [_windows(*each) for each in zip(a.shape, cell, width * steps, strict=True)]
 
         def local_mean(values: Floats) -> Floats:
-            for weights in windows:
-                values = np.tensordot(values, weights, (0, 1))
-            return values
+            for axis, (count, size) in enumerate(zip(values.shape, cell, strict=True)):
+                values = np.add.reduceat(values, np.arange(0, count, size), axis)
+            return np.asarray(ndimage.gaussian_filter(values / cell.prod(), width * steps / cell))
 
         shifts = _shifts(reach, steps, a.shape)
         margin = shifts.max(axis=0)
@@ -192,12 +191,6 @@ class _Correlations:
         for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
             region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
             yield float(weights.flat[at]), region
-
-
-def _windows(count: int, cell: int, width: float) -> Floats:
-    """For each run of `cell` voxels along an axis, the weights of a Gaussian window around it."""
-    runs = np.arange(-(-count // cell))[:, None] == np.arange(count) // cell
-    return np.asarray(ndimage.gaussian_filter1d((runs / cell).astype(np.float32), width / cell, 0))
 
 
 def _shifts(reach: float, steps: Floats, shape: tuple[int, ...]) -> Ints:
