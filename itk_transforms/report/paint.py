@@ -71,7 +71,7 @@ def css(ramp: Ramp) -> str:
 
 
 def encoded(pixels: np.ndarray, quality: int | None) -> bytes:
-    """Grey or RGB bytes as a JPEG file of this quality, or else as PNG."""
+    """Bytes as a JPEG file of this quality, or else as PNG, which may also hold RGBA."""
     file, picture = io.BytesIO(), Image.fromarray(pixels)
     if quality is None:
         picture.save(file, "png", compress_level=1)

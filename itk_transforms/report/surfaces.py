@@ -40,7 +40,7 @@ def surface_views(mapping: Mapping, surfaces: dict[str, Surface], tolerance: flo
     for number, view in enumerate(View.around(np.r_[warped.points, moving.points])):
         for name, legend, layers in panels:
             caption = tag("figcaption", name, tag("small", legend)) if number == 2 else None
-            image = tag("image", href=paint.data_url(view.drawn(layers)))
+            image = tag("image", href=paint.data_url(view.drawn(layers), quality=None))
             marks = _clicks(mapping, view) if name == "Warped" else None
             box = "0 0 {} {}".format(*view.size)
             figures.append(tag("figure", tag("svg.slice", image, marks, viewBox=box), caption))

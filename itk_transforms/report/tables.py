@@ -103,9 +103,9 @@ class Tables:
             return numbers([f"{agreement.dice:.3f}" if agreement else _NONE, mean, most, largest])
 
         def row(number: int, overlap: Overlap) -> Html:
-            name = self.links.to(overlap.name, "label", overlap.after.worst[0], label=number)
-            guide = " (guide)" if overlap.guided else None
-            return tag("tr", tag("td", name, guide), cells(overlap.before), cells(overlap.after))
+            name = f"{overlap.name} (guide)" if overlap.guided else overlap.name
+            link = self.links.to(name, "label", overlap.after.worst[0], label=number)
+            return tag("tr", tag("td", link), cells(overlap.before), cells(overlap.after))
 
         found = self.evaluation
         names = numbers(["Dice", "Mean", "95%", "Haus\N{SOFT HYPHEN}dorff"], "th")

@@ -68,7 +68,8 @@ def _controls(scene: Scene) -> Iterator[Html]:
         _button("zoom-in", "+", aria_label="Zoom in"),
         _button("whole", "Whole image"),
     )
-    yield _button("adding", "Add pairs", aria_pressed="false")
+    onwards = tag("a", "Save and apply them", href="#fix", id="onwards", hidden="")
+    yield tag("span", _button("adding", "Add pairs", aria_pressed="false"), onwards)
 
 
 def _choice(name: str, texts: dict[str, str], *more: Content) -> Html:

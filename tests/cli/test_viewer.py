@@ -16,6 +16,7 @@ import tifffile
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from selenium.webdriver import Keys
+from selenium.webdriver.common.actions.wheel_input import ScrollOrigin
 from selenium.webdriver.common.print_page_options import PrintOptions
 
 import itk_transforms as gpw
@@ -261,7 +262,10 @@ def test_a_path_stays_one_word_of_the_command(gpwarp, browser):
     enter(page, "#pairs [name=moving]", "~/my scans/b.png")
     line = page.find("#command").text.replace("gpwarp", "printf '%s\\n'", 1)
     words = subprocess.check_output(["/bin/sh", "-c", line], text=True, env={"HOME": "/home/a"})
-    assert words.splitlines()[:3] == ["register", path, "/home/a/my scans/b.png"]
+    assert words.splitlines()[:4] == ["register", path, "/home/a/my scans/b.png", "--initial"]
+    page.press("#afresh")
+    page.press("#refine")
+    assert {"--initial", "--refine"} & set(page.find("#command").text.split()) == {"--refine"}
 
 
 def test_the_worst_row_shows_its_landmark_and_where_its_partner_landed(gpwarp, browser):
@@ -362,6 +366,24 @@ def test_a_slider_steps_through_every_slice(gpwarp, phantom, browser):
         area = np.pi * max(36**2 - depth**2, 0) / 96**2
         assert (page.seen("fixed").mean(axis=2) > 60).mean() == pytest.approx(area, abs=0.03)
         slider.send_keys(Keys.RIGHT * 7)
+
+
+@in_each_browser
+def test_the_wheel_steps_through_slices_and_a_drag_sets_the_window(gpwarp, browser):
+    page = Page(browser, check(gpwarp, oblique("fixed", {}), oblique("moving", {})))
+    page.click("after", (200, 200))
+
+    def numbers():
+        return np.array([box.get_property("value") for box in page.every("[type=number]")], float)
+
+    before, over = numbers(), ScrollOrigin.from_element(page.find("#after"))
+    page.actions.scroll_from_origin(over, 0, -120).perform()
+    page.actions.key_down(Keys.SHIFT).drag_and_drop_by_offset(page.find("#moving"), 40, -40).key_up(
+        Keys.SHIFT
+    ).perform()
+    page.wait()
+    # The slice, the level and the window of the fixed image, and then those of the moving one.
+    assert np.sign(numbers() - before).tolist() == [1, 0, 0, 1, -1, 1]
 
 
 @in_each_browser

@@ -23,7 +23,7 @@ def test_no_clicks_and_the_table_passed_back(gpwarp, phantom):
     assert (outcome.status, outcome.err) == (0, "") and error(phantom, "out/transform.h5") < 0.5
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert "eave-one-out" not in outcome.out + page
-    assert "not measured" in page and page.count('class="match"') > 30
+    assert "not measured" in page and page.count("&quot;match&quot;") > 30
     again = gpwarp(f"{NO_CLICKS}2 --points out/landmarks.csv --no-report").out
     assert error(phantom, "out2/mapping.json") < 0.5
     assert "images again" in again and "eave-one-out" not in again
@@ -47,7 +47,8 @@ def test_unrelated_images_and_idle_options_are_refused(gpwarp, phantom):
     plane = sitk.ReadImage("fixed.nii.gz")[:, :, 24]
     sitk.WriteImage(plane, "fixed.nii.gz")
     sitk.WriteImage(sitk.AdditiveGaussianNoise(plane * 0, 100, seed=1), "moving.nrrd")
-    assert gpwarp(NO_CLICKS).refused("click") and not Path("out").exists()
+    assert gpwarp(NO_CLICKS).refused("click")
+    assert [path.name for path in Path("out").iterdir()] == ["clicks.html"]
 
 
 def test_a_batch_needs_no_landmarks_and_heeds_a_changed_start(gpwarp, phantom):

@@ -198,6 +198,18 @@ def test_the_first_region_is_where_the_warp_is_wrong_whatever_the_contrast(size)
     assert np.linalg.norm(first.centre - centre) < 1.5 * width
 
 
+def test_a_lesion_that_lies_far_out_of_line_comes_before_a_slip_at_the_border():
+    tissue = gaussian_filter(np.random.default_rng(0).normal(size=(660, 890)), 3)
+    fixed, moving = tissue.copy(), tissue.copy()
+    moving[:60] = np.roll(tissue[:60], 6, axis=1)
+    y, x = np.indices(tissue.shape)
+    fixed[np.hypot(x - 400, y - 300) < 25] = moving[np.hypot(x - 511, y - 300) < 25] = 2
+    found = gpw.evaluate(gpw.Affine(np.eye(3)), fixed=fixed, moving=moving)
+    first, second, *_ = found.disagreement.regions
+    assert np.linalg.norm(first.centre - [400, 300]) < first.radius / 2 and second.centre[1] < 60
+    np.testing.assert_allclose(first.shift, [111, 0], atol=9)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

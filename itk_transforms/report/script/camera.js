@@ -95,10 +95,13 @@ export class Camera {
     this.bring(index, place);
   }
 
+  shows(place) {
+    return place.every((x, n) => x >= 0 && x <= this.screen[n]);
+  }
+
   /** Pan to the crosshair, if it is out of sight. */
   reveal() {
-    const isSeen = this.toScreen(this.crosshair).every((x, n) => x >= 0 && x <= this.screen[n]);
-    if (!isSeen) this.target = this.crosshair;
+    if (!this.shows(this.toScreen(this.crosshair))) this.target = this.crosshair;
   }
 
   /**

@@ -19,7 +19,7 @@ export function connectCorrecting(viewer, pairs) {
   function showPairs() {
     byId("adding").setAttribute("aria-pressed", pairs.isAdding);
     byId("viewer").dataset.awaited = pairs.awaited?.side ?? (pairs.isAdding ? "fixed" : "");
-    byId("pairs").hidden = !pairs.complete.length;
+    byId("pairs").hidden = byId("onwards").hidden = !pairs.complete.length;
     byId("undo").hidden = !pairs.deleted.length;
     const rows = pairs.complete.map((pair) => rowOf(pair, viewer, pairs));
     document.querySelector("#pairs tbody").replaceChildren(...rows);

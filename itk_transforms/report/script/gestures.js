@@ -11,7 +11,7 @@ const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [1, -1], Arrow
 export function connectPanel(canvas, viewer, pairs) {
   const side = canvas.id === "moving" ? "moving" : "fixed";
   connectPointer(canvas, side, viewer, pairs);
-  connectWheel(canvas, side, viewer);
+  connectWheel(canvas, side, viewer, pairs);
   canvas.addEventListener("keydown", (event) => {
     const act =
       !(event.ctrlKey || event.metaKey || event.altKey) && keyAction(event, side, viewer, pairs);
@@ -71,12 +71,12 @@ function dragAction(start, withShift, side, viewer, pairs) {
   return (place) => viewer.pan(side, index, place);
 }
 
-/** Until a panel has been clicked, the wheel scrolls the page as usual. A pinch comes with Ctrl. */
-function connectWheel(canvas, side, viewer) {
+/** Until a panel is in use, the wheel scrolls the page as usual. A pinch comes with Ctrl. */
+function connectWheel(canvas, side, viewer, pairs) {
   const camera = viewer.cameras[side];
   let turned = 0;
   const listener = (event) => {
-    if (!event.ctrlKey && document.activeElement !== canvas) return;
+    if (!(event.ctrlKey || pairs.isAdding || document.activeElement === canvas)) return;
     event.preventDefault();
     const notches = Math.sign(event.deltaY) * Math.min(Math.abs(event.deltaY) / NOTCH, 1);
     if (event.ctrlKey || camera.image.size[camera.across] === 1) {

@@ -27,6 +27,7 @@ export function drawMarks(pen, panel, viewer, marks) {
     if (mark.radius) drawRing(pen, mark, colour);
     if (!pen.camera.cuts(mark[side])) continue;
     const place = pen.camera.toScreen(mark[side]);
+    if (!pen.camera.shows(place)) continue;
     const isSelected = mark === viewer.selected;
     if (panel === "after" && mark.moving) {
       pen.arrow(place, pen.camera.toScreen(viewer.landing(mark)), colour, isSelected ? 2.5 : 1);

@@ -118,7 +118,7 @@ export class Pairs extends EventTarget {
   #prompt() {
     const { pair, side } = this.awaited ?? {};
     const count = this.complete.length;
-    const sofar = count ? `${count} ${count > 1 ? "pairs" : "pair"} so far; save them below. ` : "";
+    const sofar = count ? `${count} ${count > 1 ? "pairs" : "pair"} so far. ` : "";
     const next = this.isAdding
       ? "Click a place in the fixed image."
       : "To correct a place, press Add pairs.";
