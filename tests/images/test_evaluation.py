@@ -210,6 +210,19 @@ def test_a_lesion_that_lies_far_out_of_line_comes_before_a_slip_at_the_border():
     np.testing.assert_allclose(first.shift, [111, 0], atol=9)
 
 
+@pytest.mark.parametrize(("size", "radius", "apart"), [((400, 400), 12, 50), ((64,) * 3, 4, 9)])
+def test_a_faint_lesion_is_found_amid_tissue_that_is_in_line(size, radius, apart):
+    tissue = gaussian_filter(np.random.default_rng(0).normal(size=size), 1.5)
+    centre, shift, images = np.divide(size, 2), apart * np.eye(len(size))[0], {}
+    for side, place in ("fixed", centre), ("moving", centre + shift):
+        lesion = np.linalg.norm(np.indices(size).T - place, axis=-1) < radius
+        images[side] = grid(size, [1] * len(size)).image(np.where(lesion, 4, tissue / tissue.std()))
+    found = gpw.evaluate(gpw.Affine(np.eye(len(size) + 1)), **images)
+    first, *_ = found.disagreement.regions
+    assert np.linalg.norm(found.domain.to_index(first.centre) - centre) < first.radius
+    np.testing.assert_allclose(first.shift, shift, atol=radius / 2)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

@@ -2,16 +2,20 @@
 
 Images of different contrast or stain differ in many places that no warp can mend. So a region
 counts by how much r^2 would rise if the moving image were shifted there.
+
+A lesion that is out of line amid tissue that is in line gains nothing from a shift of both. So the
+last search leaves out what the images already explain of each other, and shifts only the rest.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import SimpleITK as sitk
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from itk_transforms.images.warp import warp
@@ -22,12 +26,9 @@ from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, wide
 from itk_transforms.voxels.probe import grey
 
 # By the number of long axes:
-_LEVELS = {  # The voxels of each copy that is compared, and the longest shift in them.
-    2: ((2**17, 3), (2**15, 3), (2**13, 16)),
-    3: (
-        (2**18, 1.8),
-        (2**15, 1.8),
-    ),  # In a volume, the window is too wide for a longer one to gain.
+_LEVELS = {  # The voxels of each copy that is compared, and the shortest and longest shift in them.
+    2: ((2**17, 0, 3), (2**15, 0, 3), (2**13, 0, 16), (2**13, 3.1, 16)),
+    3: ((2**18, 0, 1.8), (2**15, 0, 1.8), (2**13, 1.9, 4)),
 }
 _WINDOW = {2: 5.0, 3: 2.5}  # The local mean's standard deviation, in those voxels.
 _DETAIL = 2.0  # Voxels. What is smoother than a Gaussian of this width is shading.
@@ -72,13 +73,13 @@ def find_disagreement(
     fixed = _around(anatomy, fixed)
     whole = Grid.of(fixed)
     axes = max(2, int(wide(whole).sum()))
-    copies = (whole.at_most(count) for count, _ in _LEVELS[axes])
+    copies = (whole.at_most(count) for count, *_ in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
     fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)
     warped = warp(moving, transform, Grid.of(fixed), interpolator="linear", fill=np.nan)
     levels = [
         _Correlations.of(grey(fixed, side), grey(warped, side), anatomy, side, reach, _WINDOW[axes])
-        for side, (_, reach) in zip(sides, _LEVELS[axes], strict=True)
+        for side, (_, *reach) in zip(sides, _LEVELS[axes], strict=True)
     ]
     finest = levels[0]
     ranked = sorted(
@@ -129,7 +130,7 @@ class _Correlations:
         warped: sitk.Image,
         anatomy: sitk.Image,
         voxel: float,
-        reach: float,
+        reach: Sequence[float],
         width: float,
     ) -> _Correlations:
         grid = Grid.of(fixed)
@@ -141,33 +142,36 @@ class _Correlations:
         a *= within
         cell = np.clip((width * steps).astype(int), 1, a.shape)
 
-        def local_mean(values: Floats) -> Floats:
-            for axis, (count, size) in enumerate(zip(values.shape, cell, strict=True)):
-                values = np.add.reduceat(values, np.arange(0, count, size), axis)
-            return np.asarray(ndimage.gaussian_filter(values / cell.prod(), width * steps / cell))
+        def local_mean(values: Floats, mode: str = "reflect") -> Floats:
+            """Of one image, or of each in a stack."""
+            axes = range(-len(cell), 0)
+            for axis, size in zip(axes, cell, strict=True):
+                values = _sums(values, axis, size)
+            sigma = width * steps / cell
+            return np.asarray(
+                ndimage.gaussian_filter(values / cell.prod(), sigma, mode=mode, axes=axes)
+            )
 
         shifts = _shifts(reach, steps, a.shape)
-        margin = shifts.max(axis=0)
-        padded, own = np.pad(b, np.c_[margin, margin]), local_mean(a * a)
-
-        def correlation(shift: Ints) -> Floats:
-            moved = padded[window(margin + shift, np.array(a.shape))]
-            variance = np.sqrt(own * local_mean(moved * moved * within))
-            return np.asarray(abs(local_mean(a * moved)) / (variance + _FLOOR))
-
-        each = np.array([correlation(shift) for shift in shifts])
+        margin, own, is_far = shifts.max(axis=0), local_mean(a * a), reach[0] > 0
+        if is_far:
+            a, b = _residuals(a, b * within, width * steps)
+        moved = sliding_window_view(np.pad(b, np.c_[margin, margin]), a.shape)[*(margin + shifts).T]
+        variances = np.sqrt(own * local_mean(moved * moved * within))
+        each = abs(local_mean(a * moved)) / (variances + _FLOOR)
         variance = np.sqrt(own * local_mean(b * b * within))
+        shared = np.zeros_like(own) if is_far else abs(local_mean(a * b))
         origin = grid.to_physical((cell[::-1] - 1) / 2)
         cells = Grid(own.shape[::-1], origin, grid.spacing * cell[::-1], grid.direction)
         return cls(
             cells,
             radius=2 * width * voxel,
-            unshifted=correlation(0 * margin),
+            unshifted=shared / (variance + _FLOOR),
             best=each.max(axis=0),
             possible=variance / (variance + _FLOOR),
             shifts=grid.to_physical(shifts[each.argmax(axis=0).ravel(), ::-1]) - grid.origin,
             covered=sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0,
-            coverage=local_mean(within.astype(np.float32)),
+            coverage=local_mean(within.astype(np.float32), "constant"),
         )
 
     def loss(self) -> Floats:
@@ -186,18 +190,38 @@ class _Correlations:
         gains = (self.best**2 - self.unshifted**2) * self.covered
         smooth = ndimage.gaussian_filter(finest.loss(), self.radius / finest.radius)
         loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(gains.shape)
-        weights = gains * np.sqrt(self.radius) * self.coverage * np.maximum(1 + loss, 0)
+        sizes = self.radius + np.linalg.norm(self.shifts, axis=1).reshape(gains.shape)
+        weights = gains * np.sqrt(sizes) * self.coverage * np.maximum(1 + loss, 0)
         peaks = np.flatnonzero((weights == ndimage.maximum_filter(weights, 3)) & (gains > _NOTABLE))
         for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
             region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
             yield float(weights.flat[at]), region
 
 
-def _shifts(reach: float, steps: Floats, shape: tuple[int, ...]) -> Ints:
-    """The whole shifts of an array, (N, D), that are nearest to those within `reach` steps."""
-    cube = np.array(list(itertools.product(range(-int(reach), int(reach) + 1), repeat=len(shape))))
-    ball = np.rint(cube[np.linalg.norm(cube, axis=1) <= reach] * steps).astype(np.intp)
-    return np.unique(ball[(abs(ball) < shape).all(axis=1)], axis=0)
+def _sums(values: Floats, axis: int, size: int) -> Floats:
+    """Of each run of so many values along an axis. It is several times as quick as `reduceat`."""
+    lines = np.moveaxis(values, axis, 0)
+    sums = lines[::size].copy("K")
+    for first in range(1, size):
+        part = lines[first::size]
+        sums[: len(part)] += part
+    return np.moveaxis(sums, 0, axis)
+
+
+def _residuals(a: Floats, b: Floats, width: Floats) -> tuple[Floats, Floats]:
+    """What is left of each after its regression on the other, in a Gaussian window."""
+    ab, aa, bb = (ndimage.gaussian_filter(product, width) for product in (a * b, a * a, b * b))
+    return a - b * ab / (bb + _FLOOR**2), b - a * ab / (aa + _FLOOR**2)
+
+
+def _shifts(reach: Sequence[float], steps: Floats, shape: tuple[int, ...]) -> Ints:
+    """The whole shifts of an array, (N, D), nearest to those between two lengths in `steps`."""
+    shortest, longest = reach
+    along = range(-int(longest), int(longest) + 1)
+    cube = np.array(list(itertools.product(along, repeat=len(shape))))
+    lengths = np.linalg.norm(cube, axis=1)
+    shell = np.rint(cube[(shortest <= lengths) & (lengths <= longest)] * steps).astype(np.intp)
+    return np.unique(shell.clip(1 - np.array(shape), np.array(shape) - 1), axis=0)
 
 
 def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Floats:
