@@ -157,8 +157,10 @@ class _Correlations:
         if is_far:
             a, b = _residuals(a, b * within, width * steps)
         moved = sliding_window_view(np.pad(b, np.c_[margin, margin]), a.shape)[*(margin + shifts).T]
-        variances = np.sqrt(own * local_mean(moved * moved * within))
-        each = abs(local_mean(a * moved)) / (variances + _FLOOR)
+        each = abs(local_mean(a * moved))
+        moved *= moved  # In place, since it holds a copy of the image for every shift.
+        moved *= within
+        each /= np.sqrt(own * local_mean(moved)) + _FLOOR
         variance = np.sqrt(own * local_mean(b * b * within))
         shared = np.zeros_like(own) if is_far else abs(local_mean(a * b))
         origin = grid.to_physical((cell[::-1] - 1) / 2)
@@ -191,7 +193,7 @@ class _Correlations:
         smooth = ndimage.gaussian_filter(finest.loss(), self.radius / finest.radius)
         loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(gains.shape)
         sizes = self.radius + np.linalg.norm(self.shifts, axis=1).reshape(gains.shape)
-        weights = gains * np.sqrt(sizes) * self.coverage * np.maximum(1 + loss, 0)
+        weights = (gains * self.coverage) ** 2 * sizes * np.maximum(1 + loss, 0)
         peaks = np.flatnonzero((weights == ndimage.maximum_filter(weights, 3)) & (gains > _NOTABLE))
         for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
             region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
