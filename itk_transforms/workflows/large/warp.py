@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from itk_transforms.files.large.level import Level
 from itk_transforms.files.large.pyramid import halvings
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
+from itk_transforms.images.blocks import BlockWarp, interpolation_for
 from itk_transforms.images.field import directed
 from itk_transforms.images.sampler import CHOOSERS
 from itk_transforms.inputs.image import Image
@@ -35,7 +37,6 @@ from itk_transforms.progress import Progress, portion
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.spacing import source_voxel, with_voxel
 from itk_transforms.workflows import cluster
-from itk_transforms.workflows.large.blocks import BlockWarp, interpolation_for
 from itk_transforms.workflows.large.passes import Pass, passes
 
 _File = str | os.PathLike[str]
@@ -99,10 +100,13 @@ def warp_in_blocks(
     interpolator: str,
     fill: float | None,
     keep_spacing: bool,
-    scheduler: str | None,
+    scheduler: Any,
     progress: Progress | None,
 ) -> str:
-    """`warp_large`, for both sides' images in the transform's coordinates."""
+    """`warp_large`, for both sides' images in the transform's coordinates.
+
+    The `scheduler` may also be a cluster that was started here.
+    """
     source, reference, output = images[OTHER[to]], images[to], output.resolve()
     transform = directed(known.transform, to == "moving")
     if not source.grid.dimension == reference.grid.dimension == known.dimension:
