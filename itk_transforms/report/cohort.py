@@ -54,6 +54,6 @@ def write_cohort_report(
             f"h1.{worst}", "Cases: " + ", ".join(f"{counts[status]} {status}" for status in _STYLES)
         ),
         section("Pictures", remark, tag("div.gallery", figures)) if figures else None,
-        section("Cases", "the worst first", table(header, rows)),
+        section("Cases", "the worst first", table(rows, head=header)),
     ]
     write_page(parts, path, "")

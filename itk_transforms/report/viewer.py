@@ -12,10 +12,10 @@ from itk_transforms.report.volume import Volume
 _MODES = {"colour": "Colour overlay", "squares": "Checkerboard", "fade": "Fade"}
 _HELP = (
     "Click a panel to move the crosshair, and drag to pan. The wheel then zooms a picture, or "
-    "steps through the slices of a volume; with Ctrl it always zooms. "
-    "Shift and a drag set the window and level. On the keyboard, "
-    "the arrows move the crosshair (ten voxels with Shift), Page Up and Page Down change the "
-    "slice, + and - zoom, 0 shows the whole image, and Enter places a point of a pair."
+    "steps through the slices of a volume; with Ctrl it always zooms. Shift and a drag set the "
+    "window and level. On the keyboard, the arrows move the crosshair (ten voxels with Shift), "
+    "Page Up and Page Down change the slice, + and - zoom, 0 shows the whole image, and Enter "
+    "places a point of a pair."
 )
 
 
@@ -31,7 +31,7 @@ def viewer(scene: Scene) -> Html:
         tag("div.toolbar", list(_controls(scene))),
         tag("div.statusbar", tag("span", stepping, id="stepping", hidden=""), status),
         tag("div.three" if shown else "div", panels, id="screens", style=style, aria_busy="true"),
-        tag("p.help", tag("small", _HELP, *map(_reduction, scene.volumes.items()))),
+        tag("p.help", tag("small", _HELP, map(_reduction, scene.volumes, scene.volumes.values()))),
     ]
     without = tag("noscript", "Let this page's script run to look through the images and to click.")
     parts = tag("div.live", live), without, _stills(shown) if shown else None
@@ -45,8 +45,7 @@ def _aspect(volume: Volume) -> float:
     return 1.0 if others else float(np.clip(width / height, 3 / 4, 3 / 2))
 
 
-def _reduction(named: tuple[str, Volume]) -> str | None:
-    side, volume = named
+def _reduction(side: str, volume: Volume) -> str | None:
     if volume.shrunk == 1:
         return None
     mean = f"each voxel here is the mean of {volume.shrunk}"

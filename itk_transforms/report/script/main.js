@@ -27,7 +27,7 @@ async function start() {
   connectCorrecting(viewer, pairs);
   for (const canvas of all("#viewer canvas")) connectPanel(canvas, viewer, pairs);
   if (registration) viewer.point("fixed", fixed.within(registration.centre).map(Math.round));
-  for (const image of [fixed, moving]) await image.volume.decodeAll();
+  for (const image of [fixed, moving]) await image.volume.decodeAll(() => viewer.isDragging);
 }
 
 /** Draw once in each frame in which anything has changed. The viewer is busy until then. */

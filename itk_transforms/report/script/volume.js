@@ -37,9 +37,10 @@ export class Volume {
     return volume;
   }
 
-  async decodeAll() {
+  async decodeAll(isBusy) {
     for (const number of this.#undecoded.keys()) {
-      await new Promise((resolve) => setTimeout(resolve, SPARE_MOMENT));
+      do await new Promise((resolve) => setTimeout(resolve, SPARE_MOMENT));
+      while (isBusy());
       this.#decode(number);
     }
   }
