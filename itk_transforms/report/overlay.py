@@ -13,7 +13,6 @@ from itk_transforms.report.planes import View
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp
 
-_SAMPLE = 2**15  # Voxels, for a histogram.
 _STILL = 300  # Pixels across.
 
 
@@ -30,11 +29,17 @@ class Overlay:
     tones: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp) -> Overlay:
-        index = np.random.default_rng(0).integers(three(fixed.grid.size, 1), size=(_SAMPLE, 3))
-        first, second = fixed.greys(index.astype(float)), moving.greys(warp(index.astype(float)))
-        ours = paint.Window.of([first], fixed.bright, [second])
-        theirs = paint.Window.of([second], moving.bright, [first])
+    def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp, anatomy: Floats) -> Overlay:
+        """The histograms are those at the points of `anatomy`, whatever the share of air is."""
+        index = index_of(fixed.grid, anatomy)
+        within = fixed.greys(index), moving.greys(warp(index))
+        compared = np.r_[within[1], np.full(len(index), np.nan)]
+        ours, theirs = (
+            paint.Window.of(
+                [np.r_[greys, _anywhere(volume, len(index))]], volume.bright, [compared]
+            )
+            for volume, greys in zip((fixed, moving), within, strict=True)
+        )
         greys = np.linspace(0, 1, 256)
         tones = {"fixed": ours.shades(greys, ours), "moving": theirs.shades(greys, ours)}
         return cls(fixed, moving, warp, tones)
@@ -43,10 +48,17 @@ class Overlay:
         """The address of a picture of the slice through a physical point."""
         plane = view.plane(self.fixed.grid, through, _STILL)
         index = index_of(self.fixed.grid, plane.points())
-        first = self._toned("fixed", self.fixed.greys(index)).reshape(plane.size[1::-1])
-        second = self._toned("moving", self.moving.greys(self.warp(index))).reshape(first.shape)
+        first = self.toned("fixed", self.fixed.greys(index)).reshape(plane.size[1::-1])
+        second = self.toned("moving", self.moving.greys(self.warp(index))).reshape(first.shape)
         return paint.data_url(paint.magenta_and_green(first, second, self.fixed.bright))
 
-    def _toned(self, side: str, greys: Floats) -> np.ndarray:
+    def toned(self, side: str, greys: Floats) -> np.ndarray:
+        """The bytes of a side's `Volume.greys`. What lies outside it is background."""
         tones = self.tones[side][paint.as_bytes(np.nan_to_num(greys))]
         return np.where(np.isnan(greys), np.uint8(255 * self.fixed.bright), tones)
+
+
+def _anywhere(volume: Volume, count: int) -> Floats:
+    """Greys from all over an image, which give its range."""
+    size = three(volume.grid.size, 1)
+    return volume.greys(np.random.default_rng(0).integers(size, size=(count, 3)).astype(float))

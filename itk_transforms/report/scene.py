@@ -22,9 +22,10 @@ from itk_transforms.report.overlay import Overlay
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp, raster
 from itk_transforms.voxels.grid import Grid, lifted
+from itk_transforms.voxels.probe import inside
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
-_SAMPLES = 200  # Of the anatomy, for its middle and its shift.
+_SAMPLES, _FOR_SHIFT = 2**14, 200  # Points of the anatomy, for its histogram, and for its shift.
 _MOST_MATCHES = 1500
 
 
@@ -48,14 +49,14 @@ class Registration:
         samples = evaluation.samples(_SAMPLES)
         return cls(
             evaluation,
-            Overlay.of(fixed, moving, SampledWarp.of(evaluation, fixed.grid, moving.grid)),
+            Overlay.of(fixed, moving, SampledWarp.of(evaluation, fixed.grid, moving.grid), samples),
             {
                 "cells": maps.cell_sizes(evaluation),
                 "doubt": maps.doubt(evaluation),
                 "anatomy": maps.anatomy(evaluation),
             },
             lifted(_centre(evaluation, samples)[None], fixed.grid)[0],
-            _shift_into_view(evaluation, samples),
+            _shift_into_view(evaluation, samples[:_FOR_SHIFT]),
         )
 
     def described(self) -> dict[str, Any]:
@@ -128,10 +129,13 @@ class Scene:
 
 
 def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
-    """Its two masks, and the least and the greatest fixed index at which they may be set."""
+    """Its two masks, the `corners` of the block that holds them, and their widest `gap`."""
     index = index_of(fixed, agreement.box.padded(1).corners)
     corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
-    return raster(fixed, agreement.box, agreement.masks) | {"corners": corners}
+    return raster(fixed, agreement.box, agreement.masks) | {
+        "corners": corners,
+        "gap": index_of(fixed, agreement.worst),
+    }
 
 
 def _centre(evaluation: Evaluation, samples: Floats) -> Floats:
@@ -149,4 +153,6 @@ def _shift_into_view(evaluation: Evaluation, samples: Floats) -> Floats | None:
         return None
     shift = np.nanmedian(transform(samples) - samples, axis=0)
     is_distant = np.linalg.norm(shift) > _OUT_OF_VIEW * radius(evaluation.domain.corners)
-    return np.asarray(shift if is_distant else np.zeros_like(shift))
+    moving = evaluation.images["moving"].grid
+    is_in_view = inside(lifted(samples + shift, moving), moving).any()
+    return np.asarray(shift if is_distant and is_in_view else np.zeros_like(shift))

@@ -18,7 +18,7 @@ from itk_transforms.voxels.grid import Grid, wide
 
 _MOST_NODES = 2**20
 _FITTED = 2**12  # Nodes that the matrix is fitted to.
-_FINEST = 1 / 32  # Voxels: the rounding of what the matrix leaves.
+_FINEST = 1 / 16  # Voxels: the rounding of what the matrix leaves.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class SampledWarp:
         per_length = matrix_of(lambda points: index_of(moving, points[:, :axes]))[:, :axes]
         unmoved = matrix_of(lambda i: index_of(moving, point_at(field.grid, i)[:, :axes]))
 
-        index = np.indices(three(nodes.size, 1)[::-1], np.float32).reshape(3, -1)[::-1]
+        index = np.indices((*nodes.size, 1)[2::-1], np.float32).reshape(3, -1)[::-1]
         index = np.r_[index, np.ones_like(index[:1])]
         residuals = per_length.astype(np.float32) @ shifts[:, :axes].T
         some = np.random.default_rng(0).integers(len(shifts), size=_FITTED)

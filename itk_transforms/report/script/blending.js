@@ -3,7 +3,8 @@
 const SQUARES = 8; // Of the checkerboard, across.
 const OPAQUE = 0xff000000;
 
-const greyOf = (colour) => (((colour & 255) + ((colour >> 8) & 255) + ((colour >> 16) & 255)) / 3) | 0;
+const greyOf = (colour) =>
+  (((colour & 255) + ((colour >> 8) & 255) + ((colour >> 16) & 255)) / 3) | 0;
 
 /** Magenta for the fixed image and green for the moving one, as overlay.py has them. */
 export function overlaid(fixed, moving, tones, isBright) {
@@ -37,8 +38,10 @@ export function faded(first, second, share) {
 
 /** The colours of a map, as opaque as the `veil` lets them be. */
 export function veiled(colours, veil) {
-  return colours.map((colour, n) => {
-    const opacity = ((colour >>> 24) * (veil[n] >>> 24)) >> 8;
-    return (colour & ~OPAQUE) | (opacity << 24);
-  });
+  const result = new Uint32Array(colours.length);
+  for (let n = 0; n < result.length; n++) {
+    const opacity = ((colours[n] >>> 24) * (veil[n] >>> 24)) >> 8;
+    result[n] = (colours[n] & ~OPAQUE) | (opacity << 24);
+  }
+  return result;
 }

@@ -27,6 +27,7 @@ export function drawMarks(pen, panel, viewer, marks) {
     if (mark.radius) drawRing(pen, mark, colour);
     if (!pen.camera.cuts(mark[side])) continue;
     const place = pen.camera.toScreen(mark[side]);
+    if (!pen.camera.shows(place)) continue;
     const isSelected = mark === viewer.selected;
     if (panel === "after" && mark.moving) {
       pen.arrow(place, pen.camera.toScreen(viewer.landing(mark)), colour, isSelected ? 2.5 : 1);
@@ -46,7 +47,10 @@ function drawRing(pen, { fixed, radius, name }, colour) {
     ? 0
     : camera.image.between(fixed, fixed.with(camera.across, camera.slice));
   if (height >= radius) return;
-  const [[x, y], shown] = [camera.toScreen(fixed), camera.scale * Math.sqrt(radius ** 2 - height ** 2)];
+  const [[x, y], shown] = [
+    camera.toScreen(fixed),
+    camera.scale * Math.sqrt(radius ** 2 - height ** 2),
+  ];
   pen.circle([x, y], shown, colour);
   pen.text([x, Math.max(y - shown, Math.min(y, 9))], name, colour);
 }
@@ -72,9 +76,14 @@ export function drawOutlines(pen, labels, selected, both) {
   colours.forEach((colour, n) => {
     pen.trace(pathOf(labels, n), chosen ? `${colour}50` : colour, 1);
   });
+  if (!chosen) return;
   colours.forEach((colour, n) => {
-    if (chosen) pen.stroke(pathOf([chosen], n), colour);
+    pen.stroke(pathOf([chosen], n), colour);
   });
+  if (both && pen.camera.cuts(chosen.gap[0])) {
+    const [from, to] = chosen.gap.map((index) => pen.camera.toScreen(index));
+    pen.symbol(from, `L${to}`, WHITE, 2);
+  }
 }
 
 /** The crosshair, the patient's directions and a scale bar. */
@@ -82,7 +91,7 @@ export function drawBearings(pen) {
   const { camera } = pen;
   const [width, height] = camera.screen;
   const arms = "m-26 0h14m24 0h14m-26-26v14m0 24v14";
-  pen.symbol(camera.toScreen(camera.crosshair), arms, "#8fc1ff", 1);
+  pen.symbol(camera.toScreen(camera.crosshair), arms, "#a8d4ff", 2);
   const places = [
     [10, height / 2],
     [width - 10, height / 2],

@@ -2,12 +2,14 @@
 
 const CRISP = 12; // Pixels. Voxels wider than this are shown as squares.
 const EDGE = "#000a";
+const SHEET = new OffscreenCanvas(1, 1).getContext("2d"); // On which pixels are put, to be scaled.
 
 export class Pen {
   /** It begins by clearing the canvas. */
   constructor(canvas, camera) {
     const [width, height] = camera.screen.map((pixels) => Math.round(pixels * devicePixelRatio));
-    if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+    if (canvas.width !== width || canvas.height !== height)
+      Object.assign(canvas, { width, height });
     this.camera = camera;
     this.context = canvas.getContext("2d", { alpha: false });
     this.context.reset();
@@ -20,13 +22,19 @@ export class Pen {
   picture(lattice, colours) {
     const { context, camera } = this;
     const pixels = new ImageData(new Uint8ClampedArray(colours.buffer), lattice.columns);
-    const sheet = new OffscreenCanvas(pixels.width, pixels.height);
-    sheet.getContext("2d").putImageData(pixels, 0, 0);
+    Object.assign(SHEET.canvas, { width: pixels.width, height: pixels.height });
+    SHEET.putImageData(pixels, 0, 0);
     context.save();
     context.setTransform(context.getTransform().multiply(camera.matrix));
     context.imageSmoothingEnabled = Math.min(...camera.voxel) < CRISP;
-    context.drawImage(sheet, ...lattice.box);
+    context.drawImage(SHEET.canvas, ...lattice.box);
     context.restore();
+  }
+
+  /** Fade what is there towards the background, so that thin lines stand out. */
+  dim() {
+    this.context.fillStyle = this.camera.image.bright ? "#fff8" : "#0008";
+    this.context.fillRect(0, 0, ...this.camera.screen);
   }
 
   /** A line without an edge, which is quicker for a long path. */
