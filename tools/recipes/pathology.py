@@ -83,7 +83,7 @@ def inputs():
 def draw(axes):
     pictures = {
         "IHC": "ihc.ome.tif",
-        "IHC on the H&E's pixels": "ihc_on_he.ome.tif",
+        "IHC on the H&E's pixels": "result/warped.ome.tif",
         "H&E, with the IHC's positive cells": "he.ome.tif",
     }
     for axis, (title, path) in zip(axes, pictures.items(), strict=True):

@@ -63,7 +63,8 @@ def write_whole(image: sitk.Image, path: Path) -> None:
 def _write_zarr(
     path: Path, like: Level, source: Callable[[tuple[Ints, Ints], int], np.ndarray]
 ) -> None:
-    for each in passes(source, ome_zarr.create(path, like, halvings(like.grid)), labels=False):
+    pyramid = ome_zarr.create(path, like, halvings(like.grid))
+    for each in passes(source, pyramid, labels=like.kind == "labels"):
         run_all(each.tasks(), None, portion(None))
 
 
