@@ -165,7 +165,7 @@ class Case:
 
     def register(self):
         """With no pairs. Returns the longest pause."""
-        self.choose("points", "New list")
+        self.choose("points", "New {} list")
         return self.press("Register", "register", lambda: gpw.register(*self.images))[1]
 
     def correct(self):

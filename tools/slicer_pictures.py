@@ -40,8 +40,8 @@ def main():
     user.press("undo")
     user.press("two_colours")
 
-    user.pick("fixed_points", "New list")
-    user.pick("moving_points", "New list")
+    user.pick("fixed_points", "New fixed list")
+    user.pick("moving_points", "New moving list")
     user.press("register")
     user.press("turn_view")
     user.press("show_uncertainty")

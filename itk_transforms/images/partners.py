@@ -13,7 +13,7 @@ from itk_transforms.images.constants import APART, DECISIVE, SIGNIFICANT, SPECK
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.findings import Finding
+from itk_transforms.points.findings import Finding, Kind
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.content import tissue
@@ -65,11 +65,17 @@ class Pieces:
         unit = "" if self.grid.calibration is None else f" {self.grid.units[0]}"
         return f"({', '.join(f'{x:.5g}' for x in centre.round(1))}){unit}"
 
+    def finding(self, kind: Kind, number: int, predicate: str) -> Finding:
+        """One about a piece of the fixed image, at its centre."""
+        text = f"The piece of the fixed image around {self.place(number)} {predicate}"
+        return Finding(kind, text).at([self.points(number).mean(axis=0)])
+
     def without_partner(self, number: int) -> Finding:
-        return Finding(
+        return self.finding(
             "no partner",
-            f"The piece of the fixed image around {self.place(number)} matches nothing where it "
-            "was put: click a few pairs on it, or register it alone with a mask.",
+            number,
+            "matches nothing where it was put: click a few pairs on it, or register it alone with "
+            "a mask.",
         )
 
 

@@ -62,11 +62,12 @@ def regridded(transform: Transform, old: _Grids, new: _Grids) -> Transform:
         return transform
     if not isinstance(transform, Mapping):
         return chain(before, transform, after)
+    findings = tuple(f.at(before.inverse(f.places)) if f.places else f for f in transform.findings)
     if isinstance(own := transform.initial, Reframed) and transform.prior is None:
         undone = _are_identities(chain(before, own.before), chain(own.after, after))
         if undone and isinstance(own.estimate, Mapping):
-            return replace(own.estimate, findings=transform.findings)
-    return _reframed(transform, before, after)
+            return replace(own.estimate, findings=findings)
+    return replace(_reframed(transform, before, after), findings=findings)
 
 
 def _are_identities(*transforms: Transform) -> bool:

@@ -28,7 +28,7 @@ def paired_structures(
     """The chosen structures, or else all that have voxels on both sides."""
     if isinstance(fixed, Mapping) != isinstance(moving, Mapping):
         raise ValueError("expected two label maps, or two sets of named structures")
-    first, second = _masks(fixed, "fixed"), _masks(moving, "moving")
+    first, second = masks_in(fixed, "fixed"), masks_in(moving, "moving")
     ours, theirs = ({key_of(name): name for name in masks} for masks in (first, second))
     if not (shared := [key for key in ours if key in theirs]):
         every = listed([*first, *second])
@@ -66,7 +66,8 @@ def boxes(labels: sitk.Image) -> dict[int, Ints]:
     return {n: np.reshape(shapes.GetBoundingBox(n), (2, -1)) for n in shapes.GetLabels()}
 
 
-def _masks(drawn: Drawn, side: str) -> Mapping[str, sitk.Image]:
+def masks_in(drawn: Drawn, side: str) -> Mapping[str, sitk.Image]:
+    """Each structure by its name, which in a label map is its value."""
     if isinstance(drawn, Mapping):
         return drawn
     labels = whole_numbers(drawn, side)

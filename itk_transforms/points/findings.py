@@ -1,7 +1,12 @@
 """What the user should know about a registration, as data that each front end can sort."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from itk_transforms.points.arrays import Floats
 
 _Serious: TypeAlias = Literal[
     "mirrored",
@@ -23,11 +28,23 @@ Kind: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Finding:
-    """One fact: its kind, a sentence that states it, and the rows of the pairs concerned."""
+    """One fact: its kind, a sentence that states it, and the rows of the pairs concerned.
+
+    One that is about a part of the anatomy has `places`, which are fixed points.
+    """
 
     kind: Kind
     text: str
     rows: tuple[int, ...] = ()
+    places: tuple[tuple[float, ...], ...] = ()
+
+    def at(self, points: ArrayLike) -> Self:
+        """The same, at these places, (N, D)."""
+        return replace(self, places=tuple(map(tuple, np.asarray(points, float).tolist())))
+
+    def where(self, fixed: Floats) -> Floats:
+        """Its places, or else those of its pairs among these fixed points. There may be none."""
+        return np.array(self.places) if self.places else fixed[list(self.rows)]
 
     @property
     def serious(self) -> bool:

@@ -163,7 +163,9 @@ def fit_pairs(
             findings += notes.on_crossing(given, rows[inliers][unmet[: len(used)]])
     else:
         steps = (posterior.mean(),)
-    findings += notes.on_selection(selection, options, posterior, correcting=initial is not None)
+    findings += notes.on_selection(
+        selection, options, posterior, rows, correcting=initial is not None
+    )
 
     # 3. Measure each pair against the fit without it.
     typical = posterior.prior.variances(selection.pairs.variances, pairs.moving.shape)

@@ -53,8 +53,10 @@ def on_selection(
     selection: Selection,
     options: Options,
     posterior: Posterior | LinearPosterior,
+    rows: Ints,
     correcting: bool,
 ) -> Iterator[Finding]:
+    """`rows` are those that the selection's pairs have among the pairs that were given."""
     pairs, inliers = selection.pairs, selection.inliers
     fewest = fewest_to_judge(pairs.moving)
     if options.outliers != "none" and len(pairs) < fewest and not correcting:
@@ -76,7 +78,8 @@ def on_selection(
     rejected = ~inliers[~pairs.automatic]
     if rejected.sum() > MANY_REJECTED * len(rejected):
         count = f"{rejected.sum()} of the {len(rejected)} pairs"
-        yield Finding("many rejected", f"{count} were rejected: check that they correspond.")
+        own = tuple(sorted(rows[~inliers & ~pairs.automatic].tolist()))
+        yield Finding("many rejected", f"{count} were rejected: check that they correspond.", own)
 
 
 def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:

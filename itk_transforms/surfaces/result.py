@@ -84,7 +84,8 @@ def _on_rejected(inliers: Bools) -> list[Finding]:
     if (count := int((~inliers).sum())) <= MANY_REJECTED * len(inliers):
         return []
     text = f"The surfaces contradict {count} of the {len(inliers)} pairs"
-    return [Finding("many rejected", f"{text}: check that they correspond.")]
+    rows = tuple(np.flatnonzero(~inliers).tolist())
+    return [Finding("many rejected", f"{text}: check that they correspond.", rows)]
 
 
 def _corrected(mapping: Mapping, clicks: Pairs) -> Mapping:

@@ -66,8 +66,7 @@ def _command_after(job: Job | Check) -> Command:
     if isinstance(job, Check):
         same = [f"--same={job.same}"] if job.same else []
         return replace(command, transforms=len(job.transforms), with_initial=same)
-    if not job.check:
-        command.words.append("--no-check")
+    command.words.extend(f"--no-{name}" for name in ("check", "warped") if not getattr(job, name))
     return replace(command, initial="mapping.json")
 
 

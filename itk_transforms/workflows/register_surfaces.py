@@ -5,9 +5,7 @@ from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 
-import numpy as np
-
-from itk_transforms.images.evaluation import Evaluation, evaluate
+from itk_transforms.images.evaluation.surface import evaluate_on
 from itk_transforms.images.steps import finished
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.inputs.surfaces import check_landmarks, read_surfaces, refuse_image_options
@@ -80,7 +78,8 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         mapping.save(scratch / "mapping.json")
         write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv", says_lps=True)
 
-        found = _evaluated(mapping, surfaces["fixed"], held_out)
+        points = (held_out.fixed, held_out.moving.points) if held_out else ()
+        found = evaluate_on(surfaces["fixed"], mapping, *points)
         gaps = Gaps.of(mapping, *(surfaces[side].samples for side in SIDES))
         remarks = sides.notes_on(mapping) if sides else []
         if held_out:
@@ -107,13 +106,3 @@ def _registered(
         check_landmarks(clicks, surfaces, job.check)
     options = Options(job.model, job.kernel, job.outliers, noise_given=job.noise is not None)
     return finished(surface_steps(surfaces, clicks, options), progress)
-
-
-def _evaluated(mapping: Mapping, fixed: Surface, held_out: Sides | None) -> Evaluation:
-    """The anatomy that is judged is the voxels that the fixed surface passes through."""
-    grid = mapping.images["fixed"].grid.at_most(2**18)
-    index = grid.to_index(fixed.samples.points).round().astype(int).T[::-1]
-    voxels = np.zeros(grid.size[::-1], np.uint8)
-    voxels.flat[np.ravel_multi_index(tuple(index), voxels.shape, "clip")] = 1
-    points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
-    return replace(evaluate(mapping, *points), anatomy=grid.image(voxels))

@@ -59,6 +59,8 @@ def test_a_missing_piece_is_named_on_either_slide():
     assert errors(mapping, FIXED, {1: TURNED[1]})[0] < 0.5
     (finding,) = serious(mapping)
     assert finding.kind == "no partner" and "around (44" in finding.text
+    np.testing.assert_allclose(finding.places, [FIXED[2][0]], atol=10)
+    assert gpw.Mapping.from_json(mapping.to_json()).findings == mapping.findings
     assert "moving image around (44" in " ".join(gpw.register(one, both).notes)
 
 

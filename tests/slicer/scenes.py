@@ -152,6 +152,29 @@ def add_sphere(name, radius, resolution=8):
     return model
 
 
+def add_lump(name, moved=lambda points: points, resolution=40):
+    """A model with no symmetry, whose vertices then go through a function."""
+    model = add_sphere(name, 1, resolution)
+    points = slicer.util.arrayFromModelPoints(model)
+    x, y, z = points.T
+    bumps = 1 + 0.2 * np.sin(3 * x + 1) * np.cos(2 * y) + 0.2 * np.sin(4 * z + x * y)
+    points[:] = moved(points * bumps[:, None] * (32, 24, 18))
+    slicer.util.arrayFromModelPointsModified(model)
+    return model
+
+
+def add_sequence(name, volumes):
+    """The sequence and its browser. The volumes leave the scene."""
+    scene = slicer.mrmlScene
+    sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode", name)
+    for number, volume in enumerate(volumes):
+        sequence.SetDataNodeAtValue(volume, str(10 * number))
+        scene.RemoveNode(volume)
+    browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    return sequence, browser
+
+
 def add_pairs(count=16, wrong=()):
     fixed = spread(count)
     moving = truth(fixed)

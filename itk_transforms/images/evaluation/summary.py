@@ -40,9 +40,9 @@ class Located(str):
 
 
 def stated(mapping: Mapping, finding: Finding) -> str:
-    """A finding's sentence, at the first pair that it concerns."""
-    rows = finding.rows
-    return Located.at(mapping.fixed[rows[0]], finding.text) if rows else finding.text
+    """A finding's sentence, at the first place that it concerns."""
+    places = finding.where(mapping.fixed)
+    return Located.at(places[0], finding.text) if len(places) else finding.text
 
 
 def summary(evaluation: Evaluation) -> list[str]:

@@ -149,11 +149,11 @@ def _alone(side: Side, pieces: Pieces, number: int) -> Side:
 def _named(fixed: Pieces, parts: dict[int, DenseEstimate], folding: list[int]) -> Iterator[Finding]:
     yield from (fixed.without_partner(number) for number in fixed.numbers if number not in parts)
     for number in folding:
-        yield Finding(
+        yield fixed.finding(
             "crossing",
-            f"The piece of the fixed image around {fixed.place(number)} is aligned, but the glass "
-            "beside it folds: tissue may show twice there, and points may be carried back wrongly. "
-            "Register it alone with a mask.",
+            number,
+            "is aligned, but the glass beside it folds: tissue may show twice there, and points "
+            "may be carried back wrongly. Register it alone with a mask.",
         )
     if len(fixed.numbers) > 1:
         yield Finding(

@@ -6,6 +6,7 @@ import numpy as np
 
 from itk_transforms.images.constants import APART, UNUSUAL
 from itk_transforms.images.pair import Pair
+from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
@@ -18,14 +19,15 @@ def without_strangers(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding
         return pair, ()
     gaps = {guide: guide.gap(start) for guide in pair.guides}
     most = max(UNUSUAL * float(np.median([*gaps.values()])), APART * pair.moving.pyramid.width)
-    if not (names := [guide.name for guide, gap in gaps.items() if gap > most]):
+    if not (strangers := [guide for guide, gap in gaps.items() if gap > most]):
         return pair, ()
     text = (
-        f"Left out as a guide, since it lies far from its partner: {listed(names)}. Check that "
+        f"Left out as a guide, since it lies far from its partner: {_names(strangers)}. Check that "
         "each name or value means the same on both sides."
     )
+    finding = Finding("no partner", text).at([each.furthest(start) for each in strangers])
     kept = tuple(guide for guide, gap in gaps.items() if gap <= most)
-    return replace(pair, guides=kept), (Finding("no partner", text),)
+    return replace(pair, guides=kept), (finding,)
 
 
 def with_guides(result: Mapping, pair: Pair) -> Mapping:
@@ -33,10 +35,12 @@ def with_guides(result: Mapping, pair: Pair) -> Mapping:
     if not pair.guides:
         return result
     findings = result.findings
-    if result.options.model == "deformable":
-        unmet = [each.name for each in pair.guides if not each.is_met(result)]
-        text = (
-            f"The warp does not meet the outlines of {listed(unmet)}: look at them in the report."
-        )
-        findings += (Finding("not met", text),) if unmet else ()
+    bends = result.options.model == "deformable"
+    if unmet := [each for each in pair.guides if bends and not each.is_met(result)]:
+        text = f"The warp does not meet the outlines of {_names(unmet)}: look at them."
+        findings += (Finding("not met", text).at([each.furthest(result) for each in unmet]),)
     return replace(result, guides=tuple(guide.name for guide in pair.guides), findings=findings)
+
+
+def _names(guides: list[Guide]) -> str:
+    return listed([each.name for each in guides])

@@ -41,6 +41,12 @@ class Guide:
         ways = (first, second, self.moving), (second, first, self.fixed)
         return min(_distance(a[:_SAMPLES], b, target.clearances) for a, b, target in ways)
 
+    def furthest(self, transform: Transform) -> Floats:
+        """The fixed point of the boundary that is left furthest from the moving one."""
+        points = self.fixed.points[:_TARGETS]
+        distances, _ = KDTree(self.moving.points[:_TARGETS]).query(transform(points))
+        return np.asarray(points[distances.argmax()])
+
     def is_met(self, transform: Transform) -> bool:
         """Whether the gap is less than a voxel, or than that between the points that measure it."""
         axes = np.linalg.matrix_rank(self.moving.normals[:_TARGETS])

@@ -102,10 +102,7 @@ def _mapping(keys: Keys) -> Mapping:
         prior=keys["prior"] and _prior(keys["prior"], options, pairs.moving.shape[1]),
         rows=row[np.array(keys["rows"], np.intp)],
         options=options,
-        findings=tuple(
-            Finding(_one_of(each, "kind", get_args(Kind)), str(each["text"]), tuple(each["rows"]))
-            for each in keys["findings"]
-        ),
+        findings=tuple(_finding(each, pairs.fixed.shape[1]) for each in keys["findings"]),
         images={side: _canvas(each) for side, each in keys["images"].items()},
         spaces={side: str(space) for side, space in dict(keys.get("spaces", {})).items()},
         pooling=keys["pooling"] and float(keys["pooling"]),
@@ -117,6 +114,11 @@ def _mapping(keys: Keys) -> Mapping:
     if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):
         raise ValueError("its pairs and its transform do not belong together")
     return mapping
+
+
+def _finding(keys: Keys, dimension: int) -> Finding:
+    found = Finding(_one_of(keys, "kind", get_args(Kind)), str(keys["text"]), tuple(keys["rows"]))
+    return found.at(_numbers({"places": []} | keys, "places", -1, dimension))
 
 
 def _prior(keys: Keys, options: Options, dimension: int) -> Prior | LinearPrior:

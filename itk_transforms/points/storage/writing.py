@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -75,7 +76,7 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         "leave_one_out": _with_nulls(mapping.leave_one_out),
         "expected": _with_nulls(mapping.verdicts.expected),
         "swaps": mapping.swaps,
-        "findings": [{"kind": f.kind, "text": f.text, "rows": f.rows} for f in mapping.findings],
+        "findings": [asdict(finding) for finding in mapping.findings],
         "model": options.model,
         "kernel": options.kernel,
         "outliers": options.outliers,

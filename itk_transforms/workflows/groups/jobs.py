@@ -76,6 +76,8 @@ def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list
         return _label(job, progress)
     files = files_among(job.images)
     if job.command == "series" and is_dicom_input(files):
+        if job.spacing:
+            raise ValueError("a spacing is for pictures, but DICOM states its own, in mm")
         members, files = phases_in(files[0], job.series)
     elif job.series:
         raise ValueError("`series` picks among the series in one DICOM folder")

@@ -1,5 +1,6 @@
 """Someone at the module's panel, with a mouse and a keyboard."""
 
+import re
 import threading
 from unittest import mock
 
@@ -28,7 +29,21 @@ class User:
 
     def reads(self, name):
         label = self.control(name)
-        return label.text() if label.isVisible() else ""
+        text = label.text() if label.isVisible() else ""
+        if label.textFormat() == QtCore.Qt.TextFormat.RichText:
+            return QtGui.QTextDocumentFragment.fromHtml(text).toPlainText()
+        return text
+
+    def follow_link(self, name):
+        label = self.control(name)
+        label.linkActivated.emit(re.search('href="(.*?)"', label.text())[1])
+        self.wait()
+
+    def pick_from_menu(self, name, start):
+        assert self.can_press(name), f"{name} cannot be pressed"
+        actions = self.control(name).menu().actions()
+        next(each for each in actions if each.text().startswith(start)).trigger()
+        self.wait()
 
     def beside(self, name, part="message"):
         """The message, the progress bar or the Cancel button that serves a control."""

@@ -7,9 +7,10 @@ import qt
 
 from GPWarpLib.interface import layers, state
 from GPWarpLib.interface.panel import CHOICES, SELECTORS, SWITCHES
-from GPWarpLib.registration import choosing, editing, exports, matching, results
+from GPWarpLib.registration import choosing, editing, exports, matching, motion, results
 from GPWarpLib.registration.example import load_example
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED
+from GPWarpLib.scene import sequences
 from GPWarpLib.scene.markups import world_position
 
 
@@ -44,6 +45,9 @@ class Commands:
             place.cancel.connect(
                 "clicked()", lambda: controller.run("register", controller.job.cancel)
             )
+        for model, action in panel.motions.items():
+            action.connect("triggered()", self._on_motion(model))
+        self._connect("warning", "linkActivated(QString)", self._show_alert)
         self._connect("place", "clicked(bool)", self._place)
         self._connect("flicker", "clicked(bool)", self._flicker)
         for name in (*SELECTORS, "registration"):
@@ -90,6 +94,9 @@ class Commands:
                 self._controller.run(role, self._choose, role, node)
 
         return choose
+
+    def _on_motion(self, model):
+        return lambda: self._controller.run("correct", self._correct, model)
 
     def _choose(self, role, node):
         session, parameters = self._session, self._session.parameters
@@ -140,6 +147,15 @@ class Commands:
             positions = [node and world_position(node, end and end.position) for node, end in ends]
             self._controller.navigation.jump(*positions)
 
+    def _show_alert(self, link):
+        """Go to a finding's next place. If a pair is there, select it."""
+        session, point = self._session, self._controller.alerts.next_place(link)
+        places = session.input.fixed.tolist()
+        if point not in places:
+            return self._controller.doubts.mark(point)
+        self._panel.table.select([session.fitted[places.index(point)]])
+        return self._jump()
+
     def _step(self, by):
         """Go to the next pair in the table, or the one before."""
         table = self._panel.table
@@ -178,6 +194,12 @@ class Commands:
         result = yield from results.resample_steps(self._session, self._data())
         layers.show_in_ordinary_views(self._session, self._session.resampled[0])
         return f"Made {result.GetName()}."
+
+    def _correct(self, model):
+        result = yield from motion.correct_steps(self._data(), model)
+        layers.show_alone(sequences.proxy_of(result.images))
+        made = f"Made {result.images.GetName()} and {result.transforms.GetName()}."
+        return " ".join([*result.warnings, made])
 
     def _save(self, write, name, *others):
         """Ask for a file's name, and give it the suffix that it lacks."""

@@ -3,6 +3,7 @@
 import inspect
 
 from GPWarpLib.interface import layers, layout, state
+from GPWarpLib.interface.alerts import Alerts
 from GPWarpLib.interface.controls import say
 from GPWarpLib.interface.doubts import Doubts
 from GPWarpLib.interface.framing import Framing
@@ -24,6 +25,7 @@ class Controller:
         self.navigation = Navigation(session)
         self.placing = Placing(session, self.navigation)
         self.doubts = Doubts(session, self.navigation)
+        self.alerts = Alerts(panel.warning)
         self._framing = Framing(self.navigation)
         self.layers = layers.Layers(session, self._framing, self.watcher.notify_soon)
         self._overlays = Overlays(session)
@@ -146,7 +148,7 @@ class Controller:
             self._had_pairs, panel.pairs.collapsed = bool(session.pairs), not session.pairs
         serious, others = assessment.summary(session)
         serious = self.inspection.warnings + serious
-        say(panel.warning, "\n".join(serious))
+        self.alerts.show(serious)
         say(panel.summary, " ".join(others))
         say(panel.instruction, self._problem or self._instruction(serious))
         for place in set(panel.feedback.values()):
@@ -159,7 +161,8 @@ class Controller:
         state.show_buttons(panel, session, self.job.active)
 
     def _instruction(self, serious):
-        if self.job.active and not self.session.mapping:
+        at_top = self.job.active and self._job_place is self.panel.feedback["register"]
+        if at_top and not self.session.mapping:
             return "Registering. You can go on looking at the images."
         if self.doubts.cross.position and not self.session.due:
             return "If the images disagree near the pink cross, place a pair there."

@@ -24,21 +24,28 @@ class Doubts:
         """Go to the next place. After the last, make a new list."""
         if self.index + 1 >= len(self.places):
             subject = self._subject()
-            self.places = yield from checks.doubtful_steps(self._session)
-            self.index, self._listed_for = -1, subject
+            places = yield from checks.doubtful_steps(self._session)
+            if subject != self._subject():
+                return
+            self.places, self.index = places, -1
         self.go(self.index + 1)
 
     def go(self, index):
-        session, point = self._session, self.places[index][0]
-        self.index, self._shown_for = index, (session.revision, len(session.pairs))
+        self.index = index
+        self.mark(self.places[index][0])
+
+    def mark(self, point):
+        """Put the cross on any fixed point, and go there."""
+        session = self._session
+        self._listed_for, self._shown_for = self._subject(), (session.revision, len(session.pairs))
         self.cross.show(frames.flip(point), session.frame.parent, "?")
         self.cross.node.SetLocked(True)
         self._navigation.jump(session.frame.to_world(point)[0], None)
 
     def update(self):
         if self._listed_for != self._subject() or not self._session.mapping:
-            self.places, self.index = [], -1
-        if not self.places or self._shown_for != (self._session.revision, len(self._session.pairs)):
+            self.places, self.index, self._shown_for = [], -1, None
+        if self._shown_for != (self._session.revision, len(self._session.pairs)):
             self.cross.hide()
 
     def _subject(self):

@@ -10,7 +10,7 @@ class Inspection:
     def __init__(self, session, changed):
         self._session, self._changed = session, changed
         self.job = Job(self._on_finished)
-        self._folds = self._mistake = ""
+        self._folds = self._mistake = None
         self._revision = self._inputs = None  # what the warnings are about
         self._asked = None  # the same two, for the check that is under way
 
@@ -39,8 +39,7 @@ class Inspection:
         return None
 
     def _on_finished(self, result, _reason):
-        self._folds, mistake = result or ("", "")
-        self._mistake = mistake[:1].upper() + mistake[1:]
+        self._folds, self._mistake = result or (None, None)
         self._revision, self._inputs = self._asked
         self.update()
         self._changed()

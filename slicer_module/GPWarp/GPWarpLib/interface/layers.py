@@ -112,9 +112,10 @@ class Layers:
             for node in nodes.of_class(scene, volumes.LABELS)
             if node.GetImageData() and not node.GetHideFromEditors() and node not in session.volumes
         ]
-        moving = [node for node in maps if node is session.parameters.data]
+        given = session.parameters
+        moving = [n for n in (given.data, given.moving_labels, given.moving_mask) if n in maps]
         moving += [node for node in maps[::-1] if session.frame.warp_of(node)]
-        fixed = [node for node in maps if node is session.parameters.mask]
+        fixed = [node for node in (given.fixed_labels, given.mask) if node in maps]
         known = [*fixed, *moving, session.resampled[0]]
         active = nodes.selection_node(scene).GetActiveLabelVolumeID()
         either = [node for node in maps if node.GetID() == active and node not in known]
@@ -180,6 +181,12 @@ def show_in_ordinary_views(session, result=None):
         elif result:
             composite.SetForegroundVolumeID(_id(result))
             composite.SetForegroundOpacity(0.5)
+
+
+def show_alone(volume):
+    """Put a volume in all views that are not kept for another, as loading it would."""
+    nodes.selection_node(volume.GetScene()).SetActiveVolumeID(volume.GetID())
+    slicer.app.applicationLogic().PropagateVolumeSelection()
 
 
 def in_two_colours(session):

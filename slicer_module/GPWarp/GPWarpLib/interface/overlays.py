@@ -35,9 +35,16 @@ class Overlays:
             if not node.IsA("vtkMRMLVolumeNode")
         }
         moving = [parameters.moving_points, *on_moving, self._matches[1]]
-        moving += [n for n in (session.models[1], parameters.data) if not frame.warp_of(n)]
+        drawn = parameters.moving_mask, parameters.moving_labels
+        moving += [n for n in (session.models[1], parameters.data, *drawn) if not frame.warp_of(n)]
+        fixed = [
+            parameters.fixed_points,
+            session.models[0],
+            parameters.mask,
+            parameters.fixed_labels,
+        ]
         for side, columns in (
-            ([parameters.fixed_points, session.models[0], parameters.mask, *on_fixed], {MOVING}),
+            ([*fixed, *on_fixed], {MOVING}),
             (self._matches[:1], {MOVING, RESULT}),
             (moving, {FIXED, RESULT}),
         ):

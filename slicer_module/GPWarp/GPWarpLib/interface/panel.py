@@ -16,9 +16,10 @@ from GPWarpLib.interface.controls import (
 )
 from GPWarpLib.interface.table import PairTable
 from GPWarpLib.registration import parameters
-from GPWarpLib.registration.results import SEQUENCE
+from GPWarpLib.scene.drawings import SEGMENTATION
 from GPWarpLib.scene.markups import LIST
 from GPWarpLib.scene.nodes import WARPABLE
+from GPWarpLib.scene.sequences import SEQUENCE
 from GPWarpLib.scene.volumes import LABELS
 
 SUBJECTS = "vtkMRMLScalarVolumeNode", "vtkMRMLModelNode"  # Colour images are a subclass.
@@ -33,9 +34,10 @@ CHOICES = {
     },
     "kernel": {"multiscale": "Multiscale", "ard": "Squared exponential"},
 }
+MOTIONS = {"rigid": "Rigid, as of a head", "deformable": "Deformable, as in breathing"}
 SELECTORS = (
     *("fixed_volume", "moving_volume", "fixed_points", "moving_points"),
-    *("start", "transform", "mask", "data"),
+    *("start", "transform", "data", *parameters.DRAWINGS),
 )
 SWITCHES = (
     *("exact", "three_planes", "link_views", "turn_view", "two_colours"),
@@ -73,13 +75,17 @@ class Panel:
         self.fixed_volume = selector(scene, SUBJECTS, "The image or model that stays as it is.")
         self.moving_volume = selector(scene, SUBJECTS, "The image or model to warp.")
         self.model = choice(CHOICES["model"].values(), "How freely the moving image may change.")
-        self.register = button("Register", "Let the images find the warp, from your pairs if any.")
+        self.register = button(
+            "Register", "Let the images or models find the warp, from your pairs if any."
+        )
         self.place = button("Place pairs", "Click in the fixed and the moving image in turn.")
         self.place.checkable = True
         self.confirm = button("Confirm", "Accept the predicted partner where it is.")
         self.example = button("Load example", "Load two brains with their landmarks.")
         self.discard = button("Discard result", "Forget what Register found, and keep your pairs.")
         self.warning = label("background: rgba(220, 50, 50, 110); padding: 4px")
+        self.warning.setTextFormat(qt.Qt.RichText)
+        self.warning.textInteractionFlags = qt.Qt.TextBrowserInteraction
         self.instruction, self.summary = label("font-weight: bold"), label("")
         self.next_doubt = button("Next doubtful place", "Go to where a pair would help most.")
         self.doubts = choice([], "The most doubtful places, with the 95% radius at each.")
@@ -110,11 +116,15 @@ class Panel:
         self.data = selector(self._scene, [*WARPABLE, SEQUENCE], tip, "Moving image")
         self.resample = button("Resample", "Make a warped copy on the fixed image's grid.")
         self.apply = button("Apply transform", "Put the data under the transform, to follow it.")
+        self.correct = button("Correct motion", "Align all frames of a sequence with the first.")
+        self._motions = qt.QMenu(self.correct)
+        self.motions = {model: self._motions.addAction(text) for model, text in MOTIONS.items()}
+        self.correct.setMenu(self._motions)
         self.save_transform = button("Save transform…", "Write a file for ITK and SimpleITK.")
         self.export_mapping = button("Save mapping…", "Write a file for `gpwarp apply`.")
         self.save_report = button("Save report…", "Write a page of pictures and figures.")
         column.addLayout(labelled({"Data:": self.data}))
-        column.addLayout(row(self.resample, self.apply))
+        column.addLayout(row(self.resample, self.apply, self.correct))
         column.addLayout(row(self.save_transform, self.export_mapping, self.save_report))
 
     def _add_view(self, column):
@@ -141,19 +151,28 @@ class Panel:
         column.addLayout(grid(switches))
 
     def _add_inputs(self, column):
-        scene, masks = self._scene, (LABELS, "vtkMRMLSegmentationNode")
-        self.fixed_points = selector(scene, [LIST], "Landmarks in the fixed image.", "New list")
-        self.moving_points = selector(scene, [LIST], "Their partners, in any order.", "New list")
-        self.start = selector(
-            scene, TRANSFORMS, "A transform for the pairs or Register to correct."
-        )
-        self.mask = selector(
-            scene, masks, "Register and look for doubt only here, in the fixed image."
-        )
+        """Each row of two has the fixed side on the left, as the views have."""
+        scene, drawn = self._scene, (LABELS, SEGMENTATION)
+        self.fixed_points = selector(scene, [LIST], "Fixed landmarks.", "New fixed list")
+        self.moving_points = selector(scene, [LIST], "Their partners.", "New moving list")
+        tip = "Register and look for doubt only in this part of the fixed image."
+        self.mask = selector(scene, drawn, tip, "No fixed mask")
+        tip = "Register only this part of the moving image."
+        self.moving_mask = selector(scene, drawn, tip, "No moving mask")
+        tip = "They guide Register, paired by name or by value. A hidden segment is left out."
+        self.fixed_labels = selector(scene, drawn, f"Fixed structures. {tip}", "No fixed ones")
+        self.moving_labels = selector(scene, drawn, f"Moving structures. {tip}", "No moving ones")
+        tip = "A transform for the pairs or Register to correct."
+        self.start = selector(scene, TRANSFORMS, tip)
         self.transform = selector(scene, TRANSFORMS, "The node to overwrite.", "New transform")
-        names = "Fixed points:", "Moving points:", "Start from:", "Mask:", "Output:"
-        boxes = self.fixed_points, self.moving_points, self.start, self.mask, self.transform
-        column.addLayout(labelled(dict(zip(names, boxes, strict=True))))
+        rows = {
+            "Points:": row(self.fixed_points, self.moving_points),
+            "Masks:": row(self.mask, self.moving_mask),
+            "Structures:": row(self.fixed_labels, self.moving_labels),
+            "Start from:": self.start,
+            "Output:": self.transform,
+        }
+        column.addLayout(labelled(rows))
 
     def _add_advanced(self, column):
         self.outliers = choice(

@@ -5,6 +5,7 @@ from GPWarpLib.interface.controls import silenced
 from GPWarpLib.interface.panel import CHOICES, SELECTORS, SWITCHES
 from GPWarpLib.registration import assessment
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED
+from GPWarpLib.scene.sequences import SEQUENCE
 
 
 def show_parameters(panel, session):
@@ -27,7 +28,8 @@ def show_parameters(panel, session):
 def show_buttons(panel, session, busy):
     """Offer what can be done now. What a newcomer has no use for yet is hidden."""
     parameters, fitted = session.parameters, session.mapping is not None
-    panel.register.enabled = not busy
+    panel.register.enabled = panel.correct.enabled = not busy
+    panel.correct.visible = bool(session.scene.GetFirstNodeByClass(SEQUENCE))
     panel.example.visible = not (parameters.fixed_volume or session.pairs)
     panel.discard.visible = panel.show_matches.enabled = parameters.automatic is not None
     panel.next_doubt.visible = assessment.has_uncertainty(session)

@@ -1,6 +1,7 @@
 """How good the fit is, in words, and what to do next."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,13 @@ class Verdict(NamedTuple):
     label: str
     distance: float  # from the fit without this pair, or NaN
     status: str
+
+
+class Alert(NamedTuple):
+    """Something serious, and the places that it is about: fixed points in the frame of the fit."""
+
+    text: str
+    places: Sequence = ()
 
 
 def verdicts(session):
@@ -67,10 +75,9 @@ def next_step(session):
         side = SIDES[due.unplaced[0]]
         return f"Place one more {side} point, for pair {due.label}: press Place pairs."
     if not session.pairs and not session.mapping:
-        if all(session.volumes):
+        if all(session.volumes) or all(session.models):
             return "Press Register, or press Place pairs and click matching points."
-        if not all(session.models):
-            return "Choose two images, or load the example."
+        return "Choose two images or two models, or load the example."
     if not can_predict(session):
         missing = ENOUGH - len(session.fitted)
         return f"Press Place pairs, and place at least {missing} more, well spread out."
@@ -85,12 +92,16 @@ def next_step(session):
 
 
 def summary(session):
-    """The serious findings, and the others without the rejected pairs, which the table shows."""
+    """An `Alert` for each serious finding, and the texts of the others. The table shows the
+    rejected pairs, so they are left out.
+    """
     findings = summarise(session.mapping) if isinstance(session.mapping, Mapping) else []
-    if session.fitted and isinstance(session.base, Mapping):
-        findings += [finding for finding in session.base.findings if finding.serious]
-    serious = [finding.text for finding in findings if finding.serious]
+    serious = _alerts(session.mapping) + (_alerts(session.base) if session.fitted else [])
     others = [f.text for f in findings if not f.serious and f.kind != "rejected"]
+    if all(session.models):
+        others = [text.replace(" image matches.", " surface matches.") for text in others]
+    if session.mapping and (found := session.automatic.get()) and found.result.guides:
+        others.append(f"Guided by {listed(found.result.guides)}.")
     if session.base and (session.fitted or not findings):
         start = session.parameters.start
         name = "the automatic result" if session.parameters.automatic else start.GetName()
@@ -104,5 +115,12 @@ def summary(session):
     elif any(f.kind == "corrected" for f in findings) and not accuracy(session.mapping):
         others.append(NOT_MEASURED)
     if session.mapping:
-        serious += filter(None, (session.start.warning, session.output.warning))
+        serious += map(Alert, filter(None, (session.start.warning, session.output.warning)))
     return serious, others
+
+
+def _alerts(mapping):
+    findings = mapping.findings if isinstance(mapping, Mapping) else ()
+    return [
+        Alert(each.text, each.where(mapping.fixed).tolist()) for each in findings if each.serious
+    ]

@@ -10,9 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from GPWarpLib.registration.parameters import registrations
-from GPWarpLib.scene import frames, nodes, volumes
+from GPWarpLib.scene import frames, models, nodes, volumes
 from itk_transforms import Affine, Mapping
 from itk_transforms.points.editing import accepted_matches, without_clicks
+from itk_transforms.points.linear import least_squares
+
+_VERTICES = 32  # By so many, a model's move is followed.
+_ROUNDING = 1e-4  # Of a model's size: what saving its vertices may move them by.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,8 @@ class Automatic:
         result: The library's mapping, with the user's pairs of that time and the matches.
         digest: That of those pairs and the settings. While they stay, `result` is the answer.
         grids: For each image, its size, the matrix from its voxel indices to the frame of the
-            fit, and whether a parent transform bends it.
+            fit, and whether a parent transform bends it. For a model, its number of vertices
+            and where a few of them lie in that frame.
     """
 
     result: Mapping
@@ -66,6 +71,8 @@ class Automatic:
 def _move(then, now):
     if not (then and now):
         return np.eye(4)
+    if "vertices" in then or "vertices" in now:
+        return _model_move(then, now)
     matrix = now["matrix"] @ np.linalg.inv(then["matrix"])
     if then["bent"] or now["bent"]:
         if then["bent"] == now["bent"] and np.allclose(matrix, np.eye(4), atol=1e-4):
@@ -74,6 +81,16 @@ def _move(then, now):
             "An image's own warp has changed. Press Discard result, and register again."
         )
     return matrix if then["size"] == now["size"] else np.eye(4)  # Cropping moves no anatomy.
+
+
+def _model_move(then, now):
+    if then["size"] != now["size"]:
+        return np.eye(4)  # Decimating or clipping moves no anatomy.
+    before, after = np.array(then["vertices"]), np.array(now["vertices"])
+    for matrix in np.eye(4), least_squares(before, after, "affine"):
+        if np.abs(Affine(matrix)(before) - after).max() <= _ROUNDING * np.ptp(after, axis=0).max():
+            return matrix
+    raise ValueError("A model's shape has changed. Press Discard result, and register again.")
 
 
 def grids_of(session):
@@ -88,7 +105,12 @@ def grids_of(session):
             "bent": bent,
         }
 
-    return [volume and described(volume) for volume in session.volumes]
+    def sampled(model):
+        vertices = models.vertices_of(model, session.frame, _VERTICES)
+        return {"size": [models.count(model)], "vertices": vertices.tolist()}
+
+    sides = zip(session.volumes, session.models, strict=True)
+    return [described(volume) if volume else model and sampled(model) for volume, model in sides]
 
 
 class Store:

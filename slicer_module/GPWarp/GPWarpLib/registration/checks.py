@@ -1,15 +1,20 @@
 """The slow checks of a fit, in steps: for folds, for mistaken lists, and for doubtful places."""
 
 from GPWarpLib.registration import assessment, matching
+from GPWarpLib.registration.assessment import Alert
 from GPWarpLib.registration.background import in_background
-from GPWarpLib.scene import volumes
+from GPWarpLib.scene import drawings, models, volumes
 from itk_transforms import diagnose, find_folding, suggest_landmarks
+from itk_transforms.points.suggest import most_informative
 
 PLACES = 10  # in the list of doubtful ones
+_CANDIDATES = 500  # of a model's vertices
 
 
 def inspection_steps(session, sides):
-    """Look for folds and, with `sides`, for flipped or exchanged lists. Returns the warnings."""
+    """Look for folds and, with `sides`, for flipped or exchanged lists. Returns an `Alert` or
+    None for each.
+    """
     mapping, grid = session.mapping, session.region
     wanted = sides and session.fitted and matching.can_compare(session)
     images = matching.readers(session) if wanted else None
@@ -20,19 +25,28 @@ def inspection_steps(session, sides):
     def work(_):
         folds = may_fold and find_folding(mapping, grid)
         mistake = images and diagnose(mapping, *(read() for read in images))
-        return folds.message if folds and folds.fraction else "", mistake.text if mistake else ""
+        return (
+            Alert(folds.message, [folds.worst]) if folds and folds.fraction else None,
+            Alert(mistake.text[:1].upper() + mistake.text[1:]) if mistake else None,
+        )
 
     return (yield from in_background(work))
 
 
 def doubtful_steps(session):
     """Returns where a pair would help most, in the frame of the fit, and the uncertainty there."""
-    mapping, (fixed, moving) = session.mapping, session.volumes
-    if fixed is None or not assessment.has_uncertainty(session):
+    mapping, frame, (fixed, moving) = session.mapping, session.frame, session.volumes
+    if not (fixed or session.models[0]) or not assessment.has_uncertainty(session):
         raise ValueError("Choose the fixed image, and press Register or place a few pairs first.")
-    image, mask = volumes.reader(fixed, session.frame), matching.mask_reader(session)
-    shown = moving and volumes.grid_of(moving, session.frame)
-    points = yield from in_background(
-        lambda _: suggest_landmarks(mapping, image(), mask(), PLACES, moving=shown)
-    )
+    if fixed:
+        image, shown = volumes.reader(fixed, frame), moving and volumes.grid_of(moving, frame)
+        mask = drawings.mask_reader(session.parameters.mask, frame)
+        points = yield from in_background(
+            lambda _: suggest_landmarks(mapping, image(), mask(), PLACES, moving=shown)
+        )
+    else:
+        vertices = models.vertices_of(session.models[0], frame, _CANDIDATES)
+        points = yield from in_background(
+            lambda _: vertices[most_informative(mapping, vertices, min(PLACES, len(vertices)))]
+        )
     return list(zip(points, mapping.uncertainty(points).tolist(), strict=True))

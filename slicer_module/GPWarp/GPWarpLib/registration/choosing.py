@@ -6,7 +6,7 @@ back. Both stay in the scene, each with its own marks, automatic result and tran
 
 import contextlib
 
-from GPWarpLib.registration.parameters import Parameters, add_node, registrations
+from GPWarpLib.registration.parameters import DRAWINGS, Parameters, add_node, registrations
 from GPWarpLib.scene import frames, nodes, volumes
 
 IMAGES, LISTS = ("fixed_volume", "moving_volume"), ("fixed_points", "moving_points")
@@ -108,7 +108,8 @@ def _copy(scene, old, other_images):
     new.node.CopyReferences(old.node)
     new.points_rows, new.last_fit, new.written, new.transform = [], ["", ""], False, None
     if other_images:
-        new.fixed_points = new.moving_points = new.automatic = new.mask = new.start = None
+        for role in (*LISTS, *DRAWINGS, "automatic", "start"):
+            setattr(new, role, None)
         _forget_images(new)
     return new
 

@@ -3,6 +3,7 @@
 import SimpleITK as sitk
 
 from GPWarpLib.registration.pairs import SIDES
+from GPWarpLib.registration.parameters import DRAWINGS
 from GPWarpLib.scene import filling, frames, markups
 from itk_transforms import read_landmarks
 from itk_transforms.example import FOLDER
@@ -20,5 +21,5 @@ def load_example(session):
         points = markups.add_list(scene, f"{name} points")
         markups.fill(points, frames.flip(landmarks.points), landmarks.labels)
         chosen |= {f"{side}_volume": volume, f"{side}_points": points}
-    session.choose(**chosen, mask=None, start=None)
+    session.choose(**chosen, **dict.fromkeys(DRAWINGS), start=None)
     session.update()

@@ -8,10 +8,15 @@ import slicer
 from GPWarpLib.registration import matching
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.registration.fitting import FitInput
+from GPWarpLib.registration.pairs import SIDES
 from GPWarpLib.registration.results import output_node
-from GPWarpLib.scene import frames, sampling, volumes
-from itk_transforms import Grid, Landmarks, evaluate, write_report
+from GPWarpLib.scene import drawings, frames, sampling, volumes
+from itk_transforms import Grid, Landmarks, Mapping, evaluate, write_report
 from itk_transforms.atomic import atomic
+from itk_transforms.images.evaluation.surface import evaluate_on
+from itk_transforms.inputs.surfaces import read_surfaces
+from itk_transforms.report.page import write_surface_report
+from itk_transforms.surfaces.gaps import Gaps
 
 _NOT_IN_FILES = (
     "An image was under a transform in Slicer, so the coordinates on this page are not those of "
@@ -66,22 +71,53 @@ def export_mapping(session, path):
 def report_steps(session, path):
     """Write the library's report, in which the check points are the held-out landmarks."""
     output_node(session)
-    mapping, mask = session.mapping, matching.mask_reader(session)
-    images = matching.readers(session) if matching.can_compare(session) else [lambda: None] * 2
+    mapping = session.mapping
     checks = [pair for pair in session.pairs if pair.is_check]
     held_out = FitInput.of(checks, session.parameters, session.frame)
     sides = (held_out.fixed, held_out.moving) if checks else ()
     points = [Landmarks(side, tuple(held_out.labels)) for side in sides]
     notes = [] if _is_in_files(session) else [_NOT_IN_FILES]
 
+    on_models = all(session.models) and isinstance(mapping, Mapping)
+    write = (_surface_report if on_models else _image_report)(session, mapping, points, notes)
+
     def work(progress):
-        found = evaluate(mapping, *points, fixed=images[0](), moving=images[1](), mask=mask())
-        progress(0.5)
         with atomic(path) as scratch:
-            write_report(found, scratch, notes=notes)
+            write(scratch, progress)
             progress(1.0)  # The last chance to cancel.
 
     return in_background(work)
+
+
+def _image_report(session, mapping, points, notes):
+    """A function that writes the report to a path, and leaves the scene alone."""
+    readers = {"mask": drawings.mask_reader(session.parameters.mask, session.frame)}
+    if matching.can_compare(session):
+        readers |= zip(SIDES, matching.readers(session), strict=True)
+        readers |= matching.drawing_readers(session)
+        readers.pop("moving_mask", None)
+
+    def write(path, progress):
+        found = evaluate(mapping, *points, **{name: read() for name, read in readers.items()})
+        progress(0.5)
+        write_report(found, path, notes=notes)
+
+    return write
+
+
+def _surface_report(session, mapping, points, notes):
+    """The same for two models."""
+    readers = dict(zip(SIDES, matching.model_readers(session), strict=True))
+
+    def write(path, progress):
+        meshes = {side: read() for side, read in readers.items()}
+        surfaces, *_ = read_surfaces(meshes, dict.fromkeys(SIDES))
+        found = evaluate_on(surfaces["fixed"], mapping, *points)
+        gaps = Gaps.of(mapping, *(surfaces[side].samples for side in SIDES))
+        progress(0.5)
+        write_surface_report(found, surfaces, gaps, path, "", notes)
+
+    return write
 
 
 def _is_in_files(session):

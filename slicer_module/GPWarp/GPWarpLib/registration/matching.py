@@ -1,9 +1,10 @@
-"""Letting the images register themselves, or correct one pair."""
+"""Letting the images or models register themselves, or correct one pair."""
 
 from GPWarpLib.registration import editing
 from GPWarpLib.registration.automatic import Automatic, grids_of
 from GPWarpLib.registration.background import in_background
-from GPWarpLib.scene import nodes, volumes
+from GPWarpLib.registration.parameters import DRAWINGS
+from GPWarpLib.scene import drawings, models, volumes
 from itk_transforms import CheckError, MatchError
 from itk_transforms import register as register_images
 from itk_transforms.images.diagnosis import DiagnosedError
@@ -12,7 +13,7 @@ from itk_transforms.images.steps import finished
 
 
 def register(session):
-    """Register the images: from the user's pairs or start if there are any, or else alone."""
+    """Register the images or models: from any pairs or start, or else alone."""
     return finished(register_steps(session))
 
 
@@ -22,16 +23,22 @@ def register_steps(session):
     Nothing changes before the last step, so to cancel, close the generator.
     """
     session.update()
-    fixed, moving = readers(session)
-    mask, given, grids = mask_reader(session), session.input, grids_of(session)
+    fixed, moving = model_readers(session) if any(session.models) else readers(session)
+    drawn, given, grids = drawing_readers(session), session.input, grids_of(session)
     start, began = session.start.get(session), _stamp(session)
+    if any(session.models) and (start or drawn):
+        raise ValueError(
+            "Register finds the pose of models by itself, or from your pairs. Under Inputs and "
+            "output, choose no start, mask or structures."
+        )
 
     def work(progress):
         options = {name: given.options[name] for name in ("model", "kernel", "outliers")}
         if len(given.fixed):
             points = {"fixed_points": given.fixed, "moving_points": given.moving, "refine": True}
             options = given.options | points | {"labels": given.labels}
-        options |= {"mask": mask(), "initial": start, "progress": progress}
+        options |= {name: read() for name, read in drawn.items()}
+        options |= {"initial": start, "progress": progress}
         result = _registered(fixed(), moving(), options)
         if not result.automatic.any():  # The pairs came back alone, with a last note on why.
             raise MatchError(result.notes[-1])
@@ -62,10 +69,12 @@ def _registered(fixed, moving, options):
         if error.diagnosis.readings:
             raise
     except CheckError:
-        raise ValueError(
-            "The start aligns the images far better when inverted or flipped. Invert it in the "
-            "Transforms module, or choose no start."
-        ) from None
+        if options["initial"]:
+            raise ValueError(
+                "The start aligns the images far better when inverted or flipped. Invert it in "
+                "the Transforms module, or choose no start."
+            ) from None
+        raise
     return register_images(fixed, moving, check=False, **options)  # Some points lie outside.
 
 
@@ -85,7 +94,7 @@ def can_compare(session):
 def readers(session):
     """For the fixed and the moving image, a function that gives it, to compare with the other."""
     if any(session.models):
-        raise ValueError("That compares images. To register models, press Place pairs.")
+        raise ValueError("That compares images, and cannot be done with models.")
     if not all(session.volumes):
         raise ValueError("Choose the fixed and moving images first.")
     for volume in session.volumes:
@@ -97,16 +106,34 @@ def readers(session):
     return [volumes.reader(volume, session.frame) for volume in session.volumes]
 
 
-def mask_reader(session):
-    mask = session.parameters.mask
-    labels = volumes.merged(mask) if nodes.is_a(mask, "vtkMRMLSegmentationNode") else mask
-    if not volumes.has_voxels(labels):
-        return lambda: None
-    return volumes.reader(labels, session.frame, mask)
+def model_readers(session):
+    """The same for two models."""
+    if not all(session.models):
+        raise ValueError("Choose two models, or two images.")
+    return [models.reader(model, session.frame) for model in session.models]
+
+
+def drawing_readers(session):
+    """The same for the masks and structures that were chosen, by their names in the library."""
+    chosen = {name: node for name in DRAWINGS if (node := getattr(session.parameters, name))}
+    labels = [node for name, node in chosen.items() if name.endswith("labels")]
+    if len(labels) == 1 or len({node.IsA(drawings.SEGMENTATION) for node in labels}) > 1:
+        raise ValueError("As Structures, choose two segmentations or two label maps, or neither.")
+    if len(labels) == 2 and labels[0] is labels[1]:
+        raise ValueError("The fixed and moving structures are the same node. Choose two.")
+    return {
+        name: (drawings.structures_reader if name.endswith("labels") else drawings.mask_reader)(
+            node, session.frame
+        )
+        for name, node in chosen.items()
+    }
 
 
 def _stamp(session):
     """A value that changes whenever Register's input does."""
     parameters = session.parameters
-    images = [v and (volumes.stamp(v), session.frame.stamp(v)) for v in session.volumes]
-    return images, session.input and session.input.digest, parameters.start, parameters.mask
+    shown = [volumes.stamp(each) for each in session.volumes if each]
+    shown += [models.stamp(each) for each in session.models if each]
+    places = [each and session.frame.stamp(each) for each in parameters.subjects]
+    chosen = [getattr(parameters, name) for name in ("start", *DRAWINGS)]
+    return shown, places, chosen, session.input and session.input.digest

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import slicer
-import vtk
 
 from GPWarpLib.registration import domain
 from GPWarpLib.scene import frames, nodes, transforms
@@ -13,7 +12,6 @@ from itk_transforms import Mapping
 from itk_transforms.images.spline import image_of
 from itk_transforms.points.editing import correction_of
 
-_CLASSES = {False: "vtkMRMLTransformNode", True: "vtkMRMLLinearTransformNode"}
 NAME = "GPWarp transform"
 MADE = "made"  # The value of frames.OUTPUT on a node that the module made itself.
 
@@ -105,10 +103,7 @@ class Output:
         linear = bool(transform.IsA("vtkLinearTransform"))
         wants_linear = linear and self._session.parameters.model != "deformable"
         node = self._output(wants_linear, may_replace=basis is not None)
-        if linear:
-            node.SetAndObserveTransformToParent(_matrix_to_parent(transform))
-        else:
-            node.SetAndObserveTransformFromParent(transform)
+        transforms.give(node, transform)
         self._node, self._content, self._basis = node, _content(node), basis
 
     def _output(self, linear, may_replace):
@@ -116,11 +111,11 @@ class Output:
         scene, parameters = self._session.scene, self._session.parameters
         old = parameters.transform
         made = old is not None and old.GetAttribute(frames.OUTPUT) == MADE
-        if old and not (may_replace and made and old.GetClassName() != _CLASSES[linear]):
+        if old and not (may_replace and made and old.GetClassName() != transforms.CLASSES[linear]):
             old.SetAttribute(frames.OUTPUT, old.GetAttribute(frames.OUTPUT) or "chosen")
             return old
         name = old.GetName() if old else scene.GetUniqueNameByString(NAME)
-        node = parameters.transform = scene.AddNewNodeByClass(_CLASSES[linear], name)
+        node = parameters.transform = scene.AddNewNodeByClass(transforms.CLASSES[linear], name)
         node.SetAttribute(frames.OUTPUT, MADE)
         if old:
             frames.put_under(node, old.GetParentTransformNode())
@@ -129,13 +124,6 @@ class Output:
                     frames.put_under(child, node)
             nodes.remove(old)
         return node
-
-
-def _matrix_to_parent(from_parent):
-    """A plain matrix to the parent is what the Transforms module shows and lets the user edit."""
-    transform = vtk.vtkTransform()
-    transform.SetMatrix(from_parent.GetLinearInverse().GetMatrix())
-    return transform
 
 
 def _content(node):

@@ -11,6 +11,7 @@ import slicer
 from GPWarpLib.scene import nodes
 
 VERSION = 2
+DRAWINGS = "mask", "moving_mask", "fixed_labels", "moving_labels"
 MODULE, CLASS = "GPWarp", "vtkMRMLScriptedModuleNode"
 
 
@@ -88,7 +89,10 @@ class Parameters:
     moving_volume = _Reference()
     fixed_points = _Reference()
     moving_points = _Reference()
-    mask = _Reference()
+    mask = _Reference()  # in the fixed image
+    moving_mask = _Reference()
+    fixed_labels = _Reference()  # a segmentation or a label map that guides Register
+    moving_labels = _Reference()
     start = _Reference()
     transform = _Reference()
     data = _Reference()  # what Resample and Apply transform act on, if not the moving image

@@ -5,17 +5,16 @@ from functools import partial
 import numpy as np
 
 from GPWarpLib.registration.background import in_background
-from GPWarpLib.scene import filling, frames, nodes, volumes
+from GPWarpLib.scene import filling, frames, nodes, sequences, volumes
+from GPWarpLib.scene.sequences import SEQUENCE
 from itk_transforms import CheckError, resample
 from itk_transforms.images.steps import between, finished
-
-SEQUENCE = "vtkMRMLSequenceNode"
 
 
 def apply_transform(session, node):
     """Put a node under the transform, in place of any earlier warp and above its other parents."""
     transform, parameters = output_node(session), session.parameters
-    if node.IsA(SEQUENCE) and (node := _proxy(session.scene, node)) is None:
+    if node.IsA(SEQUENCE) and (node := sequences.proxy_of(node)) is None:
         raise ValueError("The sequence is not shown. Add it to a browser in the Sequences module.")
     fixed = [parameters.fixed_points, parameters.fixed_volume]
     if node in fixed:
@@ -51,11 +50,10 @@ def resample_steps(session, node):
     scene, frame, fixed, mapping = session.scene, session.frame, session.volumes[0], session.mapping
     sources, shown = [node], node
     if node.IsA(SEQUENCE):
-        sources = [node.GetNthDataNode(n) for n in range(node.GetNumberOfDataNodes())]
-        shown = _proxy(scene, node)
+        sources, shown = sequences.frames_of(node), sequences.proxy_of(node)
     if not sources or not all(map(volumes.has_voxels, sources)):
         raise ValueError(f"{node.GetName()} is not an image. Press Apply transform instead.")
-    if sources[0].IsA("vtkMRMLDiffusionWeightedVolumeNode"):
+    if sources[0].IsA(volumes.GRADIENTS):
         raise ValueError(
             "Diffusion gradients cannot follow a warp. Estimate tensors, and warp those."
         )
@@ -71,14 +69,8 @@ def resample_steps(session, node):
         if session.revision != revision or not nodes.in_scene(node):
             raise ValueError("Resampling stopped, because its input changed. Press Resample again.")
 
-    name = scene.GetUniqueNameByString(f"{node.GetName()} warped")
-    result = volume = scene.AddNewNodeByClass(sources[0].GetClassName(), name)
-    filling.copy_display(shown or sources[0], volume)  # First, so that no histogram is computed.
-    volume.SetVoxelVectorType(sources[0].GetVoxelVectorType())
-    volume.SetVoxelValueUnits(sources[0].GetVoxelValueUnits())
-    filling.set_data(volume, *warped[0])
-    if node.IsA(SEQUENCE):
-        result = _add_sequence(scene, node, volume, warped)
+    volume = filling.add_like(scene, sources[0], shown, f"{node.GetName()} warped", warped[0])
+    result = sequences.add_volumes(node, volume, warped) if node.IsA(SEQUENCE) else volume
     frames.put_under(volume, frame.parent)
     session.resampled = volume, revision
     return result
@@ -101,33 +93,6 @@ def _resampled(read, mapping, grid, check, name, progress):
             f"{name} does not seem to be on the moving side: it has the fixed image's very grid, "
             "or lies outside the moving image. To warp it anyway, press Apply transform."
         ) from None
-
-
-def _proxy(scene, sequence):
-    """The node that shows a sequence's current frame, or None."""
-    browser = _browser(scene, sequence)
-    return browser and browser.GetProxyNode(sequence)
-
-
-def _browser(scene, sequence):
-    browsers = nodes.of_class(scene, "vtkMRMLSequenceBrowserNode")
-    return next(
-        (each for each in browsers if each.IsSynchronizedSequenceNode(sequence, True)), None
-    )
-
-
-def _add_sequence(scene, original, proxy, warped):
-    """A sequence of these frames, which plays along with the original."""
-    sequence = scene.AddNewNodeByClass(SEQUENCE, proxy.GetName())
-    sequence.CopySequenceIndex(original)
-    for number, content in enumerate(warped):
-        frame = type(proxy)()
-        frame.SetVoxelVectorType(proxy.GetVoxelVectorType())
-        stored = sequence.SetDataNodeAtValue(frame, original.GetNthIndexValue(number))
-        filling.set_data(stored, *content)  # Only now, since the sequence copies what it is given.
-    browser = _browser(scene, original) or scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
-    browser.AddProxyNode(proxy, sequence, False)
-    return sequence
 
 
 def output_node(session):

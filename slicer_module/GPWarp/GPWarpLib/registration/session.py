@@ -81,8 +81,8 @@ class Session:
         return volumes.grid_of(fixed, self.frame) if fixed else self.output.domain
 
     def choose(self, **chosen):
-        """Set any of fixed_volume, moving_volume, fixed_points, moving_points, mask, start, data
-        and transform, which is the output.
+        """Set any of fixed_volume, moving_volume, fixed_points, moving_points, mask, moving_mask,
+        fixed_labels, moving_labels, start, data, and transform, which is the output.
         """
         parameters, lists = self.parameters, self.points.nodes
         self._find_registration()

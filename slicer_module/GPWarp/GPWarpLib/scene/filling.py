@@ -32,6 +32,16 @@ def set_image(volume, image):
     set_data(volume, *for_vtk(image))
 
 
+def add_like(scene, source, shown, name, content):
+    """A new volume of a source's kind, with another's look. `content` is from `for_vtk`."""
+    volume = scene.AddNewNodeByClass(source.GetClassName(), scene.GetUniqueNameByString(name))
+    copy_display(shown or source, volume)  # First, so that no histogram is computed.
+    volume.SetVoxelVectorType(source.GetVoxelVectorType())
+    volume.SetVoxelValueUnits(source.GetVoxelValueUnits())
+    set_data(volume, *content)
+    return volume
+
+
 def _image_data(voxels, size):
     """A copy of an array ordered [z, y, x] or [z, y, x, component], for VTK."""
     data = vtk.vtkImageData()

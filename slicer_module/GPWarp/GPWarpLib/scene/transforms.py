@@ -10,6 +10,7 @@ from GPWarpLib.scene import frames
 from itk_transforms import Affine, displacement_field
 from itk_transforms.images.spline import bumps_of, exported
 
+CLASSES = {False: "vtkMRMLTransformNode", True: "vtkMRMLLinearTransformNode"}  # By linearity.
 DRAFT_NODES = 30_000  # About 30 along each side of a volume.
 
 
@@ -44,6 +45,16 @@ def joined(parts):
     for part in parts:
         transform.Concatenate(part.GetMatrix())
     return transform
+
+
+def give(node, transform):
+    """Set a node's transform. A matrix is stored to the parent, where the user can edit it."""
+    if transform.IsA("vtkLinearTransform"):
+        to_parent = vtk.vtkTransform()
+        to_parent.SetMatrix(transform.GetLinearInverse().GetMatrix())
+        node.SetAndObserveTransformToParent(to_parent)
+    else:
+        node.SetAndObserveTransformFromParent(transform)
 
 
 def _warp(vectors, grid, degree):

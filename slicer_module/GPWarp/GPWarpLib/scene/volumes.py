@@ -12,7 +12,7 @@ from itk_transforms import Grid
 from itk_transforms.voxels.buffers import can_be_vectors, from_buffer, reslicing
 
 VOLUME, LABELS = "vtkMRMLVolumeNode", "vtkMRMLLabelMapVolumeNode"
-TENSORS = "vtkMRMLDiffusionTensorVolumeNode"
+TENSORS, GRADIENTS = "vtkMRMLDiffusionTensorVolumeNode", "vtkMRMLDiffusionWeightedVolumeNode"
 _ORIENTED = ("vectors", "tensors")
 
 
@@ -80,24 +80,6 @@ def reader(volume, frame, placed_as=None):
     volume.GetMeasurementFrameMatrix(measured)
     to_lps = frames.FLIP @ matrix @ slicer.util.arrayFromVTKMatrix(measured)
     return lambda: from_buffer(voxels, grid, kind, to_lps[:3, :3])
-
-
-def merged(segmentation):
-    """All of a segmentation's segments as one label map, outside the scene."""
-    labels, volume = slicer.vtkOrientedImageData(), slicer.vtkMRMLLabelMapVolumeNode()
-    union = slicer.vtkSegmentation.EXTENT_UNION_OF_EFFECTIVE_SEGMENTS_PADDED
-    if segmentation.GetSegmentation().GetNumberOfSegments():
-        segmentation.CreateBinaryLabelmapRepresentation()
-        segmentation.GenerateMergedLabelmapForAllSegments(labels, union)
-    if labels.IsEmpty():
-        raise ValueError(f"{segmentation.GetName()} is empty. Paint a segment in it first.")
-    matrix, data = vtk.vtkMatrix4x4(), vtk.vtkImageData()
-    labels.GetImageToWorldMatrix(matrix)
-    data.SetExtent(labels.GetExtent())
-    data.GetPointData().SetScalars(labels.GetPointData().GetScalars())
-    volume.SetIJKToRASMatrix(matrix)
-    volume.SetAndObserveImageData(data)
-    return volume
 
 
 def index_to_lps(grid):
