@@ -41,8 +41,13 @@ def accuracy(mapping: Mapping) -> Accuracy | None:
     return Accuracy(mean, median, float(distances.max()), int(rows[distances.argmax()]))
 
 
-def summarise(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[Finding]:
-    """All that there is to say, the serious first. Distances are divided by `scale`."""
+def summarise(
+    mapping: Mapping, unit: str = "mm", scale: float = 1.0, most: int = _MOST_CORRECTIONS
+) -> list[Finding]:
+    """All that there is to say, the serious first. Distances are divided by `scale`.
+
+    At `most` so many corrections get a sentence each.
+    """
     labels, own = mapping.labels, ~mapping.automatic
     used, matches = (mapping.inliers & own).sum(), (mapping.inliers & ~own).sum()
 
@@ -57,11 +62,13 @@ def summarise(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[Fi
     found = [Finding("used", f"Used {' and '.join(counts) or 'the images alone'}.")]
     clicks = [click for click in corrections(mapping) if mapping.inliers[click.row]]
     clicks.sort(key=lambda click: (click.met, -click.moved))
-    for click in clicks[:_MOST_CORRECTIONS]:
+    unseen = max((click.moved for click in clicks), default=0) / 1000  # Beside three digits.
+    for click in clicks[:most]:
         text = f"Click {labels[click.row]} was {'met' if click.met else 'not met'}: its place "
-        text += f"moved by {length(click.moved)}, and is {length(click.left)} from the click."
+        moved, left = (length(d * (d > unseen)) for d in (click.moved, click.left))
+        text += f"moved by {moved}, and is {left} from the click."
         found.append(Finding("corrected", text, (click.row,)))
-    if rest := clicks[_MOST_CORRECTIONS:]:
+    if rest := clicks[most:]:
         text = f"Of {counted(len(rest), 'more click')}, {sum(click.met for click in rest)} met: "
         text += f"the largest move is {length(max(click.moved for click in rest))}."
         found.append(Finding("corrected", text, tuple(click.row for click in rest)))

@@ -10,8 +10,8 @@ slicerMacroBuildScriptedModule(
 # The macro cannot reach above this folder, but it installs all that is in its destination.
 set(library "${CMAKE_BINARY_DIR}/${Slicer_QTSCRIPTEDMODULES_LIB_DIR}/itk_transforms")
 add_custom_target(CopyGPWarpLibrary ALL
-  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${GPWARP_ROOT}/itk_transforms" "${library}"
-  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${GPWARP_ROOT}/data" "${library}/data"
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${GPWarp_SOURCE_DIR}/itk_transforms" "${library}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${GPWarp_SOURCE_DIR}/data" "${library}/data"
   )
 
 if(BUILD_TESTING)

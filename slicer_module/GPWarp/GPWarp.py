@@ -16,6 +16,7 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from GPWarpLib.interface import layout
+from GPWarpLib.interface.timers import timer
 from GPWarpLib.registration import parameters
 
 _FOLDER = Path(__file__).resolve().parent
@@ -38,7 +39,7 @@ class GPWarp(ScriptedLoadableModule):
         parent.acknowledgementText = (
             "The example's sources are named in NOTICE.md, beside its data."
         )
-        self._started = False
+        self._waking = None
         slicer.app.connect("startupCompleted()", self._on_startup)
         qt.QTimer.singleShot(0, self._on_startup)  # A dropped folder is loaded after that signal.
 
@@ -46,14 +47,14 @@ class GPWarp(ScriptedLoadableModule):
         """Prepare for saved scenes, whose live views must be rebuilt."""
         scene = slicer.mrmlScene
         layout.accept_version_1(scene)
-        if not self._started:
-            self._started = True
+        if self._waking is None:
+            self._waking = timer(self._wake)
             scene.AddObserver(scene.EndImportEvent, self._on_import)
         self._wake()
 
     def _on_import(self, *_):
         parameters.replace_singleton(slicer.mrmlScene)  # At once: another scene may follow.
-        qt.QTimer.singleShot(0, self._wake)
+        self._waking.start()
 
     def _wake(self):
         if parameters.find_node(slicer.mrmlScene):

@@ -57,7 +57,7 @@ def test_a_pair_corrects_the_result(user, models):
     user.pick("model", "Deformable")
     user.press("register")
     here = slicer.util.arrayFromModelPoints(models["fixed_volume"])[700:701].astype(float)
-    there = shown(user, here) + (2, 0, 0)
+    there = np.add(shown(user, here), (2, 0, 0))
     choose(
         user, fixed_points=scenes.add_points("f", here), moving_points=scenes.add_points("m", there)
     )

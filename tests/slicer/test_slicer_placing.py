@@ -140,3 +140,15 @@ def test_leaving_the_module_stops_placing(user, nodes):
     user.desktop.widget.exit()
     assert interaction.GetCurrentInteractionMode() == interaction.ViewTransform
     assert not interaction.GetPlaceModePersistence()
+
+
+@pytest.mark.parametrize("view", ["Fixed", "Moving"])
+def test_a_right_click_stops_placing_and_opens_no_menu(user, images, view):
+    logic, menus = user.desktop.logic, []
+    logic.AddObserver(logic.ShowViewContextMenuEvent, lambda *_: menus.append(view))
+    user.press("place")
+    for expected in [], [view]:
+        user.scroll_to(view, (5, 5, 0))
+        user.view(view).right_click((5, 5, 0))
+        user.wait()
+        assert not user.control("place").isChecked() and menus == expected

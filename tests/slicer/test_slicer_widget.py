@@ -261,3 +261,11 @@ def test_points_alone_can_be_registered(user):
 def test_the_self_test_passes(desktop):
     desktop.module.GPWarpTest().runTest()
     assert desktop.scene.GetFirstNodeByName("Example moving warped")
+
+
+def test_a_long_message_does_not_widen_the_panel(user, nodes):
+    """Slicer gives a module at least the width of its size hint."""
+    before = user.desktop.panel.sizeHint().width()
+    user.control("summary").setText("A sentence that goes on and on. " * 30)
+    user.desktop.idle()
+    assert user.desktop.panel.sizeHint().width() == before

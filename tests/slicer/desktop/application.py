@@ -152,11 +152,23 @@ class Desktop:
         assert self.scene.WriteToMRB(str(path))
 
     def load(self, path):
-        assert self.scene.ReadFromMRB(str(path), True)
+        self._read(path, True)
 
     def add(self, path):
         """What dropping a scene on the window does: the present one is not closed."""
-        assert self.scene.ReadFromMRB(str(path), False)
+        self._read(path, False)
+
+    def _read(self, path, close):
+        """Slicer's progress dialog turns the event loop in the middle of adding each node."""
+
+        def turn(*_):
+            before = self.scene.GetNumberOfNodes()
+            QtWidgets.QApplication.processEvents()
+            assert self.scene.GetNumberOfNodes() == before, "Slicer would crash"
+
+        tag = self.scene.AddObserver(self.scene.NodeAddedEvent, turn)
+        assert self.scene.ReadFromMRB(str(path), close)
+        self.scene.RemoveObserver(tag)
 
     @property
     def problems(self):

@@ -72,6 +72,9 @@ def label(style):
     text = qt.QLabel()
     text.setTextFormat(qt.Qt.PlainText)  # It quotes the user's labels and file names.
     text.wordWrap, text.styleSheet = True, style
+    policy = text.sizePolicy
+    policy.setHorizontalPolicy(qt.QSizePolicy.Ignored)  # Slicer would widen the panel to suit it.
+    text.sizePolicy = policy
     return text
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from GPWarpLib.interface.watching import timer
+from GPWarpLib.interface.timers import timer
 from itk_transforms import CheckError
 
 

@@ -7,8 +7,8 @@ import vtk
 
 from GPWarpLib.interface import layout
 from GPWarpLib.interface.alias import Alias
+from GPWarpLib.interface.timers import timer
 from GPWarpLib.interface.uncertainty import UncertaintyMap
-from GPWarpLib.interface.watching import timer
 from GPWarpLib.scene import nodes, volumes
 
 GREEN, MAGENTA = "vtkMRMLColorTableNodeGreen", "vtkMRMLColorTableNodeMagenta"

@@ -14,6 +14,7 @@ class Placing:
         self._target = None  # the list that takes the next click, while placing
         self._persistent = False
         self._proposed_for = None
+        self._right_clicks = nodes.Observers(self._on_menu)
 
     @property
     def active(self):
@@ -43,6 +44,7 @@ class Placing:
         self._aim()
         interaction.SetPlaceModePersistence(True)
         interaction.SetCurrentInteractionMode(interaction.Place)
+        self._right_clicks.watch([(interaction, interaction.ShowViewContextMenuEvent)])
 
     def stop(self):
         if self.active:
@@ -94,7 +96,14 @@ class Placing:
 
     def remove(self):
         self.stop()
+        self._right_clicks.watch([])
         self.proposal.remove()
+
+    def _on_menu(self, interaction, event):
+        """A right-click ends placing only in a view that shows the list. Others open a menu."""
+        if self.active:
+            self._right_clicks.swallow(interaction, event)
+            self.stop()
 
     def _aim(self):
         due = self._session.due

@@ -1,10 +1,10 @@
 """Turning the scene's many events into one call for each turn of the event loop."""
 
-import qt
 import slicer
 import vtk
 
 from GPWarpLib.interface import layout
+from GPWarpLib.interface.timers import timer
 from GPWarpLib.scene import nodes
 
 _List, _Scene = slicer.vtkMRMLMarkupsNode, slicer.vtkMRMLScene
@@ -34,22 +34,13 @@ _SCENE_EVENTS = (
 REST_MS = 1500
 
 
-def timer(slot, milliseconds=0):
-    """A timer that calls `slot` once after each start. The caller must keep it."""
-    result = qt.QTimer()
-    result.setSingleShot(True)
-    result.setInterval(milliseconds)
-    result.connect("timeout()", slot)
-    return result
-
-
 class Watcher:
     """Calls `changed(dragging)` soon after anything that the session depends on changes."""
 
     def __init__(self, session, changed):
         self._session, self._changed = session, changed
         self._observers = nodes.Observers(self._on_event)
-        self._soon, self._rest = timer(self._notify), timer(self._on_rest, REST_MS)
+        self._soon, self._rest = timer(self._notify), timer(lambda: changed(False), REST_MS)
         self.held = None  # the list whose point the mouse holds
         self.losing_nodes = False  # whether one was removed since the session last caught up
 
@@ -93,13 +84,7 @@ class Watcher:
         self._soon.start()
 
     def _notify(self):
-        if self._session.scene.IsBatchProcessing():
-            return  # The end of the batch is an event too.
         self._rest.stop()
         if nodes.in_scene(self.held):
             self._rest.start()
         self._changed(nodes.in_scene(self.held))
-
-    def _on_rest(self):
-        if not self._session.scene.IsBatchProcessing():
-            self._changed(False)

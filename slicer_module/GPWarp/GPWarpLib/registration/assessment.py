@@ -95,7 +95,7 @@ def summary(session):
     """An `Alert` for each serious finding, and the texts of the others. The table shows the
     rejected pairs, so they are left out.
     """
-    findings = summarise(session.mapping) if isinstance(session.mapping, Mapping) else []
+    findings = summarise(session.mapping, most=1) if isinstance(session.mapping, Mapping) else []
     serious = _alerts(session.mapping) + (_alerts(session.base) if session.fitted else [])
     others = [f.text for f in findings if not f.serious and f.kind != "rejected"]
     if all(session.models):

@@ -30,6 +30,10 @@ class Observers:
                 event, lambda caller, _, event=event: self._callback(caller, event), 100.0
             )
 
+    def swallow(self, subject, event):
+        """In the callback: keep this event from those who would hear of it later."""
+        subject.GetCommand(self._tags[subject, event]).AbortFlagOn()
+
 
 def add_scratch(scene, class_name, name):
     """Add a node that is hidden from selectors and never saved."""
