@@ -185,3 +185,11 @@ def test_models_are_registered_in_3d_views(user):
     ):
         assert coloured(user.view(view), own) > 2000
         assert coloured(user.view(view), other) == 0
+
+
+def test_new_views_open_on_the_middle_of_their_images(user):
+    images = scenes.add_images(oblique=False)
+    scenes.add_transform(scenes.placed(shift=(0, 0, 90)), *images.values())
+    choose(user, **images)
+    for name in "Fixed", "Moving", "Result":
+        assert user.view(name).node.GetSliceOffset() == pytest.approx(90, abs=2)

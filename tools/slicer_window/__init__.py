@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 MODULE = Path(__file__).resolve().parents[2] / "slicer_module" / "GPWarp"
+_AGENT = Path(__file__).with_name("agent.py")
 _PATIENCE, _MOMENT = 600, 0.25  # Seconds: for an answer, and for an event to arrive.
 
 
@@ -22,12 +23,7 @@ class Window:
 
     def start(self, executable, module=MODULE, size=(1500, 950)):
         """With `module` None, Slicer has only the modules that its settings name."""
-        command = [
-            executable,
-            "--no-splash",
-            "--python-script",
-            Path(__file__).with_name("agent.py"),
-        ]
+        command = [executable, "--no-splash", "--python-script", _AGENT]
         command += ["--additional-module-paths", module] if module else []
         own = {"GPWARP_WINDOW": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
         with (self.folder / "log").open("w") as log:

@@ -39,4 +39,5 @@ def find_outside(pairs: Pairs, fixed_grid: Grid, moving_grid: Grid) -> Diagnosis
         for side, grid in wrong.items()
     ):
         readings.append(Reading(indices=True))
-    return Diagnosis("outside", problem, tuple(readings))
+    rows = np.flatnonzero(outside["fixed"] | outside["moving"])
+    return Diagnosis("outside", problem, tuple(readings), tuple(rows.tolist()))

@@ -64,11 +64,13 @@ class Diagnosis:
         kind: Points are "outside" their image, or another reading fits far better: "misread".
         problem: The start of the sentence, which the readings complete.
         readings: The ones that would put it right. Points outside may have none.
+        rows: Of the user's own pairs, those with a point outside.
     """
 
     kind: Literal["outside", "misread"]
     problem: str
     readings: tuple[Reading, ...]
+    rows: tuple[int, ...] = ()
 
     @property
     def text(self) -> str:

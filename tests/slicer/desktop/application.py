@@ -3,6 +3,7 @@
 import importlib
 import sys
 import types
+from functools import partial
 from pathlib import Path
 
 import slicer
@@ -93,6 +94,9 @@ class Desktop:
             if name.startswith(("GPWarp", "Red")) and name not in self.views:
                 kind = SliceView if node.IsA("vtkMRMLSliceNode") else ThreeDView
                 self.views[name] = kind(self.logic, node)
+                if kind is SliceView:  # Its slider posts the offset that it was made with.
+                    reset = partial(node.SetSliceOffset, node.GetSliceOffset())
+                    QtCore.QTimer.singleShot(0, self._application, reset)
         self._sizing.start()
 
     def _size_views(self):

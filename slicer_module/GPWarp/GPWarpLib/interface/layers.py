@@ -9,6 +9,7 @@ from GPWarpLib.interface import layout
 from GPWarpLib.interface.alias import Alias
 from GPWarpLib.interface.timers import timer
 from GPWarpLib.interface.uncertainty import UncertaintyMap
+from GPWarpLib.registration.parameters import DRAWINGS
 from GPWarpLib.scene import nodes, volumes
 
 GREEN, MAGENTA = "vtkMRMLColorTableNodeGreen", "vtkMRMLColorTableNodeMagenta"
@@ -139,6 +140,9 @@ class Layers:
             composite.SetForegroundVolumeID(_id(content.foreground))
             composite.SetForegroundOpacity(content.opacity)
             composite.SetCompositing(composite.Add if content.added else composite.Alpha)
+        drawings = (getattr(self._session.parameters, name) for name in DRAWINGS)
+        if content.labels and any(nodes.is_a(each, volumes.LABELS) for each in drawings):
+            view.UseLabelOutlineOn()  # Filled, a mask would hide all that there is to look at.
         if content.foreground and content.foreground.GetNumberOfDisplayNodes() > 1:
             content.foreground.GetNthDisplayNode(1).Modified()  # A legend misses a new layer.
         self._framing.frame(logic, content.source, again=disturbed)

@@ -4,6 +4,7 @@ A scene stores only its layout's number. Ours take that of Slicer's "default" la
 offers, so that someone without the module gets ordinary views and not an empty window.
 """
 
+import qt
 import slicer
 
 from GPWarpLib.scene import nodes
@@ -38,8 +39,12 @@ def accept_version_1(scene):
 def show(scene, names):
     """Switch to the layout with these rows."""
     if node := layout_node(scene):
+        before = len(all_views(scene))
         node.SetLayoutDescription(LAYOUT, _description(names))
         node.SetViewArrangement(LAYOUT)
+        if len(all_views(scene)) > before:
+            # A new view's slider has posted its first value, which would undo any later scrolling.
+            qt.QCoreApplication.sendPostedEvents(None, int(qt.QEvent.MetaCall))
 
 
 def follow(scene, names):

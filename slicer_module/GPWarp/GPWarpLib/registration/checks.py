@@ -25,9 +25,10 @@ def inspection_steps(session, sides):
     def work(_):
         folds = may_fold and find_folding(mapping, grid)
         mistake = images and diagnose(mapping, *(read() for read in images))
+        outside = mapping.fixed[list(mistake.rows)].tolist() if mistake else []
         return (
-            Alert(folds.message, [folds.worst]) if folds and folds.fraction else None,
-            Alert(mistake.text[:1].upper() + mistake.text[1:]) if mistake else None,
+            Alert(folds.message, [list(folds.worst)]) if folds and folds.fraction else None,
+            Alert(mistake.text[:1].upper() + mistake.text[1:], outside) if mistake else None,
         )
 
     return (yield from in_background(work))
