@@ -23,10 +23,10 @@ import slicer
 from skimage.data import immunohistochemistry
 
 import itk_transforms as gpw
-from itk_transforms.example import FOLDER
 from itk_transforms.images.spline import exported, to_sitk
 from itk_transforms.voxels.grid import covering
 from measure import best_time, report
+from synthetic import example_brains
 
 sys.path.append(str(Path(__file__).parents[1]))
 from tests.slicer import scenes
@@ -41,16 +41,6 @@ SIDES = "fixed", "moving"
 
 def once(work):
     return best_time(work, repeats=1)
-
-
-def brains(size, count):
-    """The example's images with so many voxels, and noisy pairs that follow its landmarks."""
-    images = [sitk.Cast(gpw.read_image(FOLDER / f"{s}.nii.gz"), sitk.sitkInt16) for s in SIDES]
-    images = [covering(gpw.Grid.of(image), size).sample(image) for image in images]
-    truth = gpw.fit(*(gpw.read_landmarks(FOLDER / f"{side}.mrk.json") for side in SIDES))
-    random = np.random.default_rng(count)
-    fixed = truth.fixed.mean(axis=0) + random.uniform(-50, 50, (count, 3))
-    return images, (fixed, truth(fixed) + random.normal(0, 0.5, fixed.shape))
 
 
 def pictures(size, count):
@@ -270,7 +260,7 @@ def large_ct(case):
 
 def beside_thin_plate(folder):
     for count, target in ((30, 20), (300, 10)):
-        case = Case("256³", *brains((256,) * 3, count), folder)
+        case = Case("256³", *example_brains((256,) * 3, count), folder)
         case.choose("points", "{} points")
         ours, release = case.drag()
         three, _ = case.drag(views=("Fixed", "Moving", "Result"))
@@ -282,7 +272,7 @@ def beside_thin_plate(folder):
         case.desktop.quit()
     report("Slicer: the same, times the thin-plate's", ours / theirs, ">=", 5)
 
-    case = Case("256³", *brains((256,) * 3, 100), folder)
+    case = Case("256³", *example_brains((256,) * 3, 100), folder)
     case.user.press("register")
     case.correct()
     rate, release = case.drag()
@@ -300,11 +290,13 @@ def beside_thin_plate(folder):
 
 
 PARTS = {
-    "small": lambda folder: every_feature(Case("64³", *brains((64,) * 3, 20), folder)),
-    "ct": lambda folder: large_ct(Case("512 x 512 x 400", *brains((512, 512, 400), 100), folder)),
+    "small": lambda folder: every_feature(Case("64³", *example_brains((64,) * 3, 20), folder)),
+    "ct": lambda folder: large_ct(
+        Case("512 x 512 x 400", *example_brains((512, 512, 400), 100), folder)
+    ),
     "picture": lambda folder: every_feature(Case("4,000² RGB", *pictures(4000, 30), folder)),
     "pairs": lambda folder: every_feature(
-        Case("1,000 pairs", *brains((64,) * 3, 1000), folder), many_pairs=True
+        Case("1,000 pairs", *example_brains((64,) * 3, 1000), folder), many_pairs=True
     ),
     "mesh": lambda folder: every_feature(Case("million-point mesh", *spheres(100), folder)),
     "drag": beside_thin_plate,

@@ -4,6 +4,10 @@ import numpy as np
 import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
+import itk_transforms as gpw
+from itk_transforms.example import FOLDER
+from itk_transforms.voxels.grid import covering
+
 
 def deformation(points, extent, rng):
     """Waves of all lengths, weaker as they get shorter, as real deformations are."""
@@ -35,3 +39,14 @@ def volume(size):
         noise = rng.integers(0, 1000, (1, size[1], size[0]), dtype=np.int16)
         image[:, :, z : z + 1] = sitk.GetImageFromArray(noise)
     return image
+
+
+def example_brains(size, count):
+    """The example's images with so many voxels, and noisy pairs that follow its landmarks."""
+    sides = "fixed", "moving"
+    images = [sitk.Cast(gpw.read_image(FOLDER / f"{s}.nii.gz"), sitk.sitkInt16) for s in sides]
+    images = [covering(gpw.Grid.of(image), size).sample(image) for image in images]
+    truth = gpw.fit(*(gpw.read_landmarks(FOLDER / f"{side}.mrk.json") for side in sides))
+    random = np.random.default_rng(count)
+    fixed = truth.fixed.mean(axis=0) + random.uniform(-50, 50, (count, 3))
+    return images, (fixed, truth(fixed) + random.normal(0, 0.5, fixed.shape))

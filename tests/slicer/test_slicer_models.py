@@ -20,6 +20,11 @@ def models(user):
     return choose(user, fixed_volume=fixed, moving_volume=moving)
 
 
+def camera_of(user, name):
+    cameras = user.desktop.scene.GetNodesByClass("vtkMRMLCameraNode")
+    return next(each for each in cameras if each.GetLayoutName() == f"GPWarp{name}3D")
+
+
 def error(user, models, then=lambda points: points):
     vertices = slicer.util.arrayFromModelPoints(models["fixed_volume"])[::9].astype(float)
     return np.linalg.norm(shown(user, vertices) - then(truth(vertices)), axis=1).mean()
@@ -33,6 +38,10 @@ def test_models_register_and_the_result_follows_them(user, models, tmp_path):
     cross = scenes.positions(user.desktop.scene.GetFirstNodeByName("GPWarp doubtful place"))
     vertices = slicer.util.arrayFromModelPoints(models["fixed_volume"])
     assert np.linalg.norm(vertices - cross, axis=1).min() < 1e-3
+    for name, place in ("Fixed", cross[0]), ("Moving", truth(cross)[0]):
+        camera = camera_of(user, name)
+        ways = np.subtract([camera.GetPosition(), place], camera.GetFocalPoint())
+        assert ways[0] @ ways[1] > 0.99 * np.linalg.norm(ways, axis=1).prod()
     user.save("save_report", tmp_path / "report.html")
     assert "the surfaces coincide" in (tmp_path / "report.html").read_text("utf-8")
 
@@ -72,3 +81,13 @@ def test_what_is_for_images_is_refused(user, models):
     choose(user, moving_volume=scenes.add_volume("image", scenes.tissue, (9, 9, 9)))
     user.press("register")
     assert user.told("register") == "Choose two models, or two images."
+
+
+def test_the_result_view_turns_with_the_fixed_one_and_the_moving_view_does_not(user, models):
+    fixed, moving, result = (camera_of(user, name) for name in ("Fixed", "Moving", "Result"))
+    before = moving.GetPosition()
+    fixed.GetCamera().Azimuth(40)
+    assert result.GetPosition() == fixed.GetPosition() and moving.GetPosition() == before
+    user.press("link_views")
+    fixed.GetCamera().Azimuth(40)
+    assert result.GetPosition() != fixed.GetPosition()

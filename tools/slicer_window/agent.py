@@ -18,8 +18,9 @@ def module():
 
 
 def is_busy():
-    controller = module().controller
-    return controller.job.active or controller.inspection.job.active
+    widget = getattr(slicer.modules, "GPWarpWidget", None)
+    controller = getattr(widget, "controller", None)
+    return bool(controller and (controller.job.active or controller.inspection.job.active))
 
 
 def on_screen(widget, point=None):
@@ -88,7 +89,7 @@ def save_picture(widget, path):
 
 def answer():
     """The value of the last line, which is an expression. The lines before it are statements."""
-    beats.append(time.perf_counter())
+    beats.append((time.perf_counter(), is_busy()))
     if (question := FOLDER / "question").exists():
         *statements, last = question.read_text("utf-8").splitlines()
         question.unlink()
@@ -101,7 +102,7 @@ def answer():
         (FOLDER / "draft").replace(FOLDER / "answer")
 
 
-beats = []  # When the event loop turned. A gap between two is a pause.
+beats = []  # When the event loop turned, and whether the module was busy.
 heart = qt.QTimer()
 heart.connect("timeout()", answer)
 heart.start(10)

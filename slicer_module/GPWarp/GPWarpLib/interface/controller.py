@@ -105,7 +105,8 @@ class Controller:
 
     def _update_views(self, reasons):
         session = self.session
-        layout.follow(session.scene, self.rows if session.parameters.stored else None)
+        has_inputs = any((*session.parameters.subjects, *session.points.nodes))
+        layout.follow(session.scene, self.rows if has_inputs else None)
         with explaining(reasons), self.navigation.unlinked():
             framed = self._framing.count
             if self.layers.update():

@@ -1,11 +1,11 @@
-"""Zooming each view to its image or model."""
+"""Zooming each slice view to its image."""
 
 import numpy as np
 import vtk
 
 from GPWarpLib.scene import nodes, volumes
 
-_FRAMED = "GPWarp.framed"  # what a view was zoomed to, saved with the scene
+FRAMED = "GPWarp.framed"  # what a view was zoomed to, saved with the scene
 
 
 class Framing:
@@ -20,8 +20,8 @@ class Framing:
     def frame(self, logic, source, again=False):
         """Zoom a slice view to its background, if that stands for another image than before."""
         composite = logic.GetSliceCompositeNode()
-        known = composite.GetNodeReference(_FRAMED) is source
-        composite.SetNodeReferenceID(_FRAMED, source and source.GetID())
+        known = composite.GetNodeReference(FRAMED) is source
+        composite.SetNodeReferenceID(FRAMED, source and source.GetID())
         if source and (again or not known):
             if volumes.is_flat(source):
                 logic.RotateSliceToLowestVolumeAxes()
@@ -49,20 +49,3 @@ class Framing:
         elif view.GetDimensions()[:2] != pixels:
             with self._navigation.unlinked(), self._navigation.in_place(view):
                 self._fit(logic)
-
-
-def frame_model(view, model):
-    """Point a 3D view's camera at a model, from the front, if it has not been before."""
-    cameras = nodes.of_class(view.GetScene(), "vtkMRMLCameraNode")
-    camera = next((each for each in cameras if each.GetLayoutName() == view.GetLayoutName()), None)
-    if model and camera and view.GetNodeReference(_FRAMED) is not model:
-        view.SetNodeReferenceID(_FRAMED, model.GetID())
-        view.SetBoxVisible(False)
-        view.SetAxisLabelsVisible(False)
-        model.GetRASBounds(bounds := np.zeros(6))
-        centre, size = (bounds[::2] + bounds[1::2]) / 2, np.linalg.norm(bounds[1::2] - bounds[::2])
-        distance = size / np.tan(np.radians(camera.GetViewAngle()) / 2) / 1.5  # Views are narrow.
-        camera.SetFocalPoint(*centre)
-        camera.SetPosition(*np.add(centre, (0, distance, 0)))
-        camera.SetViewUp(0, 0, 1)
-        camera.ResetClippingRange()

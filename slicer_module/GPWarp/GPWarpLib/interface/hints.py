@@ -30,6 +30,7 @@ class Hint:
             markups.set_colours(self.node, PINK, PINK)
             self.node.GetDisplayNode().SetGlyphTypeFromString("ThickCross2D")
             self.node.GetDisplayNode().SetGlyphScale(4)
+            self.node.GetDisplayNode().SetOccludedVisibility(True)  # It may lie inside a model.
         frames.put_under(self.node, parent)
         new = self.position is None
         if new or tuple(position) != self._shown:

@@ -19,11 +19,11 @@ _COLOURS = "#6EB04B", "#C96FC4", "#8C8C8C"
 _FIRST_GROUP = 7147
 
 _VIEW = """
-<item><view class="{kind}" singletontag="{column}{row}">
-  <property name="orientation" action="default">{plane}</property>
+<item><view class="{kind}" singletontag="{column}{row}">{orientation}
   <property name="viewlabel" action="default">{label}</property>
   <property name="viewcolor" action="default">{colour}</property>
 </view></item>"""
+_ORIENTATION = '<property name="orientation" action="default">{}</property>'
 
 
 def layout_node(scene):
@@ -55,9 +55,9 @@ def follow(scene, names):
             show(scene, names)
         else:
             node.SetLayoutDescription(LAYOUT, node.GetLayoutDescription(_ORDINARY))
-    for row in rows(scene):
+    for row in rows(scene, THREE_PLANES + MODELS):
         for number, view in enumerate(row):
-            # A click on a point centres the other views of its group, so each column has its own.
+            # Slicer moves the views of a group together, so each column has its own.
             view.SetViewGroup(_FIRST_GROUP + number)
 
 
@@ -83,7 +83,8 @@ def column_of(view):
 def _description(names):
     def row(name):
         kind = "vtkMRMLViewNode" if name in MODELS else "vtkMRMLSliceNode"
-        shared = {"kind": kind, "row": name, "plane": name or "Axial"}
+        orientation = "" if name in MODELS else _ORIENTATION.format(name or "Axial")
+        shared = {"kind": kind, "row": name, "orientation": orientation}
         views = "".join(
             _VIEW.format(
                 column=column, label=column.removeprefix("GPWarp"), colour=colour, **shared

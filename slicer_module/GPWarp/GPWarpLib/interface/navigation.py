@@ -8,7 +8,7 @@ import numpy as np
 import slicer
 import vtk
 
-from GPWarpLib.interface import layout
+from GPWarpLib.interface import cameras, layout
 from GPWarpLib.registration import assessment
 from GPWarpLib.scene import frames, nodes, volumes
 from itk_transforms.points.linear import least_squares
@@ -72,6 +72,7 @@ class Navigation:
             for view in self._cameras or nodes.of_class(self._session.scene, "vtkMRMLSliceNode"):
                 if (target := targets.get(layout.column_of(view), fixed)) is not None:
                     view.JumpSliceByCentering(*target)
+        self._face(fixed, moving)
 
     def reveal(self, fixed, moving):
         """Show a moving point at the place in its view that a fixed point has in the fixed view."""
@@ -83,6 +84,13 @@ class Navigation:
                 first, second = _Camera.of(row[0]), _Camera.of(row[1])
                 offset = (first.centre - fixed) @ first.axes[:, :2] * second.width / first.width
                 row[1].JumpSliceByCentering(*(moving + second.axes[:, :2] @ offset))
+        self._face(None, moving)
+
+    def _face(self, fixed, moving):
+        for row in layout.rows(self._session.scene, layout.MODELS):
+            for view, point in zip(row, (fixed, moving, fixed), strict=True):
+                if point is not None:
+                    cameras.face(view, point)
 
     def realign(self):
         """Make the moving and result views show what the fixed views do."""

@@ -2,9 +2,8 @@
 
 import slicer
 
-from GPWarpLib.interface import layout
+from GPWarpLib.interface import cameras, layout
 from GPWarpLib.interface.alias import Alias
-from GPWarpLib.interface.framing import frame_model
 from GPWarpLib.interface.grid import DeformedGrid
 from GPWarpLib.interface.layout import FIXED, MOVING, RESULT
 from GPWarpLib.registration import automatic
@@ -21,7 +20,7 @@ class Overlays:
         self._unwarped = Alias(session.scene, "before the warp")
         self._warped = Alias(session.scene, "warped live")
         self._matches, self._matches_of = [None, None], None
-        self._grid = DeformedGrid(session)
+        self._grid, self._link = DeformedGrid(session), cameras.Link()
 
     def update(self, on_fixed, on_moving):
         """The arguments are further point lists of the two sides."""
@@ -58,6 +57,7 @@ class Overlays:
         self._unwarped.remove()
         self._warped.remove()
         self._grid.remove()
+        self._link.join([])
         for node in self._matches:
             nodes.remove(node)
 
@@ -74,9 +74,8 @@ class Overlays:
         )
         for row in rows:
             for view, model in zip(row, (fixed, moving, fixed), strict=True):
-                frame_model(view, model)
-            for view in row[::2]:
-                view.SetLinkedControl(session.parameters.link_views)
+                cameras.frame_model(view, model)
+        self._link.join(rows[0][::2] if rows and session.parameters.link_views else [])
         if warped:
             warped.GetDisplayNode().SetOpacity(session.parameters.blend / 100)
         barred = {unwarped: {FIXED, RESULT, None}, warped: {FIXED, MOVING, None}}

@@ -43,6 +43,7 @@ SWITCHES = (
     *("exact", "three_planes", "link_views", "turn_view", "two_colours"),
     *("show_uncertainty", "show_grid", "show_matches"),
 )
+_HELP_HEIGHT = 50  # Pixels.
 
 
 class Panel:
@@ -57,7 +58,11 @@ class Panel:
         self._group("View", self._add_view, collapsed=True)
         self._group("Inputs and output", self._add_inputs, collapsed=True)
         self._group("Advanced", self._add_advanced, collapsed=True)
-        layout.addStretch(1)
+        # With wrapped text in a panel, Slicer leaves no room for its Help section. This gives way.
+        layout.addItem(
+            qt.QSpacerItem(0, _HELP_HEIGHT, qt.QSizePolicy.Minimum, qt.QSizePolicy.Expanding)
+        )
+        layout.setStretch(layout.count() - 1, 1)
 
     def _group(self, title, fill, collapsed=False):
         """Add a section. The controls that `fill` adds share one `Feedback`, by default last."""
