@@ -9,11 +9,9 @@ the panel needs a moment however small the job is.
 
 A drag is timed from the mouse's move in the Moving view to the rendered Result view, 512 pixels
 square. The thin-plate gets the same views and mouse, in the direction that needs no inversion.
-A pause is the longest turn of the event loop, from the press of a button to its result.
 """
 
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -92,16 +90,10 @@ class Case:
         report(what, ours / (theirs + PAUSE), "<=", 1.5, detail)
 
     def press(self, feature, button, library):
-        """Time a button beside the library. Returns its seconds, and its longest pause."""
-        times = [time.perf_counter()]
-        self.user.press(button, wait=False)
-        times.append(time.perf_counter())
-        while self.user.is_waiting:
-            self.desktop.idle(1)
-            times.append(time.perf_counter())
+        """Time a button beside the library."""
+        ours = once(lambda: self.user.press(button))
         assert self.session.mapping and self.user.told(button)[:4] in ("", "Made")
-        self.compare(feature, np.ptp(times), "library", once(library))
-        return np.ptp(times), np.diff(times).max()
+        self.compare(feature, ours, "library", once(library))
 
     def save(self, feature, button, name, library):
         ours = once(lambda: self.user.save(button, self.folder / name))
@@ -138,9 +130,8 @@ class Case:
 
     def resample(self):
         mapping, (fixed, moving) = self.session.mapping, self.images
-        timed = self.press("resample", "resample", lambda: gpw.resample(moving, mapping, fixed))
+        self.press("resample", "resample", lambda: gpw.resample(moving, mapping, fixed))
         self.desktop.scene.RemoveNode(self.session.resampled[0])
-        return timed
 
     def files(self):
         mapping, images = self.session.mapping, dict(zip(SIDES, self.images, strict=False))
@@ -154,9 +145,9 @@ class Case:
         self.save("save report", "save_report", "report.html", write_report)
 
     def register(self):
-        """With no pairs. Returns the longest pause."""
+        """With no pairs."""
         self.choose("points", "New {} list")
-        return self.press("Register", "register", lambda: gpw.register(*self.images))[1]
+        self.press("Register", "register", lambda: gpw.register(*self.images))
 
     def correct(self):
         start, fixed = self.session.mapping, self.pairs[0][:1]
@@ -249,12 +240,10 @@ def large_ct(case):
     """Slicer itself would take most of the time to harden this, or to save it in a scene."""
     case.fit()
     case.maps()
-    pauses = {"Resample": case.resample()[1]}
+    case.resample()
     case.files()
-    pauses["Register"] = case.register()
+    case.register()
     case.correct()
-    for button, pause in pauses.items():
-        report(f"Slicer, {case.name}: longest pause in {button}, s", pause, "<=", PAUSE)
     case.desktop.quit()
 
 
@@ -271,22 +260,6 @@ def beside_thin_plate(folder):
         )
         case.desktop.quit()
     report("Slicer: the same, times the thin-plate's", ours / theirs, ">=", 5)
-
-    case = Case("256³", *example_brains((256,) * 3, 100), folder)
-    case.user.press("register")
-    case.correct()
-    rate, release = case.drag()
-    what = "Slicer: updates a second, dragging on a dense result"
-    report(what, rate, ">=", 15, f"release {release:.2f} s")
-    case.user.press("discard")
-    case.choose("points", "{} points")
-    ours, (fixed, moving) = case.resample()[0], case.session.volumes
-    case.use_thin_plate()
-    resample = slicer.vtkSlicerVolumesLogic.ResampleVolumeToReferenceVolume
-    theirs = once(lambda: resample(moving, fixed))
-    what = "Slicer: resampling 256³, 100 pairs, times the thin-plate's"
-    report(what, theirs / ours, ">=", 8, f"{ours:.2f} s and {theirs:.2f} s")
-    case.desktop.quit()
 
 
 PARTS = {

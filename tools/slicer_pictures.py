@@ -1,68 +1,74 @@
-"""Take the pictures of docs/slicer.md, by real clicks: python -m tools.slicer_pictures"""
+"""Do the tutorial of docs/slicer.md in the application, and take its pictures.
 
+python -m tools.slicer_pictures SLICER
+"""
+
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
-from PySide6 import QtGui
 
-from tests.slicer.desktop.application import Desktop, install
-from tests.slicer.desktop.user import User
-from tests.slicer.scenes import positions
+from tools.slicer_window import Window
 
 FOLDER = Path(__file__).resolve().parents[1] / "docs" / "pictures"
+VIEWS = "slicer.app.layoutManager().viewport()"
 
 
-def save_views(user, name, rows=("",)):
-    views = [[user.view(side + row) for side in ("Fixed", "Moving", "Result")] for row in rows]
-    pixels = np.vstack([np.hstack([view.picture() for view in row]) for row in views])
-    height, width, _ = pixels.shape
-    image = QtGui.QImage(pixels.tobytes(), width, height, 3 * width, QtGui.QImage.Format_RGB888)
-    assert image.save(str(FOLDER / f"slicer-{name}.jpg"), quality=75)
+def resize(window, height):
+    window.ask(f"slicer.util.mainWindow().resize(1620, {height})")
 
 
-def main():
-    install()
-    desktop = Desktop((320, 380))
-    desktop.start()
-    user = User(desktop)
-    user.press("example")
-    fixed, moving = map(positions, user.session.points.nodes)
+def save(window, name, widget=VIEWS):
+    window.point_at(5, 5)
+    window.wait()
+    window.save_picture(FOLDER / f"slicer-{name}.jpg", widget)
 
+
+def tutorial(window):
+    window.ask("slicer.util.setDataProbeVisible(False), slicer.util.setStatusBarVisible(False)")
+    resize(window, 830)
+    window.press("example")
+    fixed, moving = (np.array(window.ask(f"points({side!r})")) for side in ("fixed", "moving"))
     row = int(np.linalg.norm(fixed - fixed.mean(axis=0), axis=1).argmin())
-    user.drag("Moving", moving[row], moving[row] + (18, 14, 0))
-    user.press("two_colours")
-    user.select(row)
-    save_views(user, "outlier")
-    user.select(row - 1)
-    desktop.panel.resize(420, desktop.panel.layout().heightForWidth(420))
-    desktop.idle()
-    assert desktop.panel.grab().save(str(FOLDER / "slicer-panel.png"))
-    user.press("undo")
-    user.press("two_colours")
+    window.click(f"row({row})")
+    window.drag("Moving", moving[row].tolist(), np.add(moving[row], (18, 14, 0)).tolist())
+    assert f"Check P{row + 1}" in window.reads("instruction")
+    window.press("two_colours")
+    window.click(f"row({row})")
+    window.ask("on_screen(module().panel.fixed_volume)")
+    save(window, "outlier", "slicer.util.mainWindow()")
+    window.press("undo")
+    window.press("two_colours")
 
-    user.pick("fixed_points", "New fixed list")
-    user.pick("moving_points", "New moving list")
-    user.press("register")
-    user.press("turn_view")
-    user.press("show_uncertainty")
-    user.press("next_doubt")
-    save_views(user, "uncertainty")
-    user.press("show_uncertainty")
+    resize(window, 540)
+    window.pick("fixed_points", "New")
+    window.pick("moving_points", "New")
+    for button in "register", "turn_view", "show_uncertainty", "next_doubt":
+        window.press(button)
+    save(window, "uncertainty")
+    window.press("show_uncertainty")
 
-    user.press("place")
-    user.view("Fixed").node.JumpSliceByCentering(*fixed[row] + (0, 0, 15))
-    user.click("Fixed", fixed[row] + (17, 34, 15))
-    save_views(user, "placing")
-    user.press("confirm")
-    user.press("place")
+    window.press("place")
+    window.ask(
+        f"module().controller.navigation.jump({np.add(fixed[row], (0, 0, 15)).tolist()}, None)"
+    )
+    window.click(f"in_view('Fixed', {np.add(fixed[row], (17, 34, 15)).tolist()})")
+    save(window, "placing")
+    window.press("confirm")
+    window.press("place")
 
-    desktop.view_size = (320, 230)
-    user.press("three_planes")
-    user.press("show_grid")
-    user.select(0)
-    save_views(user, "planes", ("", "Sagittal", "Coronal"))
-    desktop.quit()
+    resize(window, 900)
+    window.press("three_planes")
+    window.press("show_grid")
+    window.click("row(0)")
+    save(window, "planes")
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as folder:
+        window = Window(folder).start(sys.argv[1])
+        try:
+            tutorial(window)
+        finally:
+            window.process.kill()

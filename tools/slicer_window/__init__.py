@@ -96,4 +96,4 @@ class Window:
         return self.ask(f"label = module().panel.{name}\nlabel.text if label.visible else ''")
 
     def save_picture(self, path, widget="slicer.util.mainWindow()"):
-        self.ask(f"save_picture({widget}, {str(path)!r})")
+        self.ask(f"import ctk\nctk.ctkWidgetsUtils.grabWidget({widget}).save({str(path)!r})")

@@ -80,13 +80,6 @@ def points(side):
     return slicer.util.arrayFromMarkupsControlPoints(node, world=True).tolist()
 
 
-def save_picture(widget, path):
-    """As the screen shows it, since a widget's own `grab` leaves out what OpenGL drew."""
-    corner, screen = widget.mapToGlobal(qt.QPoint()), qt.QGuiApplication.primaryScreen()
-    picture = screen.grabWindow(0, corner.x(), corner.y(), widget.width, widget.height)
-    assert picture.save(path)
-
-
 def answer():
     """The value of the last line, which is an expression. The lines before it are statements."""
     beats.append((time.perf_counter(), is_busy()))

@@ -1,9 +1,12 @@
 """Running a generator of short steps, one for each turn of the event loop."""
 
 import contextlib
+import time
 
 from GPWarpLib.interface.timers import timer
 from itk_transforms import CheckError
+
+_SHOWN_EVERY = 0.5  # Seconds. While Slicer draws the progress bar, the work stands still.
 
 
 class Job:
@@ -12,14 +15,14 @@ class Job:
     def __init__(self, finished, progressed=lambda _: None):
         self._finished, self._progressed = finished, progressed
         self._timer = timer(self._step)
-        self._steps = None
+        self._steps, self._shown_at = None, 0.0
 
     @property
     def active(self):
         return self._steps is not None
 
     def start(self, steps):
-        self._steps = steps
+        self._steps, self._shown_at = steps, time.monotonic()
         self._timer.start()
 
     def cancel(self):
@@ -32,7 +35,10 @@ class Job:
         result, reasons = None, []
         try:
             with explaining(reasons):
-                self._progressed(next(self._steps))
+                fraction, now = next(self._steps), time.monotonic()
+                if now > self._shown_at + _SHOWN_EVERY:
+                    self._shown_at = now
+                    self._progressed(fraction)
                 self._timer.start()
         except StopIteration as stop:
             result = stop.value
