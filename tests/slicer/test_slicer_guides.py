@@ -79,6 +79,7 @@ def test_structures_guide_and_a_stranger_leads_to_its_place(user, images, tmp_pa
     place = view_centre(user, "Fixed")
     assert np.linalg.norm(place - centres["<b>kidney"]) == pytest.approx(7, abs=1.5)
     np.testing.assert_allclose(view_centre(user, "Moving"), truth(place), atol=3)
+    user.session.parameters.fixed_labels.GetDisplayNode().SetAllSegmentsVisibility(False)
     user.save("save_report", tmp_path / "report.html")
     assert "aorta" in (tmp_path / "report.html").read_text("utf-8")
 

@@ -113,7 +113,7 @@ def model_readers(session):
     return [models.reader(model, session.frame) for model in session.models]
 
 
-def drawing_readers(session):
+def drawing_readers(session, with_hidden=False):
     """The same for the masks and structures that were chosen, by their names in the library."""
     chosen = {name: node for name in DRAWINGS if (node := getattr(session.parameters, name))}
     labels = [node for name, node in chosen.items() if name.endswith("labels")]
@@ -122,9 +122,9 @@ def drawing_readers(session):
     if len(labels) == 2 and labels[0] is labels[1]:
         raise ValueError("The fixed and moving structures are the same node. Choose two.")
     return {
-        name: (drawings.structures_reader if name.endswith("labels") else drawings.mask_reader)(
-            node, session.frame
-        )
+        name: drawings.structures_reader(node, session.frame, with_hidden)
+        if name.endswith("labels")
+        else drawings.mask_reader(node, session.frame)
         for name, node in chosen.items()
     }
 

@@ -18,18 +18,17 @@ def mask_reader(node, frame):
     return volumes.reader(labels, frame, node) if volumes.has_voxels(labels) else lambda: None
 
 
-def structures_reader(node, frame):
-    """A label map; or a mask for each segment that is not hidden, by its name; or None."""
+def structures_reader(node, frame, with_hidden):
+    """A label map; or a mask for each segment, by its name; or None."""
     if not nodes.is_a(node, SEGMENTATION):
         return mask_reader(node, frame)
     node.CreateBinaryLabelmapRepresentation()
     segmentation, display, layers = node.GetSegmentation(), node.GetDisplayNode(), {}
     for key in segmentation.GetSegmentIDs():
-        layer, segment = (
-            node.GetBinaryLabelmapInternalRepresentation(key),
-            segmentation.GetSegment(key),
-        )
-        if layer and not layer.IsEmpty() and (not display or display.GetSegmentVisibility(key)):
+        is_wanted = with_hidden or not display or display.GetSegmentVisibility(key)
+        layer = node.GetBinaryLabelmapInternalRepresentation(key)
+        if is_wanted and layer and not layer.IsEmpty():
+            segment = segmentation.GetSegment(key)
             layers.setdefault(layer, {})[str(segment.GetLabelValue())] = segment.GetName()
     names = [name for by_value in layers.values() for name in by_value.values()]
     if not names:
