@@ -92,24 +92,29 @@ def interpolate(voxels: Array, index: Array) -> tuple[Array, Array]:
             first += whole.astype(np.int32) * stride
             fractions.append(inside - whole)
         corner = first.astype(np.intp)
-
-        def blend(flat: Array, depth: int) -> Array:
-            if depth == len(axes):
-                return flat.take(corner, mode="wrap")  # The fastest mode. None wraps.
-            low, high = blend(flat, depth + 1), blend(flat[strides[depth] :], depth + 1)
-            high -= low
-            high *= fractions[depth]
-            high += low
-            return high
-
         for row, flat in enumerate(flats):
-            values[row, run] = blend(flat, 0)
+            values[row, run] = _blended(flat, corner, strides, fractions)
         known[0, run] = (1 - outside).clip(0, 1)
         if (missing := np.isnan(values[0, run])).any():
             values[:, run][:, missing] = known[0, run][missing] = 0
 
     in_runs(fill, places.shape[1])
     return values.reshape(*channels, *index.shape[1:]), known.reshape(index.shape[1:])
+
+
+def _blended(
+    flat: Array, corner: NDArray[np.intp], strides: Sequence[int], fractions: Sequence[Array]
+) -> Array:
+    """The values so far from each corner along the axes that have these strides."""
+    if not strides:
+        return flat.take(corner, mode="wrap")  # The fastest mode. None wraps.
+    low, high = (
+        _blended(each, corner, strides[1:], fractions[1:]) for each in (flat, flat[strides[0] :])
+    )
+    high -= low
+    high *= fractions[0]
+    high += low
+    return high
 
 
 def _stride(values: Array, axis: int) -> int:
