@@ -221,3 +221,29 @@ def test_the_atlas_that_agrees_outvotes_two_that_do_not():
 def test_what_cannot_be_done_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+SHIFTS = np.array([[0, 0], [5, -3], [-4, 6], [2, 2], [-6, -5], [7, 1]])
+
+
+def shift_errors(frames):
+    mappings = gpw.register_series(frames).mappings
+    return np.linalg.norm([each([60, 60]) - 60 for each in mappings] - SHIFTS, axis=1)
+
+
+@pytest.mark.parametrize("overlay", ["lettering", "cone"])
+def test_what_is_burned_into_every_frame_does_not_hold_the_series_still(overlay):
+    y, x = np.indices((160, 160))
+    still, value = {
+        "lettering": ((abs(y - 15) < 8) & (x % 9 < 3), 900),
+        "cone": (abs(x - 80) > 0.7 * y, -600),
+    }[overlay]
+    frames = [np.roll(world(2), shift, (1, 0))[:160, :160] for shift in SHIFTS]
+    assert shift_errors([np.where(still, value, frame) for frame in frames]).max() < 0.1
+
+
+def test_the_outline_of_a_mask_is_no_overlay():
+    y, x = np.indices((120, 120))
+    mask = (np.hypot(x - 60, y - 55) < 30) | ((abs(x - 75) < 9) & (abs(y - 70) < 30))
+    frames = [np.roll(mask, shift, (1, 0)).astype(np.uint8) for shift in SHIFTS]
+    assert shift_errors(frames).max() < 0.1

@@ -6,6 +6,7 @@ from functools import partial
 from typing import get_args
 
 import numpy as np
+import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy.linalg import expm, logm
 
@@ -16,6 +17,7 @@ from itk_transforms.images.groups.bending import Recipe, bent_frames
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
+from itk_transforms.images.groups.overlay import beside_overlay
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
 from itk_transforms.images.pair import Pair, Pyramids, Side
@@ -30,6 +32,7 @@ from itk_transforms.points.linear import Model, transform
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import ModelName
 from itk_transforms.progress import Progress
+from itk_transforms.voxels.padding import within, without_padding
 
 _IN_MEAN = 24  # Frames, from all of the series, whose mean is the reference.
 
@@ -96,12 +99,13 @@ def _tracks(
     frames do not match that: the first may be dark, before a bolus or the steady state.
     """
     some = np.unique(np.linspace(0, len(members) - 1, _IN_MEAN).round().astype(int)).tolist()
+    mask = beside_overlay([members[row] for row in some])
     best: tuple[Results, Image, Pyramid] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
         image = replace(first_shown([*members[start:], *members[:start]]), dicom=None)
-        reference = _pyramid(image)
-        task = _tracking(members, Tracker(reference, model), image, 0, reference.finest)
+        reference = _pyramid(image, mask)
+        task = _tracking(members, mask, Tracker(reference, model), image, 0, reference.finest)
         found = work.stage(f"sample {attempt}", some, task, until / 5)
         if not best or len(found.rows) > len(best[0].rows):
             best = found, image, reference
@@ -118,28 +122,40 @@ def _tracks(
     )
     usual = float(np.median(found.column("agreement")))
     tracker = Tracker(Pyramid(mean, reference.place), model)
-    task = _tracking(members, tracker, image, usual, None)
+    task = _tracking(members, mask, tracker, image, usual, None)
     return work.stage("tracks", range(len(members)), task, until), tracker.generators
 
 
 def _tracking(
-    members: Sequence[Member], tracker: Tracker, reference: Image, usual: float, onto: Level | None
+    members: Sequence[Member],
+    mask: sitk.Image | None,
+    tracker: Tracker,
+    reference: Image,
+    usual: float,
+    onto: Level | None,
 ) -> Callable[[int], Task]:
-    return lambda row: partial(_tracked, members[row], tracker, reference, usual, onto)
+    return lambda row: partial(_tracked, members[row], mask, tracker, reference, usual, onto)
 
 
 def _tracked(
-    member: Member, tracker: Tracker, reference: Image, usual: float, onto: Level | None
+    member: Member,
+    mask: sitk.Image | None,
+    tracker: Tracker,
+    reference: Image,
+    usual: float,
+    onto: Level | None,
 ) -> Arrays:
     """A frame's track; and, for the mean, its voxels on the grid of `onto`."""
     image = member.shown()
-    frame = _pyramid(image)
+    frame = _pyramid(image, mask)
     try:
         track: Track | None = tracker.track(frame)
     except ValueError:
         track = None
     if not (track and track.is_significant and track.agreement > usual / DECISIVE):
-        track = _searched(Pair.of(reference.compared(), image.compared()), tracker, track)
+        track = _searched(
+            Pair.of(_compared(reference, mask), _compared(image, mask)), tracker, track
+        )
     found = {"matrix": track.matrix, "variances": track.variances}
     found["agreement"] = np.array(track.agreement)
     if onto:
@@ -178,5 +194,9 @@ def _mapping(
     return linear_mapping(physical.matrix, model, first.place, variance)
 
 
-def _pyramid(image: Image) -> Pyramid:
-    return Side.of(image.compared()).pyramid
+def _compared(image: Image, mask: sitk.Image | None) -> sitk.Image:
+    return image.compared() if mask is None else within(without_padding(image.compared()), mask)
+
+
+def _pyramid(image: Image, mask: sitk.Image | None = None) -> Pyramid:
+    return Side.of(_compared(image, mask)).pyramid

@@ -1,0 +1,39 @@
+"""What is burned into every frame, and would hold a series still: lettering, or a probe's cone."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import SimpleITK as sitk
+from scipy import ndimage
+
+from itk_transforms.images.comparing import channels
+from itk_transforms.images.constants import TRACKED_CELL, UNUSUAL
+from itk_transforms.images.groups.members import Member
+from itk_transforms.voxels.grid import Grid, wide
+
+
+def beside_overlay(frames: Sequence[Member]) -> sitk.Image | None:
+    """A mask of all but the overlay, or None if there is none.
+
+    No measured value is the same in every frame. So an overlay is where such values lie at a steep
+    edge of the frames' mean. It reaches a cell further, since a clock's digits change.
+    """
+    grid, first, total, is_still, count = None, np.empty(0), np.empty(0), np.empty(0, bool), 0
+    for frame in frames:
+        with suppress(ValueError, OSError):  # Such a frame is left out, and named, later.
+            image = frame.shown().compared()
+            values = np.nan_to_num(channels(image).mean(axis=-1, dtype=np.float32))
+            if grid is None:
+                grid, first, total, is_still = Grid.of(image), values, 0 * values, values == values
+            if values.shape == first.shape:
+                total, is_still, count = total + values, is_still & (values == first), count + 1
+    if grid is None or count < 2:
+        return None
+    steps = ndimage.morphological_gradient(total, 3)
+    reach = TRACKED_CELL[int(wide(grid).sum())]
+    overlay = ndimage.maximum_filter(is_still & (steps > UNUSUAL * steps.mean()), 2 * reach + 1)
+    # Where most of what changes lies at such edges, as in masks, they are the subject's own.
+    if not overlay.any() or (overlay & ~is_still).sum() >= (~is_still).sum() / 2:
+        return None
+    return grid.image((~overlay).reshape(grid.size[::-1]).astype(np.uint8))
