@@ -94,8 +94,7 @@ def _image_report(session, mapping, points, notes):
     readers = {"mask": drawings.mask_reader(session.parameters.mask, session.frame)}
     if matching.can_compare(session):
         readers |= zip(SIDES, matching.readers(session), strict=True)
-        readers |= matching.drawing_readers(session, with_hidden=True)
-        readers.pop("moving_mask", None)
+        readers |= matching.structure_readers(session, with_hidden=True)
 
     def write(path, progress):
         found = evaluate(mapping, *points, **{name: read() for name, read in readers.items()})

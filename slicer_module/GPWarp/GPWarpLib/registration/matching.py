@@ -3,8 +3,9 @@
 from GPWarpLib.registration import editing
 from GPWarpLib.registration.automatic import Automatic, grids_of
 from GPWarpLib.registration.background import in_background
-from GPWarpLib.registration.parameters import DRAWINGS
+from GPWarpLib.registration.parameters import DRAWINGS, MASKS, STRUCTURES
 from GPWarpLib.scene import drawings, models, volumes
+from GPWarpLib.scene.drawings import SEGMENTATION
 from itk_transforms import CheckError, MatchError
 from itk_transforms import register as register_images
 from itk_transforms.images.diagnosis import DiagnosedError
@@ -24,7 +25,8 @@ def register_steps(session):
     """
     session.update()
     fixed, moving = model_readers(session) if any(session.models) else readers(session)
-    drawn, given, grids = drawing_readers(session), session.input, grids_of(session)
+    drawn = structure_readers(session, with_hidden=False) | _mask_readers(session)
+    given, grids = session.input, grids_of(session)
     start, began = session.start.get(session), _stamp(session)
     if any(session.models) and (start or drawn):
         raise ValueError(
@@ -113,20 +115,24 @@ def model_readers(session):
     return [models.reader(model, session.frame) for model in session.models]
 
 
-def drawing_readers(session, with_hidden=False):
-    """The same for the masks and structures that were chosen, by their names in the library."""
-    chosen = {name: node for name in DRAWINGS if (node := getattr(session.parameters, name))}
-    labels = [node for name, node in chosen.items() if name.endswith("labels")]
-    if len(labels) == 1 or len({node.IsA(drawings.SEGMENTATION) for node in labels}) > 1:
+def structure_readers(session, with_hidden):
+    """The same for both sides' structures, by their names in the library, if any were chosen."""
+    fixed, moving = (getattr(session.parameters, name) for name in STRUCTURES)
+    if not (fixed or moving):
+        return {}
+    if not (fixed and moving) or fixed.IsA(SEGMENTATION) != moving.IsA(SEGMENTATION):
         raise ValueError("As Structures, choose two segmentations or two label maps, or neither.")
-    if len(labels) == 2 and labels[0] is labels[1]:
+    if fixed is moving:
         raise ValueError("The fixed and moving structures are the same node. Choose two.")
     return {
         name: drawings.structures_reader(node, session.frame, with_hidden)
-        if name.endswith("labels")
-        else drawings.mask_reader(node, session.frame)
-        for name, node in chosen.items()
+        for name, node in zip(STRUCTURES, (fixed, moving), strict=True)
     }
+
+
+def _mask_readers(session):
+    chosen = {name: node for name in MASKS if (node := getattr(session.parameters, name))}
+    return {name: drawings.mask_reader(node, session.frame) for name, node in chosen.items()}
 
 
 def _stamp(session):

@@ -11,7 +11,8 @@ import slicer
 from GPWarpLib.scene import nodes
 
 VERSION = 2
-DRAWINGS = "mask", "moving_mask", "fixed_labels", "moving_labels"
+MASKS, STRUCTURES = ("mask", "moving_mask"), ("fixed_labels", "moving_labels")
+DRAWINGS = MASKS + STRUCTURES
 MODULE, CLASS = "GPWarp", "vtkMRMLScriptedModuleNode"
 
 
