@@ -1,7 +1,6 @@
 """What is burned into every frame, and would hold a series still: lettering, or a probe's cone."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import SimpleITK as sitk
@@ -19,17 +18,14 @@ def beside_overlay(frames: Sequence[Member]) -> sitk.Image | None:
     No measured value is the same in every frame. So an overlay is where such values lie at a steep
     edge of the frames' mean. It reaches a cell further, since a clock's digits change.
     """
-    grid, first, total, is_still, count = None, np.empty(0), np.empty(0), np.empty(0, bool), 0
-    for frame in frames:
-        with suppress(ValueError, OSError):  # Such a frame is left out, and named, later.
-            image = frame.shown().compared()
-            values = np.nan_to_num(channels(image).mean(axis=-1, dtype=np.float32))
-            if grid is None:
-                grid, first, total, is_still = Grid.of(image), values, 0 * values, values == values
-            if values.shape == first.shape:
-                total, is_still, count = total + values, is_still & (values == first), count + 1
-    if grid is None or count < 2:
+    greys = _greys(frames)
+    if (start := next(greys, None)) is None:
         return None
+    grid, first = start
+    total, is_still = first, np.ones(first.shape, bool)
+    for _, values in greys:
+        if values.shape == first.shape:
+            total, is_still = total + values, is_still & (values == first)
     steps = ndimage.morphological_gradient(total, 3)
     reach = TRACKED_CELL[int(wide(grid).sum())]
     overlay = ndimage.maximum_filter(is_still & (steps > UNUSUAL * steps.mean()), 2 * reach + 1)
@@ -37,3 +33,12 @@ def beside_overlay(frames: Sequence[Member]) -> sitk.Image | None:
     if not overlay.any() or (overlay & ~is_still).sum() >= (~is_still).sum() / 2:
         return None
     return grid.image((~overlay).reshape(grid.size[::-1]).astype(np.uint8))
+
+
+def _greys(frames: Sequence[Member]) -> Iterator[tuple[Grid, np.ndarray]]:
+    for frame in frames:
+        try:
+            image = frame.shown().compared()
+        except (ValueError, OSError):  # Such a frame is left out, and named, later.
+            continue
+        yield Grid.of(image), np.nan_to_num(channels(image).mean(axis=-1, dtype=np.float32))
