@@ -244,3 +244,8 @@ def spacing_by_side(spacing: Spacing | None, arrays: Collection[str]) -> Mapping
     if not arrays or set(spacings).difference(arrays):
         raise ValueError("`spacing` is for numpy arrays, and any other image has its own")
     return spacings
+
+
+def is_tiled(images: Mapping[str, Image]) -> bool:
+    """Whether any of them stays on disk, to be matched tile by tile."""
+    return any(image.octaves for image in images.values())

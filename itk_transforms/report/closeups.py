@@ -9,7 +9,7 @@ from itk_transforms.files.large.octaves import octaves_of
 from itk_transforms.images.blocks import BlockWarp
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.interpolation import Interpolation
-from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.inputs.scale import at_one_scale
 from itk_transforms.points.arrays import Floats
 from itk_transforms.report.markup import Content, section, tag
@@ -25,11 +25,9 @@ _WORST = 4
 
 def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
     """The least certain places, a usual one and the best; or nothing, if neither image is large."""
+    if not (is_tiled(images) and found.mapping and found.fixed and found.moving):
+        return None
     images = at_one_scale(images)
-    if not (found.mapping and found.fixed and found.moving):
-        return None
-    if not any(image.octaves for image in images.values()):
-        return None
     shown = found.fixed, found.moving
     both = zip(images.values(), shown, strict=True)
     fixed, moving = ((image.levels or octaves_of(voxels))[0] for image, voxels in both)

@@ -10,7 +10,7 @@ from typing import Any
 
 from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.resample import resample
-from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.inputs.surfaces import are_surfaces
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress, portion
@@ -37,7 +37,6 @@ from itk_transforms.workflows.pairs import read_sides
 from itk_transforms.workflows.record import RECORD, Run, options_of
 from itk_transforms.workflows.result import OPTIONAL, Result, messages
 from itk_transforms.workflows.slides import (
-    is_tiled,
     refuse_cluster,
     slide_suffix,
     tile_work,

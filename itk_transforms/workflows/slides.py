@@ -8,7 +8,7 @@ from typing import Any
 from itk_transforms.files.large.formats import OME_TIFF, is_zarr
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.work import Work
-from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.progress import Progress
@@ -22,10 +22,6 @@ from itk_transforms.workflows.resuming import StoredWork, unfinished
 
 _ZARR = ".ome.zarr"
 _OUTPUTS = ("title", "format", "field", "map", "report", "warped")  # No tile depends on these.
-
-
-def is_tiled(images: Mapping[str, Image]) -> bool:
-    return any(image.octaves for image in images.values())
 
 
 def refuse_cluster(is_asked_for: object) -> None:

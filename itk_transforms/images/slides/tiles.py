@@ -16,7 +16,7 @@ from itk_transforms.images.refine.clicks import on_dense
 from itk_transforms.images.slides.stage import tile_steps
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.images.work import Work
-from itk_transforms.inputs.image import Image
+from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.voxels.grid import wide
@@ -37,8 +37,7 @@ class Tiles:
         """Those of large pictures, and of images on disk. A scan in memory is detailed enough."""
         grids = [image.grid for image in images.values()]
         is_large = all(g.dimension == 2 and math.prod(g.size) > MOST_VOXELS[2] for g in grids)
-        is_on_disk = any(image.octaves for image in images.values())
-        if not ((is_large or is_on_disk) and all(wide(grid).all() for grid in grids)):
+        if not ((is_large or is_tiled(images)) and all(wide(grid).all() for grid in grids)):
             return cls([], [], work)
         both = zip(images.values(), shown, strict=True)
         fixed, moving = (image.levels or octaves_of(voxels) for image, voxels in both)
