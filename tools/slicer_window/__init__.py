@@ -21,21 +21,15 @@ class Window:
         self.folder = Path(folder)
         self.process = None
 
-    def start(self, executable, module=MODULE, size=(1500, 950)):
-        """With `module` None, Slicer has only the modules that its settings name."""
+    def start(self, executable):
         command = [executable, "--no-splash", "--python-script", _AGENT]
-        command += ["--additional-module-paths", module] if module else []
+        command += ["--additional-module-paths", MODULE]
         own = {"GPWARP_WINDOW": str(self.folder), "XDG_CONFIG_HOME": str(self.folder)}
         with (self.folder / "log").open("w") as log:
             self.process = subprocess.Popen(command, env=os.environ | own, stdout=log, stderr=log)
-        self.ask(f"slicer.util.mainWindow().setGeometry(0, 30, *{size})")
-        if module:
-            self.ask("slicer.util.selectModule('GPWarp')")
+        self.ask("slicer.util.mainWindow().setGeometry(0, 30, 1500, 950)")
+        self.ask("slicer.util.selectModule('GPWarp')")
         return self
-
-    def quit(self):
-        self.ask("qt.QTimer.singleShot(100, slicer.util.exit)")
-        return self.process.wait()
 
     def ask(self, code):
         """The value of Python code in Slicer, among the names of agent.py."""
@@ -63,12 +57,12 @@ class Window:
             time.sleep(0.05)
         time.sleep(_MOMENT)
 
-    def click(self, where, button=1):
+    def click(self, where):
         """`where` is code that gives a pixel, such as `row(2)`."""
         self.ask(where)  # That may open a section, or scroll, which takes a moment.
         time.sleep(_MOMENT)
         self.point_at(*self.ask(where))
-        self.do("click", button)
+        self.do("click", 1)
 
     def point_at(self, x, y):
         """Slicer knows what is under the mouse only once that has moved."""
@@ -95,5 +89,5 @@ class Window:
     def reads(self, name):
         return self.ask(f"label = module().panel.{name}\nlabel.text if label.visible else ''")
 
-    def save_picture(self, path, widget="slicer.util.mainWindow()"):
+    def save_picture(self, path, widget):
         self.ask(f"import ctk\nctk.ctkWidgetsUtils.grabWidget({widget}).save({str(path)!r})")
