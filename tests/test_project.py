@@ -13,6 +13,7 @@ import grimp
 import pytest
 
 import itk_transforms as gpw
+from itk_transforms.cli.main import gpwarp
 from itk_transforms.workflows.cluster import connect
 from tools import reference
 from tools.examples import examples, run, run_examples
@@ -81,10 +82,29 @@ def test_the_examples_run(page, tmp_path):
     run_examples(page, tmp_path)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def anchors(page):
+    """The anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text("utf-8")):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def test_the_manual_names_only_options_and_functions_that_exist():
+    """This also covers the prose, and the examples that are not run."""
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    parameters = [each for command in gpwarp.commands.values() for each in command.params]
+    options = {name for each in parameters for name in each.opts + each.secondary_opts}
+    of_click_and_dask = {"--help", "--nthreads"}
+    assert set(re.findall(r"(?<=[ `])--[a-z][a-z-]*", text)) <= options | of_click_and_dask
+    assert set(re.findall(r"\bgpw\.(\w+)", text)) <= set(gpw.__all__)
 
 
 def test_the_readme_lists_every_page():
