@@ -68,7 +68,10 @@ def rank(points: Floats) -> int:
 
 
 def distinct(*sides: Floats) -> tuple[Ints, Ints]:
-    """The first row of each distinct value, in sorted order, and each row's place among those."""
+    """The first row of each distinct value, in sorted order, and each row's index among those.
+
+    It is `numpy.unique` along axis 0 of the arrays side by side, with its index and its inverse.
+    """
     values = np.concatenate(sides, axis=1)
     order = np.lexsort(values.T[::-1])
     new = np.append(True, np.diff(values[order], axis=0).any(axis=1))

@@ -17,8 +17,8 @@ Matrices: TypeAlias = Floats | Sequence[Sequence[Floats]]
 def cofactors(matrices: Matrices) -> tuple[Floats, Floats]:
     """The cofactors, (D, D, ...), and the determinants. Their ratio is the inverse's transpose.
 
-    >>> each, volumes = cofactors(np.array([[1.0, 2], [3, 4]])[..., None])
-    >>> each[..., 0].tolist(), volumes.tolist()
+    >>> entries, volumes = cofactors(np.array([[1.0, 2], [3, 4]])[..., None])
+    >>> entries[..., 0].tolist(), volumes.tolist()
     ([[4.0, -3.0], [-2.0, 1.0]], [-2.0])
     """
     size, entry = len(matrices), matrices[0][0]

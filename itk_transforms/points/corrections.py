@@ -6,13 +6,15 @@ import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.points.notes import naming
+from itk_transforms.points.notes import finding_about
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.robust.outliers import fewest_to_judge
 from itk_transforms.points.transforms.estimate import Reframed
 
-_SHORTFALL = 0.1  # Of the largest correction: a click that is left nearer than this is met,
-_DEVIATIONS = 3.0  # and so is one within this many standard deviations of its noise.
+# A click is met if the mapping misses it by less than this share of the largest correction, or by
+# less than this many standard deviations of its noise.
+_SHORTFALL = 0.1
+_DEVIATIONS = 3.0
 _ROUNDING = 1e-6  # Of the size of the coordinates.
 _OWN_KINDS = ("contradicted", "not met")
 
@@ -45,18 +47,19 @@ def corrections(mapping: Mapping) -> list[Correction]:
     fixed, moving, used = mapping.fixed[rows], mapping.moving[rows], mapping.inliers[rows]
     before, after = mapping.before_steps(fixed), mapping(fixed)
     moved, left = np.linalg.norm(after - before, axis=1), np.linalg.norm(moving - after, axis=1)
-    if mapping.automatic.any():  # The dense stage has already heeded the clicks.
+    if mapping.automatic.any():  # `initial` already follows the clicks, so it is no "before".
         moved = np.where(used, np.abs(mapping.leave_one_out[rows] - left), moved)
     largest = (moved + left)[used].max(initial=0)
     noise_is_known = mapping.options.noise_given or not _is_local(mapping)
-    met = used & (left <= tolerances(moving, largest, mapping.noise[rows], noise_is_known))
+    met = used & (left <= click_tolerances(moving, largest, mapping.noise[rows], noise_is_known))
     return list(map(Correction, rows.tolist(), moved.tolist(), left.tolist(), met.tolist()))
 
 
-def tolerances(moving: Floats, largest: float, noise: Floats, noise_is_known: bool) -> Floats:
-    """How near each click must be left to count as met. `largest` is the largest correction.
+def click_tolerances(moving: Floats, largest: float, noise: Floats, noise_is_known: bool) -> Floats:
+    """How near the mapping must come to each click to meet it, given the `largest` correction.
 
-    A few clicks learn as noise whatever they disagree on, so their noise excuses no miss.
+    Noise that was learned from only a few clicks is just their disagreement, so it is not allowed
+    for.
     """
     least = _SHORTFALL * largest + _ROUNDING * np.abs(moving).max()
     if noise_is_known or len(moving) >= fewest_to_judge(moving):
@@ -72,13 +75,13 @@ def stands_alone(mapping: Mapping) -> Bools:
     it if there are enough of them, and they predict most of each other's moves.
     """
     mapping = _in_true_proportions(mapping) or mapping
-    alone = _is_correction(mapping) & _is_local(mapping)
-    used = alone & mapping.inliers
+    local_clicks = _is_correction(mapping) & _is_local(mapping)
+    used = local_clicks & mapping.inliers
     if not mapping.automatic.any() and used.sum() >= fewest_to_judge(mapping.moving):
         moves = mapping.moving[used] - mapping.before_steps(mapping.fixed[used])
         if mapping.leave_one_out[used].sum() < np.linalg.norm(moves, axis=1).sum() / 2:
-            return np.zeros_like(alone)
-    return alone
+            return np.zeros_like(local_clicks)
+    return local_clicks
 
 
 def with_unmet_named(mapping: Mapping) -> Mapping:
@@ -86,18 +89,21 @@ def with_unmet_named(mapping: Mapping) -> Mapping:
     findings = [finding for finding in mapping.findings if finding.kind not in _OWN_KINDS]
     if len(rejected := np.flatnonzero(~mapping.inliers & ~mapping.automatic)):
         text = "The other pairs contradict these clicks, which are met only if trusted or pinned"
-        findings.append(naming(mapping.pairs, rejected, "contradicted", text))
+        findings.append(finding_about(mapping.pairs, rejected, "contradicted", text))
     crossing = {row for finding in findings if finding.kind == "crossing" for row in finding.rows}
-    short = [c.row for c in corrections(mapping) if not c.met and mapping.inliers[c.row]]
-    if short := [row for row in short if row not in crossing]:
+    unmet = [c.row for c in corrections(mapping) if not c.met and mapping.inliers[c.row]]
+    unmet = [row for row in unmet if row not in crossing]
+    if unmet:
         text = "These clicks are not met, because the pairs around them ask for something else"
-        findings.append(naming(mapping.pairs, np.array(short), "not met", text))
+        findings.append(finding_about(mapping.pairs, np.array(unmet), "not met", text))
     return replace(mapping, findings=tuple(findings))
 
 
 def _is_correction(mapping: Mapping) -> Bools:
-    own = ~mapping.automatic & (mapping.initial is not None)
-    return own & mapping.trusted if mapping.automatic.any() else own
+    if mapping.initial is None:
+        return np.zeros_like(mapping.automatic)
+    clicked = ~mapping.automatic
+    return clicked & mapping.trusted if mapping.automatic.any() else clicked
 
 
 def _is_local(mapping: Mapping) -> bool:

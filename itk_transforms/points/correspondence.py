@@ -29,11 +29,12 @@ def corresponding_rows(fixed: Landmarks, moving: Landmarks) -> Ints:
     if counters[0] and counters[1]:
         return _by_counter(fixed, moving, counters[0], counters[1])
     shared = _shared(*keys)
-    in_step = bool((shared[0] == shared[1]).all())
-    doubtful = {key for side in keys for key, n in Counter(side).items() if n > 1}
-    if in_step and (doubtful or 2 * shared.shape[1] <= min(len(fixed), len(moving))):
+    same_order = bool((shared[0] == shared[1]).all())
+    few_shared = 2 * shared.shape[1] <= min(len(fixed), len(moving))
+    duplicates = {key for side in keys for key, n in Counter(side).items() if n > 1}
+    if same_order and (duplicates or few_shared):
         return _by_order(fixed, moving)
-    if repeated := sorted(doubtful.intersection(*keys)):
+    if repeated := sorted(duplicates.intersection(*keys)):
         raise ValueError(
             "the lists name their landmarks in different orders, so they must pair by label, but "
             + (f"the label {repeated[0]!r} is repeated" if repeated[0] else "some have no label")
@@ -55,9 +56,8 @@ def _keys(fixed: Landmarks, moving: Landmarks) -> list[list[str]]:
     """What identifies each point: its bare name, unless that would make two of a list alike."""
     keys = [list(map(_key, side.labels)) for side in (fixed, moving)]
     bare = [list(map(_bare, side)) for side in keys]
-    return (
-        bare if all(len(set(a)) == len(set(b)) for a, b in zip(keys, bare, strict=True)) else keys
-    )
+    stay_distinct = all(len(set(a)) == len(set(b)) for a, b in zip(keys, bare, strict=True))
+    return bare if stay_distinct else keys
 
 
 def _bare(key: str) -> str:
@@ -92,8 +92,11 @@ def _counter(keys: list[str]) -> _Counter | None:
 
 
 def _by_counter(fixed: Landmarks, moving: Landmarks, first: _Counter, second: _Counter) -> Ints:
-    """Numbers may be names, or mere history: Slicer counts on when a point is placed again, and
-    row numbers start at 0 or 1. Where the two readings differ, the points' shapes decide.
+    """Pair two numbered lists by their numbers or by their order.
+
+    Equal numbers need not mark the same landmark: Slicer counts on when a point is placed again,
+    and row numbers start at 0 or 1. Where the two pairings differ, the likelier one is taken,
+    unless a similarity fits the other twice as well.
     """
     by_number = _shared(first.numbers, second.numbers)
     count, fewest = by_number.shape[1], min(len(fixed), len(moving))
@@ -112,7 +115,9 @@ def _by_counter(fixed: Landmarks, moving: Landmarks, first: _Counter, second: _C
     row_numbers = first.numbers in rows and second.numbers in rows
     numbered = same_stem and (count == fewest or not automatic) and not row_numbers
     likely, other = (by_number, by_order) if numbered else (by_order, by_number)
-    if not _misfit(fixed, moving, other) < 0.5 * _misfit(fixed, moving, likely):
+    if not _procrustes_distance(fixed, moving, other) < 0.5 * _procrustes_distance(
+        fixed, moving, likely
+    ):
         return likely
     how = "order, not by their numbers" if numbered else "their numbers, not by order"
     warnings.warn(f"Paired the landmarks by {how}, which fits far better.", stacklevel=5)
@@ -120,12 +125,12 @@ def _by_counter(fixed: Landmarks, moving: Landmarks, first: _Counter, second: _C
 
 
 def _refuse_skipped(fixed: Landmarks, moving: Landmarks, by_number: Ints) -> None:
-    """Row numbers close up when a point is deleted, and then pair all later points wrongly."""
+    """Refuse lists whose numbers closed up after a deletion, and so pair later points wrongly."""
     fewest = min(len(fixed), len(moving))
     rows, surplus = np.arange(fewest), np.array([[len(fixed)], [len(moving)]]) - fewest
     gaps = np.unique(np.linspace(0, fewest - 1, 100).astype(int))
-    misfits = [_misfit(fixed, moving, rows + surplus * (rows >= gap)) for gap in gaps]
-    if fewest >= 6 and min(misfits) < 0.5 * _misfit(fixed, moving, by_number):
+    misfits = [_procrustes_distance(fixed, moving, rows + surplus * (rows >= gap)) for gap in gaps]
+    if fewest >= 6 and min(misfits) < 0.5 * _procrustes_distance(fixed, moving, by_number):
         raise ValueError(
             f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and equal numbers "
             "do not mark the same places: the shorter list seems to skip the longer one's point "
@@ -158,12 +163,12 @@ def _shared(first: Sequence[object], second: Sequence[object]) -> Ints:
     return np.array(rows, dtype=np.intp).reshape(-1, 2).T
 
 
-def _misfit(fixed: Landmarks, moving: Landmarks, rows: Ints) -> float:
-    """What the best similarity leaves under a pairing, from 0 to 1; NaN for too few pairs."""
+def _procrustes_distance(fixed: Landmarks, moving: Landmarks, rows: Ints) -> float:
+    """The Procrustes distance of the points under a pairing, from 0 to 1; NaN for too few."""
     rows = rows[:, fixed.placed[rows[0]] & moving.placed[rows[1]]]
     if rows.shape[1] < 4:
         return np.nan
     a, b = (p - p.mean(axis=0) for p in (fixed.points[rows[0]], moving.points[rows[1]]))
     scale = np.linalg.norm(a) * np.linalg.norm(b)
-    agreement = np.linalg.norm(a.T @ b, "nuc") / scale if scale else 0
-    return float(np.sqrt(1.0001 - agreement**2))  # Misfits under 1% count as equal.
+    correlation = np.linalg.norm(a.T @ b, "nuc") / scale if scale else 0
+    return float(np.sqrt(1.0001 - correlation**2))  # Misfits under 1% count as equal.

@@ -44,19 +44,19 @@ def accepted_matches(mapping: Mapping) -> Pairs:
 
 def without_clicks(mapping: Mapping) -> Mapping:
     """The deformable mapping of the images alone, out of any result of `register`."""
-    found = mapping.automatic
-    if found.all() and mapping.options.model == "deformable":
+    matches = mapping.automatic
+    if matches.all() and mapping.options.model == "deformable":
         return mapping
     if not isinstance(mapping.initial, DenseEstimate):
         return fit_pairs(accepted_matches(mapping), Options(outliers="none"), mapping.initial)
     verdicts = Verdicts(
-        mapping.inliers[found], mapping.leave_one_out[found], mapping.verdicts.expected[found]
+        mapping.inliers[matches], mapping.leave_one_out[matches], mapping.verdicts.expected[matches]
     )
     return replace(
         mapping,
         steps=(),
         prior=None,
-        pairs=mapping.pairs[found],
+        pairs=mapping.pairs[matches],
         verdicts=verdicts,
         rows=np.flatnonzero(verdicts.inliers),
         findings=(),

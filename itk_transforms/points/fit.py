@@ -8,31 +8,36 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.points import notes
 from itk_transforms.points.arrays import Floats, distinct, radius, rank
-from itk_transforms.points.corrections import tolerances, with_unmet_named
+from itk_transforms.points.corrections import click_tolerances, with_unmet_named
 from itk_transforms.points.landmarks import Landmarks, pair
-from itk_transforms.points.mapping import Mapping, Verdicts, carried
+from itk_transforms.points.mapping import Mapping, Verdicts, after_initial
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.ard import has_enough
 from itk_transforms.points.process.calibration import click_variances
 from itk_transforms.points.process.correction import local_posterior, predicts_better
-from itk_transforms.points.process.holding import Evidence, holding, in_the_way, points_to_hold
+from itk_transforms.points.process.holding import (
+    EarlierPairs,
+    in_the_way,
+    points_to_hold,
+    with_held_points,
+)
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
-from itk_transforms.points.process.posterior import Posterior, Prior, held_out
-from itk_transforms.points.process.unfolding import unfolded
+from itk_transforms.points.process.posterior import Posterior, Prior, held_out_errors
+from itk_transforms.points.process.unfolding import unfolded_warps
 from itk_transforms.points.robust.mistakes import find_swaps
-from itk_transforms.points.robust.selection import Selection, select
+from itk_transforms.points.robust.selection import Selection, select_inliers
 from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
 from itk_transforms.points.transforms.estimate import Estimate, Reframed
 
 _MEETING_NOISE = 1e-5  # RMS radii. Pairs that send one point to several places meet at their mean.
-_FIRMEST = 1 / 100  # The least variance of a trusted pair, as a share of a typical click's.
+_FIRMEST = 1 / 100  # The least variance of a trusted pair's noise, as a share of a typical click's.
 # RMS radii: the scale of the error that matches share, where no click or image shows it. Matches in
 # lungs, livers, brains, retinas and stained sections have 0.4% to 2%.
 _SHARED_ERROR = 0.015
-_MOST_EVIDENCE = 2000  # Pairs of each earlier fit that a correction is checked against.
+_MOST_EARLIER_PAIRS = 2000  # Pairs of each earlier fit that a correction is checked against.
 
 
 def fit(
@@ -121,12 +126,13 @@ def fit_pairs(
     """
     if options.reach and initial is None:
         raise ValueError("reach confines the correction of an initial transform: give one")
-    pairs, rows, copies = carried(given, initial).distinct()
+    pairs, rows, copies = after_initial(given, initial).distinct()
     findings = list(notes.on_geometry(given, rows, copies, correcting=initial is not None))
 
     # 1. Find the right pairs.
-    selection = select(pairs, options.outliers)
-    if options.model != "deformable":  # Its noise is all that it leaves out, deformation too.
+    selection = select_inliers(pairs, options.outliers)
+    if options.model != "deformable":
+        # A linear model learns its own noise, which includes the deformation that it leaves out.
         selection = replace(selection, pairs=pairs)
     inliers, used = selection.inliers, selection.pairs[selection.inliers]
     if options.kernel == "ard" and not has_enough(used.fixed):
@@ -138,28 +144,32 @@ def fit_pairs(
     steps: tuple[Transform, ...]
     held = pairs.moving[:0]
     if isinstance(posterior, Posterior) and options.kernel == "multiscale":
-        evidence = None
+        earlier = None
         if initial:
-            reach = options.reach and options.reach * _least_stretch(initial, given.fixed)
-            local = _local(used, initial, reach)
+            reach = None
+            if options.reach:  # It is a fixed length, and the correction acts after `initial`.
+                reach = options.reach * _least_stretch(initial, given.fixed)
+            local = _local_correction(used, initial, reach)
             if reach or not _shows_common_error(posterior, local, initial, given[rows[inliers]]):
                 selection = selection if marked else _with_corrections(selection)
                 if (selection.inliers != inliers).any():
                     inliers, used = selection.inliers, selection.pairs[selection.inliers]
-                    local = _local(used, initial, reach)
+                    local = _local_correction(used, initial, reach)
                 posterior = local
-                evidence = None if reach else _evidence(initial, given[rows[inliers]])
+                earlier = None if reach else _earlier_pairs(initial, given[rows[inliers]])
         if used.noise is None and (posterior.prior.is_local or can_learn(used.fixed)):
             posterior = _reweighted(posterior, used)
-        if evidence:
-            prior, held = points_to_hold(posterior, evidence)
+        if earlier:
+            prior, held = points_to_hold(posterior, earlier)
             posterior = prior.given(posterior.fixed, posterior.moving, posterior.variances)
         if used.noise is None and posterior.prior.is_local and not used.automatic.any():
-            posterior = _insisting(posterior, held)
+            posterior = _meeting_every_click(posterior, held)
         if draft:
-            steps = (holding(posterior, held).mean(),)
+            steps = (with_held_points(posterior, held).mean(),)
         else:
-            steps, unmet = unfolded(holding(posterior, held), not used.automatic.all())
+            steps, unmet = unfolded_warps(
+                with_held_points(posterior, held), meet_pairs=not used.automatic.all()
+            )
             findings += notes.on_crossing(given, rows[inliers][unmet[: len(used)]])
     else:
         steps = (posterior.mean(),)
@@ -171,7 +181,7 @@ def fit_pairs(
     typical = posterior.prior.variances(selection.pairs.variances, pairs.moving.shape)
     variances = typical.copy()
     variances[inliers] = posterior.variances
-    errors, spread = held_out(posterior, pairs.fixed, pairs.moving, variances, inliers)
+    errors, spread = held_out_errors(posterior, pairs.fixed, pairs.moving, variances, inliers)
     swaps = (sorted(rows[list(two)].tolist()) for two in find_swaps(pairs.moving, errors, inliers))
     verdicts = Verdicts(
         inliers=inliers[copies],
@@ -196,7 +206,7 @@ def fit_pairs(
     return with_unmet_named(mapping) if initial else mapping
 
 
-def _local(pairs: Pairs, initial: Transform, reach: float | None) -> Posterior:
+def _local_correction(pairs: Pairs, initial: Transform, reach: float | None) -> Posterior:
     guided = isinstance(initial, Estimate) or bool(pairs.automatic.any())
     return local_posterior(pairs.fixed, pairs.moving, pairs.variances, reach, guided=guided)
 
@@ -204,17 +214,19 @@ def _local(pairs: Pairs, initial: Transform, reach: float | None) -> Posterior:
 def _shows_common_error(
     everywhere: Posterior, local: Posterior, initial: Transform, pairs: Pairs
 ) -> bool:
-    """Whether to correct the whole image. Clicks on one part of it do not speak for the rest.
+    """Whether to correct the whole image, and not only the places around the clicks.
 
-    An earlier mapping that rests on evidence of its own must also predict the clicks worse.
+    The global fit must predict the clicks better than the local one does. If an earlier mapping
+    rests on pairs of its own, the global fit must also beat that mapping, and the clicks must be
+    spread among its pairs: clicks on one part of an image do not speak for the rest.
     """
     if not predicts_better(everywhere, local):
         return False
-    if (evidence := _evidence(initial, pairs)) is None:
+    if (earlier := _earlier_pairs(initial, pairs)) is None:
         return True
     misses = everywhere.leave_one_out[0], local.moving - local.fixed
     corrected, uncorrected = np.linalg.norm(misses, axis=2).sum(axis=1)
-    return bool(corrected < uncorrected) and evidence.lies_among(local.fixed)
+    return bool(corrected < uncorrected) and earlier.lies_among(local.fixed)
 
 
 def _with_corrections(selection: Selection) -> Selection:
@@ -231,12 +243,14 @@ def _with_corrections(selection: Selection) -> Selection:
     return replace(selection, inliers=inliers)
 
 
-def _evidence(initial: Transform, clicks: Pairs) -> Evidence | None:
-    """The pairs that an earlier mapping rests on. New matches replace them, and need none."""
+def _earlier_pairs(initial: Transform, clicks: Pairs) -> EarlierPairs | None:
+    """The pairs that an earlier mapping rests on; None if there are new matches to replace them."""
     if not isinstance(initial, Mapping) or clicks.automatic.any():
         return None
     points = _accepted_points(initial)
-    return Evidence(initial(points), initial.uncertainty(points), initial.uncertainty(clicks.fixed))
+    return EarlierPairs(
+        initial(points), initial.uncertainty(points), initial.uncertainty(clicks.fixed)
+    )
 
 
 def _accepted_points(transform: Transform) -> Floats:
@@ -247,7 +261,7 @@ def _accepted_points(transform: Transform) -> Floats:
         return np.zeros((0, transform.dimension))
     # After the dense stage, `rows` holds only the clicks, while the matches are inliers too.
     own = transform.fixed[transform.inliers]
-    own = own[:: len(own) // _MOST_EVIDENCE + 1]
+    own = own[:: len(own) // _MOST_EARLIER_PAIRS + 1]
     return np.r_[own, _accepted_points(transform.initial)] if transform.initial else own
 
 
@@ -263,8 +277,8 @@ def _posterior(
         return at_hand
     prior = Prior.learn(options.kernel, fixed, moving, known)
     places = distinct(fixed)[1]
-    shared = np.bincount(places)[places, None] > 1
-    least = shared * (_MEETING_NOISE * radius(moving)) ** 2
+    shares_a_point = np.bincount(places)[places, None] > 1
+    least = np.where(shares_a_point, (_MEETING_NOISE * radius(moving)) ** 2, 0.0)
     return prior.given(fixed, moving, np.maximum(prior.variances(known, moving.shape), least))
 
 
@@ -273,7 +287,8 @@ def _reweighted(posterior: Posterior, pairs: Pairs) -> Posterior:
     typical, dimension = posterior.prior.kernels[0].noise_variance, max(rank(pairs.moving), 1)
     errors, spread = posterior.leave_one_out
     own = click_variances(errors, spread, typical, dimension)
-    # A trusted pair is met to within a typical click, however much the others disagree.
+    # A fit misses a pair by its leave-one-out error times noise / (noise + others). A trusted pair
+    # gets the noise that keeps this within a typical click, however much the others disagree.
     others, squares = spread[:, 0] - typical, (errors**2).sum(axis=1)
     firm = np.clip(others * np.sqrt(typical / (squares + typical)), _FIRMEST * typical, typical)
     if posterior.prior.is_local:  # A correction stands by itself, whatever its neighbours say.
@@ -282,18 +297,20 @@ def _reweighted(posterior: Posterior, pairs: Pairs) -> Posterior:
     return posterior.prior.given(pairs.fixed, pairs.moving, variances)
 
 
-def _insisting(local: Posterior, held: Floats) -> Posterior:
-    """The same correction, with the clicks that it would fall short of made firm."""
+def _meeting_every_click(local: Posterior, held: Floats) -> Posterior:
+    """The same correction, with less noise for each click that it would otherwise not meet."""
     asked = np.linalg.norm(local.moving - local.fixed, axis=1)
-    left = np.linalg.norm(local.moving - holding(local, held).mean().map(local.fixed), axis=1)
+    left = np.linalg.norm(
+        local.moving - with_held_points(local, held).mean().map(local.fixed), axis=1
+    )
     noise = np.sqrt(local.variances)
-    short = left > tolerances(local.moving, asked.max(), noise, noise_is_known=False)
+    short = left > click_tolerances(local.moving, asked.max(), noise, noise_is_known=False)
     firm = _FIRMEST * local.prior.kernels[0].noise_variance
     variances = np.where(short[:, None], firm, local.variances)
     return local.prior.given(local.fixed, local.moving, variances) if short.any() else local
 
 
 def _least_stretch(transform: Transform, points: Floats) -> float:
-    """The shortest that a unit of length around these points becomes."""
+    """The shortest length that the transform gives a unit of length around these points."""
     slope = transform.derivative(points[:: len(points) // 32 + 1]).mean(axis=0)
     return float(np.linalg.svd(slope, compute_uv=False)[-1]) or transform.stretch

@@ -133,24 +133,23 @@ class Grid:
         """A 2D grid as one axial slice at z = 0, by default as thick as a pixel is wide."""
         if self.dimension > 2:
             return self
-        direction, own = np.eye(3), self.calibration
+        direction, calibration = np.eye(3), self.calibration
         direction[:2, :2] = self.direction
         spacing = np.append(self.spacing, thickness or self.spacing.min())
-        if own:
-            own = replace(own, scale=(*own.scale, float(1 / spacing[2])), units=(*own.units, "px"))
+        if calibration:
+            scale, units = (*calibration.scale, float(1 / spacing[2])), (*calibration.units, "px")
+            calibration = replace(calibration, scale=scale, units=units)
         origin = np.append(self.origin, 0)
-        return Grid((*self.size, 1), origin, spacing, direction, own, self.sform_code)
+        return Grid((*self.size, 1), origin, spacing, direction, calibration, self.sform_code)
 
     def flattened(self) -> Grid:
         """The 2D grid of x and y."""
-        own = self.calibration
-        own = (
-            replace(own, scale=own.scale[:2], units=own.units[:2], origin=own.origin[:2])
-            if own
-            else None
-        )
+        calibration = self.calibration
+        if calibration:
+            scale, units, origin = calibration.scale, calibration.units, calibration.origin
+            calibration = replace(calibration, scale=scale[:2], units=units[:2], origin=origin[:2])
         geometry = self.origin[:2], self.spacing[:2], self.direction[:2, :2]
-        return Grid(self.size[:2], *geometry, own, self.sform_code)
+        return Grid(self.size[:2], *geometry, calibration, self.sform_code)
 
     def tiles(self, size: ArrayLike) -> list[tuple[Ints, Grid]]:
         """The grid cut into blocks of at most this size, each with the index where it begins."""
@@ -176,7 +175,7 @@ class Grid:
 
     def place(self, image: sitk.Image) -> sitk.Image:
         """Give `image`, or each frame of it, this grid's geometry and units, and return it."""
-        if self.dimension == 2 < image.GetDimension():
+        if self.dimension == 2 and image.GetDimension() > 2:
             return self.raised(image.GetSpacing()[2]).place(image)
         n, direction = self.dimension, np.eye(image.GetDimension())
         direction[:n, :n] = self.direction
@@ -238,31 +237,29 @@ class Canvas:
 
     @property
     def coordinate_unit(self) -> str:
-        """What the numbers of `shown` count. OME-Zarr's physical space need not be in mm."""
-        own = self.grid.calibration
-        if self.unit == "px" or own is None or np.isclose(own.scale_in("mm")[0], 1):
+        """The unit of the coordinates that `shown` gives. OME-Zarr's space need not be in mm."""
+        calibration = self.grid.calibration
+        if self.unit == "px" or calibration is None or np.isclose(calibration.scale_in("mm")[0], 1):
             return self.unit
-        return own.units[0] if own.measured else "units"
+        return calibration.units[0] if calibration.measured else "units"
 
     @property
     def distances(self) -> tuple[str, float]:
         """The unit in which distances are reported, the image's own, and its physical length."""
-        own = self.grid.calibration
-        if own is None:
+        calibration = self.grid.calibration
+        if calibration is None:
             return self.unit, self.scale
-        return (
-            (own.units[0], 1 / own.scale[0])
-            if own.measured
-            else ("px", float(self.grid.spacing[0]))
-        )
+        if calibration.measured:
+            return calibration.units[0], 1 / calibration.scale[0]
+        return "px", float(self.grid.spacing[0])
 
     def spelled(self, point: Floats) -> list[str]:
-        """A physical point's coordinates for a reader, to a voxel or better."""
+        """A physical point's coordinates as text, with enough decimals to tell voxels apart."""
         decimals = max(0, int(0.999 - np.log10(self.grid.spacing.min() / self._coordinate_scale)))
         return [f"{x:z.{decimals}f}" for x in self.shown(point)]
 
     def shown(self, points: Floats) -> Floats:
-        """Physical points as people know them."""
+        """Physical points in `coordinate_unit`. In a picture they are pixel indices."""
         return self.grid.to_index(points) if self.unit == "px" else points / self._coordinate_scale
 
     @property
@@ -275,11 +272,6 @@ class Canvas:
 def frame_digest(uid: str | None) -> str:
     """What stands for a DICOM frame of reference in a `Canvas`."""
     return hashlib.sha256(str(uid).encode()).hexdigest()[:16] if uid else ""
-
-
-def is_foreign(frame: str, registered: str | None) -> bool:
-    """Whether two such digests are known to differ."""
-    return bool(frame and registered) and frame != registered
 
 
 def _calibration(image: sitk.Image) -> Calibration | None:

@@ -13,7 +13,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints, as_points, frozen
 from itk_transforms.points.correspondence import corresponding_rows, have_names, paired_by_label
 from itk_transforms.wording import listed
 
-_FLAT = 1e-3  # Heights that differ by less are one.
+_FLAT = 1e-3  # Third coordinates that differ by less than this count as equal.
 BY_ORDER = "Paired the landmarks by their order in the lists, as their labels do not match."
 
 
@@ -86,10 +86,11 @@ def select(
     constant third coordinate, so that is dropped, unless the caller knows of a `section`.
     """
     sides = [fixed.points[rows], moving.points[partners]]
-    axes = [side.shape[1] for side in sides]
-    if axes[0] != axes[1] and all(map(is_flat, sides)) and not (section and axes[1] == 3):
+    fixed_axes, moving_axes = (side.shape[1] for side in sides)
+    is_section = section and moving_axes == 3
+    if fixed_axes != moving_axes and all(map(is_flat, sides)) and not is_section:
         sides = [side[:, :2] for side in sides]
-    elif axes[0] > axes[1]:
+    elif fixed_axes > moving_axes:
         raise ValueError("one list of landmarks is 2D and the other is 3D: a section's are fixed")
     first, second = fixed.names, moving.names
     return (

@@ -1,4 +1,7 @@
-"""Least-squares rigid, similarity and affine maps, for whole stacks of point sets at once."""
+"""Least-squares rigid, similarity and affine maps, for whole stacks of point sets at once.
+
+Rotations are found as in Kabsch (1976), and similarities as in Umeyama (1991).
+"""
 
 from typing import Literal, TypeAlias
 
@@ -9,10 +12,13 @@ from itk_transforms.points.shape import FLAT, SLENDER, measured_axes, principal_
 
 Model: TypeAlias = Literal["rigid", "similarity", "affine"]
 
-_STANDARD_ERRORS = 10  # By which the width of a cloud must stand out from its noise,
-_THICKEST_LINE = 0.1  # if that width is under this share of its length.
+# A cloud that is thinner than `_THICKEST_LINE` of its length counts as a line, unless its width is
+# more than `_STANDARD_ERRORS` times what noise would give.
+_STANDARD_ERRORS = 10
+_THICKEST_LINE = 0.1
 _MIRROR_ODDS = 100.0  # The likelihood ratio that a reflection needs.
-_LEAST_MIRROR_GAIN = 1.5  # However many pairs there are, as their errors are not independent.
+# It must also divide the squared residual by this much, since many pairs do not err independently.
+_LEAST_MIRROR_GAIN = 1.5
 
 
 def transform(matrix: Floats, points: Floats) -> Floats:
@@ -41,34 +47,38 @@ def least_squares(
 
 
 def is_mirrored(fixed: Floats, moving: Floats) -> bool:
-    """Whether the points leave no reading but a mirror image: a similarity fits decisively better
-    with a reflection than without, and a bend does not explain that.
+    """Whether the moving points can only be a mirror image of the fixed ones.
+
+    A similarity must fit decisively better with a reflection than without, even after a bend has
+    explained what it can.
     """
     count, dimension = fixed.shape
-    if count <= dimension or not _turns_over(fixed, moving):
+    if count <= dimension or not _reverses_orientation(fixed, moving):
         return False
     spreads = principal_axes(fixed)[0]
     if count == dimension + 1 and spreads[-1] < SLENDER * spreads[0]:
         return False  # A bend always explains so few.
     x, y = straightened(fixed, moving)
-    if not _turns_over(x, y) or _spanned(x, y) < dimension:
+    if not _reverses_orientation(x, y) or _axes_above_noise(x, y) < dimension:
         return False
-    agreement = np.linalg.svd(y.T @ x, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
-    with_it = 1 + 1e-12 - agreement.sum() ** 2
-    without = 1 - (agreement.sum() - 2 * agreement[-1]) ** 2
-    decisive = _MIRROR_ODDS ** (2 / spare_numbers(count, dimension))  # As a ratio of squares.
-    return bool(without > with_it * max(decisive, _LEAST_MIRROR_GAIN))
+    # Relative to the cloud's size, a similarity leaves 1 - (sum of these)^2. Without a reflection,
+    # the smallest of them counts as negative.
+    singular = np.linalg.svd(y.T @ x, compute_uv=False) / np.sqrt(_inner(x, x) * _inner(y, y))
+    reflected_residual = 1 + 1e-12 - singular.sum() ** 2
+    proper_residual = 1 - (singular.sum() - 2 * singular[-1]) ** 2
+    decisive_ratio = _MIRROR_ODDS ** (2 / residual_freedom(count, dimension))
+    return bool(proper_residual > reflected_residual * max(decisive_ratio, _LEAST_MIRROR_GAIN))
 
 
 def stretchable_axes(fixed: Floats, moving: Floats) -> Floats:
     """The directions, as columns, that an affine part may stretch without becoming a mirror."""
     axes = measured_axes(fixed)
-    would_mirror = axes.shape[1] == len(axes) and _turns_over(fixed, moving)
+    would_mirror = axes.shape[1] == len(axes) and _reverses_orientation(fixed, moving)
     return axes[:, :-1] if would_mirror and not is_mirrored(fixed, moving) else axes
 
 
-def spare_numbers(count: int, dimension: int) -> int:
-    """How many coordinates of so many pairs are left over once they have fixed a similarity."""
+def residual_freedom(count: int, dimension: int) -> int:
+    """The residual degrees of freedom of a similarity that is fitted to so many pairs."""
     return max(0, count * dimension - (4 if dimension == 2 else 7))
 
 
@@ -90,35 +100,42 @@ def trend(fixed: Floats, moving: Floats, *, leave_one_out: bool = False) -> Floa
         source, target = source - x * flip / count, target - y / count
         cross = cross - share * y[:, :, None] * x[:, None, :]
         xx, yy = xx - share * (x * x).sum(axis=1), yy - share * (y * y).sum(axis=1)
-    u, strengths, vt = np.linalg.svd(cross)
-    defined = strengths[..., 0] > tiny
+    u, singular_values, vt = np.linalg.svd(cross)
+    defined = singular_values[..., 0] > tiny
     xx = np.where(defined, xx, 1)
-    scale = np.where(defined, strengths.sum(axis=-1) / xx, 1)
+    scale = np.where(defined, singular_values.sum(axis=-1) / xx, 1)
     rotation = _rotation(cross)
-    if dimension == 3:  # Along a line, it is noise or a bow that would choose the roll.
-        on_a_line = _on_a_line(strengths, xx, yy, count)
-        if on_a_line.any() or strengths[..., 1].min() < SLENDER**2 * strengths[..., 0].max():
+    if dimension == 3:  # Points on a line leave the rotation about it to their noise or their bow.
+        on_a_line = _on_a_line(singular_values, xx, yy, count)
+        if (
+            on_a_line.any()
+            or singular_values[..., 1].min() < SLENDER**2 * singular_values[..., 0].max()
+        ):
             shortest = _shortest_turn(vt.mT, u[..., 0])
             half_turn = _inner(rotation, shortest) < 1  # The trace is 1 + 2 cos(roll).
             if half_turn.any() and len(fixed) > 3:
-                on_a_line |= half_turn & (_spanned(*straightened(fixed, moving)) < 2)
+                on_a_line |= half_turn & (_axes_above_noise(*straightened(fixed, moving)) < 2)
             rotation = np.where(on_a_line[..., None, None], shortest, rotation)
     rotation = np.where(defined[..., None, None], rotation, np.eye(dimension))
     scale = np.where(defined, np.maximum(_inner(rotation, cross) / xx, scale / 2), 1)
     return _homogeneous(scale[..., None, None] * rotation * flip, source, target)
 
 
-def _on_a_line(strengths: Floats, xx: Floats, yy: Floats, count: int) -> Bools:
+def _on_a_line(singular_values: Floats, xx: Floats, yy: Floats, count: int) -> Bools:
     """Whether the cross-covariance's second singular value is no more than noise would give."""
-    scale = np.maximum(strengths.sum(axis=-1), 1e-150) / np.maximum(xx, 1e-150)
+    scale = np.maximum(singular_values.sum(axis=-1), 1e-150) / np.maximum(xx, 1e-150)
     noise = _STANDARD_ERRORS * np.abs(yy / scale - scale * xx) / np.sqrt(count)
-    limit = np.clip(noise, 1e-9 * strengths[..., 0], _THICKEST_LINE**2 * strengths[..., 0])
-    return np.asarray(strengths[..., 1] < limit)
+    limit = np.clip(
+        noise, 1e-9 * singular_values[..., 0], _THICKEST_LINE**2 * singular_values[..., 0]
+    )
+    return np.asarray(singular_values[..., 1] < limit)
 
 
-def _spanned(x: Floats, y: Floats) -> int:
-    """How many axes of two centred clouds are more than noise: they are not flat, or else are
-    far thicker than what the best similarity or its mirror image leaves.
+def _axes_above_noise(x: Floats, y: Floats) -> int:
+    """The number of axes along which two centred clouds extend by more than noise.
+
+    Such an axis is not flat, or is far longer than the residual of the best similarity, which may
+    be a reflection.
     """
     spreads = principal_axes(x)[0]
     explained = np.linalg.svd(y.T @ x, compute_uv=False).sum() ** 2 / (_inner(x, x) * _inner(y, y))
@@ -126,7 +143,7 @@ def _spanned(x: Floats, y: Floats) -> int:
     return int((spreads > min(FLAT * spreads[0], _STANDARD_ERRORS * noise)).sum())
 
 
-def _turns_over(fixed: Floats, moving: Floats) -> bool:
+def _reverses_orientation(fixed: Floats, moving: Floats) -> bool:
     """Whether the least-squares affine map has a negative determinant."""
     return bool(np.linalg.det((moving - moving.mean(axis=0)).T @ fixed) < 0)
 
@@ -143,7 +160,7 @@ def _shortest_turn(frame: Floats, target: Floats) -> Floats:
 
 
 def _rotation(cross: Floats) -> Floats:
-    """The proper rotations nearest to these matrices (Kabsch)."""
+    """The proper rotations nearest to these matrices (Kabsch, 1976)."""
     if cross.shape[-1] == 2:
         angle = np.arctan2(cross[..., 1, 0] - cross[..., 0, 1], cross[..., 0, 0] + cross[..., 1, 1])
         cos, sin = np.cos(angle), np.sin(angle)

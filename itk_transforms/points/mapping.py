@@ -15,13 +15,18 @@ from itk_transforms.points.grid import Canvas
 from itk_transforms.points.options import KernelName, Options, Outliers
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.calibration import POOLING, HeldOutErrors, squared_radius
-from itk_transforms.points.process.holding import held_alone, holding
+from itk_transforms.points.process.holding import given_held_points, with_held_points
 from itk_transforms.points.process.linear_model import LinearPosterior, LinearPrior
 from itk_transforms.points.process.multiscale import can_learn
-from itk_transforms.points.process.posterior import Posterior, Prior, held_out
+from itk_transforms.points.process.posterior import Posterior, Prior, held_out_errors
 from itk_transforms.points.threads import serial_blas
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.base import Transform, TransformLike, checked, shaped_like
+from itk_transforms.points.transforms.base import (
+    Transform,
+    TransformLike,
+    checked_points,
+    shaped_like,
+)
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.estimate import Estimate
 
@@ -92,17 +97,18 @@ class Mapping(Estimate):
 
     @cached_property
     def parts(self) -> tuple[Transform, ...]:
-        return chain(*filter(None, [_start(self.pairs, self.initial)]), *self.steps).parts
+        start = _start(self.pairs, self.initial)
+        return (chain(start, *self.steps) if start else chain(*self.steps)).parts
 
     @serial_blas
     def std(self, points: ArrayLike) -> Floats:
         """The posterior's standard deviation along each axis, (M, D), click noise apart."""
         if self.prior is None:
             return self._estimate.std(points)
-        variances, left = self._variances(checked(points, self.dimension))
-        if left is not None:
-            own = np.atleast_2d(self._estimate.std(points)) ** 2
-            variances += left[:, None] * (own - variances)
+        variances, remaining = self._variances(checked_points(points, self.dimension))
+        if remaining is not None:
+            initial_variances = np.atleast_2d(self._estimate.std(points)) ** 2
+            variances += remaining[:, None] * (initial_variances - variances)
         return shaped_like(points, np.sqrt(variances))
 
     @serial_blas
@@ -113,20 +119,21 @@ class Mapping(Estimate):
         """
         if self.prior is None:
             return self._estimate.uncertainty(points, level)
-        places = checked(points, self.dimension)
-        examples = self.clicks if len(self.clicks) else self.rows  # They stand for the next one.
+        places = checked_points(points, self.dimension)
+        # The errors of the clicks, or else of the matches, predict that of the next landmark.
+        examples = self.clicks if len(self.clicks) else self.rows
         scores = (self.leave_one_out[examples] / self.verdicts.expected[examples]) ** 2
-        telling = np.isfinite(scores) & can_learn(self.posterior.fixed)
+        usable = np.isfinite(scores) & can_learn(self.posterior.fixed)
         # Landmarks that all lie in one plane of a volume err within that plane.
         axes = max(2, rank(self.moving)) if len(self.rows) > 3 else self.moving_dimension
-        errors = HeldOutErrors(self.fixed[examples[telling]], scores[telling], axes)
-        variances, left = self._variances(places)
+        errors = HeldOutErrors(self.fixed[examples[usable]], scores[usable], axes)
+        variances, remaining = self._variances(places)
         variance = variances.mean(axis=1) * errors.local_scale(places, self.pooling)
         variance += np.median((self.noise[examples] ** 2).mean(axis=1))
         squares = errors.factor(level) ** 2 * variance
         squares += squared_radius(self.shared_variance / (1 + len(self.clicks)), axes, level)
-        if left is not None:
-            squares += left * (self._estimate.uncertainty(places, level) ** 2 - squares)
+        if remaining is not None:
+            squares += remaining * (self._estimate.uncertainty(places, level) ** 2 - squares)
         return shaped_like(points, np.sqrt(squares))
 
     @serial_blas
@@ -138,8 +145,8 @@ class Mapping(Estimate):
         pairs = replace(self.pairs, fixed=fixed, moving=moving)
         draft = replace(self, pairs=pairs, rows=np.sort(self.rows))
         used = np.isin(np.arange(len(fixed)), self.rows)
-        there = carried(pairs, self.initial).fixed
-        errors, spread = held_out(draft.posterior, there, moving, self.noise**2, used)
+        there = after_initial(pairs, self.initial).fixed
+        errors, spread = held_out_errors(draft.posterior, there, moving, self.noise**2, used)
         distances, expected = np.linalg.norm(errors, axis=1), np.sqrt(spread.mean(axis=1))
         verdicts = replace(self.verdicts, leave_one_out=distances, expected=expected)
         return replace(draft, steps=(draft._posterior_with_held.mean(),), verdicts=verdicts)
@@ -149,7 +156,7 @@ class Mapping(Estimate):
         """The prior, given the pairs that are used. Its points are those after `initial`."""
         if self.prior is None:
             raise ValueError("this mapping comes from the images alone, not from pairs")
-        used = carried(self.pairs[self.rows], self.initial)
+        used = after_initial(self.pairs[self.rows], self.initial)
         return self.prior.given(used.fixed, used.moving, self.noise[self.rows] ** 2)
 
     def before_steps(self, points: Floats) -> Floats:
@@ -258,6 +265,7 @@ class Mapping(Estimate):
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        # `replace` runs `__post_init__`, which makes the unpickled arrays read-only again.
         vars(self).update(state, pairs=replace(state["pairs"]), verdicts=replace(state["verdicts"]))
 
     @property
@@ -268,18 +276,24 @@ class Mapping(Estimate):
     @cached_property
     def _posterior_with_held(self) -> Posterior | LinearPosterior:
         posterior = self.posterior
-        return holding(posterior, self.held) if isinstance(posterior, Posterior) else posterior
+        return (
+            with_held_points(posterior, self.held)
+            if isinstance(posterior, Posterior)
+            else posterior
+        )
 
     def _variances(self, points: Floats) -> tuple[Floats, Floats | None]:
-        """The posterior's; and, after a local correction of an estimate, the share of that
-        estimate's own variance that is left at each point.
+        """The posterior's variances, and the share of `initial`'s variance that remains.
+
+        The share is None unless this is a local correction of an `Estimate`. It falls from 1, far
+        from the clicks, to nearly 0 at a click.
         """
         there, prior = self.before_steps(points), self.prior
         variances = self._posterior_with_held.predict(there)[1]
         if isinstance(self.initial, Estimate) and isinstance(prior, Prior) and prior.is_local:
             without_clicks = prior.kernels[0].diagonal(there)
             if len(self.held):
-                without_clicks = held_alone(prior, self.held).predict(there)[1].mean(axis=1)
+                without_clicks = given_held_points(prior, self.held).predict(there)[1].mean(axis=1)
             return variances, variances.mean(axis=1) / without_clicks
         return variances, None
 
@@ -289,7 +303,7 @@ def require_fit(given: object) -> None:
         raise ValueError(f"expected a Mapping, from fit or register, not {type(given).__name__}")
 
 
-def carried(pairs: Pairs, initial: Transform | None) -> Pairs:
+def after_initial(pairs: Pairs, initial: Transform | None) -> Pairs:
     """The pairs with their fixed points where the initial transform puts them."""
     start = _start(pairs, initial)
     if start is None:
@@ -306,4 +320,7 @@ def carried(pairs: Pairs, initial: Transform | None) -> Pairs:
 
 
 def _start(pairs: Pairs, initial: Transform | None) -> Transform | None:
-    return initial or (_SECTION if pairs.fixed.shape != pairs.moving.shape else None)
+    """What comes before the steps: `initial`, or else the placing of a section in its volume."""
+    if initial:
+        return initial
+    return _SECTION if pairs.fixed.shape != pairs.moving.shape else None

@@ -32,10 +32,12 @@ MATCHES_ALONE = Finding(
 def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Iterator[Finding]:
     """What the places of the fixed points leave open. See `Pairs.distinct` for the rows."""
     if len(repeats := np.flatnonzero(rows[copies] != np.arange(len(pairs)))):
-        yield naming(pairs, repeats, "note", "Pairs that repeat an earlier one count once")
+        yield finding_about(pairs, repeats, "note", "Pairs that repeat an earlier one count once")
     places = distinct(pairs.fixed[rows])[1]
     if len(shared := rows[np.bincount(places)[places] > 1]):
-        yield naming(pairs, shared, "note", "Pairs that share a fixed point cannot all be met")
+        yield finding_about(
+            pairs, shared, "note", "Pairs that share a fixed point cannot all be met"
+        )
     if pairs.automatic.all():
         yield MATCHES_ALONE
     if correcting:
@@ -56,7 +58,7 @@ def on_selection(
     rows: Ints,
     correcting: bool,
 ) -> Iterator[Finding]:
-    """`rows` are those that the selection's pairs have among the pairs that were given."""
+    """What the rejected and accepted pairs suggest. `rows` are their rows as they were given."""
     pairs, inliers = selection.pairs, selection.inliers
     fewest = fewest_to_judge(pairs.moving)
     if options.outliers != "none" and len(pairs) < fewest and not correcting:
@@ -66,8 +68,10 @@ def on_selection(
         yield Finding("no consensus", text)
     local = isinstance(posterior, Posterior) and posterior.prior.is_local
     if not local and is_mirrored(pairs.fixed[inliers], pairs.moving[inliers]):
-        turns = options.model in ("rigid", "similarity")
-        outcome = f"which no {options.model} map can follow" if turns else "and so is the warp"
+        cannot_mirror = options.model in ("rigid", "similarity")
+        outcome = "and so is the warp"
+        if cannot_mirror:
+            outcome = f"which no {options.model} map can follow"
         text = f"The moving points are a mirror image of the fixed ones, {outcome}."
         yield Finding("mirrored", text)
     if options.model == "rigid" and can_learn(pairs.fixed[inliers]):
@@ -85,12 +89,12 @@ def on_selection(
 def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:
     if len(unmet):
         kind: Kind = "note" if pairs.automatic[unmet].all() else "crossing"
-        yield naming(
+        yield finding_about(
             pairs, unmet, kind, "These pairs cross or merge, so no warp meets them without folding"
         )
 
 
-def naming(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
+def finding_about(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
     """A finding that ends with the labels of these pairs."""
     chosen = tuple(sorted(rows.tolist()))
     return Finding(kind, f"{text}: {listed(pairs.labels[row] for row in chosen)}.", chosen)

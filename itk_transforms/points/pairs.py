@@ -82,8 +82,9 @@ class Pairs:
         return None if self.noise is None else self.noise**2
 
     def distinct(self) -> tuple[Pairs, Ints, Ints]:
-        """Each pair once, sorted, so that neither repeats nor the order change a result; the row
-        that each came from; and the place among them of every given row.
+        """The pairs sorted and without repeats, so that neither can change a result.
+
+        Also returns the given row that each came from, and for each given row its index among them.
         """
         rows, copies = distinct(self.fixed, self.moving)
         trusted = np.bincount(copies, self.trusted) > 0

@@ -14,18 +14,24 @@ _REGION = 0.2  # RMS radii of the candidates: about how far one click helps, wit
 
 
 def most_informative(mapping: Mapping, candidates: Floats, count: int = 1) -> list[int]:
-    """The candidates that, one after another, remove most variance over all the candidates."""
+    """The candidates that, one after another, remove most variance over all the candidates.
+
+    This is the active learning criterion of Cohn, Ghahramani and Jordan (1996), applied greedily.
+    """
     if not 1 <= count <= len(candidates):
         raise ValueError(f"count must be between 1 and {len(candidates)}, not {count}")
     covariances = _covariances(mapping, candidates)
     chosen: list[int] = []
     for _ in range(count):
-        gain = np.sum([(c * c).sum(axis=0) / (c.diagonal() + s) for c, s in covariances], axis=0)
+        # Observing point j removes cov(i, j)^2 / (cov(j, j) + noise) from the variance at point i.
+        gains = [(cov * cov).sum(axis=0) / (cov.diagonal() + noise) for cov, noise in covariances]
+        gain = np.sum(gains, axis=0)
         gain[chosen] = -1
-        chosen.append(best := int(gain.argmax()))
-        for covariance, click in covariances:
-            known = covariance[best]
-            covariance -= np.outer(known, known) / (known[best] + click)
+        best = int(gain.argmax())
+        chosen.append(best)
+        for covariance, noise in covariances:
+            with_best = covariance[best]
+            covariance -= np.outer(with_best, with_best) / (with_best[best] + noise)
     return chosen
 
 
@@ -33,15 +39,15 @@ def _covariances(mapping: Mapping, candidates: Floats) -> list[tuple[Floats, flo
     """For each kernel, the posterior covariance of the candidates and a click's variance."""
     if not isinstance(mapping.prior, Prior) or mapping.prior.is_local:
         spread = mapping.std(candidates).mean(axis=1) + 1e-12
-        nearness = cdist(candidates, candidates) / (_REGION * radius(candidates) or 1)
-        return [(np.exp(-(nearness**2) / 2) * np.outer(spread, spread), spread.min() ** 2)]
+        distances = cdist(candidates, candidates) / (_REGION * radius(candidates) or 1)
+        return [(np.exp(-(distances**2) / 2) * np.outer(spread, spread), spread.min() ** 2)]
     rows = mapping.rows[:: len(mapping.rows) // _MOST_PAIRS + 1]
     points, candidates = map(mapping.before_steps, (mapping.fixed[rows], candidates))
     covariances = []
     for axis, kernel in enumerate(mapping.prior.kernels):
         noise = mapping.noise[rows, axis] ** 2 + 1e-10 * kernel.diagonal(points)
         factor = cholesky(kernel(points, points) + np.diag(noise))
-        known = solve_triangular(factor, kernel(points, candidates), lower=True)
-        unknown = kernel(candidates, candidates) - known.T @ known
-        covariances.append((unknown, float(np.median(noise))))
+        whitened = solve_triangular(factor, kernel(points, candidates), lower=True)
+        posterior = kernel(candidates, candidates) - whitened.T @ whitened
+        covariances.append((posterior, float(np.median(noise))))
     return covariances

@@ -12,12 +12,18 @@ from typing import Any, TypeVar
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
-_own = threading.local()  # A thread's pool, or that it is a worker.
+_own = threading.local()  # It holds a caller's `pool` and its `key`, or a worker's `is_worker`.
 
 
-LIMITS = (  # The variables that limit the threads of numpy, ITK, VTK and the readers.
-    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VTK_SMP_MAX_THREADS"),
-    *("ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS", "POLARS_MAX_THREADS", "TIFFFILE_NUM_THREADS"),
+# The environment variables that limit the threads of numpy, ITK, VTK and the readers.
+LIMITS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VTK_SMP_MAX_THREADS",
+    "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS",
+    "POLARS_MAX_THREADS",
+    "TIFFFILE_NUM_THREADS",
 )
 
 
@@ -59,14 +65,19 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:
-    """Each caller keeps its own, so that a quick job never waits behind another thread's long one.
-    A forked process has none of the workers, and starts again.
+    """The calling thread's own pool, so that a quick job never waits behind another's long one.
+
+    A forked process inherits none of the workers, so it makes a new pool.
     """
-    if getattr(_own, "key", None) != (key := (os.getpid(), threads)):
-        mark = _own, "is_worker", True
-        _own.key, _own.pool = key, ThreadPoolExecutor(threads, "gpwarp", setattr, mark)
+    key = os.getpid(), threads
+    if getattr(_own, "key", None) != key:
+        _own.key, _own.pool = key, ThreadPoolExecutor(threads, "gpwarp", _mark_as_worker)
     pool: ThreadPoolExecutor = _own.pool
     return pool
+
+
+def _mark_as_worker() -> None:
+    _own.is_worker = True
 
 
 class _SerialBlas(ContextDecorator):

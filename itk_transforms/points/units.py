@@ -47,5 +47,5 @@ class Calibration:
 
     def scale_in(self, unit: str) -> Floats:
         """`scale` with every axis in one unit; NaN for an axis that has no unit of length."""
-        each = [MILLIMETRES.get(own, np.nan) for own in self.units]
-        return np.multiply(self.scale, each) / MILLIMETRES[unit]
+        millimetres = [MILLIMETRES.get(own, np.nan) for own in self.units]
+        return np.multiply(self.scale, millimetres) / MILLIMETRES[unit]

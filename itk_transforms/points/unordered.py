@@ -1,7 +1,8 @@
 """Pairing two lists of points that have no order and no labels.
 
 Triangles of the same shape propose similarities. The best are refined by assigning points and
-refitting, and tested against chance. A Gaussian process then follows the deformation.
+refitting, and ranked by the a contrario test of Moisan and Stival (2004). A Gaussian process then
+follows the deformation.
 """
 
 from collections.abc import Iterator
@@ -15,27 +16,27 @@ from scipy.special import gammaln
 
 from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, radius, rank
 from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.points.linear import least_squares, spare_numbers, transform
-from itk_transforms.points.process.calibration import log_student
-from itk_transforms.points.process.posterior import Prior, held_out
+from itk_transforms.points.linear import least_squares, residual_freedom, transform
+from itk_transforms.points.process.calibration import log_student_t
+from itk_transforms.points.process.posterior import Prior, held_out_errors
 from itk_transforms.points.threads import serial_blas
 
 MOST_POINTS = 1000
-_EVERY_TRIANGLE = 100  # Points. Of more, only the triangles with a corner at the centre are tried.
+_EVERY_TRIANGLE = 100  # With more points, only the triangles with a corner at the centre are tried.
 _BASES = 24  # Triangles of the shorter list. With a third of the partners missing, 7 are whole.
-_LIKE_SHAPED = 1000  # Triangles of the longer list, for each of those.
+_LIKE_SHAPED = 1000  # Triangles of the longer list that are tried for each of those.
 _SCORED = 24  # Points that score a proposal.
-_REFINED = 48  # Proposals.
+_REFINED = 48  # Proposals that are refined.
 _SIZE_ERROR = 1.5  # The factor by which two lists of the same thing may differ in RMS radius.
 _ROUNDS = 12
-_MANY = 30  # Pairs: among so many, the freedom of an affine map makes chance no likelier.
+_MANY = 30  # From so many pairs on, an affine map is too constrained to fit them by chance.
 _NEIGHBOURS = 6  # They measure how crowded the points are around a place.
 _FALSE_ALARMS = 1e-3  # How often unrelated lists may be paired.
-_RIVAL = 0.7  # Another pairing with this share of the best one's evidence leaves the choice open,
-_SAME = 2 / 3  # unless it has this share of the pairs in common with it.
+_RIVAL = 0.7  # Another pairing with this share of the best one's evidence leaves the choice open.
+_SAME = 2 / 3  # A pairing is part of another if this share of its pairs are in it.
 _MOST_GROWN = 6  # Rival pairings that are followed through the deformation.
 _SURE = 0.9  # The probability below which a pair is doubtful, and is left out.
-_CERTAIN = 30.0  # Log odds: beside larger ones, float64 would lose the chance of no partner.
+_CERTAIN = 30.0  # The largest log odds. Beside larger ones, float64 loses the chance of no partner.
 _MESSAGES = 20  # Rounds of belief propagation.
 _TAIL = 4  # The degrees of freedom of a point's Student-t error.
 _EXACT = 1e-6  # Of the RMS radius: no error is taken to be smaller.
@@ -80,9 +81,11 @@ def match_points(fixed_points: ArrayLike | Landmarks, moving_points: ArrayLike |
             f"expected 3 to {MOST_POINTS:,} different points in each list, "
             f"but got {counts[0]:,} and {counts[1]:,}"
         )
-    way = 1 if counts[0] <= counts[1] else -1  # From the shorter list to the longer.
-    x, y = [_standardised(fixed), _standardised(moving)][::way]
-    first, second = _best_pairing(x, y).T[::way]
+    x, y = _standardised(fixed), _standardised(moving)
+    if len(x) <= len(y):  # The search goes from the shorter list to the longer.
+        first, second = _best_pairing(x, y).T
+    else:
+        second, first = _best_pairing(y, x).T
     pairs: Ints = np.c_[fixed_rows[first], moving_rows[second]]
     return pairs[np.argsort(pairs[:, 0])]
 
@@ -140,7 +143,8 @@ def _proposals(x: Floats, y: Floats) -> Iterator[Floats]:
     rng, dimension = np.random.default_rng(0), x.shape[1]
     centred = len(y) > _EVERY_TRIANGLE
     bases = x[rng.random((8 * _BASES, len(x))).argsort(axis=1)[:, :3]]
-    bases[:, 0] *= not centred
+    if centred:
+        bases[:, 0] = 0
     areas = np.linalg.svd(bases[:, 1:] - bases[:, :1], compute_uv=False).prod(axis=1)
     corners = np.zeros((1, dimension)) if centred else y
     spokes, rims = cdist(corners, y).astype(np.float32), cdist(y, y).astype(np.float32)
@@ -168,14 +172,16 @@ def _refined(x: Floats, tree: KDTree, spacing: Floats, matrix: Floats) -> _Pairi
         order = order[np.sort(np.unique(nearest[order], return_index=True)[1])]  # One to one.
         if len(order) < 3:
             break
-        # The chance that some point lies so near, by Moisan and Stival's a contrario test.
+        # The number of false alarms of the k closest pairs is the product of the ways to choose
+        # them, the maps that could be tried, and the chance that points lie so near.
         near = np.maximum(distances[order], _EXACT) / spacing[nearest[order]]
         order, near = order[np.argsort(near)], np.sort(near)[2:]
         k = np.arange(3, len(order) + 1)
-        spare = np.array([spare_numbers(count, dimension) for count in k.tolist()])
-        choices = gammaln(len(x) + 1) - gammaln(k + 1) - gammaln(len(x) - k + 1) + np.log(len(k))
-        maps = (k - spare / dimension) * np.log(len(y))
-        alarms = choices + maps + spare * np.log(near * np.sqrt(k * dimension / spare))
+        freedom = np.array([residual_freedom(count, dimension) for count in k.tolist()])
+        log_ways = gammaln(len(x) + 1) - gammaln(k + 1) - gammaln(len(x) - k + 1) + np.log(len(k))
+        log_maps = (k - freedom / dimension) * np.log(len(y))
+        log_chance = freedom * np.log(near * np.sqrt(k * dimension / freedom))
+        alarms = log_ways + log_maps + log_chance
         if alarms.min() >= best.log_false_alarms:
             break
         rows = order[: k[alarms.argmin()]]
@@ -199,19 +205,21 @@ def _spacing(points: Floats) -> Floats:
 def _deformed(x: Floats, y: Floats, rows: Ints) -> _Grown:
     """Assign each point by where the other pairs put it. In the end, keep the sure pairs."""
     dimension, total, sure = x.shape[1], 0.0, rows
+    if len(rows) <= dimension + 1:  # So few pairs show no deformation.
+        return _Grown(total, rows)
     log_volumes = np.log((np.pi if dimension == 2 else 4 / 3 * np.pi) * _spacing(y) ** dimension)
-    for _ in range(_ROUNDS if len(rows) > dimension + 1 else 0):
+    for _ in range(_ROUNDS):
         used = np.isin(np.arange(len(x)), rows[:, 0])
         partners = np.zeros_like(x)
         partners[rows[:, 0]] = y[rows[:, 1]]
         prior = Prior.learn("multiscale", x[used], partners[used], None)
         noise = prior.variances(None, x.shape)
         posterior = prior.given(x[used], partners[used], noise[used])
-        errors, variances = held_out(posterior, x, partners, noise, used)
+        errors, variances = held_out_errors(posterior, x, partners, noise, used)
         variance = np.maximum(variances.mean(axis=1, keepdims=True), _EXACT**2)
         squares = cdist(partners - errors, y, "sqeuclidean")
         # The log density of a partner, against that of a stray point among those left over.
-        odds = log_student(squares, variance, dimension, _TAIL) + log_volumes
+        odds = log_student_t(squares, variance, dimension, _TAIL) + log_volumes
         odds += np.log(len(rows) / (len(x) - len(rows) + 1) * len(y) / (len(y) - len(rows) + 1))
         probabilities = _probabilities(odds)
         found, sure = np.argwhere(probabilities > 1 / 2), np.argwhere(probabilities > _SURE)
@@ -223,7 +231,10 @@ def _deformed(x: Floats, y: Floats, rows: Ints) -> _Grown:
 
 
 def _probabilities(log_odds: Floats) -> Floats:
-    """The probability of each pair, if a point has one partner at most, by belief propagation."""
+    """The probability of each pair, if a point has one partner at most.
+
+    It is approximated by loopy belief propagation, as in Williams and Lau (2014).
+    """
     odds = np.exp(np.minimum(log_odds, _CERTAIN))
     free = np.ones_like(odds)  # How free each column's point is of the other rows' claims.
     for _ in range(_MESSAGES):

@@ -7,7 +7,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 
 import itk_transforms as gpw
-from itk_transforms.points.process.ard import Evidence
+from itk_transforms.points.process.ard import MarginalLikelihood
 from tests.made_up import pairs, probes
 
 
@@ -32,7 +32,10 @@ def test_mean_and_variance_equal_scikit_learn(dimension):
 @pytest.mark.parametrize("known", [None, np.full(25, 0.01)])
 def test_evidence_equals_scikit_learn_and_gradient_finite_differences(known):
     fixed, moving = (side / 50 - 1 for side in pairs(25))
-    evidence, parameters = Evidence(fixed, moving[:, 0], known), [0.1, 0.2, 0.7, 0.01, 1, 2, 3]
+    evidence, parameters = (
+        MarginalLikelihood(fixed, moving[:, 0], known),
+        [0.1, 0.2, 0.7, 0.01, 1, 2, 3],
+    )
     value, gradient = evidence(np.log(parameters))
     kernel = equation_6(*parameters[:4], np.array(parameters[4:]) ** -0.5)
     peer = GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(fixed, moving[:, 0])
@@ -46,7 +49,7 @@ def test_the_maximum_is_no_lower_than_scikit_learns():
     fixed, moving = (side / 50 - 1 for side in pairs(30, 2))
     kernel = equation_6(0.1, 0.1, 1, 0.01, [1, 1])
     peer = GaussianProcessRegressor(kernel, alpha=0, n_restarts_optimizer=11, random_state=0)
-    evidence = Evidence(fixed, moving[:, 0])
+    evidence = MarginalLikelihood(fixed, moving[:, 0])
     best = peer.fit(fixed, moving[:, 0]).log_marginal_likelihood_value_
     assert evidence(evidence.maximise())[0] >= best - 1e-4
 

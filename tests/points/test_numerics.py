@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import ndimage, sparse
+from scipy import ndimage
 
 from itk_transforms.points.cofactors import cofactors, determinants
 from itk_transforms.points.grid import Grid
@@ -33,12 +33,17 @@ def test_cofactors_give_numpys_inverse_and_determinant(dimension):
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_a_band_multiplies_as_its_sparse_matrix_and_keeps_the_precision(dtype):
+def test_a_band_multiplies_as_its_dense_matrix_and_keeps_the_precision(dtype):
     rng = np.random.default_rng(0)
-    offsets = np.arange(90) - 10 - np.arange(150)[:, None] // 3  # The outer columns are empty.
-    tall = (rng.normal(size=offsets.shape) * (abs(offsets) < 3)).astype(dtype)
-    values = rng.normal(size=(2, 90, 150)).astype(dtype)
-    bands = [Band.of(sparse.csr_array(matrix)) for matrix in (tall, tall.T)]
+    bands, matrices = [], []
+    for first in np.arange(150) // 3, np.arange(90) * 2:  # One is tall, and the other wide.
+        weights = rng.normal(size=(len(first), 5)).astype(dtype)
+        matrix = np.zeros((len(first), first[-1] + 5))
+        np.put_along_axis(matrix, first[:, None] + np.arange(5), weights, axis=1)
+        bands.append(Band(first, weights))
+        matrices.append(matrix)
+    tall, wide = matrices
+    values = rng.normal(size=(2, tall.shape[1], wide.shape[1])).astype(dtype)
     product = along_axes([None, *bands], values)
     assert product.dtype == dtype
-    assert np.allclose(product, tall @ values @ tall, atol=1e-4)
+    assert np.allclose(product, tall @ values @ wide.T, atol=1e-4)

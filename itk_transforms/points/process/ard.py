@@ -1,4 +1,7 @@
-"""The hyperparameters of Yu et al.: equation 6, chosen by maximising equation 4."""
+"""The kernel of Yu, Tian and Liu, with automatic relevance determination (ARD).
+
+The hyperparameters of their equation 6 maximise the log marginal likelihood, their equation 4.
+"""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,7 +12,7 @@ from itk_transforms.points.process.regression import cholesky, log_evidence
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
 STARTS = 12
-_STARTING_PAIRS = 300  # Of more, so many are climbed from every start, and all from the best.
+_STARTING_PAIRS = 300  # Every start is tried on so many pairs, and only the best on all of them.
 MOST_PAIRS = 1000  # Beyond this, a sample of the pairs chooses the hyperparameters.
 
 # For v0, a0, a1, v1 and each alpha, in units of the points' and the targets' RMS radius:
@@ -17,7 +20,7 @@ BOUNDS = np.array([(1e-10, 1e2), (1e-10, 1e2), (1e-10, 1e2), (1e-10, 1.0), (1e-4
 START_RANGES = np.array([(1e-4, 1.0), (1e-4, 1.0), (0.1, 1.0), (1e-6, 1e-2), (0.1, 30.0)])
 
 
-class Evidence:
+class MarginalLikelihood:
     """Equations 4 and 5 for one axis, as functions of log(v0, a0, a1, v1, alpha_1, ...)."""
 
     def __init__(self, points: Floats, targets: Floats, noise: Floats | None = None) -> None:
@@ -55,11 +58,11 @@ class Evidence:
         starts = np.random.default_rng(0).uniform(low, high, (STARTS, len(low)))
         rows = np.sort(np.random.default_rng(0).permutation(len(self.points))[:_STARTING_PAIRS])
         noise = None if self.noise is None else self.noise[rows]
-        sample = Evidence(self.points[rows], self.targets[rows], noise)
-        maxima = [sample._climb(start, 1e-2) for start in starts]
-        return self._climb(max(maxima, key=lambda theta: self(theta)[0]), 1e-6)
+        sample = MarginalLikelihood(self.points[rows], self.targets[rows], noise)
+        maxima = [sample._local_maximum(start, 1e-2) for start in starts]
+        return self._local_maximum(max(maxima, key=lambda theta: self(theta)[0]), 1e-6)
 
-    def _climb(self, start: Floats, tolerance: float) -> Floats:
+    def _local_maximum(self, start: Floats, tolerance: float) -> Floats:
         """L-BFGS, until the gradient is within the tolerance."""
         from scipy.optimize import minimize  # Slow to import, and only this kernel needs it.
 
@@ -80,7 +83,8 @@ class Evidence:
 
 def has_enough(points: Floats) -> bool:
     """Whether there are more pairs than hyperparameters."""
-    return len(points) > len(BOUNDS) - 1 + len(points.T)
+    hyperparameters = 4 + int(points.shape[1])  # v0, a0, a1, v1, and an alpha for each axis
+    return len(points) > hyperparameters
 
 
 def learn_ard(points: Floats, targets: Floats, noise: Floats | None) -> tuple[Kernel, ...]:
@@ -90,7 +94,9 @@ def learn_ard(points: Floats, targets: Floats, noise: Floats | None) -> tuple[Ke
     kernels = []
     for axis, column in enumerate(targets[rows].T / scale):
         known = None if noise is None else noise[rows, axis] / scale**2 + BOUNDS[3, 0]
-        parameters = np.exp(Evidence((points[rows] - centre) / size, column, known).maximise())
+        parameters = np.exp(
+            MarginalLikelihood((points[rows] - centre) / size, column, known).maximise()
+        )
         v0, a0, a1, v1 = parameters[:4] * scale**2
         widths = size / np.sqrt(parameters[None, 4:])
         learned = v1 if noise is None else 0.0

@@ -11,23 +11,24 @@ from scipy.special import fdtr, fdtri, gammaln
 
 from itk_transforms.points.arrays import Floats, checked_level
 
-_SCALES = np.logspace(-3, 3, 121)[:, None]  # Of the errors' variance over the predicted one.
-_SCALE_SPREAD = 1.0  # Of the log of the scale, about 1, before any pair is seen.
-_TAILS = np.array([3.0, 4.5, 7.0])  # Degrees of freedom, equally likely at first.
+_SCALES = np.logspace(-3, 3, 121)[:, None]  # Candidates for the true variance over the predicted.
+_SCALE_SPREAD = 1.0  # The prior standard deviation of the log of that ratio, whose mean is 0.
+_TAILS = np.array([3.0, 4.5, 7.0])  # Candidate degrees of freedom, equally likely a priori.
 POOLING = 2.0  # The weight, in pairs, of all the errors against those nearest to a place.
-_NEAREST = 7  # Pairs.
-_OUTLYING = 10.0  # Times the median: no one score counts for more.
-_MOST_SCORES = 500  # Of more, evenly spaced quantiles stand for all.
-_CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]  # A click's variance over the typical one,
-_CLICK_TAIL = 3.0  # and the degrees of freedom of the Student-t that their mixture makes.
-MATCH_TAIL = 3.0  # The degrees of freedom of the error of what a program found.
+_NEAREST = 7  # So many pairs give the local scale of the errors.
+_OUTLYING = 10.0  # In the local scale, a score is capped at this many times the median.
+_MOST_SCORES = 500  # If there are more scores, evenly spaced quantiles stand for them.
+_CLICK_SCALES = np.logspace(-1.5, 3, 19)[:, None]  # A click's variance over the typical one.
+_CLICK_TAIL = 3.0  # The degrees of freedom of the Student-t that is a mixture of those variances.
+MATCH_TAIL = 3.0  # The degrees of freedom of the Student-t error of an automatic match.
 
 
-def log_student(
+def log_student_t(
     squares: Floats, variance: Floats | float, dimension: int, tail: Floats | float
 ) -> Floats:
-    """The log density of a Student-t vector at these squared lengths. `variance` is its squared
-    scale along each axis, and `tail` its degrees of freedom.
+    """The log density of a Student-t vector at these squared lengths.
+
+    `variance` is its squared scale along each axis, and `tail` is its degrees of freedom.
     """
     half = (tail + dimension) / 2
     constant = gammaln(half) - gammaln(tail / 2) - dimension / 2 * np.log(np.pi * tail * variance)
@@ -36,15 +37,19 @@ def log_student(
 
 
 def squared_radius(variance: float, dimension: int, level: float) -> float:
-    """Of the ball that holds a program's error at this level, from its squared scale per axis."""
+    """The squared radius that holds an automatic match's error with the probability `level`.
+
+    `variance` is the squared scale per axis. Then r^2 / (D variance) follows Fisher's F.
+    """
     return float(variance * dimension * fdtri(dimension, MATCH_TAIL, level))
 
 
 def click_variances(errors: Floats, variances: Floats, noise: float, dimension: int) -> Floats:
     """Each pair's own variance of noise, (N,), given its leave-one-out error and variance.
 
-    Some clicks are much worse than most, so each has a variance about `noise` that is drawn as a
-    Student-t's is. The result weights the pair as that mixture does on average.
+    Some clicks are much worse than most, so the noise is Student-t: a Gaussian whose variance is
+    drawn from an inverse gamma about `noise`. The result gives each pair its posterior mean
+    precision under that mixture.
     """
     others = np.maximum(variances.mean(axis=1) - noise, 0)
     total = others + noise * _CLICK_SCALES
@@ -85,7 +90,7 @@ class HeldOutErrors:
         """The radius that holds a landmark at this level, in standard deviations per axis."""
         checked_level(level)
         scores = np.sort(self.scores)[:: len(self.scores) // _MOST_SCORES + 1, None, None]
-        likelihood = log_student(scores, _SCALES, self.dimension, _TAILS).sum(axis=0)
+        likelihood = log_student_t(scores, _SCALES, self.dimension, _TAILS).sum(axis=0)
         likelihood /= 2  # Two neighbours that disagree both miss: each such fact appears twice.
         likelihood -= (np.log(_SCALES) / _SCALE_SPREAD) ** 2 / 2
         weights = np.exp(likelihood - likelihood.max())

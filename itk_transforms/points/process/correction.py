@@ -19,10 +19,10 @@ _WIDTH_PER_SHIFT_UNGUIDED = 1.5
 _WIDTHS_PER_REACH = 4.0  # There a Gaussian has fallen to 0.03%.
 _ODDS_PER_OCTAVE = 0.5  # The prior odds of a length scale that is twice as wide.
 _MIXTURE = np.array([1 / 4, 1 / 2, 1])  # The narrower scales that come with each, as in Matern 5/2.
-_NOISE = np.array([1e-3, 1e-2, 1e-1])  # Variances, relative to the correction's,
-_NOISE_PRIOR = np.array([0.8, 0.15, 0.05])  # and their probabilities: a correction is meant.
+_NOISE = np.array([1e-3, 1e-2, 1e-1])  # Candidate variances of noise, relative to the correction's.
+_NOISE_PRIOR = np.array([0.8, 0.15, 0.05])  # Their probabilities. A correction is usually precise.
 _SAMPLE = 128  # Pairs that choose the kernel.
-_SIGNIFICANT = 2.0  # Standard errors.
+_SIGNIFICANT = 2.0  # The standard errors by which a global fit must beat a local one.
 
 
 def local_posterior(
@@ -37,7 +37,9 @@ def local_posterior(
     width_per_shift = _WIDTH_PER_SHIFT if guided else _WIDTH_PER_SHIFT_UNGUIDED
     least = reach / _WIDTHS_PER_REACH if reach else width_per_shift * largest
     rows = np.random.default_rng(0).permutation(len(here))[:_SAMPLE]
-    octaves = np.arange(0, 0.1 if reach else np.log2(max(2 * radius(here) / least, 1.1)), 0.5)
+    octaves = np.zeros(1)  # A given reach fixes the width.
+    if not reach:
+        octaves = np.arange(0, np.log2(max(2 * radius(here) / least, 1.1)), 0.5)
     widths = np.multiply.outer(least * 2**octaves, _MIXTURE)[..., None] * np.ones(here.shape[1])
     weights = _MIXTURE**5 / (_MIXTURE**5).sum()
 
@@ -59,9 +61,7 @@ def local_posterior(
 
 
 def predicts_better(everywhere: Posterior, local: Posterior) -> bool:
-    """Whether the pairs show a common error: by leave-one-out, a fit with global terms predicts
-    them significantly better than the local correction does.
-    """
+    """Whether the global fit has significantly smaller leave-one-out errors, by a paired t-test."""
     count, dimension = local.fixed.shape
     if count < dimension + 2:
         return False

@@ -1,7 +1,7 @@
 """Holding still what an earlier result was sure of, while a click corrects another place.
 
-The earlier result's own pairs are its evidence. Those around a click are shown to be wrong, and
-give way. Where the correction would drag the others beyond their 95% radii, they become
+The earlier result rests on its own pairs. A click overrules those around it. If the correction
+would drag the others beyond their 95% radii, they are held: they join the regression as
 observations of no displacement.
 """
 
@@ -18,16 +18,17 @@ from itk_transforms.points.process.posterior import Posterior, Prior
 _WIDTHS = np.array([1 / 8, 1 / 4, 1 / 2, 1])
 _WEIGHTS = _WIDTHS**1.5
 _HELD_NOISE = 1e-5  # The variance of a held point, relative to the correction's.
-# The sum of squared drags, in radii, that is too much: one pair by three radii, or nine by one.
-_OBJECTION = 9.0
-_STILL = 0.25  # Radii: once points are held, more join them until none moves by more.
+# Points are held if the squares of their drags, in 95% radii, sum to more than this: for example,
+# if one is dragged by three radii.
+_MOST_DRAG = 9.0
+_STILL = 0.25  # Once points are held, more join them until none moves by so many radii.
 _ROUNDS = 12
 _HELD_PER_ROUND = 32
-_EXTENT = 2.0  # RMS radii from their centre: the region that a set of clicks speaks for.
+_EXTENT = 2.0  # A set of clicks speaks for the region within so many RMS radii of its centre.
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class EarlierPairs:
     """An earlier result's accepted pairs.
 
     Attributes:
@@ -40,7 +41,7 @@ class Evidence:
     radii_at_clicks: Floats
 
     def lies_among(self, clicks: Floats) -> bool:
-        """Whether the clicks are spread over most of the evidence, and so can overrule it all."""
+        """Whether the clicks are spread over most of these points, and so can overrule them all."""
         distances = np.linalg.norm(self.points - clicks.mean(axis=0), axis=1)
         return bool(np.median(distances) < _EXTENT * radius(clicks))
 
@@ -57,11 +58,11 @@ def in_the_way(points: Floats, start: Floats, end: Floats) -> Bools:
     return near
 
 
-def points_to_hold(free: Posterior, evidence: Evidence) -> tuple[Prior, Floats]:
+def points_to_hold(free: Posterior, earlier: EarlierPairs) -> tuple[Prior, Floats]:
     """The points that a local correction must not drag along, and a prior that can spare them."""
-    standing = ~_gives_way(free, evidence)
-    points = evidence.points[standing]
-    radii = np.maximum(evidence.radii[standing], np.sqrt(_held_variance(free.prior)))
+    standing = ~_overruled(free, earlier)
+    points = earlier.points[standing]
+    radii = np.maximum(earlier.radii[standing], np.sqrt(_held_variance(free.prior)))
 
     def drags(posterior: Posterior) -> Floats:
         """How far each point is moved, in its own radii."""
@@ -69,7 +70,7 @@ def points_to_hold(free: Posterior, evidence: Evidence) -> tuple[Prior, Floats]:
 
     held = np.zeros(len(points), bool)
     drag = drags(free) if len(points) else np.zeros(0)
-    if (drag[drag > 1] ** 2).sum() <= _OBJECTION:
+    if (drag[drag > 1] ** 2).sum() <= _MOST_DRAG:
         return free.prior, points[held]
     clicks = _rougher(free.prior).given(free.fixed, free.moving, free.variances)
     for _ in range(_ROUNDS):
@@ -77,15 +78,15 @@ def points_to_hold(free: Posterior, evidence: Evidence) -> tuple[Prior, Floats]:
             break
         worst_first = dragged[np.argsort(-drag[dragged], kind="stable")]
         held[worst_first[:: len(dragged) // _HELD_PER_ROUND + 1]] = True
-        drag = drags(holding(clicks, points[held]))
+        drag = drags(with_held_points(clicks, points[held]))
     return clicks.prior, points[held]
 
 
-def holding(posterior: Posterior, held: Floats) -> Posterior:
+def with_held_points(posterior: Posterior, held: Floats) -> Posterior:
     """The same posterior, given also that these points stay where they are."""
     if not len(held):
         return posterior
-    still = held_alone(posterior.prior, held)
+    still = given_held_points(posterior.prior, held)
     return posterior.prior.given(
         np.r_[posterior.fixed, held],
         np.r_[posterior.moving, held],
@@ -93,7 +94,7 @@ def holding(posterior: Posterior, held: Floats) -> Posterior:
     )
 
 
-def held_alone(prior: Prior, held: Floats) -> Posterior:
+def given_held_points(prior: Prior, held: Floats) -> Posterior:
     """The prior, given only that these points stay where they are."""
     return prior.given(held, held, np.full(held.shape, _held_variance(prior)))
 
@@ -102,21 +103,22 @@ def _held_variance(prior: Prior) -> float:
     return _HELD_NOISE * float(prior.kernels[0].variances.sum())
 
 
-def _gives_way(free: Posterior, evidence: Evidence) -> Bools:
-    """The evidence that the clicks overrule.
+def _overruled(free: Posterior, earlier: EarlierPairs) -> Bools:
+    """Which of the earlier pairs the clicks overrule.
 
-    The largest correction casts doubt as far as the kernel is wide, on evidence that is as unsure
-    as the clicked place was. That distance shrinks with the correction and with the variance.
+    The largest click overrules pairs within the kernel's width, if they are as uncertain as the
+    clicked place was. That distance shrinks in proportion to a click's length, and to a pair's
+    variance over that at the click.
     """
     lengths = np.linalg.norm(free.moving - free.fixed, axis=1)
     reaches = free.prior.kernels[0].widths.max() * lengths / (lengths.max() or 1)
-    overruled = np.zeros(len(evidence.points), bool)
+    overruled = np.zeros(len(earlier.points), bool)
     for start, end, reach, own_radius in zip(
-        free.fixed, free.moving, reaches, evidence.radii_at_clicks, strict=True
+        free.fixed, free.moving, reaches, earlier.radii_at_clicks, strict=True
     ):
-        distances = np.linalg.norm(evidence.points - start, axis=1)
-        doubted = distances * own_radius**2 <= reach * evidence.radii**2
-        overruled |= doubted | in_the_way(evidence.points, start, end)
+        distances = np.linalg.norm(earlier.points - start, axis=1)
+        doubted = distances * own_radius**2 <= reach * earlier.radii**2
+        overruled |= doubted | in_the_way(earlier.points, start, end)
     return overruled
 
 

@@ -15,7 +15,7 @@ from itk_transforms.points.transforms.affine import Affine
 
 _VAGUE_NOISE = 0.01  # RMS radii: the guess where the pairs are too few to show their noise.
 _VAGUE_STRAIN = 1.0  # The prior standard deviation of what the pairs leave open.
-_REFITS_UP_TO = 300  # Pairs. With more, leave-one-out is linearised, which is as good.
+_REFITS_UP_TO = 300  # With more pairs than this, leave-one-out is linearised, which is as good.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +27,18 @@ class LinearPrior:
 
     @classmethod
     def learn(cls, model: Model, fixed: Floats, moving: Floats) -> LinearPrior:
-        matrix = _best(model, fixed, moving, np.ones(len(fixed)))
+        matrix = _best_matrix(model, fixed, moving, np.ones(len(fixed)))
         design = _design(model, matrix, fixed - fixed.mean(axis=0))
-        spare = moving.size - np.linalg.matrix_rank(np.concatenate(design))
-        if spare <= 0:
+        freedom = moving.size - np.linalg.matrix_rank(np.concatenate(design))
+        if freedom <= 0:
             return cls(model, (_VAGUE_NOISE * (radius(moving) or 1.0)) ** 2)
-        return cls(model, float(((transform(matrix, fixed) - moving) ** 2).sum() / spare))
+        return cls(model, float(((transform(matrix, fixed) - moving) ** 2).sum() / freedom))
 
     def variances(self, known: Floats | None, shape: tuple[int, ...]) -> Floats:
-        """Of each coordinate. A linear map cannot be exact, so a known 0 is learned instead."""
+        """The variance of each coordinate's noise: the known ones, unless any of them is 0.
+
+        A linear map cannot pass through every point, so the learned variance then takes over.
+        """
         learned = max(self.noise_variance, 1e-24)
         return np.full(shape, learned) if known is None or not known.all() else known
 
@@ -49,12 +52,13 @@ class LinearPosterior:
     def __init__(self, prior: LinearPrior, fixed: Floats, moving: Floats, variances: Floats):
         self.prior, self.fixed, self.moving, self.variances = prior, fixed, moving, variances
         self._weights = 1 / variances.mean(axis=1)
-        self.matrix = _best(prior.model, fixed, moving, self._weights)
+        self.matrix = _best_matrix(prior.model, fixed, moving, self._weights)
         rows = np.concatenate(self._design(fixed) * np.sqrt(self._weights)[:, None, None])
         information, directions = np.linalg.eigh(rows.T @ rows)
-        fixes = information > 1e-12 * information[-1]
-        spread = np.where(fixes, 1 / np.where(fixes, information, 1), _VAGUE_STRAIN**2)
-        self._root = directions * np.sqrt(spread)
+        determined = information > 1e-12 * information[-1]
+        spread = np.full(len(information), _VAGUE_STRAIN**2)
+        spread[determined] = 1 / information[determined]
+        self._root = directions * np.sqrt(spread)  # A square root of the parameters' covariance.
 
     def mean(self) -> Affine:
         return Affine(self.matrix)
@@ -70,6 +74,7 @@ class LinearPosterior:
         if count == 1:
             return np.full((1, dimension), np.nan), np.full((1, dimension), np.nan)
         whitened = self._design(self.fixed) @ self._root * np.sqrt(self._weights)[:, None, None]
+        # A residual grows by (I - H)^-1 when its pair is left out, where H is the pair's leverage.
         inflation = np.linalg.inv((1 + 1e-9) * np.eye(dimension) - whitened @ whitened.mT)
         variances = np.einsum("nii->ni", inflation) / self._weights[:, None]
         if count > _REFITS_UP_TO:
@@ -77,7 +82,7 @@ class LinearPosterior:
             return np.einsum("nij,nj->ni", inflation, residuals), variances
         predictions = []
         for row, rest in enumerate(~np.eye(count, dtype=bool)):
-            matrix = _best(
+            matrix = _best_matrix(
                 self.prior.model, self.fixed[rest], self.moving[rest], self._weights[rest]
             )
             predictions.append(transform(matrix, self.fixed[[row]])[0])
@@ -87,7 +92,7 @@ class LinearPosterior:
         return _design(self.prior.model, self.matrix, points - self.fixed.mean(axis=0))
 
 
-def _best(model: Model, fixed: Floats, moving: Floats, weights: Floats) -> Floats:
+def _best_matrix(model: Model, fixed: Floats, moving: Floats, weights: Floats) -> Floats:
     """The least-squares map. What the points leave open stays as the nearest similarity has it."""
     spanned, dimension = rank(fixed), fixed.shape[1]
     if spanned == dimension or (model != "affine" and spanned > 1):
@@ -113,7 +118,9 @@ def _design(model: Model, matrix: Floats, centred: Floats) -> Floats:
     if model == "affine":
         generators = [np.outer(a, b) for a, b in itertools.product(identity, repeat=2)]
     else:
-        turns = [np.outer(a, b) - np.outer(b, a) for a, b in itertools.combinations(identity, 2)]
-        generators = [each @ matrix[:-1, :-1] for each in turns + [identity] * (model != "rigid")]
+        motions = [np.outer(a, b) - np.outer(b, a) for a, b in itertools.combinations(identity, 2)]
+        if model == "similarity":
+            motions.append(identity)
+        generators = [motion @ matrix[:-1, :-1] for motion in motions]
     shifts = np.broadcast_to(identity, (len(centred), *identity.shape))
     return np.concatenate([np.einsum("pij,mj->mip", generators, centred), shifts], axis=-1)

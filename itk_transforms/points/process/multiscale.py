@@ -11,19 +11,20 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Floats, Ints, radius, rank
-from itk_transforms.points.linear import spare_numbers
+from itk_transforms.points.linear import residual_freedom
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.regression import EXACT_UP_TO, log_evidence_of_spectra
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
 
-WIDEST = 2.0  # Of the length scales.
+WIDEST = 2.0  # The widest length scale.
 SMOOTHNESS = np.array([0.5, 0.75, 1.0, 1.5])  # Weights width^(2 nu) imitate a Matern kernel.
 SINGLE_SCALE = 0.002  # The prior odds of a squared exponential, which few pairs cannot rule out.
-NOISE = np.logspace(-7, -0.5, 14)  # Variances, like the next three, relative to the deformation's.
-LINEAR = 0.3  # The paper's a1,
-BIAS = 10.0  # and its a0.
-STRETCH = np.r_[0, np.logspace(1, 6, 6)]  # More linear variance, for a strong affine part,
-STRETCH_PRIOR = np.r_[1, np.full(6, 0.02)]  # and its prior odds.
+# The next four are variances, relative to that of the deformation.
+NOISE = np.logspace(-7, -0.5, 14)
+LINEAR = 0.3  # a1 in equation 6 of Yu et al.
+BIAS = 10.0  # a0 in the same equation.
+STRETCH = np.r_[0, np.logspace(1, 6, 6)]  # Additions to `LINEAR`, for a strong affine part.
+STRETCH_PRIOR = np.r_[1, np.full(6, 0.02)]  # The prior odds of each addition.
 # No candidate is the truth, so the likelihood of many pairs is tempered to so many coordinates.
 MOST_OBSERVATIONS = 60
 _BLOCK = 256  # The most pairs whose evidence is computed together.
@@ -34,8 +35,10 @@ _VAGUE = 0.1  # The deformation that is assumed where the pairs are too few to s
 def learn_multiscale(
     points: Floats, residuals: Floats, known: Floats | None, stretchable: Floats
 ) -> Kernel:
-    """The kernel for what a similarity leaves. `known` holds given variances of noise, (N, D), and
-    the columns of `stretchable` are the directions in which the affine part may stretch.
+    """The kernel for the residuals of a similarity.
+
+    `known` holds the variances of the noise, (N, D), if they are given. The columns of
+    `stretchable` are the directions in which the affine part may stretch.
     """
     centre, size = points.mean(axis=0), radius(points)
     x = (points - centre) / size
@@ -44,7 +47,8 @@ def learn_multiscale(
     if len(points) > EXACT_UP_TO:  # The iterative solver needs roughness at all scales.
         mixtures, prior = mixtures[: len(SMOOTHNESS)], prior[: len(SMOOTHNESS)]
     relative, ratios, amplitudes = np.ones(len(x)), NOISE, None
-    if known is not None and known.any():  # The evidence takes axes alike, and no pair as exact.
+    if known is not None and known.any():
+        # The evidence is computed with the same noise on every axis, and some noise on every pair.
         unit = known.mean()
         relative = np.maximum(known.mean(axis=1) / unit, 1e-3)
         ratios = unit / (np.mean(residuals**2) + 1e-3 * unit) * np.logspace(-3, 4, 22)
@@ -103,14 +107,16 @@ def vague_kernel(points: Floats, size: float) -> Kernel:
 
 def can_learn(points: Floats) -> bool:
     """Whether pairs at these points can show anything that a similarity does not explain."""
-    return spare_numbers(*points.shape) > 0 and bool(np.ptp(points, axis=0).any())
+    return residual_freedom(*points.shape) > 0 and bool(np.ptp(points, axis=0).any())
 
 
 def _likelihood_terms(
     covariances: Floats, ratios: Floats, features: Floats, targets: Floats
 ) -> tuple[Floats, Floats]:
-    """log det C and t' C^-1 t, for C = covariance + ratio I + stretch F F', [mixture, ratio,
-    stretch]. One eigendecomposition serves every ratio, and Woodbury's identity every stretch.
+    """log det C and t' C^-1 t, each [mixture, ratio, stretch].
+
+    C = covariance + ratio I + stretch F F', where F holds the features. One eigendecomposition
+    serves every ratio, and Woodbury's identity serves every stretch.
     """
     values, vectors = np.linalg.eigh(covariances)
     spectra = np.maximum(values, 1e-14 * values[:, -1:])[:, None] + ratios[:, None]
@@ -143,7 +149,11 @@ def _mixtures(spacing: float) -> tuple[Floats, Floats, Floats]:
 
 
 def _blocks(points: Floats) -> list[Ints]:
-    """All the rows; or, of many, a scattered sample for the wide scales and some neighbourhoods."""
+    """The blocks of rows whose likelihoods are multiplied, as in a composite likelihood.
+
+    A few points are one block. Of many, one block is a scattered sample, which shows the wide
+    scales, and the others are neighbourhoods.
+    """
     if len(points) <= _BLOCK:
         return [np.arange(len(points))]
     count = int(np.clip(len(points) // (_BLOCK // 2), 2, 8))

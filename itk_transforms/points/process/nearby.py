@@ -1,7 +1,8 @@
 """Regression on very many points, at a cost close to linear.
 
 Near neighbours screen off the rest, so variances and leave-one-out come from them alone. The
-coefficients are those of the whole system, by conjugate gradients.
+coefficients are those of the whole system, by conjugate gradients (Hestenes and Stiefel, 1952).
+The preconditioner is the approximation of Vecchia (1988).
 """
 
 import numpy as np
@@ -58,7 +59,10 @@ class NearbyRegression:
         return targets - weights @ targets, variance + self.noise
 
     def _whitener(self) -> sparse.csr_array:
-        """A sparse W with W'W close to C^-1: each point given its nearest forerunners (Vecchia)."""
+        """A sparse W with W'W close to C^-1.
+
+        The points are put in a random order, and each is conditioned on its nearest earlier ones.
+        """
         count = len(self.points)
         order = np.random.default_rng(0).permutation(count)
         near = np.full((count, _NEIGHBOURS), -1)

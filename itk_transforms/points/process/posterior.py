@@ -55,7 +55,7 @@ class Prior:
         return self.trend == "identity"
 
     def variances(self, known: Floats | None, shape: tuple[int, ...]) -> Floats:
-        """Of the noise in each coordinate of each pair: as known, or else as learned."""
+        """The variance of the noise in each coordinate of each pair: as known, or as learned."""
         return np.full(shape, [k.noise_variance for k in self.kernels]) if known is None else known
 
     def given(self, fixed: Floats, moving: Floats, variances: Floats) -> Posterior:
@@ -132,7 +132,7 @@ class Posterior:
         return residuals, variances
 
 
-def held_out(
+def held_out_errors(
     posterior: Posterior | LinearPosterior,
     fixed: Floats,
     moving: Floats,

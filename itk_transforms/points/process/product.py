@@ -23,8 +23,10 @@ _NODE_COST = 16  # A node is as much work as this many entries of the sparse mat
 
 
 class CovarianceProduct:
-    """Narrow scales are a sparse matrix. Wide ones are spread onto a lattice by B-splines, blurred
-    there one axis at a time, and read back.
+    """The narrow scales are a sparse matrix, and the wide ones are applied on a lattice.
+
+    The vector is spread onto the lattice by B-splines, blurred there one axis at a time, and read
+    back. This is structured kernel interpolation (Wilson and Nickisch, 2015).
     """
 
     def __init__(self, kernel: Kernel, points: Floats, noise: Floats) -> None:
@@ -77,9 +79,8 @@ def _lattice_step(kernel: Kernel, points: Floats) -> float:
         if nodes >= 2 * len(points) or ample:  # Fewer would save little and cost precision.
             narrow = kernel.widths[kernel.widths.min(axis=1) < _STEPS_PER_WIDTH * step]
             reach = _REACH * narrow.max(initial=0)
-            entries = (
-                tree.query_ball_point(sample, reach, return_length=True).mean() * len(points) / 2
-            )
+            neighbours = tree.query_ball_point(sample, reach, return_length=True).mean()
+            entries = neighbours * len(points) / 2
             if entries <= _MOST_ENTRIES:
                 costs[step] = _NODE_COST * nodes + entries
         if ample:
@@ -108,8 +109,9 @@ def _sparse_covariance(points: Floats, widths: Floats, variances: Floats) -> spa
 def _nested_blurs(
     nodes: list[Floats], widths: Floats, variances: Floats, step: float
 ) -> Iterator[_Blur]:
-    """Each scale's eigenvectors along each axis, and its eigenvalues. A wider Gaussian needs fewer
-    vectors, which are expressed in those of the scale before.
+    """Each scale's eigenvectors along each axis, and its eigenvalues.
+
+    A wider Gaussian needs fewer vectors, which are expressed in those of the scale before.
     """
     bases = [np.eye(len(along)) for along in nodes]
     for width, variance in zip(widths, variances, strict=True):

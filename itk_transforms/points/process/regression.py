@@ -1,4 +1,7 @@
-"""Exact Gaussian process regression: equations 4 and 7 of Yu et al."""
+"""Exact Gaussian process regression: equations 4 and 7 of Yu et al..
+
+The Cholesky solution and the closed form of leave-one-out follow Rasmussen and Williams (2006).
+"""
 
 from functools import cached_property
 
@@ -9,7 +12,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.transforms.gaussians import chunks
 
-EXACT_UP_TO = 2000  # Points. More go to `NearbyRegression`.
+EXACT_UP_TO = 2000  # More points than this go to `NearbyRegression`.
 
 
 def cholesky(covariance: Floats) -> Floats:
@@ -30,9 +33,10 @@ def log_evidence(factor: Floats, targets: Floats, coefficients: Floats) -> float
 def log_evidence_of_spectra(
     log_determinant: Floats, quadratic: Floats, observations: int, amplitude: Floats | None = None
 ) -> tuple[Floats, Floats]:
-    """Equation 4, up to a constant, for covariances a C: from log det C and t' C^-1 t. And a.
+    """Equation 4, up to a constant, for the covariance a C; and the amplitude a.
 
-    If a is not given it is the best one, which gives the same evidence as integrating it out.
+    It takes log det C and t' C^-1 t. If a is not given, the likeliest is taken, which ranks the
+    covariances as integrating it out would.
     """
     amplitude = quadratic / observations if amplitude is None else amplitude
     deviance = log_determinant + observations * np.log(amplitude) + quadratic / amplitude

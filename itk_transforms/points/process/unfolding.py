@@ -16,33 +16,35 @@ from itk_transforms.points.transforms.folds import find_folds
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.warp import Warp
 
-_FOLDED = 0.01  # The share of its volume below which a place counts as folded,
-_MARGIN = 0.2  # and the share that each step keeps.
+_FOLDED = 0.01  # The share of its volume below which a place counts as folded.
+_MARGIN = 0.2  # The share of its volume that each step leaves every place.
 _MOST_STEPS = 24
-_RELAXATIONS = 12  # For one step.
-_COLLISION = 1 / 50  # Of their distance: two points that come so close are not passing each other.
-_CLOSE_ENOUGH = 0.01  # Standard deviations of a pair's noise.
+_RELAXATIONS = 12  # Attempts to remove the folds from one step.
+_COLLISION = 1 / 50  # Two points collide if they come within this share of their usual distance.
+_CLOSE_ENOUGH = 0.01  # A pair is met within so many standard deviations of its noise.
 _PRECISION = 1e-8  # RMS radii.
 _REACH = 5.0  # Widths within which a step holds the other points still.
 _MOST_SCALES = 8
 
 
-def unfolded(posterior: Posterior, insist: bool = True) -> tuple[tuple[Warp, ...], Bools]:
+def unfolded_warps(posterior: Posterior, meet_pairs: bool = True) -> tuple[tuple[Warp, ...], Bools]:
     """The steps, in the order in which they act, and the pairs that they could not meet.
 
-    Unless it is to `insist`, the pairs next to a fold are doubted, and one step is all.
+    Without `meet_pairs` there is only one step, in which the pairs next to a fold count less.
     """
     first, places = distinct(posterior.fixed)
     if len(first) < len(places):
-        merged, unmet = unfolded(_merged(posterior, first, places), insist)
+        merged, unmet = unfolded_warps(_merged(posterior, first, places), meet_pairs)
         return merged, unmet[places]
     mean, fixed = posterior.mean(), posterior.fixed
-    linear = _reference(posterior, mean)
+    linear = _reference_linear_part(posterior, mean)
     if not np.linalg.det(linear) or not len(find_folds(mean, linear, _FOLDED)):
         return (mean,), np.zeros(len(fixed), bool)
 
     targets, steps = mean.map(fixed), [_relaxed(posterior, mean, linear)]
-    if len(fixed) > EXACT_UP_TO or not insist:  # The iterative solver cannot meet points exactly.
+    if (
+        len(fixed) > EXACT_UP_TO or not meet_pairs
+    ):  # The iterative solver cannot meet points exactly.
         only_the_trend = not steps[0].gaussians.weights.any()
         return tuple(steps), np.full(len(fixed), only_the_trend)
     here = steps[0].map(fixed)
@@ -64,8 +66,9 @@ def unfolded(posterior: Posterior, insist: bool = True) -> tuple[tuple[Warp, ...
 
 
 def _merged(posterior: Posterior, first: Ints, places: Ints) -> Posterior:
-    """Pairs that share a fixed point as one, at their weighted mean. No warp can part them, and
-    without noise their weights would be huge and cancel.
+    """The posterior in which pairs that share a fixed point are one, at their weighted mean.
+
+    No warp can part such pairs, and without noise their weights would be huge and cancel.
     """
     variances = np.maximum(posterior.variances, np.finfo(np.float32).tiny)
     precision, total = np.zeros((2, len(first), posterior.moving.shape[1]))
@@ -74,7 +77,7 @@ def _merged(posterior: Posterior, first: Ints, places: Ints) -> Posterior:
     return posterior.prior.given(posterior.fixed[first], total / precision, 1 / precision)
 
 
-def _reference(posterior: Posterior, mean: Warp) -> Floats:
+def _reference_linear_part(posterior: Posterior, mean: Warp) -> Floats:
     """What a fold is measured against: the mean's linear part, if that is the right way up."""
     own, trend = mean.matrix[:-1, :-1], posterior.trend[:-1, :-1]
     return own if np.linalg.det(np.linalg.pinv(trend) @ own) > _MARGIN else trend
@@ -90,15 +93,18 @@ def _relaxed(posterior: Posterior, mean: Warp, linear: Floats) -> Warp:
     for attempt in range(_RELAXATIONS):
         if many and len(folds):  # A search is slow, so the folds that are known are mended first.
             folds = folds[np.linalg.det(mean.derivative(folds)) / np.linalg.det(linear) < _MARGIN]
-        if not (many and len(folds)) and not len(folds := find_folds(mean, linear, _MARGIN)):
+        if not (many and len(folds)):
+            folds = find_folds(mean, linear, _MARGIN)
+        if not len(folds):
             return mean
-        near = tree.query(folds, np.arange(min(4 << attempt // 2, len(fixed))) + 1)[1]
+        neighbours = min(4 * 2 ** (attempt // 2), len(fixed))
+        near = tree.query(folds, np.arange(neighbours) + 1)[1]
         pulls = np.linalg.norm(mean.gaussians.weights[0], axis=1)[near]
         culprits = np.unique(near[pulls >= pulls.max(axis=1, keepdims=True) / 2])
         # As much noise again as a pair's leave-one-out variance halves its pull.
         variances = posterior.variances.copy()
-        haste = 2**attempt if many else 2 ** (attempt // 3)
-        variances[culprits] += haste * posterior.leave_one_out[1][culprits]
+        growth = 2**attempt if many else 2 ** (attempt // 3)
+        variances[culprits] += growth * posterior.leave_one_out[1][culprits]
         posterior = prior.given(fixed, moving, variances)
         mean = posterior.mean()
     nothing = Gaussians(fixed[:1], mean.gaussians.widths[:1], np.zeros((1, 1, fixed.shape[1])))

@@ -13,23 +13,24 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
-from itk_transforms.points.process.calibration import log_student
+from itk_transforms.points.process.calibration import log_student_t
 from itk_transforms.points.robust.mistakes import TAIL, WRONG_SHARE, find_swaps, log_mistake
 
-_NEIGHBOURHOOD = 40  # Pairs.
+_NEIGHBOURHOOD = 40  # The pairs in one test.
 _LENGTH_SCALES = np.array([0.25, 0.5, 1, 2, 4])  # In RMS radii of the neighbourhood.
-_STRAINS = np.array([0.1, 0.25, 0.6, 1.5])  # The displacement's RMS gradient,
-_STEEPEST = 2 * _STRAINS[-1]  # and the most that it has between two pairs.
-_TURNS = np.array([0.3, 1.0])  # The same gradient, of a piece that turns as a whole.
-_FEWEST_ON_A_PIECE = 4  # Any three pairs fit one.
+_STRAINS = np.array([0.1, 0.25, 0.6, 1.5])  # Candidates for a smooth displacement's RMS gradient.
+_STEEPEST = 2 * _STRAINS[-1]  # The largest gradient that it may have between two pairs.
+_TURNS = np.array([0.3, 1.0])  # Candidates for the gradient of a piece that turns as a whole.
+_FEWEST_ON_A_PIECE = 4  # An affine map fits any three pairs, so they show nothing.
 _GIVE = 0.02  # RMS radii by which such a piece deforms.
 
 
-def coherent(
+def moving_together(
     fixed: Floats, moving: Floats, errors: Floats, variances: Floats, inliers: Bools
 ) -> Bools:
-    """Which of the rejected pairs move together, given every pair's held-out error, (N, D), and
-    its variance along each axis, (N,).
+    """Which of the rejected pairs move together.
+
+    It takes every pair's held-out error, (N, D), and that error's variance per axis, (N,).
     """
     found, rejected = np.zeros(len(fixed), bool), int((~inliers).sum())
     if rejected < 2:
@@ -42,26 +43,23 @@ def coherent(
 
     slips = log_mistake((errors**2).sum(axis=1), variances, dimension, size)
     from_centre = ((moving - moving.mean(axis=0)) ** 2).sum(axis=1)
-    anywhere = log_student(from_centre, size**2 / dimension, dimension, TAIL)
+    anywhere = log_student_t(from_centre, size**2 / dimension, dimension, TAIL)
     as_mistakes = np.maximum(logsumexp(slips, axis=0, b=0.5), anywhere - np.log(2))
-    threshold = np.log(2 * math.comb(rejected + 1, 3))  # Chance has so many pairs and triples.
+    # The threshold allows for multiple tests: there are so many groups of two or three.
+    threshold = np.log(2 * math.comb(rejected + 1, 3))
     rows = np.flatnonzero(inliers | suspects)
     neighbourhoods = KDTree(fixed[rows]).query(fixed[seeds], min(_NEIGHBOURHOOD, len(rows)))[1]
     for seed, near in zip(seeds, rows[neighbourhoods], strict=True):
         if found[seed]:
             continue
         group = near[suspects[near]]
-        bends, pieces = (
-            _test(
-                kind(fixed[near], variances[near], suspects[near]),
-                errors[group],
-                as_mistakes[group],
-                dimension,
-            )
-            for kind in (_bend, _piece)
-        )
-        pieces[0][pieces[1].sum(axis=1) < _FEWEST_ON_A_PIECE] = -np.inf
-        log_ratios, members = map(np.concatenate, zip(bends, pieces, strict=True))
+        observed = errors[group], as_mistakes[group], dimension
+        neighbours = fixed[near], variances[near], suspects[near]
+        bend_ratios, bend_members = _best_groups(_bend_covariances(*neighbours), *observed)
+        piece_ratios, piece_members = _best_groups(_piece_covariances(*neighbours), *observed)
+        piece_ratios[piece_members.sum(axis=1) < _FEWEST_ON_A_PIECE] = -np.inf
+        log_ratios = np.concatenate([bend_ratios, piece_ratios])
+        members = np.concatenate([bend_members, piece_members])
         best = members[log_ratios.argmax()]
         if logsumexp(log_ratios, b=0.5) > threshold and best.sum() > 1:
             found[group[best]] = True
@@ -78,7 +76,7 @@ def _within_reach(fixed: Floats, moving: Floats, errors: Floats, inliers: Bools)
 
 
 def _with_company(fixed: Floats, errors: Floats, rows: Ints) -> Ints:
-    """The rows that miss in much the same way as one of the next three does."""
+    """The rows whose error is much like that of one of their three nearest neighbours."""
     if len(rows) < 2:
         return rows[:0]
     gaps, near = KDTree(fixed[rows]).query(fixed[rows], list(range(2, min(len(rows), 4) + 1)))
@@ -88,7 +86,7 @@ def _with_company(fixed: Floats, errors: Floats, rows: Ints) -> Ints:
     return alike
 
 
-def _bend(points: Floats, variances: Floats, rejected: Bools) -> Floats:
+def _bend_covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
     """Covariances of the rejected pairs' errors, given none at the others, under Matern 3/2."""
     scales = _LENGTH_SCALES[:, None, None] * radius(points) / np.sqrt(3)
     reduced = cdist(points, points) / scales
@@ -100,29 +98,29 @@ def _bend(points: Floats, variances: Floats, rejected: Bools) -> Floats:
     return conditional
 
 
-def _piece(points: Floats, variances: Floats, rejected: Bools) -> Floats:
-    """The same for a bone: an affine map about the nearest accepted pair, with a little give."""
+def _piece_covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
+    """The same for a stiff piece, such as a bone: an affine map about the nearest accepted pair."""
     levers, size = points[rejected] - points[np.argmin(rejected)], radius(points)
     give = (np.median(variances) + (_GIVE * size) ** 2) * np.eye(len(levers))
     covariances: Floats = np.multiply.outer(_TURNS**2, levers @ levers.T + size**2 / 4) + give
     return covariances
 
 
-def _test(
+def _best_groups(
     covariances: Floats, errors: Floats, as_mistakes: Floats, dimension: int
 ) -> tuple[Floats, Bools]:
-    """For each kernel, its best group: the log likelihood ratio, with the kernel's share of the
-    prior, and the members.
+    """Each kernel's best group of pairs: its log likelihood ratio, and its members.
 
-    The first pair founds it. Each later one, nearest first, joins if those before it predict it
-    better than a mistake would, and otherwise counts as a wrong click within the group.
+    The ratio includes the kernel's share of the prior. The first pair starts the group. Each later
+    one, nearest first, joins if those before it predict it better than a mistake would. Otherwise
+    it counts as a wrong click within the group.
     """
     surprises = np.tile(errors, (len(covariances), 1, 1))
     gains = np.empty(covariances.shape[:2])
     members = np.empty(gains.shape, bool)
     for row in range(len(errors)):
         variance, squares = covariances[:, row, row], (surprises[:, row] ** 2).sum(axis=1)
-        gain = log_student(squares, variance, dimension, TAIL) - as_mistakes[row]
+        gain = log_student_t(squares, variance, dimension, TAIL) - as_mistakes[row]
         members[:, row] = (gain > 0) | (row == 0)
         gains[:, row] = np.where(members[:, row], gain, np.log(WRONG_SHARE))
         pull = covariances[:, :, row, None] * (members[:, row] / variance)[:, None, None]

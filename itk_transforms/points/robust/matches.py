@@ -14,24 +14,29 @@ from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.robust.mistakes import log_odds
-from itk_transforms.points.robust.outliers import Estimator, judge
+from itk_transforms.points.robust.outliers import Estimator, find_inliers
 
 FEWEST_MATCHES = 16  # Fewer cannot stand without the clicks, and count as clicks do.
 _MOST_HELD_OUT = 128  # The most matches, and the most clicks, in one test.
 _RARE = 0.01  # A click is contradicted if so few miss the matches by as much.
 _CLUSTERS = (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2)  # Shares of the matches that may be false.
-_THRESHOLD = 2.0  # The log likelihood ratio that a click needs against them,
-_SIZE_PENALTY = 10.0  # and how much more for each share of the matches that it blames.
+_THRESHOLD = 2.0  # The log likelihood ratio that a click needs to overrule matches.
+_SIZE_PENALTY = 10.0  # It needs this much more, times the share of the matches that it overrules.
 _BEND_PER_SHIFT = 3.0  # The distance over which the warp bends to a click, in lengths of its miss.
 
 
-def judge_with_matches(
+def find_inliers_among_matches(
     pairs: Pairs, estimator: Estimator | None
 ) -> tuple[Bools, Posterior, Floats]:
-    """The right pairs, their fit, and the variance of each pair's noise. No estimator keeps all."""
+    """The right pairs, their fit, and the variance of each pair's noise.
+
+    If `estimator` is None, every pair is kept.
+    """
     fixed, moving, matches, trusted = pairs.fixed, pairs.moving, pairs.automatic, pairs.trusted
     clicks, inliers = np.flatnonzero(~matches), np.ones(len(fixed), bool)
-    inliers[matches], alone = _alone(fixed[matches], moving[matches], trusted[matches], estimator)
+    inliers[matches], alone = _fit_of_matches(
+        fixed[matches], moving[matches], trusted[matches], estimator
+    )
     prior, noise = alone.prior, alone.prior.variances(None, fixed.shape)
     precise = noise[0].copy()
 
@@ -62,20 +67,21 @@ def judge_with_matches(
             noise[click] = precise
         else:
             inliers[click] = ordinary[row] = likely[row]
-    expected = squares[ordinary].sum() / max(ordinary.sum() - 2, 1)  # Of the next click, from few.
+    # The mean square of a few clicks understates the next one's, so the divisor is 2 smaller.
+    expected = squares[ordinary].sum() / max(ordinary.sum() - 2, 1)
     unexplained = expected / dimension - np.median(spread[ordinary])
     noise[clicks[ordinary]] = np.maximum(precise, unexplained)
     posterior = Posterior(prior, fixed[inliers], moving[inliers], noise[inliers])
     return inliers, posterior, noise
 
 
-def _alone(
+def _fit_of_matches(
     fixed: Floats, moving: Floats, trusted: Bools, estimator: Estimator | None
 ) -> tuple[Bools, Posterior]:
     """The matches that agree with each other, and their fit."""
     inliers = np.ones(len(fixed), bool)
     if estimator:
-        inliers, posterior, _ = judge(fixed, moving, None, trusted, estimator)
+        inliers, posterior, _ = find_inliers(fixed, moving, None, trusted, estimator)
         if posterior:
             return inliers, posterior
     fixed, moving = fixed[inliers], moving[inliers]
@@ -123,7 +129,8 @@ class _ClusterTest:
             prior = Prior.learn("multiscale", fixed[rows], moving[rows], noise[rows])
             rest = prior.given(fixed[rows], moving[rows], noise[rows])
             expected, variance = rest.predict(fixed[[click]])
-            to_click, to_matches = ((moving[click] + [0 * miss, miss] - expected) ** 2).sum(1)
+            to_click = ((moving[click] - expected) ** 2).sum()
+            to_matches = ((moving[click] + miss - expected) ** 2).sum()
             odds = (to_matches - to_click) / (2 * np.mean(variance + noise[click]))
             odds -= _SIZE_PENALTY * count / len(matches)
             if odds > best and to_click < to_matches / 2:

@@ -1,4 +1,4 @@
-"""Mean shift: the linear map where the votes of minimal samples are densest."""
+"""Mean shift (Comaniciu and Meer, 2002): the linear map where minimal samples vote most densely."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model, least_squares, transform
-from itk_transforms.points.robust.consensus import Consensus, Search
+from itk_transforms.points.robust.consensus import Consensus, ConsensusSearch
 
-_ENOUGH_VOTES = 30  # From samples of right pairs, as far as the best mode so far tells.
+_ENOUGH_VOTES = 30  # Sampling ends once about so many samples have held only right pairs.
 _MOST_SAMPLES = 20_000
 
 
@@ -29,24 +29,24 @@ def mean_shift(
     >>> found([10, 10]).round(3).tolist(), np.flatnonzero(~found.inliers).tolist()
     ([15.0, 10.0], [3])
     """
-    search = Search(fixed, moving, model, seed)
+    search = ConsensusSearch(fixed, moving, model, seed)
     anchors = _anchors(search.fixed)
     votes, best, counted = np.empty((0, anchors.size)), None, 0
     for drawn, matrices in search.candidates(256, _MOST_SAMPLES):
         votes = np.r_[votes, transform(matrices, anchors).reshape(-1, anchors.size)]
         if not len(votes) or drawn < min(4 * counted, _MOST_SAMPLES):
             continue
-        modes, counted = _modes(votes, search.size).reshape(-1, *anchors.shape), drawn
+        modes, counted = _modes(votes, search.sample_size).reshape(-1, *anchors.shape), drawn
         maps = least_squares(np.broadcast_to(anchors, modes.shape), modes, model)
         alarms, shares, _ = search.false_alarms(maps)
         best = maps[winner := alarms.argmin()]
-        if alarms[winner] < 0 and shares[winner] ** search.size * drawn > _ENOUGH_VOTES:
+        if alarms[winner] < 0 and shares[winner] ** search.sample_size * drawn > _ENOUGH_VOTES:
             break
     return search.conclude(best, None)
 
 
 def _anchors(points: Floats) -> Floats:
-    """2 D points with the same centre and covariance as these."""
+    """Two points on each principal axis, which have the same centre and covariance as these."""
     values, vectors = np.linalg.eigh(np.cov(points.T, bias=True))
     arms = (vectors * np.sqrt(len(values) * np.maximum(values, 1e-12 * values[-1]))).T
     anchors: Floats = points.mean(axis=0) + np.r_[arms, -arms]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.process.calibration import log_student
+from itk_transforms.points.process.calibration import log_student_t
 
 TAIL = 8.0  # Degrees of freedom of a right pair's error, when there are many pairs.
 _MISTAKES = np.array([0.4, 1.4])  # The RMS lengths of a slip and of a mix-up, in RMS radii.
@@ -17,11 +17,14 @@ _EM_STEPS = 5
 def log_odds(
     errors: Floats, variances: Floats, inliers: Bools, dimension: int, size: float
 ) -> Floats:
-    """How much likelier each pair is to be right than a slip or a mix-up."""
+    """The log odds that each pair is right, and not a slip or a mix-up.
+
+    The three kinds are a mixture, whose weights are fitted by expectation maximisation.
+    """
     squares = (errors**2).sum(axis=1)
     variance = np.maximum(variances.mean(axis=1), (1e-6 * size) ** 2)
     tail = 1 / (1 / TAIL + 1 / inliers.sum())  # Few pairs leave the variance itself uncertain.
-    right = log_student(squares, variance, dimension, tail)
+    right = log_student_t(squares, variance, dimension, tail)
     logs = np.vstack([right, log_mistake(squares, variance, dimension, size)])
     densities, counts = np.exp(logs - logs.max(axis=0)), _PRIOR_COUNTS[:, None]
     for _ in range(_EM_STEPS):  # How common each kind is among the other pairs.
@@ -36,7 +39,7 @@ def log_odds(
 def log_mistake(squares: Floats, variance: Floats, dimension: int, size: float) -> Floats:
     """The log densities, (2, N), of these squared errors as slips and as mix-ups."""
     spread = (size * _MISTAKES[:, None]) ** 2 / dimension + variance
-    return log_student(squares, spread, dimension, _MISTAKE_TAIL)
+    return log_student_t(squares, spread, dimension, _MISTAKE_TAIL)
 
 
 def find_swaps(moving: Floats, errors: Floats, inliers: Bools) -> list[tuple[int, int]]:

@@ -10,19 +10,19 @@ from scipy.spatial import KDTree
 
 from itk_transforms.points.arrays import Bools, Floats, radius, rank
 from itk_transforms.points.linear import Model, is_mirrored
-from itk_transforms.points.process.posterior import Posterior, Prior, held_out
-from itk_transforms.points.robust.coherence import coherent
+from itk_transforms.points.process.posterior import Posterior, Prior, held_out_errors
+from itk_transforms.points.robust.coherence import moving_together
 from itk_transforms.points.robust.consensus import Consensus, NoConsensusError
 from itk_transforms.points.robust.mistakes import log_odds
 
 Estimator: TypeAlias = Callable[[Floats, Floats, Model], Consensus]
 
-_STRAIN = 0.02  # Of the gap to the next pair: no error, even if all the others fit exactly.
-_ROUNDS = 6  # Of learning the kernel, and of taking back coherent pairs.
-_STEPS = 3  # Of judging, with one kernel.
+_STRAIN = 0.02  # An error of this share of the gap to the next pair is always tolerated.
+_ROUNDS = 6  # The most times that the kernel is learned, or that coherent pairs are taken back.
+_STEPS = 3  # The most times that the pairs are judged with one kernel.
 _SETTLED = 0.01  # The share of the verdicts that may change without a new kernel.
 _NEIGHBOURS = 6  # The pairs on which a wrong one casts doubt.
-_AMPLE = 5  # Minimal samples' worth of pairs, from which an affine consensus is safe.
+_AMPLE = 5  # An affine consensus is safe with so many times the pairs of a minimal sample.
 
 
 def fewest_to_judge(moving: Floats) -> int:
@@ -30,22 +30,23 @@ def fewest_to_judge(moving: Floats) -> int:
     return max(rank(moving), 2) + 4
 
 
-def judge(
+def find_inliers(
     fixed: Floats, moving: Floats, known: Floats | None, trusted: Bools, estimator: Estimator
 ) -> tuple[Bools, Posterior | None, bool]:
     """The right pairs; their posterior, if it is at hand; and whether a linear map came close.
 
     `known` holds the variances of the pairs' noise, if those are given.
     """
-    consensus = _start(fixed, moving, estimator)
+    consensus = _linear_inliers(fixed, moving, estimator)
     inliers = np.ones(len(fixed), bool) if consensus is None else consensus | trusted
     taken_back = np.zeros(len(fixed), bool)
     for _ in range(_ROUNDS):
         inliers, posterior, errors, variances = _settle(fixed, moving, known, inliers, trusted)
-        together = coherent(fixed, moving, errors, variances.mean(axis=1), inliers)
+        together = moving_together(fixed, moving, errors, variances.mean(axis=1), inliers)
         if not together.any():
             break
-        # They are judged again among their own, which shows a wrong one. The second time they stay.
+        # They are judged again together, which exposes a wrong one among them. Those that are
+        # taken back a second time are trusted.
         trusted, taken_back = trusted | (together & taken_back), taken_back | together
         inliers, posterior = inliers | together, None
     return inliers, posterior, consensus is not None
@@ -56,7 +57,7 @@ def _settle(
 ) -> tuple[Bools, Posterior | None, Floats, Floats]:
     """Alternate between learning the kernel from the pairs believed, and judging all the pairs.
 
-    Returns those, their posterior if it is at hand, and every pair's held-out error and variance.
+    Returns the inliers, their posterior if it is at hand, and every held-out error and variance.
     """
     dimension, size, fewest = max(rank(moving), 1), radius(moving), fewest_to_judge(moving) - 2
     slack = (_STRAIN * KDTree(fixed).query(fixed, [2])[0] * size / radius(fixed)) ** 2
@@ -67,10 +68,10 @@ def _settle(
         variances = prior.variances(known, fixed.shape)
         for step in range(_STEPS):
             posterior = prior.given(fixed[inliers], moving[inliers], variances[inliers])
-            errors, spread = held_out(posterior, fixed, moving, variances, inliers)
+            errors, spread = held_out_errors(posterior, fixed, moving, variances, inliers)
             odds = log_odds(errors, spread + slack, inliers, dimension, size)
             seen.add(inliers.tobytes())
-            believed = _update(fixed, inliers, np.where(trusted, np.inf, odds), fewest)
+            believed = _next_inliers(fixed, inliers, np.where(trusted, np.inf, odds), fewest)
             if believed.tobytes() in seen:
                 settled = None if step else posterior
                 break
@@ -80,7 +81,7 @@ def _settle(
     return inliers, settled, errors, spread + slack
 
 
-def _start(fixed: Floats, moving: Floats, estimator: Estimator) -> Bools | None:
+def _linear_inliers(fixed: Floats, moving: Floats, estimator: Estimator) -> Bools | None:
     """The inliers of an affine map; or, among few pairs, of the map least likely to be chance."""
     if fixed.shape[1] == 3 and rank(fixed) == rank(moving) == 2:
         fixed, moving = _in_plane(fixed, moving)
@@ -112,9 +113,11 @@ def _in_plane(fixed: Floats, moving: Floats) -> tuple[Floats, Floats]:
     return fixed @ first[:, 1:], moving @ second[:, 1:]
 
 
-def _update(fixed: Floats, inliers: Bools, odds: Floats, fewest: int) -> Bools:
-    """Take in the likely pairs. A wrong pair casts doubt on its neighbours, so of several
-    doubtful neighbours only the worst leaves at a time.
+def _next_inliers(fixed: Floats, inliers: Bools, odds: Floats, fewest: int) -> Bools:
+    """The next inliers: likely pairs come in, and unlikely ones leave.
+
+    A wrong pair casts doubt on its neighbours, so of several doubtful neighbours only the worst
+    leaves at a time.
     """
     believed = inliers | (odds > 0)
     rows = np.flatnonzero(inliers)

@@ -1,10 +1,10 @@
-"""RANSAC: the linear map through a minimal sample that most pairs agree with."""
+"""RANSAC (Fischler and Bolles, 1981): the map through a minimal sample that most pairs fit."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.points.linear import Model
-from itk_transforms.points.robust.consensus import Consensus, Search
+from itk_transforms.points.robust.consensus import Consensus, ConsensusSearch
 
 _MISS = 1e-3  # The accepted chance of never drawing a sample of right pairs.
 _MOST_SAMPLES = 20_000
@@ -32,7 +32,7 @@ def ransac(
     """
     if threshold is not None and not 0 < threshold < np.inf:
         raise ValueError(f"threshold must be a positive distance, not {threshold}")
-    search = Search(fixed, moving, model, seed)
+    search = ConsensusSearch(fixed, moving, model, seed)
     best, lowest, share = None, np.inf, 0.0
     first = 128 if len(search.scored) <= 16 else 64  # Enough to try every two of 16 pairs.
     for drawn, matrices in search.candidates(first, _MOST_SAMPLES):
@@ -45,8 +45,9 @@ def ransac(
             squares = search.squared_distances(matrices)
             costs = (squares / (squares + threshold**2)).sum(axis=1)  # Near misses break ties.
             shares = (squares <= threshold**2).mean(axis=1)
-        if costs[winner := costs.argmin()] < lowest:
+        winner = costs.argmin()
+        if costs[winner] < lowest:
             best, lowest, share = matrices[winner], costs[winner], shares[winner]
-        if (1 - share**search.size) ** drawn < _MISS:
+        if (1 - share**search.sample_size) ** drawn < _MISS:
             break
     return search.conclude(best, threshold)

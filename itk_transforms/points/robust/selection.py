@@ -8,10 +8,17 @@ from itk_transforms.points.arrays import Bools, radius
 from itk_transforms.points.options import Outliers
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior
-from itk_transforms.points.robust.matches import FEWEST_MATCHES, judge_with_matches
+from itk_transforms.points.robust.matches import FEWEST_MATCHES, find_inliers_among_matches
 from itk_transforms.points.robust.mean_shift import mean_shift
-from itk_transforms.points.robust.outliers import fewest_to_judge, judge
+from itk_transforms.points.robust.outliers import Estimator, fewest_to_judge, find_inliers
 from itk_transforms.points.robust.ransac import ransac
+
+_ESTIMATORS: dict[Outliers, Estimator | None] = {
+    "auto": ransac,
+    "ransac": ransac,
+    "mean-shift": mean_shift,
+    "none": None,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +34,18 @@ class Selection:
     has_consensus: bool = True
 
 
-def select(pairs: Pairs, outliers: Outliers) -> Selection:
+def select_inliers(pairs: Pairs, outliers: Outliers) -> Selection:
     fixed, moving, known = pairs.fixed, pairs.moving, pairs.variances
-    estimator = None if outliers == "none" else mean_shift if outliers == "mean-shift" else ransac
+    estimator = _ESTIMATORS[outliers]
     if FEWEST_MATCHES <= pairs.automatic.sum() < len(pairs):
-        inliers, posterior, learned = judge_with_matches(pairs, estimator)
+        inliers, posterior, learned = find_inliers_among_matches(pairs, estimator)
         if known is not None:
             return Selection(pairs, inliers)
         return Selection(replace(pairs, noise=np.sqrt(learned)), inliers, posterior)
-    enough = len(pairs) >= fewest_to_judge(moving) and radius(fixed) and radius(moving)
-    if not (estimator and enough):
+    enough = len(pairs) >= fewest_to_judge(moving) and radius(fixed) > 0 and radius(moving) > 0
+    if estimator is None or not enough:
         return Selection(pairs, np.ones(len(pairs), bool))
-    loose = known if known is not None and known.all() else None  # An exact pair can be wrong too.
-    inliers, settled, agreed = judge(fixed, moving, loose, pairs.trusted, estimator)
-    return Selection(pairs, inliers, settled if known is None else None, agreed)
+    # A pair that is said to be exact can be wrong too, so a noise of 0 is learned instead.
+    noise = known if known is not None and known.all() else None
+    inliers, settled, has_consensus = find_inliers(fixed, moving, noise, pairs.trusted, estimator)
+    return Selection(pairs, inliers, settled if known is None else None, has_consensus)

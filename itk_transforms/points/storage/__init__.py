@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from itk_transforms.points.storage import version1
-from itk_transforms.points.storage.reading import read
-from itk_transforms.points.storage.writing import written
+from itk_transforms.points.storage.reading import transform_from
+from itk_transforms.points.storage.writing import keys_of
 from itk_transforms.points.transforms.base import Transform
 
 FORMAT = "gpwarp mapping"
@@ -17,7 +17,7 @@ _CONVENTIONS = {"space": "LPS", "direction": "fixed to moving"}
 
 def dumps(transform: Transform) -> str:
     """The transform as text, one key to a line."""
-    document = {"format": FORMAT, "version": VERSION, **_CONVENTIONS, **written(transform)}
+    document = {"format": FORMAT, "version": VERSION, **_CONVENTIONS, **keys_of(transform)}
     encode = json.JSONEncoder(default=np.ndarray.tolist, allow_nan=False).encode
     return "{\n" + ",\n".join(f' "{k}": {encode(v)}' for k, v in document.items()) + "\n}\n"
 
@@ -40,7 +40,9 @@ def loads(text: str | bytes) -> Transform:
             raise ValueError(f"a mapping's {key} is always {only!r}, not {document.get(key)!r}")
     try:
         with np.errstate(all="raise", under="ignore"):
-            return read(version1.upgraded(document) if document["version"] == 1 else document)
+            return transform_from(
+                version1.upgraded(document) if document["version"] == 1 else document
+            )
     except KeyError as error:
         raise ValueError(f"the saved mapping is damaged: {error} is missing") from None
     except (

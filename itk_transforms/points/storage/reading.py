@@ -31,7 +31,7 @@ _LONGEST_AXIS = 2**32 - 1  # as in SimpleITK
 _LARGEST = 1e50  # No unit gives more, and a product of several such numbers does not overflow.
 
 
-def read(keys: Keys) -> Transform:
+def transform_from(keys: Keys) -> Transform:
     _check_range(keys)
     return _transform(keys)
 
@@ -95,23 +95,23 @@ def _mapping(keys: Keys) -> Mapping:
         keys["model"], keys["kernel"], keys["outliers"], keys["reach"], _flag(keys, "noise_given")
     )
     mapping = Mapping(
-        initial=keys["initial"] and _transform(keys["initial"]),
+        initial=_transform(keys["initial"]) if keys["initial"] else None,
         steps=tuple(map(_transform, keys["steps"])),
         pairs=pairs,
         verdicts=verdicts,
-        prior=keys["prior"] and _prior(keys["prior"], options, pairs.moving.shape[1]),
+        prior=_prior(keys["prior"], options, pairs.moving.shape[1]) if keys["prior"] else None,
         rows=row[np.array(keys["rows"], np.intp)],
         options=options,
         findings=tuple(_finding(each, pairs.fixed.shape[1]) for each in keys["findings"]),
         images={side: _canvas(each) for side, each in keys["images"].items()},
         spaces={side: str(space) for side, space in dict(keys.get("spaces", {})).items()},
-        pooling=keys["pooling"] and float(keys["pooling"]),
+        pooling=None if keys["pooling"] is None else float(keys["pooling"]),
         shared_variance=abs(float(_numbers({"shared_variance": 0} | keys, "shared_variance"))),
         held=_numbers({"held": []} | keys, "held", -1, pairs.moving.shape[1]),
         guides=tuple(map(str, keys.get("guides", ()))),
     )
-    explained = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
-    if mapping.dimension != pairs.fixed.shape[1] or not (explained and len(mapping.rows)):
+    has_uncertainty = mapping.prior or isinstance(mapping.initial, DenseEstimate | Reframed)
+    if mapping.dimension != pairs.fixed.shape[1] or not (has_uncertainty and len(mapping.rows)):
         raise ValueError("its pairs and its transform do not belong together")
     return mapping
 

@@ -21,7 +21,7 @@ from itk_transforms.points.transforms.warp import Warp
 from itk_transforms.points.units import Calibration
 
 
-def written(transform: Transform) -> dict[str, Any]:
+def keys_of(transform: Transform) -> dict[str, Any]:
     match transform:
         case Mapping():
             return {"kind": "mapping", **_mapping(transform)}
@@ -48,19 +48,19 @@ def written(transform: Transform) -> dict[str, Any]:
         case DenseEstimate(spline, grid, variance, tail):
             return {
                 "kind": "dense",
-                "spline": written(spline),
+                "spline": keys_of(spline),
                 "grid": _grid(grid),
                 "variance": _packed(variance),
                 "tail": tail,
             }
         case Reframed(before, estimate, after):
             frames = {"before": before.matrix, "after": after.matrix}
-            return {"kind": "reframed", "mapping": written(estimate), **frames}
+            return {"kind": "reframed", "mapping": keys_of(estimate), **frames}
         case Inverse(forward):
-            return {"kind": "inverse", "of": written(forward)}
+            return {"kind": "inverse", "of": keys_of(forward)}
     if transform.parts == (transform,):
         raise ValueError(f"cannot save a {type(transform).__name__}")
-    return {"kind": "chain", "parts": [written(part) for part in transform.parts]}
+    return {"kind": "chain", "parts": [keys_of(part) for part in transform.parts]}
 
 
 def _mapping(mapping: Mapping) -> dict[str, Any]:
@@ -80,21 +80,21 @@ def _mapping(mapping: Mapping) -> dict[str, Any]:
         "model": options.model,
         "kernel": options.kernel,
         "outliers": options.outliers,
-        "reach": options.reach and float(options.reach),
+        "reach": None if options.reach is None else float(options.reach),
         "noise_given": options.noise_given,
         "images": {
             side: {"grid": _grid(canvas.grid), "unit": canvas.unit, "frame": canvas.frame}
             for side, canvas in mapping.images.items()
         },
-        "prior": mapping.prior and _prior(mapping.prior),
+        "prior": _prior(mapping.prior) if mapping.prior else None,
         "rows": mapping.rows,
         "spaces": mapping.spaces,
         "pooling": mapping.pooling,
         "shared_variance": mapping.shared_variance,
         **({"held": mapping.held} if len(mapping.held) else {}),
         **({"guides": mapping.guides} if mapping.guides else {}),
-        "initial": mapping.initial and written(mapping.initial),
-        "steps": [written(step) for step in mapping.steps],
+        "initial": keys_of(mapping.initial) if mapping.initial else None,
+        "steps": [keys_of(step) for step in mapping.steps],
     }
 
 
@@ -131,7 +131,10 @@ def _calibration(own: Calibration) -> dict[str, Any]:
 
 
 def _packed(array: Floats) -> dict[str, str]:
-    """Millions of numbers, exactly. Like bytes compress better side by side, as in HDF5."""
+    """An array, exactly and compressed.
+
+    The first bytes of all numbers come first, then the second bytes, as in HDF5's shuffle filter.
+    """
     kind = array.dtype.newbyteorder("<")
     shuffled = np.frombuffer(array.astype(kind).tobytes(), np.uint8).reshape(-1, kind.itemsize).T
     packer = zlib.compressobj(strategy=zlib.Z_RLE)  # A search for repeats would find none.

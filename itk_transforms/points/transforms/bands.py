@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 
-_ROWS = 64  # Of a band, in one dense product.
+_ROWS = 64  # Rows of a band that go into one dense product.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,21 +21,6 @@ class Band:
 
     first: Ints
     weights: Floats
-    columns: int = 0  # How many it has, if the last row does not reach the last one.
-
-    @classmethod
-    def of(cls, matrix: sparse.sparray) -> Band:
-        """A sparse matrix whose entries lie in a band, such as a blur or its transpose."""
-        entries = sparse.coo_array(matrix)
-        count, columns = entries.shape
-        first = np.full(count, columns)
-        np.minimum.at(first, entries.row, entries.col)
-        first = np.minimum.accumulate(first[::-1])[::-1]  # It must never fall.
-        width = (entries.col - first[entries.row]).max(initial=0) + 1
-        first = np.minimum(first, columns - width)
-        weights = np.zeros((count, width), entries.dtype)
-        np.add.at(weights, (entries.row, entries.col - first[entries.row]), entries.data)
-        return cls(first, weights, columns)
 
     @property
     def dtype(self) -> np.dtype:
@@ -44,7 +28,7 @@ class Band:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.first), self.columns or int(self.first[-1]) + self.weights.shape[1]
+        return len(self.first), int(self.first[-1]) + self.weights.shape[1]
 
     @cached_property
     def pieces(self) -> list[tuple[slice, slice, Floats]]:
@@ -61,13 +45,16 @@ class Band:
 
 
 def correlation(weights: Floats, count: int) -> Band:
-    """These weights slid along so many samples, as far as they fit."""
+    """The matrix that correlates `count` samples with these weights, wherever they fit whole."""
     rows = count - len(weights) + 1
     return Band(np.arange(rows), np.tile(weights, (rows, 1)))
 
 
 def banded(first: Ints, weights: Floats) -> tuple[slice, Band]:
-    """The columns that such a matrix uses, given that `first` never falls, and that part of it."""
+    """The columns that a band with these rows uses, and the band cut down to them.
+
+    `first` must not decrease.
+    """
     columns = slice(int(first[0]), int(first[-1]) + weights.shape[1])
     return columns, Band(first - first[0], np.ascontiguousarray(weights))
 
@@ -102,21 +89,20 @@ def along_axes(
 
 
 def _multiply(matrix: Floats | Band, source: Floats, target: Floats, add: bool) -> None:
-    """Along the middle one of three axes."""
+    """Multiply by the matrix along the middle one of three axes, into `target` or onto it."""
     is_double = target.dtype == np.float64
     if isinstance(matrix, Band) and is_double and compiled.repays(compiled.job_size()):
         from itk_transforms.points.compiled import jit, splines
 
         splines.banded_product(matrix.first, matrix.weights, jit.given(source, float), target, add)
         return
-    product, every = np.empty_like(target) if add else target, slice(None)
-    for rows, columns, dense in (
-        matrix.pieces if isinstance(matrix, Band) else [(every, every, matrix)]
-    ):
+    product = np.empty_like(target) if add else target
+    pieces = matrix.pieces if isinstance(matrix, Band) else [(slice(None), slice(None), matrix)]
+    for rows, columns, dense in pieces:
         if source.shape[-1] == 1:  # One component: the last axis is a plain product too.
             np.matmul(source[:, columns, 0], dense.T, out=product[:, rows, 0])
             continue
-        width = max(128, 2**18 // dense.size)  # Too little for BLAS to start threads on.
+        width = max(128, 2**18 // dense.size)  # A product this small keeps BLAS on one thread.
         for start in range(0, source.shape[-1], width):
             some = slice(start, start + width)
             np.matmul(dense, source[:, columns, some], out=product[:, rows, some])

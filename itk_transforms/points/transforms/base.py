@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     import SimpleITK as sitk
 
 TransformLike: TypeAlias = Union["Transform", "sitk.Transform"]
-Sampled: TypeAlias = tuple[Lattice, Floats]  # A function as a lattice plus an affine, (D, D + 1).
+# A function on a grid, as the sum of a lattice and an affine function, (D, D + 1).
+Sampled: TypeAlias = tuple[Lattice, Floats]
 
 
 class Transform(ABC):
@@ -42,17 +43,17 @@ class Transform(ABC):
     @property
     @abstractmethod
     def dimension(self) -> int:
-        """Of the fixed space."""
+        """The dimension of the fixed space."""
 
     @property
     def moving_dimension(self) -> int:
-        """The same, but for a section in a volume."""
+        """The dimension of the moving space. It differs only for a section in a volume."""
         return self.dimension
 
     @serial_blas
     def __call__(self, points: ArrayLike) -> Floats:
         """Fixed points in the moving space."""
-        return shaped_like(points, self.map(checked(points, self.dimension)))
+        return shaped_like(points, self.map(checked_points(points, self.dimension)))
 
     def inverse(self, points: ArrayLike) -> Floats:
         """Moving points in the fixed space. One that cannot be found is NaN, with a warning."""
@@ -63,14 +64,16 @@ class Transform(ABC):
     @serial_blas
     def jacobian(self, points: ArrayLike) -> Floats:
         """The derivative of each moving coordinate (row) by each fixed one (column), (M, D, D)."""
-        return shaped_like(points, self.derivative(checked(points, self.dimension)))
+        return shaped_like(points, self.derivative(checked_points(points, self.dimension)))
 
     def inverted(self) -> Transform:
         """The transform from moving to fixed space."""
         from itk_transforms.points.transforms.inverse import Inverse
 
-        only, *others = self.parts
-        return Inverse(self) if others or only is self else only.inverted()
+        first, *others = self.parts
+        if others or first is self:
+            return Inverse(self)
+        return first.inverted()  # A lone part, such as an affine, may have a closed form.
 
     def __matmul__(self, first: TransformLike) -> Transform:
         from itk_transforms.points.transforms.chain import chain
@@ -108,13 +111,16 @@ class Transform(ABC):
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
-    # What each kind supplies. Points are checked by now, and tolerances are moving lengths.
+    # Each kind of transform supplies the methods below. They take points that have been checked.
+    # A tolerance is the error that is allowed, as a length in the moving space.
 
     @abstractmethod
-    def map(self, points: Floats, tolerance: float | None = None) -> Floats: ...
+    def map(self, points: Floats, tolerance: float | None = None) -> Floats:
+        """The mapped points. Without a tolerance they are as exact as this kind can make them."""
 
     @abstractmethod
-    def derivative(self, points: Floats) -> Floats: ...
+    def derivative(self, points: Floats) -> Floats:
+        """The Jacobian matrices at the points."""
 
     @abstractmethod
     def solve(
@@ -160,12 +166,14 @@ def as_transform(given: TransformLike) -> Transform:
             "expected a Mapping, another Transform or a SimpleITK transform, "
             f"not {type(given).__name__}"
         )
-    from itk_transforms.points.transforms.simpleitk import converted  # SimpleITK is loaded by now.
+    from itk_transforms.points.transforms.simpleitk import (
+        from_simpleitk,  # SimpleITK is loaded by now.
+    )
 
-    return converted(given)
+    return from_simpleitk(given)
 
 
-def checked(points: ArrayLike, dimension: int) -> Floats:
+def checked_points(points: ArrayLike, dimension: int) -> Floats:
     return as_points(np.atleast_2d(points), dimension=dimension)
 
 

@@ -30,7 +30,7 @@ class Composite(Transform):
         return self.parts[-1].moving_dimension
 
     def map(self, points: Floats, tolerance: float | None = None) -> Floats:
-        for part, share in self._shares(tolerance):
+        for part, share in self._with_tolerances(tolerance):
             points = part.map(points, share)
         return points
 
@@ -46,7 +46,7 @@ class Composite(Transform):
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
         stages: list[tuple[Transform, float | None, Floats | None]] = []
-        for part, share in self._shares(tolerance):
+        for part, share in self._with_tolerances(tolerance):
             if stages and start is not None:
                 start = stages[-1][0].map(start, stages[-1][1])
             stages.append((part, share, start))
@@ -76,11 +76,13 @@ class Composite(Transform):
     def in_3d(self) -> Transform:
         return chain(*(part.in_3d if part.dimension == 2 else part for part in self.parts))
 
-    def _shares(self, tolerance: float | None) -> list[tuple[Transform, float | None]]:
+    def _with_tolerances(self, tolerance: float | None) -> list[tuple[Transform, float | None]]:
         """Each part with the error that it may make, measured where it ends."""
+        if tolerance is None:
+            return [(part, None) for part in self.parts]
         stretches = np.cumprod([part.stretch for part in self.parts]) / self.stretch
-        shares = stretches / np.sqrt(len(self.parts))
-        return [(p, tolerance and tolerance * s) for p, s in zip(self.parts, shares, strict=True)]
+        shares = stretches / np.sqrt(len(self.parts))  # The parts' errors add in quadrature.
+        return [(part, tolerance * share) for part, share in zip(self.parts, shares, strict=True)]
 
 
 @dataclass(frozen=True, eq=False)

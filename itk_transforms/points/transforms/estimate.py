@@ -12,7 +12,7 @@ from itk_transforms.points.arrays import Floats, checked_level
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.points.transforms.base import Transform, checked, shaped_like
+from itk_transforms.points.transforms.base import Transform, checked_points, shaped_like
 from itk_transforms.points.transforms.chain import Composite, chain
 from itk_transforms.points.transforms.spline import Spline
 
@@ -49,9 +49,8 @@ class Reframed(Estimate):
         return np.asarray(np.sqrt(variances @ (self.after.matrix[:-1, :-1] ** 2).T))
 
     def uncertainty(self, points: ArrayLike, level: float = 0.95) -> Floats:
-        return self.estimate.uncertainty(self.before(points), level) * float(
-            self.after.matrix[0, 0]
-        )
+        scale_along_x = float(self.after.matrix[0, 0])
+        return self.estimate.uncertainty(self.before(points), level) * scale_along_x
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +83,7 @@ class DenseEstimate(Estimate):
         return shaped_like(points, np.sqrt(squares))
 
     def _variance_at(self, points: ArrayLike) -> Floats:
-        return interpolate(self.grid, self._doubles, checked(points, self.dimension))
+        return interpolate(self.grid, self._doubles, checked_points(points, self.dimension))
 
     @cached_property
     def _doubles(self) -> Floats:

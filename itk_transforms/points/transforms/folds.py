@@ -12,9 +12,9 @@ from itk_transforms.points.transforms.warp import Warp
 _GENTLE = 0.1  # The slope below which one Gaussian is not worth a probe.
 _STRAINED = 0.4  # A fold needs a strain of 1, so a probe with less than this is not near one.
 _SCATTERED = 12  # Further probes for each length scale, since wide Gaussians act together.
-_DESCENTS = 48  # The most probes that descend, beyond a tenth of all.
-_RADII = (0.7, 0.5, 0.3, 0.15, 0.07)  # Of their steps, in widths.
-_TRIES = 8
+_DESCENTS = 48  # So many probes descend, plus a tenth of all.
+_RADII = (0.7, 0.5, 0.3, 0.15, 0.07)  # The size of each random step of a descent, in widths.
+_TRIES = 8  # Random steps from which a probe takes the best.
 
 
 def find_folds(warp: Warp, linear: Floats, margin: float) -> Floats:
@@ -27,7 +27,9 @@ def find_folds(warp: Warp, linear: Floats, margin: float) -> Floats:
     strains = np.linalg.norm(jacobians - np.eye(len(undo)), axis=(1, 2))
     rows = np.flatnonzero((strains > _STRAINED) & (volumes >= margin))
     rows = rows[np.argsort(volumes[rows])[: _DESCENTS + len(points) // 10]]
-    for share in _RADII if len(rows) else ():
+    for share in _RADII:
+        if not len(rows):
+            break
         jumps = rng.normal(0, share, (len(rows), _TRIES, len(undo))) * widths[rows, None]
         tries = points[rows, None] + jumps
         found = np.linalg.det(undo @ derivative(np.concatenate(tries))).reshape(-1, _TRIES)
@@ -47,7 +49,7 @@ def _probes(warp: Warp, undo: Floats, rng: np.random.Generator) -> tuple[Floats,
     scales, rows = scales[order], rows[order]
     ahead = centres[rows] / widths[scales] + pushes[scales, rows] / slopes[scales, rows, None]
     if len(ahead):  # Of those that share a cell, the steepest stands for all.
-        kept = distinct(scales[:, None] + 0.0, ahead // 1)[0]
+        kept = distinct(scales[:, None].astype(float), ahead // 1)[0]
         scales, ahead = scales[kept], ahead[kept]
     wide = np.repeat(np.flatnonzero(slopes.sum(axis=1) > _GENTLE), _SCATTERED)
     beside = rng.choice(centres, len(wide)) / widths[wide] + rng.normal(size=widths[wide].shape)

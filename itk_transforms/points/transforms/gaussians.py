@@ -53,7 +53,11 @@ class Gaussians:
         return values
 
     def gradient(self, points: Floats) -> Floats:
-        """The derivative of each component (row) along each axis (column), (M, D, D)."""
+        """The derivative of each component (row) along each axis (column), (M, D, D).
+
+        It is the sum of weight * height * (centre - p) / width^2. The sums of weight * height and
+        of weight * height * centre come from one matrix product.
+        """
         count, dimension = self.centres.shape
         middle = self.centres.mean(axis=0)
         levers = np.c_[self.centres - middle, np.ones(count)]
@@ -104,6 +108,7 @@ class Gaussians:
                 heights = rbf(u, np.ones((1, dimension)))
                 u0 = heights @ weights
                 u2, u4 = (u * heights) @ weights, (u * u * heights) @ weights
+                # A Gaussian's derivatives are Hermite polynomials times the Gaussian.
                 hermite = np.broadcast_arrays(u0, u2 - u0, u4 - 6 * u2 + 3 * u0)
                 found = np.linalg.norm(hermite, axis=-1).max(axis=-1)
                 peaks[:, scale] = np.maximum(peaks[:, scale], found / width ** [[0], [2], [4]])

@@ -31,7 +31,7 @@ class Inverse(Transform):
     def map(
         self, points: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> Floats:
-        found, converged = self.forward.solve(points, tolerance and tolerance / self.stretch, start)
+        found, converged = self.forward.solve(points, self._forward_tolerance(tolerance), start)
         if converged.all():
             return found
         message = "The inverse is only approximate in places, where the warp folds or collapses."
@@ -52,8 +52,12 @@ class Inverse(Transform):
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
-        found = self.forward.map(targets, tolerance and tolerance / self.stretch)
+        found = self.forward.map(targets, self._forward_tolerance(tolerance))
         return found, np.ones(len(found), bool)
+
+    def _forward_tolerance(self, tolerance: float | None) -> float | None:
+        """A tolerance of the inverse, as a length in the space that `forward` maps to."""
+        return None if tolerance is None else tolerance / self.stretch
 
     def step(self, tolerance: float) -> float:
         return self.forward.step(tolerance / self.stretch) / self.stretch

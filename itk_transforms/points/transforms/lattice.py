@@ -1,6 +1,7 @@
 """B-splines with vector values: on grids, at scattered points, and solved for given values.
 
-Nodes lie at whole multiples of their step, so a part of a grid gets the values of the whole.
+Nodes lie at whole multiples of their step, so a part of a grid gets the values of the whole. For
+B-splines and their prefilters, see Unser (1999).
 """
 
 from __future__ import annotations
@@ -19,8 +20,8 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.bands import Band, banded, correlation
 from itk_transforms.points.transforms.bands import along_axes as along_axes
 
-POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values,
-_SOLVES = 8  # and solving for one as long as so many points.
+POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values.
+_SOLVES = 8  # Solving for a point takes as long as evaluating so many.
 _CHUNK = 2**14  # Points for one thread at a time.
 _POLYNOMIALS = {  # The weight of each node (column) in each power of the position (row).
     1: np.array([[1.0, 0], [-1, 1]]),
@@ -51,14 +52,15 @@ class Axis:
         return Axis(first * step, step, last - first + 1)
 
     def coarsened(self, step: float) -> Axis:
-        """Such nodes, or the axis itself where they would save little."""
+        """The `nodes` of this step, or the axis itself if they would be nearly as many."""
         return self.nodes(step) if step > 1.5 * self.step else self
 
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """A cubic or linear B-spline with vector values, which continue beyond its edges. Along an
-    axis that is not `smooth` it holds samples.
+    """A cubic or linear B-spline with vector values, which continue beyond its edges.
+
+    Along an axis that is not `smooth`, the coefficients are plain samples at the voxels.
     """
 
     axes: tuple[Axis, ...]
@@ -68,7 +70,7 @@ class Lattice:
 
     @staticmethod
     def layout(axes: Sequence[Axis], steps: Iterable[float]) -> tuple[list[Axis], list[bool]]:
-        """Nodes at these steps that cover a grid, and along which axes they are not its own."""
+        """The nodes at these steps that cover a grid, and whether each axis is `smooth`."""
         nodes = [axis.coarsened(step) for axis, step in zip(axes, steps, strict=True)]
         return nodes, [new is not old for new, old in zip(nodes, axes, strict=True)]
 
@@ -87,7 +89,7 @@ class Lattice:
         kept = (a.part(w.start, w.stop - w.start) for a, w in zip(self.axes, window, strict=True))
         return replace(self, axes=tuple(kept), coefficients=self.coefficients[tuple(window)])
 
-    def times(self, matrix: Floats) -> Lattice:
+    def multiplied_by(self, matrix: Floats) -> Lattice:
         """The spline with each value multiplied by a matrix."""
         values = np.ascontiguousarray(self.coefficients, np.float64)
         vectors = values.reshape(-1, matrix.shape[1]) @ matrix.T
@@ -101,14 +103,13 @@ class Lattice:
         add: bool = False,
     ) -> Floats:
         """The values on a grid, or their derivative along one of its axes; or `out` plus those."""
-        window, matrices = zip(
-            *(
-                _along(self.axes[n], axis, self.degree * self.smooth[n], n == derivative)
-                for n, axis in enumerate(axes)
-            ),
-            strict=True,
-        )
-        return along_axes(matrices, self.coefficients[window], out, add)
+        windows, matrices = [], []
+        for number, axis in enumerate(axes):
+            degree = self.degree if self.smooth[number] else 0
+            window, matrix = _along(self.axes[number], axis, degree, number == derivative)
+            windows.append(window)
+            matrices.append(matrix)
+        return along_axes(matrices, self.coefficients[tuple(windows)], out, add)
 
     def at(self, points: Floats) -> Floats:
         """The values at scattered points."""
@@ -122,7 +123,7 @@ class Lattice:
         components = np.moveaxis(self.coefficients, -1, 0)
         columns = zip(points.T, self.axes, strict=True)
         position = np.array([_clamped((x - a.start) / a.step, a, self.degree) for x, a in columns])
-        order = np.argsort(position[0].astype(np.int16), kind="stable")  # Kind to the cache.
+        order = np.argsort(position[0].astype(np.int16), kind="stable")  # For fewer cache misses.
 
         def interpolate(chunk: slice) -> None:
             where = position[:, order[chunk]]
@@ -134,11 +135,13 @@ class Lattice:
         _in_chunks(interpolate, points)
         return values
 
-    def approach(
+    def newton(
         self, targets: Floats, start: Floats, linear: Floats, goal: float
     ) -> tuple[Floats, Floats]:
-        """A head start on solving `linear @ u + self.at(u) = target`, if the job repays compiled
-        Newton steps: better points u, and the distance by which each is known to miss.
+        """Newton's steps on `linear @ u + self.at(u) = target`: the points u, and their misses.
+
+        Only the compiled loop takes such steps. If the job is too small to repay it, the points
+        stay at `start`, and their misses are infinite.
         """
         missed = np.full(len(start), np.inf)
         if not (spline := self._packed(len(start) * POINT_COST * _SOLVES)):
@@ -226,14 +229,13 @@ def _along(nodes: Axis, axis: Axis, degree: int, differentiate: bool) -> tuple[s
     if degree:
         index, weights = basis(_clamped(position, nodes, degree), degree, differentiate)
         weights = weights[:, : nodes.count]  # A lone node has no next.
-        return banded(index[:, 0], weights / nodes.step**differentiate)
+        return banded(index[:, 0], weights / nodes.step if differentiate else weights)
     first = round(position[0])
     if not differentiate:
         return slice(first, first + axis.count), None
     weights = np.array([1, -8, 0, 8, -1]) / 12  # Fourth-order differences need two more each side.
-    return slice(first - 2, first + axis.count + 2), correlation(
-        weights / nodes.step, axis.count + 4
-    )
+    differences = correlation(weights / nodes.step, axis.count + 4)
+    return slice(first - 2, first + axis.count + 2), differences
 
 
 def _clamped(position: Floats, nodes: Axis, degree: int) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 from itk_transforms.points.arrays import Bools, Floats
 
 _MOST_STEPS = 60
-_JUMPS = (0.05, 0.1, 0.2, 0.4)  # Shares of the transform's size.
-_NEAR_ENOUGH = 10  # Times the goal.
+_JUMPS = (0.05, 0.1, 0.2, 0.4)  # How far each restart jumps, as a share of the transform's size.
+_NEAR_ENOUGH = 10  # A point has reached its target within this many times the goal.
 
 
 def invert(
@@ -47,8 +47,8 @@ def _broyden(
 ) -> tuple[Floats, Floats]:
     """The best point found for each target, and the distance by which it misses.
 
-    This is Broyden's method from the Jacobian `slope`. Where a step fails, the Jacobian is
-    measured afresh and the step is shortened, which makes it a damped Newton's method.
+    This is the method of Broyden (1965), from the Jacobian `slope`. Where a step fails, the
+    Jacobian is measured afresh and the step is shortened, which makes it a damped Newton's method.
     """
     dimension = targets.shape[1]
     best, errors = start.copy(), function(start) - targets
@@ -64,6 +64,7 @@ def _broyden(
         distance = np.sqrt(np.einsum("ni,ni->n", reached, reached))
         good = distance < missed[rows]
 
+        # The rank-one update of the inverse Jacobian, by the Sherman-Morrison formula.
         expected = np.einsum("nij,nj->ni", inverse, reached - errors)
         overlap = np.einsum("ni,ni->n", step, expected)
         correction = (step - expected) / np.where(good & (overlap > 0), overlap, np.inf)[:, None]

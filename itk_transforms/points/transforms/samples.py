@@ -18,13 +18,14 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.transforms.bands import Band, along_axes, banded, correlation
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes
 
-# The values at some nodes of a grid, given those that a coarser grid suggests.
+# It gives the values at the chosen nodes of a grid, and may start from a coarser grid's guess.
 _Function: TypeAlias = Callable[[Sequence[Axis], Bools, Floats | None], Floats]
 
 # A cubic spline misses a smooth function by 1 / 384 of its fourth difference, and by several times
 # that where the nodes barely resolve it.
 _ERROR_PER_DIFFERENCE = 1 / 120
-_ALIASED = 15  # Times as much: detail between the samples is an eighth of its fourth difference.
+# Detail that lies between the samples is an eighth of its fourth difference: this many times more.
+_ALIASED = 15
 _FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _FIRST_STRIDE = {2: (3, 64), 3: (6, 64)}  # Voxels: the least and the greatest step to begin with.
 _MOST_AT_ONCE = 2**18  # Nodes. Finer lattices are made for those parts of the grid that need them.
@@ -33,7 +34,7 @@ _STENCIL = 6  # Samples that predict one between them.
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
+class AdaptiveSamples:
     """A function's values at one step, on the `sample_axes` of these nodes."""
 
     function: _Function
@@ -53,9 +54,10 @@ class Samples:
         step: float,
         tolerance: float,
         resolution: float,
-    ) -> Samples:
+    ) -> AdaptiveSamples:
         """Begin at the step that is expected, and refine while that is cheap for all."""
-        voxel = min(axis.step for axis in axes if axis.count > 1 or all(a.count == 1 for a in axes))
+        long_axes = [axis for axis in axes if axis.count > 1] or axes
+        voxel = min(axis.step for axis in long_axes)
         step = float(np.clip(step, *np.multiply(_FIRST_STRIDE[len(axes)], voxel)))
         nodes, smooth = Lattice.layout(axes, [step] * len(axes))
         places = sample_axes(nodes, smooth)
@@ -64,7 +66,7 @@ class Samples:
         first = cls(function, tolerance, resolution, step, nodes, smooth, values, every)
         return first.refined(axes, _MOST_AT_ONCE)
 
-    def refined(self, axes: Sequence[Axis], most: float = np.inf) -> Samples:
+    def refined(self, axes: Sequence[Axis], most: float = np.inf) -> AdaptiveSamples:
         """Halve the step on a part of the grid, until the spline holds or reaches the voxels."""
         if not any(self.smooth):
             return self
@@ -125,7 +127,7 @@ def rows_of(values: Floats, chosen: Bools) -> Floats:
 
 
 def _put_rows(values: Floats, chosen: Bools, rows: Floats) -> None:
-    """`values[chosen] = rows`, likewise. Both are contiguous."""
+    """`values[chosen] = rows`, several times faster. `values` must be contiguous."""
     vector = np.dtype((np.void, values.itemsize * values.shape[-1]))
     values.view(vector).ravel()[chosen.ravel()] = np.ascontiguousarray(rows).view(vector).ravel()
 

@@ -16,7 +16,7 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on, summed
-from itk_transforms.points.transforms.samples import Samples, rows_of
+from itk_transforms.points.transforms.samples import AdaptiveSamples, rows_of
 
 _SQUARE = 1e-4  # Axes that are further from right angles are sheared, and have no quick way.
 
@@ -26,7 +26,7 @@ class Sampling:
     """A transform on a grid: a lattice of its first part, samples of the rest, or both."""
 
     direct: Lattice | None
-    rest: Samples | None
+    rest: AdaptiveSamples | None
 
     def lattices(self, part: Sequence[Axis]) -> list[Lattice]:
         """Lattices whose sum holds on a part of the grid. Only now is the finest detail sampled."""
@@ -43,7 +43,7 @@ def sampling(
     tolerance: float,
     displacements: bool = False,
 ) -> Sampling:
-    """Where the points `frame @ u` of a grid go, or how far."""
+    """Where the points `frame @ u` of a grid go; or, with `displacements`, how far they move."""
     first, *others = transform.parts
     rest = chain(*others) if others else None
     near = tolerance / (2 * rest.stretch if rest else 1)
@@ -52,10 +52,12 @@ def sampling(
     if sampled is None:
         whole = partial(_point_by_point, chain(transform), frame, tolerance, displacements)
         step = transform.step(tolerance)
-        return Sampling(None, Samples.of(whole, axes, step, tolerance, transform.resolution))
+        return Sampling(
+            None, AdaptiveSamples.of(whole, axes, step, tolerance, transform.resolution)
+        )
     direct, affine = sampled
     if isinstance(rest, Affine):
-        direct = direct.times(rest.matrix[:-1, :-1])
+        direct = direct.multiplied_by(rest.matrix[:-1, :-1])
         affine, rest = rest.matrix[:-1] @ np.r_[affine, np.eye(len(axes) + 1)[-1:]], None
     if displacements:
         affine = affine - _without_offset(frame)
@@ -68,7 +70,7 @@ def sampling(
         return rest.map(halfway, tolerance / 2) - halfway
 
     step, resolution = rest.step(tolerance) / first.stretch, rest.resolution / first.stretch
-    return Sampling(direct, Samples.of(remainder, axes, step, tolerance, resolution))
+    return Sampling(direct, AdaptiveSamples.of(remainder, axes, step, tolerance, resolution))
 
 
 def on_grid(transform: Transform, frame: Floats, axes: Sequence[Axis], tolerance: float) -> Floats:

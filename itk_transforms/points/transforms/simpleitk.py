@@ -12,7 +12,7 @@ from itk_transforms.points.transforms.spline import Spline
 _LEVER = 1024.0  # The distance at which a linear transform is probed, so that offsets cancel well.
 
 
-def converted(given: sitk.Transform) -> Transform:
+def from_simpleitk(given: sitk.Transform) -> Transform:
     """A transform that maps every point as ITK does."""
     if isinstance(exact := getattr(given, "exact", None), Transform):  # One that we made.
         return exact
@@ -25,7 +25,7 @@ def converted(given: sitk.Transform) -> Transform:
     given = given.Downcast()
     if isinstance(given, sitk.CompositeTransform):
         last_first = reversed(range(given.GetNumberOfTransforms()))
-        return chain(*(converted(given.GetNthTransform(index)) for index in last_first))
+        return chain(*(from_simpleitk(given.GetNthTransform(index)) for index in last_first))
     if isinstance(given, sitk.DisplacementFieldTransform):
         field = given.GetDisplacementField()
         return Spline(identity, Grid.of(field), sitk.GetArrayFromImage(field), 1, bounded=True)

@@ -17,11 +17,11 @@ from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.lattice import Axis, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 
-_MARGIN = 2  # Nodes beyond which a cubic B-spline no longer feels a coefficient.
+_MARGIN = 2  # The support of a cubic B-spline reaches so many nodes to each side.
 _SETTLED = 4  # Nodes over which the ringing of an interpolating cubic falls below 1%.
-_RIM = 1e-6  # Spacings by which a point that was solved for may miss the rim, and be on it.
+_RIM = 1e-6  # A point that is within so many spacings of the spline's edge counts as inside.
 _TABLE = 2**14  # Points whose images are kept, to start an inversion from.
-_THICK = 1e6  # Spacings: a 2D spline lifted into 3D is as good as endless along z.
+_THICK = 1e6  # The node distance along z, in spacings, of a 2D spline that is lifted into 3D.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +56,7 @@ class Spline(Transform):
     def map(self, points: Floats, tolerance: float | None = None) -> Floats:
         moved = self._continued(points)
         if self.bounded:
-            beyond = ~self._holds(points)
+            beyond = ~self._is_inside(points)
             moved[beyond] = points[beyond]
         return self._affine.map(moved)
 
@@ -66,13 +66,15 @@ class Spline(Transform):
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
+        # Three attempts follow, each on the points that are still unsolved: Newton's method from
+        # `start`, the same from the nearest entry of a table, and Broyden's method with restarts.
         ends, invertible = self._affine.solve(targets)
         start = ends if start is None else start
         goal = tolerance / 2 / self.stretch if tolerance else 1e-7 * self.resolution
-        points, reached = self._approached(ends, start, goal)
+        points, reached = self._newton(ends, start, goal)
         if len(left := np.flatnonzero(~reached)):
-            nearer = self._nearer(ends[left], start[left])
-            points[left], reached[left] = self._approached(ends[left], nearer, goal)
+            nearer = self._nearer_starts(ends[left], start[left])
+            points[left], reached[left] = self._newton(ends[left], nearer, goal)
             nearer, left = nearer[~reached[left]], np.flatnonzero(~reached)
         if len(left):
             slope, size = np.eye(self.dimension), 10 * self.resolution
@@ -82,18 +84,18 @@ class Spline(Transform):
         if self.bounded:
             # Nothing moves beyond the rim. Where the spline draws away from it, a gap opens that
             # no point maps to. That is no fold, and an image may bridge it.
-            beyond = np.flatnonzero(~(reached & self._holds(points)))
-            still = ~self._holds(ends[beyond])
-            points[beyond[still]] = ends[beyond[still]]
-            reached[beyond] = still | (reached[beyond] & bool(tolerance))
+            beyond = np.flatnonzero(~(reached & self._is_inside(points)))
+            unmoved = ~self._is_inside(ends[beyond])
+            points[beyond[unmoved]] = ends[beyond[unmoved]]
+            reached[beyond] = (unmoved | reached[beyond]) if tolerance else unmoved
         return points, reached & invertible
 
-    def _approached(self, ends: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
+    def _newton(self, ends: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
         along = start @ np.linalg.inv(self._frame).T
-        along, missed = self._displacements.approach(ends, along, self._frame, goal)
+        along, missed = self._displacements.newton(ends, along, self._frame, goal)
         return along @ self._frame.T, missed <= goal
 
-    def _nearer(self, ends: Floats, start: Floats) -> Floats:
+    def _nearer_starts(self, ends: Floats, start: Floats) -> Floats:
         """Each start, or a node that lands nearer its end: a part may have turned a long way."""
         nodes, landed = self._table
         misses, rows = landed.query(ends)
@@ -111,9 +113,11 @@ class Spline(Transform):
         """p + spline(p), with the outermost coefficients continued."""
         return points + self._displacements.at(points @ np.linalg.inv(self._frame).T)
 
-    def _holds(self, points: Floats) -> Bools:
+    def _is_inside(self, points: Floats) -> Bools:
         along = np.linalg.inv(self._frame) @ points.T
-        inside: Bools = np.logical_and.reduce([self._covers(*each) for each in enumerate(along)])
+        inside: Bools = np.logical_and.reduce(
+            [self._is_inside_along(*each) for each in enumerate(along)]
+        )
         return inside
 
     def step(self, tolerance: float) -> float:
@@ -142,22 +146,25 @@ class Spline(Transform):
         shifts = self._displacements.around(axes)
         if shifts is None or any(a.step > n.step for a, n in zip(axes, shifts.axes, strict=True)):
             values = self._displacements.on(axes)
-            for axis in range(len(axes) * self.bounded):
-                np.moveaxis(values, axis, 0)[~self._covers(axis, axes[axis].coordinates)] = 0
+            if self.bounded:
+                for number, axis in enumerate(axes):
+                    np.moveaxis(values, number, 0)[
+                        ~self._is_inside_along(number, axis.coordinates)
+                    ] = 0
             shifts = Lattice(tuple(axes), (False,) * len(axes), values)
-        return shifts.times(self.matrix[:-1, :-1]), self._affine.in_frame(frame)
+        return shifts.multiplied_by(self.matrix[:-1, :-1]), self._affine.in_frame(frame)
 
     def padded(self, nodes: int | Ints) -> Spline:
         """The same unbounded spline, on a grid with so many more nodes at each end of x, y, z.
 
         A clamped one has a kink at its edge, so the result is the same only at the nodes.
         """
-        each = np.broadcast_to(nodes, self.dimension)
-        grid = self.grid.padded(each)
+        margins = np.broadcast_to(nodes, self.dimension)
+        grid = self.grid.padded(margins)
         if self.clamped:
             values = _interpolating(self._displacements.on(grid.axes))
             return replace(self, grid=grid, coefficients=values, clamped=False)
-        widths = [(n, n) for n in each[::-1]] + [(0, 0)]
+        widths = [(n, n) for n in margins[::-1]] + [(0, 0)]
         return replace(self, grid=grid, coefficients=np.pad(self.coefficients, widths, "edge"))
 
     @cached_property
@@ -174,7 +181,7 @@ class Spline(Transform):
         smooth = (True,) * self.dimension
         return Lattice(tuple(whole.grid.axes), smooth, whole.coefficients, self.degree)
 
-    def _covers(self, axis: int, coordinates: Floats) -> Bools:
+    def _is_inside_along(self, axis: int, coordinates: Floats) -> Bools:
         """As in ITK, a field reaches half a voxel beyond its nodes, and a B-spline one short."""
         nodes, inset = self._displacements.axes[axis], 1 if self.degree == 3 else -0.5
         index = (coordinates - nodes.start) / nodes.step

@@ -19,11 +19,11 @@ from itk_transforms.points.transforms.terms import Terms
 
 _MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
-_EXACT_UP_TO = 2**25  # Gaussians evaluated one by one: about a tenth of a second.
-_FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about this share of the fourth difference.
+_EXACT_UP_TO = 2**25  # So many Gaussians are summed directly, in about a tenth of a second.
+_FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about the fourth difference over this.
 _GENTLE = 0.03  # The height, in its own widths, below which a scale hardly changes a slope.
-_ROUGH = 0.005  # Of the narrowest width: a tolerance that keeps slopes to about 1%.
-_PRECISION = 2e-5  # Of larger jobs, as a share of the landmarks' RMS radius.
+_ROUGH = 0.005  # A tolerance of this share of the narrowest width keeps slopes to about 1%.
+_PRECISION = 2e-5  # The default tolerance of a large job, as a share of the landmarks' RMS radius.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,12 @@ class Warp(Transform):
         return len(self.matrix) - 1
 
     def map(self, points: Floats, tolerance: float | None = None) -> Floats:
-        return self._near(points, tolerance)(points)
+        return self._evaluator(points, tolerance)(points)
 
     def derivative(self, points: Floats) -> Floats:
         if len(points) * self.gaussians.weights[..., 0].size <= 4 * _EXACT_UP_TO:
             return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
-        function = self._near(points, None, calls=self.dimension + 1, margin=0.01)
+        function = self._evaluator(points, None, calls=self.dimension + 1, margin=0.01)
         return differences(function, points, 1e-4 * self.gaussians.widths.min())
 
     def derivative_for(self, count: int) -> Callable[[Floats], Floats]:
@@ -56,18 +56,20 @@ class Warp(Transform):
         part = Warp(self.matrix, whole.scales(steep))
         narrowest = part.gaussians.widths.min()
         calls = (self.dimension + 1) * count // len(whole.centres) + 1
-        function = part._near(whole.centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1)
+        function = part._evaluator(
+            whole.centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1
+        )
         return lambda points: differences(function, points, 1e-4 * narrowest)
 
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
-        centres, images, slope = self._outline
+        centres, images, slope = self._probes
         if start is None:
             start = centres.mean(axis=0) + (targets - images.mean(axis=0)) @ np.linalg.pinv(slope).T
-        function = self._near(start, tolerance, calls=8, margin=0.05)
+        function = self._evaluator(start, tolerance, calls=8, margin=0.05)
         goal = tolerance / 2 if tolerance else 1e-8 * self._size
-        points, reached = function.approach(targets, start, goal)
+        points, reached = function.newton(targets, start, goal)
         if len(left := np.flatnonzero(~reached)):
             size = radius(centres) or self._size
             points[left], reached[left] = invert(
@@ -87,8 +89,9 @@ class Warp(Transform):
         return bends.lattice(*Lattice.layout(axes, steps)), terms.affine
 
     def steps(self, tolerance: float) -> Floats:
-        """The B-spline step, (R, D), that keeps each scale within tolerance. It is infinite for a
-        scale too faint to matter.
+        """The B-spline step, (R, D), that keeps each scale within tolerance.
+
+        It is infinite for a scale that is too faint to matter.
         """
         height, _, fourth = self.gaussians.peaks
         with np.errstate(divide="ignore"):
@@ -121,10 +124,10 @@ class Warp(Transform):
 
     @cached_property
     def stretch(self) -> float:
-        return float(np.linalg.norm(self._outline[2], 2)) or 1.0
+        return float(np.linalg.norm(self._probes[2], 2)) or 1.0
 
     @cached_property
-    def _outline(self) -> tuple[Floats, Floats, Floats]:
+    def _probes(self) -> tuple[Floats, Floats, Floats]:
         """A few of the centres, where they go, and the mean Jacobian there."""
         centres = self.gaussians.centres[:: len(self.gaussians.centres) // 32 + 1]
         return centres, self.exactly(centres), self.derivative(centres).mean(axis=0)
@@ -132,40 +135,44 @@ class Warp(Transform):
     @property
     def _size(self) -> float:
         """The landmarks' RMS radius, in the space that the warp maps to."""
-        images = self._outline[1]
+        images = self._probes[1]
         return max(radius(images), 1e-5 * np.abs(images).max()) or 1.0
 
     def exactly(self, points: Floats) -> Floats:
         return transform(self.matrix, points) + self.gaussians(points)
 
-    def _near(
+    def _evaluator(
         self, points: Floats, tolerance: float | None, calls: int = 1, margin: float = 0
-    ) -> _Near:
-        """The quickest way to evaluate the warp around these points: for a large job, the wide
-        scales come from a lattice, and only the narrow, local ones are summed one by one.
+    ) -> _Evaluator:
+        """The quickest way to evaluate the warp, `calls` times, around these points.
+
+        In a large job the wide scales come from a lattice, and only the narrow ones are summed
+        directly. The lattice reaches beyond the points by `margin`, a share of their extent.
         """
         work = calls * len(points) * self.gaussians.weights[..., 0].size
         if work <= (_EXACT_UP_TO if tolerance is None else _EXACT_UP_TO / 8):
-            return _Near(self)
+            return _Evaluator(self)
         tolerance = tolerance or _PRECISION * self._size
         low, high = points.min(axis=0), points.max(axis=0)
-        extent, each = (high - low).max(), self.steps(tolerance)
-        low, high, steps = low - margin * extent, high + margin * extent, each.min(axis=1)
-        for step in np.sort(steps[np.isfinite(steps)]):
-            along = each[steps >= step].min(axis=0).clip(max=max(step, extent))
+        extent, axis_steps = (high - low).max(), self.steps(tolerance)
+        low, high, steps = low - margin * extent, high + margin * extent, axis_steps.min(axis=1)
+        for step in np.sort(steps[np.isfinite(steps)]):  # Take the finest lattice that repays.
+            along = axis_steps[steps >= step].min(axis=0).clip(max=max(step, extent))
             if np.prod((high - low) / along + 4) <= min(_MOST_NODES, work / 64):
                 break
         else:
-            return _Near(self)
+            return _Evaluator(self)
         terms = self.terms(np.eye(len(low)), tolerance, coarsest=step)
         assert terms is not None
         axes = [Axis(a, b - a, 2).nodes(h) for a, b, h in zip(low, high, along, strict=True)]
         lattice = terms.lattice(axes, [True] * len(axes))
-        return _Near(self, (lattice, self.gaussians.scales(steps < step), np.array([low, high])))
+        return _Evaluator(
+            self, (lattice, self.gaussians.scales(steps < step), np.array([low, high]))
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class _Near:
+class _Evaluator:
     """A warp, and perhaps a lattice and narrow Gaussians that add up to it between two corners."""
 
     warp: Warp
@@ -179,15 +186,17 @@ class _Near:
         values[outside] = self.warp.exactly(points[outside])
         return values
 
-    def approach(self, targets: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
+    def newton(self, targets: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
         """A head start on `solve` from the lattice alone, and the points that need no more."""
         if not self.quick:
             return start.copy(), np.zeros(len(start), bool)
         lattice, narrow, corners = self.quick
-        points, missed = lattice.approach(targets, start, np.zeros((start.shape[1],) * 2), goal)
+        points, missed = lattice.newton(targets, start, np.zeros((start.shape[1],) * 2), goal)
         inside = _between(points, corners)
         points[~inside] = start[~inside]
-        return points, inside & (missed <= goal) & (not len(narrow.widths))
+        if len(narrow.widths):  # The lattice is not all of the warp, so no point is solved yet.
+            return points, np.zeros(len(start), bool)
+        return points, inside & (missed <= goal)
 
 
 def _between(points: Floats, corners: Floats) -> Bools:
