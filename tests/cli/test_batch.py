@@ -188,6 +188,7 @@ def test_a_manifest_as_people_save_it(tmp_path, text):
         (HEADER, "no cases"),
         (f"{HEADER}\nA,f,m\na,f,m", "two cases"),
         (f"{HEADER}\n../a,f,m", "cannot name a folder"),
+        (f"{HEADER}\nsummary.html,f,m", "cannot name a folder"),
         (f"{HEADER}\na,f,m,p,q,r", "line 2 has more cells"),
     ],
 )

@@ -19,6 +19,7 @@ _WORDS = (
     *("fixed_spacing", "moving_spacing", "fixed_channel", "moving_channel"),
 )
 _NAMES = ("name", "case", "subject", "id")
+_RESERVED = ("summary.csv", "summary.html", "run.json")  # They lie beside the cases' folders.
 
 Case = dict[str, Path | str]  # a row's cells, under the names of `Job`'s fields
 
@@ -97,7 +98,7 @@ def _path(text: str, folder: Path) -> Path | str:
 
 
 def _names_from_files(cases: list[Case]) -> list[str]:
-    """The first of the files' names, or their folders', that tells the cases apart."""
+    """Names that tell the cases apart: of one column's files or their folders, or else numbers."""
     for key in _PATHS:
         paths = [Path(case.get(key, "")) for case in cases]
         stems = [Path(re.sub(r"\.(gz|json|zarr)$", "", path.name)).stem for path in paths]
@@ -110,5 +111,5 @@ def _names_from_files(cases: list[Case]) -> list[str]:
 
 def _is_folder_name(name: str) -> bool:
     is_printable = "".join(name.split()).isprintable()  # with spaces of any kind
-    usable = re.fullmatch(r'(?!\.)[^/\\:*?"<>|]{1,100}', name) and is_printable
-    return bool(usable) and name.casefold() not in ("summary.csv", "run.json")
+    is_portable = re.fullmatch(r'(?!\.)[^/\\:*?"<>|]{1,100}', name) is not None
+    return is_portable and is_printable and name.casefold() not in _RESERVED
