@@ -92,14 +92,18 @@ def next_step(session):
 
 
 def summary(session):
-    """An `Alert` for each serious finding, and the texts of the others. The table shows the
-    rejected pairs, so they are left out.
+    """An `Alert` for each serious finding, and the texts of the others.
+
+    The table shows the rejected pairs, so they are left out.
     """
-    findings = summarise(session.mapping, most=1) if isinstance(session.mapping, Mapping) else []
-    serious = _alerts(session.mapping) + (_alerts(session.base) if session.fitted else [])
+    findings = []
+    if isinstance(session.mapping, Mapping):
+        matched = "surface" if all(session.models) else "image"
+        findings = summarise(session.mapping, most=1, matched=matched)
+    serious = _alerts(session.mapping)
+    if session.fitted:
+        serious += _alerts(session.base)
     others = [f.text for f in findings if not f.serious and f.kind != "rejected"]
-    if all(session.models):
-        others = [text.replace(" image matches.", " surface matches.") for text in others]
     if session.mapping and (found := session.automatic.get()) and found.result.guides:
         others.append(f"Guided by {listed(found.result.guides)}.")
     if session.base and (session.fitted or not findings):
