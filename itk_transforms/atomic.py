@@ -50,13 +50,15 @@ def staged(folder: Path) -> Iterator[Path]:
                 if target.is_dir() and not written.is_dir():
                     raise IsADirectoryError(f"{target} is a folder")
                 if target.exists():
-                    undo.callback(target.rename(old / target.name).rename, target)
-                undo.callback(written.rename(target).rename, written)
+                    set_aside = target.rename(old / target.name)
+                    undo.callback(set_aside.rename, target)
+                written.rename(target)
+                undo.callback(target.rename, written)
             undo.pop_all()
 
 
 def is_scratch(path: Path) -> bool:
-    """Whether what is written there is thrown away if the work fails."""
+    """Whether a path lies in a scratch folder, which is thrown away if the work fails."""
     return any(part.startswith(_PREFIX) for part in path.parts)
 
 
@@ -65,7 +67,8 @@ def require_room(scratch: Path, size: int) -> None:
     with tempfile.TemporaryFile(dir=scratch.parent) as file:
         if sys.platform == "linux":
             try:
-                return os.posix_fallocate(file.fileno(), 0, size)
+                os.posix_fallocate(file.fileno(), 0, size)
+                return
             except OSError as error:  # Not every file system can reserve space.
                 if error.errno in _NO_ROOM:
                     raise
@@ -74,14 +77,15 @@ def require_room(scratch: Path, size: int) -> None:
 
 
 def remove_abandoned(folder: Path) -> None:
-    """Remove the scratch folders of programs that were killed. A living one holds its lock."""
+    """Remove the scratch folders of programs that were killed. A running one holds its lock."""
     for scratch in folder.glob(f"{_PREFIX}*"):
         with suppress(OSError), ExitStack() as held:
             if sys.platform == "win32":  # where an open file cannot be removed
                 (scratch / "lock").unlink(missing_ok=True)
             else:
                 _lock(held.enter_context((scratch / "lock").open("ab")))
-            for earlier in scratch.glob("old/*"):  # put aside, and then never replaced
+            # Restore each file that was set aside for a new one which never took its place.
+            for earlier in scratch.glob("old/*"):
                 target = folder / earlier.name
                 if (scratch / "new" / earlier.name).exists() and not target.exists():
                     earlier.rename(target)
@@ -117,7 +121,11 @@ def _scratch(folder: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def _lock(file: IO[bytes], if_possible: bool = False) -> None:
-    """Where there are no locks, nobody can take a scratch folder for abandoned either."""
+    """Lock an open file, or raise `BlockingIOError` if another program holds its lock.
+
+    With `if_possible`, a file system that has no locks is no error. That is safe, because
+    `remove_abandoned` removes nothing that it cannot lock.
+    """
     if sys.platform != "win32":
         import fcntl
 

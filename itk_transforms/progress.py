@@ -13,4 +13,9 @@ def portion(progress: Progress | None, first: float = 0, last: float = 1) -> Pro
     >>> portion(print, 0.5, 1)(0.5)
     0.75
     """
-    return lambda done: progress and progress(first + (last - first) * done)
+
+    def report(done: float) -> None:
+        if progress:
+            progress(first + (last - first) * done)
+
+    return report

@@ -16,14 +16,16 @@ def listed(names: Iterable[object], most: int = 10) -> str:
 
 
 def figure(value: float) -> str:
-    """A measurement to three significant digits, or all the whole ones. Rounding error is 0.
+    """A measurement to three significant digits, or to the unit. Mere rounding error reads as 0.
 
     >>> figure(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
     ('0.0123', '1.50', '1234', '0')
     """
     if abs(value) < 1e-5:
         return "0"
-    return f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    exponent = math.floor(math.log10(abs(value)))
+    decimals = max(0, 2 - exponent)
+    return f"{value:.{decimals}f}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,4 +34,4 @@ def counted(count: int, noun: str) -> str:
     >>> counted(1, "label"), counted(2, "label")
     ('1 label', '2 labels')
     """
-    return f"{count} {noun}{'s' * (count != 1)}"
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,1 +1,1 @@
-"""The front ends: the command line, its report and its batch runner."""
+"""The command line: its options and what it prints. The jobs themselves are in `workflows`."""

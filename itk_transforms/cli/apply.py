@@ -11,7 +11,7 @@ from itk_transforms.cli.console import progress_bar, say
 from itk_transforms.cli.options import INPUT, OUTPUT
 from itk_transforms.wording import counted, listed
 
-_FOR_SUMS = (
+_FOR_SUMS = (  # The options that apply with --sum.
     *("output", "reference", "to", "reference_series"),
     *("interpolator", "keep_spacing", "check", "overwrite"),
 )
@@ -87,7 +87,10 @@ def apply(transform: str, add_up: bool, **arguments: Any) -> None:
       gpwarp apply result/mapping.json ihc.svs --reference he.svs --same area -o ihc.ome.zarr
       gpwarp apply --sum plan/RD.dcm week3/mapping.json week3/RD.dcm --reference plan/ -o sum.dcm
     """
-    (_add_up if add_up else _carry)(transform, **arguments)
+    if add_up:
+        _add_up(transform, **arguments)
+    else:
+        _carry(transform, **arguments)
 
 
 def _add_up(first: str, sources: tuple[Path, ...], **arguments: Any) -> None:

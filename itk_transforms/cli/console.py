@@ -19,7 +19,7 @@ _FLAGS: dict[str, str] = {}
 
 def say(text: str, err: bool = False) -> None:
     """Print one line. A label or file name in it can neither end it nor steer the terminal."""
-    click.echo("".join(c if c.isprintable() else " " for c in _spelled(text)), err=err)
+    click.echo("".join(c if c.isprintable() else " " for c in _with_flags(text)), err=err)
 
 
 def warn(text: object) -> None:
@@ -27,6 +27,7 @@ def warn(text: object) -> None:
 
 
 def conclude(output: Path, summary: list[str], names: list[str]) -> None:
+    """Print a job's summary, and the names of the files that it wrote."""
     for line in summary:
         say(line)
     say(f"Wrote {', '.join(names)} in {output}")
@@ -40,8 +41,11 @@ def learn_flags(group: click.Group) -> None:
     _FLAGS.update({str(o.name): o.opts[-1] for o in options if isinstance(o, click.Option)})
 
 
-def _spelled(text: str) -> str:
-    """So `same="area"` becomes --same area, and `check=False` becomes --no-check."""
+def _with_flags(text: str) -> str:
+    """The text with options spelled as flags.
+
+    So `same="area"` becomes --same area, and `check=False` becomes --no-check.
+    """
 
     def flag(found: re.Match[str]) -> str:
         if found["name"] not in _FLAGS:
@@ -54,17 +58,18 @@ def _spelled(text: str) -> str:
 @contextmanager
 def progress_bar(task: str) -> Iterator[Progress]:
     """Show progress as a bar on a terminal, and in a log as a line now and then."""
-    terminal, last = sys.stderr.isatty(), time.monotonic()
+    terminal, logged_at = sys.stderr.isatty(), time.monotonic()
 
     def draw(line: str) -> None:
         click.echo(f"\r{line:{_BAR + 30}}\r", nl=False, err=True)
 
     def show(fraction: float) -> None:
-        nonlocal last
+        nonlocal logged_at
         if terminal:
-            draw(f"{task} [{'#' * round(fraction * _BAR):-<{_BAR}}] {fraction:4.0%}")
-        elif time.monotonic() - last > _LOG_EVERY:
-            last = time.monotonic()
+            bar = ("#" * round(fraction * _BAR)).ljust(_BAR, "-")
+            draw(f"{task} [{bar}] {fraction:4.0%}")
+        elif time.monotonic() - logged_at > _LOG_EVERY:
+            logged_at = time.monotonic()
             say(f"{task}: {fraction:.0%}", err=True)
 
     try:

@@ -19,7 +19,7 @@ from itk_transforms.cli.groups import label, series, stack, template
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
 from itk_transforms.workflows.job import Check, Job
 
-_RARELY = 20_000  # New objects between garbage collections. Python's 700 slows the imports.
+_GC_THRESHOLD = 20_000  # New objects between garbage collections. Python's 700 slows the imports.
 
 
 @click.group(
@@ -164,9 +164,7 @@ def demo(output: Path, overwrite: bool) -> None:
     _register(job)
 
 
-gpwarp.add_command(apply)
-gpwarp.add_command(batch)
-for command in series, stack, template, label:
+for command in apply, batch, series, stack, template, label:
     gpwarp.add_command(command)
 learn_flags(gpwarp)
 
@@ -185,9 +183,11 @@ def _register(job: Job, workers: int | None = None, scheduler: str | None = None
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Whatever stops it is one line on standard error, and a non-zero status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
-    if arguments is None:  # The process is ours, and most of its objects are the libraries' code.
-        gc.set_threshold(_RARELY)
-        atexit.register(gc.freeze)  # or Python searches them all for cycles once more
+    if arguments is None:
+        # This is the command's own process, so it may tune the garbage collector. Most of its
+        # objects are the libraries' code, which is not worth a last search for cycles at exit.
+        gc.set_threshold(_GC_THRESHOLD)
+        atexit.register(gc.freeze)
     status, problem = 1, ""
     try:
         with warnings.catch_warnings():

@@ -39,6 +39,11 @@ def source(name: str) -> Path:
     return Path(name)
 
 
+def _limit_threads(context: click.Context, _: click.Parameter, count: int | None) -> None:
+    if count:
+        context.with_resource(at_most(count))
+
+
 SPACE = choice("lps", "ras", "index", "index1", "scaled", "imagej", "corner", "microns", "upward")
 
 output = click.option(
@@ -53,7 +58,7 @@ threads = click.option(
     metavar="N",
     is_eager=True,  # Some libraries read their limit once, as they are imported.
     expose_value=False,
-    callback=lambda context, _, count: count and context.with_resource(at_most(count)),
+    callback=_limit_threads,
     help="Use at most so many threads; in a batch, for each case.  [default: one a core]",
 )
 same = click.option(

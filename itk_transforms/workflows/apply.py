@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.files.images import ImageLike, in_kind
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
-from itk_transforms.files.registrations.read import flagged
 from itk_transforms.files.sources import Source
 from itk_transforms.images.resample import resample_placed
 from itk_transforms.images.trust import find_folding
@@ -32,13 +31,14 @@ from itk_transforms.workflows.audit import findings_in
 from itk_transforms.workflows.carry.dispatch import send
 from itk_transforms.workflows.carry.passage import Passage
 from itk_transforms.workflows.images import DICOM, check_writable, write_warped
+from itk_transforms.workflows.job import check_side, transform_files
 from itk_transforms.workflows.naming import ZARR, destinations, kind_for
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import Run, options_of
 
 _Opener = Callable[[ImageLike, str | int | None], Image]
 _FOR_FILES = ("format", "scheduler", "space", "columns", "source_image")
-_WARPING = 0.8  # Of the time that an image takes. The rest is its writing.
+_WARPING = 0.8  # The share of an image's time that warping takes. The rest is its writing.
 
 
 def apply(
@@ -95,9 +95,11 @@ def apply(
     del arguments["progress"], arguments["source"]
     is_list = isinstance(source, list | tuple)
     job = Application(sources=tuple(source) if is_list else (source,), **arguments)
-    results: list[Any] = (
-        job.warp(progress) if output is None else [r.path for r in job.write(progress)]
-    )
+    results: list[Any]
+    if output is None:
+        results = job.warp(progress)
+    else:
+        results = [written.path for written in job.write(progress)]
     return results if is_list else results[0]
 
 
@@ -133,8 +135,7 @@ class Application:
     overwrite: bool
 
     def __post_init__(self) -> None:
-        if self.to not in OTHER:
-            raise ValueError(f'`to` must be "fixed" or "moving", not {self.to!r}')
+        check_side(self.to)
         if not self.sources:
             raise ValueError("expected something to carry")
         if any(_holds_points(source) for source in self.sources):
@@ -142,21 +143,23 @@ class Application:
                 "expected an image or a file, not points in memory: `transform(points)` takes "
                 "those to the moving side, and `transform.inverse(points)` to the fixed one"
             )
-        for name in _FOR_FILES if self.output is None else ():
-            if (value := getattr(self, name)) is not None and (name != "columns" or value):
-                raise ValueError(f"`{name}` is for writing files: give an `output`")
+        if self.output is None:
+            for name in _FOR_FILES:
+                value = getattr(self, name)
+                is_given = bool(value) if name == "columns" else value is not None
+                if is_given:
+                    raise ValueError(f"`{name}` is for writing files: give an `output`")
 
     def warp(self, progress: Progress | None) -> list[ImageLike]:
         """Each source's result, in memory."""
         self._warn_of_findings()
         results = []
-        for source, own in zip(self.sources, self._shares(progress), strict=True):
+        for source, share in zip(self.sources, self._progress_shares(progress), strict=True):
             if _is_path(source) and (kind := kind_for(Path(source), as_image=True)):
                 raise ValueError(f"{source} is {kind.name}: give an `output` to write it to")
             placed = self._place_image(source, Image.of)
-            results.append(
-                in_kind(resample_placed(self._known, placed, self.to, self._options, own), source)
-            )
+            warped = resample_placed(self._known, placed, self.to, self._options, share)
+            results.append(in_kind(warped, source))
         return results
 
     def write(self, progress: Progress | None) -> list[Written]:
@@ -165,20 +168,23 @@ class Application:
         reference = self.reference if _is_path(self.reference) else None
         plan = destinations(self.sources, Path(self.output), self.format, reference)
         inputs = self._inputs()
-        every = [source for sources in inputs.values() for source in sources]
+        protected = [source for sources in inputs.values() for source in sources]
         run = Run("apply", options_of(self), inputs)
         with all_or_nothing(
-            plan.folder, plan.names, every, self.overwrite, plan.is_folder
+            plan.folder, plan.names, protected, self.overwrite, plan.is_folder
         ) as scratch:
             self._warn_of_findings()
             written = []
-            jobs = zip(self.sources, plan.kinds, plan.names, self._shares(progress), strict=True)
-            for source, kind, name, own in jobs:
-                own(0)
+            shares = self._progress_shares(progress)
+            jobs = zip(self.sources, plan.kinds, plan.names, shares, strict=True)
+            for source, kind, name, share in jobs:
+                share(0)
                 if kind:
                     send(Path(source), kind, scratch / name, self._passage)
-                how = None if kind else self._write_image(source, scratch / name, own)
-                written.append(Written(plan.folder / name, how))
+                    interpolator = None
+                else:
+                    interpolator = self._write_image(source, scratch / name, share)
+                written.append(Written(plan.folder / name, interpolator))
             if plan.is_folder:
                 figures = {
                     "interpolators": [each.interpolator for each in written],
@@ -189,9 +195,8 @@ class Application:
 
     def _inputs(self) -> dict[str, list[Source]]:
         """The files that each argument names, with the series that is read from them."""
-        links = self.transform if isinstance(self.transform, list | tuple) else [self.transform]
         given = {
-            "transform": ([flagged(link)[0] for link in links if _is_path(link)], None),
+            "transform": (transform_files(self.transform), None),
             "sources": (self.sources, self.series),
             "source_image": ([self.source_image], self.series),
             "reference": ([self.reference], self.reference_series),
@@ -202,7 +207,7 @@ class Application:
             for name, (values, series) in given.items()
         }
 
-    def _shares(self, progress: Progress | None) -> list[Progress]:
+    def _progress_shares(self, progress: Progress | None) -> list[Progress]:
         count = len(self.sources)
         return [portion(progress, n / count, (n + 1) / count) for n in range(count)]
 
@@ -217,12 +222,13 @@ class Application:
         return spacing_by_side(self.spacing, arrays)
 
     def _spaced(self, side: str, image: ImageLike) -> ImageLike:
+        """An array as an image with its side's spacing. Any other image is left as it is."""
         spacing = self._spacings.get(side)
         return from_array(image, spacing) if isinstance(image, np.ndarray) else image
 
     @cached_property
     def _reference(self) -> Image | None:
-        """It is read once for all sources."""
+        """The reference image, which is read once for all sources."""
         if self.reference is None:
             return None
         return Image.open(self._spaced(self.to, self.reference), self.reference_series)
@@ -268,9 +274,7 @@ class Application:
 
     def _write_image(self, given: ImageLike, output: Path, progress: Progress) -> str:
         """Write the warped image, and return the name of the interpolator."""
-        in_blocks = output.name.lower().endswith(ZARR) or (_is_path(given) and is_large(given))
-        in_blocks |= bool(self._reference and self._reference.is_on_disk)
-        in_blocks |= bool(self.scheduler) and is_ome_tiff(output)
+        in_blocks = self._is_warped_in_blocks(given, output)
         if in_blocks and self._known.dimension != self._known.moving_dimension:
             raise ValueError("a section is warped in memory: not from, onto or into a large image")
         if self.scheduler and not in_blocks:
@@ -302,6 +306,16 @@ class Application:
         write_warped(warped, output, source, placed[self.to])
         return choose_interpolator(source.voxels, self.interpolator)
 
+    def _is_warped_in_blocks(self, given: ImageLike, output: Path) -> bool:
+        has_large_reference = self._reference is not None and self._reference.is_on_disk
+        is_for_cluster = bool(self.scheduler) and is_ome_tiff(output)
+        return (
+            output.name.lower().endswith(ZARR)
+            or (_is_path(given) and is_large(given))
+            or has_large_reference
+            or is_for_cluster
+        )
+
     def _require_reference(self, why: str) -> None:
         if self.reference is None:
             raise ValueError(f"give `reference`, the {self.to} image{why}")
@@ -313,12 +327,13 @@ class Application:
 
     @cached_property
     def _folding(self) -> dict[object, float]:
-        """The share that folds, of each fixed grid that was searched."""
+        """For each fixed grid that was searched so far, the fraction of it that folds."""
         return {}
 
     def _warn_of_folds(self, grid: Grid) -> None:
-        """Once for each fixed grid: the search takes as long as warping a small image."""
-        if (key := (grid.size, grid.corners.tobytes())) not in self._folding:
+        """Each fixed grid is searched once, since that takes as long as warping a small image."""
+        key = grid.size, grid.corners.tobytes()
+        if key not in self._folding:
             folding = find_folding(self._known.transform, grid)
             self._folding[key] = folding.fraction
             if folding.fraction:
@@ -326,7 +341,7 @@ class Application:
 
 
 def _holds_points(given: object) -> bool:
-    """No image is two or three pixels wide."""
+    """An array with two or three columns is taken for points, since no image is so narrow."""
     is_table = isinstance(given, np.ndarray) and given.shape[1:] in ((2,), (3,))
     return is_table or isinstance(given, Landmarks)
 

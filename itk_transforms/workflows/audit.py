@@ -21,26 +21,27 @@ _ROW_NUMBER = re.compile(r"\d{0,4}")
 
 
 def findings_in(known: Registered) -> list[dict[str, Any]]:
-    """Those that a saved transform brings along."""
+    """The findings that were saved with a transform."""
     labels = [label for link in known.links or [known] for label in _labels(link.transform)]
-    return _without_names(_listed(known.findings), labels)
+    return _without_names(_as_records(known.findings), labels)
 
 
 def findings_of(found: Evaluation) -> list[dict[str, Any]]:
     """A fit's own findings, and those of judging it, with the serious ones first."""
-    own = _listed(found.mapping.findings if found.mapping else ())
-    said = {finding["text"] for finding in own}
-    judged = [
-        {"kind": "problem", "serious": True, "text": t} for t in problems(found) if t not in said
-    ]
-    judged += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
+    findings = _as_records(found.mapping.findings if found.mapping else ())
+    said = {finding["text"] for finding in findings}
+    for text in problems(found):
+        if text not in said:
+            findings.append({"kind": "problem", "serious": True, "text": text})
+    findings += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
+    findings.sort(key=lambda finding: not finding["serious"])
     names = [*_labels(found.transform), *found.unpaired, *(each.name for each in found.overlaps)]
     if found.landmarks:
         names += found.landmarks.pairs.labels
-    return _without_names(sorted(own + judged, key=lambda each: not each["serious"]), names)
+    return _without_names(findings, names)
 
 
-def _listed(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+def _as_records(findings: Iterable[Finding]) -> list[dict[str, Any]]:
     return [{"kind": f.kind, "serious": f.serious, "text": f.text} for f in findings]
 
 
@@ -52,7 +53,10 @@ def _labels(transform: Transform) -> tuple[str, ...]:
 
 
 def _without_names(findings: list[dict[str, Any]], names: Iterable[str]) -> list[dict[str, Any]]:
-    """A landmark's or a structure's name may hold the patient's: Slicer's begin with the list's."""
+    """The findings with the names of landmarks and structures withheld.
+
+    These may hold the patient's name: Slicer begins each label with the name of its list.
+    """
     texts = " ".join(finding["text"] for finding in findings)
     said = [name for name in set(names) if name in texts and not _ROW_NUMBER.fullmatch(name)]
     if not said:
@@ -66,13 +70,14 @@ def figures_of(found: Evaluation) -> dict[str, Any]:
     """Lengths are in `unit`. A figure that nothing measures is None."""
     (unit, scale), mapping, jacobian = found.unit(), found.mapping, found.jacobian
     errors = found.landmarks.after if found.landmarks else None
-    left_out, radii = mapping and accuracy(mapping), found.uncertainties
-    figures = {
+    left_out = accuracy(mapping) if mapping else None
+    radii = found.uncertainties
+    figures: dict[str, Any] = {
         "unit": unit,
-        "landmark_error_median": errors and errors.median / scale,
-        "landmark_error_largest": errors and errors.largest / scale,
-        "leave_one_out_median": left_out and left_out.median / scale,
-        "leave_one_out_largest": left_out and left_out.largest / scale,
+        "landmark_error_median": errors.median / scale if errors else None,
+        "landmark_error_largest": errors.largest / scale if errors else None,
+        "leave_one_out_median": left_out.median / scale if left_out else None,
+        "leave_one_out_largest": left_out.largest / scale if left_out else None,
         "uncertainty_median": None if radii is None else float(np.median(radii)) / scale,
         "dice_mean": mean_dice(found.held_out)[1] if found.held_out else None,
         "jacobian_lowest": jacobian.lowest,
@@ -80,8 +85,8 @@ def figures_of(found: Evaluation) -> dict[str, Any]:
         "folded_fraction": jacobian.folded_fraction,
     }
     if mapping:
-        own, used = ~mapping.automatic, mapping.inliers
-        counts = {"pairs": own, "rejected": own & ~used, "matches": ~own & used}
+        clicked, used = ~mapping.automatic, mapping.inliers
+        counts = {"pairs": clicked, "rejected": clicked & ~used, "matches": ~clicked & used}
         figures |= {name: int(rows.sum()) for name, rows in counts.items()}
         clicks = corrections(mapping)
         figures["clicks_met"] = sum(click.met for click in clicks) if clicks else None

@@ -80,7 +80,7 @@ def run(job: Check, progress: Progress | None) -> tuple[Evaluation, list[str], l
 
 
 def _hints(diagnosis: Diagnosis | None, has_landmarks: bool) -> list[str]:
-    """What to try."""
+    """What to try, if the transform or the landmarks seem to have been misread."""
     if not diagnosis or not diagnosis.readings:
         return []
     if diagnosis.readings[0].exchanged:

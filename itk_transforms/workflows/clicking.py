@@ -17,7 +17,8 @@ from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import WITHHELD, options_of, without_names
 
 STARTING_PAGE = "clicks.html"
-_KEPT = (  # What says how the images are read, and which results are wanted.
+# The options that the next command inherits: how the images are read, and which results are wanted.
+_KEPT = (
     *("fixed_series", "moving_series", "fixed_spacing", "moving_spacing"),
     *("fixed_channel", "moving_channel", "model", "interpolator", "fill", "keep_spacing"),
     *("format", "field", "map", "registration_object"),
@@ -42,7 +43,8 @@ def offering_clicks(job: Job, images: Mapping[str, Image]) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        is_section = images["fixed"].grid.dimension == 2 and images["moving"].grid.size[2:] > (1,)
+        fixed, moving = images["fixed"].grid, images["moving"].grid
+        is_section = fixed.dimension == 2 and moving.dimension == 3 and moving.size[2] > 1
         needs_clicks = isinstance(error, MatchError) or (is_section and not job.landmarks)
         if needs_clicks and job.report and not is_scratch(job.output):
             error.args = (_with_starting_page(str(error), job, images),)
@@ -50,10 +52,12 @@ def offering_clicks(job: Job, images: Mapping[str, Image]) -> Iterator[None]:
 
 
 def _command_after(job: Job | Check) -> Command:
-    """The `gpwarp register` that goes on from this job, with as much as a page may hold."""
+    """The `gpwarp register` that goes on from this job, without what could name a patient."""
     command, options = Command(), options_of(job)
     for name in _KEPT:
-        if (value := options.get(name, default := getattr(Job, name))) == default:
+        default = getattr(Job, name)
+        value = options.get(name, default)
+        if value == default:
             continue
         flag = "--" + name.replace("_", "-")
         if value is True:
@@ -71,9 +75,12 @@ def _command_after(job: Job | Check) -> Command:
 
 
 def _with_starting_page(refusal: str, job: Job, images: Mapping[str, Image]) -> str:
+    """Write the page to click on, and return the refusal's message with a pointer to it."""
     names = [STARTING_PAGE]
     try:
-        with all_or_nothing(job.output, names, job.sources, job.overwrite, False) as scratch:
+        with all_or_nothing(
+            job.output, names, job.sources, job.overwrite, recorded=False
+        ) as scratch:
             write_starting_page(images, scratch / STARTING_PAGE, job.title, _command_after(job))
     except (OSError, ValueError) as error:
         return f"{refusal}. No page to click on was written: {error}"

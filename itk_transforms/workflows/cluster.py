@@ -14,9 +14,10 @@ from itk_transforms.progress import Progress
 
 Task = Callable[[], Any]
 
-_LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"  # to the parent
+# Each worker runs this, so that Ctrl+C is left to the parent.
+_LEAVE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 _WORKER_BYTES = 2 * 2**30
-_RESTART = 5  # seconds in which a nanny replaces its worker, which needs no word
+_RESTART = 5  # Seconds without any worker before a warning. Dask replaces a dead one sooner.
 _PATIENCE = 30  # seconds without any worker, unless Dask's no-workers-timeout is set
 _LOST = "the Dask scheduler was lost"
 
@@ -49,17 +50,24 @@ def client_for(workers: int | None, scheduler: str | None, tasks: int) -> Iterat
         import distributed.system
 
     cores, memory = dask.system.CPU_COUNT, distributed.system.MEMORY_LIMIT
-    workers = min(tasks, workers or max(min(cores, memory // _WORKER_BYTES), 1))
+    affordable = max(min(cores, memory // _WORKER_BYTES), 1)
+    workers = min(tasks, workers or affordable)
     threads = thread_limit() or max(cores // workers, 1)
     with local_cluster(workers, threads) as cluster, connect(cluster) as client:
         yield client
 
 
 def client_if_asked(workers: int | None, scheduler: str | None) -> AbstractContextManager[Any]:
-    """The same for a job that otherwise runs in threads, and then has None."""
+    """A client if workers or a scheduler are given; or else None, for a job to run in threads."""
+    refuse_both(workers, scheduler)
+    if workers or scheduler:
+        return client_for(workers, scheduler, tasks=workers or 1)
+    return nullcontext()
+
+
+def refuse_both(workers: int | None, scheduler: str | None) -> None:
     if workers and scheduler:
         raise ValueError("give `workers` or `scheduler`, not both")
-    return client_for(workers, scheduler, workers or 1) if workers or scheduler else nullcontext()
 
 
 @contextmanager
@@ -118,7 +126,7 @@ def connect(scheduler: Any) -> Iterator[Any]:
 def submit(client: Any, tasks: Sequence[Task]) -> Iterator[tuple[int, Any]]:
     """Each task's number and its result or exception, as it ends.
 
-    What a lost worker held is run again, unless it has cost several workers their lives.
+    What a lost worker held is run again, unless several workers have died of it.
     """
     with extra("scale"):
         import distributed
@@ -154,7 +162,7 @@ def _next_to_end(ended: SimpleQueue[Any], client: Any) -> Any:
             return ended.get(timeout=1)
         try:
             idle = 0 if client.nthreads() else idle + 1
-        except (OSError, RuntimeError, AttributeError):  # by how far the client has closed
+        except (OSError, RuntimeError, AttributeError):  # The type depends on how far it closed.
             raise OSError(_LOST) from None
         if idle == min(_RESTART, patience):
             message = f"The Dask cluster has no workers: waiting up to {patience:g} s for one."

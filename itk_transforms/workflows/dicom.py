@@ -110,11 +110,12 @@ def _placed(image: Image, scan: str | os.PathLike[str]) -> sitk.Image:
     """The voxels in the patient. DICOM states a position, so an array takes that of the scan."""
     if image.is_placed:
         return image.voxels
-    image, there = image.raised(), Image.of(scan).canvas
-    if image.grid.size != there.grid.size or (laid := laid_over(image, there)) is None:
+    image, place = image.raised(), Image.of(scan).canvas
+    laid = laid_over(image, place) if image.grid.size == place.grid.size else None
+    if laid is None:
         raise ValueError(
             f"the image has no position, and not the size of {scan}, which is "
-            f"{there.grid.size[::-1]} as an array"
+            f"{place.grid.size[::-1]} as an array"
         )
     return laid.voxels
 

@@ -12,7 +12,6 @@ from scipy import ndimage
 
 from itk_transforms.errors import CheckError
 from itk_transforms.files.dicom import is_dicom
-from itk_transforms.files.registrations.read import flagged
 from itk_transforms.images.trust import find_folding
 from itk_transforms.images.warp import warp
 from itk_transforms.inputs.image import Image
@@ -25,6 +24,7 @@ from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.progress import Progress, portion
 from itk_transforms.wording import figure
+from itk_transforms.workflows.job import check_side, transform_files
 from itk_transforms.workflows.outputs import all_or_nothing
 
 
@@ -65,8 +65,7 @@ def sum_doses(
     from itk_transforms.files.dicom.dose_sum import check_addable, write_sum  # pydicom is slow.
 
     output = Path(output)
-    if to not in OTHER:
-        raise ValueError(f'`to` must be "fixed" or "moving", not {to!r}')
+    check_side(to)
     if output.suffix.lower() != ".dcm":
         raise ValueError(f"cannot write {output}: the sum is an RT Dose, whose name ends in .dcm")
     if not doses or not all(isinstance(each, tuple | list) and len(each) == 2 for each in doses):
@@ -74,22 +73,22 @@ def sum_doses(
             "expected a list of doses, each a pair of a transform, or None, and a file"
         )
     inputs = [(Path(reference), reference_series), *((file, None) for file in _files(doses))]
-    with all_or_nothing(output.parent, [output.name], inputs, overwrite, False) as scratch:
+    with all_or_nothing(output.parent, [output.name], inputs, overwrite, recorded=False) as scratch:
         if not (target := Image.of(reference, reference_series)).dicom:
             raise ValueError("give `reference` in DICOM: the sum must name its frame of reference")
         images = [_dose(Path(path)) for _, path in doses]
         sources = [image.dicom or [] for image in images]
         check_addable([frames[0].header for frames in sources], check)
-        ways = [
-            _way(transform, image, target, to, check)
+        to_doses = [
+            _reference_to_dose(transform, image, target, to, check)
             for (transform, _), image in zip(doses, images, strict=True)
         ]
         unit = "Gy" if sources[0][0].header.get("DoseUnits") == "GY" else "in its own unit"
         grid, total, sentences = target.stored, np.float32(0), []
-        for n, (image, way) in enumerate(zip(images, ways, strict=True)):
+        for n, (image, to_dose) in enumerate(zip(images, to_doses, strict=True)):
             warped = warp(
                 sitk.Cast(image.voxels, sitk.sitkFloat32),
-                way,
+                to_dose,
                 grid,
                 interpolator="linear" if interpolator == "auto" else interpolator,
                 fill=np.nan,
@@ -99,7 +98,7 @@ def sum_doses(
             grid, values = Grid.of(warped), sitk.GetArrayViewFromImage(warped)
             if not (reached := ~np.isnan(values)).any():
                 raise ValueError(f"{image.path} lies wholly outside the reference: is `to` right?")
-            sentences.append(f"Dose {n + 1} {_reach(values, reached, grid, unit)}")
+            sentences.append(f"Dose {n + 1} {_coverage_sentence(values, reached, grid, unit)}")
             total = total + np.nan_to_num(values)
         is_warped = any(transform is not None for transform, _ in doses)
         write_sum(
@@ -117,8 +116,10 @@ def paired_up(names: Sequence[str]) -> list[tuple[tuple[str, ...] | None, str]]:
         if _is_dose(Path(name)):
             doses.append((tuple(chain) or None, name))
             is_used = True
+        elif is_used:  # A transform that follows a dose begins a new chain.
+            chain, is_used = [name], False
         else:
-            chain, is_used = [name] if is_used else [*chain, name], False
+            chain.append(name)
     if not is_used:
         raise ValueError(f"{names[-1]} is not an RT Dose, and no dose follows it")
     return doses
@@ -138,15 +139,14 @@ def _dose(path: Path) -> Image:
 
 def _files(doses: Sequence[tuple[Transforms | None, str | os.PathLike[str]]]) -> Iterator[Path]:
     for transform, dose in doses:
-        links = transform if isinstance(transform, list | tuple) else [transform]
-        yield from (flagged(link)[0] for link in links if isinstance(link, str | os.PathLike))
+        yield from transform_files(transform)
         yield Path(dose)
 
 
-def _way(
+def _reference_to_dose(
     given: Transforms | None, dose: Image, reference: Image, to: str, check: bool
 ) -> Transform:
-    """From the reference's points to the dose's."""
+    """The transform from the reference's points to the dose's. It warns of folds and findings."""
     if given is None:
         if check and dose.frame != reference.frame:
             cause = "is not in the reference's frame of reference: give its transform before it."
@@ -166,7 +166,7 @@ def _way(
     return known.transform if to == "fixed" else known.transform.inverted()
 
 
-def _reach(values: Floats, reached: Bools, grid: Grid, unit: str) -> str:
+def _coverage_sentence(values: Floats, reached: Bools, grid: Grid, unit: str) -> str:
     """Where a dose ends. One that is still high there is missing from the sum beyond."""
     if reached.all():
         return "reaches all of the reference."

@@ -18,6 +18,7 @@ from itk_transforms.points.transforms.base import TransformLike
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid
 
+_TEXT_BYTES = 25  # The most that one parameter takes in a .tfm file.
 _FIELD_METADATA = {
     ".nii": {},  # intent 1007 with LPS vectors, as ANTs writes
     ".nii.gz": {},
@@ -50,17 +51,18 @@ def write_transform(
 def pieces_of(
     mapping: TransformLike, domain: ImageLike | Grid, *, inverse: bool = False
 ) -> list[Affine | Spline]:
-    """The half of `write_transform` that computes, on all cores, and may warn."""
+    """The affines and B-splines that `write_transform` writes. This uses all cores and may warn."""
     return exported(*directed_on(mapping, domain, inverse))
 
 
 def write_pieces(pieces: list[Affine | Spline], path: str | os.PathLike[str]) -> None:
-    """The half that writes, on one core."""
+    """Write the result of `pieces_of` as an ITK transform. This uses one core."""
     with atomic(path) as scratch:
         if scratch.suffix == ".h5":
-            return write_hdf5(pieces, scratch)
+            write_hdf5(pieces, scratch)
+            return
         transform = to_sitk(pieces)
-        require_room(scratch, 25 * transform.GetNumberOfParameters() + 2**16)  # Digits of each.
+        require_room(scratch, _TEXT_BYTES * transform.GetNumberOfParameters() + 2**16)
         try:
             sitk.WriteTransform(transform, str(scratch))
         except RuntimeError as error:

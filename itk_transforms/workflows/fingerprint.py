@@ -10,7 +10,7 @@ from itk_transforms.files.sources import files_read
 
 
 def fingerprint(settings: Mapping[str, object], inputs: Iterable[Path], results: Path) -> str:
-    """Changes with the settings, gpwarp's version, and any input file's path, size or dates."""
+    """A digest of the settings, gpwarp's version, and each input file's path, size and dates."""
     state: list[object] = [__version__]
     state += [(name, str(x)) for name, x in settings.items() if name not in ("output", "overwrite")]
     state += [sorted(map(_stamp, _files(path, results))) for path in inputs]

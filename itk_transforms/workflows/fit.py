@@ -9,6 +9,7 @@ from itk_transforms.images.evaluation import evaluate
 from itk_transforms.inputs.registered import read_transform
 from itk_transforms.points.fit import fit
 from itk_transforms.points.grid import Canvas, Grid
+from itk_transforms.points.pairs import SIDES
 from itk_transforms.report import write_report
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.export import write_transform
@@ -23,8 +24,11 @@ from itk_transforms.workflows.verdicts import write_table
 def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
     """Write all of the files or none. Return the summary, and their names."""
     is_linear = job.model != "deformable" and not job.initial  # A spline would need an extent.
-    optional = {"transform.h5": is_linear, "report.html": job.report}
-    names = ["mapping.json", "landmarks.csv", *(name for name in optional if optional[name])]
+    names = ["mapping.json", "landmarks.csv"]
+    if is_linear:
+        names.append("transform.h5")
+    if job.report:
+        names.append("report.html")
     record = Run("fit", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         if not (sides := read_sides(job, job.landmarks, None, None)):
@@ -32,11 +36,15 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
         initial = read_transform(job.initial) if job.initial else None
         points = sides.fixed.points, sides.moving.points
         mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, sides, 1))
-        spaces = dict(zip(("fixed", "moving"), map(imageless, sides.spaces), strict=True))
-        mapping = replace(mapping, spaces={s: name for s, name in spaces.items() if name != "lps"})
-        fixed, moving = map(_unit_canvas, (p.shape[1] for p in points), spaces.values())
-        in_pixels = {s: c for s, c in (("fixed", fixed), ("moving", moving)) if c.unit == "px"}
-        found, notes = replace(evaluate(mapping), images=in_pixels), sides.notes_on(mapping)
+        spaces = dict(zip(SIDES, map(imageless, sides.spaces), strict=True))
+        not_lps = {side: space for side, space in spaces.items() if space != "lps"}
+        mapping = replace(mapping, spaces=not_lps)
+        fixed = _unit_canvas(points[0].shape[1], spaces["fixed"])
+        moving = _unit_canvas(points[1].shape[1], spaces["moving"])
+        canvases = {"fixed": fixed, "moving": moving}
+        in_pixels = {side: canvas for side, canvas in canvases.items() if canvas.unit == "px"}
+        found = replace(evaluate(mapping), images=in_pixels)
+        notes = sides.notes_on(mapping)
 
         mapping.save(scratch / "mapping.json")
         write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")

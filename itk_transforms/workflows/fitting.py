@@ -28,23 +28,31 @@ def find_mapping(
     work: Work,
 ) -> Mapping:
     """`register`, with the job's options in the library's terms."""
-    options: dict[str, Any] = {"model": job.model, "kernel": job.kernel, "outliers": job.outliers}
-    options |= {
+    has_input_to_place = bool(job.initial or job.moving_mask or job.fixed_labels)
+    options: dict[str, Any] = {
+        "model": job.model,
+        "kernel": job.kernel,
+        "outliers": job.outliers,
         "initial": job.initial or None,
-        "same": job.same if job.initial or job.moving_mask or job.fixed_labels else None,
+        "same": job.same if has_input_to_place else None,
+        "moving_mask": job.moving_mask,
+        "guide": job.guide or None,
+        "fixed_labels": job.fixed_labels,
+        "moving_labels": job.moving_labels,
     }
-    options |= {"moving_mask": job.moving_mask, "guide": job.guide or None}
-    options |= {"fixed_labels": job.fixed_labels, "moving_labels": job.moving_labels}
     refine = job.refine or bool(job.fixed_labels)
-    if sides and sides.automatic:  # They smoothed each other, so they only show where to start.
+    if sides and sides.automatic:
+        # An earlier run's matches were smoothed together, and are no independent measurements.
+        # So they give only the start, and the images are matched again.
         matches = sides.fixed.points[sides.automatic], sides.moving.points[sides.automatic]
-        everyone = np.ones(len(sides.automatic), bool)
-        options["initial"] = job.initial or fit(*matches, automatic=everyone)
+        all_automatic = np.ones(len(sides.automatic), bool)
+        options["initial"] = job.initial or fit(*matches, automatic=all_automatic)
         sides, refine = sides.clicks(), True
     if sides:
         options |= fit_options(job, sides, moving.scale)
         options |= {"fixed_points": sides.fixed.points, "moving_points": sides.moving.points}
-        options |= {"refine": refine, "reach": job.reach and job.reach * fixed.scale}
+        reach = None if job.reach is None else job.reach * fixed.scale
+        options |= {"refine": refine, "reach": reach}
     if refine or not sides:  # With landmarks alone, the mask serves only the report.
         options["mask"] = mask
     try:
@@ -52,7 +60,7 @@ def find_mapping(
             register_steps(fixed, moving, check=job.check, work=work, **options), progress
         )
     except DiagnosedError as error:
-        raise CheckError(error.diagnosis.worded(_cure)) from None
+        raise CheckError(error.diagnosis.worded(_with_advice)) from None
 
 
 def fit_options(job: Job, sides: Sides, scale: float) -> dict[str, Any]:
@@ -61,14 +69,14 @@ def fit_options(job: Job, sides: Sides, scale: float) -> dict[str, Any]:
         "model": job.model,
         "kernel": job.kernel,
         "outliers": job.outliers,
-        "noise": job.noise and job.noise * scale,
+        "noise": None if job.noise is None else job.noise * scale,
         "trusted": sides.trusted_with(job.trust),
         "automatic": sides.automatic,
         "labels": sides.fixed.labels,
     }
 
 
-def _cure(reading: Reading) -> str:
+def _with_advice(reading: Reading) -> str:
     """A reading of the landmarks, with the option that has their files read so."""
     if reading.indices:
         return f'{reading.text}: give `space="index"`'

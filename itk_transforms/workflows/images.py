@@ -12,6 +12,7 @@ from itk_transforms.inputs.annotation import with_pixel_size
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.regions import mask_on
 from itk_transforms.inputs.scale import in_one_dimension
+from itk_transforms.points.grid import Grid
 from itk_transforms.workflows.job import Request
 
 DICOM = ".dicom"  # The ending of a folder that we fill with a series.
@@ -44,10 +45,19 @@ def read_mask(job: Request, fixed: Image | None) -> ImageLike | None:
     return None
 
 
+def voxels_or_grid(image: Image | None) -> sitk.Image | Grid | None:
+    """An image as its file has it: with its voxels if they are in memory, or else as a grid."""
+    if image is None:
+        return None
+    return image.stored if image.data is None else image.data
+
+
 def output_suffix(source: Path, wanted: str | None) -> str:
     """The ending of a warped image's name: of the format that was asked for, or its source's."""
     if wanted is None:
-        return image_suffix(source) or (OME_TIFF[0] if is_large(source) else DICOM)
+        if suffix := image_suffix(source):
+            return suffix
+        return OME_TIFF[0] if is_large(source) else DICOM
     suffix = "." + wanted.lower().lstrip(".")
     if suffix != DICOM and image_suffix("image" + suffix) != suffix:
         raise ValueError(f"expected a format such as nii.gz, nrrd, png or dicom, not {wanted!r}")
@@ -70,7 +80,7 @@ def write_warped(warped: sitk.Image, path: Path, source: Image, target: Image) -
 
 
 def calibrated(image: Image, spacing: str | None) -> Image:
-    """With pixels of a size such as "0.5", "0.5,0.5,2" or "0.2mm"."""
+    """The image with pixels of a size such as "0.5", "0.5,0.5,2" or "0.2mm"."""
     if spacing is None:
         return image
     if image.grid.calibration is None:

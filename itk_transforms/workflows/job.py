@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -56,25 +56,14 @@ class Request:
 
     @classmethod
     def arguments(cls, **options: Any) -> dict[str, Any]:
-        """A script's options as fields: a path may be text, and a repeatable option one value."""
+        """A script's options, converted to the types of the fields.
+
+        A script may give a path as text, and a single value for an option that can be repeated.
+        """
         if unknown := options.keys() - {each.name for each in fields(cls)}:
             raise TypeError(f"there is no option {unknown.pop()!r}")
         given = {name: value for name, value in options.items() if value is not None}
-        for name, value in given.items():
-            values = value if name in _LISTS and isinstance(value, list | tuple) else [value]
-            if name in (*_PATHS, *_TRANSFORMS):
-                if others := [each for each in values if not isinstance(each, str | os.PathLike)]:
-                    raise ValueError(
-                        f"expected `{name}` as a path, not {type(others[0]).__name__}: save it "
-                        "first, or use the functions register and evaluate"
-                    )
-                values = list(map(Path if name in _PATHS else os.fspath, values))
-            elif name in _LISTS:
-                values = list(map(str, values))
-            elif name in _SPACINGS and isinstance(value, list | tuple):
-                values = [",".join(map(str, value))]
-            given[name] = tuple(values) if name in _LISTS else values[0]
-        return given
+        return {name: _as_field(name, value) for name, value in given.items()}
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -165,20 +154,44 @@ class Check(Request):
             raise ValueError("`mask` needs `fixed`, the image that it belongs to")
 
 
+def check_side(to: str) -> None:
+    if to not in ("fixed", "moving"):
+        raise ValueError(f'`to` must be "fixed" or "moving", not {to!r}')
+
+
 def sources_among(options: Mapping[str, Any]) -> dict[str, list[Source]]:
-    """For each of a job's options that takes input files, those with the series that is read."""
-    found = {}
+    """For each option that takes input files: each file, and the series that is read from it."""
+    sources = {}
     for name, value in options.items():
         if name in (*_PATHS, *_TRANSFORMS) and name != "output":
             given = value if name in _LISTS else [value]
-            paths = _files(given) if name in _TRANSFORMS else filter(None, given)
-            found[name] = [(path, options.get(f"{name}_series")) for path in paths]
-    return found
+            paths = transform_files(given) if name in _TRANSFORMS else filter(None, given)
+            sources[name] = [(path, options.get(f"{name}_series")) for path in paths]
+    return sources
 
 
-def _files(transforms: Sequence[str]) -> list[Path]:
-    if not transforms:
+def transform_files(transforms: object) -> list[Path]:
+    """The files that a transform or a chain of them names. One in memory names none."""
+    links = transforms if isinstance(transforms, list | tuple) else [transforms]
+    names = [link for link in links if isinstance(link, str | os.PathLike)]
+    if not names:
         return []
     from itk_transforms.files.registrations.read import flagged  # --help must not load numpy.
 
-    return [flagged(name)[0] for name in transforms]
+    return [flagged(name)[0] for name in names]
+
+
+def _as_field(name: str, value: Any) -> Any:
+    values = value if name in _LISTS and isinstance(value, list | tuple) else [value]
+    if name in (*_PATHS, *_TRANSFORMS):
+        if others := [each for each in values if not isinstance(each, str | os.PathLike)]:
+            raise ValueError(
+                f"expected `{name}` as a path, not {type(others[0]).__name__}: save it first, or "
+                "use the functions register and evaluate"
+            )
+        values = [Path(each) if name in _PATHS else os.fspath(each) for each in values]
+    elif name in _LISTS:
+        values = list(map(str, values))
+    elif name in _SPACINGS and isinstance(value, list | tuple):
+        values = [",".join(map(str, value))]
+    return tuple(values) if name in _LISTS else values[0]

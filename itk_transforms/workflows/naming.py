@@ -32,11 +32,12 @@ def destinations(
     paths = [Path(each) if isinstance(each, str | os.PathLike) else None for each in inputs]
     as_image = _asks_for_image(output, wanted)
     kinds = [kind_for(path, as_image) if path else None for path in paths]
-    if ending := _ending(output, tuple(e for kind in kinds if kind for e in kind.endings)):
+    geometry_endings = tuple(ending for kind in kinds if kind for ending in kind.endings)
+    if ending := _ending(output, geometry_endings):
         if len(inputs) > 1:
             raise ValueError(f"there are several inputs, so the output must be a folder: {output}")
         if paths[0] and kinds[0]:
-            carrier_for(paths[0], kinds[0], output)
+            carrier_for(paths[0], kinds[0], output)  # It refuses an ending that does not suit.
         elif ending in ENDINGS:
             name = paths[0] or "an image"
             raise ValueError(f"{name} cannot become {output}: points and images do not mix")
@@ -80,7 +81,9 @@ def _name(path: Path, kind: Kind | None, wanted: str | None, large_reference: bo
     name, ending = path.absolute().name, _ending(path)
     if kind:
         return name if name.lower().endswith(kind.endings) else _stem(path) + kind.endings[0]
-    stem = name[: -len(ending)] if ending else name if path.is_dir() else path.stem
+    stem = name if path.is_dir() else path.stem
+    if ending:
+        stem = name[: -len(ending)]
     if wanted is None and (large_reference or is_large(path)):
         return stem + ZARR[0]
     return stem + output_suffix(path, wanted)

@@ -43,8 +43,9 @@ def all_or_nothing(
             raise ValueError(str(error).replace(str(scratch), str(folder))) from error
         written = [folder / path.name for path in scratch.iterdir()]  # with the .raw of a .mhd
         refuse_to_replace(set(written).difference(planned), inputs)
-        is_ours = recorded and read_record(folder)  # Another run may have ended meanwhile.
-        _refuse_existing([p for p in written if not (is_ours and p.name == RECORD)], [], overwrite)
+        if recorded and read_record(folder):  # Another run may have written one meanwhile.
+            written = [path for path in written if path.name != RECORD]
+        _refuse_existing(written, [], overwrite)
 
 
 def warn_of_leftovers(job: Request, scratch: Path, optional: Iterable[str]) -> None:
@@ -66,7 +67,7 @@ def _refuse_existing(targets: list[Path], inputs: Sequence[Source], overwrite: b
 
 
 def _is_result(folder: Path) -> bool:
-    """Whether it is one image, or holds only a group's mappings."""
+    """Whether a folder is one image, or holds only a group's mappings, and so may be replaced."""
     if folder.name.endswith("mappings"):
         return all(path.stem.isdecimal() and path.suffix == ".json" for path in folder.iterdir())
     return folder.suffix.lower() in (".dicom", ".zarr")

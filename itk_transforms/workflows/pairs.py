@@ -22,6 +22,7 @@ from itk_transforms.points.landmarks import (
 )
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.wording import listed
+from itk_transforms.workflows.images import voxels_or_grid
 from itk_transforms.workflows.job import Job, Request
 
 _UNORDERED = "If the two lists are in no common order, add `unordered=True`."
@@ -44,7 +45,7 @@ class Sides:
         return sorted({*self.trusted, *_trusted_rows(self.fixed, self.moving, labels)})
 
     def clicks(self) -> "Sides | None":
-        """Without the automatic pairs. None if no others are left."""
+        """The user's own pairs, without the automatic ones; or None if there are none."""
         rows = sorted(set(range(len(self.fixed))).difference(self.automatic))
         if not rows:
             return None
@@ -57,8 +58,11 @@ class Sides:
 
     def notes_on(self, mapping: Mapping) -> list[str]:
         """The notes, with a hint if the fit suggests that the lists do not correspond."""
-        lost = {"no consensus", "many rejected"} & {finding.kind for finding in mapping.findings}
-        return self.notes + [_UNORDERED] * bool(lost and self.could_be_unordered)
+        kinds = {finding.kind for finding in mapping.findings}
+        pairs_disagree = "no consensus" in kinds or "many rejected" in kinds
+        if pairs_disagree and self.could_be_unordered:
+            return [*self.notes, _UNORDERED]
+        return list(self.notes)
 
 
 def read_sides(
@@ -74,50 +78,69 @@ def read_sides(
     """
     if not paths:
         return None
-    lists = load(paths[0])
-    if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
-        names = (owners(s.data, s.path) if s else set() for s in (fixed, moving))
-        first, second = both(lists, *names)
-    else:
-        first, second = only(lists), only(load(paths[1]))
+    first, second = _fixed_and_moving_lists(paths, fixed, moving)
     if isinstance(job, Job) and fixed is None:
         first, second = map(_without_guess, (first, second))
-    # `space` is for a file that is silent, and must not overrule its partner that is not.
-    spaces = (
-        None
-        if side.stated and not overrule
-        else own or (None if side.stated and not other.stated else job.space)
-        for own, side, other in (
-            (job.fixed_space, first, second),
-            (job.moving_space, second, first),
-        )
-    )
-    ours, theirs = map(_placed, (first, second), (fixed, moving), spaces)
-    given, read_in = (ours[0], theirs[0]), (ours[1], theirs[1])
+    fixed_space = _space_to_use(first, second, job.fixed_space, job.space, overrule)
+    moving_space = _space_to_use(second, first, job.moving_space, job.space, overrule)
+    fixed_points, fixed_space = _placed(first, fixed, fixed_space)
+    moving_points, moving_space = _placed(second, moving, moving_space)
+
     side_by_side = first.source == second.source and first.labels == second.labels
-    rows, partners, notes = _by_shape(*given) if job.unordered else _as_listed(*given, side_by_side)
-    marks = np.array(first.marks or [""] * len(given[0]))[rows]
-    if not (kept := marks != "excluded").any():
+    if job.unordered:
+        rows, partners, notes = _by_shape(fixed_points, moving_points)
+    else:
+        rows, partners, notes = _as_listed(fixed_points, moving_points, side_by_side)
+    marks = np.array(first.marks or [""] * len(fixed_points))[rows]
+    kept = marks != "excluded"
+    if not kept.any():
         raise ValueError(f"{first.source}: every pair has inlier 0")
-    pixels_to_lps = [space in PHYSICAL for space in read_in] == [False, True]
-    chosen = partial(select, *given, section=moving is not None or pixels_to_lps)
-    used, every = chosen(rows[kept], partners[kept]), chosen(rows, partners)
+
+    pixels_to_lps = fixed_space not in PHYSICAL and moving_space in PHYSICAL
+    may_be_section = moving is not None or pixels_to_lps
+    pairs_at = partial(select, fixed_points, moving_points, section=may_be_section)
+    used_fixed, used_moving = pairs_at(rows[kept], partners[kept])
+    all_fixed, all_moving = pairs_at(rows, partners)
     excluded = {
-        row: (every[0].labels[row], every[0].points[row], every[1].points[row])
+        row: (all_fixed.labels[row], all_fixed.points[row], all_moving.points[row])
         for row in np.flatnonzero(~kept).tolist()
     }
     if labels := [label for label, _, _ in excluded.values()]:
         notes.append(f"Left out the pairs whose inlier was set to 0: {listed(labels)}.")
     return Sides(
-        used[0],
-        used[1],
-        read_in,
+        used_fixed,
+        used_moving,
+        (fixed_space, moving_space),
         trusted=np.flatnonzero(marks[kept] == "trusted").tolist(),
         automatic=np.flatnonzero(marks[kept] == "automatic").tolist(),
         excluded=excluded,
         notes=notes,
         could_be_unordered=not (job.unordered or side_by_side),
     )
+
+
+def _fixed_and_moving_lists(
+    paths: Sequence[Path], fixed: Image | None, moving: Image | None
+) -> tuple[Listing, Listing]:
+    lists = load(paths[0])
+    if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
+        names = (owners(image.data, image.path) if image else set() for image in (fixed, moving))
+        first, second = both(lists, *names)
+        return first, second
+    return only(lists), only(load(paths[1]))
+
+
+def _space_to_use(
+    listing: Listing, partner: Listing, for_side: str | None, for_both: str | None, overrule: bool
+) -> str | None:
+    """The space that the options give a list, or None if its file is to decide."""
+    if listing.stated and not overrule:
+        return None
+    if for_side:
+        return for_side
+    if listing.stated and not partner.stated:
+        return None  # The option for both sides is meant for the file that is silent.
+    return for_both
 
 
 def _without_guess(listing: Listing) -> Listing:
@@ -135,16 +158,15 @@ def _as_listed(
             raise
         raise ValueError(f"{str(error).removesuffix('.')}. {_UNORDERED}") from None
     by_order = not side_by_side and went_by_order(fixed, moving, rows, partners)
-    return rows, partners, [BY_ORDER] * by_order
+    return rows, partners, [BY_ORDER] if by_order else []
 
 
 def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str]]:
     from itk_transforms.points.unordered import match_points
 
     found = match_points(fixed.points[fixed.placed], moving.points[moving.placed])
-    rows, partners = (
-        np.flatnonzero(s.placed)[n] for s, n in zip((fixed, moving), found.T, strict=True)
-    )
+    rows = np.flatnonzero(fixed.placed)[found[:, 0]]
+    partners = np.flatnonzero(moving.placed)[found[:, 1]]
     notes = [f"Paired {len(rows)} landmarks by their arrangement, not by label or order."]
     for side, marks, used in ("fixed", fixed, rows), ("moving", moving, partners):
         if len(alone := np.setdiff1d(np.flatnonzero(marks.placed), used)):
@@ -154,7 +176,7 @@ def _by_shape(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints, list[str
 
 def _placed(listing: Listing, on: Image | None, space: str | None) -> tuple[Landmarks, str]:
     """The points on their image, and their space."""
-    image = on and (on.stored if on.data is None else on.data)
+    image = voxels_or_grid(on)
     space = listing.space_in(image, space)
     return listing.read_as(space, image), space
 

@@ -6,6 +6,7 @@ name appears only as "withheld".
 
 import hashlib
 import json
+import math
 import os
 import re
 import time
@@ -45,7 +46,9 @@ class Run:
     ) -> None:
         """Write the record into `scratch`. Those of other runs into `folder` stay, as `earlier`."""
         last = read_record(folder) or {}
-        earlier = [*last.pop("earlier", []), *([last] if last else [])]
+        earlier = last.pop("earlier", [])
+        if last:
+            earlier.append(last)
         if self._options.get("overwrite") or self._command == "batch":
             earlier = [each for each in earlier if each.get("command") != self._command]
         record = {
@@ -85,11 +88,13 @@ def read_record(folder: Path) -> dict[str, Any] | None:
 
 def digest(path: Path, series: str | int | None = None) -> str:
     """A file's SHA-256. For several files, that of their sorted digests, a line each."""
-    with warnings.catch_warnings(action="ignore"):  # Reading it has said all that there is to say.
+    with warnings.catch_warnings(action="ignore"):  # Reading it gave these warnings already.
         files = [file for part in files_read(path, series) for file in _within(part)]
-    each = sorted(map(_sha256, files))
-    lines = "".join(f"{one}\n" for one in each)
-    return each[0] if len(each) == 1 else hashlib.sha256(lines.encode()).hexdigest()
+    digests = sorted(map(_sha256, files))
+    if len(digests) == 1:
+        return digests[0]
+    lines = "".join(f"{each}\n" for each in digests)
+    return hashlib.sha256(lines.encode()).hexdigest()
 
 
 def _within(path: Path) -> list[Path]:
@@ -104,8 +109,9 @@ def _sha256(file: Path) -> str:
 def without_names(name: str, value: Any) -> Any:
     """An option's value as a result may state it."""
     if name.endswith(_FREE_TEXT) and value:
-        is_plain = name.endswith(("series", "channel")) and _PLAIN_CHOICE.fullmatch(str(value))
-        return value if is_plain else WITHHELD
-    if isinstance(value, float) and not abs(value) < float("inf"):
+        if name.endswith(("series", "channel")) and _PLAIN_CHOICE.fullmatch(str(value)):
+            return value
+        return WITHHELD
+    if isinstance(value, float) and not math.isfinite(value):
         return str(value)  # JSON has no number for a fill of NaN.
     return WITHHELD if isinstance(value, os.PathLike) else value

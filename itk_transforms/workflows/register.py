@@ -35,7 +35,7 @@ from itk_transforms.workflows.maps import map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import read_sides
 from itk_transforms.workflows.record import RECORD, Run, options_of
-from itk_transforms.workflows.result import OPTIONAL, Result, messages
+from itk_transforms.workflows.result import OPTIONAL, Result, messages, recording_warnings
 from itk_transforms.workflows.slides import (
     refuse_cluster,
     slide_suffix,
@@ -46,7 +46,7 @@ from itk_transforms.workflows.verdicts import write_table
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
 _MATCHED_ANEW = "Matched the images again. To keep a row that you edited, set its automatic to 0."
-_READ, _FITTED, _WARPED, _EXPORTED = 0.05, 0.7, 0.75, 0.85  # Of the time, by the end of each step.
+_READ, _FITTED, _WARPED, _EXPORTED = 0.05, 0.7, 0.75, 0.85  # The progress at the end of each step.
 
 
 def register_files(
@@ -84,21 +84,22 @@ def run(
 ) -> Result:
     """Do the job, and write all of its files or none. Warnings are returned, not shown."""
     if are_surfaces(job.fixed, job.moving):
-        refuse_cluster(workers or scheduler)
+        refuse_cluster(workers, scheduler)
         return register_surfaces.run(job, progress)
     progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
     with ExitStack() as stack:
-        caught = stack.enter_context(warnings.catch_warnings(record=True))
-        warnings.simplefilter("always", UserWarning)
+        caught = stack.enter_context(recording_warnings())
         progress(0)
         images = read_images(job)
         fixed, moving = images["fixed"], images["moving"]
         warped_name = _warped_name(job, fixed, moving)
-        names = [*filter(None, [warped_name]), *_names(job, fixed, moving)]
+        names = [warped_name] if warped_name else []
+        names += _other_names(job, fixed, moving)
         scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
         work, client = stack.enter_context(tile_work(job, images, workers, scheduler))
         mask = read_mask(job, fixed)
-        private = len(caught)  # The report omits those about files, which may name a patient.
+        # The warnings so far are about files, and may name a patient. The report omits them.
+        about_files = len(caught)
 
         sides = read_sides(job, job.landmarks, fixed, moving)
         held_out = read_sides(replace(job, unordered=False), job.check_points, fixed, moving)
@@ -130,7 +131,7 @@ def run(
         notes = sides.notes_on(mapping) if sides else []
         if sides and sides.automatic:
             notes.append(_MATCHED_ANEW)
-        cautions = messages(caught[private:])
+        cautions = messages(caught[about_files:])
         if job.registration_object:
             write_registration_object(mapping, fixed, moving, scratch / "registration.dcm")
         progress(_EXPORTED)
@@ -165,7 +166,9 @@ def run(
         warn_of_leftovers(job, scratch, OPTIONAL)
         figures = figures_of(found) | {"interpolator": interpolator}
         record.write(scratch, job.output, findings_of(found), figures)
-    summary += [*notes, f"Warped with {interpolator} interpolation."] if interpolator else notes
+    summary += notes
+    if interpolator:
+        summary.append(f"Warped with {interpolator} interpolation.")
     files = [job.output / name for name in (*names, RECORD)]
     return Result(mapping, found, summary, messages(caught), files)
 
@@ -183,8 +186,8 @@ def _warped_name(job: Job, fixed: Image, moving: Image) -> str | None:
     return "warped" + suffix
 
 
-def _names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
-    """The other files to write."""
+def _other_names(job: Job, fixed: Image, moving: Image) -> Iterator[str]:
+    """The files to write, apart from the warped image and the record."""
     yield "transform.h5"
     if fixed.grid.dimension == moving.grid.dimension:
         yield "inverse.h5"

@@ -27,15 +27,15 @@ from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
 from itk_transforms.workflows.pairs import Sides, read_sides
 from itk_transforms.workflows.record import RECORD, Run, options_of
-from itk_transforms.workflows.result import OPTIONAL, Result, messages
+from itk_transforms.workflows.result import OPTIONAL, Result, messages, recording_warnings
 from itk_transforms.workflows.verdicts import write_table
 
-_OPTIONS = (
+_OPTIONS = (  # The fields of a job that apply to surfaces.
     *("output", *SIDES, "fixed_points", "moving_points", "points", "check_points", "unordered"),
     *("space", "fixed_space", "moving_space", "model", "kernel", "outliers", "noise", "trust"),
     *("refine", "check", "title", "report", "overwrite"),
 )
-_READ, _FITTED = 0.1, 0.7  # Of the time, by the end of each step.
+_READ, _FITTED = 0.1, 0.7  # The progress at the end of each step.
 
 
 def run(job: Job, progress: Progress | None = None) -> Result:
@@ -49,15 +49,17 @@ def run(job: Job, progress: Progress | None = None) -> Result:
     ending = job.moving.suffix.lower()
     names = ["warped" + (ending if ending in kind.endings else kind.endings[0])]
     names += ["transform.h5", "inverse.h5", "mapping.json", "landmarks.csv"]
-    names += ["evaluation.json"] * bool(job.check_points) + ["report.html"] * job.report
+    if job.check_points:
+        names.append("evaluation.json")
+    if job.report:
+        names.append("report.html")
     with ExitStack() as stack:
-        caught = stack.enter_context(warnings.catch_warnings(record=True))
-        warnings.simplefilter("always", UserWarning)
+        caught = stack.enter_context(recording_warnings())
         progress(0)
         scratch = stack.enter_context(all_or_nothing(job.output, names, job.sources, job.overwrite))
         sources: dict[str, Path] = {side: getattr(job, side) for side in SIDES}
         wanted = {side: getattr(job, f"{side}_space") or job.space for side in SIDES}
-        # With both kinds of file, a space is for whichever of them is silent.
+        # If there are landmarks too, a space applies only to the files that state none.
         has_landmarks = bool(job.landmarks or job.check_points)
         surfaces, spaces, notes = read_surfaces(sources, wanted, overrule=not has_landmarks)
         given = read_sides(job, job.landmarks, None, None, overrule=False)
@@ -65,7 +67,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         held_out = read_sides(
             replace(job, unordered=False), job.check_points, None, None, overrule=False
         )
-        mapping = _registered(job, surfaces, sides, portion(progress, _READ, _FITTED))
+        mapping = _find_mapping(job, surfaces, sides, portion(progress, _READ, _FITTED))
         mapping = replace(mapping, findings=(*mapping.findings, *notes))
 
         passage = Passage(Registered.of(mapping), "fixed", {}, spaces["moving"], check=False)
@@ -96,7 +98,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
 
 
 @serial_blas
-def _registered(
+def _find_mapping(
     job: Job, surfaces: dict[str, Surface], sides: Sides | None, progress: Progress
 ) -> Mapping:
     clicks = None

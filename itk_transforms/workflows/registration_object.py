@@ -107,7 +107,7 @@ def _field(mapping: Transform, domain: Grid) -> sitk.Image:
         index = np.r_[index, domain.to_index(mapping.fixed[:_PROBES]).clip(0, size - 1)]
     probes = domain.to_physical(index)
     expected = mapping(probes) - probes
-    for step in voxel * 2 ** np.arange(4, -0.5, -0.5):
+    for step in voxel * 2 ** np.arange(4, -0.5, -0.5):  # From 16 voxels to 1, in half octaves.
         grid = Grid.around(np.r_[domain.corners - 2 * step, domain.corners + 2 * step], step)
         field = displacement_field(mapping, grid)
         found = interpolate(grid, sitk.GetArrayViewFromImage(field), probes)

@@ -1,6 +1,8 @@
 """What the job of `gpwarp register` hands back, for images and for surfaces."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,14 @@ class Result:
     summary: list[str]
     warnings: list[str]
     files: list[Path]
+
+
+@contextmanager
+def recording_warnings() -> Iterator[list[warnings.WarningMessage]]:
+    """Collect warnings in place of showing them, even those that an earlier job gave too."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        yield caught
 
 
 def messages(caught: list[warnings.WarningMessage]) -> list[str]:

@@ -16,7 +16,8 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.progress import Progress
 from itk_transforms.workflows.cluster import submit
 
-_AHEAD = 8  # Tasks for each of a cluster's threads, which are made and sent at once.
+_AHEAD = 8  # So many tasks for each of a cluster's threads are made and sent at once.
+_MAPPED_FROM = 2**16  # Bytes. A larger array is memory-mapped, not read.
 
 
 class StoredWork(Work):
@@ -40,6 +41,7 @@ class StoredWork(Work):
             yield row, _Stored(places[row])
 
     def _ended(self, rows: list[int], task: Callable[[int], Callable[[], None]]) -> Iterator[int]:
+        """Run the rows' tasks, and yield each row as its task ends."""
         if self._client is None:
             for row, _ in zip(rows, in_parallel(lambda n: task(n)(), rows), strict=True):
                 yield row
@@ -55,7 +57,11 @@ class StoredWork(Work):
 
 @contextmanager
 def unfinished(folder: Path, fingerprint: str) -> Iterator[Path]:
-    """A folder for a job's results so far. It outlasts only an interruption or a lack of means."""
+    """Yield a folder for a job's results so far. Those with another fingerprint are removed.
+
+    It is removed when the job succeeds or refuses its input. After any other failure, such as an
+    interruption or a full disk, it stays, so that the job can resume.
+    """
     folder.mkdir(exist_ok=True)
     with locked(folder / "lock"):
         for other in folder.iterdir():
@@ -88,7 +94,8 @@ class _Stored(Mapping[str, np.ndarray]):
     def __getitem__(self, name: str) -> np.ndarray:
         if not (file := self._place / f"{name}.npy").exists():
             raise KeyError(name)
-        return np.asarray(np.load(file, mmap_mode="r" if file.stat().st_size > 2**16 else None))
+        is_large = file.stat().st_size > _MAPPED_FROM
+        return np.asarray(np.load(file, mmap_mode="r" if is_large else None))
 
     def __iter__(self) -> Iterator[str]:
         return (file.stem for file in self._place.iterdir())

@@ -1,4 +1,4 @@
-"""What the job of `gpwarp register` does otherwise for images that stay on disk."""
+"""The steps of `gpwarp register` that differ for images that stay on disk."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -24,8 +24,8 @@ _ZARR = ".ome.zarr"
 _OUTPUTS = ("title", "format", "field", "map", "report", "warped")  # No tile depends on these.
 
 
-def refuse_cluster(is_asked_for: object) -> None:
-    if is_asked_for:
+def refuse_cluster(workers: int | None, scheduler: str | None) -> None:
+    if workers or scheduler:
         raise ValueError(
             "`workers` and `scheduler` share out the tiles of two large pyramids, and these "
             "inputs are read whole: leave them out"
@@ -38,7 +38,7 @@ def tile_work(
 ) -> Iterator[tuple[Work, Any]]:
     """Work that goes on from where the same job was stopped, and its Dask client if it has one."""
     if not is_tiled(images):
-        refuse_cluster(workers or scheduler)
+        refuse_cluster(workers, scheduler)
         yield Work(), None
         return
     settings = {name: value for name, value in options_of(job).items() if name not in _OUTPUTS}
@@ -53,7 +53,7 @@ def tile_work(
 
 
 def slide_suffix(job: Job, fixed: Image, moving: Image) -> str | None:
-    """That of the warped image, if it is written in blocks. By default it is a pyramid."""
+    """The ending of the warped image, by default a pyramid's; or None if no image is a slide."""
     if not (large := [image.path for image in (moving, fixed) if image.octaves and image.path]):
         return None
     if job.format is None:
@@ -84,6 +84,6 @@ def warp_slide(
         interpolator=job.interpolator,
         fill=job.fill,
         keep_spacing=job.keep_spacing,
-        scheduler=client and (client.cluster or client.scheduler.address),
+        scheduler=(client.cluster or client.scheduler.address) if client else None,
         progress=progress,
     )

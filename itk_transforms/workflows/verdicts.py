@@ -21,7 +21,7 @@ def write_table(
 ) -> None:
     """Every pair and the verdict on it. The file can be edited, and read again with --points.
 
-    If it `says_lps`, it is read so whatever space is given for other files.
+    With `says_lps` its columns are named l, p and s, so that it states its own space.
     """
 
     def place(label: str, first: Floats, second: Floats) -> list[object]:
@@ -60,4 +60,5 @@ def _axes(image: Canvas, says_lps: bool) -> list[str]:
 
 
 def _cells(values: Floats, decimals: int) -> list[float | None]:
+    """Rounded numbers, and None for an empty cell. Adding 0.0 turns -0.0 into 0.0."""
     return [round(x, decimals) + 0.0 if np.isfinite(x) else None for x in values.tolist()]

@@ -40,7 +40,7 @@ class Outcome:
     earlier: bool = False  # whether an earlier run did the work
 
 
-def finished(job: Job) -> Outcome | None:
+def earlier_outcome(job: Job) -> Outcome | None:
     """The outcome of an earlier run, if its inputs are unchanged and its results all there."""
     record = _record(job.output)
     if job.overwrite or record.get("fingerprint") != _fingerprint(job):

@@ -14,7 +14,7 @@ from itk_transforms.progress import Progress, portion
 from itk_transforms.workflows.batch import case, summary
 from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.batch.manifest import Case, read_manifest
-from itk_transforms.workflows.cluster import client_for, submit
+from itk_transforms.workflows.cluster import client_for, refuse_both, submit
 from itk_transforms.workflows.job import Job, sources_among
 from itk_transforms.workflows.record import RECORD, Run, read_record
 
@@ -55,8 +55,7 @@ def register_cohort(
     progress: Progress | None,
 ) -> dict[str, Outcome]:
     """Bring `output` up to date with the manifest. `settings` are the fields of every `Job`."""
-    if workers and scheduler:
-        raise ValueError("give `workers` or `scheduler`, not both")
+    refuse_both(workers, scheduler)
     settings = Job.arguments(**settings)
     inputs = sources_among(settings) | {"manifest": [(manifest, None)]}
     record = Run("batch", settings | {"workers": workers, "scheduler": scheduler}, inputs)
@@ -66,20 +65,24 @@ def register_cohort(
         for name, cells in cases.items():
             try:
                 jobs[name] = _job(cells, settings, output / name)
-                outcomes[name] = case.finished(jobs[name]) or _NOT_DONE
+                outcomes[name] = case.earlier_outcome(jobs[name]) or _NOT_DONE
             except (ValueError, OSError) as error:
                 outcomes[name] = _failure(error)
-        needed = {part for job in jobs.values() for path in job.inputs for part in path.parents}
+        input_folders = {
+            folder for job in jobs.values() for path in job.inputs for folder in path.parents
+        }
         for name, job in jobs.items():
-            if outcomes[name] is _NOT_DONE and job.output in needed:
+            if outcomes[name] is _NOT_DONE and job.output in input_folders:
                 outcomes[name] = Outcome(
                     error=f"{job.output} holds an input; choose another output"
                 )
         waiting = {name: job for name, job in jobs.items() if outcomes[name] is _NOT_DONE}
-        _write_summary(outcomes, output)  # After a kill, an earlier one would pass for this run's.
+        # If this run is killed, the summary of an earlier one must not pass for its own.
+        _write_summary(outcomes, output)
         try:
-            ends = _run(waiting, workers, scheduler)
-            for done, (name, outcome) in enumerate(ends, len(cases) - len(waiting) + 1):
+            done = len(cases) - len(waiting)
+            for name, outcome in _run(waiting, workers, scheduler):
+                done += 1
                 outcomes[name] = outcome
                 progress(done / len(cases))
         finally:
@@ -102,7 +105,7 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
     names = [str(fields["initial"])] if "initial" in cells else fields.get("initial", ())
     fields["initial"] = tuple(map(_absolute, names))
     if not any(map(fields.get, ("initial", "mask", "moving_mask", "fixed_labels"))):
-        fields["same"] = None  # It is for the cases that have one of those.
+        fields["same"] = None  # It places those inputs, which only other cases may have.
     return Job(**fields, output=output)
 
 

@@ -19,11 +19,16 @@ _COLUMNS = (
 
 
 def table(outcomes: dict[str, Outcome]) -> list[list[object]]:
-    """Failures, serious findings, folded or inexact warps, then by pairs rejected and by error."""
-    usual, ranked = _usual_errors(outcomes), []
+    """The header and a row for each case.
+
+    Failures come first, then cases with serious findings, and then those with other doubts. Ties
+    go by the share of rejected pairs, and then by the error.
+    """
+    medians, ranked = _cohort_medians(outcomes), []
     for name, outcome in outcomes.items():
         measure, size = _measure(outcome)
-        relative = (size or 0) / (usual.get((measure, outcome.unit)) or float("inf"))
+        median = medians.get((measure, outcome.unit))
+        relative = size / median if size and median else 0.0
         doubts = [text.removesuffix(".") for text in outcome.serious]
         if relative > _UNUSUAL:
             doubts.append(f"its {measure} is {relative:.1f} times the cohort's")
@@ -43,7 +48,8 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
         doubts = [*doubts, f"rejected {listed(outcome.rejected, 5)}"]
     row = asdict(outcome)
     for length in "median_error", "worst_error", "uncertainty", "largest_move":
-        row[length] = row[length] and round(row[length], 3)
+        if row[length] is not None:
+            row[length] = round(row[length], 3)
     return row | {
         "name": name,
         "status": "doubtful" if doubts else "ok",
@@ -56,7 +62,7 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
 
 def tally(outcomes: dict[str, Outcome]) -> list[str]:
     """The serious findings, with the cases that have each, and then the count of each status."""
-    lines = [f"{listed(names)}: {text}" for text, names in _serious(outcomes).items()]
+    lines = [f"{listed(names)}: {text}" for text, names in _cases_by_problem(outcomes).items()]
     numbers = counts(outcomes)
     last = f"Cases: {', '.join(f'{numbers[status]} {status}' for status in _STATUSES)}."
     if numbers["already_done"]:
@@ -72,7 +78,10 @@ def counts(outcomes: dict[str, Outcome]) -> dict[str, int]:
 
 
 def findings(outcomes: dict[str, Outcome], folder: Path) -> list[dict[str, object]]:
-    """For run.json, which must name nothing: the serious ones in the cases' own records."""
+    """The serious findings, each with its number of cases, for the cohort's run.json.
+
+    They are taken from the cases' own records, in which names are already withheld.
+    """
     records = [read_record(folder / name) for name, each in outcomes.items() if each.serious]
     every = [finding for record in records if record for finding in record["findings"]]
     cases = Counter((each["kind"], each["text"]) for each in every if each["serious"])
@@ -82,7 +91,7 @@ def findings(outcomes: dict[str, Outcome], folder: Path) -> list[dict[str, objec
     ]
 
 
-def _serious(outcomes: dict[str, Outcome]) -> dict[str, list[str]]:
+def _cases_by_problem(outcomes: dict[str, Outcome]) -> dict[str, list[str]]:
     cases = defaultdict(list)
     for name, outcome in outcomes.items():
         for text in outcome.serious:
@@ -91,13 +100,17 @@ def _serious(outcomes: dict[str, Outcome]) -> dict[str, list[str]]:
 
 
 def _measure(outcome: Outcome) -> tuple[str, float | None]:
-    """What the case is compared by. Matches and corrections measure no error."""
-    if outcome.median_error is None and (not outcome.pairs or outcome.clicks_met is not None):
+    """The name and the value of the measure by which a case is compared with the cohort.
+
+    Automatic matches and corrections measure no error, so their uncertainty stands in for it.
+    """
+    is_correction = outcome.clicks_met is not None
+    if outcome.median_error is None and (is_correction or not outcome.pairs):
         return "uncertainty", outcome.uncertainty
     return "error", outcome.median_error
 
 
-def _usual_errors(outcomes: dict[str, Outcome]) -> dict[tuple[str, str], float]:
+def _cohort_medians(outcomes: dict[str, Outcome]) -> dict[tuple[str, str], float]:
     """The cohort's median for each measure and unit."""
     sizes = defaultdict(list)
     for outcome in outcomes.values():

@@ -2,18 +2,15 @@
 
 import gzip
 import shutil
-from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from itk_transforms.files.landmarks.compressed import is_compressed, opened
-from itk_transforms.workflows.carry.passage import Passage
-
-_Carrier = Callable[[Path, Path, Passage], None]
+from itk_transforms.workflows.carry.passage import Carrier, Passage
 
 
-def unpacking(carrier: _Carrier) -> _Carrier:
+def unpacking(carrier: Carrier) -> Carrier:
     """Give a carrier of plain tables unpacked copies, on the result's disk."""
 
     @wraps(carrier)

@@ -24,7 +24,9 @@ def _carry(path: Path, output: Path, passage: Passage) -> None:
     to = passage.to
     if (transform.dimension, transform.moving_dimension) != (3, 3):
         raise ValueError("it is 3D, but the transform is 2D")
-    if not passage.frames and (header.Modality != "RTDOSE" or to in passage.known.frames):
+    # Only a dose can do without DICOM, and only if the registered image was not DICOM either.
+    needs_dicom = header.Modality != "RTDOSE" or to in passage.known.frames
+    if needs_dicom and not passage.frames:
         raise ValueError(f"give the {to} image, in DICOM, as `reference`: the result refers to it")
     if passage.reference is None:
         raise ValueError(f"give the {to} image as `reference`: the transform names no grid")
@@ -34,9 +36,8 @@ def _carry(path: Path, output: Path, passage: Passage) -> None:
     if header.Modality == "RTSTRUCT":
         structure_set.carry_structure_set(path, transform, passage.frames, output)
     elif header.Modality == "SEG":
-        from itk_transforms.workflows.carry.segmentation import (
-            carry_segmentation,  # So is highdicom.
-        )
+        # highdicom is slow to import.
+        from itk_transforms.workflows.carry.segmentation import carry_segmentation
 
         source = series.find_series(path)
         carry_segmentation(source, transform, passage.frames, output, passage.interpolator)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from itk_transforms.atomic import atomic
 from itk_transforms.files.dicom import is_dicom
@@ -37,16 +37,15 @@ from itk_transforms.workflows.carry import (
     surfaces,
     tables,
 )
-from itk_transforms.workflows.carry.passage import Passage
-
-Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # from an input to an output
+from itk_transforms.workflows.carry.passage import Carrier, Passage
+from itk_transforms.workflows.job import check_side
 
 
 @dataclass(frozen=True)
 class Kind:
     name: str
     carrier: Carrier
-    endings: tuple[str, ...]  # that a result may have; the first where the input has another
+    endings: tuple[str, ...]  # Those that a result may have. The first is the default.
     has_landmarks: bool = False  # whether its points alone can be written in another format
     is_image: bool = False  # whether it can also be warped into an image's format
 
@@ -118,8 +117,7 @@ def carry(
     >>> (folder / "b.csv").read_text().split()
     ['id,r,a,s', '007,-9.000000,2.000000,3.000000']
     """
-    if to not in OTHER:
-        raise ValueError(f'`to` must be "fixed" or "moving", not {to!r}')
+    check_side(to)
     path, output, known = Path(path), Path(output), Registered.of(transform)
     if (kind := kind_of(path)) is None:
         raise ValueError(f"{path} is an image, which apply, resample or warp_large carries")
@@ -139,7 +137,8 @@ def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
             raise ValueError(
                 f"{path}: only a section's own points and outlines can be carried, `to` moving"
             )
-        carrier = sections.carry if kind.has_landmarks else carrier
+        if kind.has_landmarks:
+            carrier = sections.carry
     with atomic(output) as scratch, naming(path, kind.name):
         carrier(path, scratch, passage)
 
@@ -150,7 +149,7 @@ def carrier_for(path: Path, kind: Kind, output: Path) -> Carrier:
         return kind.carrier
     if kind.has_landmarks and name.endswith(SUFFIXES):
         return tables.convert
-    endings = dict.fromkeys((*kind.endings, *SUFFIXES * kind.has_landmarks))
+    endings = dict.fromkeys((*kind.endings, *SUFFIXES) if kind.has_landmarks else kind.endings)
     raise ValueError(f"{path} is {kind.name}, so {output.name} must end in {' or '.join(endings)}")
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def not_collecting() -> Iterator[None]:
-    """Around work that makes millions of small lists, and would spend half its time on cycles."""
+    """Work that makes millions of small lists would spend half its time in the collector."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,7 @@
-"""GeoJSON, as QuPath and other programs for slides write it: in pixels from the corner."""
+"""GeoJSON (RFC 7946), as QuPath and other programs for slides write it: in pixels from the corner.
+
+A run is a list of positions: a line, a polygon's ring, or points with no edges between them.
+"""
 
 import json
 from collections.abc import Iterator
@@ -26,7 +29,7 @@ _DEPTHS = {
 }
 _QUPATH_MEMBERS = ("nucleusGeometry", "childObjects")  # of a feature, or of its properties
 _MEMBERS = ("features", "geometries", "geometry", *_QUPATH_MEMBERS)
-_SAG = 0.02  # voxels by which an edge may leave the warped one
+_SAG = 0.02  # Voxels by which a straight edge may depart from the curve that the warp makes of it.
 _MOST_HALVINGS = 16
 
 
@@ -37,7 +40,7 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     runs = [(run, "Point" not in shape["type"]) for shape in shapes for run in _runs(shape)]
     if runs:
         _move(runs, passage)
-        _bound(document, passage.transform.moving_dimension)
+        _update_bounding_boxes(document, passage.transform.moving_dimension)
     for shape in shapes:
         shape.pop("isEllipse", None)  # QuPath would draw the bounding box's ellipse instead.
     output.write_text(
@@ -75,12 +78,16 @@ def _move(runs: list[tuple[list[list[float]], bool]], passage: Passage) -> None:
 
 
 def _subdivided(points: Floats, has_edge: Bools, route: Route) -> tuple[Floats, Floats]:
-    """Halve each edge until it follows the warp. Gives each vertex's place among the old ones, as
-    a fractional row, and where it goes.
+    """Halve each edge until it follows the warp.
+
+    It returns each vertex's place among the old ones, as a fractional row, and where it goes.
     """
     moved, sag = route(points), _SAG * route.voxel
     places, results = [np.arange(len(points), dtype=float)], [moved]
-    starts = np.flatnonzero(has_edge & (not isinstance(route.transform, Affine)))
+    if isinstance(route.transform, Affine):  # It keeps straight edges straight.
+        return places[0], moved
+    starts = np.flatnonzero(has_edge)
+    # The two ends of the edges still to test, (2, edges, D), before the warp and after it.
     old, new = (np.stack([side[starts], side[starts + 1]]) for side in (points, moved))
     place, longest = starts.astype(float), route.transform.step(sag)
     for halvings in range(1, _MOST_HALVINGS):
@@ -94,12 +101,16 @@ def _subdivided(points: Floats, has_edge: Bools, route: Route) -> tuple[Floats, 
         places.append(place[split] + 0.5**halvings)
         results.append(arrived[split])
         place = np.concatenate([place[split], places[-1]])
-        old, new = (
-            np.hstack([np.stack([edges[0], half])[:, split], np.stack([half, edges[1]])[:, split]])
-            for edges, half in ((old, middle), (new, arrived))
-        )
-    order = np.argsort(every := np.concatenate(places))
-    return every[order], np.concatenate(results)[order]
+        old = _halves(old[:, split], middle[split])
+        new = _halves(new[:, split], arrived[split])
+    all_places = np.concatenate(places)
+    order = np.argsort(all_places)
+    return all_places[order], np.concatenate(results)[order]
+
+
+def _halves(edges: Floats, middles: Floats) -> Floats:
+    """The first halves of edges, (2, edges, D), followed by their second halves."""
+    return np.hstack([np.stack([edges[0], middles]), np.stack([middles, edges[1]])])
 
 
 def _members(node: Any) -> list[Any]:
@@ -129,11 +140,10 @@ def _runs(shape: dict[str, Any]) -> list[list[list[float]]]:
     return [run for run in runs if run and run[0]]
 
 
-def _bound(node: Any, dimension: int) -> None:
-    """Bring every bounding box up to date."""
+def _update_bounding_boxes(node: Any, dimension: int) -> None:
     if isinstance(node, dict) and node.get("bbox"):
         width = max(len(node["bbox"]) // 2, dimension)
         if within := [p[:width] for shape in _shapes(node) for run in _runs(shape) for p in run]:
             node["bbox"] = [*np.min(within, axis=0).tolist(), *np.max(within, axis=0).tolist()]
     for member in _members(node):
-        _bound(member, dimension)
+        _update_bounding_boxes(member, dimension)

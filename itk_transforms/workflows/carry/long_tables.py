@@ -66,7 +66,8 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
         closing = _closing_rows(path, body, first.delimiter, start)
         end = closing[0].line - start if closing else len(points)
         _fill_gaps(points[:end], body.select(names), start)
-        summary = closing[len(summaries.without_summary(closing, head.columns, points[:end])) :]
+        closing_points = summaries.without_summary(closing, head.columns, points[:end])
+        summary = closing[len(closing_points) :]  # Rows such as a mean, which stay as they are.
         if summary:
             table.warn_of_unread(summary, [], head.columns)
             points = points[: summary[0].line - start]

@@ -56,7 +56,8 @@ def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Gr
     batches = (points[start : start + BATCH].T.copy() for start in range(0, len(points), BATCH))
     ends = np.array([(batch.min(axis=1), batch.max(axis=1)) for batch in batches])
     low, high = ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
-    volume = np.maximum(high - low, (high - low).max() / 100 or 1).prod()
+    thinnest = (high - low).max() / 100 or 1  # Points in a plane must still have a volume.
+    volume = np.maximum(high - low, thinnest).prod()
 
     def sample(step: float) -> tuple[Grid, Floats, Floats]:
         grid = Grid.around(np.array([low - step, high + step]), step)
@@ -67,7 +68,9 @@ def _sampled(transform: Transform, points: Floats, tolerance: float) -> tuple[Gr
 
     most = min(len(points) * _NODES_PER_POINT, _MOST_NODES)
     coarse, finest = ((volume / nodes) ** (1 / len(low)) for nodes in (_TRIAL_NODES, most))
-    excess = np.quantile(sample(coarse)[2], 0.99) / tolerance  # It falls as the step's square.
+    # A coarse trial gives the step, since the error of linear interpolation falls as its square.
+    trial_errors = sample(coarse)[2]
+    excess = np.quantile(trial_errors, 0.99) / tolerance
     grid, values, errors = sample(max(coarse / np.sqrt(1 + 2 * excess), finest))
     values[errors > tolerance] = np.nan
     return grid, values

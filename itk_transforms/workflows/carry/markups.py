@@ -54,7 +54,8 @@ def _move(markup: dict[str, Any], passage: Passage) -> None:
 def _check_numbers(part: dict[str, Any]) -> None:
     for key in _GEOMETRY:
         if part.get(key):
-            check_range(numbers := np.array(part[key], float, ndmin=1))
+            numbers = np.array(part[key], float, ndmin=1)
+            check_range(numbers)
             if not np.isfinite(numbers).all():
                 raise ValueError(f"expected finite numbers as {key}, not {part[key]}")
 
@@ -62,7 +63,8 @@ def _check_numbers(part: dict[str, Any]) -> None:
 def _turned(axes: Floats, at: Floats, route: Route) -> tuple[Floats, Floats]:
     """Perpendicular axes (columns) that follow the first two, and how much each is stretched.
 
-    A box with these keeps the volume that the warp gives it, and the way back undoes this exactly.
+    This is the QR decomposition of the warped axes. A box with them keeps the volume that the warp
+    gives it, and the way back undoes it exactly.
     """
     turned, upper = np.linalg.qr(route.transform.jacobian(at) @ axes)
     turned *= np.sign(np.diag(upper))
@@ -95,7 +97,10 @@ def _move_box(markup: dict[str, Any], route: Route) -> Floats:
 
 
 def _measure_again(markup: dict[str, Any], old: Floats, new: Floats, scales: Floats | None) -> None:
-    """Bring lengths, angles, areas and volumes up to date. A curve's scale with its polygon's."""
+    """Bring lengths, angles, areas and volumes up to date.
+
+    A curve's length and area are scaled as those of the polygon through its control points are.
+    """
     if markup.get("type") == "ClosedCurve":
         old, new = (np.vstack([points, points[:1]]) for points in (old, new))
     for measurement in markup.get("measurements", []):
@@ -106,8 +111,11 @@ def _measure_again(markup: dict[str, Any], old: Floats, new: Floats, scales: Flo
             measurement["value"] = value * float(scales[: 2 if name == "area" else 3].prod())
         elif name in ("length", "area") and (before := _extent(old, name)):
             measurement["value"] = value * _extent(new, name) / before
-        elif name == "angle" and len(old) == 3:  # It may be signed, or the larger of the two.
-            sense = np.sign(value) * (-1 if abs(value) > 180 else 1) or 1
+        elif name == "angle" and len(old) == 3:
+            # Slicer's angle may be signed, or be the reflex one, which shrinks as the other grows.
+            sense = -1 if value < 0 else 1
+            if abs(value) > 180:
+                sense = -sense
             measurement["value"] = value + sense * (_angle(new) - _angle(old))
         else:
             message = f"Kept the old value of the measurement {name!r}, until Slicer takes it anew."
@@ -115,6 +123,7 @@ def _measure_again(markup: dict[str, Any], old: Floats, new: Floats, scales: Flo
 
 
 def _extent(points: Floats, name: str) -> float:
+    """The "length" of a polyline, or the "area" of a polygon by the shoelace formula."""
     if name == "length":
         return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
     return float(np.linalg.norm(np.cross(points, np.roll(points, 1, axis=0)).sum(axis=0)) / 2)

@@ -9,7 +9,10 @@ from itk_transforms.workflows.carry.route import Route
 
 
 def decimals_for(route: Route) -> int:
-    """Enough for a thousandth of a voxel, and at least six: three would look like thousands."""
+    """Enough decimals for a thousandth of a voxel.
+
+    There are at least six, since a mark before three digits could be taken to group thousands.
+    """
     return max(6, 3 - math.floor(math.log10(route.voxel)))
 
 

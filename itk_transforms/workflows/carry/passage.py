@@ -1,12 +1,13 @@
-"""A transform between two images, and its `Route` in the coordinates that a file uses."""
+"""A transform with its two images, and its conversion to the coordinates that a file uses."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
@@ -27,6 +28,7 @@ from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.probe import flip, inside
 from itk_transforms.workflows.carry.route import Route
+from itk_transforms.workflows.images import voxels_or_grid
 
 if TYPE_CHECKING:
     from itk_transforms.files.dicom.frames import Frame
@@ -38,7 +40,7 @@ _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
 
 @dataclass(frozen=True)
 class Passage:
-    """What a carrier needs besides its two files."""
+    """What a carrier needs besides its two files: the transform, its images and the options."""
 
     known: Registered
     to: str  # the side where the file arrives
@@ -59,17 +61,17 @@ class Passage:
     def transform(self) -> Transform:
         """From the physical space of `source` to that of `reference`, as their files have them."""
         transform = self.known.transform.inverted() if self.to == "fixed" else self.known.transform
-        if (start := self.given.get(self.side)) and start.grid is not start.stored:
+        start, end = self.given.get(self.side), self.given.get(self.to)
+        if start and start.grid is not start.stored:
             transform = _for_grid(transform, start.grid) @ voxel_to_voxel(start.stored, start.grid)
-        if (end := self.given.get(self.to)) and end.grid is not end.stored:
+        if end and end.grid is not end.stored:
             transform = voxel_to_voxel(end.grid, end.stored) @ _for_grid(transform, end.grid)
         return transform
 
     @property
     def source(self) -> sitk.Image | Grid | None:
         """The image that the file belongs to, or its grid."""
-        image = self._image(self.side)
-        return image and (image.stored if image.data is None else image.data)
+        return voxels_or_grid(self._image(self.side))
 
     @property
     def reference(self) -> Grid | None:
@@ -78,7 +80,7 @@ class Passage:
 
     @property
     def frames(self) -> list[Frame] | None:
-        """The reference's, if it is DICOM."""
+        """The reference's frames, if it is DICOM."""
         image = self._image(self.to)
         return image.dicom if image else None
 
@@ -92,13 +94,13 @@ class Passage:
         image = self.given.get(side) or self.known.images.get(side)
         return Image.of(image) if image else None
 
-    def _is_level(self, side: str) -> bool:
-        """Whether only a coarser level is known. The picture's own first pixel lies at 0."""
+    def _is_coarser_level(self, side: str) -> bool:
+        """Whether only a coarser level of a picture is known. Its origin is then not at 0."""
         image = None if side in self.given else self.known.images.get(side)
         return image is not None and image.unit == "px" and bool(image.grid.origin.any())
 
     def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
-        """The route of a file's points, which may be in any of these spaces."""
+        """The mapper for a file's points, which may be in any of these spaces."""
         return self.route_of(Listing((), (), spaces), points)
 
     def route_of(self, listing: Listing, points: Floats, arriving: str | None = None) -> Route:
@@ -107,51 +109,53 @@ class Passage:
         sample = _sample(points)
         space = self._space_of(replace(listing, values=sample.tolist() or points[:1].tolist()))
         arriving, width = arriving or space, points.shape[1]
-        if self.source is None and imageless(space) not in (
-            "lps",
-            self.known.spaces.get(self.side),
-        ):
-            raise ValueError(
-                f"it holds pixels or voxels: give their image as `{self.source_option}`; or "
-                '`space="lps"`, if the '
-                "transform was fitted on such numbers"
-            )
-        if self.reference is None and imageless(arriving) not in (
-            "lps",
-            self.known.spaces.get(self.to),
-        ):
-            raise ValueError("it holds pixels or voxels: give the other image as `reference`")
-        for side, own, name in (
-            (self.side, space, self.source_option),
-            (self.to, arriving, "reference"),
-        ):
-            if self._is_level(side) and own in _PIXELS:
-                raise ValueError(
-                    f"it holds pixels, and a coarser level of the {side} image was registered: "
-                    f"give the image that they are to be counted in as `{name}`"
-                )
+        self._require_images(space, arriving)
         source = None if self.source is None else Grid.of(self.source)
         if self.check and source is not None:
             self._check(to_lps(sample, space, source), source)
         transform = self.transform
-        enter = _to_lps(space, width, source, transform.dimension)
-        if (enter.moving_dimension, transform.dimension) == (3, 2) and is_flat(enter.map(sample)):
+        to_physical = _to_lps(space, width, source, transform.dimension)
+        physical = to_physical.map(sample)
+        if (to_physical.moving_dimension, transform.dimension) == (3, 2) and is_flat(physical):
             transform = transform.in_3d
-        if enter.moving_dimension != transform.dimension:
+        if to_physical.moving_dimension != transform.dimension:
+            hint = "; a table's `columns` can be named" if listing.rows else ""
             raise ValueError(
-                f"its points are {width}D, but the transform is {transform.dimension}D"
-                + "; a table's `columns` can be named" * bool(listing.rows)
+                f"its points are {width}D, but the transform is {transform.dimension}D{hint}"
             )
-        _warn_beyond_fields(transform, enter.map(sample))
+        _warn_beyond_fields(transform, physical)
         if arriving != space:  # A new file has as many coordinates as the transform gives.
             width = transform.moving_dimension
-        back = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
-        whole = back @ transform @ enter
+        to_file = _to_lps(arriving, width, self.reference, transform.moving_dimension).inverted()
+        whole = to_file @ transform @ to_physical
         if self.reference is not None:
-            voxel = self.reference.spacing.min() * back.stretch
+            voxel = self.reference.spacing.min() * to_file.stretch
         else:
             voxel = _extent(whole, sample) / _VOXELS_ACROSS
         return Route(whole, float(voxel) or 1 / _VOXELS_ACROSS, space)
+
+    def _require_images(self, space: str, arriving: str) -> None:
+        """Refuse pixels or voxels unless the image that they are counted in is known."""
+
+        def needs_image(side: str, its_space: str) -> bool:
+            return imageless(its_space) not in ("lps", self.known.spaces.get(side))
+
+        if self.source is None and needs_image(self.side, space):
+            raise ValueError(
+                f"it holds pixels or voxels: give their image as `{self.source_option}`; or "
+                '`space="lps"`, if the transform was fitted on such numbers'
+            )
+        if self.reference is None and needs_image(self.to, arriving):
+            raise ValueError("it holds pixels or voxels: give the other image as `reference`")
+        for side, its_space, option in (
+            (self.side, space, self.source_option),
+            (self.to, arriving, "reference"),
+        ):
+            if self._is_coarser_level(side) and its_space in _PIXELS:
+                raise ValueError(
+                    f"it holds pixels, and a coarser level of the {side} image was registered: "
+                    f"give the image that they are to be counted in as `{option}`"
+                )
 
     def _space_of(self, listing: Listing) -> str:
         if self.source is None and not self.space and len(listing.spaces) > 1:
@@ -177,8 +181,12 @@ class Passage:
         elif within.mean() < 0.5:
             cure = f"Check `to`, `space` and `{self.source_option}`"
         else:
-            return warnings.warn(f"Carried a file although {message}.", stacklevel=2)
+            warnings.warn(f"Carried a file although {message}.", stacklevel=2)
+            return
         raise CheckError(f"{message}. {cure}.")
+
+
+Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # From an input to an output.
 
 
 def _for_grid(transform: Transform, grid: Grid) -> Transform:
@@ -191,13 +199,18 @@ def _warn_beyond_fields(transform: Transform, points: Floats) -> None:
     if not len(points) or not any(isinstance(f, Spline) and f.bounded for f in fields):
         return
     for part, forward in zip(transform.parts, fields, strict=True):
-        before, points = points, (part.map(points) if part is forward else forward.solve(points)[0])
+        # A field's grid lies on its fixed side, which is where its inverse arrives.
+        if part is forward:
+            on_grid, points = points, part.map(points)
+        else:
+            on_grid = points = forward.solve(points)[0]
         if isinstance(forward, Spline) and forward.bounded:
             inset = 1 if forward.degree == 3 else -0.5  # nodes
-            index = forward.grid.to_index(before if part is forward else points)
+            index = forward.grid.to_index(on_grid)
             if ((index < inset) | (index > np.subtract(forward.grid.size, 1 + inset))).any():
                 message = "Some points lie beyond the transform's grid, where it does not warp."
-                return warnings.warn(message, stacklevel=2)
+                warnings.warn(message, stacklevel=2)
+                return
 
 
 def _extent(transform: Transform, points: Floats) -> float:

@@ -1,4 +1,4 @@
-"""PLY, whose numbers are replaced where they stand: libraries drop properties that they lack."""
+"""PLY, whose numbers are replaced where they stand, since libraries drop unknown properties."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,10 +18,13 @@ _LINES = 2**14  # that are written at once
 
 def carry(path: Path, output: Path, passage: Passage) -> None:
     ply = Ply.of(path)
-    wanted = ["x", "y", "z", *next((each for each in _NORMALS if each[0] in ply.names), [])]
+    normal_names = next((names for names in _NORMALS if names[0] in ply.names), [])
+    wanted = ["x", "y", "z", *normal_names]
     points, normals = np.hsplit(ply.values(wanted), [3])
     route = passage.route(points, spaces_in(ply.header))
-    new = [*route(points).T, *(route.normals(normals, points).T if normals.size else ())]
+    new = list(route(points).T)
+    if normals.size:
+        new.extend(route.normals(normals, points).T)
     mirrors = route.mirrors(points)
     if ply.is_text:
         lines, rest = ply.lines

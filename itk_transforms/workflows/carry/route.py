@@ -28,7 +28,8 @@ class Route:
         """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
         points = np.asarray(points, float)
         moved = self.as_far_as_possible(points)
-        if lost := np.isfinite(points[np.flatnonzero(np.isnan(moved[:, 0]))]).all(axis=1).sum():
+        without_place = points[np.flatnonzero(np.isnan(moved[:, 0]))]
+        if lost := np.isfinite(without_place).all(axis=1).sum():
             raise ValueError(f"{lost} of its points have no place, as the warp folds there")
         return moved
 

@@ -48,7 +48,8 @@ def carry_segmentation(
         numbers = list(range(1, len(described) + 1))
     lost = []
     for layer, values in zip(layers, warped, strict=True):
-        before, after = (_present(v, layer) for v in (sitk.GetArrayFromImage(layer.image), values))
+        before = _segments_present(sitk.GetArrayFromImage(layer.image), layer)
+        after = _segments_present(values, layer)
         lost += [repr(described[number].SegmentLabel) for number in sorted(before - after)]
     if not any(values.any() for values in warped):
         raise ValueError(f"no segment of {source[0].path} meets the reference's slices")
@@ -93,7 +94,7 @@ def _warped(layer: Layer, transform: Transform, grids: list[Grid], interpolator:
     return np.concatenate([sitk.GetArrayViewFromImage(part) for part in parts])
 
 
-def _present(values: np.ndarray, layer: Layer) -> set[int]:
+def _segments_present(values: np.ndarray, layer: Layer) -> set[int]:
     found = values[values > 0]
     if values.dtype.kind == "f":
         return {*layer.numbers} if len(found) else set()

@@ -22,8 +22,9 @@ def carry_tck(path: Path, output: Path, passage: Passage) -> None:
     dtype = _TCK_TYPES.get(bytes(datatype[1]).lower()) if datatype else None
     if not dtype or not start or int(start[1]) < header.end():
         raise ValueError("expected a datatype such as Float32LE, and 'file: . OFFSET' after END")
-    count = max(len(content) - int(start[1]), 0) // (3 * np.dtype(dtype).itemsize)
-    rows = np.frombuffer(content, dtype, 3 * count, min(int(start[1]), len(content))).reshape(-1, 3)
+    offset = min(int(start[1]), len(content))
+    count = (len(content) - offset) // (3 * np.dtype(dtype).itemsize)
+    rows = np.frombuffer(content, dtype, 3 * count, offset).reshape(-1, 3)
     # A row of NaN ends each streamline, and a row of infinities ends the file.
     if not np.isinf(rows[-1:]).any():
         raise ValueError("it ends before its streamlines do")
@@ -62,12 +63,13 @@ def carry_trk(path: Path, output: Path, passage: Passage) -> None:
 
 
 def _check_trk(content: bytes) -> None:
-    """nibabel stops at the declared count or at the file's end, whichever comes first."""
+    """Refuse a damaged file. nibabel would stop silently at the declared count or at its end."""
     from nibabel.streamlines.trk import header_2_dtype
 
     at = header_2_dtype.itemsize
     if not content.startswith(b"TRACK") or len(content) < at:
         raise ValueError("it has no whole header of TrackVis")
+    # The header ends in its own size, which shows the byte order.
     order: Literal["<", ">"] = "<" if content[at - 4 : at] == struct.pack("<i", at) else ">"
     header = np.frombuffer(content, header_2_dtype.newbyteorder(order), 1)[0]
     if header["version"] == 1 or header["voxel_to_rasmm"][3, 3] == 0:

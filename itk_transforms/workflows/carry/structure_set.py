@@ -28,7 +28,7 @@ _STUDY_CLASS = "1.2.840.10008.3.1.2.3.1"  # Detached Study Management, by conven
 _KEPT_OF_AN_ROI = ("ROINumber", "ROIName", "ROIGenerationAlgorithm", "ROIDescription")
 _PROBES = 2000  # vertices that are mapped to find where a structure goes
 _BYTES_A_SAMPLE = 200  # while a plane is contoured
-_MARGIN = 0.1  # of its extent, around them
+_MARGIN = 0.1  # The share of a structure's extent that is searched around those vertices.
 
 
 def carry_structure_set(
@@ -77,8 +77,10 @@ def _sliced(
     points = points[:: len(points) // _PROBES + 1]
     ends = np.r_[points, points - solid.thickness, points + solid.thickness]
     ends = transform.solve(ends, given.pixel)[0]
-    step, first, count = solid.step / transform.stretch, 0, 0
+    step = solid.step / transform.stretch
+    first, count = 0, 0  # The number of the grid's first frame, and of the outlines so far.
     for grid in grids:
+        # The box of samples covers the structure, on those of the grid's slices that it meets.
         along = grid.to_index(ends) * grid.spacing
         margin = _MARGIN * np.ptp(along, axis=0).max() + 2 * step
         low, high = along.min(axis=0) - margin, along.max(axis=0) + margin
@@ -122,7 +124,10 @@ def _contour(kind: str, points: Floats) -> Dataset:
         raise ValueError("a point of the structure set lies where the warp has no inverse")
     contour = item(ContourGeometricType=kind, NumberOfContourPoints=len(points))
     text = "\\".join(map("{:z.4f}".format, points.ravel().tolist()))
-    contour.add_new("ContourData", "OB", (text + " " * (len(text) % 2)).encode())  # VR unwritten
+    if len(text) % 2:  # A DICOM value has an even length.
+        text += " "
+    # As bytes, pydicom need not parse each number. The file's implicit VR does not store the "OB".
+    contour.add_new("ContourData", "OB", text.encode())
     return contour
 
 

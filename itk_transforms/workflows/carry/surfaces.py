@@ -26,15 +26,15 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     corners, normals = stl.corners, stl.normals
     points = corners.astype(float, "C").reshape(-1, 3)
     route = passage.route(points, stl.spaces)
-    moved = route(points).reshape(-1, 3, 3)[:, :: -1 if route.mirrors(points) else 1]
+    moved = route(points).reshape(-1, 3, 3)
+    if route.mirrors(points):
+        moved = moved[:, ::-1]
 
     def replace(start: int) -> None:
         rows = slice(start, start + _FACETS)
         a, b, c = moved[rows].swapaxes(0, 1)
-        corners[rows], normals[rows] = (
-            moved[rows],
-            scaled_like(np.cross(b - a, c - a), normals[rows]),
-        )
+        corners[rows] = moved[rows]
+        normals[rows] = scaled_like(np.cross(b - a, c - a), normals[rows])
 
     list(in_parallel(replace, range(0, len(moved), _FACETS)))
     stl.write(output)

@@ -98,7 +98,8 @@ def _spliced(text: str, changes: _Changes, decimals: int, mark: str) -> str:
             cell = pieces[2 * column + 1]
             new = f"{number:z.{decimals}f}".replace(".", mark)
             new = new.replace("nan", "NaN" if row.delimiter == " " else "")
-            new = f'"{new}"' if mark == row.delimiter and '"' not in cell else new
+            if mark == row.delimiter and '"' not in cell:
+                new = f'"{new}"'
             pieces[2 * column + 1] = _CONTENT.sub(new, cell, 1)
         ended[first : row.line] = ["".join(pieces), *[""] * row.breaks]
     return "".join(ended)
@@ -106,6 +107,7 @@ def _spliced(text: str, changes: _Changes, decimals: int, mark: str) -> str:
 
 @cache
 def _cell_pattern(delimiter: str) -> re.Pattern[str]:
+    """Splitting a row by this puts its cells at the odd indices, and all else at the even ones."""
     if delimiter == " ":
         return re.compile(r'((?:"[^"]*")+\S*|\S+)')
     return re.compile(f'(?:^|(?<={delimiter}))( *(?:"[^"]*")*[^{delimiter}]*)')
@@ -114,7 +116,8 @@ def _cell_pattern(delimiter: str) -> re.Pattern[str]:
 def joined(rows: Iterator[Sequence[object]], delimiter: str, old: str = "") -> str:
     """Rows as text, with the byte-order mark of the old text, by which Excel knows UTF-8."""
     text = io.StringIO()
-    text.write("\ufeff" * old.startswith("\ufeff"))
+    if old.startswith("\ufeff"):
+        text.write("\ufeff")
     csv.writer(text, delimiter=delimiter).writerows(rows)
     return text.getvalue()
 

@@ -43,14 +43,8 @@ from itk_transforms.workflows.record import Run, options_of
 from itk_transforms.workflows.resuming import StoredWork, unfinished
 
 _THICKNESS = re.compile(rf"(?P<size>{NUMBER})\s*(?P<unit>[^\W\d]*)")
-_PLACE = (
-    "output",
-    "overwrite",
-    "workers",
-    "scheduler",
-    "title",
-    "format",
-)  # They change no result.
+# These options change no task's result, so a job may be resumed with other values of them.
+_NOT_FINGERPRINTED = ("output", "overwrite", "workers", "scheduler", "title", "format")
 
 
 @dataclass(frozen=True)
@@ -84,9 +78,8 @@ def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list
     else:
         members = members_in(files, job.spacing, with_gaps=job.command == "stack")
     first = first_shown(members)
-    suffix = _suffix(job.format) or default_suffix(
-        first, 1 if job.command == "template" else len(members)
-    )
+    images_in_result = 1 if job.command == "template" else len(members)
+    suffix = _suffix(job.format) or default_suffix(first, images_in_result)
     names = [job.command + suffix, "mappings", "summary.csv", "report.html"]
     if job.command == "series":
         names.append("motion.tsv")
@@ -113,21 +106,23 @@ def _label(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], l
     target = member_of(job.images[0])
     folder, prefix, suffix = job.output, "", default_suffix(target.shown(), 1)
     labels = "labels" + suffix
-    if own := image_suffix(job.output):
+    if given_suffix := image_suffix(job.output):
         folder, labels = job.output.parent, job.output.name
-        prefix = labels[: -len(own)] + "_"
+        prefix = labels[: -len(given_suffix)] + "_"
     others = "confidence" + suffix, "mappings", "summary.csv", "report.html"
     names = [labels, *(prefix + name for name in others)]
     files = [job.images[0], *(path for atlas in job.atlases for path in atlas)]
     with _working(job, folder, names, files, progress, prefix) as (work, scratch, record):
-        found = fused(target, [(member_of(a), member_of(b)) for a, b in job.atlases], work)
-        write_whole(found.labels, scratch / labels)
-        write_whole(found.confidence, scratch / names[1])
-        write_group_report(found.atlases, scratch / names[-1], job.title, fused=found)
-        _write_rest(found.atlases, scratch, prefix)
+        atlases = [(member_of(image), member_of(label_map)) for image, label_map in job.atlases]
+        fusion = fused(target, atlases, work)
+        write_whole(fusion.labels, scratch / labels)
+        write_whole(fusion.confidence, scratch / f"{prefix}confidence{suffix}")
+        report = scratch / f"{prefix}report.html"
+        write_group_report(fusion.atlases, report, job.title, fused=fusion)
+        _write_rest(fusion.atlases, scratch, prefix)
         if not prefix:
-            _record(record, found.atlases, scratch, folder)
-    return folder, _summary(found.atlases), names
+            _record(record, fusion.atlases, scratch, folder)
+    return folder, _summary(fusion.atlases), names
 
 
 @contextmanager
@@ -139,16 +134,21 @@ def _working(
     progress: Progress | None,
     prefix: str = "",
 ) -> Iterator[tuple[Work, Path, Run]]:
-    """The work, which goes on from where the same job was stopped; and where to write."""
+    """Yield the `Work`, the scratch folder for the results, and the record of the run.
+
+    The work goes on from where the same job was stopped.
+    """
     sources: list[Source] = [(file, None) for file in files]
     options = {
         name: value for name, value in options_of(job).items() if name not in ("command", "atlases")
     }
     record = Run(job.command, options, {"images": sources})
-    settings = {name: value for name, value in asdict(job).items() if name not in _PLACE}
+    settings = {
+        name: value for name, value in asdict(job).items() if name not in _NOT_FINGERPRINTED
+    }
     with ExitStack() as stack:
         scratch = stack.enter_context(
-            all_or_nothing(folder, names, sources, job.overwrite, not prefix)
+            all_or_nothing(folder, names, sources, job.overwrite, recorded=not prefix)
         )
         state = fingerprint(settings, [file.absolute() for file in files], folder.absolute())
         store = stack.enter_context(unfinished(folder.absolute() / f".{prefix}unfinished", state))

@@ -21,7 +21,10 @@ _NUMBERS = re.compile(r"(\d+)", re.ASCII)
 
 
 def files_among(paths: Sequence[Path]) -> list[Path]:
-    """A lone folder stands for the images in it. A shell puts 10 before 2, which is undone."""
+    """The images' files, in order. A lone folder stands for the images in it.
+
+    A shell puts 10 before 2, so names that differ only in their numbers are sorted by those.
+    """
     if len(paths) == 1 and paths[0].is_dir() and not is_zarr(paths[0]):
         inside = [path for path in paths[0].iterdir() if not path.name.startswith(".")]
         paths = sorted(filter(image_suffix, inside)) or paths
@@ -32,7 +35,7 @@ def files_among(paths: Sequence[Path]) -> list[Path]:
 
 
 def members_in(files: Sequence[Path], spacing: str | None, with_gaps: bool) -> list[Member]:
-    """Those of several files, or the frames or the planes of one."""
+    """A member for each of several files, or for each frame or plane of a single one."""
     if len(files) == 1:
         return checked_count(split(_read(files[0], spacing)))
     members = [Member(partial(_read, file.absolute(), spacing), file) for file in files]
@@ -50,7 +53,8 @@ def phases_in(path: Path, series: str | None) -> tuple[list[Member], list[Path]]
     if len(phases) < 2:
         raise ValueError(f"{path} holds one volume, and no series of them")
     members = [Member(partial(_of_frames, frames), frames[0].path) for frames in phases]
-    return checked_count(members), list({frame.path: 0 for frames in phases for frame in frames})
+    files = dict.fromkeys(frame.path for frames in phases for frame in frames)
+    return checked_count(members), list(files)
 
 
 def is_dicom_input(files: Sequence[Path]) -> bool:
@@ -70,13 +74,16 @@ def _numbers(path: Path) -> list[int]:
 
 
 def _is_sorted_as_text(paths: Sequence[Path]) -> bool:
-    """By their characters, or without punctuation, as most locales sort."""
+    """Whether they are sorted by their characters: all, or all but punctuation as in a locale."""
     texts = [str(path) for path in paths]
     return any(texts == sorted(texts, key=key) for key in (str, partial(re.sub, r"[\W_]", "")))
 
 
 def _places(files: Sequence[Path]) -> list[int]:
-    """Each file's place, if one number in their names counts in steps, with a few missing."""
+    """Each file's index in the stack, if one number in their names counts in equal steps.
+
+    Up to half of the indices may be missing. If the names do not count so, the list is empty.
+    """
     if len({_NUMBERS.sub("0", str(file)) for file in files}) > 1:
         return []
     varying = [each for each in zip(*map(_numbers, files), strict=True) if len(set(each)) > 1]

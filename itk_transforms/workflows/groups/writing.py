@@ -45,7 +45,8 @@ def write_group_image(aligned: Aligned, path: Path) -> None:
         write_image(aligned.image(), path)
         return
     shape = list(one.shape)
-    shape[aligned.noun == "section"] = count
+    joined_axis = 1 if aligned.noun == "section" else 0  # Sections lie along z, frames along time.
+    shape[joined_axis] = count
     nothing = np.broadcast_to(np.zeros((), aligned.dtype), shape)
     like = Level.holding(nothing, aligned.grid, aligned.common.voxels)
     like = replace(like, period=aligned.members[0].period)
@@ -90,7 +91,8 @@ def write_summary(aligned: Aligned, path: Path, mappings: str) -> None:
 
 
 def _file_of(aligned: Aligned, row: int) -> str:
-    return f"{row:0{max(3, len(str(len(aligned.members) - 1)))}}.json"
+    digits = max(3, len(str(len(aligned.members) - 1)))
+    return f"{row:0{digits}}.json"
 
 
 def _block(aligned: Aligned, level: Level, box: tuple[Ints, Ints], time: int) -> np.ndarray:

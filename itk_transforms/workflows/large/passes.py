@@ -43,7 +43,8 @@ def passes(
     covers whole chunks, so few voxels are read back.
     """
     first, block = pyramid[0], block_size(pyramid[0])
-    is_cut, count = block < first.grid.size, 1
+    is_cut = block < first.grid.size  # The axes along which there are several blocks.
+    count = 1  # The number of levels that this pass fills.
     for fine, coarse in pairwise(pyramid):
         block = block // factor_between(fine.grid, coarse.grid)
         if (block % coarse.chunk)[is_cut].any():

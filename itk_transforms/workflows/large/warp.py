@@ -186,7 +186,7 @@ def _warn_if_turned(grid: Grid, output: Path) -> None:
 
 
 def _run(every: list[Pass], client: object, progress: Progress | None) -> None:
-    """One pass after another."""
+    """Run the passes in turn, since each reads what the one before it wrote."""
     rounds = [each.tasks() for each in every]
     total, done = sum(map(len, rounds)), 0
     for tasks in rounds:
