@@ -19,8 +19,8 @@ from itk_transforms.voxels.content import background, has_bright_background
 from itk_transforms.voxels.probe import grey_at
 from itk_transforms.wording import figure
 
-_SIDE = 384  # Pixels.
-_WORST = 4
+_SIDE = 384  # Pixels along the side of a tile.
+_WORST = 4  # So many of the least certain places are shown.
 
 
 def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
@@ -29,8 +29,10 @@ def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
         return None
     images = at_one_scale(images)
     shown = found.fixed, found.moving
-    both = zip(images.values(), shown, strict=True)
-    fixed, moving = ((image.levels or octaves_of(voxels))[0] for image, voxels in both)
+    fixed, moving = (
+        (image.levels or octaves_of(voxels))[0]
+        for image, voxels in zip(images.values(), shown, strict=True)
+    )
     interpolation = Interpolation(sitk.sitkLinear, background(found.moving), False)
     warp = BlockWarp(moving, fixed.grid, found.transform, interpolation)
     bright = [has_bright_background(image) for image in shown]
@@ -41,15 +43,13 @@ def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
         box = start.astype(int), size
         tiles = fixed.voxels(*box)[0, 0], warp(box, 0)[0, 0]
         greys = [tile.mean(axis=-1) for tile in tiles]
-        pictures = [
-            data_url(tile if level.is_rgb and tile.dtype == np.uint8 else shaded(grey, is_bright))
-            for tile, grey, level, is_bright in zip(
-                tiles, greys, (fixed, moving), bright, strict=True
-            )
-        ]
-        pictures.append(
-            overlay(greys[0], greys[1] * (1 if bright[0] == bright[1] else -1), bright[0])
-        )
+        pictures = []
+        for tile, grey, level, is_bright in zip(tiles, greys, (fixed, moving), bright, strict=True):
+            is_photograph = level.is_rgb and tile.dtype == np.uint8
+            pictures.append(data_url(tile if is_photograph else shaded(grey, is_bright)))
+        # The overlay needs both backgrounds to be bright, or both dark.
+        like_fixed = greys[1] if bright[0] == bright[1] else greys[1] * -1
+        pictures.append(overlay(greys[0], like_fixed, bright[0]))
         radius = figure(float(found.mapping.uncertainty(point)) / scale)
         where = f"({', '.join(canvas.spelled(point))}) {canvas.coordinate_unit}"
         caption = f"{name}, at {where}: the 95% radius is {radius} {unit}."

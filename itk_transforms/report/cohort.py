@@ -20,8 +20,9 @@ def write_cohort_report(
     path: str | os.PathLike[str],
 ) -> None:
     """`summary` is the table, with its header. The `reported` cases have a report of their own."""
+    columns = list(map(str, summary[0]))
     cases = [
-        {str(a): "" if b is None else str(b) for a, b in zip(summary[0], row, strict=True)}
+        {name: "" if cell is None else str(cell) for name, cell in zip(columns, row, strict=True)}
         for row in summary[1:]
     ]
     for case in cases:
@@ -34,13 +35,14 @@ def write_cohort_report(
 
     counts = Counter(case["status"] for case in cases)
     worst = next((style for status, style in _STYLES.items() if counts[status]), "")
+    pictured = [case for case in cases if pictures[case["name"]]]
     figures = [
         tag(
             "figure",
             tag("img", src=pictures[case["name"]], alt=f"The middle of case {case['name']}"),
             tag(f"figcaption.{_STYLES[case['status']]}", link(case), tag("small", case["why"])),
         )
-        for case in [case for case in cases if pictures[case["name"]]][:_PICTURES]
+        for case in pictured[:_PICTURES]
     ]
     header = tag(
         "tr", [tag("th", name.replace("_", " ").capitalize()) for name in ("name", *_COLUMNS)]
@@ -49,10 +51,9 @@ def write_cohort_report(
         tag("tr", tag("td", link(case)), [tag("td", case[n]) for n in _COLUMNS]) for case in cases
     ]
     remark = "the worst first; fixed in magenta, warped in green, and grey where they agree"
+    tally = ", ".join(f"{counts[status]} {status}" for status in _STYLES)
     parts = [
-        tag(
-            f"h1.{worst}", "Cases: " + ", ".join(f"{counts[status]} {status}" for status in _STYLES)
-        ),
+        tag(f"h1.{worst}", f"Cases: {tally}"),
         section("Pictures", remark, tag("div.gallery", figures)) if figures else None,
         section("Cases", "the worst first", table(rows, head=header)),
     ]

@@ -41,6 +41,7 @@ class Command:
 
 
 def correcting(command: Command, has_transform: bool) -> Html:
+    """The section for the clicked pairs, which correcting.js fills in."""
     blanks = [_blank(name, text) for name, text in _BLANKS.items()]
     blanks += [_blank(flag, flag) for flag in command.withheld]
     if has_transform:

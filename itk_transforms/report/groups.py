@@ -69,7 +69,9 @@ def _worst(aligned: Aligned, bright: bool) -> Html:
     common, figures = grey_on(plane, aligned.common.compared()), []
     for row in sorted(rows, key=lambda n: (n not in doubts, agreement[n]))[:_WORST]:
         if aligned.noun == "section":
-            common = grey_on(plane, _warped(aligned, rows[abs(rows.index(row) - 1)]))
+            place = rows.index(row)
+            neighbour = rows[place - 1] if place else rows[1]  # The first has none before it.
+            common = grey_on(plane, _warped(aligned, neighbour))
         picture = overlay(common, grey_on(plane, _warped(aligned, row)), bright)
         remark = "; ".join([f"agreement {agreement[row]:.2f}", *doubts.get(row, [])])
         figures.append(
@@ -95,17 +97,16 @@ def _cuts(aligned: Aligned, bright: bool) -> Iterator[Html]:
     rows, columns = list[np.ndarray](), list[np.ndarray]()
     for row in range(0, len(aligned.members), len(aligned.members) // _LINES + 1):
         voxels = aligned.voxels(row)[0, ..., :3]
-        for lines, axis in (rows, 2), (columns, 1):
-            line = np.moveaxis(voxels, axis, 0)[
-                :, voxels.shape[0] // 2, voxels.shape[3 - axis] // 2
-            ]
+        depth, height, width, _ = voxels.shape
+        middle_row = voxels[depth // 2, height // 2]
+        middle_column = voxels[depth // 2, :, width // 2]
+        for lines, line in (rows, middle_row), (columns, middle_column):
             lines.append(as_floats(line[:: len(line) // _LINES + 1]).mean(axis=-1))
     for name, lines in ("Along x", rows), ("Along y", columns):
         grey = shaded(np.array(lines, np.float32), bright)
         taller = np.repeat(grey, max(1, round(0.6 * LARGE / len(grey))), axis=0)
-        yield _figure(
-            data_url(np.repeat(taller, max(1, round(LARGE / grey.shape[1])), axis=1)), name
-        )
+        enlarged = np.repeat(taller, max(1, round(LARGE / grey.shape[1])), axis=1)
+        yield _figure(data_url(enlarged), name)
 
 
 def _labels(fused: Fused, bright: bool) -> Iterator[Html]:
@@ -121,9 +122,8 @@ def _labels(fused: Fused, bright: bool) -> Iterator[Html]:
         yield _figure(data_url(sitk.GetArrayFromImage(coloured)), name)
     for name, plane in planes.items():
         shares = np.nan_to_num(grey_on(plane, confidence), nan=1)
-        yield _figure(
-            data_url((510 * (shares - 0.5).clip(0, 0.5)).astype(np.uint8)), name, "confidence"
-        )
+        shades = (2 * 255 * (shares - 0.5).clip(0, 0.5)).astype(np.uint8)  # Half the vote is black.
+        yield _figure(data_url(shades), name, "confidence")
 
 
 def _centre(labels: sitk.Image) -> Floats | None:

@@ -15,7 +15,7 @@ from itk_transforms.report.markup import Content, Html, tag
 from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.wording import counted, figure
 
-_MOST_LINES = 12  # Of one kind. The table of the pairs has them all.
+_MOST_LINES = 12  # So many findings of one kind are listed. The table of the pairs has them all.
 
 
 def headline(
@@ -41,7 +41,10 @@ def headline(
 def _verdict(
     evaluation: Evaluation, serious: list[Content], has_notes: bool, gaps: Gaps | None
 ) -> Html:
-    """Green only for a fit that its own pairs bear out. No one tolerance suits the rest."""
+    """The heading. It is green only for a fit that its own pairs bear out.
+
+    Any other result is left to the reader's judgement, since no one tolerance suits all uses.
+    """
     mapping = evaluation.mapping
     if serious:
         return tag("h1.bad", "Check this before you use the result:", [[" ", s] for s in serious])
@@ -64,6 +67,7 @@ def _verdict(
 
 
 def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Html]:
+    """The main numbers. `good` is the style of a favourable one, or "" after a problem."""
     mapping, jacobian = evaluation.mapping, evaluation.jacobian
     yield _accuracy(evaluation)
     if gaps:
@@ -84,12 +88,14 @@ def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Htm
         after = mean_dice(evaluation.guided)[1]
         yield _tile("Guides met", f"{after:.3f}", "mean Dice; it measures no accuracy")
     if mapping:
-        own, matches = ~mapping.automatic, int((mapping.inliers & mapping.automatic).sum())
-        matches = 0 if gaps else matches  # Those of surfaces are only a sample.
+        own = ~mapping.automatic
+        # The matches of two surfaces are only a sample, so their number means nothing.
+        matches = 0 if gaps else int((mapping.inliers & mapping.automatic).sum())
         if own.sum() > len(clicks):
             rejected = int((own & ~mapping.inliers).sum())
             remark = f"{rejected or 'none'} rejected"
-            remark += f"; {matches} more found in the images" if matches else ""
+            if matches:
+                remark += f"; {matches} more found in the images"
             count = f"{own.sum() - rejected} of {own.sum()}"
             yield _tile("Pairs used", count, remark, "check" if rejected or not good else good)
         elif matches:
@@ -105,8 +111,12 @@ def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Htm
         yield _tile("Inverse consistency", mean, "mean distance, there and back")
     if evaluation.uncertainties is not None:
         typical = length(evaluation, float(np.median(evaluation.uncertainties)))
-        where = "around the landmarks" if evaluation.anatomy is None else "in the anatomy"
-        where = "on the fixed surface" if gaps else where
+        if gaps:
+            where = "on the fixed surface"
+        elif evaluation.anatomy is None:
+            where = "around the landmarks"
+        else:
+            where = "in the anatomy"
         yield _tile("Uncertainty", typical, f"median 95% radius {where}")
 
 
@@ -116,8 +126,10 @@ def _accuracy(evaluation: Evaluation) -> Html:
     if errors := evaluation.landmarks:
         worst = length(evaluation, errors.after.largest)
         remark = f"mean at {counted(len(errors.pairs), 'landmark')}; worst {worst}"
-        remark += f"; {length(evaluation, errors.before.mean)} before" if errors.before else ""
-        remark += f"; too low, as {errors.fitted} were fitted" if errors.fitted else ""
+        if errors.before:
+            remark += f"; {length(evaluation, errors.before.mean)} before"
+        if errors.fitted:
+            remark += f"; too low, as {errors.fitted} were fitted"
         mean = length(evaluation, errors.after.mean)
         return _tile("Accuracy", mean, remark, "check" if errors.fitted else "")
     if mapping and (found := accuracy(mapping)):

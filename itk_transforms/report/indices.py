@@ -10,7 +10,7 @@ from itk_transforms.voxels.grid import Grid, lifted
 
 
 def three(values: ArrayLike, fill: float = 0) -> np.ndarray:
-    """With a third coordinate, if the last axis has only two.
+    """The values with `fill` as a third coordinate, if the last axis has only two.
 
     >>> three([4, 5], 1).tolist()
     [4, 5, 1]
@@ -26,7 +26,7 @@ def index_of(grid: Grid, points: Floats) -> Floats:
 
 
 def point_at(grid: Grid, index: Floats) -> Floats:
-    """The reverse."""
+    """Indices, (N, 3), as physical points, (N, D)."""
     return grid.to_physical(index[:, : grid.dimension])
 
 

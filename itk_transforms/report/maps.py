@@ -1,4 +1,4 @@
-"""The coloured veils over the fixed image: the size of the grid's cells, and the doubt."""
+"""The colour maps over the fixed image: the Jacobian, and the uncertainty or disagreement."""
 
 from __future__ import annotations
 
@@ -19,8 +19,11 @@ from itk_transforms.voxels.grid import Grid, wide
 
 CELL_SIZE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255
-_OPACITY, _BEYOND_ANATOMY = 0.62, 0.25  # Of a map, and the share of that which it keeps outside.
-_TWICE, _FOLDED = 100, 178  # The byte of a doubled cell, and half way from there to a fold's 255.
+_OPACITY = 0.62
+_BEYOND_ANATOMY = 0.25  # The share of its opacity that a map keeps outside the anatomy.
+# In the Jacobian's map, the bytes from 0 to `_TWICE` stand for cells from half to twice the usual
+# size, and 255 for a fold. The script interpolates bytes, so all from half way on are a fold's red.
+_TWICE, _FOLDED = 100, 178
 _JACOBIAN_NODES, _ANATOMY_NODES, _UNCERTAINTY_NODES = 2**20, 2**18, 2**13
 _WORST_DISAGREEMENT = 0.7  # The top of its colours: unrelated detail gives about this.
 

@@ -43,9 +43,12 @@ def section(title: str, remark: str, *content: Content, controls: Content = None
 
 def table(*rows: Content, head: Content = None) -> Html:
     """The rows of `head` are printed again on each sheet of paper that the table reaches."""
-    return tag("div.scroll", tag("table", head and tag("thead", head), tag("tbody", rows)))
+    return tag("div.scroll", tag("table", tag("thead", head) if head else None, tag("tbody", rows)))
 
 
 def numbers(values: Sequence[str], cell: str = "td") -> list[Html]:
     """A group of cells, aligned to the right, with a rule before it."""
-    return [tag(f"{cell}.number" + ".side" * (n == 0), value) for n, value in enumerate(values)]
+    return [
+        tag(f"{cell}.number.side" if n == 0 else f"{cell}.number", value)
+        for n, value in enumerate(values)
+    ]

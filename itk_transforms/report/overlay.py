@@ -13,7 +13,7 @@ from itk_transforms.report.planes import View
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp
 
-_STILL = 300  # Pixels across.
+_STILL = 300  # Pixels along the longer side of a picture for paper.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +32,20 @@ class Overlay:
     def of(cls, fixed: Volume, moving: Volume, warp: SampledWarp, anatomy: Floats) -> Overlay:
         """The histograms are those at the points of `anatomy`, whatever the share of air is."""
         index = index_of(fixed.grid, anatomy)
-        within = fixed.greys(index), moving.greys(warp(index))
-        compared = np.r_[within[1], np.full(len(index), np.nan)]
-        ours, theirs = (
-            paint.Window.of(
-                [np.r_[greys, _anywhere(volume, len(index))]], volume.bright, [compared]
-            )
-            for volume, greys in zip((fixed, moving), within, strict=True)
-        )
+        in_fixed, in_moving = fixed.greys(index), moving.greys(warp(index))
+        # Greys from anywhere count for a window's range. NaN keeps them out of its histogram.
+        compared = np.r_[in_moving, np.full(len(index), np.nan)]
+
+        def window(volume: Volume, in_anatomy: Floats) -> paint.Window:
+            sample = np.r_[in_anatomy, _anywhere(volume, len(index))]
+            return paint.Window.of([sample], volume.bright, [compared])
+
+        of_fixed, of_moving = window(fixed, in_fixed), window(moving, in_moving)
         greys = np.linspace(0, 1, 256)
-        tones = {"fixed": ours.shades(greys, ours), "moving": theirs.shades(greys, ours)}
+        tones = {
+            "fixed": of_fixed.shades(greys, of_fixed),
+            "moving": of_moving.shades(greys, of_fixed),
+        }
         return cls(fixed, moving, warp, tones)
 
     def still(self, view: View, through: Floats) -> str:
@@ -55,7 +59,7 @@ class Overlay:
     def toned(self, side: str, greys: Floats) -> np.ndarray:
         """The bytes of a side's `Volume.greys`. What lies outside it is background."""
         tones = self.tones[side][paint.as_bytes(np.nan_to_num(greys))]
-        return np.where(np.isnan(greys), np.uint8(255 * self.fixed.bright), tones)
+        return np.where(np.isnan(greys), np.uint8(255 if self.fixed.bright else 0), tones)
 
 
 def _anywhere(volume: Volume, count: int) -> Floats:

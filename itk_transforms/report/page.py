@@ -106,7 +106,9 @@ def write_starting_page(
         {side: image.canvas for side, image in images.items()},
     )
     verdict = tag("h1.check", "Not registered: click a few pairs to start from")
-    write_page([verdict, viewer(scene), correcting(command, False)], path, title, scene=scene)
+    write_page(
+        [verdict, viewer(scene), correcting(command, has_transform=False)], path, title, scene=scene
+    )
 
 
 def write_page(
@@ -119,6 +121,7 @@ def write_page(
     """One file that loads nothing. Only a page with a `scene` has a script."""
     script = Html(_bundled("main.js", set()))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    # The Content Security Policy lets the page load nothing, and run only this script.
     policy = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; "
     policy += f"script-src 'sha256-{digest}'"
     head = [

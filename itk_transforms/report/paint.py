@@ -16,7 +16,7 @@ from itk_transforms.points.arrays import Floats
 Ramp = Sequence[tuple[float, float, float]]
 
 _LEVELS = np.linspace(0, 1, 65)
-_OWN_CONTRAST = 0.15  # The share of it that an image keeps when it takes on another's histogram.
+_OWN_CONTRAST = 0.15  # The share of its own contrast that an image keeps in histogram matching.
 _SAMPLE = 2**17  # Pixels, for a histogram.
 
 
@@ -30,7 +30,11 @@ class Window:
 
     @classmethod
     def of(cls, slices: Sequence[Floats], bright: bool, beside: Sequence[Floats]) -> Window:
-        """Histograms compare only over the same pixels, so it omits those that `beside` lacks."""
+        """The window of some slices.
+
+        Histograms compare only over the same pixels, so this one omits those that are NaN in the
+        slices `beside` them.
+        """
         values, others = _sample(slices), _sample(beside)
         known = np.isfinite(values)
         shared = values[known & np.isfinite(others)]
@@ -39,11 +43,13 @@ class Window:
         if low == high:
             low, high = values.min(), values.max()
         start, width = (high, low - high) if bright else (low, high - low)
-        inks = (((shared if len(shared) else values) - start) / (width or 1)).clip(0, 1)
-        return cls(float(start), float(width or 1), np.r_[0, np.quantile(inks, _LEVELS)])
+        width = width or 1
+        compared = shared if len(shared) else values
+        inks = ((compared - start) / width).clip(0, 1)
+        return cls(float(start), float(width), np.r_[0, np.quantile(inks, _LEVELS)])
 
     def shades(self, grey: Floats, like: Window) -> np.ndarray:
-        """Bytes with the background and nearly the histogram of another image's window."""
+        """Histogram matching: bytes with the background and nearly the histogram of `like`."""
         own, first = np.unique(self.histogram, return_index=True)  # A flat background stays low.
         ink = np.linspace(0, 1, 256)
         if like is not self:
@@ -92,7 +98,8 @@ def deflated(values: np.ndarray) -> str:
 
 
 def _sample(slices: Sequence[Floats]) -> Floats:
-    return np.concatenate([grey.ravel()[:: grey.size // _SAMPLE | 1] for grey in slices])
+    """Pixels from all over the slices. The stride is odd, so as not to keep to a few columns."""
+    return np.concatenate([grey.ravel()[:: (grey.size // _SAMPLE) | 1] for grey in slices])
 
 
 def as_bytes(values: Floats) -> np.ndarray:

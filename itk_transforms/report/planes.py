@@ -49,6 +49,7 @@ def views(grid: Grid) -> list[View]:
     """A 2D image as it is stored, and a volume's own slices as radiologists view them."""
     if grid.dimension == 2:
         return [View((0, 1), (1, 1), (2, 1))]
+    # For each of L, P and S, the image's own axis that is most nearly parallel to it.
     own = max(itertools.permutations(range(3)), key=lambda p: abs(grid.direction[:, p]).trace())
 
     def along(axis: int, sign: int) -> Direction:
@@ -56,7 +57,8 @@ def views(grid: Grid) -> list[View]:
 
     found = []
     for name, (right, down, ends) in _VIEWS.items():
-        across = along(3 - right[0] - down[0], 1)
+        (third_axis,) = {0, 1, 2} - {right[0], down[0]}
+        across = along(third_axis, 1)
         if min(grid.size) > 1 or grid.size[across[0]] == 1:
             found.append(View(along(*right), along(*down), across, name, ends))
     return found

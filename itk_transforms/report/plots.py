@@ -28,6 +28,7 @@ def plot(curves: Mapping[str, Floats], title: str = "") -> Html:
     for (name, values), colour in zip(curves.items(), _COLOURS, strict=False):
         ys = _BOTTOM + (_TOP - _BOTTOM) * (values - low) / (high - low or 1)
         known = np.isfinite(ys)
+        # A value after a gap starts a new line, and "h0" draws a lone value as a dot.
         moves = np.where(np.r_[False, known[:-1]], "L", "M")
         path = "".join(
             f"{m}{x:.1f} {y:.1f}h0"

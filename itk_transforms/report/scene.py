@@ -25,7 +25,8 @@ from itk_transforms.voxels.grid import Grid, lifted
 from itk_transforms.voxels.probe import inside
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
-_SAMPLES, _FOR_SHIFT = 2**14, 200  # Points of the anatomy, for its histogram, and for its shift.
+_SAMPLES = 2**14  # Points of the anatomy, for its histogram.
+_FOR_SHIFT = 200  # So many of them give its shift.
 _MOST_MATCHES = 1500
 
 
@@ -113,13 +114,16 @@ class Scene:
         return Links({side: volume.grid for side, volume in self.volumes.items()})
 
     def element(self) -> Html:
-        """Its `key` tells these images and this transform from others, for the clicks' sake."""
+        """The hidden element that holds it all.
+
+        Its `key` identifies these images and this transform. The browser stores clicks under it.
+        """
         sheets = {side: volume.sheets() for side, volume in self.volumes.items()}
         data: dict[str, Any] = {
             side: self.volumes[side].described(self.judged[side], self.stored[side])
             for side in SIDES
         }
-        data["registration"] = self.registration and self.registration.described()
+        data["registration"] = self.registration.described() if self.registration else None
         text = json.dumps(data, default=lambda array: array.tolist(), separators=(",", ":"))
         key = hashlib.sha256("".join([text, *sheets["fixed"], *sheets["moving"]]).encode())
         pictures = [tag(f"img.{side}", src=url, alt="") for side in SIDES for url in sheets[side]]
@@ -129,7 +133,7 @@ class Scene:
 
 
 def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
-    """Its two masks, the `corners` of the block that holds them, and their widest `gap`."""
+    """A label's two masks, the `corners` of the block that holds them, and their widest `gap`."""
     index = index_of(fixed, agreement.box.padded(1).corners)
     corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
     return raster(fixed, agreement.box, agreement.masks) | {

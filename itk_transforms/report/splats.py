@@ -28,7 +28,7 @@ class View:
 
     @classmethod
     def around(cls, points: Floats) -> list[View]:
-        """Along each principal axis, at one scale. None is a mirror image."""
+        """A projection along each principal axis, all at one scale, and none of them mirrored."""
         longest, middle, shortest = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
         scale, views = _PIXELS / np.ptp(points @ longest), []
         for right, down in (longest, middle), (longest, shortest), (middle, shortest):

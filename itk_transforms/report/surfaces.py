@@ -20,7 +20,10 @@ _USED, _REJECTED = "#fff", "#c62231"
 
 
 def surface_views(mapping: Mapping, surfaces: dict[str, Surface], tolerance: float) -> Html:
-    """Along each principal axis, in the moving space. Beyond `tolerance` a point has no partner."""
+    """The section with the pictures, along each principal axis and in the moving space.
+
+    A point that is farther than `tolerance` from the other surface has no partner.
+    """
     fixed, moving = surfaces["fixed"].sampled(_SAMPLES), surfaces["moving"].sampled(_SAMPLES)
     warped = fixed.warped(mapping)
     posed = fixed.moved(least_squares(fixed.points, warped.points, "similarity"))

@@ -81,7 +81,8 @@ class Tables:
         mean, _, _, _, largest = self._spread(trip.distances, "fixed")
         way = "the backward registration" if trip.independent else "its own inverse"
         span = jacobian.span
-        span += f"; in the anatomy {spanning(*jacobian.in_anatomy)}" * (found.anatomy is not None)
+        if found.anatomy is not None:
+            span += f"; in the anatomy {spanning(*jacobian.in_anatomy)}"
         folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
         if fraction := jacobian.folded_fraction:
             amount = tag("td.bad", f"{volume}, {figure(100 * fraction)}% of the image")
@@ -111,7 +112,8 @@ class Tables:
         names = numbers(["Dice", "Mean", "95%", "Haus\N{SOFT HYPHEN}dorff"], "th")
         groups = [tag("th.side", when, colspan=4) for when in ("Before", "After")]
         header = tag("tr", tag("th"), groups), tag("tr", tag("th", "Label"), names, names)
-        rows = [row(n, o) for n, o in sorted(enumerate(found.overlaps), key=lambda x: x[1].guided)]
+        guides_last = sorted(enumerate(found.overlaps), key=lambda numbered: numbered[1].guided)
+        rows = [row(number, overlap) for number, overlap in guides_last]
         remark = f"Dice, and the distance between the surfaces in {found.unit('fixed')[0]}"
         return section("Overlap", remark, table(rows, head=header))
 
@@ -140,7 +142,7 @@ class Tables:
         return section("Independent landmarks", remark, totals, listing)
 
     def _corrections(self, mapping: Mapping, clicks: list[Correction]) -> Html:
-        """Those that are not met, and then the others in their order."""
+        """The clicks that are not met, and then the others in their order."""
         farthest, unit = max(click.moved for click in clicks) or 1, self.evaluation.unit()[0]
         rows = [
             self._row(
@@ -227,6 +229,5 @@ def _kind(transform: Transform) -> Content:
 
 
 def _bar(text: str, share: float) -> Content:
-    return tag("td.number.narrow", text), tag(
-        "td.bars", tag("div.bar", style=f"width: {share:.1%}")
-    )
+    bar = tag("div.bar", style=f"width: {share:.1%}")
+    return tag("td.number.narrow", text), tag("td.bars", bar)

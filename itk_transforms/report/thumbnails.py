@@ -41,7 +41,7 @@ def overlay(first: Floats, second: Floats, bright: bool) -> str:
 
 
 def overlay_of(evaluation: Evaluation) -> str:
-    """That of the fixed and the warped image's middle, or nothing without both."""
+    """The overlay of the fixed and the warped image's middle slices, or "" without both images."""
     fixed, moving = evaluation.fixed, evaluation.moving
     if fixed is None or moving is None:
         return ""

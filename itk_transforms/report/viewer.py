@@ -23,15 +23,17 @@ def viewer(scene: Scene) -> Html:
     """The two images side by side, and four more panels if there is a transform."""
     shown = scene.registration
     panels = [_image_panel(side, volume) for side, volume in scene.volumes.items()]
-    panels += _comparing_panels(shown) if shown else []
+    if shown:
+        panels += _comparing_panels(shown)
     stepping = _button("previous", "Previous"), " ", _button("next", "Next place")
     status = tag("p", "Loading the images.", id="status", role="status", tabindex=-1)
     style = f"--aspect: {_aspect(scene.volumes['fixed']):.3f}"
+    notes = [_shrinking_note(side, volume) for side, volume in scene.volumes.items()]
     live = [
         tag("div.toolbar", list(_controls(scene))),
         tag("div.statusbar", tag("span", stepping, id="stepping", hidden=""), status),
         tag("div.three" if shown else "div", panels, id="screens", style=style, aria_busy="true"),
-        tag("p.help", tag("small", _HELP, map(_reduction, scene.volumes, scene.volumes.values()))),
+        tag("p.help", tag("small", _HELP, notes)),
     ]
     without = tag("noscript", "Let this page's script run to look through the images and to click.")
     parts = tag("div.live", live), without, _stills(shown) if shown else None
@@ -45,7 +47,7 @@ def _aspect(volume: Volume) -> float:
     return 1.0 if others else float(np.clip(width / height, 3 / 4, 3 / 2))
 
 
-def _reduction(side: str, volume: Volume) -> str | None:
+def _shrinking_note(side: str, volume: Volume) -> str | None:
     if volume.shrunk == 1:
         return None
     mean = f"each voxel here is the mean of {volume.shrunk}"
@@ -72,12 +74,12 @@ def _controls(scene: Scene) -> Iterator[Html]:
 
 
 def _choice(name: str, texts: dict[str, str], *more: Content) -> Html:
-    options = [
-        tag(
-            "label", tag("input", type="radio", name=name, value=v, checked=None if n else ""), text
-        )
-        for n, (v, text) in enumerate(texts.items())
-    ]
+    """A group of radio buttons, of which the first is checked."""
+    options = []
+    for number, (value, text) in enumerate(texts.items()):
+        checked = "" if number == 0 else None
+        radio = tag("input", type="radio", name=name, value=value, checked=checked)
+        options.append(tag("label", radio, text))
     return tag("span", options, more, role="radiogroup", aria_label=name)
 
 

@@ -18,7 +18,7 @@ from itk_transforms.report.planes import views
 from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.grid import Grid, wide
 
-_MOST_VOXELS = {2: 2**24, 3: 2**26}  # Half as fine, an image still has what the dense stage uses.
+_MOST_VOXELS = {2: 2**24, 3: 2**26}  # By dimension. A larger image is shrunk for the page.
 _LONGEST = 2**14  # Pixels along the side of a picture that every browser decodes.
 _SHEET = 2**20  # Pixels of one picture, which holds consecutive slices one below the other.
 _BUDGET = 4e6  # Bytes of one image's pictures, or of each 256³ of its voxels.
@@ -37,7 +37,7 @@ class Volume:
         levels: Bytes, [z, y, x, channel], in one channel or three. What is unknown is 0.
         values: The value that each byte stands for.
         window: The values that are first shown as black and as white.
-        bright: Whether its background is.
+        bright: Whether its background is bright.
         shrunk: How many of the image's own voxels each of these stands for.
     """
 
@@ -50,10 +50,12 @@ class Volume:
 
     @classmethod
     def of(cls, image: sitk.Image) -> Volume:
-        """Of the first frame, and the first three channels."""
+        """The volume of an image's first frame and first three channels."""
         factors, bright = _shrinking(Grid.of(image)), has_bright_background(image)
-        image = image[:, :, :, 0] if image.GetDimension() > 3 else image
-        image = sitk.BinShrink(image, factors) if max(factors) > 1 else image
+        if image.GetDimension() > 3:
+            image = image[:, :, :, 0]
+        if max(factors) > 1:
+            image = sitk.BinShrink(image, factors)
         voxels = sitk.GetArrayViewFromImage(image).reshape(*three(image.GetSize(), 1)[::-1], -1)
         voxels = np.abs(voxels) if np.iscomplexobj(voxels) else voxels[..., :3]
         if voxels.shape[-1] == 2:
@@ -61,12 +63,14 @@ class Volume:
         rows = np.random.default_rng(0).integers(voxels.size, size=_SAMPLE)
         sample = voxels[np.unravel_index(rows, voxels.shape)].astype(float)
         sample = sample[np.isfinite(sample)] if np.isfinite(sample).any() else np.zeros(1)
-        window = _span(sample, _WINDOW)
+        window = _percentile_range(sample, _WINDOW)
         if voxels.dtype == np.uint8:
             levels, values = voxels.copy(), np.arange(256.0)
-            window = (0, 255) if voxels.shape[-1] == 3 else window
+            if voxels.shape[-1] == 3:
+                window = 0, 255
         else:
-            levels = _quantised(voxels, values := _companded(sample))
+            values = _companded(sample)
+            levels = _quantised(voxels, values)
         return cls(Grid.of(image), levels, values, window, bright, math.prod(factors))
 
     def greys(self, index: Floats) -> Floats:
@@ -79,16 +83,13 @@ class Volume:
     def sheets(self) -> list[str]:
         """All of the slices, as the addresses of pictures."""
         depth, height, width, _ = self.levels.shape
-        count, quality = (
-            max(1, min(_SHEET // (height * width), _LONGEST // height)),
-            self._quality(),
-        )
-        starts = range(0, depth, count)
-        return list(
-            in_parallel(
-                lambda z: paint.data_url(_sheet(self.levels[z : z + count]), quality), starts
-            )
-        )
+        count = max(1, min(_SHEET // (height * width), _LONGEST // height))  # Slices in a sheet.
+        quality = self._quality()
+
+        def sheet_from(z: int) -> str:
+            return paint.data_url(_sheet(self.levels[z : z + count]), quality)
+
+        return list(in_parallel(sheet_from, range(0, depth, count)))
 
     def described(self, judged: Canvas, stored: Canvas) -> dict[str, Any]:
         """What the script needs beside the sheets.
@@ -120,9 +121,10 @@ class Volume:
         }
 
     def _quality(self) -> int | None:
+        """The best JPEG quality at which a few slices keep within the budget, or None for PNG."""
         if self.levels.size <= _LOSSLESS:
             return None
-        stride = -(-len(self.levels) // _PROBED)
+        stride = math.ceil(len(self.levels) / _PROBED)
         probe = self.levels[stride // 2 :: stride]
         budget = _BUDGET * max(1, self.levels.size / 256**3) * len(probe) / len(self.levels)
         fitting = (q for q in _QUALITIES if len(paint.encoded(_sheet(probe), q)) <= budget)
@@ -137,19 +139,24 @@ def _sheet(slices: np.ndarray) -> np.ndarray:
 def _shrinking(grid: Grid) -> list[int]:
     """How many voxels to average along each axis, the shortest edges first, to fit a page."""
     size, most = np.array(grid.size), _MOST_VOXELS[max(2, int(wide(grid).sum()))]
-    factors = -(-size // _LONGEST)
+    factors = np.ceil(size / _LONGEST).astype(int)
     while math.prod((size // factors).tolist()) > most:
-        factors[np.where(size >= 2 * factors, grid.spacing * factors, np.inf).argmin()] += 1
+        can_shrink = size >= 2 * factors
+        edges = np.where(can_shrink, grid.spacing * factors, np.inf)
+        factors[edges.argmin()] += 1
     return list(map(int, factors))
 
 
-def _span(sample: Floats, percentiles: tuple[float, float]) -> tuple[float, float]:
-    """The upper percentile is of what lies above the lower one, since most may be background."""
+def _percentile_range(sample: Floats, percentiles: tuple[float, float]) -> tuple[float, float]:
+    """The values at a lower and an upper percentile, which always differ.
+
+    Most of an image may be background, so the upper one is taken of the values above the lower.
+    """
     low = float(np.percentile(sample, percentiles[0]))
     above = sample[sample > low]
-    return low, float(np.percentile(above, percentiles[1])) if len(above) else low + max(
-        1, abs(low)
-    )
+    if not len(above):  # The image is flat, so any width will do.
+        return low, low + max(1, abs(low))
+    return low, float(np.percentile(above, percentiles[1]))
 
 
 def _companded(sample: Floats) -> Floats:
@@ -157,7 +164,7 @@ def _companded(sample: Floats) -> Floats:
 
     That loses least, and leaves a CT enough greys for a window on soft tissue.
     """
-    counts, edges = np.histogram(sample, 256, _span(sample, _RANGE))
+    counts, edges = np.histogram(sample, 256, _percentile_range(sample, _RANGE))
     steps = np.r_[0, np.cumsum(np.cbrt(counts + 1))]
     return np.asarray(np.interp(np.linspace(0, steps[-1], 256), steps, edges))
 

@@ -18,7 +18,7 @@ from itk_transforms.voxels.grid import Grid, wide
 
 _MOST_NODES = 2**20
 _FITTED = 2**12  # Nodes that the matrix is fitted to.
-_FINEST = 1 / 16  # Voxels: the rounding of what the matrix leaves.
+_FINEST = 1 / 16  # Voxels. The residuals are rounded to this step, or to a coarser one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,7 @@ class SampledWarp:
         per_length = matrix_of(lambda points: index_of(moving, points[:, :axes]))[:, :axes]
         unmoved = matrix_of(lambda i: index_of(moving, point_at(field.grid, i)[:, :axes]))
 
+        # The matrix takes up the shifts' linear trend, by least squares on homogeneous indices.
         index = np.indices((*nodes.size, 1)[2::-1], np.float32).reshape(3, -1)[::-1]
         index = np.r_[index, np.ones_like(index[:1])]
         residuals = per_length.astype(np.float32) @ shifts[:, :axes].T
@@ -55,7 +56,7 @@ class SampledWarp:
         return np.asarray(index @ self.matrix[:, :3].T + self.matrix[:, 3] + residuals)
 
     def described(self) -> dict[str, Any]:
-        """The residuals are whole numbers of `step`, each less the one before it, which packs well.
+        """The residuals are whole numbers of `step`, delta encoded so that they compress well.
 
         `back` undoes the matrix. `facing` undoes only its turn and its mean `stretch`, and gives
         physical lengths, so that the deformed grid is drawn square to the viewer.
@@ -65,6 +66,7 @@ class SampledWarp:
         whole[1:] -= whole[:-1].copy()
         long, spacing = three(wide(self.fixed), False), three(self.moving.spacing, 1)
         linear = spacing[:, None] * self.matrix[:, :3] / three(self.fixed.spacing, 1) * long
+        # The turn is the orthogonal factor of the polar decomposition, which the SVD gives.
         left, scales, right = np.linalg.svd(linear)
         rank = max(1, int(long.sum()))
         stretch = float(scales[:rank].mean()) or 1.0

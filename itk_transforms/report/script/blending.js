@@ -9,9 +9,10 @@ const greyOf = (colour) =>
 /** Magenta for the fixed image and green for the moving one, as overlay.py has them. */
 export function overlaid(fixed, moving, tones, isBright) {
   const [first, second] = isBright ? [0x000100, 0x010001] : [0x010001, 0x000100];
+  const background = isBright ? 255 : 0;
   const colours = new Uint32Array(fixed.length);
   for (let n = 0; n < colours.length; n++) {
-    const other = moving[n] ? tones.moving[greyOf(moving[n])] : 255 * isBright;
+    const other = moving[n] ? tones.moving[greyOf(moving[n])] : background;
     colours[n] = OPAQUE | (first * tones.fixed[greyOf(fixed[n])]) | (second * other);
   }
   return colours;
@@ -22,7 +23,9 @@ export function checkered(fixed, moving, { columns, rows }, [width, height]) {
   const [right, down] = [width / columns / side, height / rows / side];
   const colours = new Uint32Array(fixed.length);
   for (let n = 0; n < colours.length; n++) {
-    const isOdd = (((n % columns) * right) ^ (Math.floor(n / columns) * down)) & 1;
+    const column = Math.floor((n % columns) * right);
+    const row = Math.floor(Math.floor(n / columns) * down);
+    const isOdd = (column + row) % 2 === 1;
     colours[n] = isOdd ? moving[n] : fixed[n];
   }
   return colours;

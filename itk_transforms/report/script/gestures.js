@@ -13,8 +13,8 @@ export function connectPanel(canvas, viewer, pairs) {
   connectPointer(canvas, side, viewer, pairs);
   connectWheel(canvas, side, viewer, pairs);
   canvas.addEventListener("keydown", (event) => {
-    const act =
-      !(event.ctrlKey || event.metaKey || event.altKey) && keyAction(event, side, viewer, pairs);
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    const act = keyAction(event, side, viewer, pairs);
     if (!act) return;
     event.preventDefault();
     act();

@@ -50,7 +50,8 @@ function addContours(path, family, a, b, c) {
 function crossing(family, level, from, to) {
   const start = from.cells[family] - level;
   const stop = to.cells[family] - level;
-  if (start > 0 === stop > 0) return null;
+  const [startsAbove, stopsAbove] = [start > 0, stop > 0];
+  if (startsAbove === stopsAbove) return null;
   const share = start / (start - stop);
   return { x: from.x + share * (to.x - from.x), y: from.y + share * (to.y - from.y) };
 }

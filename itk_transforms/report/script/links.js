@@ -18,12 +18,13 @@ export function connectLinks(viewer, labels) {
   });
   let last = -1;
 
-  /** A finding about a ring or a pair selects that. */
+  /** Go to a link's place. If it is a finding about a ring or a pair, that mark is selected. */
   function follow(number) {
     last = (number + links.length) % links.length;
     const own = marks[last];
     const isSubject = (other) => other.moving && distance(other.fixed, own.fixed) === 0;
-    const mark = (own.kind === "place" && marks.find(isSubject)) || own;
+    const subject = own.kind === "place" ? marks.find(isSubject) : null;
+    const mark = subject ?? own;
     if (mark.gap) faceGap(viewer.cameras.fixed, ...mark.gap);
     viewer.visit(mark);
     say(REMARKS[own.kind]?.(own.name) ?? partnerRemark(viewer, own));

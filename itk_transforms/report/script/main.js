@@ -16,8 +16,8 @@ async function start() {
   const { registration, ...images } = JSON.parse(byId("scene").dataset.scene);
   const [fixed, moving, warp, layers] = await Promise.all([
     ...SIDES.map((side) => ShownImage.load(side, images[side])),
-    registration && Warp.load(registration.warp),
-    registration && loadLayers(registration),
+    registration ? Warp.load(registration.warp) : null,
+    registration ? loadLayers(registration) : null,
   ]);
   const viewer = new Viewer(fixed, moving, warp);
   const pairs = new Pairs(viewer, `gpwarp ${byId("scene").dataset.key}`);
@@ -46,7 +46,8 @@ function keepDrawn(viewer, draw) {
   });
   const measure = () => {
     const { width, height } = byId("fixed").getBoundingClientRect();
-    if (!width || `${viewer.cameras.fixed.screen}` === `${[width, height]}`) return;
+    const [oldWidth, oldHeight] = viewer.cameras.fixed.screen;
+    if (!width || (width === oldWidth && height === oldHeight)) return;
     for (const side of SIDES) viewer.cameras[side].screen = [width, height];
     viewer.changed();
   };

@@ -47,10 +47,8 @@ function drawRing(pen, { fixed, radius, name }, colour) {
     ? 0
     : camera.image.between(fixed, fixed.with(camera.across, camera.slice));
   if (height >= radius) return;
-  const [[x, y], shown] = [
-    camera.toScreen(fixed),
-    camera.scale * Math.sqrt(radius ** 2 - height ** 2),
-  ];
+  const [x, y] = camera.toScreen(fixed);
+  const shown = camera.scale * Math.sqrt(radius ** 2 - height ** 2);
   pen.circle([x, y], shown, colour);
   pen.text([x, Math.max(y - shown, Math.min(y, 9))], name, colour);
 }

@@ -68,7 +68,7 @@ export class Viewer extends EventTarget {
 
   /** Where the warped image shows a mark's moving point. */
   landing(mark) {
-    return mark.moving && this.warp?.inverse(mark.moving, mark.fixed);
+    return mark.moving ? this.warp?.inverse(mark.moving, mark.fixed) : null;
   }
 
   /** Look closely at a mark, with each of its points in its own slice. */

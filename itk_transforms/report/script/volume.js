@@ -129,8 +129,9 @@ export class Volume {
           const next = bilinear(levels, corner + channel + behind, right, down, x - i, y - j);
           level += (next - level) * (z - k);
         }
-        const own = channels === 1 ? -1 : 0xff000000 | (0xff << (8 * channel));
-        colour |= palette[(level + 0.5) | 0] & own;
+        // A grey image takes all four bytes of its colour, and a channel its own and the alpha.
+        const bytes = channels === 1 ? 0xffffffff : 0xff000000 | (0xff << (8 * channel));
+        colour |= palette[(level + 0.5) | 0] & bytes;
       }
       colours[first + n] = colour;
     }
@@ -154,8 +155,10 @@ export function bilinear(values, corner, right, down, u, v) {
   return upper + (lower - upper) * v;
 }
 
-const untilLoaded = (picture) =>
-  picture.complete || new Promise((onload, onerror) => Object.assign(picture, { onload, onerror }));
+function untilLoaded(picture) {
+  if (picture.complete) return Promise.resolve();
+  return new Promise((onload, onerror) => Object.assign(picture, { onload, onerror }));
+}
 
 /** A picture with each square of four pixels averaged, so that a far view does not alias. */
 function halved({ size, channels, levels }) {

@@ -9,6 +9,7 @@ const MOST_STEPS = 200;
 export class Warp {
   static async load(described) {
     const values = new Int16Array((await inflate(described.residuals.packed)).buffer);
+    // Each vector is stored as its difference from the one before.
     for (let n = 3; n < values.length; n++) values[n] += values[n - 3];
     return Object.assign(new Warp(), described, { values });
   }
