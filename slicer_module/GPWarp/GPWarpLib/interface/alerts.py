@@ -24,6 +24,9 @@ class Alerts:
 
     def _line(self, number):
         text, places = self._shown[number]
-        more = f" {self._visits[number] % len(places) + 1} of {len(places)}" if places[1:] else ""
-        link = f' <a href="{number}">Show{more}</a>' if places else ""
-        return html.escape(text, quote=False) + link
+        line = html.escape(text, quote=False)
+        if not places:
+            return line
+        upcoming = self._visits[number] % len(places) + 1
+        caption = f"Show {upcoming} of {len(places)}" if len(places) > 1 else "Show"
+        return f'{line} <a href="{number}">{caption}</a>'

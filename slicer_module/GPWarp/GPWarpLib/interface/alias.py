@@ -13,8 +13,9 @@ class Alias:
         self._observers = nodes.Observers(self._on_display_changed)
 
     def show(self, original, frame, parent, colour=None):
-        """A node that is `original` in the frame of the fit, under `parent`. `colour` is a colour
-        table for a volume, or RGB for a model.
+        """A node that shows `original` in the frame of the fit, under `parent`; or None for None.
+
+        `colour` is a colour table for a volume, or RGB for a model.
         """
         if original is None:
             return self.remove()
@@ -25,7 +26,7 @@ class Alias:
             self._create(original, frame.placement(original), parent)
             self._geometry, self._look = geometry, None
         display, own = original.GetDisplayNode(), self._node.GetDisplayNode()
-        look = display and display.GetMTime(), colour
+        look = (display.GetMTime() if display else None), colour
         if look != self._look and is_volume:
             self._observers.watch([])
             filling.copy_display(original, self._node)

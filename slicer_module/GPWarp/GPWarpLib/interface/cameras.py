@@ -38,8 +38,10 @@ def frame_model(view, model):
         view.SetNodeReferenceID(FRAMED, model.GetID())
         view.SetBoxVisible(False)
         view.SetAxisLabelsVisible(False)
-        model.GetRASBounds(bounds := np.zeros(6))
-        centre, size = (bounds[::2] + bounds[1::2]) / 2, np.linalg.norm(bounds[1::2] - bounds[::2])
+        bounds = np.zeros(6)
+        model.GetRASBounds(bounds)
+        low, high = bounds[::2], bounds[1::2]
+        centre, size = (low + high) / 2, np.linalg.norm(high - low)
         distance = size / np.tan(np.radians(camera.GetViewAngle()) / 2)  # Views are narrow.
         camera.SetFocalPoint(*centre)
         camera.SetPosition(*np.add(centre, (0, distance, 0)))
@@ -51,10 +53,10 @@ def face(view, point):
     """Turn a 3D view's camera about its model, until a point is in front."""
     if camera := _camera_of(view):
         centre = np.array(camera.GetFocalPoint())
-        ways = camera.GetPosition() - centre, point - centre
-        if ways[1].any():
-            turn, _ = Rotation.align_vectors(ways[1], ways[0])
-            camera.SetPosition(*centre + turn.apply(ways[0]))
+        to_camera, to_point = camera.GetPosition() - centre, point - centre
+        if to_point.any():
+            turn, _ = Rotation.align_vectors(to_point, to_camera)
+            camera.SetPosition(*centre + turn.apply(to_camera))
             camera.SetViewUp(*turn.apply(camera.GetViewUp()))
             camera.ResetClippingRange()
 

@@ -88,9 +88,8 @@ class Commands:
     def _on_activated(self, role):
         def choose(node):
             # A selector whose node is deleted moves to a neighbour, and may call that a choice.
-            if not (
-                self._controller.watcher.losing_nodes or self._session.scene.IsBatchProcessing()
-            ):
+            is_losing_nodes = self._controller.watcher.losing_nodes
+            if not (is_losing_nodes or self._session.scene.IsBatchProcessing()):
                 self._controller.run(role, self._choose, role, node)
 
         return choose
@@ -143,8 +142,10 @@ class Commands:
     def _jump(self):
         state.show_selection(self._panel)
         if len(pairs := self._panel.table.selected) == 1:
-            ends = zip(self._session.points.nodes, pairs[0][:2], strict=True)
-            positions = [node and world_position(node, end and end.position) for node, end in ends]
+            positions = []
+            for node, point in zip(self._session.points.nodes, pairs[0].points, strict=True):
+                position = point.position if point else None
+                positions.append(world_position(node, position) if node else None)
             self._controller.navigation.jump(*positions)
 
     def _show_alert(self, link):
@@ -160,7 +161,8 @@ class Commands:
         """Go to the next pair in the table, or the one before."""
         table = self._panel.table
         if table.pairs:
-            row = table.rows[0] + by if table.rows else min(by, 0)
+            first_or_last = 0 if by > 0 else -1
+            row = table.rows[0] + by if table.rows else first_or_last
             table.select([table.pairs[row % len(table.pairs)]])
             self._jump()
 
@@ -187,7 +189,8 @@ class Commands:
         return node
 
     def _apply(self):
-        results.apply_transform(self._session, node := self._data())
+        node = self._data()
+        results.apply_transform(self._session, node)
         return f"{node.GetName()} now follows {self._session.parameters.transform.GetName()}."
 
     def _resample(self):

@@ -90,12 +90,15 @@ class Controller:
             if (session.pairs, session.parameters.stored) != before:
                 self._message = None, ""  # It is about something earlier.
         self._update_views(reasons)
-        problem, notice, session.notice = " ".join(dict.fromkeys(reasons)), session.notice, ""
+        problem = " ".join(dict.fromkeys(reasons))
+        notice, session.notice = session.notice, ""
         top = self.panel.feedback["register"]
-        if place not in (None, top) and problem != self._problem:
+        is_at_top = place in (None, top)
+        if not is_at_top and problem != self._problem:
             said = said or problem
         if text := " ".join(filter(None, (said, notice))):
-            self._message = place or top, "" if place in (None, top) and text == problem else text
+            is_shown_already = is_at_top and text == problem  # The instruction there says it.
+            self._message = place or top, "" if is_shown_already else text
         self._problem = problem
         self.inspection.update()
         state.show_parameters(self.panel, session)
@@ -128,14 +131,15 @@ class Controller:
         held = self.watcher.held
         with explaining([]):
             if dragging and self.session.drag(held):
-                if (pairs := self.pairs_under_cursor()) not in ([], self.panel.table.selected):
+                pairs = self.pairs_under_cursor()
+                if pairs not in ([], self.panel.table.selected):
                     self.panel.table.select(pairs)
                 return self.watcher.settle()
         self.refresh()
 
     def pairs_under_cursor(self):
-        displays = [node and node.GetDisplayNode() for node in self.session.points.nodes]
-        active = [display and display.GetActiveControlPoint() for display in displays]
+        displays = [node.GetDisplayNode() if node else None for node in self.session.points.nodes]
+        active = [display.GetActiveControlPoint() if display else None for display in displays]
         return [
             pair
             for pair in self.session.pairs

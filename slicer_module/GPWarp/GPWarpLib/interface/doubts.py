@@ -6,8 +6,10 @@ from GPWarpLib.scene import frames
 
 
 class Doubts:
-    """The list outlives the pairs placed along it: each place was chosen as if those before it
-    had been given one.
+    """The doubtful places, and the one that is shown.
+
+    Placing a pair at one of them does not renew the list, because each place was chosen as if
+    those before it had been given a pair.
     """
 
     def __init__(self, session, navigation):
@@ -49,6 +51,7 @@ class Doubts:
             self.cross.hide()
 
     def _subject(self):
+        """All that the list depends on, apart from the pairs."""
         session, given = self._session, self._session.parameters
-        frame = given.fixed_volume and session.frame.stamp(given.fixed_volume)
+        frame = session.frame.stamp(given.fixed_volume) if given.fixed_volume else None
         return given.node, given.automatic, given.start, given.mask, frame

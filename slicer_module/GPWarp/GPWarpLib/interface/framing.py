@@ -21,7 +21,7 @@ class Framing:
         """Zoom a slice view to its background, if that stands for another image than before."""
         composite = logic.GetSliceCompositeNode()
         known = composite.GetNodeReference(FRAMED) is source
-        composite.SetNodeReferenceID(FRAMED, source and source.GetID())
+        composite.SetNodeReferenceID(FRAMED, nodes.id_of(source))
         if source and (again or not known):
             if volumes.is_flat(source):
                 logic.RotateSliceToLowestVolumeAxes()

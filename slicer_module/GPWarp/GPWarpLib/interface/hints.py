@@ -24,7 +24,7 @@ class Hint:
         return self.position not in (None, self._shown)
 
     def show(self, position, parent, label):
-        """Put the point at a position under a transform node. True if it was not there before."""
+        """Put the point at a position under a transform node. Return whether it is new."""
         if not nodes.in_scene(self.node):
             self.node = nodes.add_scratch(self._scene, markups.LIST, self._name)
             markups.set_colours(self.node, PINK, PINK)

@@ -16,8 +16,9 @@ class Inspection:
 
     @property
     def warnings(self):
-        is_current = self._session.mapping and self._revision == self._session.revision
-        return list(filter(None, (self._mistake, self._folds))) if is_current else []
+        if not self._session.mapping or self._revision != self._session.revision:
+            return []
+        return [alert for alert in (self._mistake, self._folds) if alert]
 
     def update(self):
         session = self._session
@@ -25,16 +26,17 @@ class Inspection:
             self._inputs = self._asked = None  # They would keep deleted images in memory.
         if self.job.active or not session.mapping:
             return
-        # Comparing the images copies them, and moving one point does not exchange their sides.
         inputs = session.volumes, session.points.nodes, len(session.fitted)
         if (session.revision, inputs) != (self._revision, self._inputs):
-            sides = inputs != self._inputs or bool(self._mistake)
+            # Looking for exchanged sides copies the images, and moving a point cannot exchange
+            # them. So it is done only for new inputs, or to see whether a mistake is mended.
+            check_sides = inputs != self._inputs or bool(self._mistake)
             self._asked = session.revision, inputs
-            self.job.start(self._steps(sides))
+            self.job.start(self._steps(check_sides))
 
-    def _steps(self, sides):
+    def _steps(self, check_sides):
         if self._asked[0] == self._session.revision:
-            return (yield from checks.inspection_steps(self._session, sides))
+            return (yield from checks.inspection_steps(self._session, check_sides))
         self._asked = None, None
         return None
 

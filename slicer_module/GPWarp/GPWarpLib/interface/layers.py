@@ -44,7 +44,10 @@ class Layers:
         return self._flicker.active
 
     def flicker(self, on):
-        self._flicker.start() if on else self._flicker.stop()
+        if on:
+            self._flicker.start()
+        else:
+            self._flicker.stop()
         self._assigned.clear()
 
     def update(self):
@@ -69,8 +72,10 @@ class Layers:
         self._assigned.clear()
 
     def _contents(self):
+        """What the fixed, the moving and the result views show."""
         session, parameters, frame = self._session, self._session.parameters, self._session.frame
-        (fixed, moving), two = session.volumes, in_two_colours(session) and not self.flickering
+        fixed, moving = session.volumes
+        two_colours = in_two_colours(session) and not self.flickering
         resampled, revision = session.resampled
         if revision != session.revision or not nodes.in_scene(resampled):
             resampled = None
@@ -86,15 +91,17 @@ class Layers:
             return alias(kind, differs, warp or frame.parent) or node
 
         parent = frame.output if session.mapping else frame.parent
-        live = parent or not session.mapping  # The output node may have been deleted.
-        warped = alias("warped live", moving if live else None, parent, MAGENTA if two else None)
-        warped_labels = alias("labels warped", session.mapping and parent and moving_labels, parent)
+        # With a mapping but no parent, the output node has been deleted.
+        is_warped = bool(session.mapping and parent)
+        live = moving if is_warped or not session.mapping else None
+        warped = alias("warped live", live, parent, MAGENTA if two_colours else None)
+        warped_labels = alias("labels warped", moving_labels if is_warped else None, parent)
         if nodes.is_a(resampled, volumes.LABELS):
             warped_labels = resampled
-        elif resampled and not two:
+        elif resampled and not two_colours:
             warped = resampled
-        tinted = alias("in green", fixed if two else None, frame.parent, GREEN)
-        opacity = 1.0 if two else parameters.blend / 100
+        tinted = alias("in green", fixed if two_colours else None, frame.parent, GREEN)
+        opacity = 1.0 if two_colours else parameters.blend / 100
         return (
             _Content(fixed, fixed, fixed_labels, self._uncertainty.show(), 0.5),
             _Content(
@@ -102,7 +109,7 @@ class Layers:
                 beside_points("before the warp", moving),
                 beside_points("labels before", moving_labels),
             ),
-            _Content(fixed, tinted or fixed, warped_labels, warped, opacity, two),
+            _Content(fixed, tinted or fixed, warped_labels, warped, opacity, two_colours),
         )
 
     def _labels(self, resampled):
@@ -123,7 +130,10 @@ class Layers:
         return (next(iter(side + either), None) for side in (fixed, moving))
 
     def _assign(self, view, content):
-        """Set what should change. A foreground that the user chose beside an image is left."""
+        """Give a view its layers, and return whether someone else had changed them.
+
+        A foreground that the user chose in the fixed or the moving view is left as it is.
+        """
         logic = slicer.app.applicationLogic().GetSliceLogic(view)
         if logic is None:
             return False
@@ -135,9 +145,9 @@ class Layers:
         self._assigned[composite] = view, content
         with slicer.util.NodeModify(composite):
             composite.SetDoPropagateVolumeSelection(content.source is None)
-            composite.SetBackgroundVolumeID(_id(content.background))
-            composite.SetLabelVolumeID(_id(content.labels))
-            composite.SetForegroundVolumeID(_id(content.foreground))
+            composite.SetBackgroundVolumeID(nodes.id_of(content.background))
+            composite.SetLabelVolumeID(nodes.id_of(content.labels))
+            composite.SetForegroundVolumeID(nodes.id_of(content.foreground))
             composite.SetForegroundOpacity(content.opacity)
             composite.SetCompositing(composite.Add if content.added else composite.Alpha)
         drawings = (getattr(self._session.parameters, name) for name in DRAWINGS)
@@ -151,11 +161,13 @@ class Layers:
     def _is_disturbed(self, composite):
         view, content = self._assigned[composite]
         column, labels = layout.column_of(view), composite.GetLabelVolumeID()
-        if content.source and composite.GetBackgroundVolumeID() != _id(content.background):
+        if content.source and composite.GetBackgroundVolumeID() != nodes.id_of(content.background):
             return True
         if column == layout.RESULT and content.foreground:
-            return composite.GetForegroundVolumeID() != _id(content.foreground)
-        other = labels and labels != _id(content.labels) and view.GetScene().GetNodeByID(labels)
+            return composite.GetForegroundVolumeID() != nodes.id_of(content.foreground)
+        if not labels or labels == nodes.id_of(content.labels):
+            return False
+        other = view.GetScene().GetNodeByID(labels)
         return column == layout.MOVING and bool(other and self._session.frame.warp_of(other))
 
     def _on_composite_changed(self, composite, _event):
@@ -165,7 +177,8 @@ class Layers:
     def _flip(self):
         for composite, (view, _) in self._assigned.items():
             if layout.column_of(view) == layout.RESULT:
-                composite.SetForegroundOpacity(float(composite.GetForegroundOpacity() < 1))
+                is_opaque = composite.GetForegroundOpacity() >= 1
+                composite.SetForegroundOpacity(0.0 if is_opaque else 1.0)
         self._flicker.start()
 
 
@@ -177,13 +190,13 @@ def show_in_ordinary_views(session, result=None):
             continue
         composite = logic.GetSliceCompositeNode()
         before = composite.GetBackgroundVolumeID()
-        if (result or not before) and before != _id(session.volumes[0]):
-            composite.SetBackgroundVolumeID(_id(session.volumes[0]))
+        if (result or not before) and before != nodes.id_of(session.volumes[0]):
+            composite.SetBackgroundVolumeID(nodes.id_of(session.volumes[0]))
             logic.FitSliceToVolume(session.volumes[0], *view.GetDimensions()[:2])
         if nodes.is_a(result, volumes.LABELS):
-            composite.SetLabelVolumeID(_id(result))
+            composite.SetLabelVolumeID(nodes.id_of(result))
         elif result:
-            composite.SetForegroundVolumeID(_id(result))
+            composite.SetForegroundVolumeID(nodes.id_of(result))
             composite.SetForegroundOpacity(0.5)
 
 
@@ -201,7 +214,3 @@ def _is_grey(volume):
     if volume is None or volume.IsA(volumes.LABELS) or volume.IsA(volumes.TENSORS):
         return False
     return volume.GetImageData().GetNumberOfScalarComponents() == 1
-
-
-def _id(node):
-    return node and node.GetID()

@@ -64,8 +64,8 @@ def follow(scene, names):
 def rows(scene, names=THREE_PLANES):
     """Each of these rows that is shown, as its fixed, moving and result views."""
     node, views = layout_node(scene), {view.GetLayoutName(): view for view in all_views(scene)}
-    description = (node and node.GetCurrentLayoutDescription()) or ""
-    shown = [name for name in names if f'"{FIXED}{name}"' in description]
+    description = node.GetCurrentLayoutDescription() if node else None
+    shown = [name for name in names if f'"{FIXED}{name}"' in (description or "")]
     found = [[views.get(column + name) for column in COLUMNS] for name in shown]
     return list(filter(all, found))
 

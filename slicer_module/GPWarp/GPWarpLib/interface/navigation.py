@@ -48,6 +48,7 @@ class Navigation:
 
     @contextlib.contextmanager
     def unlinked(self):
+        """Change views without the others following."""
         was, self._steering = self._steering, True
         try:
             yield
@@ -58,14 +59,18 @@ class Navigation:
     @staticmethod
     @contextlib.contextmanager
     def in_place(view):
+        """Keep a view's centre where it is."""
         centre = _Camera.of(view).centre
         yield
         view.JumpSliceByCentering(*centre)
 
     def jump(self, fixed, moving):
         """Centre the views on a point each, in world RAS. One of them may be None."""
-        moving = self._across(fixed, to_moving=True) if moving is None else moving
-        fixed = self._across(moving, to_moving=False) if fixed is None else fixed
+        if moving is None:
+            moving = self._across(fixed, to_moving=True)
+        if fixed is None:
+            fixed = self._across(moving, to_moving=False)
+        # Slicer's own views have the column None. Every column that is not named goes to `fixed`.
         targets = {layout.MOVING: moving, None: moving if fixed is None else fixed}
         with self.unlinked():
             self._turn_moving_views()
@@ -79,7 +84,7 @@ class Navigation:
         with self.unlinked():
             self._turn_moving_views()
             for row in self._rows:
-                for view in row[::2]:
+                for view in row[0], row[2]:  # The fixed and the result view.
                     view.JumpSliceByOffsetting(*fixed)
                 first, second = _Camera.of(row[0]), _Camera.of(row[1])
                 offset = (first.centre - fixed) @ first.axes[:, :2] * second.width / first.width
@@ -113,8 +118,10 @@ class Navigation:
                     self._follow(other, view, before, now)
 
     def _follow(self, view, leader, before, now):
-        columns = layout.column_of(view), layout.column_of(leader)
-        across = layout.MOVING in columns
+        """Repeat in a view the change from `before` to `now` that its leader has made."""
+        is_moving = layout.column_of(view) == layout.MOVING
+        is_led_by_moving = layout.column_of(leader) == layout.MOVING
+        across = is_moving or is_led_by_moving
         if not np.isclose(now.width, before.width):
             width, height, depth = view.GetFieldOfView()
             zoom = now.width / before.width
@@ -123,17 +130,18 @@ class Navigation:
         if turned:
             self._turn(view, now.axes, across)
         # While a partner is being looked for, its first point must stay in sight.
-        due, leading_side = self._session.due, int(columns[1] == layout.MOVING)
+        due, leading_side = self._session.due, 1 if is_led_by_moving else 0
         if across and due and due.unplaced == [leading_side]:
             return
         if turned or not np.allclose(now.centre, before.centre):
-            centre = self._across(now.centre, columns[0] == layout.MOVING) if across else now.centre
+            centre = self._across(now.centre, is_moving) if across else now.centre
             if centre is not None:
                 view.JumpSliceByCentering(*centre)
 
     def _turn_moving_views(self):
-        for row in self._rows if self._session.parameters.turn_view else ():
-            self._turn(row[1], _Camera.of(row[0]).axes, across=True)
+        if self._session.parameters.turn_view:
+            for fixed, moving, _ in self._rows:
+                self._turn(moving, _Camera.of(fixed).axes, across=True)
 
     def _turn(self, view, axes, across):
         """Give a view the axes of another, which is on the other side if `across`."""
@@ -145,7 +153,7 @@ class Navigation:
         matrix[:3, :3] = axes
         slicer.util.updateVTKMatrixFromArray(view.GetSliceToRAS(), matrix)
         view.UpdateMatrices()
-        volume = self._session.volumes[is_moving]
+        volume = self._session.volumes[1 if is_moving else 0]
         if across and rotation is None and volume and volumes.is_flat(volume):
             view.RotateToVolumePlane(volume)
 

@@ -66,12 +66,12 @@ class Overlays:
         session, frame = self._session, self._session.frame
         rows = layout.rows(session.scene, layout.MODELS)
         fixed, moving = session.models if rows else (None, None)
-        colour = moving and moving.GetDisplayNode() and moving.GetDisplayNode().GetColor()
+        has_display = bool(moving and moving.GetDisplayNode())
+        colour = moving.GetDisplayNode().GetColor() if has_display else None
         differs = moving if frame.warp_of(moving) is not warp else None
         unwarped = self._unwarped.show(differs, frame, warp or frame.parent, colour or WARPED)
-        warped = self._warped.show(
-            session.mapping and frame.output and moving, frame, frame.output, WARPED
-        )
+        is_warped = bool(session.mapping and frame.output)
+        warped = self._warped.show(moving if is_warped else None, frame, frame.output, WARPED)
         for row in rows:
             for view, model in zip(row, (fixed, moving, fixed), strict=True):
                 cameras.frame_model(view, model)
@@ -85,8 +85,10 @@ class Overlays:
 
     def _show_matches(self):
         session, frame = self._session, self._session.frame
-        found = session.parameters.show_matches and session.mapping and session.automatic.get()
-        grids, warp = found and automatic.grids_of(session), frame.warp_of(session.points.nodes[1])
+        is_wanted = bool(session.parameters.show_matches and session.mapping)
+        found = session.automatic.get() if is_wanted else None
+        grids = automatic.grids_of(session) if found else None
+        warp = frame.warp_of(session.points.nodes[1])
         wanted = found, grids, frame.parent, warp
         if wanted == self._matches_of and all(map(nodes.in_scene, self._matches)) == bool(found):
             return
@@ -128,7 +130,10 @@ def _keep_out(display, columns, views):
     everywhere = not own or display.GetAttribute(_CONFINED)
     barred = [key for key, column in views.items() if column in columns]
     offered = views if everywhere else own
-    wanted = [] if everywhere and not barred else [key for key in offered if key not in barred]
-    if wanted != own and (wanted or not barred):
+    wanted = [key for key in offered if key not in barred]
+    if everywhere and not barred:
+        wanted = []  # To Slicer, an empty list means all views.
+    would_show_in_barred = bool(barred) and not wanted
+    if wanted != own and not would_show_in_barred:
         display.SetAttribute(_CONFINED, "yes" if everywhere and barred else None)
         display.SetViewNodeIDs(wanted)

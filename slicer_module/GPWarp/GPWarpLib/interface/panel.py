@@ -58,7 +58,8 @@ class Panel:
         self._group("View", self._add_view, collapsed=True)
         self._group("Inputs and output", self._add_inputs, collapsed=True)
         self._group("Advanced", self._add_advanced, collapsed=True)
-        # With wrapped text in a panel, Slicer leaves no room for its Help section. This gives way.
+        # With wrapped text in a panel, Slicer leaves no room for its Help section. This spacer
+        # holds that room, and shrinks when the section opens.
         layout.addItem(
             qt.QSpacerItem(0, _HELP_HEIGHT, qt.QSizePolicy.Minimum, qt.QSizePolicy.Expanding)
         )

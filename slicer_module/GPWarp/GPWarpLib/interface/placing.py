@@ -60,15 +60,19 @@ class Placing:
             return
         known = lists.known
         pairs = lists.read()
-        new = [[p[side] and p[side].id not in known[side] for side in (0, 1)] for p in pairs]
-        whole = [p for p, fresh in zip(pairs, new, strict=True) if all(p[:2]) and not any(fresh)]
-        if any(pair.fixed.label != pair.moving.label for pair in whole):
-            return  # These lists have their own ways, and pair by order.
-        for pair, fresh in zip(pairs, new, strict=True):
-            for side in (side for side in (0, 1) if fresh[side]):
-                older = pair[1 - side] if not fresh[1 - side] else None
-                label = older.label if older else _next_label(pairs, pair)
-                lists.nodes[side].SetNthControlPointLabel(pair[side].index, label)
+        is_new = [
+            [bool(pair[side]) and pair[side].id not in known[side] for side in (0, 1)]
+            for pair in pairs
+        ]
+        for pair, fresh in zip(pairs, is_new, strict=True):
+            if all(pair.points) and not any(fresh) and pair.fixed.label != pair.moving.label:
+                return  # These lists do not share their labels, and pair by order.
+        for pair, fresh in zip(pairs, is_new, strict=True):
+            for side in 0, 1:
+                if fresh[side]:
+                    older = None if fresh[1 - side] else pair[1 - side]
+                    label = older.label if older else _next_label(pairs, pair)
+                    lists.nodes[side].SetNthControlPointLabel(pair[side].index, label)
 
     def update(self):
         """Follow the pairs: offer a partner, and send the next click to the right list."""
@@ -106,6 +110,7 @@ class Placing:
             self.stop()
 
     def _aim(self):
+        """Send the next click to the list that lacks a point, or else to the fixed one."""
         due = self._session.due
         side = due.unplaced[0] if due else 0
         self._target = self._session.points.nodes[side]

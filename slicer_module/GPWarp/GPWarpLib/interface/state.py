@@ -13,7 +13,8 @@ def show_parameters(panel, session):
     parameters = session.parameters
     shown = {name: getattr(parameters, name) for name in SELECTORS}
     for name, node in (shown | {"registration": parameters.stored}).items():
-        with silenced(box := getattr(panel, name)):
+        box = getattr(panel, name)
+        with silenced(box):
             box.setCurrentNode(node)
     for name in SWITCHES:
         getattr(panel, name).checked = getattr(parameters, name)

@@ -109,7 +109,8 @@ class PairTable:
         if row == len(self._shown):
             self._shown.append(_Row(texts=("", "", ""), red=False, grey=False))
             for column in range(len(_COLUMNS)):
-                table.setItem(row, column, item := qt.QTableWidgetItem())
+                item = qt.QTableWidgetItem()
+                table.setItem(row, column, item)
                 if column:
                     item.setFlags(qt.Qt.ItemIsEnabled | qt.Qt.ItemIsSelectable)
         old, self._shown[row] = self._shown[row], new

@@ -23,9 +23,14 @@ def timer(slot, milliseconds=0):
     under_way = _changes_under_way(scene)
     result.setSingleShot(True)
     result.setInterval(milliseconds)
-    result.connect(
-        "timeout()", lambda: result.start() if under_way or scene.IsBatchProcessing() else slot()
-    )
+
+    def on_timeout():
+        if under_way or scene.IsBatchProcessing():
+            result.start()
+        else:
+            slot()
+
+    result.connect("timeout()", on_timeout)
     return result
 
 

@@ -15,17 +15,17 @@ from itk_transforms import Affine, Mapping
 from itk_transforms.points.editing import accepted_matches, without_clicks
 from itk_transforms.points.linear import least_squares
 
-_VERTICES = 32  # By so many, a model's move is followed.
-_ROUNDING = 1e-4  # Of a model's size: what saving its vertices may move them by.
+_VERTICES = 32  # So many of a model's vertices are stored, to tell how it has moved.
+_ROUNDING = 1e-4  # Saving a model may move its vertices by this share of its size.
 
 
 @dataclass(frozen=True, eq=False)
 class Automatic:
-    """A result of the images.
+    """What Register found from the images or models.
 
     Attributes:
         result: The library's mapping, with the user's pairs of that time and the matches.
-        digest: That of those pairs and the settings. While they stay, `result` is the answer.
+        digest: The digest of those pairs and the settings. While it holds, `result` is the answer.
         grids: For each image, its size, the matrix from its voxel indices to the frame of the
             fit, and whether a parent transform bends it. For a model, its number of vertices
             and where a few of them lie in that frame.
@@ -69,6 +69,7 @@ class Automatic:
 
 
 def _move(then, now):
+    """The matrix by which an image or a model has moved, between two of its `grids`."""
     if not (then and now):
         return np.eye(4)
     if "vertices" in then or "vertices" in now:
@@ -96,7 +97,7 @@ def _model_move(then, now):
 def grids_of(session):
     """`Automatic.grids` as they are now. None stands for an image that is gone."""
 
-    def described(volume):
+    def of_volume(volume):
         grid = volumes.grid_of(volume, session.frame)
         bent = frames.matrix_of(session.frame.placement(volume)) is None
         return {
@@ -105,16 +106,21 @@ def grids_of(session):
             "bent": bent,
         }
 
-    def sampled(model):
+    def of_model(model):
         vertices = models.vertices_of(model, session.frame, _VERTICES)
         return {"size": [models.count(model)], "vertices": vertices.tolist()}
 
-    sides = zip(session.volumes, session.models, strict=True)
-    return [described(volume) if volume else model and sampled(model) for volume, model in sides]
+    grids = []
+    for volume, model in zip(session.volumes, session.models, strict=True):
+        if volume:
+            grids.append(of_volume(volume))
+        else:
+            grids.append(of_model(model) if model else None)
+    return grids
 
 
 class Store:
-    """The text node, read only when it is another than before."""
+    """Keeps the result in a text node, and parses that only when it is a different node."""
 
     def __init__(self, scene, parameters):
         self._scene, self._parameters = scene, parameters
@@ -124,7 +130,8 @@ class Store:
         node = self._parameters.automatic
         if node is not self._node:
             try:
-                self._node, self._automatic = node, node and Automatic.from_text(node.GetText())
+                self._automatic = Automatic.from_text(node.GetText()) if node else None
+                self._node = node
             except (TypeError, ValueError):
                 raise ValueError(
                     f"{node.GetName()} is damaged. Press Discard result, and register again."

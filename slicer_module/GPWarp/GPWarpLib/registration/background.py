@@ -11,15 +11,18 @@ STEP = 0.02  # Seconds.
 
 
 def in_background(work):
-    """Call `work(progress)`, which must not touch the scene. Yields the fraction that it last
-    reported, and returns its result. To cancel, close the generator: `progress` then raises.
+    """Call `work(progress)`, which must not touch the scene.
+
+    It yields the fraction that the work last reported, and returns its result. To cancel, close the
+    generator: `progress` then raises.
     """
-    future, cancelled, done = Future(), threading.Event(), [0.0]
+    future, cancelled, done = Future(), threading.Event(), 0.0
 
     def progress(fraction):
+        nonlocal done
         if cancelled.is_set():
             raise CancelledError
-        done[0] = fraction
+        done = fraction
 
     def run():
         try:
@@ -31,7 +34,7 @@ def in_background(work):
     threading.Thread(target=run, name="GPWarp").start()
     try:
         while not wait([future], STEP).done:
-            yield done[0]
+            yield done
     finally:
         cancelled.set()
     return future.result()

@@ -11,20 +11,21 @@ PLACES = 10  # in the list of doubtful ones
 _CANDIDATES = 500  # of a model's vertices
 
 
-def inspection_steps(session, sides):
-    """Look for folds and, with `sides`, for flipped or exchanged lists. Returns an `Alert` or
-    None for each.
+def inspection_steps(session, check_sides):
+    """Look for folds and, with `check_sides`, for flipped or exchanged lists.
+
+    It returns an `Alert` or None for each of the two.
     """
     mapping, grid = session.mapping, session.region
-    wanted = sides and session.fitted and matching.can_compare(session)
-    images = matching.readers(session) if wanted else None
+    compares = bool(check_sides and session.fitted and matching.can_compare(session))
+    images = matching.readers(session) if compares else None
 
     # The images' own result and its corrections cannot fold, and are slow to search.
     may_fold = not session.parameters.automatic or session.parameters.kernel == "ard"
 
     def work(_):
-        folds = may_fold and find_folding(mapping, grid)
-        mistake = images and diagnose(mapping, *(read() for read in images))
+        folds = find_folding(mapping, grid) if may_fold else None
+        mistake = diagnose(mapping, *(read() for read in images)) if images else None
         outside = mapping.fixed[list(mistake.rows)].tolist() if mistake else []
         return (
             Alert(folds.message, [list(folds.worst)]) if folds and folds.fraction else None,
@@ -40,7 +41,8 @@ def doubtful_steps(session):
     if not (fixed or session.models[0]) or not assessment.has_uncertainty(session):
         raise ValueError("Choose the fixed image, and press Register or place a few pairs first.")
     if fixed:
-        image, shown = volumes.reader(fixed, frame), moving and volumes.grid_of(moving, frame)
+        image = volumes.reader(fixed, frame)
+        shown = volumes.grid_of(moving, frame) if moving else None
         mask = drawings.mask_reader(session.parameters.mask, frame)
         points = yield from in_background(
             lambda _: suggest_landmarks(mapping, image(), mask(), PLACES, moving=shown)

@@ -13,17 +13,18 @@ IMAGES, LISTS = ("fixed_volume", "moving_volume"), ("fixed_points", "moving_poin
 
 
 def choose(scene, parameters, chosen):
-    """Set these roles to these nodes. True if the images' work so far was set aside."""
+    """Set these roles to these nodes. Return whether the images' work so far was set aside."""
     old = Parameters(scene, parameters.writable())
     wanted = {role: getattr(old, role) for role in IMAGES + LISTS} | chosen
     changed = [role for role in IMAGES + LISTS if wanted[role] is not getattr(old, role)]
     other_images = any(_replaces(old, role, wanted[role]) for role in changed if role in IMAGES)
     other_lists = not set(changed).isdisjoint(LISTS)
-    set_aside = old.has_work if other_images else other_lists and old.has_pairs
+    set_aside = old.has_work if other_images else (other_lists and old.has_pairs)
 
     new = None
     if changed and (other_images or other_lists or not old.has_work):
-        new = _earlier(scene, wanted, IMAGES + LISTS if chosen.keys() & LISTS else IMAGES)
+        must_agree = IMAGES + LISTS if chosen.keys() & LISTS else IMAGES
+        new = _earlier(scene, wanted, must_agree)
     if new is None and set_aside:
         new = _copy(scene, old, other_images)
     if new is None:  # There is no work to keep, so this registration serves again.
@@ -62,12 +63,13 @@ def _showing_own_points(parameters):
     before = [getattr(parameters, role) for role in LISTS]
     yield
     after = [getattr(parameters, role) for role in LISTS]
-    for points in filter(None, before + after if before != after else []):
-        points.SetDisplayVisibility(points in after)
+    if before != after:
+        for points in filter(None, before + after):
+            points.SetDisplayVisibility(points in after)
 
 
 def title(parameters):
-    """Such as "MR to CT (F, M)"."""
+    """A registration's name, such as "MR to CT (F, M)"."""
     images, lists = (
         [node.GetName() for role in roles if (node := getattr(parameters, role))]
         for roles in (IMAGES, LISTS)
@@ -77,7 +79,7 @@ def title(parameters):
 
 
 def _replaces(parameters, role, node):
-    """Whether an image is another than the one worked on, which may have been deleted since."""
+    """Whether an image differs from the one worked on, which may have been deleted since."""
     if getattr(parameters, role):
         return True
     known = parameters.grids.get(role)

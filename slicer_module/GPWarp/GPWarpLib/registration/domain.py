@@ -9,7 +9,7 @@ from GPWarpLib.scene import volumes
 from itk_transforms import Grid, Mapping
 
 NOMINAL_SIZE = 256  # voxels along the longest side, if there is no fixed image
-_REACH = 4  # times the size of the data
+_REACH = 4  # What lands farther away than so many times the size of the data is not covered.
 
 
 def extent(node, frame):
@@ -28,10 +28,12 @@ def extent(node, frame):
 
 def covering(mapping, fixed_volume, moving_extent, frame):
     """A grid that holds the landmarks, the fixed volume, and where the moving data will land."""
-    grid = fixed_volume and volumes.grid_of(fixed_volume, frame)
+    grid = volumes.grid_of(fixed_volume, frame) if fixed_volume else None
     points = mapping.fixed if isinstance(mapping, Mapping) else np.empty((0, 3))
-    points = np.concatenate([points, grid.corners]) if grid else points
-    points = points if len(points) else np.concatenate([moving_extent, np.zeros((1, 3))])
+    if grid:
+        points = np.concatenate([points, grid.corners])
+    if not len(points):
+        points = np.concatenate([moving_extent, np.zeros((1, 3))])
     if len(moving_extent):
         with warnings.catch_warnings(action="ignore"):
             landed = mapping.inverse(moving_extent)
@@ -41,7 +43,7 @@ def covering(mapping, fixed_volume, moving_extent, frame):
         points = np.concatenate([points, landed[near]])
     grid = grid or Grid.around(points, (np.ptp(points, axis=0).max() or 1.0) / NOMINAL_SIZE)
     axes = np.linalg.qr(grid.direction)[0]  # A parent transform may have sheared the volume.
-    axes *= np.linalg.det(axes)
+    axes *= np.linalg.det(axes)  # This makes them right-handed.
     along = points @ axes
     size = np.rint(np.ptp(along, axis=0) / grid.spacing).astype(int) + 1
     return Grid(tuple(size.tolist()), axes @ along.min(axis=0), grid.spacing, axes)

@@ -20,7 +20,7 @@ def rename(session, pair, label):
         raise ValueError("A pair needs a name.")
     if any(other.label == label for other in session.pairs if other.row != pair.row):
         raise ValueError(f"Another pair is called {label}.")
-    for node, point in zip(session.points.nodes, pair[:2], strict=True):
+    for node, point in zip(session.points.nodes, pair.points, strict=True):
         if point:
             node.SetNthControlPointLabel(point.index, label)
     session.update()
@@ -41,8 +41,8 @@ def set_moving_point(session, pair, position):
         raise ValueError(f"The length of {node.GetName()} is locked. Unlock it in Markups.")
     else:
         key = node.GetNthControlPointID(markups.append(node, local, pair.label))
-        rows = session.points.rows
-        session.points.rows = [[r[0], key, r[2]] if r == pair.row else r for r in rows]
+        completed = [pair.ids[0], key, pair.mark]
+        session.points.rows = [completed if row == pair.row else row for row in session.points.rows]
     session.update()
 
 

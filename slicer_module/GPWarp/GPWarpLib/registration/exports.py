@@ -35,9 +35,7 @@ def save_transform(session, path):
 
 
 def export_mapping(session, path):
-    """Write the mapping between the files of the two images or models, which know nothing of
-    parent transforms.
-    """
+    """Write the mapping between the two images' or models' files, without parent transforms."""
     output_node(session)
     frame, (fixed, moving) = session.frame, session.parameters.subjects
     axes = 2 if all(volume and volumes.is_picture(volume) for volume in session.volumes) else 3

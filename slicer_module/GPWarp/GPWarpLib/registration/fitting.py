@@ -40,11 +40,11 @@ class FitInput:
 
     @property
     def digest(self):
-        """Equal for equal input, whatever the labels, also after the rounding of a saved list."""
+        """A hash of the input without its labels. A saved list's rounding does not alter it."""
         return _digest([self.fixed, self.moving], json.dumps(self.options))
 
     def with_matches(self, matches):
-        """The same, followed by automatic pairs."""
+        """This input, followed by automatic pairs."""
         automatic = [False] * len(self.fixed) + [True] * len(matches)
         trusted = self.options["trusted"] + [False] * len(matches)
         return FitInput(
@@ -61,11 +61,12 @@ class FitInput:
         )
 
     def fit_or_recall(self, initial, parameters):
-        """The fit that the scene remembers for this input, or a new one, which it then does."""
+        """The fit that the scene remembers for this input; or a new one, which is then stored."""
         remembered, text = parameters.last_fit
         if remembered == self._digest_from(initial):
             return editing.correction_from_json(text, initial)
-        self.remember(mapping := self.fit(initial), parameters)
+        mapping = self.fit(initial)
+        self.remember(mapping, parameters)
         return mapping
 
     def remember(self, mapping, parameters):

@@ -8,34 +8,42 @@ class Hardening:
         self._seen = {}
 
     def follow(self, session):
-        """Undo no hardening or editing, and warp nothing twice. True if a list was hardened."""
+        """Adapt the session to what the user has hardened or edited.
+
+        No such change may be undone, and nothing may be warped twice. It returns whether a point
+        list was hardened.
+        """
         parameters, transform = session.parameters, session.parameters.transform
         lists = session.points.nodes
         images = [v or model for v, model in zip(session.volumes, session.models, strict=True)]
         hardened = self._notice([*images, *lists, parameters.data])
 
-        def through(node, test):
+        def hardened_under(node, test):
+            """Whether a node was hardened under a transform that passes the test."""
             return any(map(test, hardened.get(node, ())))
 
         def is_warp(each):
             return each in (transform, parameters.start) or each.GetAttribute(frames.OUTPUT)
 
+        def is_nonlinear(each):
+            return not each.IsLinear()
+
         if session.output.edited or transform in hardened.get(lists[1], ()):
             why = "it was edited" if session.output.edited else "the moving points were hardened"
             session.notice = f"{transform.GetName()} no longer follows the pairs, because {why}."
             session.output.release()
-        if through(parameters.data, is_warp):
+        if hardened_under(parameters.data, is_warp):
             parameters.data = None
-        if through(lists[1], is_warp):
+        if hardened_under(lists[1], is_warp):
             parameters.start = None
             session.automatic.set(None)
-        elif through(images[1], is_warp):
+        elif hardened_under(images[1], is_warp):
             parameters.moving_volume = None
             session.notice = (
                 f"{images[1].GetName()} was hardened, so the registration no longer applies to it. "
                 "To go on, load the original and choose it as Moving."
             )
-        elif parameters.automatic and any(through(v, lambda t: not t.IsLinear()) for v in images):
+        elif parameters.automatic and any(hardened_under(each, is_nonlinear) for each in images):
             session.automatic.set(None)
             session.notice = "An image was warped and hardened. Press Register again."
         return any(node in hardened for node in lists)
@@ -60,5 +68,6 @@ def _content(node):
         return [tuple(node.GetNthControlPointPosition(index)) for index in range(count)]
     if node.IsA(volumes.VOLUME):
         return volumes.stamp(node)
-    node.GetBounds(bounds := [0.0] * 6)
+    bounds = [0.0] * 6
+    node.GetBounds(bounds)
     return bounds

@@ -23,8 +23,8 @@ class History:
 
     @property
     def pairs(self):
-        """As they were last recorded, or None."""
-        return self._present and self._present.pairs
+        """The pairs as they were last recorded, or None."""
+        return self._present.pairs if self._present else None
 
     @property
     def can_undo(self):
@@ -52,7 +52,8 @@ class History:
     def _move(self, source, target):
         if not source:
             return
-        target.append(before := self._present)
+        before = self._present
+        target.append(before)
         state = self._present = source.pop()
         if state.automatic is not before.automatic:
             self._store.set(state.automatic)

@@ -140,6 +140,6 @@ def _stamp(session):
     parameters = session.parameters
     shown = [volumes.stamp(each) for each in session.volumes if each]
     shown += [models.stamp(each) for each in session.models if each]
-    places = [each and session.frame.stamp(each) for each in parameters.subjects]
+    places = [session.frame.stamp(each) if each else None for each in parameters.subjects]
     chosen = [getattr(parameters, name) for name in ("start", *DRAWINGS)]
-    return shown, places, chosen, session.input and session.input.digest
+    return shown, places, chosen, session.input.digest if session.input else None

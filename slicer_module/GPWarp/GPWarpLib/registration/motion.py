@@ -47,7 +47,7 @@ def correct_steps(node, model):
     if not nodes.in_scene(original) or sequences.frames_of(original) != sources:
         raise ValueError("Correcting stopped, because the sequence changed. Try again.")
     serious = [finding for finding in findings if finding.serious]
-    images, motion = _add(original, contents, warps, model != "deformable")
+    images, motion = _add(original, contents, warps, linear=model != "deformable")
     if serious:
         sequences.browser_of(images).SetSelectedItemNumber(serious[0].rows[0])
     return Corrected(images, motion, [_restated(finding, original) for finding in serious])
@@ -66,7 +66,7 @@ def _add(original, contents, warps, linear):
         original, transform, warps, transforms.give, sequences.browser_of(images)
     )
     for each in volume, transform:
-        frames.put_under(each, shown and shown.GetParentTransformNode())
+        frames.put_under(each, shown.GetParentTransformNode() if shown else None)
     return images, motion
 
 

@@ -49,9 +49,10 @@ class Output:
         session, parameters = self._session, self._session.parameters
         frame, (fixed, moving) = session.frame, session.volumes
         moved = [n for n in nodes.warpable(session.scene) if frame.follows(n) or n is moving]
-        moved += filter(None, session.models[1:])
+        if moving_model := session.models[1]:
+            moved.append(moving_model)
         extent = np.concatenate([np.empty((0, 3))] + [domain.extent(n, frame) for n in moved])
-        fixed_extent = fixed and domain.extent(fixed, frame).tolist()
+        fixed_extent = domain.extent(fixed, frame).tolist() if fixed else None
         basis = session.revision, extent.tolist(), fixed_extent
         if basis == self._basis and self._is_written:
             return
@@ -96,7 +97,9 @@ class Output:
         if transform is None:
             return []
         linear = self._session.parameters.model != "deformable"
-        return (transforms.exact if linear else convert)(transform, region)
+        if linear:  # Its exact form is a matrix, which is quicker than any draft.
+            return transforms.exact(transform, region)
+        return convert(transform, region)
 
     def _give(self, parts, basis=None):
         transform = transforms.joined(parts)

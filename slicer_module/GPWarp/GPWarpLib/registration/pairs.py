@@ -17,13 +17,19 @@ from itk_transforms.points.correspondence import corresponding_rows, have_names
 SIDES = ("fixed", "moving")
 PINNED, EXCLUDED, CHECK = "pinned", "excluded", "check"  # A check point is measured, not fitted.
 _FEWEST_FOR_SHAPE = 5  # Points. Fewer fit almost any order.
-_MISFIT = 0.25  # The share of the variance left by the best similarity, in lists that are suspect.
+# Lists are suspect if their Procrustes disparity (Gower 1975), the share of the variance that the
+# best similarity leaves, is larger than this.
+_MISFIT = 0.25
 
 
 class Pair(NamedTuple):
     fixed: markups.Point | None
     moving: markups.Point | None
     mark: str
+
+    @property
+    def points(self):
+        return self.fixed, self.moving
 
     @property
     def label(self):
@@ -56,11 +62,11 @@ class Pair(NamedTuple):
     @property
     def ids(self):
         """The two points' IDs, which identify the pair while it is moved, renamed or marked."""
-        return self.fixed and self.fixed.id, self.moving and self.moving.id
+        return tuple(point.id if point else None for point in self.points)
 
     @property
     def row(self):
-        """As the scene stores it."""
+        """The pair as the scene stores it."""
         return [*self.ids, self.mark]
 
 
@@ -129,13 +135,14 @@ def _free(pairs, new):
 
 
 def _with_new_points(pairs, new, links):
-    partner = dict(links), {moving: fixed for fixed, moving in links}
+    """The pairs and the new points, with the two points of each link joined into one pair."""
+    moving_of, linked_moving = dict(links), {moving for _, moving in links}
     alone = [Pair(point, None, "") for point in new[0]]
     alone += [Pair(None, point, "") for point in new[1]]
     return [
-        pair._replace(moving=pair.moving or partner[0].get(pair.fixed))
+        pair._replace(moving=pair.moving or moving_of.get(pair.fixed))
         for pair in pairs + alone
-        if pair.fixed or pair.moving not in partner[1]
+        if pair.fixed or pair.moving not in linked_moving
     ]
 
 
@@ -164,7 +171,8 @@ def _by_shape(fixed, moving, links):
     except ValueError:  # The shapes do not tell either. The fit will say that the pairs disagree.
         return []
     found = [(sides[0][i], sides[1][j]) for i, j in rows]
-    return found if 2 * len(set(found) & set(links)) < len(found) else []
+    confirmed = len(set(found) & set(links))
+    return found if confirmed < len(found) / 2 else []
 
 
 def _landmarks(points):

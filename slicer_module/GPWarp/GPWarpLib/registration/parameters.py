@@ -46,8 +46,9 @@ def find_node(scene):
     replace_singleton(scene)
     every = registrations(scene)
     current = [each for each in every if each.current] or every
-    chosen = next((each for each in current if each.has_work), current[-1] if current else None)
-    return chosen and chosen.stored
+    if not current:
+        return None
+    return next((each for each in current if each.has_work), current[-1]).stored
 
 
 class _Setting:
@@ -61,7 +62,8 @@ class _Setting:
 
     def __get__(self, parameters, _):
         node = parameters.node
-        return json.loads((node and node.GetParameter(self._name)) or self._default)
+        text = node.GetParameter(self._name) if node else None
+        return json.loads(text or self._default)
 
     def __set__(self, parameters, value):
         parameters.writable().SetParameter(self._name, json.dumps(value))
@@ -75,10 +77,10 @@ class _Reference:
 
     def __get__(self, parameters, _):
         node = parameters.node
-        return node and node.GetNodeReference(self._name)
+        return node.GetNodeReference(self._name) if node else None
 
     def __set__(self, parameters, node):
-        parameters.writable().SetNodeReferenceID(self._name, node and node.GetID())
+        parameters.writable().SetNodeReferenceID(self._name, nodes.id_of(node))
 
 
 class Parameters:
@@ -134,7 +136,7 @@ class Parameters:
         """Make this the registration at hand."""
         self._node = node
         for other in registrations(self._scene):
-            if other.node and other.current != (other.node is node):
+            if other.node and other.current != (other.node is node):  # Write only what changes.
                 other.current = other.node is node
 
     @property

@@ -14,7 +14,9 @@ from itk_transforms.images.steps import between, finished
 def apply_transform(session, node):
     """Put a node under the transform, in place of any earlier warp and above its other parents."""
     transform, parameters = output_node(session), session.parameters
-    if node.IsA(SEQUENCE) and (node := sequences.proxy_of(node)) is None:
+    if node.IsA(SEQUENCE):
+        node = sequences.proxy_of(node)
+    if node is None:
         raise ValueError("The sequence is not shown. Add it to a browser in the Sequences module.")
     fixed = [parameters.fixed_points, parameters.fixed_volume]
     if node in fixed:
@@ -26,6 +28,7 @@ def apply_transform(session, node):
             n for n in [node, *frames.ancestors(node)] if n.GetParentTransformNode() is warp
         )
         frames.put_under(below, warp.GetParentTransformNode())
+    # The transform goes below the parents that the node shares with the fixed side.
     above_fixed = [each for one in fixed for each in frames.ancestors(one)]
     chain = [node, *frames.ancestors(node)]
     top = [each for each in chain if each not in above_fixed][-1]
@@ -77,7 +80,10 @@ def resample_steps(session, node):
 
 
 def _is_on_moving_grid(session, volume, placed_as):
-    """That settles its side, however the moving image was cropped or resampled since Register."""
+    """Whether a volume has the moving image's present grid.
+
+    It is then on the moving side, however that image was cropped or resampled since Register.
+    """
     if (moving := session.volumes[1]) is None:
         return False
     own = volumes.grid_of(volume, session.frame, placed_as)

@@ -86,16 +86,17 @@ class Session:
         """
         parameters, lists = self.parameters, self.points.nodes
         self._find_registration()
-        if (output := chosen.get("transform")) and output is chosen.get("start", parameters.start):
+        output, start = chosen.get("transform"), chosen.get("start")
+        if output and output is chosen.get("start", parameters.start):
             raise ValueError(f"{output.GetName()} is the start. Choose another node as the output.")
-        if "transform" in chosen or chosen.get("start") is parameters.transform is not None:
+        if "transform" in chosen or (start is parameters.transform and start is not None):
             self.output.release()
         if choosing.choose(self.scene, parameters, chosen):
             self.notice = (
                 "The work so far belongs to the other images, and comes back with them. To use "
                 "its points here, choose the lists under Inputs and output."
             )
-        if chosen.get("start"):
+        if start:
             self.automatic.set(None)
         if self.points.nodes != lists:
             for node in filter(None, self.points.nodes):
@@ -123,7 +124,7 @@ class Session:
             self._colour_points()
 
     def drag(self, node):
-        """Follow a list's dragged point with a draft. False if more changed: `update` is due."""
+        """Follow a list's dragged point with a draft. Return False if `update` is needed."""
         if not (self.fitted and self.parameters.transform):
             return False
         usable = [pair for pair in self.points.read() if pair.usable]
@@ -169,11 +170,12 @@ class Session:
 
     def _pin_correction(self):
         """A pair that is placed or moved on top of a result is meant to disagree with it."""
-        parameters, known = self.parameters, {pair[:2] for pair in self.history.pairs or ()}
-        corrects = (parameters.automatic or parameters.start) and parameters.model == "deformable"
-        places = {(f.position, m.position) for f, m in known if f and m}
+        parameters, known = self.parameters, {pair.points for pair in self.history.pairs or ()}
+        has_base = bool(parameters.automatic or parameters.start)
+        corrects = has_base and parameters.model == "deformable"
+        places = {(fixed.position, moving.position) for fixed, moving in known if fixed and moving}
         usable = [pair for pair in self.pairs if pair.usable]
-        new = [p for p in usable if (p.fixed.position, p.moving.position) not in places]
+        new = [pair for pair in usable if (pair.fixed.position, pair.moving.position) not in places]
         if corrects and self.history.pairs is not None and len(new) == 1:
             self.points.mark(new, PINNED)
             self.pairs = self.points.read()
@@ -190,7 +192,7 @@ class Session:
         self.input = FitInput.of(self.fitted, parameters, frame)
         found = self.automatic.get()
         source = found or self.start.get(self)
-        grids = found and automatic.grids_of(self)
+        grids = automatic.grids_of(self) if found else None
         basis = parameters.node, self.input.digest, source, grids
         if basis != self._basis:
             self.base, self.mapping = solving.solve(self, source, grids)
@@ -204,7 +206,7 @@ class Session:
             self.output.clear()
 
     def _colour_points(self):
-        """A list has two colours, for selected points and the rest. The rest are the unused."""
+        """Select the points that the fit uses, since a list has another colour for the rest."""
         rejected = set(self.rejected)
         for side, node in enumerate(self.points.nodes if self.pairs else ()):
             with slicer.util.NodeModify(node):

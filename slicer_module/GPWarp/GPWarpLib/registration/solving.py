@@ -17,13 +17,16 @@ def solve(session, source, grids):
             every = given.with_matches(source.matches_on(grids))
             return None, every.fit_or_recall(None, session.parameters)
         base = source.base_on(grids)
-    return base, given.fit_or_recall(base, session.parameters) if session.fitted else base
+    mapping = given.fit_or_recall(base, session.parameters) if session.fitted else base
+    return base, mapping
 
 
 def draft(session, now):
     """The mapping, quickly, while one of the points in the `FitInput` is being dragged."""
     mapping, found = session.mapping, session.automatic.get()
-    base = session.base or (found and now.options["model"] == "deformable" and found.base)
+    base = session.base
+    if not base and found and now.options["model"] == "deformable":
+        base = found.base
     if not base:
         now = now.with_matches(mapping.pairs[mapping.automatic])
         return mapping.moved(now.fixed, now.moving)

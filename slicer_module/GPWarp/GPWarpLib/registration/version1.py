@@ -49,7 +49,7 @@ def upgrade(session):
 
 
 def _matches(lists, rows, frame):
-    """The usable ones, or None."""
+    """The usable matches, or None."""
     points = [markups.read(node) for node in lists]
     pairs = [
         Pair(points[0].get(fixed), points[1].get(moving), mark) for fixed, moving, mark in rows
@@ -63,8 +63,10 @@ def _matches(lists, rows, frame):
 
 def _saved(text, given):
     """The stored fit, unless the points have changed since, as they may without the module."""
-    mapping = text and Mapping.from_json(text)
-    same = mapping and mapping.fixed.shape == given.fixed.shape
-    if same and np.allclose([mapping.fixed, mapping.moving], [given.fixed, given.moving], 0, 1e-5):
-        return mapping
-    return None
+    if not text:
+        return None
+    mapping = Mapping.from_json(text)
+    if mapping.fixed.shape != given.fixed.shape:
+        return None
+    then, now = [mapping.fixed, mapping.moving], [given.fixed, given.moving]
+    return mapping if np.allclose(then, now, rtol=0, atol=1e-5) else None

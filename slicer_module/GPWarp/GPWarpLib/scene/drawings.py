@@ -57,11 +57,8 @@ def _merged(segmentation):
 
 def _as_volume(labels):
     """A label map node, outside the scene, that shares the voxels of a segmentation's image."""
-    volume, matrix, data = (
-        slicer.vtkMRMLLabelMapVolumeNode(),
-        vtk.vtkMatrix4x4(),
-        vtk.vtkImageData(),
-    )
+    volume = slicer.vtkMRMLLabelMapVolumeNode()
+    matrix, data = vtk.vtkMatrix4x4(), vtk.vtkImageData()
     labels.GetImageToWorldMatrix(matrix)
     data.SetExtent(labels.GetExtent())
     data.GetPointData().SetScalars(labels.GetPointData().GetScalars())

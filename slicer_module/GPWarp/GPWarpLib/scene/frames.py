@@ -55,7 +55,9 @@ def matrix_of(transform):
 
 def ancestors(node):
     """The transform nodes above a node, nearest first."""
-    parent = nodes.is_a(node, "vtkMRMLTransformableNode") and node.GetParentTransformNode()
+    if not nodes.is_a(node, "vtkMRMLTransformableNode"):
+        return []
+    parent = node.GetParentTransformNode()
     return [parent, *ancestors(parent)] if parent else []
 
 
@@ -70,7 +72,7 @@ def is_in_use(scene, transform):
 
 
 def put_under(node, parent):
-    node.SetAndObserveTransformNodeID(parent and parent.GetID())
+    node.SetAndObserveTransformNodeID(nodes.id_of(parent))
 
 
 class Frame:
@@ -82,7 +84,7 @@ class Frame:
 
     def __init__(self, output, start=None, anchors=()):
         self.output, self._start = output, start
-        self.parent = output and output.GetParentTransformNode()
+        self.parent = output.GetParentTransformNode() if output else None
         self._kept = [each for node in (output, *anchors) for each in ancestors(node)]
 
     def follows(self, node):
@@ -92,8 +94,8 @@ class Frame:
     def warp_of(self, node):
         """The nearest warp above a node, or None."""
         for each in ancestors(node):
-            earlier = each.GetAttribute(OUTPUT) and each not in self._kept
-            if earlier or each in (self.output, self._start):
+            is_earlier_output = bool(each.GetAttribute(OUTPUT)) and each not in self._kept
+            if is_earlier_output or each in (self.output, self._start):
                 return each
         return None
 

@@ -28,7 +28,8 @@ def vertices_of(model, frame, most=None):
 
 def stamp(model):
     """A value that changes whenever a model's vertices do."""
-    return model, count(model) and model.GetMesh().GetPoints().GetMTime()
+    modified = model.GetMesh().GetPoints().GetMTime() if count(model) else 0
+    return model, modified
 
 
 def count(model):

@@ -8,7 +8,9 @@ WARPABLE = (
     "vtkMRMLModelNode",
     "vtkMRMLMarkupsNode",
 )
-_FEW = 10  # Nodes. Slicer searches the scene anew for each, but far more quickly than Python.
+# Up to so many nodes of a class are fetched one by one. Slicer searches the scene anew for each,
+# but that is still quicker than one pass over it in Python.
+_FEW = 10
 
 
 class Observers:
@@ -79,6 +81,10 @@ def warpable(scene):
 
 def is_a(node, class_name):
     return node is not None and bool(node.IsA(class_name))
+
+
+def id_of(node):
+    return node.GetID() if node else None
 
 
 def in_scene(node):

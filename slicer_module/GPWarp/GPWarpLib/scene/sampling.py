@@ -14,8 +14,10 @@ _PROBES = 500
 
 
 def sampled(function, domain):
-    """An affine, or else the coarsest B-spline that follows a function over a grid and a margin;
-    and its largest error in voxels, which exceeds `TOLERANCE` only if the finest is too coarse.
+    """A transform that follows a function over a grid and a margin, and its largest error.
+
+    It is an affine, or else the coarsest cubic B-spline that will do. The error is in voxels, and
+    exceeds `TOLERANCE` only if the finest spline is too coarse.
     """
     region, random = padded_domain(domain), np.random.default_rng(0)
     probes = domain.to_physical(random.random((_PROBES, domain.dimension)) * domain.size - 0.5)
@@ -31,7 +33,7 @@ def sampled(function, domain):
         grid = region.at_most(nodes)
         points = grid.points()
         shifts = (affine.inverse(function(points)) - points).reshape(*grid.size[::-1], -1)
-        for axis in range(grid.dimension):
+        for axis in range(grid.dimension):  # The prefilter makes it interpolate (Unser 1999).
             shifts = spline_filter1d(shifts, axis=axis, mode="nearest")
         spline = Spline(affine.matrix, grid, shifts)
         if error(spline) < TOLERANCE or grid.size == region.size:

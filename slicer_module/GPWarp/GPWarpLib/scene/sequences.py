@@ -20,7 +20,7 @@ def sequence_of(node):
 def proxy_of(sequence):
     """The node that shows a sequence's current frame, or None."""
     browser = browser_of(sequence)
-    return browser and browser.GetProxyNode(sequence)
+    return browser.GetProxyNode(sequence) if browser else None
 
 
 def browser_of(sequence):

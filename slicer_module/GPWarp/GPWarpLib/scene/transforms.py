@@ -21,8 +21,9 @@ def exact(transform, domain):
         if not isinstance(piece, Affine):
             parts.append(_warp(piece.coefficients, piece.grid, piece.degree))
         if not np.array_equal(piece.matrix, np.eye(4)):
-            parts.append(affine := vtk.vtkTransform())
+            affine = vtk.vtkTransform()
             affine.SetMatrix((frames.FLIP @ piece.matrix @ frames.FLIP).ravel())
+            parts.append(affine)
     return parts
 
 
