@@ -22,6 +22,7 @@ from synthetic import example_brains
 sys.path.append(str(Path(__file__).parents[1]))
 from tools.slicer_window import Window
 
+SLICER_TESTS = Path(__file__).resolve().parents[1] / "tests" / "slicer"
 SIDES, LPS = ("fixed", "moving"), np.array([-1, -1, 1])
 PAUSE, MOVES = 0.3, 600  # Seconds; moves of the mouse, 5 ms apart.
 
@@ -34,16 +35,12 @@ def count(*_):
     drawn.setdefault(session.parameters.transform.GetTransformFromParent(), time.perf_counter())
 view("Result").sliceView().renderWindow().AddObserver("EndEvent", count)"""
 THIN_PLATE = """
-import vtk
-session, spline = module().logic.session, vtk.vtkThinPlateSplineTransform()
-sides = vtk.vtkPoints(), vtk.vtkPoints()
-for node, side in zip(session.points.nodes, sides):
-    node.GetControlPointPositionsWorld(side)
-spline.SetBasisToR()
-spline.SetSourceLandmarks(sides[0])
-spline.SetTargetLandmarks(sides[1])
-warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
-warp.SetAndObserveTransformFromParent(spline)
+import sys
+sys.path.append({folder!r})
+import scenes
+session = module().logic.session
+spline = scenes.thin_plate(*map(scenes.positions, session.points.nodes))
+warp = scenes.add_warp("thin-plate", spline)
 fixed, moving = session.volumes
 module().cleanup()
 moving.SetAndObserveTransformNodeID(warp.GetID())
@@ -87,7 +84,8 @@ def drag(window):
     window.click("in_view('Fixed', [-10, 10, 20])")
     window.press("confirm")
     window.press("place")
-    window.point_at(*(start := window.ask("in_view('Moving', points('moving')[0])")))
+    start = window.ask("in_view('Moving', points('moving')[0])")
+    window.point_at(*start)
     window.do("mousedown", 1)
     window.ask(COUNT_UPDATES)
     angles = np.arange(MOVES) / 10
@@ -103,7 +101,10 @@ def drag(window):
 def resample(window):
     load(window, (256,) * 3, 100)
     use_pairs(window)
-    (ours, _), theirs = timed(window, "resample"), window.ask(THIN_PLATE)
+    (ours, _), theirs = (
+        timed(window, "resample"),
+        window.ask(THIN_PLATE.format(folder=str(SLICER_TESTS))),
+    )
     what = "Slicer: resampling 256³, 100 pairs, times the thin-plate's"
     report(what, theirs / ours, ">=", 8, f"{ours:.2f} s and {theirs:.2f} s")
 

@@ -9,6 +9,7 @@ the panel needs a moment however small the job is.
 
 A drag is timed from the mouse's move in the Moving view to the rendered Result view, 512 pixels
 square. The thin-plate gets the same views and mouse, in the direction that needs no inversion.
+It is that of Bookstein (1989), with the kernel r that suits three dimensions.
 """
 
 import sys
@@ -145,7 +146,7 @@ class Case:
         self.save("save report", "save_report", "report.html", write_report)
 
     def register(self):
-        """With no pairs."""
+        """Time Register with no pairs."""
         self.choose("points", "New {} list")
         self.press("Register", "register", lambda: gpw.register(*self.images))
 
@@ -166,7 +167,7 @@ class Case:
         return once(lambda: (self.desktop.save(path), self.desktop.load(path), self.user.wait()))
 
     def harden(self):
-        """On copies of the moving data. The thin-plate goes the way that needs no inversion."""
+        """Harden copies of the moving data. The thin-plate goes the way that needs no inversion."""
         scene, parameters = self.desktop.scene, self.session.parameters
         fixed, moving = (side * LPS for side in self.pairs)
         spline = scenes.thin_plate(*((fixed, moving) if self.images else (moving, fixed)))
