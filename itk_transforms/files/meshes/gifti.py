@@ -38,7 +38,11 @@ def read_gifti(path: Path) -> Mesh:
 
 
 def to_scanner(surface: Any) -> Affine:
-    """FreeSurfer's surfaces are centred on their volume, whose place their metadata give."""
+    """The map from a surface's coordinates to the scanner's RAS.
+
+    FreeSurfer's surfaces are centred on their volume, and their metadata say where that lies. For
+    any other surface it is the identity.
+    """
     matrix = np.eye(4)
     if "VolGeomC_R" in surface.meta and not (surface.coordsys and surface.coordsys.dataspace):
         matrix[:3] = [[surface.meta[f"VolGeom{axis}_{to}"] for axis in "XYZC"] for to in "RAS"]

@@ -18,14 +18,14 @@ class Mesh(NamedTuple):
 
 
 def spaces_in(comment: str | bytes | bytearray) -> tuple[str, ...]:
-    """Slicer notes the space in a mesh's header. Other programs say nothing."""
+    """The spaces that a mesh may be in. Slicer notes one in the header; other programs do not."""
     text = comment if isinstance(comment, str) else comment.decode("latin-1")
     stated = re.search(r"SPACE=(LPS|RAS)", text)
     return (stated[1].lower(),) if stated else PHYSICAL
 
 
 def fans(corners: Ints, lengths: Ints) -> Ints:
-    """Polygons of these lengths, whose corners follow each other, as triangles.
+    """The fan triangulation of polygons of these lengths, whose corners follow each other.
 
     >>> fans(np.arange(7), np.array([4, 3])).tolist()
     [[0, 1, 2], [0, 2, 3], [4, 5, 6]]

@@ -33,7 +33,7 @@ def read_obj(path: Path) -> Mesh:
 
 
 def _triangles(text: bytes) -> Ints:
-    """Corners count from 1, or backwards from the last vertex before their face."""
+    """The faces as triangles. OBJ counts vertices from 1, or backwards with negative numbers."""
     if not (faces := [face[2] for face in FACE.finditer(text)]):
         return NO_TRIANGLES
     line = re.sub(rb"/\S*|\\\s+", b" ", b" 0 ".join([*faces, b""]))  # A 0 ends each face.
@@ -44,5 +44,6 @@ def _triangles(text: bytes) -> Ints:
     corners = numbers[numbers != 0]
     if (corners < 0).any():
         is_vertex = np.array(_ELEMENT.findall(text)) == b"v"
-        corners += (corners < 0) * np.repeat(is_vertex.cumsum()[~is_vertex] + 1, lengths)
+        vertices_before = np.repeat(is_vertex.cumsum()[~is_vertex], lengths)
+        corners = np.where(corners < 0, corners + vertices_before + 1, corners)
     return fans(corners - 1, lengths)

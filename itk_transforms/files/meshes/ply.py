@@ -1,4 +1,4 @@
-"""PLY: its header and its vertices, in binary or in text."""
+"""Stanford's polygon format, PLY (Turk, 1994): its header and its vertices, binary or text."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class Ply:
 
     @property
     def names(self) -> list[str]:
-        """Of a vertex's properties."""
+        """The names of a vertex's properties."""
         return list(self.vertex.names or ())
 
     @property
@@ -43,7 +43,7 @@ class Ply:
 
     @cached_property
     def lines(self) -> tuple[list[bytes], bytes]:
-        """Of a text: a line for each vertex, and all that follows them."""
+        """For a text file, the line of each vertex, and all that follows them."""
         lines = bytes(self.content[len(self.header) :]).split(b"\n", self.count)
         if len(lines) < self.count or not lines[self.count - 1].strip():
             raise ValueError("it ends before its vertices do")
@@ -53,7 +53,7 @@ class Ply:
 
     @cached_property
     def records(self) -> tuple[np.ndarray, int]:
-        """Of a binary file: a view of the vertices, and the byte that follows them."""
+        """For a binary file, a view of the vertices, and the offset at which they end."""
         end = len(self.header) + self.count * self.vertex.itemsize
         if len(self.content) < end:
             raise ValueError("it ends before its vertices do")
@@ -85,7 +85,7 @@ def read_ply(path: Path) -> Mesh:
 def _vertex_element(header: str) -> tuple[int, np.dtype]:
     """How many vertices there are, and the type of one."""
     name, count, properties = ply_faces.elements(header)[0]
-    if name != "vertex" or any(each.counter for each in properties):
+    if name != "vertex" or any(each.length_type for each in properties):
         raise ValueError("expected its vertices first, with no list among their properties")
     if count < 1:
         raise ValueError("it holds no vertices")

@@ -1,4 +1,4 @@
-"""The elements of a PLY file, whether they are whole, and its faces: read, or reversed."""
+"""The elements of a PLY file: checking that they are whole, and reading or reversing faces."""
 
 import re
 from collections.abc import Iterator
@@ -13,14 +13,15 @@ from itk_transforms.points.arrays import Ints
 _TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4"}
 _TYPES |= {"uint": "u4", "float": "f4", "double": "f8"}
 _TYPES |= {np.dtype(code).name: code for code in (*_TYPES.values(), "i8", "u8")}  # such as uint8
-_PER_CORNER = {"vertex_indices": 1, "vertex_index": 1, "texcoord": 2}  # numbers, in a face's lists
-_RUN = 2**12  # records that are tried at once for having lists of the same lengths
+# The lists of a face that follow its corners, and how many numbers each has for a corner.
+_PER_CORNER = {"vertex_indices": 1, "vertex_index": 1, "texcoord": 2}
+_RUN = 2**12  # So many records are tested at once for having lists of the same lengths.
 
 
 class Property(NamedTuple):
     name: str
     dtype: np.dtype
-    counter: str  # the type of a list's length; empty for a single number
+    length_type: str  # the type of a list's length; empty for a single number
 
 
 def elements(header: str) -> list[tuple[str, int, list[Property]]]:
@@ -36,7 +37,10 @@ def elements(header: str) -> list[tuple[str, int, list[Property]]]:
     for text in re.split(r"\nelement ", header)[1:]:
         name, count = text.split()[:2]
         words = re.findall(r"\nproperty +(?:list +(\S+) +)?(\S+) +(\S+)", text)
-        properties = [Property(key, typed(kind), n and typed(n).str) for n, kind, key in words]
+        properties = [
+            Property(key, typed(kind), typed(length_type).str if length_type else "")
+            for length_type, kind, key in words
+        ]
         if int(count) < 0 or (int(count) and not properties):
             raise ValueError(f"its element {name} has a negative count, or no properties")
         found.append((name, int(count), properties))
@@ -50,26 +54,28 @@ def check_text(text: bytes, header: str) -> None:
     text, (name, _, properties) = text.strip(), others[-1]
     words, at = text[text.rfind(b"\n") + 1 :].split(), 0
     for each in properties:
-        at += 1 + (int(words[at]) if each.counter and at < len(words) else 0)
+        at += 1 + (int(words[at]) if each.length_type and at < len(words) else 0)
     if at > len(words) or text.count(b"\n") + 1 < sum(count for _, count, _ in others):
         raise ValueError(f"it ends before its last {name} does")
 
 
 def check_binary(content: bytearray, at: int, header: str) -> None:
-    """The same, from the byte that follows the vertices."""
+    """Refuse a binary file that ends too soon. Its vertices end at the offset `at`."""
     for name, count, properties in elements(header)[1:]:
         if not count:
             continue
-        alike = _run(content, at, properties, count)
+        alike = _uniform_records(content, at, properties, count)
         at += alike.nbytes
-        counters = [np.dtype(each.counter) if each.counter else None for each in properties]
+        length_types = [
+            np.dtype(each.length_type) if each.length_type else None for each in properties
+        ]
         for _ in range(count - len(alike)):
-            for each, counter in zip(properties, counters, strict=True):
+            for each, length_type in zip(properties, length_types, strict=True):
                 length = 1
-                if counter is not None:
-                    start, at = at, at + counter.itemsize
-                    order: Literal["big", "little"] = "big" if each.counter[0] == ">" else "little"
-                    length = int.from_bytes(content[start:at], order)
+                if length_type is not None:
+                    start, at = at, at + length_type.itemsize
+                    is_big_endian = each.length_type[0] == ">"
+                    length = int.from_bytes(content[start:at], "big" if is_big_endian else "little")
                 at += length * each.dtype.itemsize
             if at > len(content):
                 raise ValueError(f"it ends before its last {name} does")
@@ -91,7 +97,7 @@ def _reversed_line(line: bytes, properties: list[Property]) -> bytes:
     for each in properties:
         if at >= len(words):
             raise ValueError("it ends before its faces do")
-        end = at + 1 + (int(words[at]) if each.counter else 0)
+        end = at + 1 + (int(words[at]) if each.length_type else 0)
         if step := _PER_CORNER.get(each.name):
             words[at + 1 : end] = [
                 w for n in range(end, at + 1, -step) for w in words[n - step : n]
@@ -101,13 +107,13 @@ def _reversed_line(line: bytes, properties: list[Property]) -> bytes:
 
 
 def reverse_in_binary(content: bytearray, at: int, header: str) -> None:
-    """The same in place, from the byte that follows the vertices."""
+    """Reverse each face's corners in place. The vertices end at the offset `at`."""
     for lists, step in _lists_of_faces(content, at, header):
         lists[:] = lists.reshape(len(lists), -1, step)[:, ::-1].reshape(lists.shape)
 
 
 def triangles_in_binary(content: bytearray, at: int, header: str) -> Ints:
-    """The faces, from the byte that follows the vertices."""
+    """The faces as triangles. The vertices end at the offset `at`."""
     runs = [lists for lists, step in _lists_of_faces(content, at, header) if step == 1]
     if not runs:
         return NO_TRIANGLES
@@ -133,9 +139,10 @@ def triangles_in_text(text: bytes, header: str) -> Ints:
 
 
 def _list_after(properties: list[Property], words: list[bytes]) -> Ints:
+    """The list that follows these properties in a line's words."""
     at = 0
     for each in properties:
-        at += 1 + (int(words[at]) if each.counter else 0)
+        at += 1 + (int(words[at]) if each.length_type else 0)
     return np.array([int(words[at + 1 + n]) for n in range(int(words[at]))], np.intp)
 
 
@@ -143,7 +150,7 @@ def _lists_of_faces(content: bytearray, at: int, header: str) -> Iterator[tuple[
     """Views of the faces' lists that are of one length, each with its numbers per corner."""
     for name, count, properties in elements(header)[1:]:
         while count:
-            records = _run(content, at, properties, min(count, _RUN))
+            records = _uniform_records(content, at, properties, min(count, _RUN))
             for each in properties:
                 lists, step = records[each.name], _PER_CORNER.get(each.name)
                 if name == "face" and step and lists.size:
@@ -151,22 +158,26 @@ def _lists_of_faces(content: bytearray, at: int, header: str) -> Iterator[tuple[
             at, count = at + records.nbytes, count - len(records)
 
 
-def _run(content: bytearray, at: int, properties: list[Property], most: int) -> np.ndarray:
+def _uniform_records(
+    content: bytearray, at: int, properties: list[Property], most: int
+) -> np.ndarray:
     """A view of the next records, as far as their lists are as long as those of the first."""
     fields: list[tuple[str, np.dtype, int]] = []
     for each in properties:
         length = 1
-        if each.counter:
+        if each.length_type:
             start = at + np.dtype(fields).itemsize
-            if start + np.dtype(each.counter).itemsize > len(content):
+            if start + np.dtype(each.length_type).itemsize > len(content):
                 raise ValueError("it ends before its faces do")
-            length = int(np.frombuffer(content, each.counter, 1, start)[0])
-            fields.append((f"{each.name} length", np.dtype(each.counter), 1))
+            length = int(np.frombuffer(content, each.length_type, 1, start)[0])
+            fields.append((f"{each.name} length", np.dtype(each.length_type), 1))
         fields.append((each.name, each.dtype, length))
     record = np.dtype(fields)
     if not (room := (len(content) - at) // record.itemsize):
         raise ValueError("it ends before its faces do")
     records = np.frombuffer(content, record, min(most, room), at)
-    for lengths in (f"{each.name} length" for each in properties if each.counter):
-        records = records[: np.argmax(records[lengths] != records[lengths][0]) or None]
+    for lengths in (f"{each.name} length" for each in properties if each.length_type):
+        differs = records[lengths] != records[lengths][0]
+        if differs.any():
+            records = records[: differs.argmax()]
     return records

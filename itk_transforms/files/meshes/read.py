@@ -43,7 +43,7 @@ _READERS = {
 
 
 def is_surface(given: object) -> bool:
-    """Whether something is a mesh or a point cloud. No image is three pixels wide."""
+    """Whether something is a mesh or a point cloud. An (N, 3) array counts as points."""
     if isinstance(given, str | os.PathLike):
         return Path(given).suffix.lower() in _READERS and not Path(given).is_dir()
     if isinstance(given, tuple) and len(given) == 2:
@@ -54,9 +54,9 @@ def is_surface(given: object) -> bool:
 
 
 def read_mesh(given: Any) -> Mesh:
-    """What `is_surface`, in its own numbers. Arrays are LPS unless the caller says otherwise."""
+    """The mesh of anything that `is_surface` accepts, not yet converted to LPS."""
     if isinstance(given, str | os.PathLike):
-        with naming(given, "a mesh"), np.errstate(invalid="ignore"):  # Some bits are a NaN.
+        with naming(given, "a mesh"), np.errstate(invalid="ignore"):  # Damage can leave NaN.
             mesh = _READERS[Path(given).suffix.lower()](Path(given))
             check_range(mesh.vertices)
         return mesh
@@ -67,6 +67,7 @@ def read_mesh(given: Any) -> Mesh:
     vertices, faces = given if isinstance(given, tuple) else (given, NO_TRIANGLES)
     if (faces := np.asarray(faces)).ndim != 2 or faces.dtype.kind not in "iu":
         raise ValueError("expected a mesh's faces as whole numbers, with a row for each face")
-    check_range(vertices := vertices.astype(float))
+    vertices = vertices.astype(float)
+    check_range(vertices)
     corners = faces.astype(np.intp).ravel()
     return Mesh(vertices, fans(corners, np.full(len(faces), faces.shape[1])), PHYSICAL)

@@ -32,7 +32,9 @@ class Stl:
         content = bytearray(path.read_bytes())
         count = int.from_bytes(content[_HEADER - 4 : _HEADER], "little")
         spaces = spaces_in(content[:256])
-        if 0 <= len(content) - _HEADER - count * _FACET.itemsize < _FACET.itemsize:
+        spare_bytes = len(content) - _HEADER - count * _FACET.itemsize
+        is_binary = 0 <= spare_bytes < _FACET.itemsize
+        if is_binary:
             facets = np.frombuffer(content, _FACET, count, _HEADER)
             return cls(content, facets["corners"], facets["normal"], spaces)
         if not _END.search(content[-1024:]):

@@ -18,7 +18,9 @@ _BLOCK = 2**20  # bytes of text that are parsed at once
 class Template:
     """A text file with blanks in place of the three numbers that follow each of some keywords."""
 
-    blocks: list[tuple[bytes, int]]  # each after a line break, with how many triples it takes
+    # Pieces of the text as %-formats, each with an added line break in front and with the number
+    # of triples that it takes.
+    blocks: list[tuple[bytes, int]]
     triples: Floats
     is_normal: Bools  # for each triple: whether its keyword has an n, as OBJ's vn has
 

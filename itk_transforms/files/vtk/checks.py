@@ -1,4 +1,7 @@
-"""What a VTK file declares, against what it holds. VTK trusts the counts, and allocates them."""
+"""Checks of a VTK file's counts against its contents. VTK trusts them, and allocates them.
+
+The layouts are those of "VTK File Formats" in VTK's documentation.
+"""
 
 import base64
 import math
@@ -25,7 +28,7 @@ _MOST_COMPRESSION = 1000  # zlib's limit, which real coordinates are far from
 
 
 def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
-    """Before a .vtk file is read."""
+    """Check a .vtk file before VTK reads it."""
     text = content.upper()
     start = text.find(b"\nDATASET")  # The title above it may say anything.
     for found in _COUNTS.finditer(text, start):
@@ -38,9 +41,8 @@ def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
     for keyword in _CELL_LISTS:
         if re.compile(rb"\n%b[ \t]++(?!-?\d++\s+-?\d)" % keyword).search(text, start):
             raise ValueError(f"expected two counts after {keyword.decode()}")
-        for found in re.compile(
-            keyword + rb"\s+(-?\d++)\s+(-?\d++)(?![ \t]+[A-Z])[^\n]*\n?"
-        ).finditer(text, start):
+        declaration = re.compile(keyword + rb"\s+(-?\d++)\s+(-?\d++)(?![ \t]+[A-Z])[^\n]*\n?")
+        for found in declaration.finditer(text, start):
             cells, size, at = int(found[1]), int(found[2]), found.end()
             if min(cells, size) < 0 or max(cells, size) * (4 if is_binary else 1) > len(text) - at:
                 raise _too_short(found[0])
@@ -62,7 +64,7 @@ def check_legacy(content: bytes, version: int, is_binary: bool) -> None:
 
 
 def _are_cells(numbers: np.ndarray, count: int) -> bool:
-    """Whether the numbers are so many runs, each of a length and that many corners."""
+    """Whether the numbers are `count` cells, each a length followed by that many corners."""
     step = int(numbers[0]) + 1 if len(numbers) else 1
     if step > 0 and step * count == len(numbers) and (numbers[::step] == step - 1).all():
         return True
@@ -73,7 +75,7 @@ def _are_cells(numbers: np.ndarray, count: int) -> bool:
 
 
 def check_xml(content: bytes) -> None:
-    """Before a .vtp or .vtu file is read."""
+    """Check a .vtp or .vtu file before VTK reads it."""
     if b"</VTKFile>" not in content[-1024:]:
         raise ValueError("it does not end with </VTKFile>, so it may have been cut short")
     appended = re.search(rb"<AppendedData([^>]*)>\s*_", content)
@@ -93,8 +95,10 @@ def check_xml(content: bytes) -> None:
 
 
 def _check_blocks(content: bytes, at: int, size: np.dtype, is_raw: bool) -> None:
-    """A compressed array starts with its number of blocks, the unpacked size of each and of the
-    last, and then each one's packed size.
+    """Check the header of a compressed array.
+
+    It holds the number of blocks, the unpacked size of each and of the last, and then each block's
+    packed size.
     """
 
     def numbers(count: int) -> list[int]:
@@ -108,13 +112,14 @@ def _check_blocks(content: bytes, at: int, size: np.dtype, is_raw: bool) -> None
         return list(map(int, np.frombuffer(data, size, count)))
 
     blocks, each, last = numbers(3)
-    packed, unpacked = sum(numbers(3 + blocks)[3:]), max(each, last) if blocks else 0
+    packed = sum(numbers(3 + blocks)[3:])
+    unpacked = max(each, last) if blocks else 0
     if packed > len(content) or unpacked > max(_MOST_COMPRESSION * len(content), _LARGE_BLOCK):
         raise _too_short(b"a compressed array")
 
 
 def check_mesh(mesh: Any) -> None:
-    """After reading, and before anything follows a cell to its corners."""
+    """Check the cells of a mesh that was read, before anything looks up their corners."""
     if mesh.IsA("vtkPolyData"):
         lists = [mesh.GetVerts(), mesh.GetLines(), mesh.GetPolys(), mesh.GetStrips()]
     else:

@@ -33,7 +33,7 @@ _MIRRORED = {  # The order of corners that turns a cell inside out, by VTK's num
 
 
 def rewrite(path: Path, output: Path, move: Move) -> list[str]:
-    """Write the mesh with its geometry moved. Gives the warnings for the user."""
+    """Write the mesh with its geometry moved, and return the warnings for the user."""
     mesh, writer, head = _opened(path)
     points, normals = as_array(mesh.GetPoints().GetData()), []
     with _raising(ValueError, "VTK cannot read its cells"):
@@ -46,7 +46,7 @@ def rewrite(path: Path, output: Path, move: Move) -> list[str]:
     for (stored, _), turned in zip(normals, moved.normals, strict=True):
         stored[:] = turned
     mesh.GetPoints().SetData(numpy_to_vtk(moved.points))
-    remarks = _unturned(mesh)
+    remarks = _vector_warnings(mesh)
     if moved.is_mirrored:
         remarks += _reverse_cells(mesh)
     with _raising(OSError, f"VTK cannot write {output.name}"):
@@ -103,8 +103,12 @@ def _cell_centres(mesh: Any) -> np.ndarray:
     return np.array(as_array(centres.GetOutput().GetPoints().GetData()))
 
 
-def _unturned(mesh: Any) -> list[str]:
-    """A warning of vectors: a gradient, a velocity and a tensor each turn in their own way."""
+def _vector_warnings(mesh: Any) -> list[str]:
+    """A warning that names the vector and tensor arrays, which are left as they are.
+
+    A gradient, a velocity and a tensor each transform differently, and a file does not say which an
+    array is.
+    """
     names = [
         array.GetName()
         for arrays in (mesh.GetPointData(), mesh.GetCellData())
@@ -115,16 +119,18 @@ def _unturned(mesh: Any) -> list[str]:
 
 
 def _reverse_cells(mesh: Any) -> list[str]:
-    """Turn the cells inside out. Gives a warning of those whose order is not known."""
+    """Turn the cells inside out, and return a warning of any types whose order is not known."""
 
     def arrays(cells: Any) -> tuple[np.ndarray, np.ndarray]:
         return as_array(cells.GetOffsetsArray()), as_array(cells.GetConnectivityArray())
 
     if mesh.IsA("vtkPolyData"):
         starts, corners = arrays(mesh.GetPolys())
-        sums = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))  # of its two ends' places
-        corners[:] = corners[sums - np.arange(len(corners))]
-        if mesh.GetNumberOfStrips():  # Their triangles alternate, so one more turns them all.
+        # Within a cell, the corner at position i moves to first + last - i.
+        first_plus_last = np.repeat(starts[:-1] + starts[1:] - 1, np.diff(starts))
+        corners[:] = corners[first_plus_last - np.arange(len(corners))]
+        # A strip's triangles alternate in direction, so repeating its first corner reverses them.
+        if mesh.GetNumberOfStrips():
             starts, corners = arrays(mesh.GetStrips())
             longer = np.insert(corners, starts[:-1], corners[starts[:-1]])
             new = (starts + np.arange(len(starts)), longer)
@@ -175,7 +181,7 @@ def _normals(arrays: Any) -> Any:
 
 @contextmanager
 def _raising(error: type[Exception], what: str) -> Iterator[None]:
-    """VTK only prints what goes wrong, and goes on with half a mesh."""
+    """Raise what VTK reports. VTK itself only prints it, and goes on with half a mesh."""
     usual, window = core.vtkOutputWindow.GetInstance(), core.vtkStringOutputWindow()
     core.vtkOutputWindow.SetInstance(window)
     core.vtkLogger.SetStderrVerbosity(core.vtkLogger.VERBOSITY_OFF)

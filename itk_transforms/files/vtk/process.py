@@ -24,7 +24,7 @@ def rewrite(path: Path, output: Path, move: Move) -> list[str]:
 
 
 def read(path: Path) -> Triangles:
-    """The same for `meshes.read`."""
+    """Do as `meshes.read` does, but raise a ValueError if VTK crashes."""
     triangles: Triangles = _in_child([path], None)
     return triangles
 
