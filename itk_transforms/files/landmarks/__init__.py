@@ -1,4 +1,4 @@
-"""Landmark files: one small reader a format, and LPS points from all of them."""
+"""Landmark files. Each format has a small reader, and all of them give points in LPS."""
 
 from itk_transforms.files.landmarks.read import read_landmarks, read_pairs
 from itk_transforms.files.landmarks.write import write_landmarks

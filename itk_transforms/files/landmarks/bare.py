@@ -26,8 +26,9 @@ def read(every_row: list[Row]) -> list[Listing]:
     width = max(len(row.cells) for row in body)
     if titles and len(titles[-1].cells) == width:
         raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {EXPECTED}")
-    numbers = Counter(i for row in body for i, cell in enumerate(row.cells) if _is_value(cell))
-    columns = [i for i in sorted(numbers) if 2 * numbers[i] >= max(numbers.values())]
+    counts = Counter(i for row in body for i, cell in enumerate(row.cells) if _is_value(cell))
+    # A column of coordinates has at least half as many numbers as the fullest one.
+    columns = [i for i in sorted(counts) if 2 * counts[i] >= max(counts.values())]
     label = next((i for i in range(width) if i not in columns), None)
     if len(columns) == 4 and _are_numbered(body):
         label = columns.pop(0)
@@ -53,7 +54,7 @@ def read(every_row: list[Row]) -> list[Listing]:
 
 
 def _are_numbered(body: list[Row]) -> bool:
-    """Whether the first column counts the rows, from 0 or 1. Two numbers in a row prove nothing."""
+    """Whether the first column counts the rows, from 0 or 1. Two rows are too few to tell."""
     numbers = [int(row.cells[0]) for row in body if row.cells[0].isdecimal()]
     counters = [list(range(first, first + len(body))) for first in (0, 1)]
     return len(body) > 2 and numbers in counters

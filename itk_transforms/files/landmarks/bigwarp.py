@@ -1,4 +1,8 @@
-"""BigWarp's landmarks.csv and its JSON form. Both list the moving point before the fixed one."""
+"""BigWarp's landmarks.csv and its JSON form. Both list the moving point before the fixed one.
+
+See Bogovic, Hanslovsky, Wong and Saalfeld (2016), "Robust registration of calcium images by learned
+contrast synthesis", IEEE ISBI.
+"""
 
 import math
 from collections.abc import Sequence

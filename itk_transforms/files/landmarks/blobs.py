@@ -13,7 +13,7 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.wording import listed
 
 _EXPECTED = "expected a label image with one blob for each landmark, each of its own value"
-_MOST_STRAY = 0.1  # of a value's voxels may lie apart from its blob, and are left out
+_MOST_STRAY = 0.1  # This share of a value's voxels may lie apart from its blob, and is left out.
 
 
 def read(path: Path) -> list[Listing]:
@@ -29,7 +29,7 @@ def read(path: Path) -> list[Listing]:
     values, which = np.unique(voxels[tuple(painted.T)], return_inverse=True)
     groups = ndimage.value_indices(which) if len(painted) else {}
     for number, (rows,) in groups.items():
-        blob = _largest_piece(painted[rows])
+        blob = _largest_component(painted[rows])
         if values[number] % 1 or len(blob) < (1 - _MOST_STRAY) * len(rows):
             raise ValueError(f"its value {values[number]:g} is not one blob; {_EXPECTED}")
         labels.append(str(int(values[number])))
@@ -46,8 +46,8 @@ def read(path: Path) -> list[Listing]:
     return [Listing(grid.to_physical(centres).tolist(), labels, ("lps",))]
 
 
-def _largest_piece(indices: np.ndarray) -> np.ndarray:
-    """The most voxels that hang together."""
+def _largest_component(indices: np.ndarray) -> np.ndarray:
+    """The indices of the largest connected component. Diagonal neighbours are connected."""
     within = tuple((indices - indices.min(axis=0)).T)
     box = np.zeros(np.ptp(indices, axis=0) + 1, bool)
     box[within] = True

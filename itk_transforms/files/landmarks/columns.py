@@ -11,7 +11,7 @@ from itk_transforms.files.landmarks.summaries import without_summary
 from itk_transforms.files.landmarks.table import Row, coordinates, warn_of_unread
 from itk_transforms.wording import listed
 
-HEADER_ROWS = 100  # among which a header is looked for
+HEADER_ROWS = 100  # A header is looked for among so many rows.
 _LABELS = (
     *("label", "name", "landmark", "id", "cell_id", "point", ""),
     *("index", "no", "nr", "number", "barcode"),
@@ -19,18 +19,19 @@ _LABELS = (
 
 
 def read(table: list[Row], wanted: Sequence[str] = ()) -> list[Listing]:
-    """One list of points, or fixed and moving. None at all if no row is a header that we know, or
-    that has the `wanted` columns.
+    """One list of points, or the fixed and the moving one.
+
+    The result is empty if no row is a known header, or has the `wanted` columns.
     """
     for start, row in enumerate(table[:HEADER_ROWS]):
-        commented = row.cells[0] == "#" and len(row.cells) > len(table[-1].cells)  # "# x y z"
-        header = Header.of(row._replace(cells=row.cells[commented:]))
+        is_commented = row.cells[0] == "#" and len(row.cells) > len(table[-1].cells)  # "# x y z"
+        header = Header.of(row._replace(cells=row.cells[1:]) if is_commented else row)
         if sides := header.sides(wanted):
             body = [r for r in table[start + 1 :] if r.cells != row.cells]
-            # Alone and without labels, dashes may be a point that keeps the others in their order.
+            # In a single list without labels, a row of dashes may stand for a skipped point.
             may_be_point = len(sides) == 1 and header.column(*_LABELS) is None
             if body and set(body[0].cells) <= {"", "-"} and not may_be_point:
-                del body[0]  # a row of units that has none
+                del body[0]  # It is a row of units, all of them blank.
             listings = [_listing(header, axes, body, bool(wanted)) for axes in sides]
             warn_of_unread([*table[:start], *body], listings[0].rows, sides[0].columns)
             if not wanted and (others := header.other_coordinates(sides)):
@@ -52,13 +53,13 @@ def _listing(header: Header, axes: Axes, body: list[Row], is_named: bool) -> Lis
     offsets = [0] * len(columns)
     values = coordinates(body, columns)
     spaces, usual = header.spaces(axes, unit)
-    is_bare = usual == "imagej" and len(header.names) == 3
-    if is_bare and not any(x % 1 > 0 for point in values for x in point):
+    has_only_number_x_y = usual == "imagej" and len(header.names) == 3
+    if has_only_number_x_y and not any(x % 1 > 0 for point in values for x in point):
         spaces, usual = spaces[::-1], "index"  # ANHIR has ImageJ's header above whole pixels.
-    from_imagej = header.spells("X", "Y", "Slice")
+    from_imagej = header.has_exactly("X", "Y", "Slice")
     may_be_stack = axes.letters == "xy" and not axes.spaces and (from_imagej or not is_named)
     if may_be_stack and stack is not None and len({row.cell(stack) for row in body}) > 1:
-        first = int(from_imagej)  # ImageJ counts pixels from 0, but slices from 1.
+        first = 1 if from_imagej else 0  # ImageJ counts pixels from 0, but slices from 1.
         if not from_imagej:
             if unit not in ("", "px"):
                 raise ValueError(
@@ -72,16 +73,8 @@ def _listing(header: Header, axes: Axes, body: list[Row], is_named: bool) -> Lis
         point if row.flag(defined) else [math.nan] * len(point)
         for row, point in zip(body, values, strict=True)
     ]
-    verdicts = list(map(header.column, ("inlier", "trusted", "automatic", "verdict")))
-    paired = "fixed_" + axes.letters[0] in header.names
-    marks = [_mark(row, *verdicts) for row in body] if paired else []
-    if "automatic" in marks and verdicts[-1] is not None:
-        # Beside matches, a row that was added or a match that was edited corrects them.
-        for n, row in enumerate(body):
-            if not marks[n] and (
-                not row.cell(verdicts[-1]) or row.label(label).startswith("match ")
-            ):
-                marks[n] = "trusted"
+    is_paired = "fixed_" + axes.letters[0] in header.names
+    marks = _marks(header, body, label) if is_paired else []
     labels = [row.label(label) for row in body]
     return Listing(
         values, labels, spaces, usual, marks=marks, rows=body, columns=columns, offsets=offsets
@@ -91,16 +84,38 @@ def _listing(header: Header, axes: Axes, body: list[Row], is_named: bool) -> Lis
 def _unit(cells: list[str]) -> str:
     """The one unit that these cells end in: px, mm, µm, or none."""
     spellings = [found[1] for cell in cells if (found := UNIT.search(cell))]
-    units = {"px" if unit[0] in "pv" else "mm" if unit == "mm" else "µm" for unit in spellings}
+    units = set(map(_unit_symbol, spellings))
     if len(units) > 1:
         raise ValueError(f"its coordinates are in {listed(spellings)}: convert to one unit")
     return units.pop() if units else ""
 
 
+def _unit_symbol(spelling: str) -> str:
+    if spelling.startswith(("px", "pixel", "voxel")):
+        return "px"
+    return "mm" if spelling == "mm" else "µm"
+
+
+def _marks(header: Header, body: list[Row], label: int | None) -> list[Mark]:
+    """What each row of gpwarp's own landmarks.csv asks for."""
+    inlier, trusted, automatic, verdict = map(
+        header.column, ("inlier", "trusted", "automatic", "verdict")
+    )
+    marks = [_mark(row, inlier, trusted, automatic, verdict) for row in body]
+    if "automatic" in marks and verdict is not None:
+        # Among automatic matches, a row that the user added or edited is a correction.
+        for n, row in enumerate(body):
+            is_added = not row.cell(verdict)
+            is_edited_match = row.label(label).startswith("match ")
+            if not marks[n] and (is_added or is_edited_match):
+                marks[n] = "trusted"
+    return marks
+
+
 def _mark(
     row: Row, inlier: int | None, trusted: int | None, automatic: int | None, verdict: int | None
 ) -> Mark:
-    """What a row of our own landmarks.csv asks for. An edited `inlier` overrules the verdict."""
+    """What one row asks for. An edited `inlier` overrules the verdict of the earlier run."""
 
     def says_yes(column: int | None) -> bool:
         return bool(row.cell(column)) and row.flag(column)

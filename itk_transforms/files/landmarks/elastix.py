@@ -20,8 +20,10 @@ def read(text: str, header: re.Match[str]) -> list[Listing]:
     for line, content in enumerate(text[header.end() :].splitlines(), header[0].count("\n") + 1):
         words += content.split()
         lines += [line] * (len(words) - len(lines))
-    on_first_line, width = lines.count(lines[0]) if lines else 0, len(words) // count
-    widths = [on_first_line] if on_first_line in (2, 3) else [2, 3]  # Three 2D points, or two 3D?
+    width = len(words) // count
+    # The first line tells three 2D points from two 3D ones, if it holds one point.
+    on_first_line = lines.count(lines[0]) if lines else 0
+    widths = [on_first_line] if on_first_line in (2, 3) else [2, 3]
     if width not in widths or len(words) % count:
         raise ValueError(f"it announces {count} points, but {len(words)} numbers follow")
     table = [Row(lines[i], words[i : i + width]) for i in range(0, len(words), width)]

@@ -14,7 +14,7 @@ _SYSTEM = re.compile(r"#\s*CoordinateSystem\s*=\s*(\w*)", re.IGNORECASE)
 _SYSTEMS = {"0": ("ras",), "ras": ("ras",), "1": ("lps",), "lps": ("lps",)}
 _AXES = (1, 2, 3)
 _LABEL, _STATUS, _DEFINED = 11, 14, "2"  # The header does not name the status column.
-_UNPLACED = ("0", "3")  # undefined and missing; 1, a preview, has a position
+_UNPLACED = ("0", "3")  # The statuses "undefined" and "missing". A "preview" (1) has a position.
 _HEADER = """\
 # Markups fiducial file version = 5.0
 # CoordinateSystem = LPS
@@ -47,7 +47,7 @@ def read(text: str) -> list[Listing]:
 
 
 def _check_last_line(text: str) -> None:
-    """Slicer gives every point the same number of fields, and a line end."""
+    """Refuse a last line that has no line end and fewer fields than the others."""
     *whole, last = text.split("\n")
     if last.strip() and not last.startswith("#"):
         commas = (line.count(",") for line in whole if line.strip() and not line.startswith("#"))

@@ -32,7 +32,8 @@ _PROGRAMS: list[tuple[str, tuple[str, ...]]] = [
     ("i j", ("index", "index1")),
 ]
 _ARRAY_AXES = ("axis_", "centroid_")  # napari and scikit-image: the last axis is x
-_SETTLED_BY = {  # The column of x, and another that only one program writes with it.
+# The space, by the column of x and another column that only one program writes with it.
+_SETTLED_BY = {
     ("x_centroid", "transcript_counts"): _MICRONS,
     ("x_centroid", "cellid"): _PIXELS,
     ("x_location", "feature_name"): _MICRONS,
@@ -61,7 +62,7 @@ class Header:
         names = [re.sub(r"\W+", "_", UNIT.sub("", cell)).strip("_") for cell in cells]
         return cls(row, cells, names)
 
-    def spells(self, *names: str) -> bool:
+    def has_exactly(self, *names: str) -> bool:
         """Whether it has these columns, in exactly this case."""
         return set(names) <= set(self.row.cells)
 
@@ -75,13 +76,13 @@ class Header:
         sides = [next(self._lettered(prefix), None) for prefix in ("fixed_", "moving_")]
         if sides[0] and sides[1]:
             return [sides[0], sides[1]]
-        return list(islice(self._known(), 1))
+        return list(islice(self._candidates(), 1))
 
     def other_coordinates(self, sides: Sequence[Axes]) -> list[str]:
         """The columns beside these that could be coordinates too."""
         others: set[int] = set()
         with suppress(ValueError):  # A name that is repeated matters only in the chosen columns.
-            for axes in self._known():
+            for axes in self._candidates():
                 others.update(axes.columns)
         others.difference_update(*(axes.columns for axes in sides))
         if sides[0].letters == "lps" and len(others) == 2:
@@ -89,10 +90,10 @@ class Header:
         return [self.row.cells[column] for column in sorted(others)]
 
     def spaces(self, axes: Axes, unit: str) -> tuple[tuple[str, ...], str | None]:
-        """What the coordinates can mean, and what they usually do."""
+        """The spaces that the coordinates can be in, and the one to assume without an image."""
         letters, names = axes.letters, self.names
         if letters in ("ras", "ra", "lps"):
-            return (letters[:2] + "s",), None
+            return ("lps" if letters == "lps" else "ras",), None
         if letters == "ijk":
             return ("index", "index1"), None
         if unit == "px":
@@ -105,22 +106,23 @@ class Header:
         if axes.spaces not in (_UNSTATED, _DOWN_OR_UP) and not unit:
             return axes.spaces, None
         is_ants = names[:4] == ["x", "y", "z", "t"]
-        if letters == "lp" or is_ants or (unit and (letters == "xy" or "fixed_x" in names)):
-            return ("lps",), "lps"  # ANTs' columns, or our own.
+        is_ours = bool(unit) and (letters == "xy" or "fixed_x" in names)
+        if letters == "lp" or is_ants or is_ours:
+            return ("lps",), "lps"
         if unit:
             return ("lps", "ras"), "lps"
-        if letters == "xy" and self.spells("X", "Y"):
+        if letters == "xy" and self.has_exactly("X", "Y"):
             # ImageJ heads its row numbers with a space, where pandas and R write nothing.
-            if self.row.indented or self.spells("Area", "Mean"):
+            if self.row.indented or self.has_exactly("Area", "Mean"):
                 return ("imagej", "index"), "imagej"
-            if "" in names or self.spells("Slice"):
+            if "" in names or self.has_exactly("Slice"):
                 return ("index", "imagej"), "index"
         is_qupath = "color" in names and set(names) <= {"x", "y", "class", "name", "color"}
         if is_qupath and self.row.delimiter == "\t":
             return ("corner",), None
         return ("lps", "index") if letters == "xy" else ("lps", "ras", "index"), "lps"
 
-    def _known(self) -> Iterator[Axes]:
+    def _candidates(self) -> Iterator[Axes]:
         """Each set of columns that has the names of coordinates, the most telling first."""
         yield from self._lettered("", ("ras", "lps", "xyz", "ijk", "xy"))
         for names, spaces in _PROGRAMS:
@@ -142,9 +144,11 @@ class Header:
                 yield Axes(columns, letters)
 
     def _named(self, wanted: "Header") -> list[Axes]:
-        """The user's choice. It means what it would if the table had no other coordinates."""
-        exact = set(wanted.cells) <= set(self.cells)  # x (mm) beside x (px)
-        columns = _find(*((wanted.cells, self.cells) if exact else (wanted.names, self.names)))
+        """The columns that the user chose, read as if the table had no other coordinates."""
+        if set(wanted.cells) <= set(self.cells):  # The units tell "x (mm)" from "x (px)".
+            columns = _find(wanted.cells, self.cells)
+        else:
+            columns = _find(wanted.names, self.names)
         if not columns:
             return []
         known = [axes for axes in wanted.sides() if len(axes.columns) == len(columns)]
@@ -172,5 +176,5 @@ def folded(cell: str) -> str:
 def is_header(row: Row, wanted: Sequence[str] = ()) -> bool:
     try:
         return bool(Header.of(row).sides(wanted))
-    except ValueError:  # a header, which reading will refuse
+    except ValueError:  # It is a header with repeated names, which reading will refuse.
         return True

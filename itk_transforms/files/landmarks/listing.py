@@ -18,9 +18,10 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.probe import in_tissue, inside
 
 Mark: TypeAlias = Literal["", "trusted", "excluded", "automatic"]
-_RIVAL = 0.8  # of the points that the best reading puts inside the image keep another in question
-_CLEAR, _FEWEST = 0.9, 4  # The share, and the number, of points in tissue that settle a reading.
-_FARTHEST = 1e15  # far beyond any specimen in any unit: a metre is 1e10 Å
+# A space stays a candidate if it puts this share as many points inside the image as the best does.
+_RIVAL = 0.8
+_CLEAR, _FEWEST = 0.9, 4  # The share, and the number, of points in tissue that settle the space.
+_FARTHEST = 1e15  # This is far beyond any specimen in any unit: a metre is 1e10 Å.
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,9 @@ class Listing:
     owner: str = ""  # The file name or DICOM frame of reference of their image.
     source: str = ""  # Their file, for messages.
     marks: Sequence[Mark] = ()  # What the file says of each point's pair, if anything.
-    rows: Sequence[Row] = ()  # Where a table has each point,
-    columns: Sequence[int] = ()  # and each coordinate.
-    offsets: Sequence[float] = (0,)  # What the cells hold beyond the coordinates.
+    rows: Sequence[Row] = ()  # In a table, the row of each point.
+    columns: Sequence[int] = ()  # In a table, the column of each coordinate.
+    offsets: Sequence[float] = (0,)  # What to add to each coordinate to get its cell's number.
 
     @property
     def stated(self) -> bool:
@@ -47,10 +48,10 @@ class Listing:
         return self.read_as(self.space_in(image, space), image)
 
     def space_in(self, image: sitk.Image | Grid | None, wanted: str | None) -> str:
-        """Which of `SPACES` the numbers are in: the user's word, the file's, or the image's."""
+        """Which of `SPACES` the numbers are in: `wanted`, or what the file or the image shows."""
         if wanted is None:
             with self._naming_the_file():
-                return self._settle(self._points(), image)
+                return self._infer_space(self._points(), image)
         space = checked_space(wanted)
         if space == "index1" and any(self.offsets):
             raise ValueError(
@@ -80,13 +81,13 @@ class Listing:
         except ValueError as error:
             raise ValueError(f"{self.source}: {error}".removeprefix(": ")) from None
 
-    def _settle(self, values: Floats, image: sitk.Image | Grid | None) -> str:
+    def _infer_space(self, values: Floats, image: sitk.Image | Grid | None) -> str:
         """The one meaning that the format, and failing that the image, allows."""
         if len(self.spaces) == 1:
             return self.spaces[0]
         if image is None:
             if self.usual is None:
-                raise _ask(self.spaces)
+                raise _ambiguity_error(self.spaces)
             if "ras" in self.spaces:
                 message = f"Read {self.source} as LPS. If it is RAS, as MNI is, give its space."
                 warnings.warn(message, stacklevel=5)
@@ -102,15 +103,15 @@ class Listing:
             return self.usual  # No reading fits, which the diagnosis will say.
         if self.usual == "imagej" and counts["imagej"] == max(counts.values()):
             return "imagej"  # ImageJ measures in pixels only if someone removed the calibration.
-        left = [space for space in readings if counts[space] >= _RIVAL * max(counts.values())]
-        if len(left) > 1 and isinstance(image, sitk.Image):
+        candidates = [space for space in readings if counts[space] >= _RIVAL * max(counts.values())]
+        if len(candidates) > 1 and isinstance(image, sitk.Image):
             mask = tissue(image)
-            counts = {space: in_tissue(readings[space], mask).sum() for space in left}
+            counts = {space: in_tissue(readings[space], mask).sum() for space in candidates}
             if max(counts.values()) >= max(_FEWEST, _CLEAR * len(values)):
-                left = [space for space in left if counts[space] > 0.5 * len(values)]
-        if len(left) > 1:
-            raise _ask(left)
-        return left[0]
+                candidates = [space for space in candidates if counts[space] > 0.5 * len(values)]
+        if len(candidates) > 1:
+            raise _ambiguity_error(candidates)
+        return candidates[0]
 
 
 def check_range(points: Floats) -> None:
@@ -120,6 +121,6 @@ def check_range(points: Floats) -> None:
         raise ValueError(f"{far[0]:g} is too large for a coordinate: is the file damaged?")
 
 
-def _ask(spaces: Sequence[str]) -> ValueError:
+def _ambiguity_error(spaces: Sequence[str]) -> ValueError:
     choices = " or ".join(f"{space} ({SPACES[space]})" for space in spaces)
     return ValueError(f"it does not say what its coordinates are; give its space: {choices}")

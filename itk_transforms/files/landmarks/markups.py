@@ -16,7 +16,7 @@ _SCHEMA = (
 
 
 def read(document: dict[str, Any]) -> list[Listing]:
-    """Each point list; curves and lines only if there is none. Like Slicer, we scale no units."""
+    """Each point list, or else the curves and lines. As in Slicer, units are ignored."""
     markups = document["markups"]
     point_lists = [markup for markup in markups if markup.get("type") == "Fiducial"]
     others = [markup.get("type") for markup in markups if markup.get("type") != "Fiducial"]

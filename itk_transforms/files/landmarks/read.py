@@ -87,6 +87,7 @@ def load(path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> list[Listi
 
 
 def only(listings: Sequence[Listing]) -> Listing:
+    """The single list of points in a file that must hold only one."""
     if len(listings) > 1:
         raise ValueError(
             f"{listings[0].source}: expected one list of points, but it holds {len(listings)}. A "
@@ -98,7 +99,8 @@ def only(listings: Sequence[Listing]) -> Listing:
 def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list[Listing]:
     """Fixed, then moving: the file's order, unless it names its images the other way round."""
     named = [[side for side in listings if _names(side) & names] for names in (fixed, moving)]
-    if len(listings) > 2 and list(map(len, named)) == [1, 1]:  # two specimens among many
+    picks_two_of_many = len(listings) > 2 and len(named[0]) == len(named[1]) == 1
+    if picks_two_of_many:
         return named[0] + named[1]
     if len(listings) != 2:
         raise ValueError(
@@ -106,8 +108,8 @@ def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list
             f"but it holds {len(listings)}. Give each side its own file"
         )
     first, second = map(_names, listings)
-    backwards = first & (moving - fixed) or second & (fixed - moving)
-    return list(listings[::-1] if backwards else listings)
+    is_backwards = bool(first & (moving - fixed) or second & (fixed - moving))
+    return list(listings[::-1] if is_backwards else listings)
 
 
 def owners(image: sitk.Image | Grid | None, path: Path | None = None) -> set[str]:

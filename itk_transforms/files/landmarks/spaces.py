@@ -41,14 +41,16 @@ def imageless(space: str) -> str:
 def grid_in(space: str, grid: Grid) -> Grid:
     """The same voxels, with their coordinates in one of `SPACES` in place of LPS."""
     space = checked_space(space)
-    *ends, start = grid.to_index(to_lps(np.eye(grid.dimension + 1, grid.dimension), space, grid))
+    # The indices of the space's unit vectors and of its origin give the affine map between the two.
+    basis_and_origin = np.eye(grid.dimension + 1, grid.dimension)
+    *ends, start = grid.to_index(to_lps(basis_and_origin, space, grid))
     steps = np.linalg.inv(np.transpose(ends - start))
     spacing = np.linalg.norm(steps, axis=0)
     moved = replace(grid, origin=-steps @ start, spacing=spacing, direction=steps / spacing)
-    if not (own := grid.calibration):
+    if not (calibration := grid.calibration):
         return moved
     scale = tuple((grid.pixel_size / spacing).tolist())
-    return replace(moved, calibration=replace(own, scale=scale))
+    return replace(moved, calibration=replace(calibration, scale=scale))
 
 
 def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
@@ -83,16 +85,16 @@ def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
 
 
 def _microns(grid: Grid) -> Floats:
-    """A voxel's edges in micrometres. A picture's one slice has no thickness to know."""
-    own = grid.calibration or Calibration((1.0,) * grid.dimension, grid.units)
-    edges = np.where(np.array(grid.size) > 1, own.scale_in("µm") * grid.spacing, 1)
+    """A voxel's edges in micrometres. An axis of one voxel needs no calibration, and gets 1."""
+    calibration = grid.calibration or Calibration((1.0,) * grid.dimension, grid.units)
+    edges = np.where(np.array(grid.size) > 1, calibration.scale_in("µm") * grid.spacing, 1)
     if np.isnan(edges).any():
         raise ValueError("points in micrometres need an image with a calibration: give its spacing")
     return np.array([*edges, 1])
 
 
 def _from_fiji(values: Floats, space: str, grid: Grid) -> Floats:
-    """Indices. ImageJ takes its origin off before it scales, and BigWarp adds it afterwards."""
+    """The points as indices. ImageJ's origin is in pixels, and BigWarp's in calibrated units."""
     origin = np.array([*(grid.calibration.origin if grid.calibration else ()), 0, 0, 0])
     if space == "scaled":
         return np.asarray((values - origin[: grid.dimension]) / grid.pixel_size)

@@ -20,8 +20,8 @@ _STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "min": np.min,
     "max": np.max,
 }
-_ROUNDING = 1e-3  # of the rows above, which ImageJ prints with three decimals
-CLOSING_ROWS = len(_STATISTICS) + 1  # that show where a summary starts
+_ROUNDING = 1e-3  # The error of the rows above, which ImageJ prints with three decimals.
+CLOSING_ROWS = len(_STATISTICS) + 1  # So many last rows are enough to find where a summary starts.
 
 
 def names_a_statistic(line: str) -> bool:
@@ -31,9 +31,10 @@ def names_a_statistic(line: str) -> bool:
 def without_summary(
     body: list[Row], columns: Sequence[int], earlier: Floats | None = None
 ) -> list[Row]:
-    """The rows of points. A closing row called Max is one, unless it holds the others' maximum.
+    """The rows of points, without the statistics that follow them.
 
-    `earlier` has the points above `body`, if that is only the end of a table.
+    A last row called Max counts as a point, unless it holds the maximum of the others. If `body` is
+    only the end of a table, `earlier` has the points above it.
     """
     first = len(body)
     while first > max(1, len(body) - len(_STATISTICS)) and _statistic(body[first - 1]):
@@ -49,9 +50,12 @@ def _statistic(row: Row) -> str | None:
 
 
 def _sums_up(row: Row, above: list[Row], columns: Sequence[int], earlier: Floats | None) -> bool:
+    """Whether a row holds the statistic that it is named for, of the rows above it."""
     name = _statistic(row)
-    if name is None or name == "total":  # No point is called Total.
-        return name == "total"
+    if name is None:
+        return False
+    if name == "total":  # No point is called Total.
+        return True
     no_values = name, UNCALCULATED.lower()
     filled = [n for n in columns if not (is_blank(row.cell(n)) or row.cell(n).lower() in no_values)]
     if not filled:

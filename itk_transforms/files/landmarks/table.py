@@ -1,4 +1,4 @@
-"""The one place where a file becomes rows, and cells become numbers, however a table was saved."""
+"""Splitting a table into rows, and parsing its numbers, in whichever locale it was saved."""
 
 import csv
 import math
@@ -22,10 +22,12 @@ _NUMBER = re.compile(
 )
 _THOUSANDS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _PLAIN = re.compile(r"[-+.\deE]*")  # the characters of numbers that need no translation
-_NEVER_THOUSANDS = {(".", ","), (".", " "), (".", "\t")}  # a mark, and the table's delimiter
+# Pairs of a mark and a table's delimiter, with which that mark is always the decimal one.
+_NEVER_THOUSANDS = {(".", ","), (".", " "), (".", "\t")}
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "none", "null", "inf", "infinity", "-infinity"}
 _TRUTHS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
+# The start of a cell that a spreadsheet would run as a formula, perhaps already escaped.
 _FORMULA = re.compile(r"(?='*[-=+@\t\r])")
 
 
@@ -94,8 +96,9 @@ def _sheet_rows(title: str, lines: Iterable[Sequence[object]]) -> Iterator[Row]:
 
 
 def lines_of(text: str) -> tuple[list[str], str]:
-    """The lines, and what joins them. Slicer can leave a bare CR in mid-row, so only a file
-    without any LF has rows that end in CR.
+    """The lines, and the character that ends them.
+
+    Slicer can leave a bare CR within a row, so CR ends rows only in a file without any LF.
     """
     end = "\n" if "\n" in text else "\r"
     return text.split(end), end
@@ -104,22 +107,26 @@ def lines_of(text: str) -> tuple[list[str], str]:
 def rows(
     text: str, is_header: Callable[[Row], object] = lambda row: False, delimiters: str = ";\t ,"
 ) -> list[Row]:
-    """The rows that are not empty, split at the delimiter that uncovers a header, and after that
-    the most numbers.
+    """The rows that are not empty.
+
+    The delimiter is the one that reveals a header or, among equals, the most numbers.
 
     >>> [row.cells for row in rows("x;y\\n\\n1,5;2\\n")]
     [['x', 'y'], ['1,5', '2']]
     """
     lines = [line.replace("\r", "") for line in lines_of(text.removeprefix("\ufeff"))[0]]
 
-    def uncovered(delimiter: str) -> tuple[int, int]:
+    def evidence(delimiter: str) -> tuple[int, int]:
         sample = list(_split(lines[:_SAMPLE], delimiter))
         body = [row for row in sample if not row.cells[0].startswith("#")] or sample
         numbers = sum(is_number(cell) for row in body for cell in row.cells)
-        surest = delimiter != " " and numbers > 0  # Spaces also split words, and most headers.
-        return any(map(is_header, sample)) * (1 + surest), numbers
+        if not any(map(is_header, sample)):
+            return 0, numbers
+        # Spaces reveal most headers whatever the true delimiter is, so they are weaker evidence.
+        is_strong = delimiter != " " and numbers > 0
+        return (2 if is_strong else 1), numbers
 
-    return list(_split(lines, max(delimiters, key=uncovered), strict=True))
+    return list(_split(lines, max(delimiters, key=evidence), strict=True))
 
 
 def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[Row]:
@@ -130,7 +137,8 @@ def _split(lines: list[str], delimiter: str, strict: bool = False) -> Iterator[R
     done = 0
     try:
         for cells in reader:
-            if (cells := _trimmed(cells)) and not cells[0].startswith("```"):  # as pasted
+            # A table that was pasted from Markdown may still have its code fences.
+            if (cells := _trimmed(cells)) and not cells[0].startswith("```"):
                 breaks = reader.line_num - done - 1
                 indented = not cells[0] and lines[done].startswith((" ", '" "'))
                 yield Row(reader.line_num, cells, delimiter, breaks, "", indented)
@@ -175,7 +183,7 @@ def coordinates(table: Sequence[Row], columns: Sequence[int]) -> list[list[float
     points = []
     for row in table:
         cells = [row.cell(column) for column in columns]
-        if mark == "." and _PLAIN.fullmatch("".join(cells)):  # as nearly all are
+        if mark == "." and _PLAIN.fullmatch("".join(cells)):  # The fast path, for most rows.
             with suppress(ValueError):
                 points.append(list(map(float, cells)))
                 continue

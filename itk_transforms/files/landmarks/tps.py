@@ -1,4 +1,7 @@
-"""The .tps files of tpsDig and other morphometric programs, with a list for each specimen."""
+"""The .tps files of tpsDig and other morphometric programs, with a list for each specimen.
+
+See Rohlf (2015), "The tps series of software", Hystrix 26(1).
+"""
 
 import math
 import re

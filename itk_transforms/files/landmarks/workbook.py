@@ -9,7 +9,8 @@ from typing import Any
 
 UNCALCULATED = "#FORMULA?"  # stands for a formula whose value a workbook does not hold
 _MOST_UNPACKED = 2**30  # bytes of XML in a workbook
-# The end of a formula, and then no value or 0. Only a workbook that has one is read twice.
+# This matches the end of a formula that is followed by no value, or by 0. Only a workbook with
+# such a cell is read twice, for its values and for its formulas.
 _DOUBTFUL = re.compile(rb"(?:f>|/>)\s*(?:</(?:\w+:)?c>|<(?:\w+:)?v(?:\s*/>|>0?<))")
 _STALE = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
 
@@ -43,10 +44,11 @@ def _sheets(content: bytes, data_only: bool) -> Iterator[Any]:
 
 
 def _value(saved: Any, typed: Any, is_stale: bool) -> object:
-    """Libraries calculate no formula. openpyxl saves no value for one, and XlsxWriter saves 0 in a
-    workbook that it marks as stale. A formula that gave an empty text has the type "str".
+    """A cell's saved value, or `UNCALCULATED` for a formula that was never calculated.
+
+    openpyxl saves no value for a formula, and XlsxWriter saves 0 and marks the workbook as stale.
     """
-    is_missing = (saved.value is None and saved.data_type != "str") or (
-        is_stale and saved.value == 0
-    )
-    return UNCALCULATED if typed.data_type == "f" and is_missing else saved.value
+    has_no_value = saved.value is None and saved.data_type != "str"  # "str" is an empty text.
+    is_placeholder = is_stale and saved.value == 0
+    is_formula = typed.data_type == "f"
+    return UNCALCULATED if is_formula and (has_no_value or is_placeholder) else saved.value

@@ -50,9 +50,11 @@ def write_landmarks(
 
 
 def csv_text(table: Iterable[Iterable[object]]) -> str:
-    """Rows as CSV, in which text stays text."""
+    """Rows as CSV, with text escaped so that a spreadsheet will not run it as a formula."""
     text = io.StringIO()
-    csv.writer(text).writerows([as_text(c) if isinstance(c, str) else c for c in r] for r in table)
+    writer = csv.writer(text)
+    for row in table:
+        writer.writerow([as_text(cell) if isinstance(cell, str) else cell for cell in row])
     return text.getvalue()
 
 
