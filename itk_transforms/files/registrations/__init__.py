@@ -1,1 +1,1 @@
-"""Other programs' registrations: one reader a program, and a fixed-to-moving transform from all."""
+"""Other programs' registrations, each read as a transform from fixed to moving points."""

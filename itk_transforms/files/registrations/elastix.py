@@ -1,4 +1,9 @@
-"""elastix's TransformParameters files, each of which may name the one that acts before it."""
+"""elastix's TransformParameters files, each of which may name the one that acts before it.
+
+The parameters are described in elastix's manual. See also Klein, Staring, Murphy, Viergever and
+Pluim (2010), "elastix: a toolbox for intensity-based medical image registration", IEEE Trans. Med.
+Imaging 29(1).
+"""
 
 import warnings
 from pathlib import Path
@@ -34,10 +39,11 @@ def read(path: Path, listed_before: Path | None = None) -> Transform:
     `listed_before` is a file of elastix that the user lets act just before this one.
     """
     files = _stages(path)
-    stages = [_own(file) for file in files]
+    stages = [_stage_transform(file) for file in files]
     for file, stage in zip(files, stages, strict=True):
         _check_directions(file, stage)
-    if not _initial(files[0]):  # So ITKElastix marks a stage whose forerunner is only in memory.
+    # ITKElastix leaves the name empty if the stage before was only in memory.
+    if not _initial_file_name(files[0]):
         can_be_listed = not any(map(_is_added, files))
         if not (listed_before and can_be_listed):
             advice = ", or list the files of all stages, from the first on" if can_be_listed else ""
@@ -45,8 +51,8 @@ def read(path: Path, listed_before: Path | None = None) -> Transform:
                 f"{files[0].path.name} builds on an earlier stage, but does not name its file. "
                 f"Put that name in its {_INITIAL[0]}{advice}"
             )
-    if listed_before and stages[:-1]:
-        listed = _own(Parameters(listed_before)).to_json()
+    if listed_before and len(stages) > 1:
+        listed = _stage_transform(Parameters(listed_before)).to_json()
         if any(stage.to_json() == listed for stage in stages[:-1]):
             raise ValueError(
                 f"it includes the stage in {listed_before.name}, which would act twice. Give only "
@@ -66,13 +72,14 @@ def read(path: Path, listed_before: Path | None = None) -> Transform:
 def _stages(path: Path) -> list[Parameters]:
     """This file and those that it builds on, in the order in which they act."""
     files = [Parameters(path)]
-    while (name := _initial(files[0])) not in (_NONE, ""):
+    while (name := _initial_file_name(files[0])) not in (_NONE, ""):
         taken = tuple(file.path.resolve() for file in files)
-        files.insert(0, Parameters(files[0].file(name, taken)))
+        files.insert(0, Parameters(files[0].find_file(name, taken)))
     return files
 
 
-def _initial(file: Parameters) -> str:
+def _initial_file_name(file: Parameters) -> str:
+    """The name of the file that this one builds on, `_NONE`, or "" if it is left empty."""
     names = [file.word(key) for key in _INITIAL if key in file.values] or [_NONE]
     return next(filter(None, names), "")
 
@@ -100,19 +107,22 @@ def _check_directions(file: Parameters, own: Transform) -> None:
     )
 
 
-def _own(file: Parameters) -> Transform:
+def _stage_transform(file: Parameters) -> Transform:
+    """The transform of this file alone, without those that it builds on."""
     kind = file.word("Transform")
     if kind == "File":
-        with naming(path := file.file(file.word("TransformFileName")), "a transform"):
+        path = file.find_file(file.word("TransformFileName"))
+        with naming(path, "a transform"):
             return itk_files.read(path)
     if "ITKTransformParameters" in file.values:  # As elastix saves a "File" that it has read.
         numbers = map(file.numbers, ["ITKTransformParameters", "ITKTransformFixedParameters"])
-        return itk_files.built(Entry(file.word("ITKTransformType"), *numbers))
+        return itk_files.entry_transform(Entry(file.word("ITKTransformType"), *numbers))
     if (
         kind == "DeformationFieldTransform"
         and file.word("DeformationFieldInterpolationOrder") == "1"
     ):
-        with naming(path := file.file(file.word("DeformationFieldFileName")), "a field"):
+        path = file.find_file(file.word("DeformationFieldFileName"))
+        with naming(path, "a field"):
             return fields.read_as_itk_does(path)
     if not kind:
         raise ValueError(f"{file.path.name} has no Transform: is it elastix's result, and whole?")
@@ -125,13 +135,13 @@ def _own(file: Parameters) -> Transform:
     if kind != "TranslationTransform":
         fixed = file.numbers("CenterOfRotationPoint", dimension)
     if kind == "EulerTransform" and dimension == 3:
-        fixed = np.append(fixed, file.says("ComputeZYX"))
+        fixed = np.append(fixed, file.flag("ComputeZYX"))
     return linear(_LINEAR[kind].format(dimension), dimension, parameters, fixed)
 
 
 def _parameters(file: Parameters) -> Floats:
-    if file.says("UseBinaryFormatForTransformationParameters"):
-        stored = np.fromfile(file.file(file.word("TransformParameters")))
+    if file.flag("UseBinaryFormatForTransformationParameters"):
+        stored = np.fromfile(file.find_file(file.word("TransformParameters")))
         parameters = finite_numbers(stored, "TransformParameters")
     else:
         parameters = file.numbers("TransformParameters")
@@ -149,7 +159,7 @@ def _dimension(file: Parameters) -> int:
 
 
 def _bspline(file: Parameters, parameters: Floats, dimension: int) -> Spline:
-    if file.word("BSplineTransformSplineOrder", "3") != "3" or file.says("UseCyclicTransform"):
+    if file.word("BSplineTransformSplineOrder", "3") != "3" or file.flag("UseCyclicTransform"):
         raise ValueError("its B-spline is not a plain cubic one; have transformix write the field")
     size, origin, spacing, start = (
         file.numbers(f"Grid{name}", dimension) for name in ("Size", "Origin", "Spacing", "Index")

@@ -5,13 +5,13 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
-from itk_transforms.files.registrations.text import finite_numbers, whole_text
+from itk_transforms.files.registrations.text import finite_numbers, require_count, whole_text
 from itk_transforms.points.arrays import Floats
 
 _LINE = re.compile(r'\s*(?:\(\s*(\w+)((?:"[^"]*"|[^")]+)*+)\)\s*)?(?://.*)?')
 
 
-def is_one(head: bytes) -> bool:
+def is_parameter_file(head: bytes) -> bool:
     return re.search(rb'(?m)^[ \t]*(\([A-Z]\w+[ \t]|[A-Z]\w+ = ["\[\d])', head) is not None
 
 
@@ -22,27 +22,30 @@ class Parameters:
         self.path = path
         self.values = _from_toml(path) if path.suffix.lower() == ".toml" else _from_text(path)
 
-    def word(self, name: str, usual: str = "") -> str:
-        return (self.values.get(name) or [usual])[0]
+    def word(self, name: str, default: str = "") -> str:
+        return (self.values.get(name) or [default])[0]
 
-    def choice(self, name: str, usual: str, other: str) -> str:
-        if (word := self.word(name, usual).lower()) not in (usual, other):
-            raise ValueError(f"its {name} must be {usual} or {other}, not {self.word(name)!r}")
+    def choice(self, name: str, default: str, other: str) -> str:
+        if (word := self.word(name, default).lower()) not in (default, other):
+            raise ValueError(f"its {name} must be {default} or {other}, not {self.word(name)!r}")
         return word
 
-    def says(self, name: str) -> bool:
+    def flag(self, name: str) -> bool:
         return self.choice(name, "false", "true") == "true"
 
     def numbers(self, name: str, count: int | None = None) -> Floats:
         if name not in self.values:
             raise ValueError(f"{self.path.name} has no {name}: is it elastix's result, and whole?")
         numbers = finite_numbers(self.values[name], name)
-        if count is not None and len(numbers) != count:
-            raise ValueError(f"expected {count} numbers for its {name}, but it has {len(numbers)}")
+        if count is not None:
+            require_count(count, numbers, name)
         return numbers
 
-    def file(self, name: str, taken: tuple[Path, ...] = ()) -> Path:
-        """A file that this one names, though from another working folder, or before both moved."""
+    def find_file(self, name: str, taken: tuple[Path, ...] = ()) -> Path:
+        """Find a file that this one names, other than those `taken`.
+
+        The name may be relative to another working folder, or both files may have been moved.
+        """
         for candidate in self._candidates(name):
             if candidate.is_file() and candidate.resolve() not in taken:
                 return candidate
@@ -50,7 +53,8 @@ class Parameters:
 
     def _candidates(self, name: str) -> Iterator[Path]:
         folder, named = self.path.resolve().parent, PureWindowsPath(name)
-        # A run's stages share a folder. In a copy of it, the name may lead to a later run's.
+        # The stages of a run share a folder, so that comes first: if the folder was copied, the
+        # stated path may lead to a later run's file.
         stage = re.fullmatch(r"(TransformParameters\.)(\d+)(\.\w+)", self.path.name)
         if stage and named.name == f"{stage[1]}{int(stage[2]) - 1}{stage[3]}":
             yield folder / named.name

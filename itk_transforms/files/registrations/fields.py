@@ -9,6 +9,7 @@ import SimpleITK as sitk
 from itk_transforms.files import itk_io
 from itk_transforms.files.images import image_suffix, read_image
 from itk_transforms.files.limits import check_size
+from itk_transforms.files.nrrd_voxels import header_of
 from itk_transforms.files.registrations import splines
 from itk_transforms.files.registrations.text import finite_numbers
 from itk_transforms.points.grid import Grid
@@ -16,12 +17,12 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.kinds import declared
 
-_FORMATS = {  # ITK's names for those in which it is known what a vector means
+_FORMATS = {  # The formats that define what a vector means, by suffix, under ITK's names.
     **dict.fromkeys([".nii.gz", ".nii", ".hdr", ".img", ".img.gz"], "Nifti"),
     **dict.fromkeys([".nrrd", ".nhdr"], "Nrrd"),
     **dict.fromkeys([".mha", ".mhd"], "Meta"),
 }
-_SLICERS_INTENT = "1006"
+_SLICERS_INTENT = "1006"  # NIFTI_INTENT_DISPVECT
 _OTHERS = {"NREG_TRANS": "NiftyReg", "Mapping": "SPM"}  # by NIfTI's intent name
 
 
@@ -63,8 +64,9 @@ def _refuse_other_images(image: sitk.Image, header: dict[str, str]) -> None:
             "it is three volumes, like a warp of FSL, MRtrix or VoxelMorph, each in a frame of "
             "its own. Convert it to a field for ITK or ANTs"
         )
-    floats = image.GetPixelID() in (sitk.sitkVectorFloat32, sitk.sitkVectorFloat64)
-    if not floats or not image.GetNumberOfComponentsPerPixel() == image.GetDimension() < 4:
+    has_floats = image.GetPixelID() in (sitk.sitkVectorFloat32, sitk.sitkVectorFloat64)
+    has_component_per_axis = image.GetNumberOfComponentsPerPixel() == image.GetDimension()
+    if not (has_floats and has_component_per_axis and image.GetDimension() < 4):
         raise ValueError("it is an image, but not a displacement field with a vector in each voxel")
     if program := _OTHERS.get(header.get("intent_name", "")):
         raise ValueError(f"it is a deformation of {program}. Convert it to a field for ITK or ANTs")
@@ -72,14 +74,14 @@ def _refuse_other_images(image: sitk.Image, header: dict[str, str]) -> None:
 
 def _refuse_unknown_axes(image: sitk.Image, path: Path) -> None:
     with path.open("rb") as file:
-        header = re.split(rb"\n\r?\n", file.read(2**20), maxsplit=1)[0]
-    if re.search(rb"(?mi)^space: *(r|la|left-a)", header):
+        header = header_of(file)
+    if re.search(r"(?mi)^space: *(r|la|left-a)", header):
         raise ValueError(
             "its space is not LPS, and programs differ on what its vectors mean. Save it again "
             "from the program that made it, as NIfTI or in LPS"
         )
     is_in_lps = declared(image) == "vectors" and image.GetDimension() == 3
-    if re.search(rb"(?mi)^measurement ?frame:", header) and not is_in_lps:
+    if re.search(r"(?mi)^measurement ?frame:", header) and not is_in_lps:
         raise ValueError("it has a measurement frame, which is read only for 3D vectors")
 
 

@@ -38,7 +38,7 @@ class Entry:
         return self.name.partition("_")[0]
 
 
-def is_one(head: bytes) -> bool:
+def is_transform_file(head: bytes) -> bool:
     return bool(head.startswith(_HDF5) or _MATLAB.match(head) or _TEXT.search(head))
 
 
@@ -51,7 +51,7 @@ def read(path: Path) -> list[Entry]:
 
 
 def _entry(name: str, numbers: dict[str, Any]) -> Entry:
-    """ITK writes both lists, even if they are empty, for all but a composite."""
+    """An entry with both lists of numbers, which ITK writes for all but a composite."""
     for key in _KEYS:
         if key not in numbers and not name.startswith("CompositeTransform_"):
             raise ValueError(f"its {name[:80]!r} has no {key}: the file may be cut short")
@@ -139,7 +139,7 @@ def _stored(dataset: Any) -> np.ndarray:
 
 
 def _check_string(dataset: Any) -> None:
-    """A string lies in a "global heap", and HDF5 never returns from walking a damaged one."""
+    """Check the "global heap" that holds a string, as HDF5 loops for ever in a damaged one."""
     import h5py
 
     if dataset.size != 1 or not h5py.check_string_dtype(dataset.dtype):

@@ -22,17 +22,23 @@ _OLDER_BSPLINE = "BSplineDeformableTransform"
 def read(path: Path) -> Transform:
     """The file as ITK evaluates it; or as Slicer does, if it holds what only Slicer reads."""
     entries = itk_entries.read(path)
-    if is_composite := bool(entries) and entries[0].kind == "CompositeTransform":
+    is_composite = bool(entries) and entries[0].kind == "CompositeTransform"
+    if is_composite:
         del entries[0]
     if not entries:
         raise ValueError("it holds no transform: the file may be cut short")
     if not is_composite and len(entries) > 1:
         return _with_bulk(entries)
     is_slicers = any(entry.kind.startswith(_INVERSE) for entry in entries)
-    return chain(*(_directed(entry, built(entry, is_slicers)) for entry in reversed(entries)))
+    return chain(
+        *(
+            _inverted_if_marked(entry, entry_transform(entry, is_slicers))
+            for entry in reversed(entries)
+        )
+    )
 
 
-def built(entry: Entry, as_in_slicer: bool = False) -> Transform:
+def entry_transform(entry: Entry, as_in_slicer: bool = False) -> Transform:
     """The transform that an entry's numbers describe, whether or not its inverse is meant."""
     if "KernelTransform" in entry.kind:
         raise ValueError(
@@ -54,24 +60,25 @@ def built(entry: Entry, as_in_slicer: bool = False) -> Transform:
 
 
 def _with_bulk(entries: list[Entry]) -> Transform:
-    """The one list that has a meaning: ITK 3's B-spline, and the affine that it is added to."""
+    """ITK 3's B-spline with its bulk transform, the only valid list that is not a composite."""
     if len(entries) == 2 and entries[0].kind.removeprefix(_INVERSE) == _OLDER_BSPLINE:
-        spline, bulk = (built(entry, as_in_slicer=True) for entry in entries)
+        spline, bulk = (entry_transform(entry, as_in_slicer=True) for entry in entries)
         if isinstance(bulk, Affine):
-            return _directed(entries[0], splines.added(bulk, spline))
+            return _inverted_if_marked(entries[0], splines.added(bulk, spline))
     raise ValueError(
         f"it lists {len(entries)} transforms, but not how they are combined. Save them as a "
         "composite, or each in a file of its own"
     )
 
 
-def _directed(entry: Entry, transform: Transform) -> Transform:
+def _inverted_if_marked(entry: Entry, transform: Transform) -> Transform:
     return transform.inverted() if entry.kind.startswith(_INVERSE) else transform
 
 
 def _grid(fixed: Floats, dimension: int) -> Grid:
     """Size, origin, spacing, and the direction row by row, which the oldest files lack."""
-    if len(fixed) not in (3 * dimension, count := (3 + dimension) * dimension):
+    count = (3 + dimension) * dimension
+    if len(fixed) not in (3 * dimension, count):
         raise ValueError(f"expected {count} fixed parameters for its grid, but it has {len(fixed)}")
     rows = fixed.reshape(-1, dimension)
     direction = rows[3:] if len(fixed) == count else np.eye(dimension)

@@ -23,27 +23,30 @@ def write_hdf5(pieces: Sequence[Affine | Spline], path: Path) -> None:
     with h5py.File(path, "w", locking=False) as file:  # Some shared disks have no locks.
         groups = file.create_group("TransformGroup")
 
-        def added(kind: str) -> h5py.Group:
+        def add_group(kind: str) -> h5py.Group:
             group = groups.create_group(str(len(groups)))
             name = f"{kind}Transform_double_{dimension}_{dimension}"
             group.create_dataset("TransformType", data=[name], dtype=text)
             return group
 
         if len(entries) > 1:
-            added("Composite")
+            add_group("Composite")
         for kind, parameters, fixed in entries:
-            group = added(kind)
+            group = add_group(kind)
             group["TransformFixedParameters"] = fixed
             packing = {"chunks": (min(_CHUNK, parameters.size),), "shuffle": True, "compression": 1}
-            is_short = parameters.dtype == np.float32  # Doubles would hardly compress.
+            is_single_precision = parameters.dtype == np.float32  # Doubles would hardly compress.
             group.create_dataset(
-                "TransformParameters", data=parameters.ravel(), **(packing if is_short else {})
+                "TransformParameters",
+                data=parameters.ravel(),
+                **(packing if is_single_precision else {}),
             )
 
 
 def _entries(piece: Affine | Spline) -> Iterator[tuple[str, Floats, Floats]]:
-    """ITK's classes for a piece, in the order in which they act, each with its parameters and its
-    fixed parameters.
+    """A piece as ITK's classes, in the order in which they act.
+
+    Each is a name, the parameters and the fixed parameters.
     """
     if isinstance(piece, Spline):
         grid = piece.grid

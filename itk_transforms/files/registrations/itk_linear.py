@@ -8,6 +8,7 @@ import SimpleITK as sitk
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.files import itk_io
+from itk_transforms.files.registrations.text import require_count
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform, as_transform
@@ -44,7 +45,10 @@ _CLASSES: dict[tuple[str, int], Callable[[], sitk.Transform]] = {
 
 
 def linear(kind: str, dimension: int, parameters: Floats, fixed: Floats) -> Transform:
-    """The fixed parameters are the centre and, for Euler angles in 3D, perhaps their order."""
+    """The transform of one of ITK's linear classes.
+
+    The fixed parameters are the centre and, for Euler angles in 3D, perhaps their order.
+    """
     if kind == "IdentityTransform":
         return Affine(np.eye(dimension + 1))
     if (kind, dimension) not in _CLASSES:
@@ -52,19 +56,19 @@ def linear(kind: str, dimension: int, parameters: Floats, fixed: Floats) -> Tran
     transform = _CLASSES[kind, dimension]()
     count = transform.GetNumberOfParameters()
     if kind == "QuaternionRigidTransform":
-        _require(7, parameters, f"{kind}'s parameters")
+        require_count(7, parameters, f"{kind}'s parameters")
         quaternion = parameters[:4]  # ITK does not normalise it, so its length scales.
         matrix = Rotation.from_quat(quaternion).as_matrix() * (quaternion @ quaternion)
         parameters = np.r_[matrix.ravel(), parameters[4:]]
     elif kind.startswith("Centered"):  # The centre is a parameter, before the translation.
-        _require(count + dimension, parameters, f"{kind}'s parameters")
+        require_count(count + dimension, parameters, f"{kind}'s parameters")
         first, centre, translation = np.split(parameters, [count - dimension, count])
         parameters, fixed = np.r_[first, translation], np.r_[centre, fixed[dimension:]]
     elif kind.startswith("FixedCenter") and len(parameters) == count + dimension:
         parameters = parameters[:count]  # ITK saves room for a centre, which it never uses.
     elif kind == "ScaleLogarithmicTransform":
         parameters = np.exp(parameters)
-    _require(count, parameters, f"{kind}'s parameters")
+    require_count(count, parameters, f"{kind}'s parameters")
     if isinstance(transform, sitk.Euler3DTransform) and len(fixed) == 4:
         transform.SetComputeZYX(bool(fixed[3]))
         fixed = fixed[:3]
@@ -72,14 +76,9 @@ def linear(kind: str, dimension: int, parameters: Floats, fixed: Floats) -> Tran
         fixed = np.zeros(dimension)  # Older versions of ITK save no centre for a scaling.
     try:
         if kind != "TranslationTransform":
-            _require(dimension, fixed, f"{kind}'s centre")
+            require_count(dimension, fixed, f"{kind}'s centre")
             transform.SetCenter(fixed.tolist())
         transform.SetParameters(parameters.tolist())
     except RuntimeError as error:
         raise ValueError(f"its {kind} is impossible: {itk_io.reason(error)}") from None
     return as_transform(transform)
-
-
-def _require(count: int, numbers: Floats, name: str) -> None:
-    if len(numbers) != count:
-        raise ValueError(f"expected {count} numbers for its {name}, but it has {len(numbers)}")

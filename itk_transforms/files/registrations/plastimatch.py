@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.files.registrations import splines
-from itk_transforms.files.registrations.text import finite_numbers, whole_text
+from itk_transforms.files.registrations.text import finite_numbers, require_count, whole_text
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.spline import Spline
 
@@ -33,8 +33,8 @@ def read(path: Path) -> Spline:
         raise ValueError(f"its header has {min(unknown)[:40]!r}, which plastimatch does not write")
 
     def numbers(name: str, count: int = 3) -> Floats:
-        if len(values := finite_numbers(header.get(name, "").split(), name)) != count:
-            raise ValueError(f"expected {count} numbers for its {name}, but it has {len(values)}")
+        values = finite_numbers(header.get(name, "").split(), name)
+        require_count(count, values, name)
         return values
 
     direction = numbers("direction_cosines", 9).reshape(3, 3)

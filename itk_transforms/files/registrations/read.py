@@ -54,7 +54,7 @@ def flagged(name: Name) -> tuple[Path, bool]:
 
 
 def frames_of_reference(path: Path) -> dict[str, str]:
-    """By side, the digests of those that a DICOM registration names. Other transforms have none."""
+    """The digests of a DICOM registration's frames of reference, by side; empty for other files."""
     if not is_dicom(path):
         return {}
     from itk_transforms.files.dicom.registration import registered_frames
@@ -78,11 +78,12 @@ def _read(path: Path, before: Path | None) -> Transform:
         return Transform.from_json(path.read_bytes())
     if head.lstrip().startswith(plastimatch.HEADER):
         return plastimatch.read(path)
-    if itk_entries.is_one(head):
+    if itk_entries.is_transform_file(head):
         return itk_files.read(path)
-    if elastix_parameters.is_one(head):
-        is_stage = before and before.is_file() and elastix_parameters.is_one(_head(before))
-        return elastix.read(path, before if is_stage else None)
+    if elastix_parameters.is_parameter_file(head):
+        if before and before.is_file() and elastix_parameters.is_parameter_file(_head(before)):
+            return elastix.read(path, before)
+        return elastix.read(path)
     if is_dicom(path):
         from itk_transforms.files.dicom import registration  # pydicom is slow to import.
 

@@ -19,7 +19,11 @@ def checked_grid(size: Floats, origin: Floats, spacing: Floats, direction: Array
 
 
 def bspline(grid: Grid, parameters: Floats) -> Spline:
-    """ITK's cubic B-spline. The parameters are all the x components, then all y, then all z."""
+    """ITK's cubic B-spline. The parameters are all the x components, then all y, then all z.
+
+    This is the free-form deformation of Rueckert et al. (1999), "Nonrigid registration using
+    free-form deformations: application to breast MR images", IEEE Trans. Med. Imaging 18(8).
+    """
     _require_a_vector_per_node(grid, parameters)
     if min(grid.size) < 4:
         raise ValueError(f"a cubic B-spline has 4 nodes or more along each axis, not {grid.size}")
@@ -35,9 +39,10 @@ def field(grid: Grid, parameters: Floats) -> Spline:
 
 
 def as_in_slicer(spline: Spline) -> Spline:
-    """Slicer interpolates a field cubically, and holds its edge value beyond the grid.
+    """The field or B-spline as Slicer evaluates it.
 
-    It gives a B-spline coefficients of 0 beyond the grid, so that the warp fades out.
+    Slicer interpolates a field cubically, and holds its edge value beyond the grid. It gives a
+    B-spline coefficients of 0 beyond the grid, so that the warp fades out.
     """
     if spline.degree == 1:
         return Spline.clamped_through(spline.grid, spline.coefficients)

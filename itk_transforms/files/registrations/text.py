@@ -30,3 +30,8 @@ def finite_numbers(words: Sequence[str] | Floats, name: str) -> Floats:
     if not np.isfinite(numbers).all():
         raise ValueError(f"its {name} must be finite")
     return numbers
+
+
+def require_count(count: int, numbers: Floats, name: str) -> None:
+    if len(numbers) != count:
+        raise ValueError(f"expected {count} numbers for its {name}, but it has {len(numbers)}")
