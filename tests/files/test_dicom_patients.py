@@ -6,7 +6,7 @@ import pytest
 
 from itk_transforms import carry
 from itk_transforms.files.dicom.objects import item, save
-from itk_transforms.files.dicom.patients import difference
+from itk_transforms.files.dicom.patients import compare_patients
 from itk_transforms.files.dicom.registration import read_registration
 from itk_transforms.files.dicom.series import find_series
 from itk_transforms.points.transforms.affine import Affine
@@ -28,22 +28,26 @@ HER_UID = "1.2.826.0.1.77777"
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "verb"),
+    ("first", "second", "expected"),
     [
-        (JANE, {"PatientName": "DOE^JANE^M^^", "PatientID": "770123"}, None),
-        ({"StudyInstanceUID": "1.2"}, {"StudyInstanceUID": "1.2"}, None),
-        (JANE, JANE | {"PatientID": "770124"}, "are"),
-        (JANE, JANE | {"PatientName": "Doe^John"}, "are"),
-        (JANE | {"IssuerOfPatientID": "A"}, JANE | {"IssuerOfPatientID": "B"}, "are"),
-        (JANE | {"PatientBirthDate": "19700101"}, JANE | {"PatientBirthDate": "19800101"}, "are"),
-        ({}, {}, "may be"),
-        (JANE, {"PatientName": "Doe^Jane"}, "may be"),
-        *((both, both, "may be") for both in ({"PatientID": "1"}, JANE | {"PatientID": "0000"})),
-        (*[{"PatientName": "Anonymous", "PatientID": "1"}] * 2, "may be"),
+        (JANE, {"PatientName": "DOE^JANE^M^^", "PatientID": "770123"}, "same"),
+        ({"StudyInstanceUID": "1.2"}, {"StudyInstanceUID": "1.2"}, "same"),
+        (JANE, JANE | {"PatientID": "770124"}, "different"),
+        (JANE, JANE | {"PatientName": "Doe^John"}, "different"),
+        (JANE | {"IssuerOfPatientID": "A"}, JANE | {"IssuerOfPatientID": "B"}, "different"),
+        (
+            JANE | {"PatientBirthDate": "19700101"},
+            JANE | {"PatientBirthDate": "19800101"},
+            "different",
+        ),
+        ({}, {}, "unproven"),
+        (JANE, {"PatientName": "Doe^Jane"}, "unproven"),
+        *((both, both, "unproven") for both in ({"PatientID": "1"}, JANE | {"PatientID": "0000"})),
+        (*[{"PatientName": "Anonymous", "PatientID": "1"}] * 2, "unproven"),
     ],
 )
-def test_what_proves_one_patient(first, second, verb):
-    assert difference(item(**first), item(**second)) == verb
+def test_what_proves_one_patient(first, second, expected):
+    assert compare_patients(item(**first), item(**second)) == expected
 
 
 def her_object(folder, kind):

@@ -20,6 +20,7 @@ SYNTAXES = (  # Baseline JPEG is left to pydicom's plugin for Pillow.
 
 
 def is_available(syntax: str) -> bool:
+    """pydicom calls this to ask whether the plugin decodes a transfer syntax."""
     return syntax in SYNTAXES
 
 
@@ -35,30 +36,27 @@ def decode_frame(data: bytes, runner: DecodeRunner) -> bytes:
         if runner.bits_allocated == 1:
             samples = np.unpackbits(samples, count=runner.rows * runner.columns, bitorder="little")
         return samples.tobytes()
-    # A code stream states a size of its own, and is refused if that does not fit in here.
-    room: Any = bytearray(
-        runner.rows
-        * runner.columns
-        * runner.samples_per_pixel
-        * max(runner.pixel_dtype.itemsize, 2)
-    )
+    # A code stream states its own size. A decoder refuses one that does not fit in this buffer.
+    sample_count = runner.rows * runner.columns * runner.samples_per_pixel
+    buffer: Any = bytearray(sample_count * max(runner.pixel_dtype.itemsize, 2))
     if syntax in uid.JPEG2000TransferSyntaxes:
-        samples = imagecodecs.jpeg2k_decode(data, out=room)
+        samples = imagecodecs.jpeg2k_decode(data, out=buffer)
         if runner.photometric_interpretation in ("YBR_ICT", "YBR_RCT"):
             runner.set_option("photometric_interpretation", "RGB")
     elif syntax in uid.JPEGLSTransferSyntaxes:
-        samples = imagecodecs.jpegls_decode(data, out=room)
+        samples = imagecodecs.jpegls_decode(data, out=buffer)
         sign_bit = min(runner.get_option("jls_precision"), runner.bits_stored)
         runner.set_option("jls_precision", sign_bit)  # Some encoders state the bits allocated.
     else:
-        space = "RGB" if runner.samples_per_pixel == 3 else None  # that is, left as it is stored
-        samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space, out=room)
+        # With the same colour space on both sides, the samples stay as they are stored.
+        space = "RGB" if runner.samples_per_pixel == 3 else None
+        samples = imagecodecs.jpeg8_decode(data, colorspace=space, outcolorspace=space, out=buffer)
     runner.set_option("planar_configuration", int(samples.shape[0] != runner.rows))
     return np.asarray(samples).astype(runner.pixel_dtype, copy=False).tobytes()
 
 
 def _check_segments(data: bytes, expected: int) -> None:
-    """imagecodecs follows the offsets in an RLE header (PS3.5 G.5) wherever they lead."""
+    """Check the offsets in an RLE header (PS3.5 G.5), which imagecodecs follows unchecked."""
     count, *offsets = np.frombuffer(data, "<u4", _RLE_HEADER // 4).tolist()
     bounds = [_RLE_HEADER - 1, *offsets[:count], len(data)]
     if count != expected or count > len(offsets) or np.diff(bounds).min() <= 0:

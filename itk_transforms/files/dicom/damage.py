@@ -21,7 +21,7 @@ _META_GROUP, _PIXEL_GROUP = 0x0002, 0x7FE0
 _MOST_INFLATED = 2 * 2**30  # bytes
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _ELEMENT_HEADER = 8  # bytes
-_SMALLEST, _LARGEST = 1e-6, 1e5  # mm: what is outside was not measured by a scanner
+_SMALLEST, _LARGEST = 1e-6, 1e5  # No scanner measures lengths beyond these, in mm.
 _MALFORMED = (
     *(BytesLengthException, InvalidDicomError, EOFError, struct.error, zlib.error),
     *(ArithmeticError, AttributeError, LookupError, RuntimeError, StopIteration, TypeError),
@@ -32,8 +32,8 @@ _MALFORMED = (
 def decoding(path: Path) -> Iterator[None]:
     """Turn what a malformed element raises into a ValueError that names the file.
 
-    pydicom decodes an element when it is first used, so this surrounds the use of a header too.
-    Its remarks on values that bend the standard are dropped: they quote the patient's details.
+    pydicom decodes an element when it is first used, so this must surround the use of a header too.
+    Its warnings about non-standard values are dropped, because they quote the patient's details.
     """
     with warnings.catch_warnings(), np.errstate(over="raise", divide="raise"):
         warnings.filterwarnings("ignore", module="pydicom|highdicom")

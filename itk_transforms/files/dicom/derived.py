@@ -34,7 +34,7 @@ from itk_transforms.voxels.grid import Grid
 
 _CT, _MR, _PET = uid.CTImageStorage, uid.MRImageStorage, uid.PositronEmissionTomographyImageStorage
 _OTHER = uid.SecondaryCaptureImageStorage
-_REQUIRED = {  # by each class, and missing from enhanced files
+_REQUIRED = {  # The attributes that each SOP class requires, and that enhanced files lack.
     _CT: {"KVP": "", "AcquisitionNumber": ""},
     _MR: {"ScanningSequence": "RM", "SequenceVariant": "NONE"}
     | dict.fromkeys(["ScanOptions", "MRAcquisitionType", "EchoTrainLength"], "")
@@ -49,6 +49,7 @@ _KEPT = {
     *("AcquisitionDate", "AcquisitionTime", "AcquisitionNumber", "CorrectedImage"),
     *("BurnedInAnnotation", "LossyImageCompression"),
 }
+# These describe the source's geometry, so they are dropped although their groups are kept.
 _OLD_GEOMETRY = {
     *("GantryDetectorTilt", "SpacingBetweenSlices", "ImagerPixelSpacing", "TableHeight"),
     *("ReconstructionDiameter", "ReconstructionTargetCenterPatient", "DataCollectionCenterPatient"),
@@ -101,17 +102,18 @@ def _write_slices(
             unit = "HU" if file.SOPClassUID == _CT else "US"
             file.RescaleType = moving[0].attribute(RESCALE, "RescaleType") or unit
     if mapping := _real_world_mapping(moving[0]):
-        file.RealWorldValueMappingSequence = [_restated(mapping, dtype, slope, intercept)]
+        file.RealWorldValueMappingSequence = [_rescaled_mapping(mapping, dtype, slope, intercept)]
     file.SOPInstanceUID = uid.generate_uid()
     save(file, folder / "00001.dcm")
-    file = dcmread(folder / "00001.dcm")  # What the slices share is now encoded, once.
+    # Reading it back keeps the shared attributes in encoded form, so each slice saves faster.
+    file = dcmread(folder / "00001.dcm")
     for z, plane in enumerate(values):
         file.SOPInstanceUID = file.file_meta.MediaStorageSOPInstanceUID = uid.generate_uid()
         file.InstanceNumber = z + 1
         if file.SOPClassUID == _PET:
             file.NumberOfSlices, file.ImageIndex = len(values), z + 1
         file.ImagePositionPatient = decimals(grid.to_physical([0, 0, z]))
-        stored = _stored(plane, dtype, slope, intercept)
+        stored = _quantised(plane, dtype, slope, intercept)
         file.add_new("PixelData", "OW" if dtype.itemsize > 1 else "OB", stored.tobytes())
         file.save_as(folder / f"{z + 1:05}.dcm")
 
@@ -120,7 +122,7 @@ def _real_world_mapping(frame: Frame) -> Dataset | None:
     return real_world_mapping(frame.header, attributes(frame.header, frame.index))
 
 
-def _restated(mapping: Dataset, dtype: np.dtype, slope: float, intercept: float) -> Dataset:
+def _rescaled_mapping(mapping: Dataset, dtype: np.dtype, slope: float, intercept: float) -> Dataset:
     """A Real World Value Mapping to the same quantity, from the new stored values."""
     restated = item(RealWorldValueSlope=float(slope), RealWorldValueIntercept=float(intercept))
     representation = "SS" if dtype.kind == "i" else "US"
@@ -129,11 +131,11 @@ def _restated(mapping: Dataset, dtype: np.dtype, slope: float, intercept: float)
     for keyword in ("LUTExplanation", "LUTLabel", "MeasurementUnitsCodeSequence"):
         if keyword in mapping:
             restated.add(copy.deepcopy(mapping[keyword]))
-    restated.remove_private_tags()  # which also decodes the text in sequences
+    restated.remove_private_tags()  # This also decodes the text in sequences.
     return restated
 
 
-def _stored(plane: np.ndarray, dtype: np.dtype, slope: float, intercept: float) -> np.ndarray:
+def _quantised(plane: np.ndarray, dtype: np.dtype, slope: float, intercept: float) -> np.ndarray:
     if plane.dtype.kind != "f" and slope == 1 and intercept % 1 == 0:
         return (plane.astype(np.int32) - int(intercept)).astype(dtype)
     return np.asarray(np.rint((plane - float(intercept)) / slope), dtype)
@@ -142,15 +144,19 @@ def _stored(plane: np.ndarray, dtype: np.dtype, slope: float, intercept: float) 
 def _inherited(frame: Frame) -> Dataset:
     """The attributes that the series takes from its source, as a single-frame class."""
     source = frame.header
-    kind = {"CT": _CT, "MR": _MR}.get(source.get("Modality"), _OTHER) if is_grey(source) else _OTHER
-    kind = _PET if source.get("SOPClassUID") == _PET else kind
+    if source.get("SOPClassUID") == _PET:
+        kind = _PET
+    elif is_grey(source):
+        kind = {"CT": _CT, "MR": _MR}.get(source.get("Modality"), _OTHER)
+    else:
+        kind = _OTHER
     file = item(SOPClassUID=kind, Modality="OT", Manufacturer="", **_REQUIRED[kind])
     for tag in source.keys():  # noqa: SIM118 (iterating over a data set reads its pixels)
         keyword = keyword_for_tag(tag)
         if keyword in _KEPT or (tag.group in _KEPT_GROUPS and keyword not in {"", *_OLD_GEOMETRY}):
             file.add(copy.deepcopy(source[tag]))
-    file.remove_private_tags()  # which also decodes the text in sequences
-    if file.Modality == "SEG":  # which would promise a Segmentation object
+    file.remove_private_tags()  # This also decodes the text in sequences.
+    if file.Modality == "SEG":  # That modality is only for Segmentation objects.
         file.Modality = "OT"
     file.ImageType = ["DERIVED", "PRIMARY"] if kind == _PET else ["DERIVED", "SECONDARY", "AXIAL"]
     file.DerivationDescription = f"Deformed to another image's anatomy by gpwarp {__version__}"
@@ -165,19 +171,31 @@ def _inherited(frame: Frame) -> Dataset:
 
 
 def _encoding(values: np.ndarray, moving: list[Frame]) -> tuple[np.dtype, float, float]:
-    """The stored type, slope and intercept: the source's own, if one set holds every value."""
-    if values.ndim == 4:
+    """The stored type, slope and intercept.
+
+    The rescale is the first of these that fits every value into 16 bits: the source's own, none
+    (for integers), and one that fills the range.
+    """
+    if values.ndim == 4:  # Colours are stored as they are.
         return values.dtype, 1, 0
     ends = np.array([values.min(), values.max()], float)
-    signed = moving[0].header.get("PixelRepresentation")
     own = {(frame.slope, frame.intercept) for frame in moving if frame.slope}
-    options = [*own] if len(own) == 1 and "PixelData" in moving[0].header else []
-    options += [(1, 0)] if values.dtype.kind != "f" else []
-    options += [(abs(ends).max() / (32767 if ends[0] < 0 else 65535) or 1, 0)]
+    rescales = []
+    if len(own) == 1 and "PixelData" in moving[0].header:
+        rescales.append(own.pop())
+    if values.dtype.kind != "f":
+        rescales.append((1, 0))
+    largest_stored = 32767 if ends[0] < 0 else 65535
+    rescales.append((abs(ends).max() / largest_stored or 1, 0))
+
+    def fits(dtype: str, slope: float, intercept: float) -> bool:
+        stored, limits = np.rint((ends - intercept) / slope), np.iinfo(dtype)
+        return bool(limits.min <= stored.min() and stored.max() <= limits.max)
+
+    is_signed = moving[0].header.get("PixelRepresentation")
     return next(
         (np.dtype(dtype), slope, intercept)
-        for slope, intercept in options
-        for dtype in (("<i2", "<u2") if signed else ("<u2", "<i2"))
-        if np.iinfo(dtype).min <= (stored := np.rint((ends - intercept) / slope)).min()
-        and stored.max() <= np.iinfo(dtype).max
+        for slope, intercept in rescales
+        for dtype in (("<i2", "<u2") if is_signed else ("<u2", "<i2"))
+        if fits(dtype, slope, intercept)
     )

@@ -13,7 +13,7 @@ from itk_transforms.files.dicom.objects import as_volume, carried, decimals, ima
 from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.voxels.grid import Grid
 
-# What stays true. Histograms, dose points and the normalization point do not.
+# What stays true of a warped dose. Histograms, dose points and the normalization point do not.
 _KEPT = (
     *("DoseUnits", "DoseType", "DoseComment", "DoseSummationType", "ReferencedRTPlanSequence"),
     *("ReferencedTreatmentRecordSequence", "TissueHeterogeneityCorrection"),
@@ -33,14 +33,14 @@ def write_dose(
 
 
 def dose_object(image: sitk.Image, transfer: Transfer, sources: list[Frame]) -> Dataset:
-    """The RT Dose, in numbers that are as wide and as fine as those of any of its sources."""
+    """The RT Dose, with the greatest bit depth and the finest usable scaling of its sources."""
     image = as_volume(image)
     if np.linalg.det(Grid.of(image).direction) < 0:  # Planes rise along row x column.
         image = image[:, :, ::-1]
     grid, values, header = Grid.of(image), sitk.GetArrayViewFromImage(image), transfer.source
     kind = "i" if any(each.header.PixelRepresentation for each in sources) else "u"
     dtype = np.dtype(f"<{kind}{max(each.header.BitsAllocated for each in sources) // 8}")
-    least, top = np.iinfo(dtype).min, np.iinfo(dtype).max  # A spline may overshoot below no dose.
+    least, top = np.iinfo(dtype).min, np.iinfo(dtype).max
     finest = min(each.slope for each in sources)
     scaling = float(f"{max(finest, abs(values).max() / top) or 1:.10g}")
 
@@ -54,6 +54,7 @@ def dose_object(image: sitk.Image, transfer: Transfer, sources: list[Frame]) -> 
     if len(values) > 1:
         file.NumberOfFrames, file.FrameIncrementPointer = len(values), Tag("GridFrameOffsetVector")
         file.GridFrameOffsetVector = decimals(np.arange(len(values)) * grid.spacing[2])
+    # The values are clipped because a spline interpolator may overshoot below zero.
     stored = (np.rint(plane.astype(float) / scaling).clip(least, top) for plane in values)
     file.add_new("PixelData", "OW", b"".join(plane.astype(dtype).tobytes() for plane in stored))
     return file

@@ -13,21 +13,22 @@ from itk_transforms.errors import CheckError
 from itk_transforms.files.dicom.dose import dose_object
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.files.dicom.objects import item, reference_to, save
-from itk_transforms.files.dicom.patients import Transfer, difference
+from itk_transforms.files.dicom.patients import Transfer, compare_patients
 
 _PLANS, _RECORDS = "ReferencedRTPlanSequence", "ReferencedTreatmentRecordSequence"
+# Codes of the scheme DCM (PS3.16), as a value and its meaning.
 _COMPOSED = "121370", "Composed from prior doses"
 _SOURCE = "121372", "Source dose for composing current dose"
 
 
 def check_addable(headers: Sequence[Dataset], check: bool) -> None:
-    """Refuse doses whose sum has no meaning; and if `check`, those that look mistaken."""
+    """Refuse doses whose sum has no meaning and, if `check` is set, those that look mistaken."""
     for (m, first), (n, second) in itertools.combinations(enumerate(headers, 1), 2):
         both = f"Doses {m} and {n}"
         for keyword, what in ("DoseUnits", "units"), ("DoseType", "types"):
             if (one := first.get(keyword)) != (other := second.get(keyword)):
                 raise ValueError(f"{both.lower()} have different {what}, {one} and {other}")
-        if check and difference(first, second) == "are":
+        if check and compare_patients(first, second) == "different":
             raise CheckError(f"{both} are of different patients.")
         if check and first.get("DoseUnits") == "RELATIVE" and _plans(first) != _plans(second):
             raise CheckError(f"{both} are relative, each to its own plan's reference dose.")
@@ -70,7 +71,7 @@ def _summation(transfers: Sequence[Transfer]) -> Dataset:
     copies = [transfer.copy(transfer.source, (_PLANS,)) for transfer in transfers]
     named = (plan for each in copies for plan in each.get(_PLANS, []))
     plans = list({plan.get("ReferencedSOPInstanceUID"): plan for plan in named}.values())
-    if not plans:  # A dose must name a plan, so this one names one that is nowhere.
+    if not plans:  # A dose must refer to a plan, so it gets a new UID that no plan has.
         plans = [item(ReferencedSOPClassUID=RTPlanStorage, ReferencedSOPInstanceUID=generate_uid())]
     beams = sorted(set().union(*(_beams(transfer.source) for transfer in transfers)))
     if len(plans) == 1 and kinds == {"BEAM"} and len({group for group, _ in beams}) == 1:
@@ -80,7 +81,7 @@ def _summation(transfers: Sequence[Transfer]) -> Dataset:
         return item(DoseSummationType="BEAM", **{_PLANS: plans})
     for plan in plans:
         plan.pop("ReferencedFractionGroupSequence", None)
-    return item(DoseSummationType="MULTI_PLAN" if plans[1:] else "PLAN", **{_PLANS: plans})
+    return item(DoseSummationType="MULTI_PLAN" if len(plans) > 1 else "PLAN", **{_PLANS: plans})
 
 
 def _plans(header: Dataset) -> set[str]:
@@ -98,12 +99,17 @@ def _beams(header: Dataset) -> set[tuple[int, int]]:
 
 
 def _overlap(first: Dataset, second: Dataset) -> bool:
-    """Whether two doses may count the same radiation. Those of single sessions are meant to."""
+    """Whether two doses may count the same radiation twice.
+
+    Doses of single sessions share their plan by design, so they do not count as overlapping.
+    """
     if first.get("SOPInstanceUID") == second.get("SOPInstanceUID"):
         return True
     kinds = {first.get("DoseSummationType"), second.get("DoseSummationType")}
-    shares_beams = kinds == {"BEAM"} and _beams(first) & _beams(second)
-    return bool(_plans(first) & _plans(second) and (shares_beams or kinds & {"PLAN", "MULTI_PLAN"}))
+    shares_plan = bool(_plans(first) & _plans(second))
+    shares_beams = kinds == {"BEAM"} and bool(_beams(first) & _beams(second))
+    is_either_a_whole_plan = bool(kinds & {"PLAN", "MULTI_PLAN"})
+    return shares_plan and (shares_beams or is_either_a_whole_plan)
 
 
 def _corrections(headers: Sequence[Dataset]) -> list[str]:

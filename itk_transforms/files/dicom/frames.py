@@ -107,7 +107,7 @@ def frame_of_reference(header: Dataset) -> str | None:
 
 
 def _lacks_its_body(header: Dataset) -> bool:
-    """Whether the file says that it is an image, or says nothing, and ends before the pixels."""
+    """Whether the file ends before its pixels, although it is an image or has almost no header."""
     if pixel_keyword(header) or "PixelDataProviderURL" in header:
         return False
     kind = kind_name(header)
@@ -120,12 +120,16 @@ def frame_count(header: Dataset) -> int:
 
 
 def frames_of(path: Path, header: Dataset) -> list[Frame]:
-    """Every frame of the file, or every tile of a mosaic. Unplaced frames stand as their first."""
+    """Every frame of the file, or every tile of a mosaic.
+
+    If the file does not give each frame a position, only the first is returned, without one.
+    """
     try:
         count = frame_count(header)
         groups = len(header.get("PerFrameFunctionalGroupsSequence") or ())
         offsets = _offsets(path, header)
-        if count < 1 or groups not in (0, count) or (count > 1 and len(offsets) not in (1, count)):
+        has_matching_offsets = count == 1 or len(offsets) in (1, count)
+        if count < 1 or groups not in (0, count) or not has_matching_offsets:
             raise ValueError(f"it declares {count} frames, and places {groups or len(offsets)}")
         if count > max(groups, len(offsets)):
             return [replace(_frame(path, header, 0, 0), position=None)]
@@ -140,7 +144,7 @@ def _offsets(path: Path, header: Dataset) -> Floats:
     offsets, step = np.zeros(1), header.get("SpacingBetweenSlices")
     if header.get("GridFrameOffsetVector"):  # RT Dose (PS3.3 C.8.8.3.2)
         offsets = np.array(header.GridFrameOffsetVector, float, ndmin=1)
-        if offsets[0] and len(offsets) > 1:  # They are then heights, the first being the file's.
+        if offsets[0] and len(offsets) > 1:  # They are then absolute, and start at the file's.
             first = _frame(path, header, 0, 0)
             if abs(offsets[0] - first.grid.origin @ first.normal) > _SAME_HEIGHT:
                 raise ValueError(
@@ -155,9 +159,10 @@ def _offsets(path: Path, header: Dataset) -> Floats:
 
 
 def attributes(header: Dataset, index: int) -> Attributes:
-    """A look-up of a frame's attributes: in its functional group, the shared one, or the file.
+    """A function that looks up a frame's attribute by its functional group and keyword.
 
-    Without a keyword it gives the group's own items.
+    It tries the frame's own functional groups, the shared ones (PS3.3 C.7.6.16), and then the top
+    level of the file. Without a keyword it gives the group's items.
     """
     own = header.get("PerFrameFunctionalGroupsSequence")
     holders = [*([own[index]] if own else []), *header.get("SharedFunctionalGroupsSequence", [])]
@@ -185,7 +190,7 @@ def _frame(path: Path, header: Dataset, index: int, offset: float) -> Frame:
     x, y = orientation.reshape(2, 3)
     if not are_coordinates(orientation) or max(abs(x @ x - 1), abs(y @ y - 1), abs(x @ y)) > _SKEW:
         raise ValueError(f"{orientation.tolist()} is not two perpendicular directions")
-    x = x / np.sqrt(x @ x)
+    x = x / np.sqrt(x @ x)  # Gram-Schmidt makes the rounded directions orthonormal.
     y = y - x * (x @ y)
     orientation = np.array([x, y / np.sqrt(y @ y)])
 

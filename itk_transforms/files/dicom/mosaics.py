@@ -23,7 +23,8 @@ def is_mosaic(header: Dataset) -> bool:
 def tiles(whole: Frame) -> list[Frame]:
     """The mosaic's slices, each at its own position. They fill it row by row."""
     try:
-        size, positions = (_siemens if "MOSAIC" in whole.header.ImageType else _uih)(whole)
+        layout = _siemens_layout if "MOSAIC" in whole.header.ImageType else _uih_layout
+        size, positions = layout(whole)
     except (KeyError, TypeError, ValueError):
         raise ValueError(
             f"{whole.path} is a mosaic without the private attributes that place its slices, as "
@@ -40,9 +41,12 @@ def tiles(whole: Frame) -> list[Frame]:
     ]
 
 
-def _siemens(whole: Frame) -> tuple[tuple[int, int], Floats]:
-    """A square of tiles. The stated position is that of the whole, centred on the first slice."""
-    with warnings.catch_warnings(action="ignore"):  # nibabel's, about its other DICOM modules
+def _siemens_layout(whole: Frame) -> tuple[tuple[int, int], Floats]:
+    """The size and positions of the tiles, which form a square, from Siemens' CSA header.
+
+    The stated position is that of the whole mosaic, centred on the first slice.
+    """
+    with warnings.catch_warnings(action="ignore"):  # nibabel warns of its other DICOM modules.
         from nibabel.nicom import csareader
 
     try:
@@ -61,8 +65,11 @@ def _siemens(whole: Frame) -> tuple[tuple[int, int], Floats]:
     return size, first + np.outer(np.arange(count) * step, normal)
 
 
-def _uih(whole: Frame) -> tuple[tuple[int, int], Floats]:
-    """As many rows as the tiles need. A private sequence lists their positions."""
+def _uih_layout(whole: Frame) -> tuple[tuple[int, int], Floats]:
+    """The size and positions of the tiles, which fill as many rows as they need.
+
+    A private sequence lists the positions.
+    """
     slices = whole.header.get_private_item(0x0065, 0x51, "Image Private Header").value
     columns = math.ceil(math.sqrt(len(slices)))
     size = whole.size[0] // columns, whole.size[1] // math.ceil(len(slices) / columns)

@@ -15,7 +15,7 @@ from itk_transforms import __version__
 from itk_transforms.files.dicom.patients import Transfer
 from itk_transforms.voxels.grid import Grid
 
-STUDY = (  # what every object states, if only as blank
+STUDY = (  # Every object states these, if only as blanks (they are of Type 2).
     *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime"),
     *("AccessionNumber", "ReferringPhysicianName", "StudyID"),
 )
@@ -38,8 +38,9 @@ def decimals(values: ArrayLike) -> list[str]:
 def new_series(source: Dataset, frame_of_reference: Dataset | None) -> Dataset:
     """A new series in the study of `source`, in the frame of another header or in a new one."""
     now, frame = datetime.now(), frame_of_reference or Dataset()
+    needs_blank_laterality = not source.get("BodyPartExamined") and "Laterality" not in source
     return item(
-        **({} if source.get("BodyPartExamined") or "Laterality" in source else {"Laterality": ""}),
+        **({"Laterality": ""} if needs_blank_laterality else {}),
         SpecificCharacterSet="ISO_IR 192",
         **{keyword: _decoded(source, keyword) for keyword in STUDY},
         **{keyword: _decoded(source, keyword) for keyword in _IF_PRESENT if keyword in source},
@@ -57,7 +58,7 @@ def carried(transfer: Transfer) -> Dataset:
     """A new object of the source's kind, in the patient, study and frame of the reference."""
     source, reference = transfer.source, transfer.reference
     file = new_series(reference or source, reference)
-    file.pop("Laterality", None)  # which only a series of images states
+    file.pop("Laterality", None)  # Only a series of images states it.
     file.update(
         item(
             SOPClassUID=source.get("SOPClassUID") or source.file_meta.MediaStorageSOPClassUID,

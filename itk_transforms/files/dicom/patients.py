@@ -3,11 +3,12 @@
 import copy
 import re
 import warnings
+from typing import Literal
 
 from pydicom import Dataset
 from pydicom.uid import generate_uid
 
-# What is known to say nothing of a person, at any depth: numbers, defined terms and codes.
+# Attributes that cannot identify a person, at any depth: numbers, defined terms and codes.
 _SAFE = {
     *("DoseUnits", "DoseType", "DoseSummationType", "TissueHeterogeneityCorrection"),
     *("ReferencedRTPlanSequence", "ReferencedTreatmentRecordSequence", "ReferencedSOPClassUID"),
@@ -33,15 +34,18 @@ _IDENTIFIERS = (
     *("PatientName", "OtherPatientNames", "PatientBirthName", "PatientID", "OtherPatientIDs"),
     *("PatientBirthDate", "AccessionNumber"),
 )
-_SHORTEST_NUMBER = 4  # characters: the 1 of "GTV-1" is not the patient whose ID is 1
+# Shorter numbers are kept, so that "GTV-1" survives a patient whose ID is 1.
+_SHORTEST_NUMBER = 4
+# The start or end of a run of letters, or a boundary between words in CamelCase.
 _WORD_EDGE = r"(?:(?<![A-Za-z])|(?![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]))"
 
 
-def difference(first: Dataset, second: Dataset) -> str | None:
-    """None if the headers prove one patient; otherwise "are" or "may be" of different ones.
+def compare_patients(first: Dataset, second: Dataset) -> Literal["same", "different", "unproven"]:
+    """What two headers show about their patients.
 
-    Nothing that both state may disagree. The proof is then a study that they share, or an ID
-    together with a name or a date of birth. What an anonymiser gives everyone proves nothing.
+    The patients are different if the headers disagree in anything that both state. They are the
+    same if they share a study, or an ID together with a name or a date of birth. Values that an
+    anonymiser gives to everyone prove nothing.
     """
     agreed = set()
     for keyword in ("PatientID", "IssuerOfPatientID", "PatientName", "PatientBirthDate"):
@@ -49,29 +53,35 @@ def difference(first: Dataset, second: Dataset) -> str | None:
         if one and other:
             shorter = min(len(one), len(other)) if keyword == "PatientName" else None
             if one[:shorter] != other[:shorter]:  # A middle name may be left out.
-                return "are"
+                return "different"
             agreed.add(keyword)
     if {str(first.get("PatientSex")), str(second.get("PatientSex"))} == {"F", "M"}:
-        return "are"
+        return "different"
     study = first.get("StudyInstanceUID")
     if study and study == second.get("StudyInstanceUID"):
-        return None
+        return "same"
     number = str(first.get("PatientID"))
     is_anonymous = re.search(r"(?<![a-z])anon", f"{number} {first.get('PatientName')}".casefold())
-    is_personal = "PatientID" in agreed and re.search("[1-9]", number) and not is_anonymous
-    return None if is_personal and agreed & {"PatientName", "PatientBirthDate"} else "may be"
+    shares_real_id = "PatientID" in agreed and re.search("[1-9]", number) and not is_anonymous
+    shares_name_or_birth = "PatientName" in agreed or "PatientBirthDate" in agreed
+    return "same" if shares_real_id and shares_name_or_birth else "unproven"
 
 
 def is_one_patient(first: Dataset, second: Dataset, subjects: str, consequence: str) -> bool:
     """Whether the headers prove one patient. If not, warn, without saying who they are."""
-    if verb := difference(first, second):
-        message = f"{subjects} {verb} of different patients. {consequence}"
-        warnings.warn(message, stacklevel=2)
-    return verb is None
+    comparison = compare_patients(first, second)
+    if comparison == "same":
+        return True
+    verb = "are" if comparison == "different" else "may be"
+    warnings.warn(f"{subjects} {verb} of different patients. {consequence}", stacklevel=2)
+    return False
 
 
 class Transfer:
-    """What an object of the `source`'s may hand to a new one for the `reference`'s patient."""
+    """Copies attributes from `source` to a new object for the patient of `reference`.
+
+    Unless both are proven to be of one patient, only attributes that identify nobody are copied.
+    """
 
     def __init__(self, source: Dataset, reference: Dataset | None, what: str) -> None:
         self.source, self.reference = source, reference
@@ -90,7 +100,7 @@ class Transfer:
         return str(self.source.get(keyword) or "") if self.same_patient else ""
 
     def copy(self, dataset: Dataset, keywords: tuple[str, ...] | None = None) -> Dataset:
-        """These attributes, or all, of a part of the source, as far as they may pass."""
+        """A copy of these attributes, or of all, of a part of the source, if they are allowed."""
         kept = Dataset()
         for tag in dataset.keys() if keywords is None else keywords:
             if tag not in dataset or (element := dataset[tag]).is_private:
@@ -100,16 +110,18 @@ class Transfer:
                     kept.add_new(element.tag, "SQ", [self.copy(item) for item in element.value])
                 else:
                     kept.add(copy.deepcopy(element))
-            elif (value := self._stand_in(element.keyword, str(element.value or ""))) is not None:
+            elif (
+                value := self._replacement(element.keyword, str(element.value or ""))
+            ) is not None:
                 setattr(kept, element.keyword, value)
         return kept
 
-    def _stand_in(self, keyword: str, value: str) -> str | None:
+    def _replacement(self, keyword: str, value: str) -> str | None:
         """What another patient's object gets for an attribute that it cannot do without."""
         if keyword in _NEEDED_TEXT:
             return _without_identifiers(value, self.source)
         if keyword == "ReferencedSOPInstanceUID" and self.reference:
-            # A dose must name a plan. The doses of one plan name the same one, which is nowhere.
+            # A dose must refer to a plan. Doses of one plan get the same UID, which no plan has.
             return generate_uid(entropy_srcs=[value, str(self.reference.get("StudyInstanceUID"))])
         return "Unspecified" if keyword == "SegmentAlgorithmName" else None
 

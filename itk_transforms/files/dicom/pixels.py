@@ -18,7 +18,7 @@ from itk_transforms.files.limits import check_size
 def stored_values(path: Path, header: Dataset) -> np.ndarray:
     """The pixels, through any look-up table but not rescaled: [frame, y, x] or [.., x, RGB]."""
     syntax = header.file_meta.TransferSyntaxUID
-    file = copy.copy(header)  # The header outlives its pixels, which stay on disk.
+    file = copy.copy(header)  # Only the copy loads the pixels, so the header stays small.
     plugin = codecs.NAME if syntax in codecs.SYNTAXES else ""
     shape, samples = (frame_count(file), file.Rows, file.Columns), file.SamplesPerPixel
     check_size(path, shape[::-1], samples * max(file.BitsAllocated // 8, 1))
@@ -34,7 +34,8 @@ def stored_values(path: Path, header: Dataset) -> np.ndarray:
         colours = apply_color_lut(values, file)[..., :3]
         if not syntax.is_little_endian and "RedPaletteColorLookupTableData" in file:
             colours = colours.byteswap()  # pydicom takes such a table for little-endian.
-        excess = 8 * max(colours.itemsize - values.itemsize, 0)  # over the depth of the indices
+        # The colours are reduced to the bit depth of the indices.
+        excess = 8 * max(colours.itemsize - values.itemsize, 0)
         values = (colours >> excess).astype(values.dtype)
     elif has_modality_table(file):
         values = apply_modality_lut(values.astype(np.int32), file)

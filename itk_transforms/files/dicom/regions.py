@@ -12,7 +12,7 @@ import SimpleITK as sitk
 from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import frame_of_reference, read_header
 from itk_transforms.files.dicom.segments import Layer, descriptions, read_layers
-from itk_transforms.files.dicom.series import find_objects, find_series
+from itk_transforms.files.dicom.series import STRUCTURE_MODALITIES, find_objects, find_series
 from itk_transforms.files.dicom.structures import StructureSet
 from itk_transforms.files.dicom.volume import refuse_unplaced
 from itk_transforms.files.images import ImageLike, read_image
@@ -21,11 +21,19 @@ from itk_transforms.voxels.kinds import declare
 from itk_transforms.voxels.positions import frame_uid
 
 _Region = tuple[str, Callable[[], np.ndarray]]  # a name, and what makes its mask
-_MODALITIES = ("RTSTRUCT", "SEG")
 
 
 def holds_structures(path: Path) -> bool:
-    return bool(find_objects(path, _MODALITIES))
+    return bool(find_objects(path, STRUCTURE_MODALITIES))
+
+
+def structure_file(path: Path) -> Path:
+    """The only RT Structure Set or DICOM Segmentation at or below `path`."""
+    if not (files := find_objects(path, STRUCTURE_MODALITIES)):
+        raise ValueError(f"{path} holds no RT Structure Set and no DICOM Segmentation")
+    if len(files) > 1:
+        raise ValueError(f"{path} holds several sets. Give one of: {', '.join(map(str, files))}")
+    return files[0]
 
 
 def read_structures(
@@ -43,15 +51,12 @@ def read_structures(
     >>> int(sitk.GetArrayFromImage(read_structures(get_path("rt_ss"), image, ["patient"])).sum())
     3600
     """
-    if not (files := find_objects(Path(path), _MODALITIES)):
-        raise ValueError(f"{path} holds no RT Structure Set and no DICOM Segmentation")
-    if len(files) > 1:
-        raise ValueError(f"{path} holds several sets. Give one of: {', '.join(map(str, files))}")
-    path, image = files[0], read_image(image)
+    path, image = structure_file(Path(path)), read_image(image)
     known = regions(path, image)
     wanted = {name.strip().casefold(): name for name in names}
     missing = [repr(wanted[key]) for key in wanted.keys() - {n.casefold() for n, _ in known}]
-    if missing or not (names or len(known) == 1):
+    is_ambiguous = not names and len(known) != 1
+    if missing or is_ambiguous:
         problem = f"no structure {', '.join(sorted(missing))}" if names else "several structures"
         listed = ", ".join(repr(name) for name, _ in known)
         raise ValueError(f"{path} holds {problem}. Name one or more of: {listed}")
@@ -70,7 +75,7 @@ def regions(path: Path, image: sitk.Image) -> list[_Region]:
     """
     by_name = defaultdict(list)
     with decoding(path):
-        for name, mask in _parts(path, image):
+        for name, mask in _unmerged_regions(path, image):
             by_name[name].append(mask)
     return [(name, partial(_union, masks)) for name, masks in by_name.items()]
 
@@ -79,7 +84,7 @@ def _union(masks: list[Callable[[], np.ndarray]]) -> np.ndarray:
     return reduce(np.logical_or, (mask() for mask in masks))
 
 
-def _parts(path: Path, image: sitk.Image) -> list[_Region]:
+def _unmerged_regions(path: Path, image: sitk.Image) -> list[_Region]:
     header, grid = read_header(path), Grid.of(image)
     if grid.dimension != 3:
         raise ValueError(f"the structures in {path} are 3D, but the image is 2D")
@@ -94,7 +99,8 @@ def _parts(path: Path, image: sitk.Image) -> list[_Region]:
         share = Grid.of(layer.image).image(layer.segment(number).astype(np.float32))
         return np.asarray(sitk.GetArrayFromImage(grid.sample(share)) >= 0.5)
 
-    refuse_unplaced(frames := find_series(path))
+    frames = find_series(path)
+    refuse_unplaced(frames)
     layers = {number: layer for layer in read_layers(frames) for number in layer.numbers}
     return [
         (str(segment.SegmentLabel), partial(mask, layers[number], number))

@@ -15,12 +15,6 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid
 
-_BY_LANDMARKS = "125022", "Fiducial Alignment"  # PS3.16, CID 7100
-_BY_CONTENT = "125024", "Image Content-based Alignment"
-_TOLERANCE = 0.04  # voxels, for a reader that interpolates linearly
-_MAX_NODES = 2**24
-_PROBES = 4000  # points at which a grid is compared with the mapping
-
 
 def read_registration(path: str | os.PathLike[str]) -> Transform:
     """The transform of a Spatial Registration, rigid or deformable, from fixed to moving.
@@ -52,12 +46,15 @@ def registered_frames(path: Path) -> dict[str, str]:
         others = {e.get("FrameOfReferenceUID") for e in header.get("RegistrationSequence", [])}
         for each in header.get("DeformableRegistrationSequence", []):
             others.add(each.get("SourceFrameOfReferenceUID"))
-    source, *more = others - {own} or {own}
-    return {"fixed": own, "moving": source} if own and source and not more else {}
+    sources = others - {own}
+    if len(sources) > 1:
+        return {}
+    source = sources.pop() if sources else own
+    return {"fixed": own, "moving": source} if own and source else {}
 
 
 def _rigid(registration: Dataset) -> Transform:
-    """Its matrices act first to last, and take the source to the registered frame."""
+    """The inverse of its matrices, which act first to last from source to registered frame."""
     matrices = _only(registration, "MatrixRegistrationSequence").MatrixSequence
     if not matrices:
         raise ValueError("its Matrix Sequence is empty")
@@ -65,7 +62,7 @@ def _rigid(registration: Dataset) -> Transform:
 
 
 def _deformable(registration: Dataset) -> Transform:
-    """source = post (pre x + d(x)). Where d is undefined, the nearest vector stands for it."""
+    """The map source = post (pre x + d(x)). An undefined vector d takes the nearest defined one."""
     pre = _product(registration.get("PreDeformationMatrixRegistrationSequence", []))
     post = _product(registration.get("PostDeformationMatrixRegistrationSequence", []))
     if not registration.get("DeformableRegistrationGridSequence"):
@@ -88,7 +85,10 @@ def _deformable(registration: Dataset) -> Transform:
     if (undefined := np.isnan(vectors).any(axis=-1)).all():
         raise ValueError("none of its vectors is defined")
     if undefined.any():
-        vectors = vectors[*distance_transform_edt(undefined, grid.spacing[::-1], False, True)]
+        nearest = distance_transform_edt(
+            undefined, grid.spacing[::-1], return_distances=False, return_indices=True
+        )
+        vectors = vectors[*nearest]
     return Spline(post @ pre, grid, vectors @ np.linalg.inv(pre[:3, :3]).T, degree=1)
 
 

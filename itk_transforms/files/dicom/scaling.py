@@ -43,16 +43,16 @@ def scaling(header: Dataset, attribute: Attributes) -> tuple[float, float]:
     if modality == "SEG" or not is_grey(header) or has_modality_table(header):
         return _IDENTITY
     if modality == "RTDOSE" and header.get("DoseGridScaling") is not None:
-        line = float(header.DoseGridScaling), 0.0
+        rescale = float(header.DoseGridScaling), 0.0
     elif modality == "RTDOSE" and attribute(RESCALE, "RescaleSlope") is None:
         raise ValueError("it is a dose without the Dose Grid Scaling that gives its units")
     elif mapping := real_world_mapping(header, attribute):
-        line = float(mapping.RealWorldValueSlope), float(mapping.RealWorldValueIntercept)
+        rescale = float(mapping.RealWorldValueSlope), float(mapping.RealWorldValueIntercept)
     else:
-        line = _rescale(attribute)
-    if not np.isfinite(line).all():
+        rescale = _rescale(attribute)
+    if not np.isfinite(rescale).all():
         raise ValueError("the scaling of its values is not a number")
-    return line
+    return rescale
 
 
 def real_world_mapping(header: Dataset, attribute: Attributes) -> Dataset | None:
@@ -62,8 +62,8 @@ def real_world_mapping(header: Dataset, attribute: Attributes) -> Dataset | None
         return None
     if _rescale(attribute) != _IDENTITY or has_modality_table(header) or not is_grey(header):
         return None
-    lines = {(m.get("RealWorldValueSlope"), m.get("RealWorldValueIntercept")) for m in mappings}
-    if len(lines) == 1 and None not in lines.pop():
+    rescales = {(m.get("RealWorldValueSlope"), m.get("RealWorldValueIntercept")) for m in mappings}
+    if len(rescales) == 1 and None not in rescales.pop():
         return mappings[0]
     if header.get("SOPClassUID") == ParametricMapStorage:  # Its stored values mean nothing.
         raise ValueError("its Real World Value Mapping is not one slope and intercept")

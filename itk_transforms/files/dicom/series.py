@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from pydicom import Dataset
 
-from itk_transforms.files.dicom import is_dicom
+from itk_transforms.files.dicom import is_dicom, is_dicomdir
 from itk_transforms.files.dicom.damage import decoding
 from itk_transforms.files.dicom.frames import (
     Frame,
@@ -22,12 +23,20 @@ from itk_transforms.files.dicom.frames import (
 )
 from itk_transforms.files.dicom.stacks import volumes_of
 
+STRUCTURE_MODALITIES = ("RTSTRUCT", "SEG")
 _SERIES_UID = 0x0020000E
 _ABOUT_AN_IMAGE = ("RTDOSE", "RTIMAGE", "SEG")
-_ALWAYS_CALIBRATED = ("CT", "MR", "PT", "OT")  # or else it is a screenshot
-_NUMBERING = re.compile(
-    r"^[\da-f-]{6,}(?=\.|$)|[\d.]+"
-)  # in a file's name: a hash, a count or a UID
+# A single frame of these modalities that states no pixel spacing is a screenshot.
+_ALWAYS_CALIBRATED = ("CT", "MR", "PT", "OT")
+_NUMBERING = re.compile(r"^[\da-f-]{6,}(?=\.|$)|[\d.]+")  # A hash, count or UID in a file's name.
+
+
+class Survey(NamedTuple):
+    """What a DICOM file or folder holds."""
+
+    volumes: dict[str, list[Frame]]  # By name.
+    faults: dict[str | None, str]  # What is wrong with a file, by its series UID if that is known.
+    others: set[str]  # The kinds of the objects that have no pixels.
 
 
 def find_series(path: str | os.PathLike[str], series: str | int | None = None) -> list[Frame]:
@@ -37,9 +46,9 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
     """
     path = Path(path)
     with decoding(path):
-        if path.name.upper() != "DICOMDIR":
-            return _choose(path, series, *survey(path))
-        frames = _choose(path, series, *survey(path.parent))
+        if not is_dicomdir(path):
+            return _choose(path, series, survey(path))
+        frames = _choose(path, series, survey(path.parent))
         _refuse_missing(path, frames[0].header.get("SeriesInstanceUID"))
         return frames
 
@@ -47,50 +56,47 @@ def find_series(path: str | os.PathLike[str], series: str | int | None = None) -
 def find_phases(path: Path, series: str | None = None) -> list[list[Frame]]:
     """The volumes of one modality that lie in one place, in the order of their names.
 
-    Those are the time points of a series, or the phases of a 4D CT. Of several such sets it is the
-    largest, or the one in `series`. A derived volume, such as a MIP, is of another set.
+    These are the time points of a series, or the phases of a 4D CT. If there are several such sets,
+    the largest is chosen, or the one in `series`. A derived volume, such as a maximum intensity
+    projection, belongs to a set of its own.
     """
     with decoding(path):
-        volumes, faults, others = survey(path.parent if path.name.upper() == "DICOMDIR" else path)
+        found = survey(path.parent if is_dicomdir(path) else path)
         sets: dict[object, dict[str, list[Frame]]] = defaultdict(dict)
-        for name, frames in volumes.items():
-            first, is_derived = frames[0], "DERIVED" in frames[0].header.get("ImageType", ())
+        for name, frames in found.volumes.items():
+            first = frames[0]
             if series is None or series.strip().casefold() in _aliases(first):
                 place = str(np.round(first.position, 1) + 0) if first.position is not None else ""
-                kind = _origin(first)[1:], is_derived, str(first.header.get("EchoNumbers"))
+                _, sop_class, modality = _series_identity(first)
+                kind = sop_class, modality, _is_derived(first), str(first.header.get("EchoNumbers"))
                 sets[kind, first.size, len(frames), place][name] = frames
         largest, *rest = sorted(sets.values(), key=len, reverse=True) or [{}]
         if len(largest) < 2:
-            return [_choose(path, series, volumes, faults, others)]
+            return [_choose(path, series, found)]
         if rivals := [each for each in rest if len(each) == len(largest)]:
             names = "; ".join(entry for each in (largest, *rivals) for entry in _listing(each))
             raise ValueError(
                 f"{path} holds several series in time. Choose one with the series option: {names}"
             )
         return [
-            _choose(path, name, {name: frames}, faults, others) for name, frames in largest.items()
+            _choose(path, name, found._replace(volumes={name: frames}))
+            for name, frames in largest.items()
         ]
 
 
-def _choose(
-    path: Path,
-    series: str | int | None,
-    volumes: dict[str, list[Frame]],
-    faults: dict[str | None, str],
-    others: set[str],
-) -> list[Frame]:
+def _choose(path: Path, series: str | int | None, found: Survey) -> list[Frame]:
+    """The volume that `series` names. By default it is the only scan, apart from its companions."""
+    volumes, faults, others = found
     if not volumes:
         only = f", only: {', '.join(sorted(others))}" if others else ""
         raise ValueError(next(iter(faults.values()), f"{path} holds no DICOM image{only}"))
-    if series is None:
-        volumes = {name: v for name, v in volumes.items() if not _is_result(v[0], path)} or volumes
-        scans = {_origin(volume[0]) for volume in volumes.values() if not _is_companion(volume)}
-        # A slice that has lost its pixel size is no screenshot, and is listed beside its series.
-        volumes = {name: v for name, v in volumes.items() if _origin(v[0]) in scans} or volumes
     wanted = str(series).strip().casefold()
-    matches = [name for name in volumes if series is None or name == wanted] or [
-        name for name, frames in volumes.items() if wanted in _aliases(frames[0])
-    ]
+    if series is None:
+        matches = _scan_names(volumes, path)
+    elif wanted in volumes:
+        matches = [wanted]
+    else:
+        matches = [name for name, frames in volumes.items() if wanted in _aliases(frames[0])]
     if len(matches) != 1:
         listed = "; ".join(_listing({name: volumes[name] for name in matches or volumes}))
         problem = f"{len(matches)} series" if matches else f"no series {series!r}"
@@ -101,6 +107,16 @@ def _choose(
     if series is None and faults and _is_companion(frames):  # Its image could not be read.
         raise ValueError(next(iter(faults.values())))
     return frames
+
+
+def _scan_names(volumes: dict[str, list[Frame]], folder: Path) -> list[str]:
+    """The volumes to choose from by default. Outputs and companions count only if nothing else."""
+    originals = [name for name in volumes if not _is_warped_output(volumes[name][0], folder)]
+    names = originals or list(volumes)
+    identity = {name: _series_identity(volumes[name][0]) for name in names}
+    scans = {identity[name] for name in names if not _is_companion(volumes[name])}
+    # A slice that has lost its pixel size is no screenshot, and is listed beside its series.
+    return [name for name in names if identity[name] in scans] or names
 
 
 def find_objects(path: Path, modalities: tuple[str, ...]) -> list[Path]:
@@ -121,15 +137,18 @@ def _refuse_missing(dicomdir: Path, uid: str | None) -> None:
                 raise ValueError(f"{file} is missing, though {dicomdir} lists it in the series")
 
 
-def _origin(frame: Frame) -> tuple[str | None, ...]:
+def _series_identity(frame: Frame) -> tuple[str | None, ...]:
     return tuple(frame.header.get(key) for key in ("SeriesInstanceUID", "SOPClassUID", "Modality"))
 
 
-def _is_result(frame: Frame, folder: Path) -> bool:
+def _is_warped_output(frame: Frame, folder: Path) -> bool:
     """Whether a frame is a derived one in a subfolder of the kind that `write_series` fills."""
     home = frame.path.parent
-    derived = "DERIVED" in frame.header.get("ImageType", ())
-    return derived and home != folder and home.suffix.lower() == ".dicom"
+    return _is_derived(frame) and home != folder and home.suffix.lower() == ".dicom"
+
+
+def _is_derived(frame: Frame) -> bool:
+    return "DERIVED" in frame.header.get("ImageType", ())
 
 
 def _is_companion(volume: list[Frame]) -> bool:
@@ -139,11 +158,8 @@ def _is_companion(volume: list[Frame]) -> bool:
     return modality in _ABOUT_AN_IMAGE or (modality in _ALWAYS_CALIBRATED and is_picture)
 
 
-def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], set[str]]:
-    """The volumes by name, what is wrong with any file by series UID, and the other objects' kinds.
-
-    Copies of a file count once.
-    """
+def survey(path: Path) -> Survey:
+    """Read every header at or below `path`. Copies of a file count once."""
     by_series: dict[tuple[int, str | None], list[Frame]] = defaultdict(list)
     faults: dict[str | None, str] = {}
     seen: dict[object, Dataset] = {}
@@ -155,21 +171,20 @@ def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], s
         with decoding(file):
             header, is_whole = read_header_so_far(file)
             uid = header.get("SeriesInstanceUID")
-            named_alike[_naming(file)].add(uid)
-            if not is_whole and file.name.upper() != "DICOMDIR":
-                # Unless the header goes on, the UID itself may be what was cut.
+            named_alike[_name_pattern(file)].add(uid)
+            if not is_whole and not is_dicomdir(file):
+                # The UID may itself be cut short, unless other elements follow it.
                 is_known = any(tag > _SERIES_UID for tag in header.keys())  # noqa: SIM118
-                lack = (
-                    ": it has no pixels" if "Rows" in header and not pixel_keyword(header) else ""
-                )
-                faults[uid if is_known else None] = f"{file} is truncated{lack}"
+                lacks_pixels = "Rows" in header and not pixel_keyword(header)
+                detail = ": it has no pixels" if lacks_pixels else ""
+                faults[uid if is_known else None] = f"{file} is truncated{detail}"
                 continue
             if not pixel_keyword(header):
                 others.add(kind_name(header))
                 continue
             try:
                 frames = frames_of(file, header)
-            except ValueError as error:  # it matters only if its series is chosen
+            except ValueError as error:  # It is raised only if its series is chosen.
                 faults[uid] = str(error)
                 continue
             # Some anonymisers give every slice the same UID, so that alone does not mark a copy.
@@ -180,21 +195,21 @@ def survey(path: Path) -> tuple[dict[str, list[Frame]], dict[str | None, str], s
             if first is header or _differ_in_pixels(first, header):
                 by_series[key] += frames
     for file in (file for file in strays if not file.name.startswith(".")):
-        for uid in named_alike.get(_naming(file), ()):
+        for uid in named_alike.get(_name_pattern(file), ()):
             faults[uid] = (
                 f"{file} is truncated or damaged: it is named like the DICOM files beside it, but "
                 "is not one. If it is no slice, move it out of the folder"
             )
-    return _name_volumes(by_series), faults, others
+    return Survey(_name_volumes(by_series), faults, others)
 
 
-def _naming(file: Path) -> tuple[Path, str]:
+def _name_pattern(file: Path) -> tuple[Path, str]:
     """What the files of a series share: their folder, and their name without its numbers."""
     return file.parent, _NUMBERING.sub("#", file.name.casefold())
 
 
 def _differ_in_pixels(first: Dataset, second: Dataset) -> bool:
-    """A copy that was compressed in another way is still a copy."""
+    """Whether two files' pixels differ. Files in different transfer syntaxes count as copies."""
     if first.file_meta.TransferSyntaxUID != second.file_meta.TransferSyntaxUID:
         return False
     one, other = (read_header(Path(header.filename)) for header in (first, second))
@@ -236,7 +251,9 @@ def _listing(volumes: dict[str, list[Frame]]) -> Iterator[str]:
 
     for (_, description), run in groupby(volumes, likeness):
         names = list(run)
-        for name in names if len(names) < 3 else [f"{names[0]} to {names[-1]}"]:
+        if len(names) > 2:
+            names = [f"{names[0]} to {names[-1]}"]
+        for name in names:
             yield f"{name} ({description})"
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from itk_transforms.files.dicom.frames import Frame
 from itk_transforms.voxels.grid import Grid
 
-_EVEN = 0.02  # pixels: how far from its place in an even stack a slice may lie
+_EVEN = 0.02  # A slice of an even stack lies within so many pixels of its place.
 
 
 def slice_grids(frames: list[Frame]) -> list[Grid]:
-    """Grids whose planes, one after another, are the frames: one in all, or else one for each."""
+    """One grid whose planes are the frames, if they are evenly stacked; or else a grid for each."""
     grids = [frame.grid for frame in frames]
     first, count = grids[0], len(grids)
     if count > 1:

@@ -1,9 +1,12 @@
 """The solid that a stack of planar contours describes, and its outlines on other planes.
 
-Each plane becomes a map of signed distances, and the maps are interpolated between planes
-(shape-based interpolation). That alone wears thin parts away, so the maps in between are raised or
-lowered until each part has the volume that its contours enclose. A part that ends reaches half a
-slice further, as planning systems count it.
+Each plane becomes a signed distance map, and the maps are interpolated between planes. This is the
+shape-based interpolation of Raya and Udupa (1990), "Shape-based interpolation of multidimensional
+objects", IEEE Trans. Med. Imaging 9(1).
+
+That alone erodes thin parts, so the interpolated maps are raised or lowered until each part has the
+volume that its contours enclose. A part that ends reaches half a slice further, as planning systems
+count it.
 """
 
 from collections.abc import Iterator
@@ -18,19 +21,20 @@ from itk_transforms.files.limits import check_size
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.threads import in_parallel
 
-_ACROSS = 256  # samples across a structure, as far as _FINEST and the pixel itself allow
-_THROUGH = 6  # samples through its mean width, if that is a pixel or more
-_FINEST = 4  # samples a pixel
-_MOST = 2**25  # samples on all its planes, beyond which a thin structure is sampled no finer
-_BAND = 2  # samples: how far from a contour its distance is exact, not counted in whole samples
-_DENSITY = 10  # points that stand for a contour, per sample of its length
-_SAME_PLANE = 0.1  # pixels
-_TIE = 0.01  # pixels: a bias that gives a plane halfway between two slices to just one
-_SKIPPED = 1.5  # usual gaps between planes: a wider one has empty slices in it
-_SHARES = (0.25, 0.499)  # of the next plane, in the maps up to just short of halfway to it
-_LAYERS = 2 * len(_SHARES) + 1  # a plane's maps: below it, on it and above it
-_PASSES = 8  # of thinning, which leave at least one vertex in 256
-_STRAIGHT = 0.02  # samples: a vertex this close to the line between its neighbours is dropped
+# A "sample" is a node of the distance maps, and a "pixel" is one of the image.
+_ACROSS = 256  # The samples wanted across a structure's extent.
+_THROUGH = 6  # The samples wanted across its mean width, if that is a pixel or more.
+_FINEST = 4  # `_ACROSS` asks for no more samples per pixel than this.
+_MOST = 2**25  # `_THROUGH` asks for no more samples on all planes than this.
+_BAND = 2  # Distances are exact within so many samples of a contour, and rounded beyond.
+_DENSITY = 10  # A contour is represented by so many points per sample of its length.
+_SAME_PLANE = 0.1  # Contours whose heights differ by fewer pixels are on one plane.
+_TIE = 0.01  # A bias, in pixels, that assigns a height halfway between two slices to just one.
+_SKIPPED = 1.5  # A gap of more than so many usual gaps has empty slices in it.
+_SHARES = (0.25, 0.499)  # The weight of the next plane in each interpolated map.
+_LAYERS = 2 * len(_SHARES) + 1  # The maps of a plane: those below it, its own, and those above it.
+_PASSES = 8  # Passes of simplification. They leave at least one vertex in 256.
+_STRAIGHT = 0.02  # A vertex within so many samples of the line between its neighbours is dropped.
 
 
 class Solid:
@@ -45,11 +49,11 @@ class Solid:
 
     def __init__(self, contours: list[Floats], pixel: float, gap: float) -> None:
         self._axes, self._heights, planes = planes_of(contours, pixel)
-        self._reach = reaches(self._heights, gap)
+        self._reach = half_thicknesses(self._heights, gap)
         self._tie = _TIE * pixel
         flat = np.concatenate(contours) @ self._axes[:, :2]
         check_size("A structure", (*np.ptp(flat, axis=0) // pixel + 1, len(planes)), 4 * _LAYERS)
-        self.step = _step(planes, np.ptp(flat, axis=0), pixel)
+        self.step = _sample_spacing(planes, np.ptp(flat, axis=0), pixel)
         self._origin = flat.min(axis=0) - (_BAND + 0.5) * self.step
         shape = (np.ptp(flat, axis=0) / self.step).astype(int)[::-1] + 2 * _BAND + 3
         # Unlimited distances would let the wide outside of one slice eat a thin part of the next.
@@ -72,7 +76,7 @@ class Solid:
         def join(number: int) -> None:
             below, above = self._maps[number : number + 2]
             on = len(_SHARES)
-            for layer, pair in enumerate(_between(below[on], above[on]), 1):
+            for layer, pair in enumerate(_interpolated_maps(below[on], above[on]), 1):
                 below[on + layer], above[on - layer] = pair
 
         slack = np.diff(self._heights) - self._reach[:-1, 1] - self._reach[1:, 0]
@@ -83,11 +87,11 @@ class Solid:
 
     @property
     def thickness(self) -> Floats:
-        """From a plane to the furthest that the solid may reach beyond it."""
+        """The vector from a plane to the furthest that the solid may reach beyond it."""
         return np.asarray(self._axes[:, 2] * self._reach.max())
 
     def depth(self, points: Floats) -> Floats:
-        """About how far inside the solid each point, (..., 3), lies, in steps. Negative outside."""
+        """The approximate signed distance of each point, (..., 3), in samples; positive inside."""
         x, y, height = self._axes.T @ points.reshape(-1, 3).T
         plane = np.searchsorted(self._heights[:-1] + self._reach[:-1, 1] + self._tie, height)
         offset = height - self._heights[plane]
@@ -98,18 +102,15 @@ class Solid:
         sides[abs(offset - self._tie) > reach] = -1
         depth: Floats = sides * float(_BAND)
         near = np.flatnonzero(sides == 0)
-        layer = _LAYERS * plane[near] + len(_SHARES) * (
-            1 + (offset[near] / reach[near]).clip(-1, 1)
-        )
-        maps, index = (
-            self._maps.reshape(-1, *self._maps.shape[2:]),
-            [layer, row[near], column[near]],
-        )
+        towards_neighbour = (offset[near] / reach[near]).clip(-1, 1)
+        layer = _LAYERS * plane[near] + len(_SHARES) * (1 + towards_neighbour)
+        maps = self._maps.reshape(-1, *self._maps.shape[2:])
+        index = [layer, row[near], column[near]]
         depth[near] = ndimage.map_coordinates(maps, index, order=1, mode="nearest")
         return depth.reshape(points.shape[:-1])
 
 
-def _step(planes: list[list[Floats]], extent: Floats, pixel: float) -> float:
+def _sample_spacing(planes: list[list[Floats]], extent: Floats, pixel: float) -> float:
     """The distance between a map's samples. Coarser ones would cut the corners of thin parts."""
     area, perimeter = 0.0, 0.0
     for plane in planes:
@@ -141,13 +142,13 @@ def planes_of(contours: list[Floats], pixel: float) -> tuple[Floats, Floats, lis
     return axes, np.array([heights[group].mean() for group in groups]), planes
 
 
-def reaches(heights: Floats, usual: float) -> Floats:
-    """How far below and above itself each plane holds, (N, 2): halfway to the next slice.
+def half_thicknesses(heights: Floats, usual: float) -> Floats:
+    """How far each plane's slab reaches below and above it, (N, 2): halfway to the next slice.
 
     Only planes with something on them are listed, so a wide gap is taken for empty slices, unless
     it is repeated, as it is where a scan's slices grow thicker.
 
-    >>> reaches(np.array([0.0, 2, 30, 35, 40]), usual=2).tolist()
+    >>> half_thicknesses(np.array([0.0, 2, 30, 35, 40]), usual=2).tolist()
     [[1.0, 1.0], [1.0, 1.0], [2.5, 2.5], [2.5, 2.5], [2.5, 2.5]]
     """
     gaps = np.r_[np.nan, np.diff(heights), np.nan]
@@ -167,7 +168,7 @@ def outlines(depth: Floats) -> list[Floats]:
     found = []
     filled = contourpy.contour_generator(z=depth, fill_type="OuterOffset").filled(0, np.inf)
     for points, starts in zip(*filled, strict=True):
-        outline, *holes = (_thinned(points[a : b - 1]) for a, b in pairwise(starts))
+        outline, *holes = (_simplified(points[a : b - 1]) for a, b in pairwise(starts))
         for hole in holes:
             distances, nearest = KDTree(outline).query(hole)
             here, there = nearest[distances.argmin()], distances.argmin()
@@ -176,8 +177,8 @@ def outlines(depth: Floats) -> list[Floats]:
     return found
 
 
-def _thinned(ring: Floats) -> Floats:
-    """Without the vertices that add nothing. Each pass drops at most every other one."""
+def _simplified(ring: Floats) -> Floats:
+    """The ring without nearly collinear vertices. Each pass drops at most every other one."""
     for turn in range(_PASSES):
         before, after = np.roll(ring, 1, axis=0) - ring, np.roll(ring, -1, axis=0) - ring
         area = abs(before[:, 0] * after[:, 1] - before[:, 1] * after[:, 0])
@@ -201,8 +202,9 @@ def _signed_distances(rings: list[Floats], shape: Ints) -> np.ndarray:
     distances[near] = KDTree(dense, balanced_tree=False).query(np.argwhere(near)[:, ::-1])[0]
 
     inside = _inside(starts, ends, shape)
+    # A distance inside is never 0, or the channel of a keyhole contour would cut the solid.
     signed: np.ndarray = np.where(inside, np.maximum(distances, 1e-6), -distances)
-    return signed  # never 0 inside, or a keyhole's channel would cut it
+    return signed
 
 
 def _edges(rings: list[Floats]) -> tuple[Floats, Floats]:
@@ -211,7 +213,7 @@ def _edges(rings: list[Floats]) -> tuple[Floats, Floats]:
 
 
 def _inside(starts: Floats, ends: Floats, shape: Ints) -> Bools:
-    """Whether an odd number of edges lie to the left of each sample [y, x]."""
+    """The even-odd rule: whether an odd number of edges lie to the left of each sample [y, x]."""
     edges = ends - starts
     rows = np.ceil(np.sort([starts[:, 1], ends[:, 1]], axis=0))
     edge, number = _enumerated(rows[1] - rows[0])  # each crossing of an edge and a row
@@ -228,15 +230,15 @@ def _enumerated(counts: Floats) -> tuple[Ints, Ints]:
     return owners, np.arange(len(owners)) - np.searchsorted(owners, owners)
 
 
-def _between(below: np.ndarray, above: np.ndarray) -> Iterator[np.ndarray]:
-    """For each share, the two maps that lie so far from either plane towards the other.
+def _interpolated_maps(below: np.ndarray, above: np.ndarray) -> Iterator[np.ndarray]:
+    """For each share, the two maps that lie that far from either plane towards the other.
 
-    Along each outline, the two together enclose as much as the planes' own maps do. An island or
-    a hole that the other plane lacks holds on.
+    Around each outline, the two together enclose as much area as the planes' own maps do. An island
+    or a hole that the other plane lacks keeps its size.
     """
     planes = np.stack([below, above])
     islands, holes = (
-        np.stack([_apart(one, other), _apart(other, one)])
+        np.stack([_unmatched_parts(one, other), _unmatched_parts(other, one)])
         for one, other in (planes > 0, planes < 0)
     )
     is_band = (planes.min(axis=0) < _BAND) & (planes.max(axis=0) > -_BAND)
@@ -247,14 +249,14 @@ def _between(below: np.ndarray, above: np.ndarray) -> Iterator[np.ndarray]:
         np.maximum(maps, planes, out=maps, where=islands)
         np.minimum(maps, planes, out=maps, where=holes)
         values = maps[:, is_band].ravel()
-        maps[:, is_band] = (values - _levels(values, bands, areas)[bands]).reshape(2, -1)
+        maps[:, is_band] = (values - _thresholds(values, bands, areas)[bands]).reshape(2, -1)
         yield maps
 
 
-def _levels(values: np.ndarray, groups: Ints, counts: Ints) -> Floats:
+def _thresholds(values: np.ndarray, groups: Ints, counts: Ints) -> Floats:
     """For each group, the level nearest to 0 that so many of its values exceed.
 
-    >>> _levels(np.array([-1.0, -3, -4, 2, -2]), np.array([0, 0, 0, 1, 1]), np.array([1, 1]))
+    >>> _thresholds(np.array([-1.0, -3, -4, 2, -2]), np.array([0, 0, 0, 1, 1]), np.array([1, 1]))
     array([-1.001,  0.   ])
     """
     falling = np.append(values[np.lexsort((-values, groups))], 0)
@@ -265,7 +267,7 @@ def _levels(values: np.ndarray, groups: Ints, counts: Ints) -> Floats:
     return np.asarray(np.maximum(np.minimum(highest, 0), lowest))
 
 
-def _apart(own: Bools, other: Bools) -> Bools:
+def _unmatched_parts(own: Bools, other: Bools) -> Bools:
     """The connected parts of one mask that the other does not touch, and their rims."""
     parts, count = ndimage.label(own)
     apart = np.ones(count + 1, bool)

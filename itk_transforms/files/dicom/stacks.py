@@ -8,7 +8,7 @@ import numpy as np
 from itk_transforms.files.dicom.frames import Frame, attributes, frame_count
 
 SAME_PLANE = 1e-3  # mm
-_SAME_LAYOUT = 5e-4  # in a direction cosine, or as a fraction of the spacing
+_SAME_LAYOUT = 5e-4  # The tolerance on a direction cosine, and on the relative spacing.
 
 # What tells apart the frames of one plane, with the functional group of each. The contrast comes
 # first and the numbering last, since echoes may share their numbers or count them in any order.
@@ -28,12 +28,14 @@ _DIMENSIONS = (
 def volumes_of(frames: list[Frame]) -> list[list[Frame]]:
     """The volumes in a series, in order of acquisition, each ordered along its normal."""
     by_owner = defaultdict(list)
-    for frame in sorted(frames, key=_number):
+    for frame in sorted(frames, key=_instance_order):
         echo = str(frame.header.get("EchoNumbers"))
         by_owner[frame.path if _stands_alone(frame) else echo].append(frame)
-    stacks = [stack for owned in by_owner.values() for stack in _parallel(owned)]
-    volumes = [volume for stack in stacks for volume in _repeats(stack)]
-    return sorted(volumes, key=lambda volume: (min(map(_number, volume)), _dimensions(volume[0])))
+    stacks = [stack for owned in by_owner.values() for stack in _parallel_stacks(owned)]
+    volumes = [volume for stack in stacks for volume in _split_repeats(stack)]
+    return sorted(
+        volumes, key=lambda volume: (min(map(_instance_order, volume)), _dimensions(volume[0]))
+    )
 
 
 def _stands_alone(frame: Frame) -> bool:
@@ -43,11 +45,11 @@ def _stands_alone(frame: Frame) -> bool:
     return bool(frame.tile) or modality == "SEG" or is_dose
 
 
-def _number(frame: Frame) -> tuple[int, int]:
+def _instance_order(frame: Frame) -> tuple[int, int]:
     return frame.header.get("InstanceNumber") or 0, frame.index
 
 
-def _parallel(frames: list[Frame]) -> list[list[Frame]]:
+def _parallel_stacks(frames: list[Frame]) -> list[list[Frame]]:
     """Split a series into parallel frames of one size: it may also hold its localizer."""
     stacks = [[frame] for frame in frames if frame.position is None]
     placed = [frame for frame in frames if frame.position is not None]
@@ -60,7 +62,7 @@ def _parallel(frames: list[Frame]) -> list[list[Frame]]:
     return stacks
 
 
-def _repeats(stack: list[Frame]) -> list[list[Frame]]:
+def _split_repeats(stack: list[Frame]) -> list[list[Frame]]:
     """Order a stack along its normal, and split it if each plane recurs: echoes, time points.
 
     A stack that cannot be split for certain stays whole, and is refused if it is chosen.
@@ -81,7 +83,7 @@ def _repeats(stack: list[Frame]) -> list[list[Frame]]:
 
 
 def _dimensions(frame: Frame) -> tuple[Any, ...]:
-    """The frame's `_DIMENSIONS`, as a key that sorts whichever of them are absent."""
+    """The frame's `_DIMENSIONS` as a sort key, which is valid even if some are absent."""
     attribute = attributes(frame.header, frame.index)
     values = (attribute(group, keyword, ()) for group, keyword in _DIMENSIONS)
     return tuple(tuple(np.ravel(value).tolist()) for value in values)

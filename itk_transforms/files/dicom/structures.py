@@ -16,9 +16,9 @@ from itk_transforms.voxels.grid import Grid, window
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _OPEN = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
-_LONGEST = 5000  # mm: no patient or couch is as long
-_BLOCK = 2**20  # points at a time
-_THICKEST = 10  # mm: two lone planes further apart are not neighbouring slices
+_LONGEST = 5000  # No patient or couch is as long, in mm.
+_BLOCK = 2**20  # So many points are tested at a time.
+_THICKEST = 10  # If a structure has only two planes, a wider gap (mm) is not a slice spacing.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Structure:
 
 
 class StructureSet:
-    """The structures in a file. `pixel` and `thickness` (mm) are those of the image in hand."""
+    """The structures in a file. `pixel` and `thickness` are the image's voxel sizes, in mm."""
 
     def __init__(self, path: Path, pixel: float, thickness: float) -> None:
         self.path, self.header, self.pixel = path, read_header(path), pixel
@@ -93,7 +93,7 @@ def _structures(header: Dataset) -> Iterator[Structure]:
             elif kind not in _CLOSED:
                 raise ValueError(f"a contour of {name!r} is of the unknown type {kind!r}")
             elif len(points) > 2:
-                closed[points.tobytes()] = points  # A copy would cancel its original.
+                closed[points.tobytes()] = points  # By the even-odd rule, duplicates would cancel.
             else:
                 slivers += 1
         if closed and np.ptp(np.concatenate([*closed.values()]), axis=0).max() > _LONGEST:
@@ -102,7 +102,7 @@ def _structures(header: Dataset) -> Iterator[Structure]:
 
 
 def _points(contour: Dataset) -> Floats:
-    """Coordinates go in and out as text: pydicom's object for each number doubles the time."""
+    """A contour's points, parsed from the raw text, which is twice as fast as pydicom's parser."""
     text = getattr(contour.get_item("ContourData"), "value", None) or b""
     numbers = text.strip(b" \0").split(b"\\") if text.strip() else []
     return np.array(numbers, float).reshape(-1, 3)

@@ -24,10 +24,10 @@ _MEASURING = {
     *("MR", "PT", "NM", "US", "IVUS", "RTDOSE", "OCT", "OP", "OPT", "SM", "GM", "XC", "ES"),
     *_RADIOGRAPHS,
 }
-_BATCH = 16  # files
-_FINEST = 8  # planes to the usual gap, however close two slices lie
-_TRIALS = 512  # spacings, from a little over the least gap to half of it
-_ROUNDING = 0.1  # of a voxel's shortest edge: how far off its plane a slice still counts as on it
+_BATCH = 16  # So many files are read at a time.
+_FINEST = 8  # The most planes to the median gap, however close two slices lie.
+_TRIALS = 512  # So many spacings are tried, from a little over the smallest gap to half of it.
+_ROUNDING = 0.1  # A slice is on a plane if it is within this share of a voxel's shortest edge.
 
 
 def read_volume(frames: list[Frame]) -> sitk.Image:
@@ -92,7 +92,9 @@ def _on_a_grid(frames: list[Frame]) -> sitk.Image:
 def kind_of(frame: Frame) -> Kind | None:
     """What the modality says of the values. Secondary captures and the like may be anything."""
     modality = frame.header.get("Modality")
-    return "ct" if modality == "CT" else "intensities" if modality in _MEASURING else None
+    if modality == "CT":
+        return "ct"
+    return "intensities" if modality in _MEASURING else None
 
 
 def _label_map(frames: list[Frame]) -> sitk.Image:
@@ -108,19 +110,21 @@ def _label_map(frames: list[Frame]) -> sitk.Image:
 
 
 def refuse_unplaced(frames: list[Frame]) -> None:
-    """Raise unless each frame has a place, and one of its own unless it is a segment's."""
+    """Raise unless each frame has a position. Only frames of a segmentation may share one."""
     header, path = frames[0].header, frames[0].path
     if frame_count(header) > 1 and frames[0].position is None:
         raise ValueError(
             f"{path} ({kind_name(header)}) has {frame_count(header)} frames but no position for "
             "each, so it is not a volume"
         )
-    for frame in frames if len(frames) > 1 else ():
+    if len(frames) == 1:
+        return
+    for frame in frames:
         if not frame.calibrated:
             raise ValueError(f"{frame.path} is part of a volume, but states no Pixel Spacing")
         if frame.attribute("PlaneOrientationSequence", "ImageOrientationPatient") is None:
             raise ValueError(f"{frame.path} is part of a volume, but states no Image Orientation")
-    if len(frames) == 1 or header.get("Modality") == "SEG":
+    if header.get("Modality") == "SEG":
         return
     gaps = np.diff(np.array([frame.position for frame in frames]) @ frames[0].normal)
     for (below, above), gap in zip(pairwise(frames), gaps, strict=True):
@@ -136,7 +140,8 @@ def _plane_spacing(heights: Floats, tolerance: float) -> float:
     gaps = np.diff(heights)
     fewest = round(heights[-1] / max(gaps.min(), np.median(gaps) / _FINEST))
     counts = [len(gaps), *np.linspace(0.9 * fewest, 2 * fewest, _TRIALS).round().clip(len(gaps))]
-    counts += [np.round(gaps / np.median(gaps)).clip(1).sum()]  # only some slices are missing
+    # This count fits an even stack from which some slices are missing.
+    counts.append(np.round(gaps / np.median(gaps)).clip(1).sum())
     steps = heights[-1] / np.unique(counts)
     planes = np.round(heights / steps[:, None])
     misfit = abs(planes * steps[:, None] - heights).max(axis=1)
@@ -148,7 +153,7 @@ def _stack(frames: list[Frame]) -> sitk.Image:
     step = _BATCH if len({frame.path for frame in frames}) == len(frames) else len(frames)
     types = set()
     for start in range(0, len(frames), step):
-        values = _values(frames[start : start + step])
+        values = _rescaled_values(frames[start : start + step])
         types.add(values.dtype)
         voxel = values[:1, :1, :1].astype(np.result_type(*types))  # A later file may need floats.
         like = sitk.GetImageFromArray(voxel, isVector=values.ndim == 4)
@@ -161,12 +166,12 @@ def _stack(frames: list[Frame]) -> sitk.Image:
     return stack
 
 
-def _values(frames: list[Frame]) -> np.ndarray:
+def _rescaled_values(frames: list[Frame]) -> np.ndarray:
     """The rescaled values, [frame, y, x], in the smallest usual type that holds them all."""
     headers = {frame.path: frame.header for frame in frames}
     compressed = frames[0].header.file_meta.TransferSyntaxUID not in UncompressedTransferSyntaxes
-    each = in_parallel if compressed else map  # threads slow down plain reading
-    decoded = each(lambda path: stored_values(path, headers[path]), list(headers))
+    apply = in_parallel if compressed else map  # Threads only slow down uncompressed reading.
+    decoded = apply(lambda path: stored_values(path, headers[path]), list(headers))
     by_file = dict(zip(headers, decoded, strict=True))
     stored = [by_file[frame.path][frame.index][frame.tile] for frame in frames]
 
