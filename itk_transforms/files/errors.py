@@ -31,7 +31,8 @@ def naming(path: str | os.PathLike[str], kind: str) -> Iterator[None]:
 def as_damage(path: str | os.PathLike[str], kind: str, *others: type[Exception]) -> Iterator[None]:
     """Turn the ways in which a decoder fails, and `others`, into one line that names the file.
 
-    Numbers that overflow count too. A ValueError that begins with the file's name passes as it is.
+    Floating-point overflow counts as such a failure. A ValueError whose message already begins with
+    the file's name keeps its message.
     """
     failures: tuple[type[Exception], ...] = (*_UNDECODED, *_MALFORMED, *others)
     try:

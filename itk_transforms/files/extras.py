@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
-    """Around the imports of libraries that come with one of gpwarp's extras."""
+    """Wrap the import of optional libraries, so that an error names the extra to install."""
     try:
         yield
     except ImportError as error:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 # A path, a numpy array, or an image of SimpleITK, nibabel, ANTs or itk.
 ImageLike: TypeAlias = Any
 
-_FORMATS = {  # A name for each, which is ITK's if it has one, and its suffixes.
+_FORMATS = {  # Each format's name (ITK's, if it has one) and its suffixes.
     "Nifti": (".nii.gz", ".nii", ".hdr", ".img", ".img.gz"),
     "Nrrd": (".seg.nrrd", ".nrrd", ".nhdr"),
     "Meta": (".mha", ".mhd"),
@@ -41,11 +41,13 @@ _FORMATS = {  # A name for each, which is ITK's if it has one, and its suffixes.
     "JPEG": (".jpg", ".jpeg"),
 }
 _FORMAT_OF = {suffix: name for name, suffixes in _FORMATS.items() for suffix in suffixes}
-_PICTURES = {b"II": "TIFF", b"MM": "TIFF", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}  # First bytes.
+# The formats of pictures, by their first two bytes.
+_PICTURES = {b"II": "TIFF", b"MM": "TIFF", b"\x89P": "PNG", b"\xff\xd8": "JPEG"}
 _KNOWN = "NIfTI, NRRD, MetaImage, MINC, MGH, TIFF, PNG or JPEG"
-# ITK's writers that crash or print on a full disk, and the most that each takes, in voxels' sizes.
-_ROOM = {"MINC": 2, "Meta": 1}
-_HEADER = 2**16  # bytes at most
+# These writers of ITK crash or print on a full disk, so the space is checked first. A file takes
+# at most this multiple of its voxels' bytes, and a header.
+_SIZE_FACTORS = {"MINC": 2, "Meta": 1}
+_MOST_HEADER_BYTES = 2**16
 
 
 def image_suffix(path: str | os.PathLike[str]) -> str | None:
@@ -104,7 +106,7 @@ def read_image(path: ImageLike, series: str | int | None = None) -> sitk.Image:
 
 
 def in_kind(image: sitk.Image, like: ImageLike) -> ImageLike:
-    """The image in the form of the one that it was made from. A path's is SimpleITK's."""
+    """The image converted to the library of `like`. For a path, it stays a SimpleITK image."""
     match like, foreign.library_of(like):
         case np.ndarray(), _:
             return foreign.to_array(image, like)
@@ -120,7 +122,7 @@ def in_kind(image: sitk.Image, like: ImageLike) -> ImageLike:
 
 
 def image_or_grid(given: ImageLike | Grid | None) -> sitk.Image | Grid | None:
-    """For a reader that can do with an image's grid alone, as it must for a large one."""
+    """The image, or only its grid if it is too large to read."""
     if given is None or isinstance(given, Grid):
         return given
     if isinstance(given, str | os.PathLike) and formats.is_large(given):
@@ -136,12 +138,13 @@ def read_with_frames(
     if not path.stat().st_size and path.is_file():
         raise ValueError(f"{path} is empty")
     if (suffix := image_suffix(path)) or formats.is_large(path):
-        read = (
-            _read_file(path, _FORMAT_OF[suffix], series)
-            if suffix
-            else formats.read_level(path, series)
-        )
-        return mark_unplaced(read) if holds_no_position(path) else read, None
+        if suffix:
+            image = _read_file(path, _FORMAT_OF[suffix], series)
+        else:
+            image = formats.read_level(path, series)
+        if holds_no_position(path):
+            mark_unplaced(image)
+        return image, None
     if not (path.is_dir() or is_dicom(path)):
         refuse_unread(path)
         raise ValueError(f"{path} is not an image: expected DICOM, {_KNOWN}")
@@ -180,32 +183,34 @@ def write_image(
     if suffix in (".mhd", ".nhdr") and "%" in path.name:
         raise ValueError(f"cannot write {path}: the format takes a % in its name for a pattern")
     image = read_image(image)
-    kind, spacing = _FORMAT_OF[suffix], np.array(image.GetSpacing()[:2])
+    file_format, spacing = _FORMAT_OF[suffix], np.array(image.GetSpacing()[:2])
     if not is_picture(path):
-        image = _with_true_spacing(image, path, kind)
+        image = _with_true_spacing(image, path, file_format)
     with atomic(path) as scratch:
         written = scratch.with_name(scratch.name[: -len(suffix)] + suffix)  # In lower case.
-        if kind in _ROOM:
-            require_room(scratch, _ROOM[kind] * sitk.GetArrayViewFromImage(image).nbytes + _HEADER)
+        if file_format in _SIZE_FACTORS:
+            voxel_bytes = sitk.GetArrayViewFromImage(image).nbytes
+            require_room(scratch, _SIZE_FACTORS[file_format] * voxel_bytes + _MOST_HEADER_BYTES)
         try:
-            _write_file(image, written, kind, metadata or {})
+            _write_file(image, written, file_format, metadata or {})
         except ValueError as error:
             raise ValueError(f"cannot write {path}: {error}") from None
         except RuntimeError as error:
             raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
-        if kind in ("PNG", "JPEG"):
+        if file_format in ("PNG", "JPEG"):
             from itk_transforms.files.pictures import itk_spacing
 
-            spacing = itk_spacing(written, kind)
+            spacing = itk_spacing(written, file_format)
         written.replace(scratch)
     if is_picture(path):
         warn_if_misplaced(Grid.of(image), path, spacing)
 
 
-def _with_true_spacing(image: sitk.Image, path: Path, kind: str) -> sitk.Image:
-    """These formats have one voxel size, so it must be the specimen's and not ITK's."""
+def _with_true_spacing(image: sitk.Image, path: Path, file_format: str) -> sitk.Image:
+    """The image with its calibrated pixel size as its spacing, for a format that holds only one."""
     grid = Grid.of(image)
-    names_its_unit = kind == "Nrrd" and image.GetDimension() < 4 and len(set(grid.units)) == 1
+    has_one_unit = image.GetDimension() < 4 and len(set(grid.units)) == 1
+    names_its_unit = file_format == "Nrrd" and has_one_unit
     unit = grid.units[0] if names_its_unit else "mm"
     if (true := at_true_size(grid, unit)) is grid:
         return image
@@ -221,8 +226,8 @@ def _with_true_spacing(image: sitk.Image, path: Path, kind: str) -> sitk.Image:
 def warn_if_misplaced(grid: Grid, path: Path, spacing: ArrayLike) -> None:
     """Warn if a picture that was written with this x and y spacing does not lie on the grid."""
     n = grid.dimension
-    is_measured = grid.calibration and grid.calibration.measured  # Then it keeps its slices' too.
-    thickness = grid.spacing[2:] if is_measured else 1.0
+    is_measured = grid.calibration is not None and grid.calibration.measured
+    thickness = grid.spacing[2:] if is_measured else 1.0  # Only a calibrated stack keeps its own.
     written = Grid(grid.size, np.zeros(n), np.append(spacing, thickness)[:n], np.eye(n))
     if (abs(grid.to_index(written.corners) - grid.to_index(grid.corners)) >= 0.5).any():
         warnings.warn(
@@ -231,11 +236,13 @@ def warn_if_misplaced(grid: Grid, path: Path, spacing: ArrayLike) -> None:
         )
 
 
-def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
-    if kind in _PICTURES.values():  # Its contents count, not its name.
+def _read_file(path: Path, file_format: str, series: str | int | None) -> sitk.Image:
+    if (
+        file_format in _PICTURES.values()
+    ):  # A picture's format is told by its contents, not its name.
         with path.open("rb") as file:
-            kind = _PICTURES.get(file.read(2), "")
-    match kind:
+            file_format = _PICTURES.get(file.read(2), "")
+    match file_format:
         case "Nifti":
             from itk_transforms.files import nifti
 
@@ -251,7 +258,7 @@ def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
         case "PNG" | "JPEG":
             from itk_transforms.files import pictures
 
-            return pictures.read(path, kind)
+            return pictures.read(path, file_format)
         case "TIFF":
             return formats.read_level(path, series)
         case "Nrrd":
@@ -261,8 +268,10 @@ def _read_file(path: Path, kind: str, series: str | int | None) -> sitk.Image:
     raise ValueError(f"{path} is named as a picture, but is neither PNG, JPEG nor TIFF")
 
 
-def _write_file(image: sitk.Image, path: Path, kind: str, metadata: Mapping[str, str]) -> None:
-    match kind:
+def _write_file(
+    image: sitk.Image, path: Path, file_format: str, metadata: Mapping[str, str]
+) -> None:
+    match file_format:
         case "Nifti":
             from itk_transforms.files import nifti
 
@@ -278,7 +287,7 @@ def _write_file(image: sitk.Image, path: Path, kind: str, metadata: Mapping[str,
         case "PNG" | "JPEG":
             from itk_transforms.files import pictures
 
-            pictures.write(image, path, kind)
+            pictures.write(image, path, file_format)
         case "TIFF":
             from itk_transforms.files.large import tiff_writing
 
@@ -286,4 +295,4 @@ def _write_file(image: sitk.Image, path: Path, kind: str, metadata: Mapping[str,
         case "Nrrd":
             nrrd.write(image, path, metadata)
         case "Meta":
-            itk_io.write(image, path, kind, metadata)
+            itk_io.write(image, path, file_format, metadata)

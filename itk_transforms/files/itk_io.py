@@ -9,19 +9,19 @@ import SimpleITK as sitk
 from itk_transforms.files.limits import check_size
 
 
-def read(path: Path, kind: str) -> sitk.Image:
-    """The image with its header's fields. `kind` is ITK's name for the format, such as "Nrrd"."""
-    reader = header(path, kind)
+def read(path: Path, file_format: str) -> sitk.Image:
+    """The image with its header's fields. `file_format` is ITK's name for it, such as "Nrrd"."""
+    reader = header(path, file_format)
     with _as_damage(path):
         image: sitk.Image = reader.Execute()
     return image
 
 
-def header(path: Path, kind: str) -> sitk.ImageFileReader:
+def header(path: Path, file_format: str) -> sitk.ImageFileReader:
     """A reader that has read the header, and found the size acceptable."""
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    reader.SetImageIO(f"{kind}ImageIO")
+    reader.SetImageIO(f"{file_format}ImageIO")
     with _as_damage(path):
         reader.ReadImageInformation()
         check_size(path, reader.GetSize(), voxel_bytes(reader))
@@ -36,18 +36,18 @@ def voxel_bytes(reader: sitk.ImageFileReader) -> int:
     return int(sitk.GetArrayViewFromImage(voxel).nbytes * components)
 
 
-def write(image: sitk.Image, path: Path, kind: str, fields: Mapping[str, str] = {}) -> None:
+def write(image: sitk.Image, path: Path, file_format: str, fields: Mapping[str, str] = {}) -> None:
     """Write the image with these fields in place of its own metadata, which may name a patient."""
     if image.GetMetaDataKeys() or fields:
         image = sitk.Image(image)
         image.MakeUnique()  # Or the caller's image would lose its metadata too.
-        bare(image)
+        erase_metadata(image)
     for key, value in fields.items():
         image.SetMetaData(key, value)
-    sitk.WriteImage(image, path, imageIO=f"{kind}ImageIO")
+    sitk.WriteImage(image, path, imageIO=f"{file_format}ImageIO")
 
 
-def bare(image: sitk.Image) -> sitk.Image:
+def erase_metadata(image: sitk.Image) -> sitk.Image:
     """Erase the image's metadata, and return it."""
     for key in image.GetMetaDataKeys():
         image.EraseMetaData(key)
@@ -55,7 +55,7 @@ def bare(image: sitk.Image) -> sitk.Image:
 
 
 def reason(error: RuntimeError) -> str:
-    """ITK's last word on a failure, without its source file and class."""
+    """The last line of ITK's error, without its source file and class."""
     lines = [line for line in str(error).splitlines() if line and not line.startswith("Reason")]
     return lines[-1].split(": ", 2)[-1].strip()
 

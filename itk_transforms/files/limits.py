@@ -45,9 +45,9 @@ def inflates_to(parts: Iterable[bytes], size: int, is_raw: bool = False) -> bool
 
 
 def check_no_more(path: Path, start: int, needed: int, plane: int) -> None:
-    """Refuse a file of raw voxels that has a whole plane more than its header declares.
+    """Refuse a file of raw voxels that holds a whole plane more than its header declares.
 
-    Such a header was typed with the wrong size or type, or leaves out the file's own header.
+    Such a header has the wrong size or type, or does not skip the data file's own header.
     """
     if (held := path.stat().st_size - start) >= needed + plane:
         raise ValueError(
@@ -57,7 +57,7 @@ def check_no_more(path: Path, start: int, needed: int, plane: int) -> None:
 
 
 def check_last_number(path: Path) -> None:
-    """Only the white space after it shows that the last number of a text is whole."""
+    """Refuse a text that does not end in white space, as its last number may be cut short."""
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 1, 0))
         if not file.read().isspace():
@@ -65,12 +65,15 @@ def check_last_number(path: Path) -> None:
 
 
 def has_subnormals(values: Floats) -> bool:
-    """Numbers like 1e-320, which only damage leaves. In a direction, they make ITK print errors."""
+    """Whether any number is as tiny as 1e-320.
+
+    Only damage leaves such numbers, and in a direction matrix they make ITK print errors.
+    """
     return bool(((values != 0) & (abs(values) < np.finfo(float).tiny)).any())
 
 
 def check_geometry(name: object, origin: Floats, spacing: Floats, direction: Floats) -> None:
-    """Refuse a position or a voxel size that places no voxels."""
+    """Refuse an origin, spacing or direction that does not define a usable grid."""
     low, high = _SPACINGS
     if not (
         ((low < spacing) & (spacing < high)).all()

@@ -65,7 +65,7 @@ class _Header(dict[str, list[str]]):
         return values.pop() if values else default
 
     def numbers(self, name: str, default: Floats) -> Floats:
-        """As many as `default` has."""
+        """A field's numbers, of which there must be as many as in `default`."""
         values = {tuple(map(float, value.split()[: len(default)])) for value in self.get(name, [])}
         if len(values) > 1 or any(len(value) < len(default) for value in values):
             raise ValueError(f"its header must give {name} once, as {len(default)} numbers")
@@ -97,8 +97,9 @@ def read(path: Path) -> sitk.Image:
     grid = Grid(tuple(size[:3]), origin[:3], abs(steps[:3]), (axes * np.sign(steps))[:3, :3])
     if (unit := symbol(header.get("DistanceUnits", [""])[-1])) not in ("px", "mm"):
         grid = grid.calibrated(grid.spacing, (unit,) * grid.dimension)  # ITK ignores the unit.
-    image = image_of(values.reshape(*(*size, 1, 1)[3::-1], channels), grid, abs(steps[-1]))
-    image.SetOrigin(origin[: image.GetDimension()].tolist())  # With that of time.
+    x, y, z, t = (*size, 1, 1)[:4]
+    image = image_of(values.reshape(t, z, y, x, channels), grid, abs(steps[-1]))
+    image.SetOrigin(origin[: image.GetDimension()].tolist())  # This includes the start time.
     return image
 
 
@@ -117,36 +118,40 @@ def _values(
         names, start = [path.name], file.tell()
     elif listed := re.fullmatch(r"LIST(?:\s+(\d)D?)?", source):
         names = [name for line in file if (name := os.fsdecode(line).strip())]
-        axes = int(listed[1] or 0)  # Of each file.
-        shape = _shared(shape, len(names), len(size) - axes if 0 < axes <= len(size) else 1)
+        axes_per_file = int(listed[1] or 0)
+        split_axes = len(size) - axes_per_file if 0 < axes_per_file <= len(size) else 1
+        shape = _shape_per_file(shape, len(names), split_axes)
     elif numbered := _NUMBERED.fullmatch(source):
         given = [int(word) for word in numbered[2].split()]
-        first, step = given[0] if given else 1, given[2] if len(given) > 2 else 1
+        first = given[0] if given else 1
+        step = given[2] if len(given) > 2 else 1
         last = given[1] if len(given) > 1 else first + size[-1] - 1
         numbers = range(first, last + (1 if step > 0 else -1), step)
-        names, shape = (numbered[1] % n for n in numbers), _shared(shape, len(numbers), 1)
-    parts = (_part(path.parent / name, start, header, shape, dtype) for name in names)
-    if len(shape) > len(size):
+        names, shape = (numbered[1] % n for n in numbers), _shape_per_file(shape, len(numbers), 1)
+    parts = (_values_in_file(path.parent / name, start, header, shape, dtype) for name in names)
+    is_one_file = len(shape) > len(size)
+    if is_one_file:
         return next(parts)
     return np.concatenate([part.copy() for part in parts])  # A copy keeps no file open.
 
 
-def _shared(shape: tuple[int, ...], files: int, axes: int) -> tuple[int, ...]:
-    """The shape in each file, where the files count along the first so many axes."""
+def _shape_per_file(shape: tuple[int, ...], files: int, axes: int) -> tuple[int, ...]:
+    """The shape of each file's values, if the first `axes` axes are split between the files."""
     if files != (needed := math.prod(shape[:axes])):
         raise ValueError(f"its header names {files} files of voxels, but its size takes {needed}")
     return shape[axes:]
 
 
-def _part(
+def _values_in_file(
     path: Path, start: int, header: _Header, shape: tuple[int, ...], dtype: np.dtype
 ) -> np.ndarray:
     """The values of one file, which begin at `start` unless HeaderSize says otherwise."""
     count, skipped = math.prod(shape), int(header.number("HeaderSize", 0))
     needed, is_compressed = count * dtype.itemsize, header.flag("CompressedData")
-    packed = [path.with_name(path.name + suffix) for suffix in (".gz", ".Z")]
-    if not path.exists() and any(map(Path.exists, packed)):  # As ITK finds them.
-        path, is_compressed = next(filter(Path.exists, packed)), True
+    if not path.exists():  # ITK then looks for a compressed file of that name.
+        compressed = (path.with_name(path.name + suffix) for suffix in (".gz", ".Z"))
+        if found := next(filter(Path.exists, compressed), None):
+            path, is_compressed = found, True
     start = skipped if skipped > 0 else start
     if is_compressed:
         import imagecodecs

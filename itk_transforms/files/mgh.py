@@ -17,7 +17,7 @@ from itk_transforms.voxels.arrays import image_of, period_of, voxels_of
 from itk_transforms.voxels.description import Description, describe, described
 from itk_transforms.voxels.grid import Grid
 
-_TYPES = ("uint8", "int16", "int32", "float32")  # That every FreeSurfer reads, narrowest first.
+_TYPES = ("uint8", "int16", "int32", "float32")  # Those FreeSurfer reads, narrowest first.
 
 
 def read(path: Path) -> sitk.Image:
@@ -48,5 +48,6 @@ def write(image: sitk.Image, path: Path) -> None:
         )
     values = voxels[..., 0].T if len(voxels) > 1 else voxels[0, ..., 0].T
     file: Any = MGHImage(values.astype(dtype, copy=False), neuro.affine_of(Grid.of(image)))
-    file.header["tr"] = period_of(image) * {"ms": 1, "s": 1e3}.get(described(image).time_unit, 0)
+    milliseconds = {"ms": 1, "s": 1e3}.get(described(image).time_unit, 0)  # 0 means unknown.
+    file.header["tr"] = period_of(image) * milliseconds
     file.to_filename(path)

@@ -1,4 +1,8 @@
-"""MINC 1 and 2, whose world is RAS. nibabel reads them, and ITK writes MINC 2."""
+"""MINC 1 and 2, whose world is RAS. nibabel reads them, and ITK writes MINC 2.
+
+See Vincent et al. (2016), "MINC 2.0: a flexible format for multi-modal images", Frontiers in
+Neuroinformatics 10.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +20,8 @@ from itk_transforms.voxels.description import Description, describe
 from itk_transforms.voxels.grid import Grid
 
 _AXES = ("time", "zspace", "yspace", "xspace", "vector_dimension")
-_PART = 2**17  # voxels, which fit the cache
+_XYZ = ("xspace", "yspace", "zspace")
+_PART = 2**17  # So many voxels are scaled at a time, which fit in the cache.
 _FLIP = neuro.RAS[:3, :3]
 
 
@@ -27,19 +32,19 @@ def read(path: Path) -> sitk.Image:
             file: Any = nib.load(path)
         except (ValueError, AttributeError, MemoryError) as error:  # It reads no voxels yet.
             raise ValueError(f"{path} is irregularly spaced MINC, or truncated: {error}") from None
-        names = list(file.dataobj.minc_file._dim_names)  # nibabel tells them in no other way.
-        if not set(_AXES[1:4]) <= set(names) <= set(_AXES):
+        names = list(file.dataobj.minc_file._dim_names)  # nibabel has no public way to them.
+        if not set(_XYZ) <= set(names) <= set(_AXES):
             raise ValueError(f"{path} has the axes {', '.join(names)}: expected a volume")
         check_size(path, file.shape, max(file.get_data_dtype().itemsize, 4))
         values = _values(file)
         period = dict(zip(names, file.header.get_zooms(), strict=True)).get("time")
         units = dict(zip(names, map(_unit, file.dataobj.minc_file._dims), strict=True))
         space = [name for name in names if name.endswith("space")]
-        affine = file.affine[:, [*map(space.index, _AXES[3:0:-1]), 3]]
+        affine = file.affine[:, [*map(space.index, _XYZ), 3]]
         names += [name for name in _AXES if name not in names]
         voxels = values.reshape((*values.shape, 1, 1)[:5]).transpose([*map(names.index, _AXES)])
         grid = neuro.grid_at(affine, voxels.shape[3:0:-1], path)
-        lengths = tuple(symbol(units[name]).replace("px", "mm") for name in _AXES[3:0:-1])
+        lengths = tuple(symbol(units[name]).replace("px", "mm") for name in _XYZ)
         if set(lengths) != {"mm"}:
             grid = grid.calibrated(grid.spacing, lengths)  # ITK ignores the unit.
         image = image_of(voxels, grid, period or 1.0)
@@ -53,7 +58,10 @@ def _unit(axis: Any) -> str:
 
 
 def _values(file: Any) -> np.ndarray:
-    """In the stored type if that holds them. nibabel scales integers to float64, so go by parts."""
+    """The scaled values, in the stored type if that holds them, and otherwise as float32.
+
+    nibabel scales integers to float64, so the file is read in parts to save memory.
+    """
     stored = voxel_type(file.get_data_dtype())
     values = np.zeros(file.shape, stored)
     step = _PART // values[0].size + 1
@@ -65,7 +73,7 @@ def _values(file: Any) -> np.ndarray:
         values[start : start + step] = part
     if values.dtype == stored:
         return values
-    return neuro.unstretched(values, float(np.ptp(values)) / (256**stored.itemsize - 1))
+    return neuro.with_integers_restored(values, float(np.ptp(values)) / (256**stored.itemsize - 1))
 
 
 def write(image: sitk.Image, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""What the formats of nibabel share: RAS affines, scaled values, and the ways of being damaged."""
+"""What the formats that nibabel reads have in common: RAS affines, scaled values and errors."""
 
 import gzip
 import os
@@ -18,9 +18,10 @@ from itk_transforms.files.limits import check_geometry, check_length
 from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.grid import Grid
 
-RAS = np.diag([-1.0, -1, 1, 1])  # From LPS, and back.
-_COARSE = 0.6  # From a step of 2/3, any value can lie within half a step of a whole number.
-_GLANCE = 101  # One voxel in so many is tried first, which settles it for a scan.
+RAS = np.diag([-1.0, -1, 1, 1])  # Converts LPS to RAS, and RAS to LPS.
+# With a step of 2/3 or more, any stored value can lie within half a step of a whole number.
+_COARSEST_STEP = 0.6
+_SAMPLE_STRIDE = 101  # One voxel in so many is tested first, which is enough to rule out a scan.
 
 
 def grid_at(affine: Floats, size: tuple[int, ...], path: Path) -> Grid:
@@ -42,21 +43,21 @@ def affine_of(grid: Grid) -> Floats:
     return RAS @ matrix + 0.0
 
 
-def unstretched(values: np.ndarray, step: float) -> np.ndarray:
-    """Floats that were stored in steps of this size, rounded if all were whole numbers before.
+def with_integers_restored(values: np.ndarray, step: float) -> np.ndarray:
+    """Values that were quantised in steps of this size, rounded if all were whole numbers before.
 
-    nibabel and MINC stretch floats over an integer type's range, so label 17 returns as 16.998.
+    nibabel and MINC scale floats to an integer type's range, so label 17 returns as 16.998.
 
-    >>> [unstretched(np.array([0, 0.998, x]), 0.01).tolist() for x in (17.004, 17.02)]
+    >>> [with_integers_restored(np.array([0, 0.998, x]), 0.01).tolist() for x in (17.004, 17.02)]
     [[0.0, 1.0, 17.0], [0.0, 0.998, 17.02]]
     """
-    if abs(step) > _COARSE:
+    if abs(step) > _COARSEST_STEP:
         return values
-    for part in values.ravel("K")[::_GLANCE], values:
+    for part in values.ravel("K")[::_SAMPLE_STRIDE], values:
         slack = abs(step) / 2 + 2 * np.spacing(np.float32(abs(part).max()))
         if not (abs(part - part.round()) <= slack).all():
             return values
-    return np.asarray(values.round() + 0)  # Not minus zero.
+    return np.asarray(values.round() + 0)  # Adding 0 turns -0.0 into 0.0.
 
 
 @contextmanager

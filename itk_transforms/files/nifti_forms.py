@@ -1,4 +1,4 @@
-"""Where a NIfTI file lies: the choice between its qform and its sform."""
+"""Where a NIfTI file lies: the choice between its qform and its sform (see nifti1.h)."""
 
 import itertools
 import warnings
@@ -10,7 +10,7 @@ import numpy as np
 from itk_transforms.files.neuro import RAS
 from itk_transforms.points.arrays import Floats
 
-_SAME = 0.05  # voxels
+_SAME = 0.05  # The two forms agree if they differ by less than this many voxels.
 _QUATERNION_ERROR = 1e-3  # Radians, in single precision near a half turn.
 
 
@@ -55,15 +55,17 @@ def placement(header: Any, path: Path, form: str | int | None) -> tuple[Floats, 
 def _form(header: Any, name: str, steps: Floats) -> Floats:
     if name == "sform":
         return np.asarray(header.get_sform())
-    header = header.copy()  # The standard reads any other sign as +1, and nibabel refuses it.
+    header = header.copy()
+    # pixdim[0] is qfac. The standard reads any value but -1 as +1, where nibabel refuses it.
     header["pixdim"][:4] = -1 if header["pixdim"][0] < 0 else 1, *steps
     header.quaternion_threshold = -(_QUATERNION_ERROR**2)
     return np.asarray(header.get_qform())
 
 
 def _disagreement(qform: Floats, sform: Floats, size: tuple[int, ...]) -> float:
-    """How far apart the two put a corner; 0 if no further than rounding would."""
+    """The greatest distance between a corner's two positions, or 0 if rounding explains it."""
     corners = np.array(list(itertools.product(*[(0, n - 1) for n in size], [1])))
     apart = np.linalg.norm(corners @ (qform - sform).T, axis=1).max()
-    slack = _QUATERNION_ERROR * np.linalg.norm(sform[:3, :3] @ corners[-1, :3])
-    return float(apart * (apart > _SAME * np.linalg.norm(sform[:3, :3], axis=0).min() + slack))
+    rounding = _QUATERNION_ERROR * np.linalg.norm(sform[:3, :3] @ corners[-1, :3])
+    tolerance = _SAME * np.linalg.norm(sform[:3, :3], axis=0).min() + rounding
+    return 0.0 if apart <= tolerance else float(apart)

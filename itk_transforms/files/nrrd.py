@@ -1,4 +1,7 @@
-"""NRRD, through ITK, with what its header says that SimpleITK drops or cannot read."""
+"""NRRD, through ITK, with what its header says that SimpleITK drops or cannot read.
+
+The fields are those of Teem's "Definition of NRRD File Format".
+"""
 
 import re
 import shutil
@@ -12,9 +15,7 @@ import SimpleITK as sitk
 
 from itk_transforms.files import itk_io
 from itk_transforms.files.errors import as_damage
-from itk_transforms.files.limits import (
-    check_geometry,
-)
+from itk_transforms.files.limits import check_geometry
 from itk_transforms.files.nrrd_voxels import DATA_FILE, field, header_of, read_checked
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import CALIBRATION_KEY, Grid
@@ -53,11 +54,15 @@ def _read(path: Path) -> sitk.Image:
     grid, description = Grid.of(image), replace(described(image), segments=_segments(image))
     check_geometry(path, grid.origin, grid.spacing, grid.direction)
     grid = _calibrated(grid, header, path)
-    kind: Kind | None = "tensors" if is_tensors else "labels" if description.segments else None
-    if not kind and can_hold(image, "vectors"):  # ITK calls any channels a vector.
+    kind: Kind | None = None
+    if is_tensors:
+        kind = "tensors"
+    elif description.segments:
+        kind = "labels"
+    elif can_hold(image, "vectors"):  # ITK calls any channels a vector.
         kind = "vectors" if re.search(_VECTORS, field(header, "kinds")) else "intensities"
-    declare(itk_io.bare(image), kind or palettes.kind_of(description.palette))
-    matrix = _to_lps(header)
+    declare(itk_io.erase_metadata(image), kind or palettes.kind_of(description.palette))
+    matrix = _components_to_lps(header)
     if kind in ORIENTED and grid.dimension == 3 and not np.array_equal(matrix, np.eye(3)):
         with np.errstate(invalid="ignore", over="ignore"):  # A failed fit leaves infinite values.
             image = in_other_axes(image, matrix)
@@ -83,29 +88,54 @@ def _segments(image: sitk.Image) -> dict[str, str]:
 
 
 def write(image: sitk.Image, path: Path, metadata: Mapping[str, str]) -> None:
-    grid, kind, description = Grid.of(image), declared(image), described(image)
+    itk_io.write(image, path, "Nrrd", _key_value_pairs(image, metadata))
+    # ITK cannot write the rest, so the header is edited afterwards.
+    lines, axis_kind = _extra_lines(image), _channel_axis_kind(image)
+    if lines or axis_kind != "vector":
+        edit = {"\nkinds: vector": f"\nkinds: {axis_kind}", "\nencoding:": f"{lines}\nencoding:"}
+        copy = path.with_name(f"{path.name}.part")
+        _copy_with_header(
+            path, copy, lambda header: re.sub("|".join(edit), lambda at: edit[at[0]], header)
+        )
+        copy.replace(path)
+
+
+def _key_value_pairs(image: sitk.Image, metadata: Mapping[str, str]) -> dict[str, str]:
+    """The caller's metadata, Slicer's segments, and the image's description and calibration."""
+    grid, description = Grid.of(image), described(image)
     fields = {**metadata, **description.segments}
     extent = " ".join(f"0 {n - 1}" for n in grid.raised().size)  # Slicer crops each segment to it.
     fields |= {f"{key.partition('_')[0]}_Extent": extent for key in fields if key.endswith("_ID")}
     carrier = describe(sitk.Image(1, 1, sitk.sitkUInt8), replace(description, segments={}))
     fields |= {key: carrier.GetMetaData(key) for key in carrier.GetMetaDataKeys()}
-    lines = ""
-    if own := grid.calibration:
+    if grid.calibration:
         fields[CALIBRATION_KEY] = image.GetMetaData(CALIBRATION_KEY)
-        if image.GetDimension() < 4 and "px" not in own.units and np.allclose(own.scale, 1):
-            lines = "\nspace units: " + " ".join(f'"{u}"'.replace("µ", "u") for u in own.units)
-    itk_io.write(image, path, "Nrrd", fields)
-    name = "vector"  # As ITK calls any channels.
-    if kind in ORIENTED:  # Slicer takes the components for LPS only in a measurement frame.
-        lines += _LPS_FRAME if image.GetDimension() == 3 else ""
-        name = "3D-symmetric-matrix" if kind == "tensors" else name
-    elif description.channels or description.segments or (kind and can_hold(image, "vectors")):
-        name = "list" if image.GetNumberOfComponentsPerPixel() > 1 else name
-    if lines or name != "vector":
-        edit = {"\nkinds: vector": f"\nkinds: {name}", "\nencoding:": f"{lines}\nencoding:"}
-        copy = path.with_name(f"{path.name}.part")
-        _copy(path, copy, lambda header: re.sub("|".join(edit), lambda at: edit[at[0]], header))
-        copy.replace(path)
+    return fields
+
+
+def _extra_lines(image: sitk.Image) -> str:
+    """The header's lines for the units and the measurement frame, where they apply."""
+    lines, calibration = "", Grid.of(image).calibration
+    if calibration and image.GetDimension() < 4:
+        units = calibration.units
+        if "px" not in units and np.allclose(calibration.scale, 1):
+            lines += "\nspace units: " + " ".join(f'"{unit}"'.replace("µ", "u") for unit in units)
+    if declared(image) in ORIENTED and image.GetDimension() == 3:
+        lines += _LPS_FRAME  # Slicer takes the components for LPS only in a measurement frame.
+    return lines
+
+
+def _channel_axis_kind(image: sitk.Image) -> str:
+    """NRRD's kind for the axis of channels. ITK writes "vector", whatever they are."""
+    kind, description = declared(image), described(image)
+    if kind == "tensors":
+        return "3D-symmetric-matrix"
+    if kind == "vectors" or image.GetNumberOfComponentsPerPixel() == 1:
+        return "vector"
+    looks_like_vectors = kind is not None and can_hold(image, "vectors")
+    return (
+        "list" if description.channels or description.segments or looks_like_vectors else "vector"
+    )
 
 
 def _read_tensors(path: Path) -> sitk.Image:
@@ -116,19 +146,17 @@ def _read_tensors(path: Path) -> sitk.Image:
         return DATA_FILE.sub(lambda line: f"{line[1]}{path.resolve().parent / line[2]}", header)
 
     with tempfile.TemporaryDirectory(prefix="gpwarp-") as folder:
-        _copy(path, Path(folder, path.name), edit)
+        _copy_with_header(path, Path(folder, path.name), edit)
         try:
             image = read_checked(Path(folder, path.name))
         except ValueError as error:
             raise ValueError(str(error).replace(folder, str(path.parent))) from None
     values = sitk.GetArrayViewFromImage(image)
-    if values.shape[-1] in (7, 10):  # The first is a confidence: under one half, no tensor.
+    if values.shape[-1] in (7, 10):  # The first is a mask: below 0.5 there is no tensor.
         values = np.where(values[..., :1] >= 0.5, values[..., 1:], 0)
     if values.shape[-1] == 9:  # As Slicer saves them.
-        upper, slack = (
-            values[..., UPPER],
-            1e-4 * abs(values).max(initial=0, where=np.isfinite(values)),
-        )
+        upper = values[..., UPPER]
+        slack = 1e-4 * abs(values).max(initial=0, where=np.isfinite(values))
         if np.allclose(upper[..., FULL], values, atol=slack, equal_nan=True):
             values = upper
     if values.shape[-1] != 6 or image.GetDimension() < 3:
@@ -138,14 +166,14 @@ def _read_tensors(path: Path) -> sitk.Image:
     return tensors
 
 
-def _to_lps(header: str) -> Floats:
-    """From the axes of the components: the measurement frame, or else the file's space."""
+def _components_to_lps(header: str) -> Floats:
+    """The matrix that takes components from the measurement frame, or the file's space, to LPS."""
     columns = re.findall(r"[^\s(),]+", field(header, "measurement frame"))
     frame = np.array(columns, float).reshape(3, 3).T if len(columns) == 9 else np.eye(3)
     return np.asarray(np.diag(_TO_LPS.get(field(header, "space"), (1, 1, 1))) @ frame)
 
 
-def _copy(source: Path, target: Path, edit: Callable[[str], str]) -> None:
+def _copy_with_header(source: Path, target: Path, edit: Callable[[str], str]) -> None:
     with source.open("rb") as old, target.open("wb") as new:
         new.write(edit(header_of(old)).encode(errors="surrogateescape"))
         shutil.copyfileobj(old, new)

@@ -1,4 +1,4 @@
-"""A NRRD's voxels, through ITK, checked against the header and the checksum, which ITK omits."""
+"""A NRRD's voxels, read by ITK, with the checks of length and checksum that ITK omits."""
 
 import gzip
 import math
@@ -50,7 +50,7 @@ def read_checked(path: Path) -> sitk.Image:
         check_no_more(data, start, needed, math.prod(size[:2]) * voxel_bytes)
     image = itk_io.read(path, "Nrrd")
     if encoding in _GZIP and not skips:
-        _verify(data, start, image)
+        _verify_gzip(data, start, image)
     return image
 
 
@@ -64,10 +64,11 @@ def _refuse_overflows(header: str) -> None:
         raise ValueError(f"expected one number in the name of its data files, not {name!r}")
 
 
-def _verify(path: Path, start: int, image: sitk.Image) -> None:
-    """Check the gzip stream that begins at `start`, and that the image was read from.
+def _verify_gzip(path: Path, start: int, image: sitk.Image) -> None:
+    """Verify the checksum of the gzip stream that begins at `start`, which holds the image.
 
-    The voxels have its checksum unless ITK reordered them. Only then is it inflated again.
+    The voxels in memory have the stream's CRC-32 unless ITK reordered them. Only if they do not is
+    the stream inflated a second time.
     """
     import imagecodecs
 
@@ -82,7 +83,7 @@ def _verify(path: Path, start: int, image: sitk.Image) -> None:
 
 
 def field(header: str, name: str) -> str:
-    """In lower case; empty if the header lacks it."""
+    """A field's value in lower case, or "" if the header lacks it. `name` is a pattern."""
     line = re.search(rf"(?mi)^{name}: (.*)", header)
     return line[1].strip().lower() if line else ""
 

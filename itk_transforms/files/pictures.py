@@ -17,16 +17,16 @@ from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.description import Description, describe, described
 from itk_transforms.voxels.grid import Grid
 
-# Image.open would refuse a large picture. Our own limit on size holds.
+# These are used in place of Image.open, which refuses large pictures. `check_size` sets the limit.
 _OPENERS = {"PNG": PngImagePlugin.PngImageFile, "JPEG": JpegImagePlugin.JpegImageFile}
 _CONVERSIONS = {"1": "L", "CMYK": "RGB"}
-_HOLDS = {  # Types, numbers of channels, and the longest edge.
+_HOLDS = {  # The types, the numbers of channels and the longest edge that each format allows.
     "PNG": (("uint8", "uint16"), (1, 2, 3, 4), 2**31 - 1),
     "JPEG": (("uint8",), (1, 3), 65500),
 }
 _STRIP = 2**16  # bytes
 _JPEG_QUALITY = 95
-_JFIF_UNIT = 13  # The byte that is 1 for inches and 2 for centimetres.
+_JFIF_UNIT = 13  # The offset of the byte that is 1 for inches and 2 for centimetres.
 _JFIF_LENGTHS = {1: MILLIMETRES["inch"], 2: MILLIMETRES["cm"]}
 
 
@@ -34,19 +34,24 @@ def read(path: Path, kind: str) -> sitk.Image:
     """The picture upright, as viewers show it, and without an alpha channel that hides nothing."""
     with as_damage(path, kind), _OPENERS[kind](path) as picture:
         pixels, palette, sideways = _decode(picture, path)
-        spacing = itk_spacing(path, kind)[:: -1 if sideways else 1]
+        spacing = itk_spacing(path, kind)
+    if sideways:
+        spacing = spacing[::-1]
     check_geometry(path, np.zeros(2), spacing, np.eye(2))
-    pixels = palettes.without_idle_alpha(pixels)
+    pixels = palettes.without_opaque_alpha(pixels)
     grid = Grid(pixels.shape[1::-1], np.zeros(2), spacing, np.eye(2))
     grid = grid.calibrated([1, 1], ("px", "px"), measured=False)  # ImageJ ignores their DPI.
     description = Description(rgb=pixels.shape[-1] > 2, palette=palette)
-    return palettes.interpret(describe(image_of(pixels[None, None], grid), description))
+    return palettes.with_palette_resolved(describe(image_of(pixels[None, None], grid), description))
 
 
 def itk_spacing(path: Path, kind: str) -> Floats:
-    """From JPEG's density or PNG's sCAL, and otherwise 1. ITK's readers would print warnings."""
+    """The spacing that ITK gives the file: from JPEG's density or PNG's sCAL, or else 1.
+
+    ITK's own readers are not asked, because they print warnings.
+    """
     if kind == "PNG":
-        return png.scale(path)
+        return png.scal_spacing(path)
     with JpegImagePlugin.JpegImageFile(path) as picture:
         length = _JFIF_LENGTHS.get(picture.info.get("jfif_unit", 0))
         density = np.array(picture.info.get("jfif_density", (0, 0)), float)
@@ -55,8 +60,8 @@ def itk_spacing(path: Path, kind: str) -> Floats:
 
 def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[list[int]], bool]:
     """The pixels [y, x, channel], the colour table, and whether the file has them sideways."""
-    is_deep = ";16" in str(picture.tile[0][3])
-    check_size(path, picture.size, len(picture.getbands()) * (1 + is_deep))
+    is_16_bit = ";16" in str(picture.tile[0][3])
+    check_size(path, picture.size, len(picture.getbands()) * (2 if is_16_bit else 1))
     if picture.format == "PNG":  # A pixel takes one bit at least.
         check_length(path, 0, picture.width * picture.height // 8, is_compressed=True)
     if (frames := getattr(picture, "n_frames", 1)) > 1:
@@ -67,7 +72,7 @@ def _decode(picture: ImageFile.ImageFile, path: Path) -> tuple[np.ndarray, list[
             png.check_rows(path)
     orientation = picture.getexif().get(ExifTags.Base.Orientation)
     sideways = orientation in SIDEWAYS
-    if is_deep and len(picture.getbands()) > 1:  # Pillow would keep 8 of the 16 bits.
+    if is_16_bit and len(picture.getbands()) > 1:  # Pillow would keep 8 of the 16 bits.
         import imagecodecs
 
         picture.load()
@@ -107,9 +112,11 @@ def write(image: sitk.Image, path: Path, kind: str) -> None:
             f"{voxels.shape[-1]} x {voxels.dtype}; use .ome.tif, .nrrd or .nii.gz"
         )
     spacing = np.array(image.GetSpacing()[:2])
-    has_spacing, is_deep = (spacing != 1).any(), voxels.itemsize > 1 and voxels.shape[-1] > 1
-    if kind == "PNG" and not palette and (has_spacing or is_deep):
-        return itk_io.write(image, path, kind)  # Pillow writes neither as ITK reads it.
+    has_spacing = (spacing != 1).any()
+    is_16_bit_colour = voxels.itemsize > 1 and voxels.shape[-1] > 1
+    if kind == "PNG" and not palette and (has_spacing or is_16_bit_colour):
+        itk_io.write(image, path, kind)  # Pillow writes neither as ITK reads it.
+        return
     picture = Image.fromarray(voxels[0, 0] if voxels.shape[-1] > 1 else voxels[0, 0, ..., 0])
     if palette:
         picture.putpalette(np.array(palette, np.uint8).tobytes(), "RGBA"[: len(palette[0])])
@@ -120,14 +127,21 @@ def write(image: sitk.Image, path: Path, kind: str) -> None:
 
 
 def _save_jpeg(picture: Image.Image, path: Path, spacing: Floats | None) -> None:
-    """A JPEG has whole dots per inch or per centimetre. Pillow and ITK can name only the inch."""
+    """Save with whole dots per inch or per centimetre, whichever is nearer to the spacing.
+
+    Pillow and ITK can write only the inch, so the unit's byte is changed afterwards.
+    """
     if spacing is None:
-        return picture.save(path, "JPEG", quality=_JPEG_QUALITY)
+        picture.save(path, "JPEG", quality=_JPEG_QUALITY)
+        return
     exact = np.array([[MILLIMETRES["inch"]], [10]]) / spacing
-    dots = exact.round().clip(1, 2**16 - 1)
-    per_cm = bool(abs(dots / exact - 1).max(axis=1).round(9).argmin())
-    picture.save(path, "JPEG", quality=_JPEG_QUALITY, dpi=tuple(dots[int(per_cm)]))
-    if per_cm:
+    rounded = exact.round().clip(1, 2**16 - 1)
+    dots_per_inch, dots_per_cm = rounded
+    inch_error, cm_error = abs(rounded / exact - 1).max(axis=1).round(9)
+    is_per_cm = cm_error < inch_error
+    dots = dots_per_cm if is_per_cm else dots_per_inch
+    picture.save(path, "JPEG", quality=_JPEG_QUALITY, dpi=tuple(dots))
+    if is_per_cm:
         with path.open("r+b") as file:
             file.seek(_JFIF_UNIT)
             file.write(b"\2")

@@ -1,4 +1,4 @@
-"""What Pillow does not tell of a PNG's chunks."""
+"""The parts of a PNG's chunks (ISO/IEC 15948) that Pillow does not expose."""
 
 import os
 import struct
@@ -12,14 +12,14 @@ from itk_transforms.points.arrays import Floats
 
 _SIGNATURE, _CHECKSUM = 8, 4  # bytes
 _SAMPLES = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}  # of a pixel, by colour type
-# The first column and row of each pass of an interlaced picture, and the steps between them.
+# Adam7 interlacing: the first column and row of each pass, and its steps across and down.
 _ADAM7 = (
     *((0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4)),
     *((0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)),
 )
 
 
-def scale(path: Path) -> Floats:
+def scal_spacing(path: Path) -> Floats:
     """The width and height in the sCAL chunk, or else 1. ITK ignores their unit."""
     content = next(_chunks(path, b"sCAL", until=b"IDAT"), None)
     if content is None:
@@ -34,7 +34,8 @@ def check_rows(path: Path) -> None:
     needed = 0
     for left, top, across, down in _ADAM7 if is_interlaced else [(0, 0, 1, 1)]:
         if bits := len(range(left, width, across)) * depth * _SAMPLES[colour]:
-            needed += len(range(top, height, down)) * (1 + (bits + 7) // 8)  # 1 for its filter
+            row_bytes = 1 + (bits + 7) // 8  # The first byte names the row's filter.
+            needed += len(range(top, height, down)) * row_bytes
     if not inflates_to(_chunks(path, b"IDAT", until=b"IEND"), needed):
         raise EOFError(f"it holds fewer than the {height} rows that it declares")
 

@@ -1,4 +1,4 @@
-"""The files that an input consists of, so that no output takes their place."""
+"""The files that an input consists of, so that no output overwrites them."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
+from itk_transforms.files.dicom import is_dicomdir
 from itk_transforms.files.large.formats import is_ome_tiff, is_tiff, is_zarr
 
 Source = tuple[Path, str | int | None]  # a path, and which of its series is read
@@ -32,10 +33,15 @@ def files_read(path: Path, series: str | int | None = None) -> list[Path]:
     """A file with its detached voxels, a DICOM series and its structures, or an OME-Zarr folder."""
     if not path.exists():
         return []
-    if holds_series(path):
-        from itk_transforms.files.dicom.series import find_objects, find_series  # It is slow.
+    if _may_hold_series(path):
+        # pydicom is slow to import.
+        from itk_transforms.files.dicom.series import (
+            STRUCTURE_MODALITIES,
+            find_objects,
+            find_series,
+        )
 
-        files = set(find_objects(path, ("RTSTRUCT", "SEG")))
+        files = set(find_objects(path, STRUCTURE_MODALITIES))
         with suppress(ValueError):  # No image is read from it then, or its reader says why not.
             files |= {frame.path for frame in find_series(path, series)}
         return list(files)
@@ -43,20 +49,21 @@ def files_read(path: Path, series: str | int | None = None) -> list[Path]:
         from itk_transforms.files.large.tiff import parts
 
         return list(parts(path))
-    return [path, *filter(Path.exists, _detached(path))]
+    return [path, *filter(Path.exists, _detached_files(path))]
 
 
-def holds_series(path: Path) -> bool:
-    return path.name.upper() == "DICOMDIR" or (path.is_dir() and not is_zarr(path))
+def _may_hold_series(path: Path) -> bool:
+    return is_dicomdir(path) or (path.is_dir() and not is_zarr(path))
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    """The same for every name of a file: links, and other cases of its letters."""
+    """The device and inode, which all names of a file share, such as links."""
     status = path.stat()
     return status.st_dev, status.st_ino
 
 
-def _detached(path: Path) -> list[Path]:
+def _detached_files(path: Path) -> list[Path]:
+    """The other half of a .hdr/.img pair, or the data files that a header names."""
     name = path.name.lower()
     if ending := next((ending for ending in _PAIR if name.endswith(ending)), None):
         stem = path.name[: -len(ending)]

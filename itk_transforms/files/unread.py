@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_UNREAD = {  # By what to convert them to, and by suffix.
+_UNREAD = {  # The formats' names by suffix, grouped by the format to convert them to.
     "OME-TIFF": {
         **{".czi": "Zeiss CZI", ".lsm": "Zeiss LSM", ".lif": "Leica LIF", ".nd2": "Nikon ND2"},
         **{".vsi": "Olympus VSI", ".oir": "Olympus OIR", ".oib": "Olympus OIB", ".ims": "Imaris"},

@@ -1,1 +1,1 @@
-"""What users give: an image in any form, and a transform, each placed against the other."""
+"""Users' images and transforms in any form, placed in each other's coordinates and checked."""

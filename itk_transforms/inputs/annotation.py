@@ -1,6 +1,6 @@
-"""Saying what an image's file left unsaid, and taking one channel of it.
+"""Stating an image's kind or pixel size where its file does not, and selecting one channel.
 
-A SimpleITK image is changed where it is. Any other image comes back as one of SimpleITK's.
+A SimpleITK image is changed in place. Any other image is returned as a SimpleITK image.
 """
 
 import numpy as np
@@ -42,10 +42,10 @@ def calibrate(image: ImageLike, size: ArrayLike, unit: str = "µm") -> sitk.Imag
 
 
 def with_pixel_size(grid: Grid, size: ArrayLike, unit: str) -> Grid:
-    """The same for a grid."""
+    """The grid with this calibration. The arguments are those of `calibrate`."""
     sizes = np.array(size, float).ravel().tolist()
     if len(sizes) == 1:
-        sizes *= 2
+        sizes = [sizes[0], sizes[0]]
     if not 2 <= len(sizes) <= grid.dimension or not all(0 < n < np.inf for n in sizes):
         raise ValueError(f"expected 1 to {grid.dimension} positive pixel sizes, not {size!r}")
     if symbol(unit) == "px":

@@ -51,15 +51,16 @@ class Image(Canvas):
     """Voxels, where they lie, and the file that they came from.
 
     Attributes:
-        grid: Where the work at hand has the voxels. `on` moves them.
-        stored: Where the image's file or owner has them.
-        data: The voxels on `stored`. None for a large image left on disk, or for a bare place.
+        grid: The geometry that the current task gives the voxels. `on` changes it.
+        stored: The geometry that the image has in its file, or had when it was passed in.
+        data: The voxels on `stored`. None for a large image left on disk, or for a grid alone.
         is_placed: Whether it states a position. A picture or an array does not.
-        path, series: Its file, and which of the images in there it is.
+        path, series: Its file, and which of the file's images it is.
         dicom: The DICOM frames that it was read from.
         channel: The channel to compare and to show, if not the first three.
-        octaves: Of an image that is matched tile by tile, what is compared at each resolution,
-            from the finest on. `overview` holds the last of them.
+        octaves: For an image that is matched tile by tile, the pyramid of the compared channels,
+            finest level first.
+        overview: The voxels of the coarsest of the `octaves`.
     """
 
     stored: Grid
@@ -74,7 +75,7 @@ class Image(Canvas):
 
     @classmethod
     def of(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
-        """Any image in memory or on disk, or the bare place of one."""
+        """Any image in memory or on disk, read whole; or a grid without voxels."""
         if isinstance(given, Image):
             return given
         if isinstance(given, Canvas):
@@ -93,7 +94,7 @@ class Image(Canvas):
 
     @classmethod
     def open(cls, given: ImageLike | Canvas | Grid, series: str | int | None = None) -> Image:
-        """The same, but a slide or an OME-Zarr stays on disk."""
+        """Like `of`, but a slide or an OME-Zarr stays on disk."""
         if not (isinstance(given, str | os.PathLike) and is_large(path := Path(given))):
             return cls.of(given, series)
         return cls._on_disk(path, series, open_level(path, series).grid)
@@ -105,24 +106,30 @@ class Image(Canvas):
         series: str | int | None = None,
         channel: str | int | None = None,
     ) -> Image:
-        """The same as `of`, by default in its nuclear channel. Of a slide it reads an overview."""
+        """An image to be registered, by default in its nuclear channel if it has one.
+
+        Of a slide, only an overview is read.
+        """
         if isinstance(given, Image):
             return given
         path = Path(given) if isinstance(given, str | os.PathLike) else None
-        if not (path and (stored := tiled_levels(path, series))):
+        levels = tiled_levels(path, series) if path else []
+        if path is None or not levels:
             image = cls.of(given, series)
             if channel is None and image.data is not None:
                 channel = nuclear_channel(described(image.data))
             return replace(image, channel=channel)
-        first, count = stored[0], stored[0].count("c")
+        first, count = levels[0], levels[0].count("c")
+        if channel is None:
+            channel = nuclear_channel(first.description)
         channels = range(min(count, 3))
-        if channel := nuclear_channel(first.description) if channel is None else channel:
+        if channel:
             index = channel_index(first.description, count, channel)
             channels = range(index, index + 1)
-        finest, *coarser = (with_channels(level, channels) for level in stored)
-        every = tuple(octaves(finest, coarser))
+        finest, *coarser = (with_channels(level, channels) for level in levels)
+        pyramid = tuple(octaves(finest, coarser))
         image = cls._on_disk(path, series, first.grid)
-        return replace(image, channel=channel, octaves=every, overview=every[-1].read_all())
+        return replace(image, channel=channel, octaves=pyramid, overview=pyramid[-1].read_all())
 
     @classmethod
     def _on_disk(cls, path: Path, series: str | int | None, grid: Grid) -> Image:
@@ -136,16 +143,16 @@ class Image(Canvas):
 
     @property
     def levels(self) -> list[Level]:
-        """The `octaves`, over `grid`."""
+        """The `octaves`, in the coordinates of `grid`."""
         finest = self.octaves[0].grid if self.octaves else self.grid
         return [
-            replace(each, grid=regridded_block(each.grid, finest, self.grid))
-            for each in self.octaves
+            replace(level, grid=regridded_block(level.grid, finest, self.grid))
+            for level in self.octaves
         ]
 
     @property
     def overview_grid(self) -> Grid:
-        """That of what is compared."""
+        """The grid of the image that `compared` returns."""
         return self.levels[-1].grid if self.octaves else self.grid
 
     @property
@@ -159,7 +166,7 @@ class Image(Canvas):
 
     @property
     def zoom(self) -> float:
-        """How long a length along x of `stored` is on `grid`."""
+        """The ratio of a length along x on `grid` to the same length on `stored`."""
         return float(self.grid.spacing[0] / self.stored.spacing[0])
 
     @property
@@ -189,7 +196,7 @@ class Image(Canvas):
         return self if grid is self.grid else replace(self, grid=grid)
 
     def holding(self, data: sitk.Image) -> Image:
-        """The same image with other voxels, or with its grid changed in them."""
+        """The same image with other voxels, on the grid that those have."""
         grid = Grid.of(data)
         return replace(self, grid=grid, stored=grid, data=data)
 
@@ -203,14 +210,14 @@ class Image(Canvas):
         return self.holding(inherit(image_of(voxels_of(self.data), grid), self.data))
 
     def as_stored(self, result: sitk.Image) -> sitk.Image:
-        """A result that lies over `grid`, given the place that this image has for its owner."""
+        """A result moved from the coordinates of `grid` to those and the frame of `stored`."""
         result = relocated(result, self.grid, self.stored)
         if self.data is not None and (uid := frame_uid(self.data)):
             result.SetMetaData(FRAME_OF_REFERENCE, uid)
         return result if self.is_placed else mark_unplaced(result)
 
     def moved(self, points: ArrayLike | Landmarks) -> ArrayLike | Landmarks:
-        """Points on `stored`, at the same voxels of `grid`."""
+        """Points in the coordinates of `stored`, converted to those of `grid`."""
         if self.grid is self.stored:
             return points
         if isinstance(points, Landmarks):

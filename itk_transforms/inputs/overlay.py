@@ -1,4 +1,4 @@
-"""Where an image lies on the one that was registered. Its pixels and its points both go by this."""
+"""Where an image lies relative to the registered one. Its pixels and its points both use this."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.voxels.grid import covering, has_same_extent
 from itk_transforms.voxels.probe import flip
-from itk_transforms.voxels.spacing import at_true_size, back_on
+from itk_transforms.voxels.spacing import at_true_size, in_picture_space
 
 Same: TypeAlias = Literal["area", "pixels"]
 
@@ -19,28 +19,31 @@ Same: TypeAlias = Literal["area", "pixels"]
 def laid_over(image: Image, registered: Canvas | None, same: Same | None = None) -> Image | None:
     """The image in the registered one's coordinates, or None if it could lie in several places.
 
-    Only pictures and arrays move, as they hold no position, and a picture's copies at true size.
+    An image that states a position stays there, unless it is a picture's copy at true size.
+    Pictures and arrays state none, so they are moved.
+
     `same` says what a picture of another size shares with the registered one: the "area" that it
     shows, or its "pixels" from the top left corner.
     """
-    grid, same = image.stored, checked_same(same)
+    grid, same = image.stored, _checked_same(same)
     if registered is None or registered.grid.dimension != grid.dimension:
         return image
     has_position = image.is_placed and not image.is_on_disk
-    if has_position and (moved := back_on(grid, registered.grid)) is not grid:
+    if has_position and (moved := in_picture_space(grid, registered.grid)) is not grid:
         return image.on(moved)
     if grid.size == registered.grid.size and _is_pixel_for_pixel(image, registered):
-        return _on(image, registered.grid)
+        return _moved_to(image, registered.grid)
     if has_position or _share_space(image, registered):
         return image
-    if registered.unit != "px" and registered.grid.calibration is None:  # A scan.
-        if image.is_on_disk or (same is None and _starts_with(image, registered.grid)):
+    is_registered_a_scan = registered.unit != "px" and registered.grid.calibration is None
+    if is_registered_a_scan:
+        if image.is_on_disk or (same is None and _shares_coordinates(image, registered.grid)):
             return image
         if grid.size == registered.grid.size:
-            given, own = (_spelled(each.spacing) for each in (grid, registered.grid))
+            given, own = (_as_text(each.spacing) for each in (grid, registered.grid))
             raise ValueError(f"`spacing` is {given}, but the registered image's is {own}")
     if grid.size == registered.grid.size or same == "pixels":
-        return _measured_as(registered, _on(image, replace(registered.grid, size=grid.size)))
+        return _in_unit_of(registered, _moved_to(image, replace(registered.grid, size=grid.size)))
     measured = at_true_size(grid), at_true_size(registered.grid)
     if same == "area" or has_same_extent(grid, registered.grid) or has_same_extent(*measured):
         return as_whole_copy(image, registered)
@@ -52,18 +55,18 @@ def as_whole_copy(image: Image, registered: Canvas) -> Image:
     size, other = image.stored.size, registered.grid.size
     if len(size) != len(other) or (len(size) == 2 and not is_proportional(size, other)):
         raise ValueError(
-            f"{image.name} is {_spelled(size)}, so it is not a whole copy of the registered image "
-            f"of {_spelled(other)}"
+            f"{image.name} is {_as_text(size)}, so it is not a whole copy of the registered image "
+            f"of {_as_text(other)}"
         )
-    return _measured_as(registered, _on(image, covering(registered.grid, size)))
+    return _in_unit_of(registered, _moved_to(image, covering(registered.grid, size)))
 
 
-def question(image: Image, registered: Canvas) -> ValueError:
+def ambiguity_error(image: Image, registered: Canvas) -> ValueError:
     """The error for an image that `laid_over` cannot place."""
     size, other = image.stored.size, registered.grid.size
     problem = (
-        f"{image.name} has {_spelled(size)} pixels, but the registered picture had "
-        f"{_spelled(other)}"
+        f"{image.name} has {_as_text(size)} pixels, but the registered picture had "
+        f"{_as_text(other)}"
     )
     if image.path is None and size == other[::-1]:
         return ValueError(f"{problem}. An array is indexed z, y, x: transpose one that has x first")
@@ -73,14 +76,14 @@ def question(image: Image, registered: Canvas) -> ValueError:
     )
 
 
-def checked_same(same: Same | None) -> Same | None:
+def _checked_same(same: Same | None) -> Same | None:
     if same not in (None, "area", "pixels"):
         raise ValueError(f'`same` must be "area" or "pixels", not {same!r}')
     return same
 
 
 def _is_pixel_for_pixel(image: Image, registered: Canvas) -> bool:
-    """For an image of the registered size: whether its own geometry says nothing."""
+    """Whether an image of the registered size takes the registered grid in place of its own."""
     grid = image.stored
     if image.path and image.path.suffix.lower() == ".mnc":  # Version 1 mappings hold MINC in RAS.
         return np.allclose(flip(grid.corners), registered.grid.corners, atol=1e-3)
@@ -90,7 +93,7 @@ def _is_pixel_for_pixel(image: Image, registered: Canvas) -> bool:
     return not states_spacing or _has_spacing(grid, registered.grid)
 
 
-def _starts_with(image: Image, scan: Grid) -> bool:
+def _shares_coordinates(image: Image, scan: Grid) -> bool:
     """Whether an image with no position shares a scan's coordinates, as two arrays do."""
     return _is_at_origin(scan) and (image.unit != "px" or _has_spacing(image.stored, scan))
 
@@ -103,25 +106,25 @@ def _has_spacing(grid: Grid, other: Grid) -> bool:
     return np.allclose(grid.spacing, other.spacing, rtol=0.01, atol=0)  # As a user rounds it.
 
 
-def _on(image: Image, grid: Grid) -> Image:
-    """An image that lies there already stays as it is, which saves a copy of its voxels."""
+def _moved_to(image: Image, grid: Grid) -> Image:
+    """The image on `grid`. If it lies there already it keeps its own, which saves a copy."""
     own = image.stored
     is_there = np.array_equal(own.corners, grid.corners) and (own.spacing == grid.spacing).all()
     return image.on(own if is_there and own.calibration == grid.calibration else grid)
 
 
-def _measured_as(registered: Canvas, image: Image) -> Image:
-    """A slide is measured as its registered picture was: in pixels."""
+def _in_unit_of(registered: Canvas, image: Image) -> Image:
+    """A slide takes the unit of its registered picture, which is usually pixels."""
     return replace(image, unit=registered.unit) if image.is_on_disk else image
 
 
 def _share_space(first: Canvas, second: Canvas) -> bool:
-    """OME-Zarr has a position only beside another of its kind that counts in the same unit."""
-    a, b = first.grid.calibration, second.grid.calibration
-    if not (a and b) or "px" in (first.unit, second.unit):
+    """Whether two calibrated images, such as OME-Zarr, state positions in the same unit."""
+    one, other = first.grid.calibration, second.grid.calibration
+    if one is None or other is None or "px" in (first.unit, second.unit):
         return False
-    return np.allclose(a.scale_in("µm"), b.scale_in("µm"), equal_nan=True)
+    return np.allclose(one.scale_in("µm"), other.scale_in("µm"), equal_nan=True)
 
 
-def _spelled(numbers: Iterable[float]) -> str:
+def _as_text(numbers: Iterable[float]) -> str:
     return " x ".join(f"{number:.7g}" for number in numbers)

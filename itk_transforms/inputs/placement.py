@@ -9,9 +9,9 @@ from itk_transforms.files.images import ImageLike
 from itk_transforms.files.landmarks.spaces import grid_in
 from itk_transforms.files.large.formats import open_level
 from itk_transforms.inputs.image import Image
-from itk_transforms.inputs.overlay import Same, as_whole_copy, laid_over, question
+from itk_transforms.inputs.overlay import Same, ambiguity_error, as_whole_copy, laid_over
 from itk_transforms.inputs.registered import Registered
-from itk_transforms.inputs.thumbnails import were_registered
+from itk_transforms.inputs.thumbnails import aligns_as_thumbnails
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
 from itk_transforms.points.pairs import SIDES
@@ -22,11 +22,11 @@ def place(known: Registered, images: Mapping[str, Image], same: Same | None) -> 
     """Each side's image in the transform's coordinates. See `laid_over` for `same`."""
     if known.of_thumbnails:
         return {side: as_whole_copy(image, known.images[side]) for side, image in images.items()}
-    images = {side: _in_space(known, side, image) for side, image in images.items()}
+    images = {side: _in_landmark_space(known, side, image) for side, image in images.items()}
     laid = {side: laid_over(image, known.images.get(side), same) for side, image in images.items()}
-    doubtful = [side for side, image in laid.items() if image is None]
-    if doubtful and not _bear_out_thumbnails(known, images):
-        raise question(images[doubtful[0]], known.images[doubtful[0]])
+    ambiguous = [side for side, image in laid.items() if image is None]
+    if ambiguous and not _were_thumbnails_registered(known, images):
+        raise ambiguity_error(images[ambiguous[0]], known.images[ambiguous[0]])
     return {side: laid[side] or as_whole_copy(images[side], known.images[side]) for side in images}
 
 
@@ -38,24 +38,28 @@ def with_thumbnails(known: Registered, thumbnails: Sequence[ImageLike | Grid] | 
         raise ValueError("expected two `thumbnails`: the fixed one, and the moving one")
     images = {}
     for side, thumbnail in zip(SIDES, thumbnails, strict=True):
-        image = _in_space(known, side, in_dimension(known, side, Image.open(thumbnail)))
+        image = _in_landmark_space(known, side, in_dimension(known, side, Image.open(thumbnail)))
         images[side] = replace(image.canvas, grid=image.grid)
     return replace(known, images=images, spaces={}, of_thumbnails=True)
 
 
 def in_dimension(known: Registered, side: str, image: Image) -> Image:
-    """The image in its side's dimension. A picture with time points has one slice, or none."""
+    """The image with as many axes as the transform has on its side.
+
+    A 2D time series is stored with one slice, which a 2D transform needs removed.
+    """
     grid, dimension = image.stored, known.axes[side]
     name = image.path or f"the {side} image"
     if grid.size[dimension:] not in ((), (1,)):
         raise ValueError(f"the transform is 2D, but {name} is a volume")
     if grid.dimension >= dimension:
         if dimension == 2 and image.data is not None and image.data.GetDimension() > 3:
-            return replace(image, grid=(flat := grid.flattened()), stored=flat)
+            flat = grid.flattened()
+            return replace(image, grid=flat, stored=flat)
         return image
-    is_slide = (
-        image.path and image.is_on_disk and open_level(image.path, image.series).count("t") < 2
-    )
+    is_slide = False
+    if image.path is not None and image.is_on_disk:
+        is_slide = open_level(image.path, image.series).count("t") < 2
     if is_slide or not _is_for_one_slice(known, side, grid):
         raise ValueError(f"{name} is 2D, but the mapping is 3D")
     return image.raised()
@@ -79,23 +83,24 @@ def voxels_for(transform: TransformLike, side: str, image: ImageLike) -> sitk.Im
 
 
 def for_side(transform: TransformLike, side: str, image: Image) -> Image:
-    """The image in the transform's coordinates, for a measure that holds on any grid.
+    """The image in the transform's coordinates, for a measure that is valid on any grid.
 
-    So a picture of another size than the registered one stays where it is.
+    Unlike `place`, it does not refuse a picture of another size than the registered one, but leaves
+    it where it is.
     """
     known = Registered.of(transform)
-    own = _in_space(known, side, image)
+    own = _in_landmark_space(known, side, image)
     return laid_over(own, known.images.get(side)) or own
 
 
-def _in_space(known: Registered, side: str, image: Image) -> Image:
-    """In the unit of the landmarks, if the transform was fitted to those without their image."""
+def _in_landmark_space(known: Registered, side: str, image: Image) -> Image:
+    """The image in the landmarks' coordinates, if the transform was fitted without this image."""
     grid = image.stored
     return image.on(grid_in(known.spaces[side], grid) if side in known.spaces else grid)
 
 
-def _bear_out_thumbnails(known: Registered, images: Mapping[str, Image]) -> bool:
+def _were_thumbnails_registered(known: Registered, images: Mapping[str, Image]) -> bool:
     if not all(side in images and side in known.images for side in SIDES):
         return False
     grids = [known.images[side].grid for side in SIDES]
-    return were_registered(known.transform, [images[side] for side in SIDES], grids)
+    return aligns_as_thumbnails(known.transform, [images[side] for side in SIDES], grids)

@@ -28,14 +28,14 @@ def voxel_to_voxel(start: Grid, end: Grid, dimension: int | None = None) -> Affi
 
 
 def relocated(image: sitk.Image, start: Grid, end: Grid) -> sitk.Image:
-    """An image that lies over `start`, on any grid of its own, at the same place over `end`."""
+    """An image on any grid, moved from the coordinates of `start` to those of `end`."""
     if start is end:
         return image
     return regridded_block(Grid.of(image), start, end).place(sitk.Image(image))
 
 
 def regridded_block(own: Grid, start: Grid, end: Grid) -> Grid:
-    """The same for a grid."""
+    """A grid, moved from the coordinates of `start` to those of `end`."""
     n = start.dimension
     if own.dimension < n:
         raise ValueError(f"one image is {own.dimension}D and the other is {n}D")
@@ -56,17 +56,18 @@ def regridded(transform: Transform, old: _Grids, new: _Grids) -> Transform:
 
     A side whose grid is None stays as it is. A `Mapping` remains one.
     """
-    before = _change(new[0], old[0], transform.dimension)
-    after = _change(old[1], new[1], transform.moving_dimension)
+    before = _change_of_grid(new[0], old[0], transform.dimension)
+    after = _change_of_grid(old[1], new[1], transform.moving_dimension)
     if _are_identities(before, after):
         return transform
     if not isinstance(transform, Mapping):
         return chain(before, transform, after)
     findings = tuple(f.at(before.inverse(f.places)) if f.places else f for f in transform.findings)
-    if isinstance(own := transform.initial, Reframed) and transform.prior is None:
-        undone = _are_identities(chain(before, own.before), chain(own.after, after))
-        if undone and isinstance(own.estimate, Mapping):
-            return replace(own.estimate, findings=findings)
+    inner = transform.initial
+    if isinstance(inner, Reframed) and transform.prior is None:
+        is_undone = _are_identities(chain(before, inner.before), chain(inner.after, after))
+        if is_undone and isinstance(inner.estimate, Mapping):
+            return replace(inner.estimate, findings=findings)
     return replace(_reframed(transform, before, after), findings=findings)
 
 
@@ -77,14 +78,17 @@ def _are_identities(*transforms: Transform) -> bool:
     )
 
 
-def _change(start: Grid | None, end: Grid | None, dimension: int) -> Affine:
+def _change_of_grid(start: Grid | None, end: Grid | None, dimension: int) -> Affine:
     if start and end:
         return voxel_to_voxel(start, end, min(dimension, start.dimension))
     return Affine(np.eye(dimension + 1))
 
 
 def _reframed(mapping: Mapping, before: Affine, after: Affine) -> Mapping:
-    """The mapping between two scalings of the axes. Its lengths become lengths along x."""
+    """The mapping with a scaling of the axes before and after it.
+
+    Its noise and errors are scaled by the factor along x.
+    """
     fixed, moving, zoom = before.inverse(mapping.fixed), after(mapping.moving), after.matrix[0, 0]
     pairs = replace(mapping.pairs, fixed=fixed, moving=moving, noise=mapping.noise * zoom)
     own, whole = mapping.verdicts, Reframed(before, mapping, after)

@@ -10,19 +10,18 @@ import SimpleITK as sitk
 
 from itk_transforms.files.images import ImageLike, image_suffix
 from itk_transforms.inputs.image import Image
-from itk_transforms.inputs.overlay import Same, laid_over, question
+from itk_transforms.inputs.overlay import Same, ambiguity_error, laid_over
 from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.arrays import voxels_of
 from itk_transforms.voxels.padding import within, without_padding
-from itk_transforms.wording import listed
 
 # A label map, a mask for each name, or the path of an RT Structure Set or a DICOM Segmentation.
 Labels: TypeAlias = ImageLike | Mapping[str, ImageLike]
 
 
 def mask_on(image: Image | None, mask: ImageLike, same: Same | None = None) -> sitk.Image:
-    """1 in a drawing's nonzero voxels, or in a file's only structure, over the image's grid."""
+    """A binary mask in the image's coordinates, from nonzero voxels or a file's only structure."""
     if isinstance(mask, str | os.PathLike) and image and _holds_structures(Path(mask)):
         from itk_transforms.files.dicom.regions import read_structures  # pydicom is slow to import.
 
@@ -34,7 +33,7 @@ def mask_on(image: Image | None, mask: ImageLike, same: Same | None = None) -> s
 
 
 def masked(image: Image, mask: ImageLike | None, same: Same | None = None) -> sitk.Image:
-    """What is compared of an image, unknown outside a mask if there is one."""
+    """The image to compare, with NaN outside the mask if there is one."""
     if mask is None:
         return image.compared()
     return within(without_padding(image.compared()), mask_on(image, mask, same))
@@ -57,13 +56,10 @@ class _Structures(Mapping[str, sitk.Image]):
     """Each mask is made when it is asked for, since dozens would not fit in memory."""
 
     def __init__(self, path: Path, image: Image) -> None:
-        from itk_transforms.files.dicom.regions import regions
-        from itk_transforms.files.dicom.series import find_objects
+        from itk_transforms.files.dicom.regions import regions, structure_file
 
-        first, *others = files = find_objects(path, ("RTSTRUCT", "SEG"))
-        if others:
-            raise ValueError(f"{path} holds several sets. Give one of: {listed(files)}")
-        self._grid, self._masks = image.grid, dict(regions(first, image.voxels))
+        self._grid = image.grid
+        self._masks = dict(regions(structure_file(path), image.voxels))
 
     def __getitem__(self, name: str) -> sitk.Image:
         return self._grid.image(self._masks[name]().astype(np.uint8))
@@ -84,7 +80,7 @@ def _holds_structures(path: Path) -> bool:
 
 
 def _drawn_on(image: Image | None, given: ImageLike, same: Same | None) -> sitk.Image:
-    """A drawing in its image's place and proportions. A paint program may lose the DPI tag."""
+    """A mask or label map in its image's coordinates, even if a paint program lost the DPI tag."""
     drawing = Image.of(given)
     if image is None:
         return drawing.voxels
@@ -93,5 +89,5 @@ def _drawn_on(image: Image | None, given: ImageLike, same: Same | None) -> sitk.
     elif drawing.grid.dimension == 3:
         raise ValueError(f"{drawing.path or 'the mask or label map'} is 3D, but its image is 2D")
     if (laid := laid_over(drawing, image.canvas, same)) is None:
-        raise question(drawing, image.canvas)
+        raise ambiguity_error(drawing, image.canvas)
     return relocated(laid.voxels, image.stored, image.grid)

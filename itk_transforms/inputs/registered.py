@@ -100,9 +100,12 @@ def read_transform(path: Name | Sequence[Name], *more: Name) -> Transform:
     [30.0, 30.0]
     """
     found = Registered.of([*([path] if isinstance(path, str | os.PathLike) else path), *more])
-    is_known = found.images or found.frames or found.spaces
-    says_more = is_known or (found.links and not isinstance(found.transform, Affine))
-    return found if says_more and not isinstance(found.transform, Mapping) else found.transform
+    knows_its_sides = bool(found.images or found.frames or found.spaces)
+    is_deformable_chain = bool(found.links) and not isinstance(found.transform, Affine)
+    # A plain transform is returned unless the wrapper knows more. A `Mapping` knows it all itself.
+    if (knows_its_sides or is_deformable_chain) and not isinstance(found.transform, Mapping):
+        return found
+    return found.transform
 
 
 def _links(given: Sequence[TransformLike | Name]) -> list[Registered]:
@@ -139,23 +142,26 @@ def _chained(links: list[Registered]) -> Registered:
 
 
 def _conversion(first: Registered, second: Registered, number: int) -> list[Affine]:
-    """From the coordinates in which one link ends to those in which the next one starts."""
-    leaves, enters = first.spaces.get("moving", "lps"), second.spaces.get("fixed", "lps")
-    left, entered = first.images.get("moving"), second.images.get("fixed")
+    """The change from the coordinates in which one link ends to those in which the next starts.
+
+    The list is empty if they are the same. `number` counts the first link from 1, for messages.
+    """
+    end_space, start_space = first.spaces.get("moving", "lps"), second.spaces.get("fixed", "lps")
+    end_image, start_image = first.images.get("moving"), second.images.get("fixed")
     links, axes = f"transforms {number} and {number + 1} of the chain", first.moving_dimension
-    if left and entered:
-        if (laid := laid_over(Image.of(left), entered)) is None:
+    if end_image and start_image:
+        if (laid := laid_over(Image.of(end_image), start_image)) is None:
             raise ValueError(
                 f"{links} meet in pictures of different sizes: list them from the fixed image to "
                 "the moving one, and register one picture in both"
             )
         return [] if laid.grid is laid.stored else [voxel_to_voxel(laid.stored, laid.grid, axes)]
-    if leaves == enters:
+    if end_space == start_space:
         return []
-    if not (image := left or entered):
+    if not (image := end_image or start_image):
         raise ValueError(
             f"{links} have different units, and neither knows the image between them: one ends in "
-            f"{leaves} ({SPACES[leaves]}), and the other starts in {enters} ({SPACES[enters]}). "
-            "Register with the images, or fit in one space"
+            f"{end_space} ({SPACES[end_space]}), and the other starts in {start_space} "
+            f"({SPACES[start_space]}). Register with the images, or fit in one space"
         )
-    return [voxel_to_voxel(grid_in(leaves, image.grid), grid_in(enters, image.grid), axes)]
+    return [voxel_to_voxel(grid_in(end_space, image.grid), grid_in(start_space, image.grid), axes)]

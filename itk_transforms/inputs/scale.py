@@ -1,7 +1,7 @@
-"""Two images at one scale, in the specimen's proportions, where distances mean something.
+"""Two images at one scale and in their true aspect ratio, so that distances can be compared.
 
-Images are registered and judged there. What comes in is moved to those grids, and results are moved
-back to where ITK has the images.
+Images are registered and evaluated on these grids. Inputs are moved to them, and results are moved
+back to the grids that ITK gives the images.
 """
 
 from collections.abc import Mapping
@@ -17,7 +17,11 @@ from itk_transforms.voxels.spacing import in_proportion, to_scale
 
 
 def in_one_dimension(images: Mapping[str, Image], dimension: int = 2) -> dict[str, Image]:
-    """The images in 3D if `dimension` or either of them is, but for a section in a volume."""
+    """Both images in 3D if `dimension` is 3, or if one is 2D and the other a 3D single slice.
+
+    A 2D fixed image with a moving volume is slice-to-volume registration, and stays 2D if
+    `dimension` is 2.
+    """
     if len(images) == 2 and images["fixed"].grid.dimension != images["moving"].grid.dimension:
         if images["fixed"].grid.size[2:] > (1,):
             raise ValueError(
@@ -40,10 +44,9 @@ def at_one_scale(images: Mapping[str, Image]) -> dict[str, Image]:
 def between(
     known: Registered, placed: Mapping[str, Image], images: Mapping[str, Image]
 ) -> Transform:
-    """The transform between the images as they are `placed`, as one between their other grids."""
-    old, new = (
-        [each[side].grid if side in each else None for side in SIDES] for each in (placed, images)
-    )
+    """The transform between the grids of `placed`, restated as one between those of `images`."""
+    old = [placed[side].grid if side in placed else None for side in SIDES]
+    new = [images[side].grid if side in images else None for side in SIDES]
     transform = regridded(known.transform, old, new)
     if transform is known.transform or not isinstance(transform, mapping.Mapping):
         return transform
@@ -53,6 +56,6 @@ def between(
 
 
 def as_stored(found: mapping.Mapping, images: Mapping[str, Image]) -> mapping.Mapping:
-    """A mapping between both images' grids, as one between the images as their owner has them."""
+    """A mapping between the images' `grid`s, restated as one between their `stored` grids."""
     old, new = [images[side].grid for side in SIDES], [images[side].stored for side in SIDES]
     return replace(regridded(found, old, new), images={side: images[side].canvas for side in SIDES})

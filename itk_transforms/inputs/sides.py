@@ -62,18 +62,19 @@ def check_sides(
     for side, image in images.items():
         doubts = [*_doubts(known, side, image, option)]
         if side == source and _has_only_the_other_grid(known, side, image):
-            doubts.append(f"has the {OTHER[side]} image's very grid{_asking(option)}")
+            doubts.append(f"has the {OTHER[side]} image's very grid{_closing_question(option)}")
         if doubts:
             name = image.path or "The image"
             raise CheckError(f"{name} was given for the {side} side, but {doubts[0]}")
 
 
 def warn_if_far_from_landmarks(known: Registered, images: Mapping[str, Image]) -> None:
-    """Such an image may be a fair crop, so this is no refusal."""
+    """Warn of an image that holds none of its landmarks. It is allowed, as it may be a crop."""
     for side, image in images.items():
-        if len(points := _landmarks(known, side, image)) and not inside(points, image.grid).any():
+        points = _landmarks(known, side, image)
+        if len(points) and not inside(points, image.grid).any():
             message = f"{image.path or 'The image'} holds none of the {side} landmarks"
-            warnings.warn(message + _asking("to"), stacklevel=2)
+            warnings.warn(message + _closing_question("to"), stacklevel=2)
 
 
 def check_frame(known: Registered, side: str, frame: str) -> None:
@@ -94,10 +95,9 @@ def _doubts(known: Registered, side: str, image: Image, option: str) -> Iterator
     """The signs of another scan, place or resolution, each as the end of a sentence."""
     if doubt := _frame_doubt(known, side, image.frame, image.stored, option):
         yield doubt
-    if (registered := _registered(known, side, image)) and not _overlap(
-        image.grid, registered.grid
-    ):
-        yield f"lies wholly outside the {side} image that was registered{_asking(option)}"
+    registered = _registered_image(known, side, image)
+    if registered and not _overlap(image.grid, registered.grid):
+        yield f"lies wholly outside the {side} image that was registered{_closing_question(option)}"
     elif (image.unit == "px" or image.is_on_disk) and _look_misplaced(known, side, image):
         yield (
             f"has the {side} landmarks outside it, or in one corner. If smaller copies were "
@@ -113,8 +113,10 @@ def _look_misplaced(known: Registered, side: str, image: Image) -> bool:
 
 
 def _frame_doubt(known: Registered, side: str, frame: str, grid: Grid | None, option: str) -> str:
+    """What is wrong with this frame of reference for the side, as the end of a sentence, or ""."""
+
     def is_in(name: str) -> bool:
-        """Where the registered image was a copy in another format, its very grid tells."""
+        """If the registered image was a copy without a frame of reference, compare the grids."""
         if name in known.frames or not grid or name not in known.images:
             return frame == known.frames.get(name)
         return _is_same_grid(grid, known.images[name].grid)
@@ -122,7 +124,7 @@ def _frame_doubt(known: Registered, side: str, frame: str, grid: Grid | None, op
     if not frame or is_in(side):
         return ""
     if is_in(OTHER[side]):
-        return f"is in the {OTHER[side]} image's frame of reference{_asking(option)}"
+        return f"is in the {OTHER[side]} image's frame of reference{_closing_question(option)}"
     if side in known.frames:
         return (
             "is not in the frame of reference that was registered: does it belong to another scan?"
@@ -130,19 +132,20 @@ def _frame_doubt(known: Registered, side: str, frame: str, grid: Grid | None, op
     return ""
 
 
-def _asking(option: str) -> str:
+def _closing_question(option: str) -> str:
+    """The end of a message, which asks about the caller's option if there is one."""
     return f": is `{option}` right?" if option else "."
 
 
-def _registered(known: Registered, side: str, image: Image) -> Canvas | None:
+def _registered_image(known: Registered, side: str, image: Image) -> Canvas | None:
     registered = known.images.get(side)
     return registered if registered and registered.grid.dimension == image.grid.dimension else None
 
 
 def _landmarks(known: Registered, side: str, image: Image) -> Floats:
-    """A fit's points on this side, where only they can show whether the image is the right one."""
-    fit, registered = known.transform, _registered(known, side, image)
-    is_settled = registered and (
+    """A fit's inliers on this side, if only they can show whether the image is the right one."""
+    fit, registered = known.transform, _registered_image(known, side, image)
+    is_settled = registered is not None and (
         registered.unit == "px" or has_same_extent(image.grid, registered.grid)
     )
     if is_settled or not isinstance(fit, mapping.Mapping):
@@ -151,7 +154,11 @@ def _landmarks(known: Registered, side: str, image: Image) -> Floats:
 
 
 def _has_only_the_other_grid(known: Registered, side: str, image: Image) -> bool:
-    """As an atlas has its template's. A picture's grid is only its size, which says too little."""
+    """Whether the image has the other side's grid and not its own side's.
+
+    An atlas has the grid of its template, for example. Pictures are exempt, because their grid is
+    only a size.
+    """
     if len(known.images) < 2 or not image.is_placed or image.frame == known.frames.get(side):
         return False
     shared = {name for name, each in known.images.items() if _is_same_grid(image.stored, each.grid)}
@@ -162,13 +169,14 @@ def _is_reversed(known: Registered, images: Mapping[str, Image]) -> bool:
     """Whether the links of a chain fit their images only in the other order."""
     links = known.links
     if len(links) == 2 == len(images):
-        # ANTs' field lies on the image beside it: `field, affine`, or `[affine,1], inverse field`.
-        for (affine, field), far in (links, "fixed"), (links[::-1], "moving"):
-            is_misplaced = isinstance(affine.transform, Affine) and affine.is_inverse == (
-                far == "moving"
-            )
+        # ANTs' chains are `field, affine` and `[affine,1], inverse field`, and the field has the
+        # grid of the image at its own end. Reversed, it has that of the image at the affine's end.
+        for (affine, field), affine_side in (links, "fixed"), (links[::-1], "moving"):
+            is_inverse_if_reversed = affine_side == "moving"
+            is_affine = isinstance(affine.transform, Affine)
+            is_misplaced = is_affine and affine.is_inverse == is_inverse_if_reversed
             if is_misplaced and isinstance(field.transform, Spline):
-                grid, other = images[far].stored, images[OTHER[far]].stored
+                grid, other = images[affine_side].stored, images[OTHER[affine_side]].stored
                 return _is_same_grid(field.transform.grid, grid) and not _is_same_grid(grid, other)
     return not _are_joined(links) and _are_joined(links[::-1])
 
@@ -180,7 +188,7 @@ def _are_joined(links: Sequence[Registered]) -> bool:
 
 
 def _is_same_scan(first: Canvas, second: Canvas) -> bool:
-    """By their DICOM frames of reference. Where one has none, lying on the very same grid tells."""
+    """Compare their DICOM frames of reference or, if one has none, their grids."""
     if first.frame and second.frame:
         return first.frame == second.frame
     return _is_same_grid(first.grid, second.grid)

@@ -28,30 +28,34 @@ def paired_structures(
     """The chosen structures, or else all that have voxels on both sides."""
     if isinstance(fixed, Mapping) != isinstance(moving, Mapping):
         raise ValueError("expected two label maps, or two sets of named structures")
-    first, second = masks_in(fixed, "fixed"), masks_in(moving, "moving")
-    ours, theirs = ({key_of(name): name for name in masks} for masks in (first, second))
-    if not (shared := [key for key in ours if key in theirs]):
-        every = listed([*first, *second])
+    fixed_masks, moving_masks = masks_in(fixed, "fixed"), masks_in(moving, "moving")
+    fixed_names = {key_of(name): name for name in fixed_masks}
+    moving_names = {key_of(name): name for name in moving_masks}
+    if not (shared := [key for key in fixed_names if key in moving_names]):
+        every = listed([*fixed_masks, *moving_masks])
         raise ValueError(f"the two sides have no label or structure in common: {every}")
     names = np.atleast_1d(() if chosen is None else chosen).tolist()
     wanted = {key_of(name): name for name in names}
     if missing := [repr(name) for key, name in wanted.items() if key not in shared]:
-        known = ", ".join(repr(ours[key]) for key in shared)
+        known = ", ".join(repr(fixed_names[key]) for key in shared)
         raise ValueError(f"`guide` names {listed(missing)}, but what both sides have is: {known}")
     for key in wanted or shared:
-        own, other = _cropped(first[ours[key]]), _cropped(second[theirs[key]])
-        if own is not None and other is not None:
-            yield Structure(ours[key], own, other)
+        name = fixed_names[key]
+        fixed_mask = _cropped(fixed_masks[name])
+        moving_mask = _cropped(moving_masks[moving_names[key]])
+        if fixed_mask is not None and moving_mask is not None:
+            yield Structure(name, fixed_mask, moving_mask)
         elif wanted:
-            raise ValueError(f"`guide` names {ours[key]!r}, which is empty in one of the images")
+            raise ValueError(f"`guide` names {name!r}, which is empty in one of the images")
 
 
 def key_of(name: str | int) -> str:
-    """What two names of one structure have in common."""
+    """A structure's name as it is compared: without case or surrounding spaces."""
     return str(name).strip().casefold()
 
 
 def whole_numbers(labels: sitk.Image, side: str) -> sitk.Image:
+    """The label map with unsigned integer voxels. Any other kind of image is refused."""
     voxels = sitk.GetArrayViewFromImage(labels)
     if voxels.ndim > Grid.of(labels).dimension or not is_label_map(labels) or voxels.min() < 0:
         raise ValueError(f"the {side} labels are not a label map: one whole number for each voxel")
@@ -75,5 +79,6 @@ def masks_in(drawn: Drawn, side: str) -> Mapping[str, sitk.Image]:
 
 
 def _cropped(mask: sitk.Image) -> sitk.Image | None:
+    """The mask cut to its bounding box, or None if it is empty."""
     inside: sitk.Image = mask != 0
     return next((inside[window(*box)] for box in boxes(inside).values()), None)

@@ -16,11 +16,11 @@ from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.surfaces.surface import Samples, Surface
 from itk_transforms.voxels.probe import flip
 
-_NEAR = 0.25  # RMS radii: landmarks that are mostly farther from a surface belong to another.
+_NEAR = 0.25  # A landmark is on a surface if it is nearer than this share of the RMS radius.
 
 
 def are_surfaces(fixed: object, moving: object) -> bool:
-    """Whether both are. One alone is refused."""
+    """Whether both sides are surfaces. A surface beside an image is refused."""
     if is_surface(fixed) != is_surface(moving):
         side, other = ("fixed", "moving") if is_surface(fixed) else ("moving", "fixed")
         raise ValueError(
@@ -33,23 +33,25 @@ def are_surfaces(fixed: object, moving: object) -> bool:
 def read_surfaces(
     given: Mapping[str, object], spaces: Mapping[str, str | None], overrule: bool = True
 ) -> tuple[dict[str, Surface], dict[str, str], list[Finding]]:
-    """By side, the surfaces and the spaces that they were read in; and notes on any guess.
+    """The surfaces by side, the spaces that they were read in, and a note on each assumption.
 
-    `spaces` are for files that are silent. If neither is, they may `overrule` the files.
+    `spaces` apply to files that do not state their own. If both files do, and `overrule` is set,
+    `spaces` replace what they state.
     """
     meshes = {side: read_mesh(each) for side, each in given.items()}
-    overrule &= all(len(mesh.spaces) == 1 for mesh in meshes.values())
+    overrule = overrule and all(len(mesh.spaces) == 1 for mesh in meshes.values())
     surfaces, read_in, notes = {}, {}, []
     for side, (vertices, triangles, possible) in meshes.items():
         source, wanted = given[side], spaces[side]
         path = source if isinstance(source, str | os.PathLike) else None
-        space = checked_space(wanted) if wanted and (overrule or possible[1:]) else possible[0]
+        is_unstated = len(possible) > 1
+        space = checked_space(wanted) if wanted and (overrule or is_unstated) else possible[0]
         if space not in PHYSICAL:
             raise ValueError(f"a surface's `space` is lps or ras, not {space}")
         if space not in possible:
             message = f"Read the {side} surface as {space}, although its file says {possible[0]}."
             warnings.warn(message, stacklevel=2)
-        if path and possible[1:] and not wanted:
+        if path and is_unstated and not wanted:
             text = f"The {side} surface's file states no space, and was read as LPS."
             notes.append(Finding("note", text))
         with naming(path or f"the {side} surface", "a surface"):
@@ -68,8 +70,9 @@ def check_landmarks(pairs: Pairs, surfaces: Mapping[str, Surface], check: bool) 
     """Refuse landmarks that are not 3D or, if `check`, that mostly lie far from their surfaces."""
     if pairs.fixed.shape[1] != 3:
         raise ValueError("the landmarks are 2D, but surfaces are 3D")
-    for side in SIDES if check else ():
-        _check_side(side, getattr(pairs, side), surfaces[side].samples)
+    if check:
+        for side in SIDES:
+            _check_side(side, getattr(pairs, side), surfaces[side].samples)
 
 
 def _check_side(side: str, points: Floats, samples: Samples) -> None:
@@ -77,7 +80,7 @@ def _check_side(side: str, points: Floats, samples: Samples) -> None:
         return bool(np.mean(samples.distances(places) < _NEAR * samples.radius) >= 1 / 2)
 
     if not are_near(points):
-        cure = "Do they belong to the other surface, or have another unit?"
+        advice = "Do they belong to the other surface, or have another unit?"
         if are_near(flip(points)):
-            cure = "They would lie on it with RAS and LPS exchanged: give the right `space`."
-        raise CheckError(f"Most {side} landmarks lie far from the {side} surface. {cure}")
+            advice = "They would lie on it with RAS and LPS exchanged: give the right `space`."
+        raise CheckError(f"Most {side} landmarks lie far from the {side} surface. {advice}")

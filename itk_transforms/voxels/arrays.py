@@ -20,6 +20,12 @@ def voxels_of(image: sitk.Image) -> np.ndarray:
     return voxels
 
 
+def with_channel_axis(image: sitk.Image) -> np.ndarray:
+    """A view of the voxels with the image's own axes, and an axis of channels last."""
+    voxels: np.ndarray = sitk.GetArrayViewFromImage(image)
+    return voxels.reshape(*image.GetSize()[::-1], -1)
+
+
 def period_of(image: sitk.Image) -> float:
     """The time from one frame to the next; 1 if there is only one."""
     return float(image.GetSpacing()[3]) if image.GetDimension() > 3 else 1.0
@@ -32,9 +38,13 @@ def image_of(voxels: np.ndarray, grid: Grid, period: float = 1.0) -> sitk.Image:
     (4, 3, 1, 5)
     """
     frames, channels = len(voxels), voxels.shape[-1]
-    sample = np.zeros((1, 1, channels)[: 2 + (channels > 1)], voxel_type(voxels.dtype))
-    pixels = sitk.GetImageFromArray(sample, channels > 1).GetPixelID(), channels
-    image = _series(grid, pixels, frames, 0.0, period) if frames > 1 else _blank(grid, *pixels)
+    is_vector = channels > 1
+    one_pixel = np.zeros((1, 1, channels) if is_vector else (1, 1), voxel_type(voxels.dtype))
+    pixel_type = sitk.GetImageFromArray(one_pixel, is_vector).GetPixelID()
+    if frames > 1:
+        image = _blank_series(grid, pixel_type, channels, frames, 0.0, period)
+    else:
+        image = _blank(grid, pixel_type, channels)
     _copy(voxels, writable(image).reshape(voxels.shape))
     return image
 
@@ -43,13 +53,15 @@ def packed(voxels: np.ndarray) -> np.ndarray:
     """The voxels as an image would hold them: contiguous, and of ITK's type."""
     if voxels.flags.c_contiguous:
         return voxels.astype(voxel_type(voxels.dtype), copy=False)
-    _copy(voxels, copy := np.empty(voxels.shape, voxel_type(voxels.dtype)))
+    copy = np.empty(voxels.shape, voxel_type(voxels.dtype))
+    _copy(voxels, copy)
     return copy
 
 
 def _copy(voxels: np.ndarray, target: np.ndarray) -> None:
     channels = voxels.shape[-1]
-    if channels > 1 and abs(voxels.strides[-1]) > abs(voxels.strides[-2]):
+    is_planar = abs(voxels.strides[-1]) > abs(voxels.strides[-2])
+    if channels > 1 and is_planar:
         for channel in range(channels):  # numpy's own loop would run along the short axis.
             target[..., channel] = voxels[..., channel]
     else:
@@ -58,29 +70,34 @@ def _copy(voxels: np.ndarray, target: np.ndarray) -> None:
 
 def blank_like(image: sitk.Image, grid: Grid) -> sitk.Image:
     """Zeros on `grid`, with the pixel type, channels and time points of `image`."""
-    pixels = image.GetPixelID(), image.GetNumberOfComponentsPerPixel()
+    pixel_type, channels = image.GetPixelID(), image.GetNumberOfComponentsPerPixel()
     if image.GetDimension() < 4:
-        return _blank(grid, *pixels)
-    return _series(grid, pixels, image.GetSize()[3], image.GetOrigin()[3], period_of(image))
+        return _blank(grid, pixel_type, channels)
+    frames, start_time = image.GetSize()[3], image.GetOrigin()[3]
+    return _blank_series(grid, pixel_type, channels, frames, start_time, period_of(image))
 
 
 def _blank(grid: Grid, pixel_type: int, channels: int) -> sitk.Image:
-    """ITK clears an image of scalars twice as fast as one of vectors, which it can then become."""
+    """Zeros on `grid`.
+
+    ITK clears an image of scalars twice as fast as one of vectors, so the latter is made as the
+    former and then converted.
+    """
     if channels == 1:
         return grid.blank(pixel_type, channels)
-    return grid.place(sitk.Image((channels, *grid.size), _scalar(pixel_type)).ToVectorImage())
+    scalars = sitk.Image((channels, *grid.size), _component_type(pixel_type))
+    return grid.place(scalars.ToVectorImage())
 
 
 @cache
-def _scalar(vector: int) -> int:
-    """The pixel type of one component."""
-    return int(sitk.Image((1, 1), vector, 2).ToScalarImage().GetPixelID())
+def _component_type(vector_type: int) -> int:
+    return int(sitk.Image((1, 1), vector_type, 2).ToScalarImage().GetPixelID())
 
 
-def _series(
-    grid: Grid, pixels: tuple[int, int], frames: int, start: float, period: float
+def _blank_series(
+    grid: Grid, pixel_type: int, channels: int, frames: int, start_time: float, period: float
 ) -> sitk.Image:
-    image = sitk.Image((*grid.raised().size, frames), *pixels)
-    image.SetOrigin([0, 0, 0, start])
+    image = sitk.Image((*grid.raised().size, frames), pixel_type, channels)
+    image.SetOrigin([0, 0, 0, start_time])
     image.SetSpacing([1, 1, 1, period])
     return grid.raised(1).place(image)

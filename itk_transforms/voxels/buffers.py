@@ -17,10 +17,14 @@ from itk_transforms.voxels.reorient import FULL, UPPER, in_other_axes, polar_rot
 def from_buffer(
     voxels: np.ndarray, grid: Grid, kind: Kind | None, to_lps: Floats | None = None
 ) -> sitk.Image:
-    """A copy as an image. The 3 x 3 matrix `to_lps` is from the axes of its vectors or tensors."""
+    """A copy of the voxels as an image.
+
+    The 3 x 3 matrix `to_lps` takes the components of vectors or tensors from the viewer's axes to
+    LPS.
+    """
     voxels = voxels[..., UPPER] if kind == "tensors" else voxels
-    one = _first_voxel(voxels)
-    image = grid.blank(one.GetPixelID(), one.GetNumberOfComponentsPerPixel())
+    one_voxel = _first_voxel(voxels)
+    image = grid.blank(one_voxel.GetPixelID(), one_voxel.GetNumberOfComponentsPerPixel())
     np.copyto(writable(image), voxels)  # SimpleITK's own copy would hold up every other thread.
     image = declare(image, kind)
     return image if to_lps is None else grid.place(in_other_axes(image, polar_rotation(to_lps)))
@@ -42,7 +46,7 @@ def can_be_vectors(voxels: np.ndarray) -> bool:
 
 
 def reslicing(image: sitk.Image) -> tuple[bool, float]:
-    """For a viewer to reslice it as `resample` would: whether to interpolate, and the fill."""
+    """Whether a viewer should interpolate, and its fill value, to reslice as `resample` does."""
     return not is_label_map(image), default_fill(image)
 
 

@@ -6,25 +6,30 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
+from itk_transforms.voxels.arrays import with_channel_axis
 from itk_transforms.voxels.description import described
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declared
 from itk_transforms.voxels.labels import is_label_map
 
 _AIR, _AIR_SPREAD = -1000, 100  # Hounsfield units.
-_BRIGHT = 0.6  # Of a picture's white. Glass is near 1, densely stained tissue near 0.7.
-_SAMPLES = 48  # Along each axis.
+# A value above this share of a picture's white is bright. Glass is near 1, dense stain near 0.7.
+_BRIGHT = 0.6
+_SAMPLES = 48  # Voxels that are sampled along each axis.
 
 
 def default_fill(image: sitk.Image) -> float:
-    """The value beyond the image's edge: 0, but NaN if it uses NaN, air in X-rays, a slide's white.
+    """The value to use beyond the image's edge.
+
+    It is NaN if the image holds any NaN, air in a CT or a radiograph, white on a slide, and
+    otherwise 0.
 
     >>> default_fill(sitk.GetImageFromArray(np.array([[14.9, 60.0]])))
     0.0
     >>> default_fill(sitk.GetImageFromArray(np.array([[np.nan, 60.0]])))
     nan
     """
-    voxels = _voxels(image)
+    voxels = with_channel_axis(image)
     if voxels.dtype.kind == "f" and np.isnan(voxels.min()):
         return np.nan
     if _is_ct(image):
@@ -32,11 +37,11 @@ def default_fill(image: sitk.Image) -> float:
     if described(image).inverted and declared(image) == "intensities":
         return float(voxels.max())  # In a MONOCHROME1 radiograph, air has the highest values.
     if has_bright_background(image):
-        # In one channel, a mask or a map of doses can have a bright border too. So can a
-        # radiograph, but not all the way round, as glass lies around a section.
+        # A grey image with a bright border may also be a mask, a dose map or a radiograph. It
+        # counts as a slide only if it is bright all the way round, as the glass around a section.
         white = float(_sample(voxels).max())
         is_grey_picture = voxels.dtype.kind == "u" and not declared(image)
-        is_on_glass = is_grey_picture and np.quantile(_border(voxels), 0.1) > _BRIGHT * white
+        is_on_glass = is_grey_picture and np.quantile(_border_values(voxels), 0.1) > _BRIGHT * white
         if voxels.shape[-1] > 1 or (is_on_glass and not is_label_map(image)):
             return white
     return 0.0
@@ -44,20 +49,20 @@ def default_fill(image: sitk.Image) -> float:
 
 def has_bright_background(image: sitk.Image) -> bool:
     """Whether it is a picture, in colour or of one slice, whose border is mostly bright."""
-    voxels = _voxels(image)
+    voxels = with_channel_axis(image)
     is_picture = voxels.shape[-1] in (3, 4) or (voxels.shape[-1] == 1 and _is_flat(image))
     if not is_picture or declared(image) not in (None, "intensities"):
         return False
     sample = _sample(voxels)
-    return bool(sample.min() >= 0 and np.median(_border(voxels)) > _BRIGHT * sample.max())
+    return bool(sample.min() >= 0 and np.median(_border_values(voxels)) > _BRIGHT * sample.max())
 
 
 def background(image: sitk.Image) -> float:
     """The value around the subject, inside the image: air, glass, or the level of the noise."""
-    voxels = _voxels(image)
+    voxels = with_channel_axis(image)
     if _is_ct(image):
         return float(max(_AIR, _sample(voxels).min()))
-    border = _border(voxels)
+    border = _border_values(voxels)
     median = np.quantile(border, 0.5, method="lower")
     if np.mean(border == median) > 0.5:
         return float(median)
@@ -66,33 +71,43 @@ def background(image: sitk.Image) -> float:
 
 
 def tissue(image: sitk.Image, least: float = 0.01) -> sitk.Image:
-    """A coarse mask of the anatomy: whatever differs clearly from the background, holes filled.
+    """A coarse foreground mask: whatever differs clearly from the background, with holes filled.
 
-    It must cover this share of the image at `least`.
+    `least` is the smallest share of the image that the foreground is expected to cover. If nothing
+    differs from the background, the mask is the whole image.
     """
     grid = Grid.of(image)
-    stride = np.array(grid.size) // (64 if min(grid.size[2:], default=1) > 1 else 256) + 1
-    voxels = _voxels(image)[(0,) * (image.GetDimension() - grid.dimension)]
-    voxels = voxels[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
+    is_volume = min(grid.size[2:], default=1) > 1
+    stride = np.array(grid.size) // (64 if is_volume else 256) + 1
+    first_frame = with_channel_axis(image)[(0,) * (image.GetDimension() - grid.dimension)]
+    voxels = first_frame[tuple(slice(None, None, step) for step in stride[::-1])][..., :3]
     contrast = voxels.astype(np.float32) - background(image)
     contrast = np.where(np.isfinite(contrast), contrast, 0).mean(axis=-1)
-    contrast *= np.sign(np.quantile(contrast, [least, 1 - least]).sum()) or 1
-    mask = contrast > np.quantile(np.maximum(contrast, 0), 1 - least) / 8
-    mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape) | ~mask.any()
+    is_darker_than_background = np.quantile(contrast, [least, 1 - least]).sum() < 0
+    if is_darker_than_background:
+        contrast = -contrast
+    threshold = np.quantile(np.maximum(contrast, 0), 1 - least) / 8
+    mask = contrast > threshold
+    if mask.any():
+        mask = ndimage.binary_fill_holes(mask.squeeze()).reshape(mask.shape)
+    else:
+        mask = np.ones_like(mask)
     coarse = replace(grid, size=mask.shape[::-1], spacing=grid.spacing * stride)
     return coarse.image(mask.astype(np.uint8))
 
 
 def _is_ct(image: sitk.Image) -> bool:
-    """Whether it is in Hounsfield units: declared so, or with values that stop short at air."""
-    voxels, kind = _voxels(image), declared(image)
+    """Whether it is in Hounsfield units: declared so, or with many values at air and few below."""
+    voxels, kind = with_channel_axis(image), declared(image)
     if voxels.dtype.kind == "u" or voxels.dtype.itemsize == 1 or voxels.shape[-1] > 1:
         return False
     sample = _sample(voxels)
     if kind:
         return kind == "ct" and bool(sample.min() < 0)
-    air, below = (np.mean(abs(sample - _AIR + n * _AIR_SPREAD) < _AIR_SPREAD) for n in (0, 2))
-    return bool(air > max(0.01, 10 * below) and (_AIR in sample or not is_label_map(image)))
+    share_of_air = np.mean(abs(sample - _AIR) < _AIR_SPREAD)
+    share_below_air = np.mean(abs(sample - _AIR + 2 * _AIR_SPREAD) < _AIR_SPREAD)
+    has_air_peak = share_of_air > max(0.01, 10 * share_below_air)
+    return bool(has_air_peak and (_AIR in sample or not is_label_map(image)))
 
 
 def _is_flat(image: sitk.Image) -> bool:
@@ -106,14 +121,8 @@ def _sample(voxels: np.ndarray) -> np.ndarray:
     return np.where(np.isfinite(sample), sample, 0)
 
 
-def _border(voxels: np.ndarray) -> np.ndarray:
+def _border_values(voxels: np.ndarray) -> np.ndarray:
     """Grey values from the image's faces."""
     grey = _sample(voxels).mean(axis=-1)
     axes = [axis for axis in range(grey.ndim)[-3:] if grey.shape[axis] > 1] or [0]
     return np.concatenate([grey.take([0, -1], axis).ravel() for axis in axes])
-
-
-def _voxels(image: sitk.Image) -> np.ndarray:
-    """A view of the voxels, with an axis of components last."""
-    voxels: np.ndarray = sitk.GetArrayViewFromImage(image)
-    return voxels.reshape(*image.GetSize()[::-1], -1)

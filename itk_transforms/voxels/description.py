@@ -14,7 +14,8 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declare, declared
 
 _KEY = "gpwarp_description"
-# The dyes of DNA, and the iridium of mass cytometry. "DNAJB1" and "nucleolin" are proteins.
+# The names of DNA dyes, and of the iridium that marks DNA in mass cytometry. Proteins such as
+# "DNAJB1" and "nucleolin" must not match.
 _NUCLEAR = re.compile(
     r"dapi|hoechst|draq\W?[57]|syto|to.?pro.?3|(?<![a-z])(dna|nucle(i|us|ar))(?![a-z])"
     r"|ir\W?19[13]|19[13]\W?ir",
@@ -63,7 +64,7 @@ def channel_of(image: sitk.Image, which: str | int) -> sitk.Image:
 
 
 def channel_index(description: Description, count: int, which: str | int) -> int:
-    """The same channel's index, among so many."""
+    """The index, among `count` channels, of the one with this name or this number from 1."""
     names = ["red", "green", "blue"] if description.rgb else description.channels
     names = [*names, *[""] * count][:count]
     wanted = str(which).strip().lower()
@@ -82,7 +83,9 @@ def nuclear_channel(description: Description) -> str | int | None:
     'DAPI (cycle 2)'
     """
     names = description.channels
-    for number, name in enumerate(names if len(names) > 1 else [], 1):
+    if len(names) < 2:
+        return None
+    for number, name in enumerate(names, 1):
         if _NUCLEAR.search(name):
             return name if names.count(name) == 1 else number
     return None

@@ -20,19 +20,20 @@ _COLOURS = (3, 4)  # RGB and RGBA
 
 
 def library_of(image: object) -> str | None:
-    """ "nibabel", "ants" or "itk" for an image of that library, and otherwise None."""
-    homes = {base.__module__.partition(".")[0] for base in type(image).__mro__}
-    return next(
-        (name for name in homes & _LIBRARIES.keys() if hasattr(image, _LIBRARIES[name])), None
-    )
+    """The name of the image's library, if that is "nibabel", "ants" or "itk"."""
+    packages = {base.__module__.partition(".")[0] for base in type(image).__mro__}
+    for name, attribute in _LIBRARIES.items():
+        if name in packages and hasattr(image, attribute):
+            return name
+    return None
 
 
 def from_array(array: np.ndarray, spacing: ArrayLike | None = None) -> sitk.Image:
     """An array [z, y, x] as an image: in pixels, or with a `spacing` in mm that is ordered x, y, z.
 
-    A last axis of 3 or 4 holds colours, unless `spacing` has a number for it; and that of a picture
-    with two numbers in `spacing` holds channels, however many. A fourth axis in front is time.
-    Masked values count as NaN, or as 0 in an array of integers.
+    A last axis of length 3 or 4 holds colours, unless `spacing` has a number for it. If the array
+    has three axes and `spacing` two numbers, the last axis holds channels, whatever its length. A
+    fourth axis in front is time. Masked values count as NaN, or as 0 in an array of integers.
 
     >>> from_array(np.zeros((20, 30, 3)), spacing=[0.5, 2]).GetSize()
     (30, 20)
@@ -42,12 +43,13 @@ def from_array(array: np.ndarray, spacing: ArrayLike | None = None) -> sitk.Imag
     sizes = None if spacing is None else np.array(spacing, float)
     count = None if sizes is None else sizes.size
     has_colours = array.ndim > 2 and array.shape[-1] in _COLOURS and count != array.ndim
-    has_colours |= (array.ndim, count) == (3, 2)
-    if array.ndim - has_colours not in (2, 3, 4):
+    has_channels = has_colours or (array.ndim == 3 and count == 2)
+    dimension = array.ndim - 1 if has_channels else array.ndim
+    if dimension not in (2, 3, 4):
         raise ValueError(f"expected an array of 2 to 4 axes as an image, not shape {array.shape}")
     if isinstance(array, np.ma.MaskedArray):
         array = array.filled(np.nan if array.dtype.kind == "f" else 0)
-    image = sitk.GetImageFromArray(array.astype(voxel_type(array.dtype), copy=False), has_colours)
+    image = sitk.GetImageFromArray(array.astype(voxel_type(array.dtype), copy=False), has_channels)
     grid = Grid.of(image)
     if sizes is None:
         in_pixels = grid.calibrated(grid.spacing, ("px",) * grid.dimension, measured=False)
@@ -73,7 +75,7 @@ def from_ants(image: Any) -> sitk.Image:
     """ANTs shares ITK's physical space, but indexes its arrays x first."""
     voxels = image.numpy()
     voxels = voxels.transpose(*range(image.dimension)[::-1], *range(image.dimension, voxels.ndim))
-    return _placed(voxels, image.origin, image.spacing, image.direction)
+    return _image_at(voxels, image.origin, image.spacing, image.direction)
 
 
 def to_ants(image: sitk.Image, like: Any) -> Any:
@@ -89,11 +91,13 @@ def to_ants(image: sitk.Image, like: Any) -> Any:
 
 
 def from_itk(image: Any) -> sitk.Image:
-    """Its first voxel need not have the index 0, as it must in SimpleITK."""
+    """The first voxel of itk's image need not have the index 0, as it must in SimpleITK."""
     itk = sys.modules["itk"]
     voxels = itk.array_view_from_image(image)
     origin = image.TransformIndexToPhysicalPoint(image.GetBufferedRegion().GetIndex())
-    return _placed(voxels, origin, image.GetSpacing(), itk.array_from_matrix(image.GetDirection()))
+    return _image_at(
+        voxels, origin, image.GetSpacing(), itk.array_from_matrix(image.GetDirection())
+    )
 
 
 def to_itk(image: sitk.Image, like: Any) -> Any:
@@ -107,7 +111,7 @@ def to_itk(image: sitk.Image, like: Any) -> Any:
     return result
 
 
-def _placed(voxels: np.ndarray, origin: Any, spacing: Any, direction: Any) -> sitk.Image:
+def _image_at(voxels: np.ndarray, origin: Any, spacing: Any, direction: Any) -> sitk.Image:
     """Voxels [z, y, x] or [z, y, x, component] with a geometry in ITK's physical space."""
     image = sitk.GetImageFromArray(voxels, isVector=voxels.ndim > len(origin))
     image.SetOrigin(list(origin))

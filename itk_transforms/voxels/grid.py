@@ -42,11 +42,14 @@ def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     return tuple(slice(*ends) for ends in bounds)
 
 
-def overlaps(some: slice, tile: int) -> Iterator[tuple[int, slice, slice]]:
-    """Along one axis, where each tile begins, its part in a range, and that part's place there."""
-    for start in range(some.start // tile * tile, some.stop, tile):
-        low, high = max(start, some.start), min(start + tile, some.stop)
-        yield start, slice(low - start, high - start), slice(low - some.start, high - some.start)
+def overlaps(span: slice, tile: int) -> Iterator[tuple[int, slice, slice]]:
+    """The tiles of this length that meet `span`, along one axis.
+
+    Each is given as its first index, the overlap within the tile, and the overlap within `span`.
+    """
+    for start in range(span.start // tile * tile, span.stop, tile):
+        low, high = max(start, span.start), min(start + tile, span.stop)
+        yield start, slice(low - start, high - start), slice(low - span.start, high - span.start)
 
 
 def enclosing_box(index: Floats, grid: Grid, margin: ArrayLike = 0) -> tuple[Ints, Ints]:
@@ -72,7 +75,7 @@ def has_same_extent(first: Grid, second: Grid) -> bool:
 
 
 def grown(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
-    """A block's size, cut to the grid, and doubled along its shortest edge up to so many voxels."""
+    """A block's size, cut to the grid, with its shortest edge doubled while it fits in `voxels`."""
     block: Ints = np.minimum(size, grid.size)
     while (block < grid.size).any() and 2 * block.prod() <= voxels:
         block[np.where(block < grid.size, block, np.inf).argmin()] *= 2

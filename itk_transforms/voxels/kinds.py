@@ -43,5 +43,5 @@ def can_hold(image: sitk.Image, kind: Kind) -> bool:
     if kind not in ORIENTED:
         return True
     axes, components = min(image.GetDimension(), 3), image.GetNumberOfComponentsPerPixel()
-    fits = components == axes if kind == "vectors" else (axes, components) == (3, 6)
+    fits = components == axes if kind == "vectors" else (axes == 3 and components == 6)
     return fits and np.issubdtype(sitk.GetArrayViewFromImage(image).dtype, np.floating)

@@ -1,4 +1,4 @@
-"""What is unknown in an image: all outside a CT scanner's field of view, or outside a mask."""
+"""Marking voxels as unknown (NaN): those outside a CT's field of view, or outside a mask."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -16,37 +16,43 @@ _LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
 
 
 def without_padding(image: sitk.Image) -> sitk.Image:
-    """A CT's first frame with NaN outside its field of view. Any other image stays.
+    """A CT's first frame with NaN outside its field of view. Any other image is returned as it is.
 
     The rim of the field of view is a strong edge that is no part of the patient. Where it cuts
-    through them, as in a cone-beam CT, it would be matched with the other scan's skin.
+    through the patient, as in a cone-beam CT, it would be matched with the other scan's skin.
 
     >>> scan = sitk.GetImageFromArray(np.array([[-3024, -1000, 40, -3024]], np.int16))
     >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
     [[nan, -1000.0, 40.0, nan]]
     """
-    if not isinstance(image, sitk.Image) or not (air := default_fill(image)) < 0:  # As a CT's is.
+    if not isinstance(image, sitk.Image):
+        return image
+    air = default_fill(image)
+    is_ct = air < 0  # Only a CT has a negative fill.
+    if not is_ct:
+        return image
         return image
     grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
     if (corner := voxels[0, 0, 0]) > air:
         return image
     if corner < _LOWEST and voxels[0, -1, -1] == corner:
         outside = voxels == corner
-    else:  # Air has this value too, so the shape tells.
+    else:  # The padding has the value of air, so only its circular shape identifies it.
         outside = _beyond_circle((voxels != corner).any(axis=0), grid)
-        if not (voxels[:, binary_dilation(outside) & ~outside] > air / 2).any():
+        rim = binary_dilation(outside) & ~outside
+        if not (voxels[:, rim] > air / 2).any():
             return image  # Only air meets the rim, which is then no edge.
     if outside.all():
         return image
-    bare = grid.blank(sitk.sitkFloat32, 1)
-    values, outside = writable(bare).reshape(voxels.shape), np.broadcast_to(outside, voxels.shape)
+    result = grid.blank(sitk.sitkFloat32, 1)
+    values, outside = writable(result).reshape(voxels.shape), np.broadcast_to(outside, voxels.shape)
 
     def fill(z: int) -> None:
         np.maximum(voxels[z], _LOWEST, out=values[z])
         np.copyto(values[z], np.nan, where=outside[z])
 
     list(in_parallel(fill, range(len(voxels))))
-    return declare(inherit(bare, image), "ct")
+    return declare(inherit(result, image), "ct")
 
 
 def within(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
@@ -63,15 +69,14 @@ def within(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
     inside = voxels_of(sampled)[0] != 0
     if not inside.any():
         raise ValueError("the mask is empty where its image lies")
-    values = np.where(
-        inside, np.abs(voxels) if voxels.dtype.kind == "c" else voxels, np.float32("nan")
-    )
+    real = np.abs(voxels) if voxels.dtype.kind == "c" else voxels
+    values = np.where(inside, real, np.float32("nan"))
     values = values.astype(np.float32, copy=False).reshape(*grid.size[::-1], -1)
     return inherit(grid.image(values if values.shape[-1] > 1 else values[..., 0]), image)
 
 
 def _beyond_circle(seen: Bools, grid: Grid) -> Bools:
-    """The pixels of a slice that are further from its centre than any that was seen."""
+    """The pixels of a slice that are further from its centre than every pixel in `seen`."""
     x, y = ((np.arange(grid.size[n]) - (grid.size[n] - 1) / 2) * grid.spacing[n] for n in (0, 1))
     distances = np.hypot(x, y[:, None])
     beyond: Bools = distances > (distances[seen].max() if seen.any() else np.inf)

@@ -1,4 +1,4 @@
-"""Where an image lies, beyond its geometry. Like its kind, this is kept in metadata keys."""
+"""Whether an image states a position, and its DICOM frame of reference. Both are metadata keys."""
 
 import SimpleITK as sitk
 

@@ -1,9 +1,10 @@
-"""What an image has at a point: any voxel at all, a grey value, tissue."""
+"""Sampling an image at points: whether they lie inside it or in tissue, and its grey values."""
 
 import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.points.arrays import Bools, Floats
+from itk_transforms.voxels.arrays import with_channel_axis
 from itk_transforms.voxels.grid import Grid
 
 
@@ -31,12 +32,14 @@ def in_tissue(points: Floats, mask: sitk.Image) -> Bools:
     """Whether each point is on the coarse mask that `tissue` gives, or next to it."""
     grid = Grid.of(mask)
     steps = (grid.direction * grid.spacing).T
-    near = points + np.concatenate([0 * steps[:1], steps, -steps])[:, None]
+    offsets = np.concatenate([np.zeros((1, grid.dimension)), steps, -steps])
+    near = points + offsets[:, None]
     return np.asarray((grey_at(mask, near) > 0).any(axis=0))
 
 
 def flip(points: Floats) -> Floats:
-    """RAS as LPS, or LPS as RAS."""
+    """Points in RAS converted to LPS, or the reverse."""
+    # Subtraction from 0, unlike negation, never gives -0.0, which a file would show.
     return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
 
 
@@ -48,6 +51,6 @@ def grey(image: sitk.Image, spacing: float) -> sitk.Image:
     factors = np.clip(np.round(spacing / grid.spacing), 1, np.maximum(np.array(grid.size) // 2, 1))
     if factors.max() > 1:
         image = sitk.BinShrink(image, factors.astype(int).tolist())
-    voxels = sitk.GetArrayViewFromImage(image).reshape(*image.GetSize()[::-1], -1)[..., :3]
+    voxels = with_channel_axis(image)[..., :3]
     values = voxels @ np.full(voxels.shape[-1], 1 / voxels.shape[-1], np.float32)
     return Grid.of(image).image(values.astype(np.float32, copy=False))

@@ -13,8 +13,9 @@ from itk_transforms.voxels import palettes
 
 OME_TIFF = (".ome.tif", ".ome.tiff")
 _SLIDES = (".svs", ".ndpi", ".scn", ".qptiff", ".btf")
-_LARGE = 2**28  # pixels
-_MATCHED_WHOLE = {2: 2**24, 3: 2**27}  # The most voxels of a pyramid that is read to be matched.
+_LARGE = 2**28  # A TIFF with more pixels is read in parts.
+# By dimension, the most voxels of a pyramidal image that is read whole to be registered.
+_MATCHED_WHOLE = {2: 2**24, 3: 2**27}
 
 
 def is_zarr(path: Path) -> bool:
@@ -50,12 +51,18 @@ def tiled_levels(path: Path, series: str | int | None = None) -> list[Level]:
     """An image's stored levels, from that of `series` on, if it is to be matched tile by tile."""
     if not (is_zarr(path) or is_tiff(path)):
         return []
-    first = open_level(path, series)
-    coarser = [each for each in levels(path)[int(series or 0) + 1 :] if each.image == first.image]
+    first, *coarser = pyramid_of(path, series)
     is_too_large = math.prod(first.grid.size) > _MATCHED_WHOLE[first.grid.dimension]
     if not (is_too_large and (coarser or is_large(path))):
         return []
-    return [first, *(each for each in coarser if not each.obstacle)]
+    return [first, *(level for level in coarser if not level.why_unreadable)]
+
+
+def pyramid_of(path: Path, series: str | int | None = None) -> list[Level]:
+    """The level that `series` names, and the coarser levels of the same image."""
+    first = open_level(path, series)
+    later = levels(path)[int(series or 0) + 1 :]
+    return [first, *(level for level in later if level.image == first.image)]
 
 
 def levels(path: Path) -> list[Level]:
@@ -72,12 +79,12 @@ def open_level(path: Path, series: str | int | None = None) -> Level:
     """The level that `series` names, by default the finest of the only image."""
     every = levels(path)
     if series is not None and str(series).strip() not in map(str, range(len(every))):
-        raise ValueError(f"{path} has no series {series!r}. {_list(every)}")
+        raise ValueError(f"{path} has no series {series!r}. {_series_choices(every)}")
     if series is None and len({each.image for each in every if not each.is_overview}) > 1:
-        raise ValueError(f"{path} holds several images. {_list(every)}")
+        raise ValueError(f"{path} holds several images. {_series_choices(every)}")
     level = every[int(series or 0)]
-    if level.obstacle:
-        raise ValueError(f"{path} {level.obstacle}")
+    if level.why_unreadable:
+        raise ValueError(f"{path} {level.why_unreadable}")
     return level
 
 
@@ -87,13 +94,15 @@ def read_level(path: Path, series: str | int | None = None) -> sitk.Image:
     try:
         check_size(path, level.grid.size, level.voxel_bytes * level.count("t"))
     except ValueError as error:
-        raise ValueError(f"{error}. {_list(levels(path))}") from None
-    return palettes.interpret(level.read_all())
+        raise ValueError(f"{error}. {_series_choices(levels(path))}") from None
+    return palettes.with_palette_resolved(level.read_all())
 
 
-def _list(every: list[Level]) -> str:
-    sizes = (
-        f"{n} ({' x '.join(map(str, level.grid.size))}{', overview' * level.is_overview})"
-        for n, level in enumerate(every)
-    )
-    return f"Choose one with the series option: {'; '.join(sizes)}"
+def _series_choices(every: list[Level]) -> str:
+    choices = []
+    for number, level in enumerate(every):
+        size = " x ".join(map(str, level.grid.size))
+        choices.append(
+            f"{number} ({size}, overview)" if level.is_overview else f"{number} ({size})"
+        )
+    return f"Choose one with the series option: {'; '.join(choices)}"

@@ -17,18 +17,21 @@ from itk_transforms.voxels.arrays import image_of, period_of, voxels_of
 from itk_transforms.voxels.description import Description, describe, described
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import Kind, declare, declared
-from itk_transforms.voxels.palettes import without_idle_alpha
+from itk_transforms.voxels.palettes import without_opaque_alpha
 
 Box: TypeAlias = tuple[Ints, Ints]  # The first index and the size, x first.
 
-# The whole name of such a series, from tifffile or Bio-Formats.
+# The names that tifffile and Bio-Formats give to a slide's images other than the specimen.
 OVERVIEW = re.compile(r"(?i)(label|macro|thumbnail|overview|map)( image)?$")
 _ORDER = "tzyxc"
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """It holds no open file, so it can be sent to a worker that sees the same path."""
+    """One level of a pyramid: its geometry, and a way to open its voxels.
+
+    It holds no open file, so it can be sent to a worker that sees the same path.
+    """
 
     path: Path
     open: Callable[[], AbstractContextManager[Any]]  # gives the stored array
@@ -42,11 +45,11 @@ class Level:
     chunk: tuple[int, ...] = ()  # x, y, z: the voxels that must be written together
     image: int = 0  # which of the file's images it is a resolution of
     is_overview: bool = False  # a slide's label or thumbnail, and not the specimen
-    obstacle: str = ""  # why it cannot be read
+    why_unreadable: str = ""  # the end of a sentence about its file, or "" if it can be read
 
     @classmethod
     def holding(cls, voxels: np.ndarray, grid: Grid, like: sitk.Image) -> "Level":
-        """A level in memory, of voxels [t, z, y, x, channel] that are what those of `like` are."""
+        """A level in memory, of voxels [t, z, y, x, channel] with the metadata of `like`."""
         array = (partial(nullcontext, voxels), _ORDER, voxels.shape, voxels.dtype)
         return cls(Path(), *array, grid, declared(like), described(like), period_of(like))
 
@@ -66,17 +69,17 @@ class Level:
 
     @property
     def is_rgb(self) -> bool:
-        """Three or four channels of 8 bits are a picture's, unless they are said to be channels."""
+        """Whether the channels are colours, as three or four of 8 bits are by default."""
         if self.count("c") not in (3, 4):
             return False
         description = self.description
-        is_silent = not (description.channels or description.segments or self.kind == "labels")
-        return description.rgb or (is_silent and self.dtype == np.uint8)
+        is_unstated = not (description.channels or description.segments or self.kind == "labels")
+        return description.rgb or (is_unstated and self.dtype == np.uint8)
 
-    def voxels(self, start: ArrayLike, size: ArrayLike, **some: int | slice) -> np.ndarray:
+    def voxels(self, start: ArrayLike, size: ArrayLike, **selection: int | slice) -> np.ndarray:
         """A block [t, z, y, x, channel]. `t=` or `c=` picks time points or channels."""
         with self.open() as array:
-            stored = np.asarray(array[self._locate(start, size, some)])
+            stored = np.asarray(array[self._locate(start, size, selection)])
         axes = self.axes + "".join(axis for axis in _ORDER if axis not in self.axes)
         return stored.reshape((*stored.shape, 1, 1, 1)[:5]).transpose([*map(axes.index, _ORDER)])
 
@@ -90,7 +93,7 @@ class Level:
         voxels = self.voxels([0] * self.grid.dimension, self.grid.size)
         names, count = self.description.channels, self.count("c")
         if self.description.rgb:
-            voxels, names = without_idle_alpha(voxels), []
+            voxels, names = without_opaque_alpha(voxels), []
         elif len(names) != count or not any(names):
             names = [""] * count if count > 1 else []
         description = replace(self.description, channels=names)
@@ -109,12 +112,14 @@ class Level:
         return np.empty((1, *(*np.asarray(size), 1)[2::-1], self.count("c")), self.dtype)
 
     def _locate(
-        self, start: ArrayLike, size: ArrayLike, some: dict[str, int | slice]
+        self, start: ArrayLike, size: ArrayLike, selection: dict[str, int | slice]
     ) -> tuple[slice, ...]:
         """A block's index in the stored array."""
         ends = zip("xyz", np.asarray(start).tolist(), np.add(start, size).tolist(), strict=False)
         ranges = {axis: slice(low, high) for axis, low, high in ends}
-        ranges |= {axis: n if isinstance(n, slice) else slice(n, n + 1) for axis, n in some.items()}
+        ranges |= {
+            axis: n if isinstance(n, slice) else slice(n, n + 1) for axis, n in selection.items()
+        }
         return tuple(ranges.get(axis, slice(0, self.count(axis))) for axis in self.axes)
 
 

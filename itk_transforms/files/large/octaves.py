@@ -1,4 +1,4 @@
-"""An image on disk at every resolution, whether its file stores that or not."""
+"""An image's pyramid in octaves. Levels that its file lacks are computed as they are read."""
 
 import math
 from collections.abc import Sequence
@@ -10,11 +10,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.pyramid import halved_block
-from itk_transforms.voxels.grid import covering
+from itk_transforms.files.large.pyramid import halved_block, halved_grid
 from itk_transforms.voxels.spacing import in_proportion
 
-OVERVIEW_VOXELS = {2: 2**23, 3: 2**22}  # The most of the coarsest octave, which is matched whole.
+# By dimension, the most voxels of the coarsest octave, which is registered whole.
+OVERVIEW_VOXELS = {2: 2**23, 3: 2**22}
 
 
 def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
@@ -30,7 +30,7 @@ def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
 
 
 def octaves_of(image: sitk.Image) -> list[Level]:
-    """Those of the first three channels of an image in memory, which must outlive them."""
+    """The octaves of the first three channels of an image in memory, which must outlive them."""
     whole = Level.of(image)
     return octaves(with_channels(whole, range(min(whole.count("c"), 3))))
 
@@ -46,12 +46,10 @@ def with_channels(level: Level, channels: range) -> Level:
 
 
 def _halved(fine: Level) -> Level:
-    """Thick slices are kept until the pixels have grown as large."""
+    """The next coarser level. Thick slices are not merged until the pixels have grown as large."""
     size, spacing = np.array(fine.grid.size), in_proportion(fine.grid).spacing
-    factor = 1 + ((spacing < 2**0.5 * spacing[size > 1].min()) & (size > 1))
-    size //= factor
-    grid = covering(fine.grid.block(0 * size, size * factor), tuple(size.tolist()))
-    coarse = replace(fine, grid=grid, chunk=())
+    is_halved = (spacing < 2**0.5 * spacing[size > 1].min()) & (size > 1)
+    coarse = replace(fine, grid=halved_grid(fine.grid, is_halved), chunk=())
     return _derived(coarse, _Halved(fine, coarse), range(fine.count("c")))
 
 

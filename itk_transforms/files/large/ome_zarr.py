@@ -1,4 +1,8 @@
-"""OME-Zarr: versions 0.4 and 0.5 in, and 0.4, which every viewer opens, out."""
+"""OME-Zarr. Versions 0.4 and 0.5 are read, and 0.4 is written, because every viewer opens it.
+
+See the OME-NGFF specification, and Moore et al. (2021), "OME-NGFF: a next-generation file format
+for expanding bioimaging data-access strategies", Nature Methods 18.
+"""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -19,7 +23,7 @@ from itk_transforms.voxels.arrays import voxel_type
 from itk_transforms.voxels.description import Description
 from itk_transforms.voxels.grid import Grid
 
-CHUNK = {2: 1024, 3: 128}  # edge, by dimension
+CHUNK = {2: 1024, 3: 128}  # A chunk's edge in voxels, by dimension.
 _AXES = {"t": "time", "c": "channel"}
 _TIMES = {"h": "hour", "min": "minute", "s": "second", "ms": "millisecond", "µs": "microsecond"}
 _RGB = ["FF0000", "00FF00", "0000FF"]
@@ -74,7 +78,8 @@ def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> Level:
         else:
             origin = origin + numbers
     own = attributes.get("gpwarp", {})
-    n = len(own["direction"]) if "direction" in own else 3 if shape.get("z", 1) > 1 else 2
+    default_dimension = 3 if shape.get("z", 1) > 1 else 2
+    n = len(own["direction"]) if "direction" in own else default_dimension
     space = [axes.index(axis) for axis in "xyz"[:n]]
     units = dict(zip(axes, (axis.get("unit") for axis in image["axes"]), strict=True))
     names = [units[axis] for axis in "xyz"[:n]]
@@ -107,7 +112,7 @@ def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> Level:
 
 
 def _scale(path: Path, names: list[str | None]) -> list[float]:
-    """How many of each axis's units one of the physical space is, which counts in that of x."""
+    """The length of the x axis's unit, which the physical space uses, in each axis's own unit."""
     lengths = np.array([MILLIMETRES.get(symbol(name), np.nan) for name in names])
     unknown = {name for name in names if name and symbol(name) == "px"} - {"pixel"}
     if unknown and len(set(names)) > 1:
@@ -159,8 +164,12 @@ def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
             {"type": "translation", "translation": [0.0] * len(first) + origin},
         ]
         datasets.append({"path": str(number), "coordinateTransformations": steps})
-        stored = {"path": path, "open": partial(opened, path / str(number), "r+"), "axes": axes}
-        made.append(replace(like, **stored, shape=shape, grid=grid, chunk=chunk))  # type: ignore[arg-type]
+        open_array = partial(opened, path / str(number), "r+")
+        made.append(
+            replace(
+                like, path=path, open=open_array, axes=axes, shape=shape, grid=grid, chunk=chunk
+            )
+        )
     units = {"t": _TIMES.get(like.description.time_unit)}
     if not own or own.measured:
         units |= zip("xyz", map(NAMES.get, grids[0].units), strict=False)
@@ -171,7 +180,7 @@ def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
     ]
     group.attrs.update(
         multiscales=[{"version": "0.4", "name": "warped", "axes": described, "datasets": datasets}],
-        # The format has no place for the way back to the physical space.
+        # The format has no field for the direction, or for the scale of ITK's physical space.
         gpwarp={"direction": grids[0].direction.tolist(), "scale": scale.tolist()},
         **_display(like),
     )

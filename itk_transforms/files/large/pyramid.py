@@ -7,27 +7,39 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.level import Box, Level
-from itk_transforms.points.arrays import Ints
+from itk_transforms.points.arrays import Bools, Ints
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.arrays import packed
 from itk_transforms.voxels.grid import Grid, covering, overlaps, window
 
-_CELLS = {2: (1024, 64), 3: (128, 32, 16)}  # Averaged at once, so that they stay in the cache.
+# By dimension, the size of a block that is averaged at once. It stays in the cache.
+_CELLS = {2: (1024, 64), 3: (128, 32, 16)}
 
 
 def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
-    """A pyramid's grids, down to one chunk. OME-TIFF wants x and y halved alike, and z kept."""
+    """A pyramid's grids, down to the size of one chunk.
+
+    With `in_plane`, x and y are halved alike and z is kept, as OME-TIFF requires.
+    """
     size, chunk = np.array(grid.size), ome_zarr.CHUNK[2 if in_plane else grid.dimension]
     if max(grid.size[: 2 if in_plane else 3]) <= chunk:
         return [grid]
-    halved = (np.arange(len(size)) < 2) & (size > 1) if in_plane else size > chunk // 2
-    size //= 1 + halved
-    coarser = covering(grid.block(0 * size, size * (1 + halved)), tuple(size.tolist()))
-    return [grid, *halvings(coarser, in_plane)]
+    is_halved = (np.arange(len(size)) < 2) & (size > 1) if in_plane else size > chunk // 2
+    return [grid, *halvings(halved_grid(grid, is_halved), in_plane)]
+
+
+def halved_grid(grid: Grid, is_halved: Bools) -> Grid:
+    """The grid with voxels twice as long along these axes. An odd last voxel is dropped."""
+    factor = np.where(is_halved, 2, 1)
+    size = np.array(grid.size) // factor
+    return covering(grid.block(np.zeros_like(size), size * factor), tuple(size.tolist()))
 
 
 def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.ndarray:
-    """A block [t, z, y, x, channel] of one level as the next: each cell's mean, or one label."""
+    """A block [t, z, y, x, channel] downsampled to the next level.
+
+    Each new voxel is the mean of those that it covers or, for labels, the first of them.
+    """
     factor = factor_between(fine, coarse)
     size = voxels.shape[3:0:-1][: len(factor)] // factor
     out = np.empty((len(voxels), *(*size, 1)[2::-1], voxels.shape[-1]), voxels.dtype)
@@ -40,7 +52,7 @@ def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.nda
         part_of(out, start, count)[:] = packed(halved)
 
     if out.size:
-        list(in_parallel(fill, coarse.block(0 * size, size).tiles(_CELLS[len(size)])))
+        list(in_parallel(fill, coarse.block(np.zeros_like(size), size).tiles(_CELLS[len(size)])))
     return out
 
 

@@ -1,4 +1,4 @@
-"""Every TIFF, slides included, through tifffile, and placed as ITK places a TIFF."""
+"""Reading any TIFF, slides included, through tifffile. The spacing is the one that ITK gives."""
 
 import logging
 import math
@@ -27,8 +27,9 @@ from itk_transforms.voxels.arrays import voxel_type
 from itk_transforms.voxels.grid import Grid, covering
 
 _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "T": "t"}
-_CMYK, _YCBCR, _LAB, _JPEGS = 5, 6, 8, (6, 7, 33003, 33005, 34712)  # Photometrics; compressions.
-_LARGE_TILE = 2**28  # bytes that a writer may give a tile, however small its picture is
+_CMYK, _YCBCR, _LAB = 5, 6, 8  # Values of PhotometricInterpretation (TIFF 6.0).
+_JPEGS = (6, 7, 33003, 33005, 34712)  # The values of Compression for JPEG and JPEG 2000.
+_LARGE_TILE = 2**28  # A tile of up to so many bytes is accepted, however small its picture is.
 
 
 def levels(path: Path) -> list[Level]:
@@ -62,8 +63,9 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
     for index, each in enumerate(image.levels):
         axes = "".join(letters.get(name, "?") for name in each.axes)
         lengths = dict(zip(axes, each.shape, strict=True))
-        lengths |= {"c": 3} if page.photometric == _CMYK else {}
-        counts = tuple(lengths.get(axis, 1) for axis in "xyz"[: 2 + ("z" in axes)])
+        if page.photometric == _CMYK:  # It is read as RGB.
+            lengths["c"] = 3
+        counts = tuple(lengths.get(axis, 1) for axis in ("xyz" if "z" in axes else "xy"))
         if index == 0:
             n = len(counts)
             scale = tuple(np.divide(size, spacing)[:n].tolist())
@@ -82,11 +84,11 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
             metadata.period,
             image=number,
             is_overview=tiff_metadata.is_overview(file, image),
-            obstacle=_obstacle(path, each, axes),
+            why_unreadable=_why_unreadable(path, each, axes),
         )
 
 
-def _obstacle(path: Path, image: Any, axes: str) -> str:
+def _why_unreadable(path: Path, image: Any, axes: str) -> str:
     """Why the pixels cannot be read, if they cannot."""
     page = image.keyframe
     if "?" in axes or len(set(axes)) < len(axes):
@@ -147,10 +149,10 @@ class _Pixels:
 
 
 def _rescaled(stored: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
-    """The values that ImageJ shows, from a slope and an intercept."""
+    """The values that ImageJ shows, given a slope and an intercept."""
     if rescale == (1, 0):
         return stored
-    if rescale == (1, -(2**15)) and voxel_type(stored.dtype) == np.uint16:  # Its signed integers.
+    if rescale == (1, -(2**15)) and voxel_type(stored.dtype) == np.uint16:  # ImageJ's int16.
         return np.asarray(stored ^ np.uint16(2**15)).view(np.int16)
     return stored.astype(np.float32) * np.float32(rescale[0]) + np.float32(rescale[1])
 
@@ -164,10 +166,11 @@ def _open(path: Path, number: int, level: int, rescale: tuple[float, float]) -> 
 @contextmanager
 def _opened(path: Path, is_checked: bool = False) -> Iterator[Any]:
     with _as_damage(path):
-        with tifffile.TiffFile(path, is_mmstack=False) as file:  # Its positions are OME's images.
+        # A Micro-Manager stack is read as OME-TIFF, which makes each stage position an image.
+        with tifffile.TiffFile(path, is_mmstack=False) as file:
             if not is_checked:
                 _refuse_loop(file)
-            if not (options := _other_reading(path, file)):
+            if not (options := _reopening_options(path, file)):
                 yield file
                 return
         with tifffile.TiffFile(path, is_mmstack=False, **options) as file:
@@ -175,7 +178,7 @@ def _opened(path: Path, is_checked: bool = False) -> Iterator[Any]:
 
 
 def _refuse_loop(file: Any) -> None:
-    """Each page points to the next. tifffile would follow a loop of them for ever."""
+    """Refuse pages that point to one another in a loop, which tifffile would follow for ever."""
     handle, layout, seen = file.filehandle, file.tiff, set()
     offset = file.pages.first.offset if file.pages else 0
     with suppress(struct.error, OSError):  # tifffile tells of a file that ends early.
@@ -189,19 +192,19 @@ def _refuse_loop(file: Any) -> None:
                 raise ValueError("its pages point to one another in a loop")
 
 
-def _other_reading(path: Path, file: Any) -> dict[str, Any]:
-    """tifffile's options for the files of which it would give a single plane."""
-    if file.is_ome and (xml := _whole_ome_xml(path, file.ome_metadata)):
+def _reopening_options(path: Path, file: Any) -> dict[str, Any]:
+    """Options to open the file again with, if tifffile would otherwise give a single plane."""
+    if file.is_ome and (xml := _repaired_ome_xml(path, file.ome_metadata)):
         return {"omexml": xml}
     if file.is_shaped and len(file.series) == len(file.pages) > 1:  # A stack saved page by page.
         return {"is_shaped": False}
     return {}
 
 
-def _whole_ome_xml(path: Path, xml: str) -> str | None:
-    """OME-XML in place of one that is kept in another file, or that has the file's former name.
+def _repaired_ome_xml(path: Path, xml: str) -> str | None:
+    """OME-XML to use if the file's own is kept elsewhere, or may name the file by a former name.
 
-    tifffile takes the file that it opened for the one with the UUID of the XML's root.
+    tifffile identifies the file that it opened by the UUID of the XML's root, so that is set.
     """
     root = ElementTree.fromstring(xml)
     own, named = root.get("UUID"), root.findall(".//{*}TiffData/{*}UUID")
@@ -221,7 +224,7 @@ def _whole_ome_xml(path: Path, xml: str) -> str | None:
 
 @contextmanager
 def _as_damage(path: Path) -> Iterator[None]:
-    """tifffile only logs that a file's pages end early, and goes on with what it has."""
+    """Raise for the errors that tifffile only logs, such as pages that end early."""
     errors, thread = [], threading.get_ident()
 
     def note(record: logging.LogRecord) -> bool:

@@ -18,8 +18,9 @@ from itk_transforms.points.units import MILLIMETRES, symbol
 from itk_transforms.voxels.description import Description
 
 RESOLUTION_UNITS = {2: "inch", 3: "cm"}
-_SCREEN_DPI = 72  # ImageJ takes it for no calibration,
-_MICROSCOPIC, _MICROSCOPIC_IN_IMAGEJ = 1e-3, 1e-4  # and gives pixels of up to so many cm in µm.
+_SCREEN_DPI = 72  # ImageJ treats this resolution as no calibration.
+# ImageJ converts pixels of up to so many cm to µm. The second limit is for files that it saved.
+_MICROSCOPIC, _MICROSCOPIC_IN_IMAGEJ = 1e-3, 1e-4
 _MICRONS_IN_CM = 1e4
 _WHITE_IS_ZERO, _RGB, _PALETTE, _CMYK, _YCBCR = 0, 2, 3, 5, 6  # Photometric interpretations.
 _STRAIGHT_LINE, _NO_FUNCTION = 0, 20  # ImageJ's calibration functions.
@@ -65,7 +66,8 @@ def read(file: Any, image: Any) -> Metadata:
         "inverted": page.photometric == _WHITE_IS_ZERO,
     }
     if page.photometric == _PALETTE and page.colormap is not None and "C" not in image.axes:
-        shown["palette"] = (page.colormap.T >> 8 * (page.colormap.max() > 255)).tolist()
+        is_16_bit = page.colormap.max() > 255  # As TIFF requires, but some writers store 8 bits.
+        shown["palette"] = (page.colormap.T >> 8 if is_16_bit else page.colormap.T).tolist()
     if image.kind == "qpi" and "C" in image.axes:
         documents = (ElementTree.fromstring(each.aspage().description) for each in image.pages)
         shown["channels"] = [document.findtext("Name", "") for document in documents]
@@ -80,9 +82,10 @@ def is_overview(file: Any, image: Any) -> bool:
 
 
 def imagej_size(resolution: Any, tag: int | None, unit: str | None) -> tuple[Any, str]:
-    """ImageJ's pixel width and height, and their unit. `unit` is None if it did not save the file.
+    """ImageJ's pixel width and height, and their unit.
 
-    `tag` is the ResolutionUnit.
+    `tag` is the ResolutionUnit. `unit` is the one in ImageJ's description, or None if ImageJ did
+    not save the file.
     """
     size = 1 / np.where(np.greater(resolution, 0), resolution, 1)
     stated = RESOLUTION_UNITS.get(tag or 0, "")
@@ -99,19 +102,22 @@ def _imagej(page: Any, fields: dict[str, Any]) -> Metadata:
     saved = str(fields.get("unit", "")) if fields else None
     size, unit = imagej_size(page.resolution, page.tags.valueof("ResolutionUnit"), saved)
     depth = abs(float(fields.get("spacing", 0)))
-    depth *= _MICRONS_IN_CM if (saved, unit) == ("cm", "µm") and depth != 1 else 1
+    if saved == "cm" and unit == "µm" and depth != 1:
+        depth *= _MICRONS_IN_CM
     others = [symbol(fields.get(f"{axis}unit", unit)) for axis in "yz"]
     count, labels = int(fields.get("channels", 1)), np.atleast_1d(fields.get("Labels", [])).tolist()
-    names = (
-        labels[:count] if count > 1 and labels == labels[:count] * (len(labels) // count) else []
-    )
+    # The slices' labels are the channels' names if they repeat for every slice and frame.
+    are_names = count > 1 and labels == labels[:count] * (len(labels) // count)
+    names = labels[:count] if are_names else []
     tables = np.reshape(fields.get("LUTs", []), (-1, 3, 256)).astype(np.uint8)
     time = str(fields.get("tunit", "sec"))
     origin = tuple(float(fields.get(f"{axis}origin", 0)) for axis in "xyz")
+    # Any other unit is a print's resolution, unless ImageJ saved it.
+    is_measured = unit == "µm" or (unit not in ("px", "inch") and bool(fields))
     return Metadata(
         (*size.tolist(), depth or 1.0),
         (unit, others[0], others[1] if depth else "px"),
-        measured=unit == "µm" or (unit not in ("px", "inch") and bool(fields)),  # Not a print's.
+        measured=is_measured,
         origin=origin if any(origin) else (),
         period=abs(float(fields.get("finterval") or 1)),
         rescale=_imagej_rescale(fields),

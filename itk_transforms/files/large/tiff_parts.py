@@ -1,6 +1,6 @@
-"""A part of a compressed TIFF, from only the tiles or strips that hold it.
+"""Reading part of a compressed TIFF, from only the tiles or strips that hold it.
 
-tifffile's own way to a part is through Zarr, which is slower, and an optional extra.
+tifffile reads parts only through Zarr, which is slower, and is an optional extra.
 """
 
 import itertools
@@ -20,26 +20,29 @@ def has_plain_pages(image: Any) -> bool:
 
 
 def read_part(image: Any, where: tuple[slice, ...]) -> np.ndarray:
-    """These slices of such a series."""
-    key, files = image.keyframe, tifffile.FileCache()
-    outer, inner = where[: -key.ndim], dict(zip(key.axes, where[-key.ndim :], strict=True))
+    """These slices of a series for which `has_plain_pages` holds."""
+    keyframe, files = image.keyframe, tifffile.FileCache()
+    outer = where[: -keyframe.ndim]
+    inner = dict(zip(keyframe.axes, where[-keyframe.ndim :], strict=True))
     # A page's five axes are its separate samples, z, y, x and its interleaved samples.
-    names = "SZYX." if key.shaped[0] > 1 else ".ZYXS"
+    names = "SZYX." if keyframe.shaped[0] > 1 else ".ZYXS"
     box = [inner.get(name, slice(0, 1)) for name in names]
-    strip = 1, key.rowsperstrip, key.imagewidth
-    tile = (1, *((key.tiledepth, key.tilelength, key.tilewidth) if key.is_tiled else strip))
-    counts = -(-np.array(key.shaped[:4]) // tile)
-    out = np.empty([some.stop - some.start for some in (*outer, *box)], image.dtype)
+    if keyframe.is_tiled:
+        tile = 1, keyframe.tiledepth, keyframe.tilelength, keyframe.tilewidth
+    else:
+        tile = 1, 1, keyframe.rowsperstrip, keyframe.imagewidth
+    counts = -(-np.array(keyframe.shaped[:4]) // tile)  # The number of tiles, rounded up.
+    out = np.empty([span.stop - span.start for span in (*outer, *box)], image.dtype)
 
     def decode(job: tuple[Any, ...]) -> None:
         page, number, data, part, place = job
-        tables = {"jpegtables": page.jpegtables, "jpegheader": key.jpegheader}
-        segment = key.decode(data or None, number, **tables)[0]
-        out[place] = key.nodata if segment is None else segment[None][*part, box[-1]]
+        tables = {"jpegtables": page.jpegtables, "jpegheader": keyframe.jpegheader}
+        segment = keyframe.decode(data or None, number, **tables)[0]
+        out[place] = keyframe.nodata if segment is None else segment[None][*part, box[-1]]
 
     jobs = []
     for index in np.ndindex(out.shape[: len(outer)]):
-        at = [some.start + n for some, n in zip(outer, index, strict=True)]
+        at = [span.start + n for span, n in zip(outer, index, strict=True)]
         page = image[int(np.ravel_multi_index(at, image.shape[: len(outer)])) if at else 0]
         for each in itertools.product(*map(overlaps, box, tile)):
             start, part, place = zip(*each, strict=True)
@@ -49,4 +52,4 @@ def read_part(image: Any, where: tuple[slice, ...]) -> np.ndarray:
             jobs.append((page, number, data, part, (*index, *place)))
     files.clear()
     list(in_parallel(decode, jobs))
-    return out.reshape([some.stop - some.start for some in where])
+    return out.reshape([span.stop - span.start for span in where])

@@ -28,18 +28,21 @@ _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 
 
 def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
-    """Write the simplest kind of TIFF that says all that the image does, unless it must be OME."""
+    """Write the simplest kind of TIFF that holds the image's metadata, or OME-TIFF if `as_ome`."""
     level, voxels = Level.of(image), voxels_of(image)
     grid, description = level.grid, level.description
     is_measured = grid.calibration.measured if grid.calibration else level.count("z") > 1
     has_channels = level.count("c") > 1 and not level.is_rgb
-    if not (as_ome or is_measured or has_channels or len(voxels) > 1 or description.channels):
-        tags = _resolution(grid, _INCH if grid.calibration else _CENTIMETRE) | _colour(level)
+    needs_metadata = is_measured or has_channels or len(voxels) > 1 or bool(description.channels)
+    if not as_ome and not needs_metadata:
+        tags = _resolution_options(
+            grid, _INCH if grid.calibration else _CENTIMETRE
+        ) | _colour_options(level)
         pages = voxels[0] if level.is_rgb else voxels[0, ..., 0]
         tifffile.imwrite(path, pages, metadata=None, **tags)
-    elif not as_ome and (options := _as_imagej(level)):
+    elif not as_ome and (options := _imagej_options(level)):
         planes = voxels[:, :, None] if level.is_rgb else np.moveaxis(voxels, -1, 2)
-        tifffile.imwrite(path, planes, imagej=True, **options, **_colour(level))
+        tifffile.imwrite(path, planes, imagej=True, **options, **_colour_options(level))
     else:
         write_ome(list(_pyramid(level, image)) if as_ome else [level], path)
 
@@ -53,7 +56,7 @@ def write_ome(pyramid: list[Level], path: Path) -> None:
         for level in pyramid:
             t, c, z = level.count("t"), level.count("c"), level.grid.raised().size[2]
             plane = level.grid.size[1::-1]
-            place = {"subifds": len(pyramid) - 1, "metadata": _ome(level)}
+            place = {"subifds": len(pyramid) - 1, "metadata": _ome_metadata(level)}
             file.write(
                 tiling.compressed(level),
                 shape=(t, z, *plane, c) if level.is_rgb else (t, c, z, *plane),
@@ -62,7 +65,7 @@ def write_ome(pyramid: list[Level], path: Path) -> None:
                 compression="zlib",
                 predictor=tiling.is_differenced,
                 **(place if level is first else {"subfiletype": 1, "metadata": None}),
-                **_resolution(level.grid, _CENTIMETRE) | _colour(level),
+                **_resolution_options(level.grid, _CENTIMETRE) | _colour_options(level),
             )
 
 
@@ -76,18 +79,18 @@ def _pyramid(level: Level, image: sitk.Image) -> Iterator[Level]:
         yield Level.holding(voxels, coarse, image)
 
 
-def _colour(level: Level) -> dict[str, Any]:
+def _colour_options(level: Level) -> dict[str, Any]:
     palette = level.description.palette
     if level.is_rgb:
         return {"photometric": "rgb", "planarconfig": "contig"}
     if palette and level.dtype in (np.uint8, np.uint16):
         table = np.zeros((3, 256**level.dtype.itemsize), np.uint16)
-        table[:, : len(palette)] = np.transpose(palette)[:3] * 257
+        table[:, : len(palette)] = np.transpose(palette)[:3] * 257  # From 8 to 16 bits.
         return {"photometric": "palette", "colormap": table}
     return {"photometric": "miniswhite" if level.description.inverted else "minisblack"}
 
 
-def _resolution(grid: Grid, tag: int) -> dict[str, Any]:
+def _resolution_options(grid: Grid, tag: int) -> dict[str, Any]:
     """The tags from which ITK takes this spacing."""
     if (grid.spacing[:2] == 1).all():
         return {"resolution": (1, 1), "resolutionunit": _NO_UNIT}
@@ -95,7 +98,7 @@ def _resolution(grid: Grid, tag: int) -> dict[str, Any]:
     return {"resolution": tuple(float(f"{n:.12g}") for n in dots), "resolutionunit": tag}
 
 
-def _as_imagej(level: Level) -> dict[str, Any] | None:
+def _imagej_options(level: Level) -> dict[str, Any] | None:
     """tifffile's options, if ImageJ's format can give both Fiji and ITK their own pixel size."""
     grid, description = level.grid, level.description
     if level.dtype.name not in _IMAGEJ_TYPES or (level.is_rgb and level.voxel_bytes != 3):
@@ -106,18 +109,18 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
     if not grid.calibration:
         size, units = size / MILLIMETRES["cm"], ["cm"] * grid.dimension
     unit = "" if units[0] == "px" else units[0]
-    tags = _resolution(grid, _INCH if unit in ("inch", "") else _CENTIMETRE)
+    tags = _resolution_options(grid, _INCH if unit in ("inch", "") else _CENTIMETRE)
     if tags["resolutionunit"] == _NO_UNIT:
         tags["resolution"] = tuple(1 / size[:2])
-    if not np.allclose(
-        imagej_size(tags["resolution"], tags["resolutionunit"], unit)[0] / size[:2], 1
-    ):
+    size_in_imagej, _ = imagej_size(tags["resolution"], tags["resolutionunit"], unit)
+    if not np.allclose(size_in_imagej / size[:2], 1):
         return None
     fields: dict[str, Any] = {"axes": "TZCYXS" if level.is_rgb else "TZCYX"}
-    fields |= {"unit": unit} if unit else {}
-    fields |= {
-        f"{a}unit": u for a, u in zip("yz", units[1:], strict=False) if u not in (unit, "px")
-    }
+    if unit:
+        fields["unit"] = unit
+    for axis, other in zip("yz", units[1:], strict=False):
+        if other not in (unit, "px"):
+            fields[f"{axis}unit"] = other
     if grid.dimension > 2 and units[2] != "px":
         fields["spacing"] = size[2]
     if level.count("t") > 1 and description.time_unit:
@@ -135,7 +138,7 @@ def _as_imagej(level: Level) -> dict[str, Any] | None:
     return tags | {"metadata": fields}
 
 
-def _ome(level: Level) -> dict[str, Any]:
+def _ome_metadata(level: Level) -> dict[str, Any]:
     grid, description = level.grid, level.description
     fields: dict[str, Any] = {"axes": "TZYXS" if level.is_rgb else "TCZYX"}
     if not grid.calibration or grid.calibration.measured:
@@ -147,7 +150,7 @@ def _ome(level: Level) -> dict[str, Any]:
         fields |= {"TimeIncrement": level.period, "TimeIncrementUnit": description.time_unit}
     colours = [int.from_bytes(bytes.fromhex(f"{c}FF"), signed=True) for c in description.colours]
     channels: dict[str, list[Any]] = {
-        "Name": description.channels * any(description.channels),
+        "Name": description.channels if any(description.channels) else [],
         "Color": colours,
     }
     if not level.is_rgb:

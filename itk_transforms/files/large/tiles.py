@@ -1,5 +1,6 @@
-"""The compressed tiles of an OME-TIFF. Workers cannot share one file, so each tile of a large
-image waits in a file of its own.
+"""The compressed tiles of an OME-TIFF.
+
+Workers cannot share one file, so each tile of a large image is first written to a file of its own.
 """
 
 from __future__ import annotations
@@ -36,14 +37,17 @@ class Tiling:
     def of(cls, like: Level, grid: Grid) -> Tiling:
         """For the pixels of `like`, and a finest level on `grid`."""
         edge, dtype = ome_zarr.CHUNK[2] // 2, like.dtype
-        columns, rows = (min(edge, -(-n // 16) * 16) for n in grid.size[:2])  # TIFF wants 16s.
+        columns, rows = (min(edge, -(-n // 16) * 16) for n in grid.size[:2])  # Multiples of 16.
         if dtype.kind in "iu" and dtype.itemsize == 8:  # OME has no such type.
             dtype = np.dtype(f"{dtype.kind}4")
         return cls((rows, columns, like.count("c") if like.is_rgb else 1), dtype)
 
     @property
     def is_differenced(self) -> bool:
-        """Whether each pixel is stored less the one before, which compresses better and faster."""
+        """Whether to use TIFF's horizontal predictor (TIFF 6.0, section 14).
+
+        It stores each pixel minus the one before, which compresses better and faster.
+        """
         return self.dtype.kind in "iu" and self.dtype.itemsize <= 2
 
     def encode(self, pixels: np.ndarray) -> bytes:
@@ -63,8 +67,10 @@ class Tiling:
         return stored.cumsum(axis=1, dtype=self.dtype) if self.is_differenced else stored
 
     def tiles(self, box: _Index) -> list[tuple[tuple[int, ...], _Index, _Index]]:
-        """Each tile that meets a box, in the file's order of time, channel, slice, row and column:
-        where the tile begins, its part in the box, and where in the box that part lies.
+        """Each tile that meets a box, in the file's order of time, channel, slice, row and column.
+
+        A tile is given as its first index, the overlap within the tile, and the overlap within the
+        box.
         """
         t, z, y, x, c = map(overlaps, box, (1, 1, *self.shape))
         each = ((t, z, y, x, c) for t, c, z, y, x in itertools.product(t, c, z, y, x))
@@ -74,7 +80,7 @@ class Tiling:
         """Every tile of a level that is ordered [t, z, y, x, channel], in the file's order."""
         tiles = iter(self.tiles(tuple(slice(0, n) for n in level.shape)))
         with level.open() as array:
-            if isinstance(array, _Waiting):
+            if isinstance(array, _TileFolder):
                 yield from (array.pop(start) for start, _, _ in tiles)
                 return
             while batch := [array[place][0, 0] for *_, place in itertools.islice(tiles, _AT_ONCE)]:
@@ -85,7 +91,7 @@ def create(folder: Path, like: Level, grids: list[Grid]) -> list[Level]:
     """Empty levels on these grids, with the channels, time points and type of `like`."""
     levels, tiling = [], Tiling.of(like, grids[0])
     for number, grid in enumerate(grids):
-        array = _Waiting(folder / str(number), tiling, like.dtype)
+        array = _TileFolder(folder / str(number), tiling, like.dtype)
         array.folder.mkdir(parents=True)
         level = replace(like, path=folder, open=partial(nullcontext, array), axes="tzyxc")
         shape = (like.count("t"), *grid.raised().size[::-1], like.count("c"))
@@ -95,8 +101,8 @@ def create(folder: Path, like: Level, grids: list[Grid]) -> list[Level]:
 
 
 @dataclass(frozen=True)
-class _Waiting:
-    """An array that is written in whole tiles, and read in any box."""
+class _TileFolder:
+    """An array with a file for each tile. It is written in whole tiles, and read in any box."""
 
     folder: Path
     tiling: Tiling
@@ -112,7 +118,7 @@ class _Waiting:
         list(in_parallel(write, self.tiling.tiles(box)))
 
     def __getitem__(self, box: _Index) -> np.ndarray:
-        values = np.empty([some.stop - some.start for some in box], self.dtype)
+        values = np.empty([span.stop - span.start for span in box], self.dtype)
         for start, part, place in self.tiling.tiles(box):
             values[place] = self.tiling.decode(self._path(start).read_bytes())[part[2:]]
         return values

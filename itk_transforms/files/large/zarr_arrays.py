@@ -36,10 +36,11 @@ def opened(path: Path, mode: str) -> Iterator[Any]:
 
 
 def _declared_length(array: Any, stored: np.ndarray) -> int:
-    """How many bytes the file of a chunk or a shard has at least, to judge by its beginning."""
+    """The least length, in bytes, that the start of a chunk's or a shard's file implies."""
     if array.shards:
         if array.metadata.codecs[0].index_location.value == "end":  # Its checksum shows a cut.
             return 1
+        # The index has 16 bytes for each chunk.
         length = 16 * math.prod(array.shards) // math.prod(array.chunks)
         if len(stored) < length:
             return length
