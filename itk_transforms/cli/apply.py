@@ -94,14 +94,14 @@ def apply(transform: str, add_up: bool, **arguments: Any) -> None:
 
 
 def _add_up(first: str, sources: tuple[Path, ...], **arguments: Any) -> None:
-    from itk_transforms.workflows.dose_sum import paired_up, sum_doses
+    from itk_transforms.workflows.dose_sum import doses_with_transforms, sum_doses
 
     settings = {name: arguments.pop(name) for name in _FOR_SUMS}
     if unused := [name for name, value in arguments.items() if value not in (None, ())]:
         raise ValueError(f"`{unused[0]}` does not apply to a sum of doses")
     if settings["reference"] is None:
         raise ValueError("give `reference`, the DICOM image on which the doses are added up")
-    doses = paired_up([first, *map(str, sources)])
+    doses = doses_with_transforms([first, *map(str, sources)])
     with progress_bar("Adding up") as progress:
         sentences = sum_doses(doses, progress=progress, **settings)
     for (chain, dose), sentence in zip(doses, sentences, strict=True):
@@ -110,10 +110,10 @@ def _add_up(first: str, sources: tuple[Path, ...], **arguments: Any) -> None:
 
 
 def _carry(transform: str, then: tuple[str, ...], columns: str | None, **arguments: Any) -> None:
-    from itk_transforms.workflows.apply import Application
+    from itk_transforms.workflows.apply import ApplyJob
 
     names = next(csv.reader([columns or ""], skipinitialspace=True))
-    job = Application(transform=(transform, *then), columns=names, **arguments)
+    job = ApplyJob(transform=(transform, *then), columns=names, **arguments)
     with progress_bar("Carrying") as progress:
         results = job.write(progress)
     way = "moving to fixed" if job.to == "fixed" else "fixed to moving"

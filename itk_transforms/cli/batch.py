@@ -30,13 +30,13 @@ def batch(
       gpwarp batch cohort.csv -o results --refine --scheduler tcp://127.0.0.1:8786
     """
     from itk_transforms.workflows.batch.cohort import register_cohort
-    from itk_transforms.workflows.batch.summary import tally
+    from itk_transforms.workflows.batch.summary import closing_lines
 
     if workers and scheduler:
         raise click.UsageError("give --workers or --scheduler, not both")
     with progress_bar("Cases") as progress:
         outcomes = register_cohort(manifest, output, settings, workers, scheduler, progress)
-    for line in tally(outcomes):
+    for line in closing_lines(outcomes):
         say(line)
     say(f"Open {output / 'summary.html'} or summary.csv: the doubtful cases come first.")
     if failed := [(name, outcome) for name, outcome in outcomes.items() if outcome.error]:

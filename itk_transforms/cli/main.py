@@ -17,7 +17,7 @@ from itk_transforms.cli.batch import batch
 from itk_transforms.cli.console import conclude, learn_flags, progress_bar, say, warn
 from itk_transforms.cli.groups import label, series, stack, template
 from itk_transforms.cli.options import FILE, INPUT, OUTPUT
-from itk_transforms.workflows.job import Check, Job
+from itk_transforms.workflows.job import CheckJob, Job
 
 _GC_THRESHOLD = 20_000  # New objects between garbage collections. Python's 700 slows the imports.
 
@@ -131,7 +131,7 @@ def check(**arguments: Any) -> None:
     """
     from itk_transforms.workflows.check import run
 
-    job = Check(**arguments)
+    job = CheckJob(**arguments)
     with progress_bar("Checking") as progress:
         _, summary, names = run(job, progress)
     conclude(job.output, summary, names)

@@ -28,13 +28,13 @@ from itk_transforms.progress import Progress, portion
 from itk_transforms.voxels.foreign import from_array
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows.audit import findings_in
-from itk_transforms.workflows.carry.dispatch import send
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.dispatch import carry_file
 from itk_transforms.workflows.images import DICOM, check_writable, write_warped
 from itk_transforms.workflows.job import check_side, transform_files
 from itk_transforms.workflows.naming import ZARR, destinations, kind_for
 from itk_transforms.workflows.outputs import all_or_nothing
-from itk_transforms.workflows.record import Run, options_of
+from itk_transforms.workflows.record import RunRecord, options_of
 
 _Opener = Callable[[ImageLike, str | int | None], Image]
 _FOR_FILES = ("format", "scheduler", "space", "columns", "source_image")
@@ -94,7 +94,7 @@ def apply(
     arguments = dict(locals())
     del arguments["progress"], arguments["source"]
     is_list = isinstance(source, list | tuple)
-    job = Application(sources=tuple(source) if is_list else (source,), **arguments)
+    job = ApplyJob(sources=tuple(source) if is_list else (source,), **arguments)
     results: list[Any]
     if output is None:
         results = job.warp(progress)
@@ -110,7 +110,7 @@ class Written:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Application:
+class ApplyJob:
     """The arguments of `apply`."""
 
     transform: Transforms
@@ -158,7 +158,7 @@ class Application:
             if _is_path(source) and (kind := kind_for(Path(source), as_image=True)):
                 raise ValueError(f"{source} is {kind.name}: give an `output` to write it to")
             placed = self._place_image(source, Image.of)
-            warped = resample_placed(self._known, placed, self.to, self._options, share)
+            warped = resample_placed(self._registered, placed, self.to, self._options, share)
             results.append(in_kind(warped, source))
         return results
 
@@ -169,7 +169,7 @@ class Application:
         plan = destinations(self.sources, Path(self.output), self.format, reference)
         inputs = self._inputs()
         protected = [source for sources in inputs.values() for source in sources]
-        run = Run("apply", options_of(self), inputs)
+        run = RunRecord("apply", options_of(self), inputs)
         with all_or_nothing(
             plan.folder, plan.names, protected, self.overwrite, plan.is_folder
         ) as scratch:
@@ -180,7 +180,7 @@ class Application:
             for source, kind, name, share in jobs:
                 share(0)
                 if kind:
-                    send(Path(source), kind, scratch / name, self._passage)
+                    carry_file(Path(source), kind, scratch / name, self._carry_context)
                     interpolator = None
                 else:
                     interpolator = self._write_image(source, scratch / name, share)
@@ -190,7 +190,7 @@ class Application:
                     "interpolators": [each.interpolator for each in written],
                     "folded_fraction": max(self._folding.values(), default=None),
                 }
-                run.write(scratch, plan.folder, findings_in(self._known), figures)
+                run.write(scratch, plan.folder, findings_in(self._registered), figures)
         return written
 
     def _inputs(self) -> dict[str, list[Source]]:
@@ -212,7 +212,7 @@ class Application:
         return [portion(progress, n / count, (n + 1) / count) for n in range(count)]
 
     @cached_property
-    def _known(self) -> Registered:
+    def _registered(self) -> Registered:
         return with_thumbnails(Registered.of(self.transform), self.thumbnails)
 
     @cached_property
@@ -244,24 +244,24 @@ class Application:
             images[side] = opened(self._spaced(side, source), self.series)
         if self._reference:
             images[self.to] = self._reference
-        placed = placed_and_checked(self._known, images, self.to, self.same, self.check, "to")
+        placed = placed_and_checked(self._registered, images, self.to, self.same, self.check, "to")
         if self.check:
-            warn_if_far_from_landmarks(self._known, placed)
+            warn_if_far_from_landmarks(self._registered, placed)
         return placed
 
     def _place_image(self, source: ImageLike, opened: _Opener) -> dict[str, Image]:
         """The same, with the registered image's place where there is no reference."""
-        if self.to not in self._known.images:
+        if self.to not in self._registered.images:
             self._require_reference(": the transform names no grid")
-        placed = {side: Image.of(each) for side, each in self._known.images.items()}
+        placed = {side: Image.of(each) for side, each in self._registered.images.items()}
         placed |= self._place(source, opened)
         self._warn_of_folds(placed["fixed"].grid)
         return placed
 
     @cached_property
-    def _passage(self) -> Passage:
-        return Passage(
-            self._known,
+    def _carry_context(self) -> CarryContext:
+        return CarryContext(
+            self._registered,
             self.to,
             self._place(self.source_image, Image.open),
             self.space,
@@ -275,7 +275,7 @@ class Application:
     def _write_image(self, given: ImageLike, output: Path, progress: Progress) -> str:
         """Write the warped image, and return the name of the interpolator."""
         in_blocks = self._is_warped_in_blocks(given, output)
-        if in_blocks and self._known.dimension != self._known.moving_dimension:
+        if in_blocks and self._registered.dimension != self._registered.moving_dimension:
             raise ValueError("a section is warped in memory: not from, onto or into a large image")
         if self.scheduler and not in_blocks:
             raise ValueError("`scheduler` needs an output that ends in .ome.zarr or .ome.tif")
@@ -286,7 +286,7 @@ class Application:
             from itk_transforms.workflows.large.warp import warp_in_blocks  # Dask is an extra.
 
             return warp_in_blocks(
-                self._known,
+                self._registered,
                 placed,
                 self.to,
                 output,
@@ -301,7 +301,7 @@ class Application:
                 ", whose frame of reference the DICOM result must name; or another `format`"
             )
         warped = resample_placed(
-            self._known, placed, self.to, self._options, portion(progress, 0, _WARPING)
+            self._registered, placed, self.to, self._options, portion(progress, 0, _WARPING)
         )
         write_warped(warped, output, source, placed[self.to])
         return choose_interpolator(source.voxels, self.interpolator)
@@ -321,7 +321,7 @@ class Application:
             raise ValueError(f"give `reference`, the {self.to} image{why}")
 
     def _warn_of_findings(self) -> None:
-        for finding in self._known.findings:
+        for finding in self._registered.findings:
             if finding.serious:
                 warnings.warn(finding.text, stacklevel=4)
 
@@ -334,7 +334,7 @@ class Application:
         """Each fixed grid is searched once, since that takes as long as warping a small image."""
         key = grid.size, grid.corners.tobytes()
         if key not in self._folding:
-            folding = find_folding(self._known.transform, grid)
+            folding = find_folding(self._registered.transform, grid)
             self._folding[key] = folding.fraction
             if folding.fraction:
                 warnings.warn(folding.message, stacklevel=2)

@@ -20,24 +20,32 @@ from itk_transforms.workflows.record import WITHHELD
 _ROW_NUMBER = re.compile(r"\d{0,4}")
 
 
-def findings_in(known: Registered) -> list[dict[str, Any]]:
+def findings_in(registered: Registered) -> list[dict[str, Any]]:
     """The findings that were saved with a transform."""
-    labels = [label for link in known.links or [known] for label in _labels(link.transform)]
-    return _without_names(_as_records(known.findings), labels)
+    labels = [
+        label for link in registered.links or [registered] for label in _labels(link.transform)
+    ]
+    return _without_names(_as_records(registered.findings), labels)
 
 
-def findings_of(found: Evaluation) -> list[dict[str, Any]]:
+def findings_of(evaluation: Evaluation) -> list[dict[str, Any]]:
     """A fit's own findings, and those of judging it, with the serious ones first."""
-    findings = _as_records(found.mapping.findings if found.mapping else ())
+    findings = _as_records(evaluation.mapping.findings if evaluation.mapping else ())
     said = {finding["text"] for finding in findings}
-    for text in problems(found):
+    for text in problems(evaluation):
         if text not in said:
             findings.append({"kind": "problem", "serious": True, "text": text})
-    findings += [{"kind": "caution", "serious": False, "text": text} for text in cautions(found)]
+    findings += [
+        {"kind": "caution", "serious": False, "text": text} for text in cautions(evaluation)
+    ]
     findings.sort(key=lambda finding: not finding["serious"])
-    names = [*_labels(found.transform), *found.unpaired, *(each.name for each in found.overlaps)]
-    if found.landmarks:
-        names += found.landmarks.pairs.labels
+    names = [
+        *_labels(evaluation.transform),
+        *evaluation.unpaired,
+        *(each.name for each in evaluation.overlaps),
+    ]
+    if evaluation.landmarks:
+        names += evaluation.landmarks.pairs.labels
     return _without_names(findings, names)
 
 
@@ -66,12 +74,12 @@ def _without_names(findings: list[dict[str, Any]], names: Iterable[str]) -> list
     return [finding | {"text": pattern.sub(WITHHELD, finding["text"])} for finding in findings]
 
 
-def figures_of(found: Evaluation) -> dict[str, Any]:
+def figures_of(evaluation: Evaluation) -> dict[str, Any]:
     """Lengths are in `unit`. A figure that nothing measures is None."""
-    (unit, scale), mapping, jacobian = found.unit(), found.mapping, found.jacobian
-    errors = found.landmarks.after if found.landmarks else None
+    (unit, scale), mapping, jacobian = evaluation.unit(), evaluation.mapping, evaluation.jacobian
+    errors = evaluation.landmarks.after if evaluation.landmarks else None
     left_out = accuracy(mapping) if mapping else None
-    radii = found.uncertainties
+    radii = evaluation.uncertainties
     figures: dict[str, Any] = {
         "unit": unit,
         "landmark_error_median": errors.median / scale if errors else None,
@@ -79,7 +87,7 @@ def figures_of(found: Evaluation) -> dict[str, Any]:
         "leave_one_out_median": left_out.median / scale if left_out else None,
         "leave_one_out_largest": left_out.largest / scale if left_out else None,
         "uncertainty_median": None if radii is None else float(np.median(radii)) / scale,
-        "dice_mean": mean_dice(found.held_out)[1] if found.held_out else None,
+        "dice_mean": mean_dice(evaluation.held_out)[1] if evaluation.held_out else None,
         "jacobian_lowest": jacobian.lowest,
         "jacobian_highest": jacobian.highest,
         "folded_fraction": jacobian.folded_fraction,

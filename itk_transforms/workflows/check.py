@@ -13,11 +13,11 @@ from itk_transforms.progress import Progress, portion
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.clicking import write_job_report
 from itk_transforms.workflows.images import read_images, read_mask
-from itk_transforms.workflows.job import Check
+from itk_transforms.workflows.job import CheckJob
 from itk_transforms.workflows.maps import MAPS, map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
-from itk_transforms.workflows.pairs import read_sides
-from itk_transforms.workflows.record import RECORD, Run, options_of
+from itk_transforms.workflows.pairs import read_paired_landmarks
+from itk_transforms.workflows.record import RECORD, RunRecord, options_of
 
 
 def check(
@@ -40,24 +40,26 @@ def check(
     >>> errors.after.mean == errors.before.mean
     True
     """
-    return run(Check.of(transforms=transforms, output=output, **options), progress)[0]
+    return run(CheckJob.of(transforms=transforms, output=output, **options), progress)[0]
 
 
-def run(job: Check, progress: Progress | None) -> tuple[Evaluation, list[str], list[str]]:
+def run(job: CheckJob, progress: Progress | None) -> tuple[Evaluation, list[str], list[str]]:
     """Write all of the files or none. Return what was found, its summary, and the files' names."""
     names, progress = ["report.html", "evaluation.json", *map_names(job.map)], portion(progress)
-    record = Run("check", options_of(job), job.sources_by_option)
+    record = RunRecord("check", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         progress(0)
-        known = Registered.of(job.transforms)
-        given = read_images(job, known.dimension)
-        images = {side: Image.of(each) for side, each in known.images.items()} | given
-        sides = read_sides(job, job.landmarks, images.get("fixed"), images.get("moving"))
+        registered = Registered.of(job.transforms)
+        given = read_images(job, registered.dimension)
+        images = {side: Image.of(each) for side, each in registered.images.items()} | given
+        paired = read_paired_landmarks(
+            job, job.landmark_files, images.get("fixed"), images.get("moving")
+        )
 
         progress(1 / 3)
-        points = (sides.fixed, sides.moving.points) if sides else (None, None)
-        found = evaluate(
-            known,
+        points = (paired.fixed, paired.moving.points) if paired else (None, None)
+        evaluation = evaluate(
+            registered,
             *points,
             fixed=given.get("fixed"),
             moving=given.get("moving"),
@@ -67,16 +69,16 @@ def run(job: Check, progress: Progress | None) -> tuple[Evaluation, list[str], l
             mask=read_mask(job, given.get("fixed")),
             same=job.same,
         )
-        notes = sides.notes if sides else []
+        notes = paired.notes if paired else []
 
         progress(2 / 3)
-        write_maps(job.map, found, images.get("fixed"), scratch)
-        (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
-        write_job_report(job, found, scratch, notes)
+        write_maps(job.map, evaluation, images.get("fixed"), scratch)
+        (scratch / "evaluation.json").write_text(evaluation.to_json(), encoding="utf-8")
+        write_job_report(job, evaluation, scratch, notes)
         warn_of_leftovers(job, scratch, map_names(MAPS))
-        record.write(scratch, job.output, findings_of(found), figures_of(found))
-    summary = [*found.summary(), *notes, *_hints(found.diagnosis, bool(sides))]
-    return found, summary, [*names, RECORD]
+        record.write(scratch, job.output, findings_of(evaluation), figures_of(evaluation))
+    summary = [*evaluation.summary(), *notes, *_hints(evaluation.diagnosis, bool(paired))]
+    return evaluation, summary, [*names, RECORD]
 
 
 def _hints(diagnosis: Diagnosis | None, has_landmarks: bool) -> list[str]:

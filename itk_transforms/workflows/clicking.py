@@ -12,7 +12,7 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.report.correcting import Command
 from itk_transforms.report.markup import Content
 from itk_transforms.report.page import write_image_report, write_starting_page
-from itk_transforms.workflows.job import Check, Job
+from itk_transforms.workflows.job import CheckJob, Job
 from itk_transforms.workflows.outputs import all_or_nothing
 from itk_transforms.workflows.record import WITHHELD, options_of, without_names
 
@@ -26,15 +26,15 @@ _KEPT = (
 
 
 def write_job_report(
-    job: Job | Check,
-    found: Evaluation,
+    job: Job | CheckJob,
+    evaluation: Evaluation,
     folder: Path,
     notes: Sequence[str],
     sections: Content = None,
 ) -> None:
     """Write report.html. Further `sections` go between its viewer and its tables."""
     command = _command_after(job)
-    write_image_report(found, folder / "report.html", job.title, notes, command, sections)
+    write_image_report(evaluation, folder / "report.html", job.title, notes, command, sections)
 
 
 @contextmanager
@@ -45,13 +45,13 @@ def offering_clicks(job: Job, images: Mapping[str, Image]) -> Iterator[None]:
     except ValueError as error:
         fixed, moving = images["fixed"].grid, images["moving"].grid
         is_section = fixed.dimension == 2 and moving.dimension == 3 and moving.size[2] > 1
-        needs_clicks = isinstance(error, MatchError) or (is_section and not job.landmarks)
+        needs_clicks = isinstance(error, MatchError) or (is_section and not job.landmark_files)
         if needs_clicks and job.report and not is_scratch(job.output):
             error.args = (_with_starting_page(str(error), job, images),)
         raise
 
 
-def _command_after(job: Job | Check) -> Command:
+def _command_after(job: Job | CheckJob) -> Command:
     """The `gpwarp register` that goes on from this job, without what could name a patient."""
     command, options = Command(), options_of(job)
     for name in _KEPT:
@@ -67,7 +67,7 @@ def _command_after(job: Job | Check) -> Command:
         else:
             values = value if isinstance(value, tuple) else [value]
             command.words.extend(f"{flag}={each}" for each in values)
-    if isinstance(job, Check):
+    if isinstance(job, CheckJob):
         same = [f"--same={job.same}"] if job.same else []
         return replace(command, transforms=len(job.transforms), with_initial=same)
     command.words.extend(f"--no-{name}" for name in ("check", "warped") if not getattr(job, name))

@@ -82,12 +82,15 @@ def write_registration(
     >>> read_transform("registration.dcm")([-100, -150, -75]).round(3).tolist()
     [-100.0, -150.0, -70.0]
     """
-    known, images = Registered.of(transform), {"fixed": Image.of(fixed), "moving": Image.of(moving)}
+    registered, images = (
+        Registered.of(transform),
+        {"fixed": Image.of(fixed), "moving": Image.of(moving)},
+    )
     require_dicom(images["fixed"], images["moving"])
     refuse_to_replace([Path(path)], [(Path(fixed), None), (Path(moving), None)])
     if check:
-        check_sides(known, images)
-    write_registration_object(known.transform, images["fixed"], images["moving"], Path(path))
+        check_sides(registered, images)
+    write_registration_object(registered.transform, images["fixed"], images["moving"], Path(path))
 
 
 def write_registration_object(

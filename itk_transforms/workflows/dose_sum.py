@@ -107,7 +107,7 @@ def sum_doses(
     return sentences
 
 
-def paired_up(names: Sequence[str]) -> list[tuple[tuple[str, ...] | None, str]]:
+def doses_with_transforms(names: Sequence[str]) -> list[tuple[tuple[str, ...] | None, str]]:
     """A command's arguments as `sum_doses` takes them. A dose goes through the last transform
     before it, or the last run of transforms, as a chain.
     """
@@ -152,18 +152,18 @@ def _reference_to_dose(
             cause = "is not in the reference's frame of reference: give its transform before it."
             raise CheckError(f"{dose.path} {cause}")
         return Affine(np.eye(4))
-    known = Registered.of(given)
-    if (known.dimension, known.moving_dimension) != (3, 3):
+    registered = Registered.of(given)
+    if (registered.dimension, registered.moving_dimension) != (3, 3):
         raise ValueError(f"{dose.path} is 3D, but its transform is 2D")
     images = {OTHER[to]: dose, to: reference}
     if check:
-        check_sides(known, images, "to", source=OTHER[to])
-    doubts = [finding.text for finding in known.findings if finding.serious]
-    if (folding := find_folding(known.transform, images["fixed"].stored)).fraction:
+        check_sides(registered, images, "to", source=OTHER[to])
+    doubts = [finding.text for finding in registered.findings if finding.serious]
+    if (folding := find_folding(registered.transform, images["fixed"].stored)).fraction:
         doubts.append(folding.message)
     for doubt in doubts:
         warnings.warn(f"{dose.path}: {doubt}", stacklevel=3)
-    return known.transform if to == "fixed" else known.transform.inverted()
+    return registered.transform if to == "fixed" else registered.transform.inverted()
 
 
 def _coverage_sentence(values: Floats, reached: Bools, grid: Grid, unit: str) -> str:

@@ -16,9 +16,9 @@ from itk_transforms.workflows.export import write_transform
 from itk_transforms.workflows.fitting import fit_options
 from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
-from itk_transforms.workflows.pairs import read_sides
-from itk_transforms.workflows.record import RECORD, Run, options_of
-from itk_transforms.workflows.verdicts import write_table
+from itk_transforms.workflows.pairs import read_paired_landmarks
+from itk_transforms.workflows.record import RECORD, RunRecord, options_of
+from itk_transforms.workflows.verdicts import write_verdicts
 
 
 def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
@@ -29,32 +29,32 @@ def fit_landmarks(job: Job) -> tuple[list[str], list[str]]:
         names.append("transform.h5")
     if job.report:
         names.append("report.html")
-    record = Run("fit", options_of(job), job.sources_by_option)
+    record = RunRecord("fit", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
-        if not (sides := read_sides(job, job.landmarks, None, None)):
+        if not (paired := read_paired_landmarks(job, job.landmark_files, None, None)):
             raise ValueError("give the landmarks: `fixed_points` and `moving_points`, or `points`")
         initial = read_transform(job.initial) if job.initial else None
-        points = sides.fixed.points, sides.moving.points
-        mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, sides, 1))
-        spaces = dict(zip(SIDES, map(imageless, sides.spaces), strict=True))
+        points = paired.fixed.points, paired.moving.points
+        mapping = fit(*points, initial=initial, reach=job.reach, **fit_options(job, paired, 1))
+        spaces = dict(zip(SIDES, map(imageless, paired.spaces), strict=True))
         not_lps = {side: space for side, space in spaces.items() if space != "lps"}
         mapping = replace(mapping, spaces=not_lps)
         fixed = _unit_canvas(points[0].shape[1], spaces["fixed"])
         moving = _unit_canvas(points[1].shape[1], spaces["moving"])
         canvases = {"fixed": fixed, "moving": moving}
         in_pixels = {side: canvas for side, canvas in canvases.items() if canvas.unit == "px"}
-        found = replace(evaluate(mapping), images=in_pixels)
-        notes = sides.notes_on(mapping)
+        evaluation = replace(evaluate(mapping), images=in_pixels)
+        notes = paired.notes_on(mapping)
 
         mapping.save(scratch / "mapping.json")
-        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
+        write_verdicts(mapping, paired, fixed, moving, scratch / "landmarks.csv")
         if is_linear:
-            write_transform(mapping, found.domain, scratch / "transform.h5")
+            write_transform(mapping, evaluation.domain, scratch / "transform.h5")
         if job.report:
-            write_report(found, scratch / "report.html", title=job.title, notes=notes)
+            write_report(evaluation, scratch / "report.html", title=job.title, notes=notes)
         warn_of_leftovers(job, scratch, ["transform.h5", "inverse.h5", "report.html"])
-        record.write(scratch, job.output, findings_of(found), figures_of(found))
-    return [*found.summary(), *notes], [*names, RECORD]
+        record.write(scratch, job.output, findings_of(evaluation), figures_of(evaluation))
+    return [*evaluation.summary(), *notes], [*names, RECORD]
 
 
 def _unit_canvas(dimension: int, space: str) -> Canvas:

@@ -15,12 +15,12 @@ from itk_transforms.points.fit import fit
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress
 from itk_transforms.workflows.job import Job
-from itk_transforms.workflows.pairs import Sides
+from itk_transforms.workflows.pairs import PairedLandmarks
 
 
 def find_mapping(
     job: Job,
-    sides: Sides | None,
+    paired: PairedLandmarks | None,
     fixed: Image,
     moving: Image,
     mask: ImageLike | None,
@@ -41,19 +41,19 @@ def find_mapping(
         "moving_labels": job.moving_labels,
     }
     refine = job.refine or bool(job.fixed_labels)
-    if sides and sides.automatic:
+    if paired and paired.automatic:
         # An earlier run's matches were smoothed together, and are no independent measurements.
         # So they give only the start, and the images are matched again.
-        matches = sides.fixed.points[sides.automatic], sides.moving.points[sides.automatic]
-        all_automatic = np.ones(len(sides.automatic), bool)
+        matches = paired.fixed.points[paired.automatic], paired.moving.points[paired.automatic]
+        all_automatic = np.ones(len(paired.automatic), bool)
         options["initial"] = job.initial or fit(*matches, automatic=all_automatic)
-        sides, refine = sides.clicks(), True
-    if sides:
-        options |= fit_options(job, sides, moving.scale)
-        options |= {"fixed_points": sides.fixed.points, "moving_points": sides.moving.points}
+        paired, refine = paired.clicks(), True
+    if paired:
+        options |= fit_options(job, paired, moving.scale)
+        options |= {"fixed_points": paired.fixed.points, "moving_points": paired.moving.points}
         reach = None if job.reach is None else job.reach * fixed.scale
         options |= {"refine": refine, "reach": reach}
-    if refine or not sides:  # With landmarks alone, the mask serves only the report.
+    if refine or not paired:  # With landmarks alone, the mask serves only the report.
         options["mask"] = mask
     try:
         return finished(
@@ -63,16 +63,16 @@ def find_mapping(
         raise CheckError(error.diagnosis.worded(_with_advice)) from None
 
 
-def fit_options(job: Job, sides: Sides, scale: float) -> dict[str, Any]:
+def fit_options(job: Job, paired: PairedLandmarks, scale: float) -> dict[str, Any]:
     """The arguments of `fit`. `scale` is the physical length of the moving image's unit."""
     return {
         "model": job.model,
         "kernel": job.kernel,
         "outliers": job.outliers,
         "noise": None if job.noise is None else job.noise * scale,
-        "trusted": sides.trusted_with(job.trust),
-        "automatic": sides.automatic,
-        "labels": sides.fixed.labels,
+        "trusted": paired.trusted_with(job.trust),
+        "automatic": paired.automatic,
+        "labels": paired.fixed.labels,
     }
 
 

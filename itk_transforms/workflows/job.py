@@ -82,7 +82,7 @@ class Request:
             )
 
     @property
-    def landmarks(self) -> list[Path]:
+    def landmark_files(self) -> list[Path]:
         """No file, one with both sides, or the fixed and the moving one."""
         return [path for path in (self.points, self.fixed_points, self.moving_points) if path]
 
@@ -129,7 +129,7 @@ class Job(Request):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in "noise", "trust", "reach", "unordered":
-            if not self.landmarks and getattr(self, name) != getattr(Job, name):
+            if not self.landmark_files and getattr(self, name) != getattr(Job, name):
                 raise ValueError(f"`{name}` applies to landmarks, and none are given")
         if self.same and not (self.mask or self.moving_mask or self.fixed_labels or self.initial):
             raise ValueError("`same` places a `mask`, labels or an `initial`, and there is none")
@@ -142,7 +142,7 @@ class Job(Request):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check(Request):
+class CheckJob(Request):
     """The arguments of `gpwarp check`."""
 
     transforms: tuple[str, ...]

@@ -16,16 +16,18 @@ def map_names(kinds: Iterable[str]) -> list[str]:
     return [f"{kind}.nii.gz" for kind in dict.fromkeys(kinds)]
 
 
-def write_maps(kinds: Iterable[str], found: Evaluation, fixed: Image | None, folder: Path) -> None:
+def write_maps(
+    kinds: Iterable[str], evaluation: Evaluation, fixed: Image | None, folder: Path
+) -> None:
     """The uncertainty is the 95% radius, in the unit of the report."""
-    stored = fixed.on(fixed.stored).overview_grid if fixed else found.domain
-    domain = fixed.on(found.domain).overview_grid if fixed else found.domain
+    stored = fixed.on(fixed.stored).overview_grid if fixed else evaluation.domain
+    domain = fixed.on(evaluation.domain).overview_grid if fixed else evaluation.domain
     for kind in set(kinds):
         if kind == "jacobian":
-            image = determinants(found.transform, domain)
-        elif found.mapping:
-            image = uncertainty_image(found.mapping, domain)
-            image *= 1 / found.unit()[1]
+            image = determinants(evaluation.transform, domain)
+        elif evaluation.mapping:
+            image = uncertainty_image(evaluation.mapping, domain)
+            image *= 1 / evaluation.unit()[1]
         else:
             raise ValueError("only a mapping.json, given alone, knows its uncertainty")
         write_image(stored.place(image), folder / map_names([kind])[0])

@@ -8,7 +8,7 @@ from pathlib import Path
 from itk_transforms.files.images import ImageLike, image_suffix
 from itk_transforms.files.large.formats import is_large
 from itk_transforms.files.registrations.read import Name
-from itk_transforms.workflows.carry.dispatch import ENDINGS, Kind, carrier_for, kind_of
+from itk_transforms.workflows.carry.dispatch import ENDINGS, FileKind, carrier_for, kind_of
 from itk_transforms.workflows.images import DICOM, output_suffix
 from itk_transforms.workflows.record import RECORD
 
@@ -21,7 +21,7 @@ class Plan:
 
     folder: Path
     names: list[str]
-    kinds: list[Kind | None]
+    kinds: list[FileKind | None]
     is_folder: bool  # Whether the output is the folder itself, and not one file in it.
 
 
@@ -61,7 +61,7 @@ def destinations(
     return Plan(output, names, kinds, is_folder=True)
 
 
-def kind_for(path: Path, as_image: bool) -> Kind | None:
+def kind_for(path: Path, as_image: bool) -> FileKind | None:
     """None for an image, and for a dose or a segmentation that is wanted `as_image`."""
     if path.suffix.lower() in (".h5", ".tfm", ".mat"):
         raise ValueError(f"{path} is a transform, not an input: add it to the chain (--then)")
@@ -76,7 +76,7 @@ def _asks_for_image(output: Path, wanted: str | None) -> bool:
     return wanted is not None and output_suffix(output, wanted) != DICOM
 
 
-def _name(path: Path, kind: Kind | None, wanted: str | None, large_reference: bool) -> str:
+def _name(path: Path, kind: FileKind | None, wanted: str | None, large_reference: bool) -> str:
     """A result's name: its input's, in a format that can be written."""
     name, ending = path.absolute().name, _ending(path)
     if kind:
@@ -95,5 +95,5 @@ def _stem(path: Path) -> str:
 
 
 def _ending(path: Path, more: tuple[str, ...] = ()) -> str | None:
-    known = (end for end in (*ENDINGS, *more, *ZARR, DICOM) if path.name.lower().endswith(end))
-    return next(known, image_suffix(path))
+    matching = (end for end in (*ENDINGS, *more, *ZARR, DICOM) if path.name.lower().endswith(end))
+    return next(matching, image_suffix(path))

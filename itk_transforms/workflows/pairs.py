@@ -29,7 +29,7 @@ _UNORDERED = "If the two lists are in no common order, add `unordered=True`."
 
 
 @dataclass(frozen=True)
-class Sides:
+class PairedLandmarks:
     """Paired landmarks in LPS, and what their files say of them."""
 
     fixed: Landmarks
@@ -44,7 +44,7 @@ class Sides:
     def trusted_with(self, labels: Sequence[str]) -> list[int]:
         return sorted({*self.trusted, *_trusted_rows(self.fixed, self.moving, labels)})
 
-    def clicks(self) -> "Sides | None":
+    def clicks(self) -> "PairedLandmarks | None":
         """The user's own pairs, without the automatic ones; or None if there are none."""
         rows = sorted(set(range(len(self.fixed))).difference(self.automatic))
         if not rows:
@@ -65,13 +65,13 @@ class Sides:
         return list(self.notes)
 
 
-def read_sides(
+def read_paired_landmarks(
     job: Request,
     paths: Sequence[Path],
     fixed: Image | None,
     moving: Image | None,
     overrule: bool = True,
-) -> Sides | None:
+) -> PairedLandmarks | None:
     """The landmarks of one file with both sides, or of two files, paired.
 
     Unless they may `overrule` it, the job's spaces do not apply to a file that states its own.
@@ -107,7 +107,7 @@ def read_sides(
     }
     if labels := [label for label, _, _ in excluded.values()]:
         notes.append(f"Left out the pairs whose inlier was set to 0: {listed(labels)}.")
-    return Sides(
+    return PairedLandmarks(
         used_fixed,
         used_moving,
         (fixed_space, moving_space),

@@ -26,7 +26,7 @@ _FREE_TEXT = ("title", "structure", "guide", "trust", "scheduler", "columns", "s
 _PLAIN_CHOICE = re.compile(r"\d{1,4}(\.\d{1,4})?|[qs]form")  # Of a series or a channel.
 
 
-class Run:
+class RunRecord:
     """One run of a command, from its start."""
 
     def __init__(

@@ -33,16 +33,16 @@ from itk_transforms.workflows.images import (
 from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.maps import map_names, write_maps
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
-from itk_transforms.workflows.pairs import read_sides
-from itk_transforms.workflows.record import RECORD, Run, options_of
-from itk_transforms.workflows.result import OPTIONAL, Result, messages, recording_warnings
+from itk_transforms.workflows.pairs import read_paired_landmarks
+from itk_transforms.workflows.record import RECORD, RunRecord, options_of
+from itk_transforms.workflows.result import OPTIONAL, Result, distinct_messages, recording_warnings
 from itk_transforms.workflows.slides import (
     refuse_cluster,
     slide_suffix,
     tile_work,
     warp_slide,
 )
-from itk_transforms.workflows.verdicts import write_table
+from itk_transforms.workflows.verdicts import write_verdicts
 
 _FIELDS = {"nifti": "field.nii.gz", "nrrd": "field.nrrd"}
 _MATCHED_ANEW = "Matched the images again. To keep a row that you edited, set its automatic to 0."
@@ -86,7 +86,10 @@ def run(
     if are_surfaces(job.fixed, job.moving):
         refuse_cluster(workers, scheduler)
         return register_surfaces.run(job, progress)
-    progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
+    progress, record = (
+        portion(progress),
+        RunRecord("register", options_of(job), job.sources_by_option),
+    )
     with ExitStack() as stack:
         caught = stack.enter_context(recording_warnings())
         progress(0)
@@ -101,11 +104,13 @@ def run(
         # The warnings so far are about files, and may name a patient. The report omits them.
         about_files = len(caught)
 
-        sides = read_sides(job, job.landmarks, fixed, moving)
-        held_out = read_sides(replace(job, unordered=False), job.check_points, fixed, moving)
+        paired = read_paired_landmarks(job, job.landmark_files, fixed, moving)
+        held_out = read_paired_landmarks(
+            replace(job, unordered=False), job.check_points, fixed, moving
+        )
         with offering_clicks(job, images):
             fitting = portion(progress, _READ, _FITTED)
-            mapping = find_mapping(job, sides, fixed, moving, mask, fitting, work)
+            mapping = find_mapping(job, paired, fixed, moving, mask, fitting, work)
         warped, interpolator, warping = None, None, portion(progress, _FITTED, _WARPED)
         if warped_name and is_tiled(images):
             interpolator = warp_slide(job, mapping, images, scratch / warped_name, client, warping)
@@ -127,11 +132,11 @@ def run(
             transforms["inverse.h5"] = pieces_of(mapping, moving.grid, inverse=True)
         for kind in set(job.field):
             write_field(mapping, fixed.overview_grid, scratch / _FIELDS[kind])
-        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv")
-        notes = sides.notes_on(mapping) if sides else []
-        if sides and sides.automatic:
+        write_verdicts(mapping, paired, fixed, moving, scratch / "landmarks.csv")
+        notes = paired.notes_on(mapping) if paired else []
+        if paired and paired.automatic:
             notes.append(_MATCHED_ANEW)
-        cautions = messages(caught[about_files:])
+        cautions = distinct_messages(caught[about_files:])
         if job.registration_object:
             write_registration_object(mapping, fixed, moving, scratch / "registration.dcm")
         progress(_EXPORTED)
@@ -146,7 +151,7 @@ def run(
         with ThreadPoolExecutor(1) as aside:  # Compressing takes one core, and judging the other.
             writing = aside.submit(write_large_files)
             points = (held_out.fixed, held_out.moving.points) if held_out else (None, None)
-            found = evaluate(
+            evaluation = evaluate(
                 mapping,
                 *points,
                 fixed=fixed,
@@ -156,21 +161,23 @@ def run(
                 mask=mask,
                 same=job.same if job.fixed_labels else None,
             )
-            summary = found.summary()
+            summary = evaluation.summary()
             if "evaluation.json" in names:
-                (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
+                (scratch / "evaluation.json").write_text(evaluation.to_json(), encoding="utf-8")
             if job.report:
-                write_job_report(job, found, scratch, cautions + notes, closeups(found, images))
+                write_job_report(
+                    job, evaluation, scratch, cautions + notes, closeups(evaluation, images)
+                )
             writing.result()
-        write_maps(job.map, found, fixed, scratch)
+        write_maps(job.map, evaluation, fixed, scratch)
         warn_of_leftovers(job, scratch, OPTIONAL)
-        figures = figures_of(found) | {"interpolator": interpolator}
-        record.write(scratch, job.output, findings_of(found), figures)
+        figures = figures_of(evaluation) | {"interpolator": interpolator}
+        record.write(scratch, job.output, findings_of(evaluation), figures)
     summary += notes
     if interpolator:
         summary.append(f"Warped with {interpolator} interpolation.")
     files = [job.output / name for name in (*names, RECORD)]
-    return Result(mapping, found, summary, messages(caught), files)
+    return Result(mapping, evaluation, summary, distinct_messages(caught), files)
 
 
 def _warped_name(job: Job, fixed: Image, moving: Image) -> str | None:

@@ -20,15 +20,15 @@ from itk_transforms.surfaces.registration import surface_steps
 from itk_transforms.surfaces.surface import Surface
 from itk_transforms.wording import figure
 from itk_transforms.workflows.audit import figures_of, findings_of
-from itk_transforms.workflows.carry.dispatch import kind_of, send
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.dispatch import carry_file, kind_of
 from itk_transforms.workflows.export import write_transform
 from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.outputs import all_or_nothing, warn_of_leftovers
-from itk_transforms.workflows.pairs import Sides, read_sides
-from itk_transforms.workflows.record import RECORD, Run, options_of
-from itk_transforms.workflows.result import OPTIONAL, Result, messages, recording_warnings
-from itk_transforms.workflows.verdicts import write_table
+from itk_transforms.workflows.pairs import PairedLandmarks, read_paired_landmarks
+from itk_transforms.workflows.record import RECORD, RunRecord, options_of
+from itk_transforms.workflows.result import OPTIONAL, Result, distinct_messages, recording_warnings
+from itk_transforms.workflows.verdicts import write_verdicts
 
 _OPTIONS = (  # The fields of a job that apply to surfaces.
     *("output", *SIDES, "fixed_points", "moving_points", "points", "check_points", "unordered"),
@@ -43,7 +43,10 @@ def run(job: Job, progress: Progress | None = None) -> Result:
     others = (each for each in fields(job) if each.name not in _OPTIONS)
     refuse_image_options(each.name for each in others if getattr(job, each.name) != each.default)
     assert job.moving
-    progress, record = portion(progress), Run("register", options_of(job), job.sources_by_option)
+    progress, record = (
+        portion(progress),
+        RunRecord("register", options_of(job), job.sources_by_option),
+    )
     kind = kind_of(job.moving)
     assert kind
     ending = job.moving.suffix.lower()
@@ -60,51 +63,58 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         sources: dict[str, Path] = {side: getattr(job, side) for side in SIDES}
         wanted = {side: getattr(job, f"{side}_space") or job.space for side in SIDES}
         # If there are landmarks too, a space applies only to the files that state none.
-        has_landmarks = bool(job.landmarks or job.check_points)
+        has_landmarks = bool(job.landmark_files or job.check_points)
         surfaces, spaces, notes = read_surfaces(sources, wanted, overrule=not has_landmarks)
-        given = read_sides(job, job.landmarks, None, None, overrule=False)
-        sides = given.clicks() if given else None
-        held_out = read_sides(
+        given = read_paired_landmarks(job, job.landmark_files, None, None, overrule=False)
+        paired = given.clicks() if given else None
+        held_out = read_paired_landmarks(
             replace(job, unordered=False), job.check_points, None, None, overrule=False
         )
-        mapping = _find_mapping(job, surfaces, sides, portion(progress, _READ, _FITTED))
+        mapping = _find_mapping(job, surfaces, paired, portion(progress, _READ, _FITTED))
         mapping = replace(mapping, findings=(*mapping.findings, *notes))
 
-        passage = Passage(Registered.of(mapping), "fixed", {}, spaces["moving"], check=False)
+        context = CarryContext(Registered.of(mapping), "fixed", {}, spaces["moving"], check=False)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Read landmarks as")  # Reading it has said so.
-            send(job.moving, kind, scratch / names[0], passage)
+            carry_file(job.moving, kind, scratch / names[0], context)
         fixed, moving = (mapping.images[side] for side in SIDES)
         write_transform(mapping, fixed.grid, scratch / "transform.h5")
         write_transform(mapping, moving.grid, scratch / "inverse.h5", inverse=True)
         mapping.save(scratch / "mapping.json")
-        write_table(mapping, sides, fixed, moving, scratch / "landmarks.csv", says_lps=True)
+        write_verdicts(mapping, paired, fixed, moving, scratch / "landmarks.csv", says_lps=True)
 
         points = (held_out.fixed, held_out.moving.points) if held_out else ()
-        found = evaluate_on(surfaces["fixed"], mapping, *points)
+        evaluation = evaluate_on(surfaces["fixed"], mapping, *points)
         gaps = Gaps.of(mapping, *(surfaces[side].samples for side in SIDES))
-        remarks = sides.notes_on(mapping) if sides else []
+        remarks = paired.notes_on(mapping) if paired else []
         if held_out:
-            (scratch / "evaluation.json").write_text(found.to_json(), encoding="utf-8")
+            (scratch / "evaluation.json").write_text(evaluation.to_json(), encoding="utf-8")
         if job.report:
-            write_surface_report(found, surfaces, gaps, scratch / "report.html", job.title, remarks)
+            write_surface_report(
+                evaluation, surfaces, gaps, scratch / "report.html", job.title, remarks
+            )
         warn_of_leftovers(job, scratch, OPTIONAL)
-        figures = figures_of(found) | {"surface_distance_mean": gaps.mean}
-        record.write(scratch, job.output, findings_of(found), figures)
-    summary = [line.replace(" image matches.", " surface matches.") for line in found.summary()]
+        figures = figures_of(evaluation) | {"surface_distance_mean": gaps.mean}
+        record.write(scratch, job.output, findings_of(evaluation), figures)
+    summary = [
+        line.replace(" image matches.", " surface matches.") for line in evaluation.summary()
+    ]
     summary += [f"Where the surfaces meet, they are {figure(gaps.mean)} mm apart on average."]
     files = [job.output / name for name in (*names, RECORD)]
-    return Result(mapping, found, summary + remarks, messages(caught), files)
+    return Result(mapping, evaluation, summary + remarks, distinct_messages(caught), files)
 
 
 @serial_blas
 def _find_mapping(
-    job: Job, surfaces: dict[str, Surface], sides: Sides | None, progress: Progress
+    job: Job, surfaces: dict[str, Surface], paired: PairedLandmarks | None, progress: Progress
 ) -> Mapping:
     clicks = None
-    if sides:
-        points, trusted = (sides.fixed.points, sides.moving.points), sides.trusted_with(job.trust)
-        clicks = Pairs.of(*points, labels=sides.fixed.labels, trusted=trusted, noise=job.noise)
+    if paired:
+        points, trusted = (
+            (paired.fixed.points, paired.moving.points),
+            paired.trusted_with(job.trust),
+        )
+        clicks = Pairs.of(*points, labels=paired.fixed.labels, trusted=trusted, noise=job.noise)
         check_landmarks(clicks, surfaces, job.check)
     options = Options(job.model, job.kernel, job.outliers, noise_given=job.noise is not None)
     return finished(surface_steps(surfaces, clicks, options), progress)

@@ -34,5 +34,5 @@ def recording_warnings() -> Iterator[list[warnings.WarningMessage]]:
         yield caught
 
 
-def messages(caught: list[warnings.WarningMessage]) -> list[str]:
+def distinct_messages(caught: list[warnings.WarningMessage]) -> list[str]:
     return list(dict.fromkeys(str(warning.message) for warning in caught))

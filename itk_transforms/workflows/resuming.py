@@ -56,7 +56,7 @@ class StoredWork(Work):
 
 
 @contextmanager
-def unfinished(folder: Path, fingerprint: str) -> Iterator[Path]:
+def resumable_folder(folder: Path, fingerprint: str) -> Iterator[Path]:
     """Yield a folder for a job's results so far. Those with another fingerprint are removed.
 
     It is removed when the job succeeds or refuses its input. After any other failure, such as an

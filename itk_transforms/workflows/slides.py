@@ -18,7 +18,7 @@ from itk_transforms.workflows.images import DICOM, output_suffix
 from itk_transforms.workflows.job import Job
 from itk_transforms.workflows.large.warp import warp_in_blocks
 from itk_transforms.workflows.record import options_of
-from itk_transforms.workflows.resuming import StoredWork, unfinished
+from itk_transforms.workflows.resuming import StoredWork, resumable_folder
 
 _ZARR = ".ome.zarr"
 _OUTPUTS = ("title", "format", "field", "map", "report", "warped")  # No tile depends on these.
@@ -45,7 +45,7 @@ def tile_work(
     folder = job.output.absolute()
     state = fingerprint(settings, [path.absolute() for path in job.inputs], folder)
     with (
-        unfinished(folder / ".unfinished", state) as store,
+        resumable_folder(folder / ".unfinished", state) as store,
         client_if_asked(workers, scheduler) as client,
     ):
         can_share = all(image.octaves for image in images.values())  # Workers read from files.

@@ -8,12 +8,12 @@ from itk_transforms.files.landmarks.write import csv_text
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.workflows.pairs import Sides
+from itk_transforms.workflows.pairs import PairedLandmarks
 
 
-def write_table(
+def write_verdicts(
     mapping: Mapping,
-    sides: Sides | None,
+    paired: PairedLandmarks | None,
     fixed: Canvas,
     moving: Canvas,
     path: Path,
@@ -43,7 +43,7 @@ def write_table(
         ]
         for row, inlier in enumerate(mapping.inliers)
     ]
-    for row, excluded in sides.excluded.items() if sides else ():
+    for row, excluded in paired.excluded.items() if paired else ():
         rows.insert(row, [*place(*excluded), 0, None, 0, 0, "excluded"])
     path.write_text(csv_text([header, *rows]), encoding="utf-8", newline="")
 

@@ -16,7 +16,7 @@ from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.batch.manifest import Case, read_manifest
 from itk_transforms.workflows.cluster import client_for, refuse_both, submit
 from itk_transforms.workflows.job import Job, sources_among
-from itk_transforms.workflows.record import RECORD, Run, read_record
+from itk_transforms.workflows.record import RECORD, RunRecord, read_record
 
 _LOCK = ".gpwarp.lock"  # also marks the folder as a batch's
 _NOT_DONE = Outcome(error="the run has not done this case")
@@ -58,7 +58,7 @@ def register_cohort(
     refuse_both(workers, scheduler)
     settings = Job.arguments(**settings)
     inputs = sources_among(settings) | {"manifest": [(manifest, None)]}
-    record = Run("batch", settings | {"workers": workers, "scheduler": scheduler}, inputs)
+    record = RunRecord("batch", settings | {"workers": workers, "scheduler": scheduler}, inputs)
     cases, output, progress = read_manifest(manifest), output.resolve(), portion(progress)
     outcomes, jobs = dict.fromkeys(cases, _NOT_DONE), {}
     with _claimed(output, manifest, settings.get("overwrite", False)):

@@ -60,7 +60,7 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
     }
 
 
-def tally(outcomes: dict[str, Outcome]) -> list[str]:
+def closing_lines(outcomes: dict[str, Outcome]) -> list[str]:
     """The serious findings, with the cases that have each, and then the count of each status."""
     lines = [f"{listed(names)}: {text}" for text, names in _cases_by_problem(outcomes).items()]
     numbers = counts(outcomes)

@@ -7,14 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from itk_transforms.files.landmarks.compressed import is_compressed, opened
-from itk_transforms.workflows.carry.passage import Carrier, Passage
+from itk_transforms.workflows.carry.context import Carrier, CarryContext
 
 
 def unpacking(carrier: Carrier) -> Carrier:
     """Give a carrier of plain tables unpacked copies, on the result's disk."""
 
     @wraps(carrier)
-    def carry(path: Path, output: Path, passage: Passage) -> None:
+    def carry(path: Path, output: Path, context: CarryContext) -> None:
         with TemporaryDirectory(dir=output.parent) as folder:
             plain, result = path, output
             if is_compressed(path):
@@ -24,7 +24,7 @@ def unpacking(carrier: Carrier) -> Carrier:
             if is_compressed(output):
                 result = Path(folder, "new." + output.stem)
             try:
-                carrier(plain, result, passage)
+                carrier(plain, result, context)
             except ValueError as error:
                 raise ValueError(str(error).replace(str(plain), str(path))) from None
             if is_compressed(output):

@@ -37,12 +37,12 @@ from itk_transforms.workflows.carry import (
     surfaces,
     tables,
 )
-from itk_transforms.workflows.carry.passage import Carrier, Passage
+from itk_transforms.workflows.carry.context import Carrier, CarryContext
 from itk_transforms.workflows.job import check_side
 
 
 @dataclass(frozen=True)
-class Kind:
+class FileKind:
     name: str
     carrier: Carrier
     endings: tuple[str, ...]  # Those that a result may have. The first is the default.
@@ -50,29 +50,29 @@ class Kind:
     is_image: bool = False  # whether it can also be warped into an image's format
 
 
-_TABLE = Kind(
+_TABLE = FileKind(
     "a table", tables.carry, (".csv", ".tsv", ".txt", *compressed.ENDINGS), has_landmarks=True
 )
-_MARKUPS = Kind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
-_GEOJSON = Kind("GeoJSON", geojson.carry, (".geojson", ".json"))
-_LANDMARKS = Kind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
+_MARKUPS = FileKind("Slicer's markups", markups.carry, (".mrk.json", ".json"), has_landmarks=True)
+_GEOJSON = FileKind("GeoJSON", geojson.carry, (".geojson", ".json"))
+_LANDMARKS = FileKind("a list of landmarks", tables.convert, (".csv",), has_landmarks=True)
 _BY_MODALITY = {
-    "RTSTRUCT": Kind("an RT Structure Set", dicom.carry, (".dcm",)),
-    "RTDOSE": Kind("an RT Dose", dicom.carry, (".dcm",), is_image=True),
-    "SEG": Kind("a DICOM Segmentation", dicom.carry, (".dcm",), is_image=True),
+    "RTSTRUCT": FileKind("an RT Structure Set", dicom.carry, (".dcm",)),
+    "RTDOSE": FileKind("an RT Dose", dicom.carry, (".dcm",), is_image=True),
+    "SEG": FileKind("a DICOM Segmentation", dicom.carry, (".dcm",), is_image=True),
 }
 _BY_SUFFIX = {
     kind.endings[0]: kind
     for kind in (
-        Kind("a workbook", tables.carry, (".xlsx", *_TABLE.endings), has_landmarks=True),
-        Kind("Slicer's point list", tables.carry, (".fcsv",), has_landmarks=True),
-        *(Kind("a mesh", meshes.carry, (ending,)) for ending in (".vtk", ".vtp", ".vtu")),
-        Kind("a mesh", ply.carry, (".ply",)),
-        Kind("a mesh", surfaces.carry_stl, (".stl",)),
-        Kind("a mesh", surfaces.carry_obj, (".obj",)),
-        Kind("a surface", neuro.carry_gifti, (".gii",)),
-        Kind("streamlines", streamlines.carry_tck, (".tck",)),
-        Kind("streamlines", streamlines.carry_trk, (".trk",)),
+        FileKind("a workbook", tables.carry, (".xlsx", *_TABLE.endings), has_landmarks=True),
+        FileKind("Slicer's point list", tables.carry, (".fcsv",), has_landmarks=True),
+        *(FileKind("a mesh", meshes.carry, (ending,)) for ending in (".vtk", ".vtp", ".vtu")),
+        FileKind("a mesh", ply.carry, (".ply",)),
+        FileKind("a mesh", surfaces.carry_stl, (".stl",)),
+        FileKind("a mesh", surfaces.carry_obj, (".obj",)),
+        FileKind("a surface", neuro.carry_gifti, (".gii",)),
+        FileKind("streamlines", streamlines.carry_tck, (".tck",)),
+        FileKind("streamlines", streamlines.carry_trk, (".trk",)),
     )
 }
 ENDINGS = (*_MARKUPS.endings, ".geojson", *_TABLE.endings, *_BY_SUFFIX)
@@ -118,32 +118,32 @@ def carry(
     ['id,r,a,s', '007,-9.000000,2.000000,3.000000']
     """
     check_side(to)
-    path, output, known = Path(path), Path(output), Registered.of(transform)
+    path, output, registered = Path(path), Path(output), Registered.of(transform)
     if (kind := kind_of(path)) is None:
         raise ValueError(f"{path} is an image, which apply, resample or warp_large carries")
     files = [Path(p) for p in (path, source, reference) if isinstance(p, str | os.PathLike)]
     refuse_to_replace([output], [(file, None) for file in files])
     given = {OTHER[to]: source, to: reference}
     images = {side: Image.open(image) for side, image in given.items() if image is not None}
-    placed = placed_and_checked(known, images, to, same, check, "to")
-    send(path, kind, output, Passage(known, to, placed, space, columns, check))
+    placed = placed_and_checked(registered, images, to, same, check, "to")
+    carry_file(path, kind, output, CarryContext(registered, to, placed, space, columns, check))
 
 
-def send(path: Path, kind: Kind, output: Path, passage: Passage) -> None:
+def carry_file(path: Path, kind: FileKind, output: Path, context: CarryContext) -> None:
     """Write the result whole, or nothing."""
-    carrier, transform = carrier_for(path, kind, output), passage.transform
+    carrier, transform = carrier_for(path, kind, output), context.transform
     if transform.dimension != transform.moving_dimension:
-        if passage.side != "fixed" or not (kind.has_landmarks or kind is _GEOJSON):
+        if context.side != "fixed" or not (kind.has_landmarks or kind is _GEOJSON):
             raise ValueError(
                 f"{path}: only a section's own points and outlines can be carried, `to` moving"
             )
         if kind.has_landmarks:
             carrier = sections.carry
     with atomic(output) as scratch, naming(path, kind.name):
-        carrier(path, scratch, passage)
+        carrier(path, scratch, context)
 
 
-def carrier_for(path: Path, kind: Kind, output: Path) -> Carrier:
+def carrier_for(path: Path, kind: FileKind, output: Path) -> Carrier:
     name = output.name.lower()
     if name.endswith(kind.endings):
         return kind.carrier
@@ -153,7 +153,7 @@ def carrier_for(path: Path, kind: Kind, output: Path) -> Carrier:
     raise ValueError(f"{path} is {kind.name}, so {output.name} must end in {' or '.join(endings)}")
 
 
-def kind_of(path: Path) -> Kind | None:
+def kind_of(path: Path) -> FileKind | None:
     """None for an image. Anything else that cannot be carried is refused by name."""
     if path.is_dir() or image_suffix(path) or is_large(path):
         return None
@@ -191,7 +191,7 @@ def _holds_points(path: Path) -> bool:
         return False
 
 
-def _dicom_kind(path: Path) -> Kind | None:
+def _dicom_kind(path: Path) -> FileKind | None:
     from itk_transforms.files.dicom.frames import read_header  # pydicom is slow to import.
 
     header = read_header(path)

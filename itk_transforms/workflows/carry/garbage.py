@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def not_collecting() -> Iterator[None]:
+def garbage_collector_paused() -> Iterator[None]:
     """Work that makes millions of small lists would spend half its time in the collector."""
     was_enabled = gc.isenabled()
     gc.disable()

@@ -14,9 +14,9 @@ import numpy as np
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
-from itk_transforms.workflows.carry.garbage import not_collecting
-from itk_transforms.workflows.carry.passage import Passage
-from itk_transforms.workflows.carry.route import Route
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.garbage import garbage_collector_paused
+from itk_transforms.workflows.carry.mapper import PointMapper
 
 # How many lists deep each type keeps its runs of positions.
 _DEPTHS = {
@@ -33,14 +33,14 @@ _SAG = 0.02  # Voxels by which a straight edge may depart from the curve that th
 _MOST_HALVINGS = 16
 
 
-@not_collecting()
-def carry(path: Path, output: Path, passage: Passage) -> None:
+@garbage_collector_paused()
+def carry(path: Path, output: Path, context: CarryContext) -> None:
     document = json.loads(path.read_bytes())
     shapes = list(_shapes(document))
     runs = [(run, "Point" not in shape["type"]) for shape in shapes for run in _runs(shape)]
     if runs:
-        _move(runs, passage)
-        _update_bounding_boxes(document, passage.transform.moving_dimension)
+        _move(runs, context)
+        _update_bounding_boxes(document, context.transform.moving_dimension)
     for shape in shapes:
         shape.pop("isEllipse", None)  # QuPath would draw the bounding box's ellipse instead.
     output.write_text(
@@ -48,21 +48,21 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     )
 
 
-def _move(runs: list[tuple[list[list[float]], bool]], passage: Passage) -> None:
+def _move(runs: list[tuple[list[list[float]], bool]], context: CarryContext) -> None:
     """Change runs of positions in place. Those that are joined by edges may gain some."""
     positions = [position for run, _ in runs for position in run]
-    width = min(passage.transform.dimension, *set(map(len, positions)))
+    width = min(context.transform.dimension, *set(map(len, positions)))
     points = np.array([position[:width] for position in positions], float)
     if width < 2 or not np.isfinite(points).all():
         raise ValueError("expected positions of two or three numbers")
     listing = Listing((), (), ("corner",) if width == 2 else ("lps", "ras", "corner"))
-    into_volume = passage.transform.moving_dimension > passage.transform.dimension
-    route = passage.route_of(listing, points, "lps" if into_volume else None)
+    into_volume = context.transform.moving_dimension > context.transform.dimension
+    mapper = context.mapper_for_listing(listing, points, "lps" if into_volume else None)
     lengths = [len(run) for run, _ in runs]
     ends = np.cumsum(lengths)
     has_edge = np.repeat([joined for _, joined in runs], lengths)
     has_edge[ends - 1] = False
-    places, moved = _subdivided(points, has_edge, route)
+    places, moved = _subdivided(points, has_edge, mapper)
     new, old_rows = moved.round(6).tolist(), places.astype(np.intp).tolist()
     if max(map(len, positions)) > width:
         for position, row in zip(new, old_rows, strict=True):
@@ -77,24 +77,24 @@ def _move(runs: list[tuple[list[list[float]], bool]], passage: Passage) -> None:
                 position[:] = values
 
 
-def _subdivided(points: Floats, has_edge: Bools, route: Route) -> tuple[Floats, Floats]:
+def _subdivided(points: Floats, has_edge: Bools, mapper: PointMapper) -> tuple[Floats, Floats]:
     """Halve each edge until it follows the warp.
 
     It returns each vertex's place among the old ones, as a fractional row, and where it goes.
     """
-    moved, sag = route(points), _SAG * route.voxel
+    moved, sag = mapper(points), _SAG * mapper.voxel
     places, results = [np.arange(len(points), dtype=float)], [moved]
-    if isinstance(route.transform, Affine):  # It keeps straight edges straight.
+    if isinstance(mapper.transform, Affine):  # It keeps straight edges straight.
         return places[0], moved
     starts = np.flatnonzero(has_edge)
     # The two ends of the edges still to test, (2, edges, D), before the warp and after it.
     old, new = (np.stack([side[starts], side[starts + 1]]) for side in (points, moved))
-    place, longest = starts.astype(float), route.transform.step(sag)
+    place, longest = starts.astype(float), mapper.transform.step(sag)
     for halvings in range(1, _MOST_HALVINGS):
         if not len(place):
             break
         middle = old.mean(axis=0)
-        arrived = route(middle)
+        arrived = mapper(middle)
         # The middle of a long edge can stay on the line while the rest bends like an S.
         split = np.linalg.norm(arrived - new.mean(axis=0), axis=1) > sag
         split |= np.linalg.norm(old[1] - old[0], axis=1) > longest

@@ -15,8 +15,8 @@ from itk_transforms.files.landmarks import columns, summaries, table
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.arrays import Floats
-from itk_transforms.workflows.carry.numbers import decimals_for, mark_in
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.numbers import decimal_mark_in, decimals_for
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,12 +46,12 @@ def head_of(path: Path, wanted: Sequence[str]) -> Listing | None:
     return None if found[0].rows[0].delimiter == " " else found[0]
 
 
-def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
+def stream(path: Path, output: Path, head: Listing, context: CarryContext) -> None:
     """Read the coordinates, move them, and then pass the table through in batches."""
     with extra("carry"):
         import polars as pl
 
-    first, mark = head.rows[0], mark_in(head)
+    first, mark = head.rows[0], decimal_mark_in(head)
     with path.open("rb") as file:
         above = [file.readline() for _ in range(first.line - 1 - first.breaks)]
     layout = {"has_header": False, "separator": first.delimiter, "skip_lines": len(above)}
@@ -73,10 +73,10 @@ def stream(path: Path, output: Path, head: Listing, passage: Passage) -> None:
             points = points[: summary[0].line - start]
         _fill_gaps(points[end:], body.select(names).slice(end), start + end)
         points -= head.offsets
-        route = passage.route_of(head, points)
-        arrived = route.as_far_as_possible(points) + head.offsets
+        mapper = context.mapper_for_listing(head, points)
+        arrived = mapper.map_or_nan(points) + head.offsets
         moved = pl.from_numpy(arrived, [f"_{n}" for n in names])
-        new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(route)).alias(n) for n in names]
+        new = [pl.col(f"_{n}").fill_nan(None).round(decimals_for(mapper)).alias(n) for n in names]
         joined = pl.concat([body, moved.lazy()], how="horizontal")
         result = joined.with_columns(new).drop(moved.columns)
         parts = [result]

@@ -12,21 +12,21 @@ from itk_transforms.files.landmarks.listing import check_range
 from itk_transforms.files.landmarks.markups import listing
 from itk_transforms.files.landmarks.table import decoded
 from itk_transforms.points.arrays import Floats
-from itk_transforms.workflows.carry.passage import Passage
-from itk_transforms.workflows.carry.route import Route
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.mapper import PointMapper
 
 _UNTURNED = np.eye(3), np.diag([-1, -1, 1])  # a control point's usual orientation, in RAS and LPS
 _GEOMETRY = ("orientation", "center", "size", "normal", "baseToNode", "planeBounds")
 
 
-def carry(path: Path, output: Path, passage: Passage) -> None:
+def carry(path: Path, output: Path, context: CarryContext) -> None:
     document = json.loads(decoded(path.read_bytes())[0].removeprefix("\ufeff"))
     for markup in document["markups"]:
-        _move(markup, passage)
+        _move(markup, context)
     output.write_text(json.dumps(document, indent=4, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
-def _move(markup: dict[str, Any], passage: Passage) -> None:
+def _move(markup: dict[str, Any], context: CarryContext) -> None:
     listed = listing(markup)
     for part in markup, *markup.get("controlPoints", []):
         _check_numbers(part)
@@ -39,15 +39,17 @@ def _move(markup: dict[str, Any], passage: Passage) -> None:
     old = old[placed]
     if not np.isfinite(old).all():
         raise ValueError("expected finite numbers as positions")
-    route = passage.route_of(listed, old if len(old) else np.array([markup["center"]], float))
-    new = route(old)
+    mapper = context.mapper_for_listing(
+        listed, old if len(old) else np.array([markup["center"]], float)
+    )
+    new = mapper(old)
     points = compress(markup.get("controlPoints", []), placed)
     for point, before, after in zip(points, old, new, strict=True):
         point["position"] = after.tolist()
         axes = np.reshape(point.get("orientation") or _UNTURNED[0], (3, 3))
         if not any(np.allclose(axes, usual) for usual in _UNTURNED):
-            point["orientation"] = _turned(axes, before, route)[0].ravel().tolist()
-    scales = _move_box(markup, route) if has_box else None
+            point["orientation"] = _turned(axes, before, mapper)[0].ravel().tolist()
+    scales = _move_box(markup, mapper) if has_box else None
     _measure_again(markup, old, new, scales)
 
 
@@ -60,29 +62,29 @@ def _check_numbers(part: dict[str, Any]) -> None:
                 raise ValueError(f"expected finite numbers as {key}, not {part[key]}")
 
 
-def _turned(axes: Floats, at: Floats, route: Route) -> tuple[Floats, Floats]:
+def _turned(axes: Floats, at: Floats, mapper: PointMapper) -> tuple[Floats, Floats]:
     """Perpendicular axes (columns) that follow the first two, and how much each is stretched.
 
     This is the QR decomposition of the warped axes. A box with them keeps the volume that the warp
     gives it, and the way back undoes it exactly.
     """
-    turned, upper = np.linalg.qr(route.transform.jacobian(at) @ axes)
+    turned, upper = np.linalg.qr(mapper.transform.jacobian(at) @ axes)
     turned *= np.sign(np.diag(upper))
     turned[:, 2] *= np.sign(np.linalg.det(turned) * np.linalg.det(axes))  # after a mirror
     return turned, abs(np.diag(upper))
 
 
-def _move_box(markup: dict[str, Any], route: Route) -> Floats:
+def _move_box(markup: dict[str, Any], mapper: PointMapper) -> Floats:
     """A plane or a region stays flat or a box, so it follows the warp at its centre."""
     centre = np.array(markup["center"], float)
     axes = np.reshape(markup.get("orientation") or np.eye(3), (3, 3))
-    (turned, scales), moved = _turned(axes, centre, route), route([centre])[0]
+    (turned, scales), moved = _turned(axes, centre, mapper), mapper([centre])[0]
     rotation = turned @ np.linalg.inv(axes)
     base = np.reshape(markup.get("baseToNode", np.eye(4)), (4, 4)).astype(float)
     base[:3] = np.c_[rotation @ base[:3, :3], moved + rotation @ (base[:3, 3] - centre)]
     normal = turned[:, 2]
     if "normal" in markup and "orientation" not in markup:
-        normal = route.normals([markup["normal"]], [centre])
+        normal = mapper.normals([markup["normal"]], [centre])
     size = markup.get("size", [])
     new = {
         "center": moved,

@@ -5,18 +5,18 @@ import re
 
 from itk_transforms.files.landmarks import table
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.workflows.carry.route import Route
+from itk_transforms.workflows.carry.mapper import PointMapper
 
 
-def decimals_for(route: Route) -> int:
+def decimals_for(mapper: PointMapper) -> int:
     """Enough decimals for a thousandth of a voxel.
 
     There are at least six, since a mark before three digits could be taken to group thousands.
     """
-    return max(6, 3 - math.floor(math.log10(route.voxel)))
+    return max(6, 3 - math.floor(math.log10(mapper.voxel)))
 
 
-def mark_in(listing: Listing) -> str:
+def decimal_mark_in(listing: Listing) -> str:
     """The decimal mark of the coordinates. If they are whole, that of the other numbers."""
     cells = [row.cell(column) for row in listing.rows for column in listing.columns]
     if re.search("[.,]", "".join(cells)):

@@ -10,22 +10,22 @@ from itk_transforms.files.meshes.mesh import spaces_in
 from itk_transforms.files.meshes.ply import Ply
 from itk_transforms.files.meshes.template import NUMBER
 from itk_transforms.points.arrays import Floats
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
 
 _NORMALS = ["nx", "ny", "nz"], ["normal_x", "normal_y", "normal_z"]  # The second are PCL's.
 _LINES = 2**14  # that are written at once
 
 
-def carry(path: Path, output: Path, passage: Passage) -> None:
+def carry(path: Path, output: Path, context: CarryContext) -> None:
     ply = Ply.of(path)
     normal_names = next((names for names in _NORMALS if names[0] in ply.names), [])
     wanted = ["x", "y", "z", *normal_names]
     points, normals = np.hsplit(ply.values(wanted), [3])
-    route = passage.route(points, spaces_in(ply.header))
-    new = list(route(points).T)
+    mapper = context.mapper_for(points, spaces_in(ply.header))
+    new = list(mapper(points).T)
     if normals.size:
-        new.extend(route.normals(normals, points).T)
-    mirrors = route.mirrors(points)
+        new.extend(mapper.normals(normals, points).T)
+    mirrors = mapper.mirrors(points)
     if ply.is_text:
         lines, rest = ply.lines
         columns = dict(zip(map(ply.names.index, wanted), new, strict=True))

@@ -8,16 +8,16 @@ from itk_transforms.files.landmarks import table
 from itk_transforms.files.landmarks.headers import is_header
 from itk_transforms.workflows.carry import tables
 from itk_transforms.workflows.carry.compressed import unpacking
-from itk_transforms.workflows.carry.numbers import decimals_for, mark_in
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.numbers import decimal_mark_in, decimals_for
 
 
 @unpacking
-def carry(path: Path, output: Path, passage: Passage) -> None:
+def carry(path: Path, output: Path, context: CarryContext) -> None:
     """A table with a header gains the columns l, p and s. Anything else is listed anew."""
-    listing = tables.only_list(path, passage)
+    listing = tables.only_list(path, context)
     if output.suffix.lower() not in tables.DELIMITERS or not listing.rows:
-        return tables.convert(path, output, passage)
+        return tables.convert(path, output, context)
     content, first = path.read_bytes(), listing.rows[0]
     if table.is_workbook(content):
         rows = [row for sheet in table.sheets(content) for row in sheet if row.sheet == first.sheet]
@@ -25,15 +25,15 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
     else:
         text, encoding = table.decoded(content)
         rows = table.rows(text, delimiters=first.delimiter)
-    headers = [row.line for row in rows if is_header(row, passage.columns)]
+    headers = [row.line for row in rows if is_header(row, context.columns)]
     if not headers or path.suffix.lower() == ".fcsv":
-        return tables.convert(path, output, passage)
+        return tables.convert(path, output, context)
 
     points = np.array(listing.values)
-    route = passage.route_of(listing, points, "lps")
-    decimals, mark = decimals_for(route), mark_in(listing)
+    mapper = context.mapper_for_listing(listing, points, "lps")
+    decimals, mark = decimals_for(mapper), decimal_mark_in(listing)
     added = {line: ["l", "p", "s"] for line in headers}
-    for row, point in zip(listing.rows, route.as_far_as_possible(points), strict=True):
+    for row, point in zip(listing.rows, mapper.map_or_nan(points), strict=True):
         added[row.line] = [f"{x:z.{decimals}f}".replace(".", mark) for x in point[~np.isnan(point)]]
     columns = range(max(len(row.cells) for row in rows if row.line in added))
     cells = (

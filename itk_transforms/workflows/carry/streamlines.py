@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
 
 _TCK_TYPES = {b"float32le": "<f4", b"float32be": ">f4", b"float64le": "<f8", b"float64be": ">f8"}
 
 
-def carry_tck(path: Path, output: Path, passage: Passage) -> None:
+def carry_tck(path: Path, output: Path, context: CarryContext) -> None:
     """The numbers are replaced where they stand, since nibabel cannot write every header back."""
     content = bytearray(path.read_bytes())
     if not (header := re.match(rb"mrtrix tracks\s.*?\nEND\s", content, re.DOTALL)):
@@ -32,11 +32,11 @@ def carry_tck(path: Path, output: Path, passage: Passage) -> None:
         if not np.isfinite(stored := rows[is_point]).all():
             raise ValueError("some of its points lack a coordinate")
         points = stored.astype(float)
-        rows[is_point] = passage.route(points, ("ras",))(points)
+        rows[is_point] = context.mapper_for(points, ("ras",))(points)
     output.write_bytes(content)
 
 
-def carry_trk(path: Path, output: Path, passage: Passage) -> None:
+def carry_trk(path: Path, output: Path, context: CarryContext) -> None:
     from nibabel import orientations  # slow to import
     from nibabel.streamlines.tractogram_file import DataError, HeaderError
     from nibabel.streamlines.trk import TrkFile
@@ -51,9 +51,9 @@ def carry_trk(path: Path, output: Path, passage: Passage) -> None:
     lines = file.streamlines
     if len(lines):
         points = lines.get_data().astype(float)
-        moved = passage.route(points, ("ras",))(points).astype(np.float32)
+        moved = context.mapper_for(points, ("ras",))(points).astype(np.float32)
         lines[:] = np.split(moved, np.cumsum(list(map(len, lines)))[:-1])
-    if grid := passage.reference:
+    if grid := context.reference:
         affine = affine_of(grid)  # A .trk names the image that it lies in.
         order = "".join(orientations.aff2axcodes(affine)).encode()
         file.header.update(

@@ -14,20 +14,20 @@ from itk_transforms.files.meshes.stl import Stl
 from itk_transforms.files.meshes.template import Template
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.workflows.carry.passage import Passage
-from itk_transforms.workflows.carry.route import scaled_like
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.mapper import scaled_like
 
 _FACETS = 2**13  # whose intermediate results fit the cache
 _CORNER = re.compile(rb"\s(-?\d+)/-?\d*/(-?\d+)")  # of an OBJ's face: its vertex and its normal
 
 
-def carry_stl(path: Path, output: Path, passage: Passage) -> None:
+def carry_stl(path: Path, output: Path, context: CarryContext) -> None:
     stl = Stl.of(path)
     corners, normals = stl.corners, stl.normals
     points = corners.astype(float, "C").reshape(-1, 3)
-    route = passage.route(points, stl.spaces)
-    moved = route(points).reshape(-1, 3, 3)
-    if route.mirrors(points):
+    mapper = context.mapper_for(points, stl.spaces)
+    moved = mapper(points).reshape(-1, 3, 3)
+    if mapper.mirrors(points):
         moved = moved[:, ::-1]
 
     def replace(start: int) -> None:
@@ -40,16 +40,16 @@ def carry_stl(path: Path, output: Path, passage: Passage) -> None:
     stl.write(output)
 
 
-def carry_obj(path: Path, output: Path, passage: Passage) -> None:
+def carry_obj(path: Path, output: Path, context: CarryContext) -> None:
     template, spaces = obj.parsed(path)
     triples, is_normal = template.triples, template.is_normal
     points, normals = triples[~is_normal], triples[is_normal]
-    route = passage.route(points, spaces)
-    triples[~is_normal] = route(points)
+    mapper = context.mapper_for(points, spaces)
+    triples[~is_normal] = mapper(points)
     if len(normals):
         places = _places_of_normals(template, points, len(normals))
-        triples[is_normal] = route.normals(normals, places)
-    if route.mirrors(points):
+        triples[is_normal] = mapper.normals(normals, places)
+    if mapper.mirrors(points):
         template.blocks[:] = [(obj.FACE.sub(_reversed, text), n) for text, n in template.blocks]
     template.write(output)
 

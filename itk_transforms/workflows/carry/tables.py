@@ -20,9 +20,9 @@ from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.wording import listed
 from itk_transforms.workflows.carry import long_tables
 from itk_transforms.workflows.carry.compressed import unpacking
-from itk_transforms.workflows.carry.garbage import not_collecting
-from itk_transforms.workflows.carry.numbers import decimals_for, mark_in
-from itk_transforms.workflows.carry.passage import Passage
+from itk_transforms.workflows.carry.context import CarryContext
+from itk_transforms.workflows.carry.garbage import garbage_collector_paused
+from itk_transforms.workflows.carry.numbers import decimal_mark_in, decimals_for
 
 _SEVERAL = "it holds several lists of points; under a header, name one side's `columns`"
 _CONTENT = re.compile(r'[^\s"\ufeff](?:[^"]*[^\s"])?')  # of a cell, within its quotes and spaces
@@ -32,19 +32,19 @@ _Changes = list[tuple[table.Row, dict[int, float]]]  # each row's new numbers, b
 
 
 @unpacking
-@not_collecting()
-def carry(path: Path, output: Path, passage: Passage) -> None:
+@garbage_collector_paused()
+def carry(path: Path, output: Path, context: CarryContext) -> None:
     same_format = output.suffix.lower() in (path.suffix.lower(), ".txt")
-    if same_format and (head := long_tables.head_of(path, passage.columns)):
-        return long_tables.stream(path, output, head, passage)
-    listings, content = _loaded(path, passage), path.read_bytes()
+    if same_format and (head := long_tables.head_of(path, context.columns)):
+        return long_tables.stream(path, output, head, context)
+    listings, content = _loaded(path, context), path.read_bytes()
     if len({side.rows[0].sheet for side in listings if side.rows}) < len(listings):
         raise ValueError(_SEVERAL)  # Each sheet of a workbook may have its list.
     changes: _Changes = []
     for listing in listings:
         points = np.array(listing.values)
-        route = passage.route_of(listing, points)
-        moved = route.as_far_as_possible(points) + listing.offsets
+        mapper = context.mapper_for_listing(listing, points)
+        moved = mapper.map_or_nan(points) + listing.offsets
         changes += [
             (row, dict(zip(listing.columns, point, strict=True)))
             for row, point, x in zip(listing.rows, moved.tolist(), points[:, 0], strict=True)
@@ -54,33 +54,33 @@ def carry(path: Path, output: Path, passage: Passage) -> None:
         return _write_workbook(content, changes, output)
     text, encoding = table.decoded(content)
     delimiter = listing.rows[0].delimiter
-    text = _spliced(text, changes, decimals_for(route), mark_in(listing))
+    text = _spliced(text, changes, decimals_for(mapper), decimal_mark_in(listing))
     if not same_format and (wanted := DELIMITERS.get(output.suffix.lower())):
         text = joined((row.cells for row in table.rows(text, delimiters=delimiter)), wanted, text)
     output.write_bytes(text.encode(encoding))
 
 
-def convert(path: Path, output: Path, passage: Passage) -> None:
+def convert(path: Path, output: Path, context: CarryContext) -> None:
     """Write only the labels and the points, in one of the formats of landmarks."""
-    listing = only_list(path, passage)
+    listing = only_list(path, context)
     points = Landmarks(np.array(listing.values)).points
-    route = passage.route_of(listing, points, "lps")
-    moved = route.as_far_as_possible(points)
-    grid = passage.reference if passage.in_pixels and output.suffix.lower() == ".csv" else None
+    mapper = context.mapper_for_listing(listing, points, "lps")
+    moved = mapper.map_or_nan(points)
+    grid = context.reference if context.in_pixels and output.suffix.lower() == ".csv" else None
     landmarks = Landmarks(moved[:, : grid.dimension] if grid else moved, tuple(listing.labels))
-    write_landmarks(output, landmarks, pixels_of=grid, ras=route.space == "ras")
+    write_landmarks(output, landmarks, pixels_of=grid, ras=mapper.space == "ras")
 
 
-def only_list(path: Path, passage: Passage) -> Listing:
-    listing, *others = _loaded(path, passage)
+def only_list(path: Path, context: CarryContext) -> Listing:
+    listing, *others = _loaded(path, context)
     if others:
         raise ValueError(_SEVERAL)
     return listing
 
 
-def _loaded(path: Path, passage: Passage) -> list[Listing]:
+def _loaded(path: Path, context: CarryContext) -> list[Listing]:
     try:
-        return load(path, passage.columns)
+        return load(path, context.columns)
     except ValueError as error:
         if not str(error).endswith(bare.EXPECTED):
             raise

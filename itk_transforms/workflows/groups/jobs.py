@@ -39,8 +39,8 @@ from itk_transforms.workflows.groups.writing import (
 )
 from itk_transforms.workflows.images import NUMBER
 from itk_transforms.workflows.outputs import all_or_nothing
-from itk_transforms.workflows.record import Run, options_of
-from itk_transforms.workflows.resuming import StoredWork, unfinished
+from itk_transforms.workflows.record import RunRecord, options_of
+from itk_transforms.workflows.resuming import StoredWork, resumable_folder
 
 _THICKNESS = re.compile(rf"(?P<size>{NUMBER})\s*(?P<unit>[^\W\d]*)")
 # These options change no task's result, so a job may be resumed with other values of them.
@@ -133,7 +133,7 @@ def _working(
     files: list[Path],
     progress: Progress | None,
     prefix: str = "",
-) -> Iterator[tuple[Work, Path, Run]]:
+) -> Iterator[tuple[Work, Path, RunRecord]]:
     """Yield the `Work`, the scratch folder for the results, and the record of the run.
 
     The work goes on from where the same job was stopped.
@@ -142,7 +142,7 @@ def _working(
     options = {
         name: value for name, value in options_of(job).items() if name not in ("command", "atlases")
     }
-    record = Run(job.command, options, {"images": sources})
+    record = RunRecord(job.command, options, {"images": sources})
     settings = {
         name: value for name, value in asdict(job).items() if name not in _NOT_FINGERPRINTED
     }
@@ -151,7 +151,9 @@ def _working(
             all_or_nothing(folder, names, sources, job.overwrite, recorded=not prefix)
         )
         state = fingerprint(settings, [file.absolute() for file in files], folder.absolute())
-        store = stack.enter_context(unfinished(folder.absolute() / f".{prefix}unfinished", state))
+        store = stack.enter_context(
+            resumable_folder(folder.absolute() / f".{prefix}unfinished", state)
+        )
         client = stack.enter_context(client_if_asked(job.workers, job.scheduler))
         yield StoredWork(store, client, portion(progress, 0, 0.95)), scratch, record
 
@@ -161,7 +163,7 @@ def _write_rest(aligned: Aligned, scratch: Path, prefix: str) -> None:
     write_summary(aligned, scratch / f"{prefix}summary.csv", f"{prefix}mappings")
 
 
-def _record(record: Run, aligned: Aligned, scratch: Path, folder: Path) -> None:
+def _record(record: RunRecord, aligned: Aligned, scratch: Path, folder: Path) -> None:
     findings = [asdict(each) | {"serious": each.serious} for each in aligned.findings]
     figures = {"images": len(aligned.members), "left_out": len(aligned.errors)}
     record.write(scratch, folder, findings, figures | {"doubtful": len(aligned.doubts)})

@@ -75,12 +75,12 @@ def warp_large(
     >>> read_image("a.ome.zarr")[0, 3]
     1
     """
-    known = with_thumbnails(Registered.of(mapping), thumbnails)
+    registered = with_thumbnails(Registered.of(mapping), thumbnails)
     to = "moving" if inverse else "fixed"
     images = {OTHER[to]: Image.open(source, series), to: Image.open(reference, reference_series)}
     return warp_in_blocks(
-        known,
-        placed_and_checked(known, images, to, same, check, "inverse"),
+        registered,
+        placed_and_checked(registered, images, to, same, check, "inverse"),
         to,
         Path(output),
         interpolator=interpolator,
@@ -92,7 +92,7 @@ def warp_large(
 
 
 def warp_in_blocks(
-    known: Registered,
+    registered: Registered,
     images: Mapping[str, Image],
     to: str,
     output: Path,
@@ -108,11 +108,11 @@ def warp_in_blocks(
     The `scheduler` may also be a cluster that was started here.
     """
     source, reference, output = images[OTHER[to]], images[to], output.resolve()
-    transform = directed(known.transform, to == "moving")
-    if not source.grid.dimension == reference.grid.dimension == known.dimension:
+    transform = directed(registered.transform, to == "moving")
+    if not source.grid.dimension == reference.grid.dimension == registered.dimension:
         raise ValueError(
             f"the image is {source.grid.dimension}D, the reference {reference.grid.dimension}D "
-            f"and the mapping {known.dimension}D; they must agree"
+            f"and the mapping {registered.dimension}D; they must agree"
         )
     if output.suffix.lower() != ".zarr" and not image_suffix(output):
         raise ValueError(f"cannot write {output}: expected a name such as warped.ome.zarr")

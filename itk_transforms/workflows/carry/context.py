@@ -27,7 +27,7 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.probe import flip, inside
-from itk_transforms.workflows.carry.route import Route
+from itk_transforms.workflows.carry.mapper import PointMapper
 from itk_transforms.workflows.images import voxels_or_grid
 
 if TYPE_CHECKING:
@@ -39,10 +39,10 @@ _VOXELS_ACROSS = 1000  # assumed of a file's extent where there is no image
 
 
 @dataclass(frozen=True)
-class Passage:
+class CarryContext:
     """What a carrier needs besides its two files: the transform, its images and the options."""
 
-    known: Registered
+    registered: Registered
     to: str  # the side where the file arrives
     given: Mapping[str, Image]  # the images that the user gave, by side, as `place` gives them
     space: str | None = None
@@ -60,7 +60,11 @@ class Passage:
     @cached_property
     def transform(self) -> Transform:
         """From the physical space of `source` to that of `reference`, as their files have them."""
-        transform = self.known.transform.inverted() if self.to == "fixed" else self.known.transform
+        transform = (
+            self.registered.transform.inverted()
+            if self.to == "fixed"
+            else self.registered.transform
+        )
         start, end = self.given.get(self.side), self.given.get(self.to)
         if start and start.grid is not start.stored:
             transform = _for_grid(transform, start.grid) @ voxel_to_voxel(start.stored, start.grid)
@@ -91,19 +95,21 @@ class Passage:
         return image is not None and image.unit == "px"
 
     def _image(self, side: str) -> Image | None:
-        image = self.given.get(side) or self.known.images.get(side)
+        image = self.given.get(side) or self.registered.images.get(side)
         return Image.of(image) if image else None
 
     def _is_coarser_level(self, side: str) -> bool:
         """Whether only a coarser level of a picture is known. Its origin is then not at 0."""
-        image = None if side in self.given else self.known.images.get(side)
+        image = None if side in self.given else self.registered.images.get(side)
         return image is not None and image.unit == "px" and bool(image.grid.origin.any())
 
-    def route(self, points: Floats, spaces: tuple[str, ...]) -> Route:
+    def mapper_for(self, points: Floats, spaces: tuple[str, ...]) -> PointMapper:
         """The mapper for a file's points, which may be in any of these spaces."""
-        return self.route_of(Listing((), (), spaces), points)
+        return self.mapper_for_listing(Listing((), (), spaces), points)
 
-    def route_of(self, listing: Listing, points: Floats, arriving: str | None = None) -> Route:
+    def mapper_for_listing(
+        self, listing: Listing, points: Floats, arriving: str | None = None
+    ) -> PointMapper:
         """The same for a listing's points. They come back in their space, or in `arriving`."""
         check_range(points)
         sample = _sample(points)
@@ -132,13 +138,13 @@ class Passage:
             voxel = self.reference.spacing.min() * to_file.stretch
         else:
             voxel = _extent(whole, sample) / _VOXELS_ACROSS
-        return Route(whole, float(voxel) or 1 / _VOXELS_ACROSS, space)
+        return PointMapper(whole, float(voxel) or 1 / _VOXELS_ACROSS, space)
 
     def _require_images(self, space: str, arriving: str) -> None:
         """Refuse pixels or voxels unless the image that they are counted in is known."""
 
         def needs_image(side: str, its_space: str) -> bool:
-            return imageless(its_space) not in ("lps", self.known.spaces.get(side))
+            return imageless(its_space) not in ("lps", self.registered.spaces.get(side))
 
         if self.source is None and needs_image(self.side, space):
             raise ValueError(
@@ -186,7 +192,7 @@ class Passage:
         raise CheckError(f"{message}. {cure}.")
 
 
-Carrier: TypeAlias = Callable[[Path, Path, Passage], None]  # From an input to an output.
+Carrier: TypeAlias = Callable[[Path, Path, CarryContext], None]  # From an input to an output.
 
 
 def _for_grid(transform: Transform, grid: Grid) -> Transform:

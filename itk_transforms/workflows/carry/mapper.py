@@ -13,7 +13,7 @@ _PROBES = 2**6  # points at which a mirror is looked for
 
 
 @dataclass(frozen=True)
-class Route:
+class PointMapper:
     """A transform that takes and gives a file's own coordinates, such as pixels or RAS."""
 
     transform: Transform
@@ -27,13 +27,13 @@ class Route:
     def __call__(self, points: ArrayLike) -> Floats:
         """Where the points, (M, D), go. Geometry can have no gaps, so all must arrive."""
         points = np.asarray(points, float)
-        moved = self.as_far_as_possible(points)
+        moved = self.map_or_nan(points)
         without_place = points[np.flatnonzero(np.isnan(moved[:, 0]))]
         if lost := np.isfinite(without_place).all(axis=1).sum():
             raise ValueError(f"{lost} of its points have no place, as the warp folds there")
         return moved
 
-    def as_far_as_possible(self, points: Floats) -> Floats:
+    def map_or_nan(self, points: Floats) -> Floats:
         """The same, but with NaN for a point that is missing or that the inverse cannot find."""
         if len(points) and np.isfinite(points).all():
             return map_many(self.transform, points, self.tolerance)
