@@ -23,22 +23,22 @@ _SIDE = 384  # Pixels along the side of a tile.
 _WORST = 4  # So many of the least certain places are shown.
 
 
-def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
+def closeups(evaluation: Evaluation, images: Mapping[str, Image]) -> Content:
     """The least certain places, a usual one and the best; or nothing, if neither image is large."""
-    if not (is_tiled(images) and found.mapping and found.fixed and found.moving):
+    if not (is_tiled(images) and evaluation.mapping and evaluation.fixed and evaluation.moving):
         return None
     images = at_one_scale(images)
-    shown = found.fixed, found.moving
+    shown = evaluation.fixed, evaluation.moving
     fixed, moving = (
         (image.levels or octaves_of(voxels))[0]
         for image, voxels in zip(images.values(), shown, strict=True)
     )
-    interpolation = Interpolation(sitk.sitkLinear, background(found.moving), False)
-    warp = BlockWarp(moving, fixed.grid, found.transform, interpolation)
+    interpolation = Interpolation(sitk.sitkLinear, background(evaluation.moving), False)
+    warp = BlockWarp(moving, fixed.grid, evaluation.transform, interpolation)
     bright = [has_bright_background(image) for image in shown]
     size = np.minimum([_SIDE, _SIDE, 1][: fixed.grid.dimension], fixed.grid.size)
-    (unit, scale), canvas, rows = found.unit(), found.images["fixed"], []
-    for name, point in _places(found, _SIDE * fixed.grid.spacing[0]):
+    (unit, scale), canvas, rows = evaluation.unit(), evaluation.images["fixed"], []
+    for name, point in _places(evaluation, _SIDE * fixed.grid.spacing[0]):
         start = (fixed.grid.to_index(point) - size // 2).round().clip(0, fixed.grid.size - size)
         box = start.astype(int), size
         tiles = fixed.voxels(*box)[0, 0], warp(box, 0)[0, 0]
@@ -50,7 +50,7 @@ def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
         # The overlay needs both backgrounds to be bright, or both dark.
         like_fixed = greys[1] if bright[0] == bright[1] else greys[1] * -1
         pictures.append(overlay(greys[0], like_fixed, bright[0]))
-        radius = figure(float(found.mapping.uncertainty(point)) / scale)
+        radius = figure(float(evaluation.mapping.uncertainty(point)) / scale)
         where = f"({', '.join(canvas.spelled(point))}) {canvas.coordinate_unit}"
         caption = f"{name}, at {where}: the 95% radius is {radius} {unit}."
         named = zip(pictures, ("Fixed", "Warped", "Both"), strict=True)
@@ -60,13 +60,13 @@ def closeups(found: Evaluation, images: Mapping[str, Image]) -> Content:
     return section("At full resolution", remark, rows)
 
 
-def _places(found: Evaluation, apart: float) -> list[tuple[str, Floats]]:
+def _places(evaluation: Evaluation, apart: float) -> list[tuple[str, Floats]]:
     """Named places with something to see, whose tiles do not overlap."""
-    assert found.mapping and found.fixed
-    points = found.samples()
-    contrast = np.abs(grey_at(found.fixed, points) - background(found.fixed))
+    assert evaluation.mapping and evaluation.fixed
+    points = evaluation.samples()
+    contrast = np.abs(grey_at(evaluation.fixed, points) - background(evaluation.fixed))
     points = points[contrast >= np.nanmedian(contrast)]
-    ranked = left = points[np.argsort(-found.mapping.uncertainty(points))]
+    ranked = left = points[np.argsort(-evaluation.mapping.uncertainty(points))]
     places: list[tuple[str, Floats]] = []
     while len(left) and len(places) < _WORST:
         places.append((f"Least certain, {len(places) + 1}", left[0]))

@@ -9,7 +9,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.grid import Grid, lifted
 
 
-def three(values: ArrayLike, fill: float = 0) -> np.ndarray:
+def padded_to_3d(values: ArrayLike, fill: float = 0) -> np.ndarray:
     """The values with `fill` as a third coordinate, if the last axis has only two.
 
     >>> three([4, 5], 1).tolist()
@@ -22,7 +22,7 @@ def three(values: ArrayLike, fill: float = 0) -> np.ndarray:
 
 def index_of(grid: Grid, points: Floats) -> Floats:
     """Physical points, (N, D), as (N, 3) indices."""
-    return three(grid.to_index(lifted(points[:, : grid.dimension], grid)))
+    return padded_to_3d(grid.to_index(lifted(points[:, : grid.dimension], grid)))
 
 
 def point_at(grid: Grid, index: Floats) -> Floats:
@@ -36,6 +36,6 @@ def matrix_of(affine: Callable[[Floats], Floats]) -> Floats:
     return np.column_stack([*(ends - start), start])
 
 
-def between(start: Grid, end: Grid) -> Floats:
+def index_matrix(start: Grid, end: Grid) -> Floats:
     """The matrix from one grid's indices to another's, at the same physical place."""
     return matrix_of(lambda index: index_of(end, point_at(start, index)))

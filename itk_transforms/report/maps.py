@@ -38,7 +38,7 @@ class Map:
     palette: np.ndarray
     legend: Content
 
-    def described(self, fixed: Grid) -> dict[str, Any]:
+    def for_script(self, fixed: Grid) -> dict[str, Any]:
         return raster(fixed, self.grid, self.levels) | {"palette": self.palette.ravel()}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.report import paint
-from itk_transforms.report.indices import index_of, three
+from itk_transforms.report.indices import index_of, padded_to_3d
 from itk_transforms.report.planes import View
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp
@@ -64,5 +64,5 @@ class Overlay:
 
 def _anywhere(volume: Volume, count: int) -> Floats:
     """Greys from all over an image, which give its range."""
-    size = three(volume.grid.size, 1)
+    size = padded_to_3d(volume.grid.size, 1)
     return volume.greys(np.random.default_rng(0).integers(size, size=(count, 3)).astype(float))

@@ -18,10 +18,10 @@ from itk_transforms.report.correcting import Command, correcting
 from itk_transforms.report.headline import headline
 from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, tag
-from itk_transforms.report.scene import Scene
 from itk_transforms.report.surfaces import surface_views
 from itk_transforms.report.tables import Tables
 from itk_transforms.report.viewer import viewer
+from itk_transforms.report.viewer_data import ViewerData
 from itk_transforms.report.volume import Volume
 from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.surfaces.surface import Surface
@@ -69,15 +69,15 @@ def write_image_report(
 
     Further `sections` go between the viewer and the tables.
     """
-    scene = Scene.of(evaluation)
-    links = scene.links if scene else Links({})
+    viewer_data = ViewerData.of(evaluation)
+    links = viewer_data.links if viewer_data else Links({})
     parts = [
         headline(evaluation, notes, links),
-        [viewer(scene), correcting(command, has_transform=True)] if scene else None,
+        [viewer(viewer_data), correcting(command, has_transform=True)] if viewer_data else None,
         sections,
         Tables(evaluation, links),
     ]
-    write_page(parts, path, title, _UNCERTAINTY if evaluation.mapping else "", scene)
+    write_page(parts, path, title, _UNCERTAINTY if evaluation.mapping else "", viewer_data)
 
 
 def write_surface_report(
@@ -100,14 +100,17 @@ def write_starting_page(
 ) -> None:
     """Write a page on which to click pairs in two images, by side, that have no transform yet."""
     images = at_one_scale(in_one_dimension(images))
-    scene = Scene(
+    viewer_data = ViewerData(
         {side: Volume.of(without_padding(image.compared())) for side, image in images.items()},
         {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
         {side: image.canvas for side, image in images.items()},
     )
     verdict = tag("h1.check", "Not registered: click a few pairs to start from")
     write_page(
-        [verdict, viewer(scene), correcting(command, has_transform=False)], path, title, scene=scene
+        [verdict, viewer(viewer_data), correcting(command, has_transform=False)],
+        path,
+        title,
+        viewer_data=viewer_data,
     )
 
 
@@ -116,9 +119,9 @@ def write_page(
     path: str | os.PathLike[str],
     title: str,
     footnote: str = "",
-    scene: Scene | None = None,
+    viewer_data: ViewerData | None = None,
 ) -> None:
-    """One file that loads nothing. Only a page with a `scene` has a script."""
+    """One file that loads nothing. Only a page with `viewer_data` has a script."""
     script = Html(_bundled("main.js", set()))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # The Content Security Policy lets the page load nothing, and run only this script.
@@ -136,7 +139,7 @@ def write_page(
         tag("p.title", tag("span", title), tag("time", datetime.date.today().isoformat())),
         parts,
         tag("footer", f"gpwarp {__version__}.", footnote),
-        [scene.element(), tag("script", script, type="module")] if scene else None,
+        [viewer_data.element(), tag("script", script, type="module")] if viewer_data else None,
     ]
     text = "<!doctype html>\n" + tag("html", tag("head", head), tag("body", body), lang="en")
     with atomic(path) as scratch:

@@ -19,7 +19,7 @@ _STEEPEST = 0.3  # The least cosine by which a disc's tilt gives its depth.
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Projection:
     """A parallel projection. `axes` are the rows right, down and away, in pixels per length."""
 
     axes: Floats
@@ -27,17 +27,17 @@ class View:
     size: tuple[int, int]
 
     @classmethod
-    def around(cls, points: Floats) -> list[View]:
+    def around(cls, points: Floats) -> list[Projection]:
         """A projection along each principal axis, all at one scale, and none of them mirrored."""
         longest, middle, shortest = np.linalg.eigh(np.cov(points.T))[1].T[::-1]
-        scale, views = _PIXELS / np.ptp(points @ longest), []
+        scale, projections = _PIXELS / np.ptp(points @ longest), []
         for right, down in (longest, middle), (longest, shortest), (middle, shortest):
             axes = scale * np.array([right, down, np.cross(right, down)])
             low, high = (points @ axes.T).min(axis=0), (points @ axes.T).max(axis=0)
             width = max(_PIXELS, int(high[0] - low[0])) + 2 * _BORDER
             height = int(high[1] - low[1]) + 2 * _BORDER
-            views.append(cls(axes, (low + high - [width, height, 0]) / 2, (width, height)))
-        return views
+            projections.append(cls(axes, (low + high - [width, height, 0]) / 2, (width, height)))
+        return projections
 
     def pixels(self, points: Floats) -> Floats:
         """The column, the row and the depth of each point."""

@@ -10,7 +10,7 @@ from itk_transforms.points.linear import least_squares
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Content, Html, section, tag
-from itk_transforms.report.splats import View
+from itk_transforms.report.splats import Projection
 from itk_transforms.surfaces.surface import Samples, Surface
 from itk_transforms.wording import figure
 
@@ -40,12 +40,12 @@ def surface_views(mapping: Mapping, surfaces: dict[str, Surface], tolerance: flo
         ("Uncertainty", _legend(low, high), [(warped, _coloured((radii - low) / (high - low)))]),
     ]
     figures = []
-    for number, view in enumerate(View.around(np.r_[warped.points, moving.points])):
+    for number, projection in enumerate(Projection.around(np.r_[warped.points, moving.points])):
         for name, legend, layers in panels:
             caption = tag("figcaption", name, tag("small", legend)) if number == 2 else None
-            image = tag("image", href=paint.data_url(view.drawn(layers), quality=None))
-            marks = _clicks(mapping, view) if name == "Warped" else None
-            box = "0 0 {} {}".format(*view.size)
+            image = tag("image", href=paint.data_url(projection.drawn(layers), quality=None))
+            marks = _clicks(mapping, projection) if name == "Warped" else None
+            box = "0 0 {} {}".format(*projection.size)
             figures.append(tag("figure", tag("svg.slice", image, marks, viewBox=box), caption))
     remark = "from three sides; where the two colours are finely mixed, the surfaces coincide"
     return section("Surfaces", remark, tag("div.panels", figures))
@@ -59,9 +59,9 @@ def _legend(low: float, high: float) -> Content:
     return f"{figure(low)} ", tag("span.ramp", style=paint.css(UNCERTAINTY)), f" {figure(high)} mm"
 
 
-def _clicks(mapping: Mapping, view: View) -> Iterator[Html]:
+def _clicks(mapping: Mapping, projection: Projection) -> Iterator[Html]:
     """The user's moving points, hidden ones too. A rejected one is red."""
     rows = np.flatnonzero(~mapping.automatic)
-    for row, (x, y, _) in zip(rows, view.pixels(mapping.moving[rows]).round(1), strict=True):
+    for row, (x, y, _) in zip(rows, projection.pixels(mapping.moving[rows]).round(1), strict=True):
         style = f"fill: {_USED if mapping.inliers[row] else _REJECTED}"
         yield tag("circle", tag("title", mapping.labels[row]), cx=x, cy=y, r=3, style=style)

@@ -6,7 +6,7 @@ import numpy as np
 
 from itk_transforms.report.markup import Content, Html, section, tag
 from itk_transforms.report.planes import views
-from itk_transforms.report.scene import Registration, Scene
+from itk_transforms.report.viewer_data import Registration, ViewerData
 from itk_transforms.report.volume import Volume
 
 _MODES = {"colour": "Colour overlay", "squares": "Checkerboard", "fade": "Fade"}
@@ -19,18 +19,18 @@ _HELP = (
 )
 
 
-def viewer(scene: Scene) -> Html:
+def viewer(viewer_data: ViewerData) -> Html:
     """The two images side by side, and four more panels if there is a transform."""
-    shown = scene.registration
-    panels = [_image_panel(side, volume) for side, volume in scene.volumes.items()]
+    shown = viewer_data.registration
+    panels = [_image_panel(side, volume) for side, volume in viewer_data.volumes.items()]
     if shown:
         panels += _comparing_panels(shown)
     stepping = _button("previous", "Previous"), " ", _button("next", "Next place")
     status = tag("p", "Loading the images.", id="status", role="status", tabindex=-1)
-    style = f"--aspect: {_aspect(scene.volumes['fixed']):.3f}"
-    notes = [_shrinking_note(side, volume) for side, volume in scene.volumes.items()]
+    style = f"--aspect: {_aspect(viewer_data.volumes['fixed']):.3f}"
+    notes = [_shrinking_note(side, volume) for side, volume in viewer_data.volumes.items()]
     live = [
-        tag("div.toolbar", list(_controls(scene))),
+        tag("div.toolbar", list(_controls(viewer_data))),
         tag("div.statusbar", tag("span", stepping, id="stepping", hidden=""), status),
         tag("div.three" if shown else "div", panels, id="screens", style=style, aria_busy="true"),
         tag("p.help", tag("small", _HELP, notes)),
@@ -54,11 +54,11 @@ def _shrinking_note(side: str, volume: Volume) -> str | None:
     return f" The {side} image is too large for a page: {mean}."
 
 
-def _controls(scene: Scene) -> Iterator[Html]:
-    directions = max((views(volume.grid) for volume in scene.volumes.values()), key=len)
+def _controls(viewer_data: ViewerData) -> Iterator[Html]:
+    directions = max((views(volume.grid) for volume in viewer_data.volumes.values()), key=len)
     if len(directions) > 1:
         yield _choice("view", {view.name: view.name for view in directions})
-    if scene.registration:
+    if viewer_data.registration:
         fade = tag("input", type="range", id="fade", value=50, aria_label="From fixed to moving")
         yield _choice("mode", _MODES, fade)
     marks = tag("label", tag("input", type="checkbox", id="marks", checked=""), "Marks")

@@ -13,7 +13,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.report import paint
-from itk_transforms.report.indices import matrix_of, point_at, three
+from itk_transforms.report.indices import matrix_of, padded_to_3d, point_at
 from itk_transforms.report.planes import views
 from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.grid import Grid, wide
@@ -56,7 +56,9 @@ class Volume:
             image = image[:, :, :, 0]
         if max(factors) > 1:
             image = sitk.BinShrink(image, factors)
-        voxels = sitk.GetArrayViewFromImage(image).reshape(*three(image.GetSize(), 1)[::-1], -1)
+        voxels = sitk.GetArrayViewFromImage(image).reshape(
+            *padded_to_3d(image.GetSize(), 1)[::-1], -1
+        )
         voxels = np.abs(voxels) if np.iscomplexobj(voxels) else voxels[..., :3]
         if voxels.shape[-1] == 2:
             voxels = voxels.mean(axis=-1, keepdims=True, dtype=np.float32)
@@ -76,7 +78,7 @@ class Volume:
     def greys(self, index: Floats) -> Floats:
         """The brightness as it is first shown, from 0 to 1, at (N, 3) indices; NaN outside."""
         nearest = np.rint(index).astype(int)
-        inside = nearest.clip(0, three(self.grid.size, 1) - 1)
+        inside = nearest.clip(0, padded_to_3d(self.grid.size, 1) - 1)
         shown = np.interp(self.values, self.window, (0, 1))[self.levels[*inside.T[::-1]]]
         return np.where((inside == nearest).all(axis=1), shown.mean(axis=1), np.nan)
 
@@ -91,7 +93,7 @@ class Volume:
 
         return list(in_parallel(sheet_from, range(0, depth, count)))
 
-    def described(self, judged: Canvas, stored: Canvas) -> dict[str, Any]:
+    def for_script(self, judged: Canvas, stored: Canvas) -> dict[str, Any]:
         """What the script needs beside the sheets.
 
         Its `table` gives a place as the image's file has it, whatever scale it is `judged` at.
@@ -104,8 +106,8 @@ class Volume:
 
         columns = ["x_px", "y_px", "z_px"] if in_pixels else list("lps")
         return {
-            "size": three(self.grid.size, 1),
-            "spacing": three(self.grid.spacing, 1),
+            "size": padded_to_3d(self.grid.size, 1),
+            "spacing": padded_to_3d(self.grid.spacing, 1),
             "channels": self.levels.shape[-1],
             "values": self.values,
             "window": self.window,

@@ -13,7 +13,7 @@ from itk_transforms.images.field import Field
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.interpolation import interpolate
 from itk_transforms.report import paint
-from itk_transforms.report.indices import between, index_of, matrix_of, point_at, three
+from itk_transforms.report.indices import index_matrix, index_of, matrix_of, padded_to_3d, point_at
 from itk_transforms.voxels.grid import Grid, wide
 
 _MOST_NODES = 2**20
@@ -48,14 +48,14 @@ class SampledWarp:
         some = np.random.default_rng(0).integers(len(shifts), size=_FITTED)
         trend = np.linalg.lstsq(index[:, some].T.astype(float), residuals[:, some].T)[0].T
         residuals -= trend.astype(np.float32) @ index
-        matrix = (unmoved + trend) @ np.r_[between(fixed, nodes), np.eye(4)[3:]]
+        matrix = (unmoved + trend) @ np.r_[index_matrix(fixed, nodes), np.eye(4)[3:]]
         return cls(fixed, moving, nodes, matrix, residuals.T.reshape(*nodes.size[::-1], 3))
 
     def __call__(self, index: Floats) -> Floats:
         residuals = interpolate(self.nodes, self.residuals, point_at(self.fixed, index))
         return np.asarray(index @ self.matrix[:, :3].T + self.matrix[:, 3] + residuals)
 
-    def described(self) -> dict[str, Any]:
+    def for_script(self) -> dict[str, Any]:
         """The residuals are whole numbers of `step`, delta encoded so that they compress well.
 
         `back` undoes the matrix. `facing` undoes only its turn and its mean `stretch`, and gives
@@ -64,8 +64,8 @@ class SampledWarp:
         step = max(_FINEST, float(np.abs(self.residuals).max()) / np.iinfo(np.int16).max)
         whole = np.rint(self.residuals / step).astype("<i2").reshape(-1, 3)
         whole[1:] -= whole[:-1].copy()
-        long, spacing = three(wide(self.fixed), False), three(self.moving.spacing, 1)
-        linear = spacing[:, None] * self.matrix[:, :3] / three(self.fixed.spacing, 1) * long
+        long, spacing = padded_to_3d(wide(self.fixed), False), padded_to_3d(self.moving.spacing, 1)
+        linear = spacing[:, None] * self.matrix[:, :3] / padded_to_3d(self.fixed.spacing, 1) * long
         # The turn is the orthogonal factor of the polar decomposition, which the SVD gives.
         left, scales, right = np.linalg.svd(linear)
         rank = max(1, int(long.sum()))
@@ -82,5 +82,5 @@ class SampledWarp:
 
 def raster(fixed: Grid, grid: Grid, values: np.ndarray) -> dict[str, Any]:
     """Values on a grid of their own, with the matrix that leads there from the fixed indices."""
-    size, matrix = three(grid.size, 1), between(fixed, grid)
+    size, matrix = padded_to_3d(grid.size, 1), index_matrix(fixed, grid)
     return {"size": size, "matrix": matrix, "packed": paint.deflated(values)}

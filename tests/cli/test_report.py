@@ -15,7 +15,7 @@ import itk_transforms as gpw
 from itk_transforms.example import FOLDER
 from itk_transforms.report import volume
 from itk_transforms.report.planes import views
-from itk_transforms.report.scene import Scene
+from itk_transforms.report.viewer_data import ViewerData
 from itk_transforms.voxels.grid import Grid
 
 
@@ -78,7 +78,7 @@ def test_a_smaller_field_of_view_does_not_tint_what_agrees():
     moving = sitk.ReadImage(FOLDER / "fixed.nii.gz")[:, :, 80]
     fixed = sitk.ConstantPad(moving, [60, 60], [60, 60])
     found = gpw.evaluate(sitk.TranslationTransform(2), fixed=fixed, moving=moving)
-    overlay = Scene.of(found).registration.overlay
+    overlay = ViewerData.of(found).registration.overlay
     index = np.random.default_rng(0).uniform(0, [*moving.GetSize(), 0], (5000, 3)).astype(int)
     first = overlay.toned("fixed", overlay.fixed.greys(index + np.array([60, 60, 0])))
     assert abs(first.astype(int) - overlay.toned("moving", overlay.moving.greys(index))).max() < 8

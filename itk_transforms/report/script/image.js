@@ -5,10 +5,10 @@ import { clamp, mapped, minus, within } from "./vectors.js";
 import { spans, Volume } from "./volume.js";
 
 export class ShownImage {
-  /** `described` comes from `Volume.described` in volume.py. */
+  /** `described` comes from `Volume.for_script` in volume.py. */
   static async load(side, described) {
     const { size, channels, window } = described;
-    const volume = await Volume.ofSheets(size, channels, all(`#scene .${side}`));
+    const volume = await Volume.ofSheets(size, channels, all(`#viewer-data .${side}`));
     const [level, width] = [(window[0] + window[1]) / 2, window[1] - window[0]];
     return Object.assign(new ShownImage(), described, { volume, level, window: width });
   }

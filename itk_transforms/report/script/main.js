@@ -13,14 +13,14 @@ import { SIDES, Viewer } from "./viewer.js";
 import { Warp } from "./warp.js";
 
 async function start() {
-  const { registration, ...images } = JSON.parse(byId("scene").dataset.scene);
+  const { registration, ...images } = JSON.parse(byId("viewer-data").dataset.json);
   const [fixed, moving, warp, layers] = await Promise.all([
     ...SIDES.map((side) => ShownImage.load(side, images[side])),
     registration ? Warp.load(registration.warp) : null,
     registration ? loadLayers(registration) : null,
   ]);
   const viewer = new Viewer(fixed, moving, warp);
-  const pairs = new Pairs(viewer, `gpwarp ${byId("scene").dataset.key}`);
+  const pairs = new Pairs(viewer, `gpwarp ${byId("viewer-data").dataset.key}`);
   const marks = [...(registration?.marks ?? []), ...connectLinks(viewer, layers?.labels)];
   keepDrawn(viewer, () => drawPanels(viewer, layers, [...marks, ...pairs.list]));
   connectControls(viewer);

@@ -7,7 +7,7 @@ export class Label {
   #slice; // The slice that `#paths` are of.
   #paths;
 
-  /** `described` is a raster of `Agreement.masks`, as `_label` in scene.py makes it. */
+  /** `described` is a raster of `Agreement.masks`, as `_label` in viewer_data.py makes it. */
   static async load(described) {
     return Object.assign(new Label(), described, { bits: await inflate(described.packed) });
   }

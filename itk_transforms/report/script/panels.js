@@ -13,7 +13,7 @@ import { loadMap } from "./volume.js";
 const WHILE_DRAGGING = 1 / 2;
 const OF_A_MAP = 1 / 4;
 
-/** What `Registration.described` in scene.py gives beside the warp, unpacked. */
+/** What `Registration.for_script` in viewer_data.py gives beside the warp, unpacked. */
 export async function loadLayers({ maps, labels, before, tones }) {
   const [cells, doubt, anatomy, ...outlined] = await Promise.all([
     ...[maps.cells, maps.doubt, maps.anatomy].map(loadMap),

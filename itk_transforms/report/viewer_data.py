@@ -15,7 +15,7 @@ from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.report import maps
-from itk_transforms.report.indices import index_of, matrix_of, point_at, three
+from itk_transforms.report.indices import index_of, matrix_of, padded_to_3d, point_at
 from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.overlay import Overlay
@@ -60,7 +60,7 @@ class Registration:
             _shift_into_view(evaluation, samples[:_FOR_SHIFT]),
         )
 
-    def described(self) -> dict[str, Any]:
+    def for_script(self) -> dict[str, Any]:
         found, warp = self.evaluation, self.overlay.warp
         before = None
         if (shift := self.shift) is not None:  # Single slices meet, whatever their heights.
@@ -69,10 +69,10 @@ class Registration:
             )
         return {
             "centre": index_of(warp.fixed, self.centre[None])[0],
-            "warp": warp.described(),
+            "warp": warp.for_script(),
             "before": before,
             "tones": self.overlay.tones,
-            "maps": {name: each.described(warp.fixed) for name, each in self.maps.items()},
+            "maps": {name: each.for_script(warp.fixed) for name, each in self.maps.items()},
             "labels": [_label(warp.fixed, o.after) for o in found.overlaps],
             "marks": self._unlisted_marks(),
         }
@@ -93,7 +93,7 @@ class Registration:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class ViewerData:
     """Two images, by side, with their places as they are `judged` and as they are `stored`."""
 
     volumes: dict[str, Volume]
@@ -102,7 +102,7 @@ class Scene:
     registration: Registration | None = None
 
     @classmethod
-    def of(cls, evaluation: Evaluation) -> Scene | None:
+    def of(cls, evaluation: Evaluation) -> ViewerData | None:
         if evaluation.fixed is None or evaluation.moving is None:
             return None
         volumes = {"fixed": Volume.of(evaluation.fixed), "moving": Volume.of(evaluation.moving)}
@@ -120,22 +120,29 @@ class Scene:
         """
         sheets = {side: volume.sheets() for side, volume in self.volumes.items()}
         data: dict[str, Any] = {
-            side: self.volumes[side].described(self.judged[side], self.stored[side])
+            side: self.volumes[side].for_script(self.judged[side], self.stored[side])
             for side in SIDES
         }
-        data["registration"] = self.registration.described() if self.registration else None
+        data["registration"] = self.registration.for_script() if self.registration else None
         text = json.dumps(data, default=lambda array: array.tolist(), separators=(",", ":"))
         key = hashlib.sha256("".join([text, *sheets["fixed"], *sheets["moving"]]).encode())
         pictures = [tag(f"img.{side}", src=url, alt="") for side in SIDES for url in sheets[side]]
         return tag(
-            "div", pictures, id="scene", hidden="", data_key=key.hexdigest()[:16], data_scene=text
+            "div",
+            pictures,
+            id="viewer-data",
+            hidden="",
+            data_key=key.hexdigest()[:16],
+            data_json=text,
         )
 
 
 def _label(fixed: Grid, agreement: Agreement) -> dict[str, Any]:
     """A label's two masks, the `corners` of the block that holds them, and their widest `gap`."""
     index = index_of(fixed, agreement.box.padded(1).corners)
-    corners = np.clip(np.rint([index.min(axis=0), index.max(axis=0)]), 0, three(fixed.size, 1) - 1)
+    corners = np.clip(
+        np.rint([index.min(axis=0), index.max(axis=0)]), 0, padded_to_3d(fixed.size, 1) - 1
+    )
     return raster(fixed, agreement.box, agreement.masks) | {
         "corners": corners,
         "gap": index_of(fixed, agreement.worst),
