@@ -8,7 +8,7 @@ from GPWarpLib.interface.framing import FRAMED
 from GPWarpLib.scene import nodes
 
 
-class Link:
+class CameraLink:
     """Keeps two views' cameras alike. Slicer's own switch would link all of its 3D views."""
 
     def __init__(self):

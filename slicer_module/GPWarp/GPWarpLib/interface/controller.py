@@ -8,7 +8,7 @@ from GPWarpLib.interface.controls import say
 from GPWarpLib.interface.doubts import Doubts
 from GPWarpLib.interface.framing import Framing
 from GPWarpLib.interface.inspection import Inspection
-from GPWarpLib.interface.jobs import Job, explaining
+from GPWarpLib.interface.jobs import Job, collecting_failures
 from GPWarpLib.interface.navigation import Navigation
 from GPWarpLib.interface.overlays import Overlays
 from GPWarpLib.interface.placing import Placing
@@ -69,7 +69,7 @@ class Controller:
         place, said = self.panel.feedback[control], []
         self.refresh()
         self._message = None, ""
-        with explaining(said):
+        with collecting_failures(said):
             result = command(*arguments)
             if not inspect.isgenerator(result):
                 said.append(result or "")
@@ -81,7 +81,7 @@ class Controller:
     def refresh(self, place=None, said=""):
         """Catch up with the scene. What there is to say goes in `place`, or else at the top."""
         session, placing, reasons = self.session, self.placing, []
-        with explaining(reasons):
+        with collecting_failures(reasons):
             before = session.pairs, session.parameters.stored
             placing.name_new_points()
             session.update()
@@ -110,7 +110,7 @@ class Controller:
         session = self.session
         has_inputs = any((*session.parameters.subjects, *session.points.nodes))
         layout.follow(session.scene, self.rows if has_inputs else None)
-        with explaining(reasons), self.navigation.unlinked():
+        with collecting_failures(reasons), self.navigation.unlinked():
             framed = self._framing.count
             if self.layers.update():
                 session.notice = session.notice or _PUT_BACK
@@ -118,7 +118,7 @@ class Controller:
                 self.navigation.realign()
         self.placing.update()
         self.doubts.update()
-        with explaining(reasons):
+        with collecting_failures(reasons):
             self._overlays.update([self.doubts.cross.node], [self.placing.proposal.node])
 
     def _on_job_progressed(self, fraction):
@@ -129,7 +129,7 @@ class Controller:
 
     def _on_scene_changed(self, dragging):
         held = self.watcher.held
-        with explaining([]):
+        with collecting_failures([]):
             if dragging and self.session.drag(held):
                 pairs = self.pairs_under_cursor()
                 if pairs not in ([], self.panel.table.selected):
@@ -169,7 +169,7 @@ class Controller:
         at_top = self.job.active and self._job_place is self.panel.feedback["register"]
         if at_top and not self.session.mapping:
             return "Registering. You can go on looking at the images."
-        if self.doubts.cross.position and not self.session.due:
+        if self.doubts.cross.position and not self.session.waiting_pair:
             return "If the images disagree near the pink cross, place a pair there."
         if self.placing.instruction:
             return self.placing.instruction

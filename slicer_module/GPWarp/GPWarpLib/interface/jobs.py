@@ -34,7 +34,7 @@ class Job:
     def _step(self):
         result, reasons = None, []
         try:
-            with explaining(reasons):
+            with collecting_failures(reasons):
                 fraction, now = next(self._steps), time.monotonic()
                 if now > self._shown_at + _SHOWN_EVERY:
                     self._shown_at = now
@@ -49,7 +49,7 @@ class Job:
 
 
 @contextlib.contextmanager
-def explaining(reasons):
+def collecting_failures(reasons):
     """Add to a list the message of a failure that the user can mend."""
     try:
         yield

@@ -16,7 +16,7 @@ GREEN, MAGENTA = "vtkMRMLColorTableNodeGreen", "vtkMRMLColorTableNodeMagenta"
 FLICKER_MS = 400
 
 
-class _Content(NamedTuple):
+class _ViewLayers(NamedTuple):
     """A view's layers. `source` is the image that the background stands for."""
 
     source: object
@@ -103,13 +103,13 @@ class Layers:
         tinted = alias("in green", fixed if two_colours else None, frame.parent, GREEN)
         opacity = 1.0 if two_colours else parameters.blend / 100
         return (
-            _Content(fixed, fixed, fixed_labels, self._uncertainty.show(), 0.5),
-            _Content(
+            _ViewLayers(fixed, fixed, fixed_labels, self._uncertainty.show(), 0.5),
+            _ViewLayers(
                 moving,
                 beside_points("before the warp", moving),
                 beside_points("labels before", moving_labels),
             ),
-            _Content(fixed, tinted or fixed, warped_labels, warped, opacity, two_colours),
+            _ViewLayers(fixed, tinted or fixed, warped_labels, warped, opacity, two_colours),
         )
 
     def _labels(self, resampled):

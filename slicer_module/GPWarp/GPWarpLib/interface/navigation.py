@@ -67,9 +67,9 @@ class Navigation:
     def jump(self, fixed, moving):
         """Centre the views on a point each, in world RAS. One of them may be None."""
         if moving is None:
-            moving = self._across(fixed, to_moving=True)
+            moving = self._corresponding_point(fixed, to_moving=True)
         if fixed is None:
-            fixed = self._across(moving, to_moving=False)
+            fixed = self._corresponding_point(moving, to_moving=False)
         # Slicer's own views have the column None. Every column that is not named goes to `fixed`.
         targets = {layout.MOVING: moving, None: moving if fixed is None else fixed}
         with self.unlinked():
@@ -104,7 +104,7 @@ class Navigation:
                 camera = _Camera.of(fixed)
                 self._turn(moving, camera.axes, across=True)
                 result.JumpSliceByCentering(*camera.centre)
-                if (centre := self._across(camera.centre, to_moving=True)) is not None:
+                if (centre := self._corresponding_point(camera.centre, to_moving=True)) is not None:
                     moving.JumpSliceByCentering(*centre)
 
     def _on_view_changed(self, view, _event):
@@ -130,11 +130,11 @@ class Navigation:
         if turned:
             self._turn(view, now.axes, across)
         # While a partner is being looked for, its first point must stay in sight.
-        due, leading_side = self._session.due, 1 if is_led_by_moving else 0
-        if across and due and due.unplaced == [leading_side]:
+        waiting_pair, leading_side = self._session.waiting_pair, 1 if is_led_by_moving else 0
+        if across and waiting_pair and waiting_pair.unplaced == [leading_side]:
             return
         if turned or not np.allclose(now.centre, before.centre):
-            centre = self._across(now.centre, is_moving) if across else now.centre
+            centre = self._corresponding_point(now.centre, is_moving) if across else now.centre
             if centre is not None:
                 view.JumpSliceByCentering(*centre)
 
@@ -166,7 +166,7 @@ class Navigation:
         moved = frames.apply(self._moving_to_world(), frames.flip(session.mapping(points)))
         return least_squares(session.frame.to_world(points), moved, "rigid")[:3, :3]
 
-    def _across(self, point, to_moving):
+    def _corresponding_point(self, point, to_moving):
         """The matching place in the other image's view, or None if it is not known."""
         session, frame = self._session, self._session.frame
         if point is None or session.mapping is None:

@@ -20,7 +20,7 @@ class Overlays:
         self._unwarped = Alias(session.scene, "before the warp")
         self._warped = Alias(session.scene, "warped live")
         self._matches, self._matches_of = [None, None], None
-        self._grid, self._link = DeformedGrid(session), cameras.Link()
+        self._grid, self._link = DeformedGrid(session), cameras.CameraLink()
 
     def update(self, on_fixed, on_moving):
         """The arguments are further point lists of the two sides."""

@@ -22,14 +22,13 @@ class Placing:
 
     @property
     def instruction(self):
-        due = self._session.due
+        waiting_pair = self._session.waiting_pair
         if self.proposal.position:
-            return (
-                f"The pink cross predicts pair {due.label}. Press Confirm if it is right, or "
-                + ("click the right place." if self.active else "drag it to the right place.")
-            )
-        if self.active and due:
-            return f"Click the same place in the {SIDES[due.unplaced[0]]} image."
+            how = "click the right place" if self.active else "drag it to the right place"
+            prediction = f"The pink cross predicts pair {waiting_pair.label}."
+            return f"{prediction} Press Confirm if it is right, or {how}."
+        if self.active and waiting_pair:
+            return f"Click the same place in the {SIDES[waiting_pair.unplaced[0]]} image."
         if self.active:
             return "Click a feature in the fixed image. Right-click to stop."
         return ""
@@ -93,10 +92,10 @@ class Placing:
     def confirm(self):
         """Make the proposal, wherever it is now, the moving point."""
         session, position = self._session, self.proposal.position
-        if position and session.due:
+        if position and session.waiting_pair:
             local = session.frame.from_node(self.proposal.node, position)
             self.proposal.hide()
-            editing.set_moving_point(session, session.due, local)
+            editing.set_moving_point(session, session.waiting_pair, local)
 
     def remove(self):
         self.stop()
@@ -111,30 +110,34 @@ class Placing:
 
     def _aim(self):
         """Send the next click to the list that lacks a point, or else to the fixed one."""
-        due = self._session.due
-        side = due.unplaced[0] if due else 0
+        waiting_pair = self._session.waiting_pair
+        side = waiting_pair.unplaced[0] if waiting_pair else 0
         self._target = self._session.points.nodes[side]
         self._target.SetDisplayVisibility(True)
         self._target.SetControlPointPlacementStartIndex(
-            due[side].index if due and due[side] else -1
+            waiting_pair[side].index if waiting_pair and waiting_pair[side] else -1
         )
         selection = nodes.selection_node(self._session.scene)
         selection.SetReferenceActivePlaceNodeClassName(markups.LIST)
         selection.SetActivePlaceNodeID(self._target.GetID())
 
     def _propose(self):
-        session, due = self._session, self._session.due
-        if not (due and due.unplaced == [1] and assessment.can_predict(session)):
+        session, waiting_pair = self._session, self._session.waiting_pair
+        if not (waiting_pair and waiting_pair.unplaced == [1] and assessment.can_predict(session)):
             return self.proposal.hide()
         fixed_list, moving_list = session.points.nodes
-        predicted = session.mapping(session.frame.from_node(fixed_list, due.fixed.position))
+        predicted = session.mapping(
+            session.frame.from_node(fixed_list, waiting_pair.fixed.position)
+        )
         position = session.frame.to_node(moving_list, predicted)[0]
-        if self._proposed_for != due.fixed.id:
+        if self._proposed_for != waiting_pair.fixed.id:
             self.proposal.hide()
-        self._proposed_for = due.fixed.id
-        new = self.proposal.show(position, moving_list.GetParentTransformNode(), f"{due.label}?")
+        self._proposed_for = waiting_pair.fixed.id
+        new = self.proposal.show(
+            position, moving_list.GetParentTransformNode(), f"{waiting_pair.label}?"
+        )
         if new and self.active:
-            fixed = world_position(fixed_list, due.fixed.position)
+            fixed = world_position(fixed_list, waiting_pair.fixed.position)
             self._navigation.reveal(fixed, world_position(moving_list, position))
 
 

@@ -71,9 +71,9 @@ def has_uncertainty(session):
 
 def next_step(session):
     """What the user should do now, when not placing."""
-    if due := session.due:
-        side = SIDES[due.unplaced[0]]
-        return f"Place one more {side} point, for pair {due.label}: press Place pairs."
+    if waiting_pair := session.waiting_pair:
+        side = SIDES[waiting_pair.unplaced[0]]
+        return f"Place one more {side} point, for pair {waiting_pair.label}: press Place pairs."
     if not session.pairs and not session.mapping:
         if all(session.volumes) or all(session.models):
             return "Press Register, or press Place pairs and click matching points."

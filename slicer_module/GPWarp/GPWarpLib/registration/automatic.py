@@ -20,7 +20,7 @@ _ROUNDING = 1e-4  # Saving a model may move its vertices by this share of its si
 
 
 @dataclass(frozen=True, eq=False)
-class Automatic:
+class AutomaticResult:
     """What Register found from the images or models.
 
     Attributes:
@@ -95,7 +95,7 @@ def _model_move(then, now):
 
 
 def grids_of(session):
-    """`Automatic.grids` as they are now. None stands for an image that is gone."""
+    """`AutomaticResult.grids` as they are now. None stands for an image that is gone."""
 
     def of_volume(volume):
         grid = volumes.grid_of(volume, session.frame)
@@ -119,7 +119,7 @@ def grids_of(session):
     return grids
 
 
-class Store:
+class ResultStore:
     """Keeps the result in a text node, and parses that only when it is a different node."""
 
     def __init__(self, scene, parameters):
@@ -130,7 +130,7 @@ class Store:
         node = self._parameters.automatic
         if node is not self._node:
             try:
-                self._automatic = Automatic.from_text(node.GetText()) if node else None
+                self._automatic = AutomaticResult.from_text(node.GetText()) if node else None
                 self._node = node
             except (TypeError, ValueError):
                 raise ValueError(

@@ -1,7 +1,7 @@
 """Letting the images or models register themselves, or correct one pair."""
 
 from GPWarpLib.registration import editing
-from GPWarpLib.registration.automatic import Automatic, grids_of
+from GPWarpLib.registration.automatic import AutomaticResult, grids_of
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.registration.parameters import DRAWINGS, MASKS, STRUCTURES
 from GPWarpLib.scene import drawings, models, volumes
@@ -44,7 +44,7 @@ def register_steps(session):
         result = _registered(fixed(), moving(), options)
         if not result.automatic.any():  # The pairs came back alone, with a last note on why.
             raise MatchError(result.notes[-1])
-        found = Automatic(result, given.digest, grids)
+        found = AutomaticResult(result, given.digest, grids)
         _ = found.text, found.base  # Both are slow and cached, so this thread makes them.
         return found
 

@@ -36,7 +36,7 @@ def correct_steps(node, model):
         group = register_series([read() for read in readers], model=model, progress=progress)
         images = [group.image[:, :, :, number] for number in range(len(readers))]
         grid = Grid.of(images[0])
-        warps = [transforms.exact(each, grid) if each else [] for each in group.mappings]
+        warps = [transforms.exact_parts(each, grid) if each else [] for each in group.mappings]
         return (
             list(map(filling.for_vtk, images)),
             list(map(transforms.joined, warps)),
@@ -63,7 +63,7 @@ def _add(original, contents, warps, linear):
         transforms.CLASSES[linear], scene.GetUniqueNameByString(f"{name} motion")
     )
     motion = sequences.add(
-        original, transform, warps, transforms.give, sequences.browser_of(images)
+        original, transform, warps, transforms.set_transform, sequences.browser_of(images)
     )
     for each in volume, transform:
         frames.put_under(each, shown.GetParentTransformNode() if shown else None)

@@ -16,7 +16,7 @@ NAME = "GPWarp transform"
 MADE = "made"  # The value of frames.OUTPUT on a node that the module made itself.
 
 
-class _Start(NamedTuple):
+class _ConvertedStart(NamedTuple):
     """The transform that the pairs correct, converted for VTK."""
 
     parts: tuple  # the library's
@@ -59,18 +59,18 @@ class Output:
         self.domain = domain.covering(session.mapping, fixed, extent, frame)
         if parameters.transform or not parameters.written:
             with warnings.catch_warnings(record=True, action="always") as caught:
-                self._give(self._parts(session.mapping, transforms.exact), basis)
+                self._write_parts(self._parts(session.mapping, transforms.exact_parts), basis)
             self.warning = " ".join(dict.fromkeys(str(warning.message) for warning in caught))
             parameters.written = True
 
     def write_draft(self, mapping):
         """Show a mapping quickly, over the last domain, until the next `write`."""
-        self._give(self._parts(mapping, transforms.draft))
+        self._write_parts(self._parts(mapping, transforms.draft_parts))
 
     def clear(self):
         """Stop warping, because there is no mapping any more."""
         if self._basis and self._is_written:
-            self._give([])
+            self._write_parts([])
 
     def release(self):
         """Leave the node as it is. The next `write` makes another."""
@@ -89,8 +89,10 @@ class Output:
         kept, corners = self._start, self.domain.corners
         if not (kept and kept.parts == start.parts and kept.domain.contains(corners).all()):
             region = domain.widened(self.domain)
-            converted = transforms.exact(start, region)
-            kept = self._start = _Start(start.parts, converted, region, image_of(start, region))
+            converted = transforms.exact_parts(start, region)
+            kept = self._start = _ConvertedStart(
+                start.parts, converted, region, image_of(start, region)
+            )
         return kept.converted + self._converted(rest, convert, kept.image)
 
     def _converted(self, transform, convert, region):
@@ -98,15 +100,15 @@ class Output:
             return []
         linear = self._session.parameters.model != "deformable"
         if linear:  # Its exact form is a matrix, which is quicker than any draft.
-            return transforms.exact(transform, region)
+            return transforms.exact_parts(transform, region)
         return convert(transform, region)
 
-    def _give(self, parts, basis=None):
+    def _write_parts(self, parts, basis=None):
         transform = transforms.joined(parts)
         linear = bool(transform.IsA("vtkLinearTransform"))
         wants_linear = linear and self._session.parameters.model != "deformable"
         node = self._output(wants_linear, may_replace=basis is not None)
-        transforms.give(node, transform)
+        transforms.set_transform(node, transform)
         self._node, self._content, self._basis = node, _content(node), basis
 
     def _output(self, linear, may_replace):

@@ -30,7 +30,7 @@ class Session:
         self.scene = scene
         self.parameters = Parameters(scene)
         self.points = PairedLists(self.parameters)
-        self.automatic = automatic.Store(scene, self.parameters)
+        self.automatic = automatic.ResultStore(scene, self.parameters)
         self.start, self.output = Start(), Output(self)
         self.history = History(self.points, self.automatic)
         self.pairs = []
@@ -64,7 +64,7 @@ class Session:
         return tuple(node if nodes.is_a(node, "vtkMRMLModelNode") else None for node in chosen)
 
     @property
-    def due(self):
+    def waiting_pair(self):
         """The first pair that lacks one point, or None."""
         return next((pair for pair in self.pairs if pair.waiting), None)
 
@@ -106,9 +106,9 @@ class Session:
         """Make the point lists that are missing, each placed as its image is."""
         for role, image in zip(choosing.LISTS, choosing.IMAGES, strict=True):
             if getattr(self.parameters, role) is None:
-                carriers = self.frame.carriers(getattr(self.parameters, image))
+                placing_transforms = self.frame.placing_transforms(getattr(self.parameters, image))
                 node = markups.add_list(self.scene, role.replace("_", " ").capitalize())
-                frames.put_under(node, carriers[0] if carriers else None)
+                frames.put_under(node, placing_transforms[0] if placing_transforms else None)
                 self.choose(**{role: node})
 
     def update(self):

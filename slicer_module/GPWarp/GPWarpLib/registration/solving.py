@@ -1,16 +1,16 @@
 """How the user's pairs combine with an automatic result or a start."""
 
-from GPWarpLib.registration.automatic import Automatic
+from GPWarpLib.registration.automatic import AutomaticResult
 from GPWarpLib.registration.fitting import FitInput
 
 
 def solve(session, source, grids):
     """The transform that the pairs correct, or None; and the mapping, or None.
 
-    `source` is an `Automatic`, whose images now have these `grids`; or a transform; or None.
+    `source` is an `AutomaticResult`, whose images now have these `grids`; or a transform; or None.
     """
     given, base = session.input, source
-    if isinstance(source, Automatic):
+    if isinstance(source, AutomaticResult):
         if given.digest == source.digest and not source.moves(grids):
             return None, source.result
         if given.options["model"] != "deformable":

@@ -35,7 +35,7 @@ def upgrade(session):
         mapping = _saved(parameters.last_fit[1], whole) or whole.fit()
         if matches:
             grids = automatic.grids_of(session)
-            session.automatic.set(automatic.Automatic(mapping, own.digest, grids))
+            session.automatic.set(automatic.AutomaticResult(mapping, own.digest, grids))
             parameters.show_matches, parameters.last_fit = True, ["", ""]
         else:
             own.remember(mapping, parameters)

@@ -99,12 +99,12 @@ class Frame:
                 return each
         return None
 
-    def carriers(self, node):
+    def placing_transforms(self, node):
         """The transform nodes above a node that place it, nearest first: all but the warps."""
         if (warp := self.warp_of(node)) is None:
             return ancestors(node)
         above = ancestors(node)
-        return above[: above.index(warp)] + self.carriers(warp)
+        return above[: above.index(warp)] + self.placing_transforms(warp)
 
     def placement(self, node):
         """The VTK transform from a node's own coordinates to this frame, in RAS."""
@@ -116,7 +116,7 @@ class Frame:
 
     def stamp(self, node):
         """A value that changes whenever `placement(node)` does."""
-        above = self.carriers(node) + ancestors(self.output)
+        above = self.placing_transforms(node) + ancestors(self.output)
         return above, [transform.GetMTime() for transform in transforms_of(above)]
 
     def from_node(self, node, points):

@@ -14,7 +14,7 @@ CLASSES = {False: "vtkMRMLTransformNode", True: "vtkMRMLLinearTransformNode"}  #
 DRAFT_NODES = 30_000  # About 30 along each side of a volume.
 
 
-def exact(transform, domain):
+def exact_parts(transform, domain):
     """Affines and B-splines, in order: the form that Slicer and ITK both save and read alike."""
     parts = []
     for piece in exported(transform, domain):
@@ -27,7 +27,7 @@ def exact(transform, domain):
     return parts
 
 
-def draft(transform, domain):
+def draft_parts(transform, domain):
     """Coarse, linearly interpolated fields, which are quick to make and to draw."""
     parts, local = [], bumps_of(transform, domain) or [(transform, domain)]
     for part, region in local:
@@ -48,7 +48,7 @@ def joined(parts):
     return transform
 
 
-def give(node, transform):
+def set_transform(node, transform):
     """Set a node's transform. A matrix is stored to the parent, where the user can edit it."""
     if transform.IsA("vtkLinearTransform"):
         to_parent = vtk.vtkTransform()
