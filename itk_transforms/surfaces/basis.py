@@ -1,6 +1,6 @@
 """The prior of a surface's deformation, as the leading eigenfunctions of a Gaussian process.
 
-They come from Nystrom's method, as in Gaussian process morphable models (Luthi et al. 2018).
+They come from Nystrom's method, as in Gaussian process morphable models (Lüthi et al., 2018).
 """
 
 import numpy as np
@@ -11,9 +11,10 @@ from itk_transforms.points.threads import in_parallel
 from itk_transforms.surfaces.surface import farthest_points
 
 FUNCTIONS = 256
-_WIDTHS = 1 / 2 ** np.arange(4)  # RMS radii. Each scale is as high as it is wide: an equal strain.
+# The Gaussians' widths, in RMS radii. Each one's height equals its width, so all strain equally.
+_WIDTHS = 1 / 2 ** np.arange(4)
 FINEST = float(_WIDTHS[-1])
-_FAINT = np.float32(1e-7)  # Its fourth power is still a normal float32, and so is quick.
+_FAINT = np.float32(1e-7)  # Its fourth power is not yet subnormal in float32, which would be slow.
 
 
 class Basis:

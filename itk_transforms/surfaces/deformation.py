@@ -1,4 +1,4 @@
-"""Non-rigid ICP (Amberg, Romdhani and Vetter 2007), with a Gaussian process as its prior.
+"""Non-rigid ICP (Amberg, Romdhani and Vetter, 2007), with a Gaussian process as its prior.
 
 The work is done where the pose puts the moving surface on the fixed one, in RMS radii.
 """
@@ -19,18 +19,19 @@ from itk_transforms.surfaces.basis import FINEST, FUNCTIONS, Basis
 from itk_transforms.surfaces.equations import (
     LEAST_NOISE,
     STRAIN,
-    at_points,
     click_precisions,
-    on_planes,
+    point_to_plane,
+    point_to_point,
 )
 from itk_transforms.surfaces.matching import Matches
 from itk_transforms.surfaces.surface import Samples, dot, unit
 
-_MATCHED = 24  # Points of each surface for each function.
-_STAGES = FUNCTIONS // np.repeat([16, 8, 4, 2, 1], [10, 10, 8, 4, 3])  # Functions, by iteration.
+_MATCHED = 24  # Points of each surface that are matched, for each basis function in use.
+# The number of basis functions in each iteration.
+_STAGES = FUNCTIONS // np.repeat([16, 8, 4, 2, 1], [10, 10, 8, 4, 3])
 _LEAST_VOLUME = 0.1  # The share of its volume that every place keeps, so that nothing folds.
-_RELENTING = 0.8  # The factor by which the strain falls while the warp would fold.
-_FEW = 2048  # Samples that are about as dense as the lattice.
+_STIFFENING = 0.8  # The factor by which the prior's strain falls while the warp would fold.
+_FEW = 2048  # So many samples are about as dense as the lattice.
 _MARGIN = 0.5  # RMS radii of lattice around both surfaces.
 
 
@@ -50,73 +51,78 @@ class Deformation:
 def deformation_steps(
     fixed: Samples, moving: Samples, clicks: Pairs | None, start: float
 ) -> Generator[float, None, Deformation]:
-    """From coarse to fine. Yields the fraction done, from `start` on."""
+    """The deformation, found from coarse to fine. Yields the fraction done, from `start` on."""
     grid = Grid.around(np.r_[fixed.box(_MARGIN), moving.box(_MARGIN)], FINEST)
     basis, nodes = Basis(fixed.points), grid.points()
     at_samples, at_nodes = basis(fixed.points), basis(nodes)
     index = grid.to_index(fixed.points).round().astype(int).T[::-1]
     nearest = np.ravel_multi_index(tuple(index), grid.size[::-1], mode="clip")
     weights = np.zeros((at_nodes.shape[1], 3), np.float32)
-    turns: Floats = np.tile(np.eye(3)[..., None], len(nodes))  # Of the normals, at each node.
+    # The cofactors of the Jacobian at each node, which carry the normals.
+    normal_maps: Floats = np.tile(np.eye(3)[..., None], len(nodes))
     winding, strain = 1 / 2, STRAIN
     for stage, done in zip(_STAGES, _STAGES.cumsum() - _STAGES, strict=True):
         yield float(start + (1 - start) * done / _STAGES.sum())
         count = min(stage, len(weights))
-        normals = unit(np.einsum("ijn,nj->ni", turns[..., nearest], fixed.normals))
+        normals = unit(np.einsum("ijn,nj->ni", normal_maps[..., nearest], fixed.normals))
         points = fixed.points + at_samples[:, :count] @ weights[:count]
         warped = Samples(points, normals, fixed.is_oriented)
         matches = Matches.between(warped, moving, _MATCHED * count, winding)
-        system, noise = on_planes(matches, fixed, warped, at_samples[:, :count])
+        equations, noise = point_to_plane(matches, fixed, warped, at_samples[:, :count])
         if clicks:
             at_clicks = basis(clicks.fixed)
             misses = clicks.moving - clicks.fixed - at_clicks @ weights
             precisions = click_precisions(clicks, misses, noise)
-            system += at_points(at_clicks[:, :count], clicks, precisions)
-        winding, strain = matches.winding, min(STRAIN, strain / _RELENTING)
+            equations += point_to_point(at_clicks[:, :count], clicks, precisions)
+        winding, strain = matches.winding, min(STRAIN, strain / _STIFFENING)
         while True:
-            weights[:count] = system.solved(strain)
+            weights[:count] = equations.mean(strain)
             displacements = (at_nodes[:, :count] @ weights[:count]).reshape(*grid.size[::-1], 3)
-            turns, volumes = cofactors(_jacobians(displacements))
+            normal_maps, volumes = cofactors(_jacobians(displacements))
             if volumes.min() > _LEAST_VOLUME:
                 break
-            strain *= _RELENTING
+            strain *= _STIFFENING
 
-    covariance, held_out = system.covariance(strain), np.zeros((0, 3))
+    covariance, held_out = equations.covariance(strain), np.zeros((0, 3))
     if clicks:
+        # Leave-one-out in closed form: each miss grows by (I - H)^-1, for the click's leverage H.
         own = np.einsum("nk,akbl,nl->nab", at_clicks, covariance, at_clicks, optimize=True)
         misses = (clicks.moving - clicks.fixed - at_clicks @ weights)[..., None]
         held_out = np.linalg.solve(np.eye(3) - precisions[:, None, None] * own, misses)[..., 0]
-    shown = _strains_shown(weights, np.einsum("akak->k", covariance) / strain**2)
-    per_axis = np.einsum("akal->kl", system.covariance(shown)) / 3
+    strains = _estimated_strains(weights, np.einsum("akak->k", covariance) / strain**2)
+    per_axis = np.einsum("akal->kl", equations.covariance(strains)) / 3
     variance = dot(at_nodes @ per_axis, at_nodes)
-    variance += shown[-1] ** 2 * basis.remainder(nodes, at_nodes)
-    # The warp itself has the usual strain, and so differs from the one that this strain gives.
-    variance += ((at_nodes @ (weights - system.solved(shown))) ** 2).mean(axis=1)
-    variance += noise + _left_behind(warped, moving)[fixed[:_FEW].tree.query(nodes)[1]] ** 2 / 3
+    variance += strains[-1] ** 2 * basis.remainder(nodes, at_nodes)
+    # The warp was fitted under the usual strain, so its distance from this fit is an error too.
+    variance += ((at_nodes @ (weights - equations.mean(strains))) ** 2).mean(axis=1)
+    variance += noise + _unmet_distances(warped, moving)[fixed[:_FEW].tree.query(nodes)[1]] ** 2 / 3
     return Deformation(grid, displacements, variance.reshape(grid.size[::-1]), held_out)
 
 
-def _strains_shown(weights: Floats, left_open: Floats) -> Floats:
-    """Each function's strain, as this pair shows it among those of a like width (MacKay 1992).
+def _estimated_strains(weights: Floats, left_open: Floats) -> Floats:
+    """Each function's prior deviation, re-estimated among those of like width (MacKay, 1992).
 
-    What the surfaces leave open of each function's three weights varies as much as the rest.
+    Its square is the sum of the squared weights over the number of well-determined ones.
+    `left_open` is how many of each function's three weights the surfaces do not determine.
     """
-    bands = (np.log2(np.arange(len(weights)).clip(2)) // 2).astype(int)  # 4, 16, 64...
-    squares, determined = (np.bincount(bands, x) for x in (dot(weights, weights), 3 - left_open))
+    bands = (np.log2(np.arange(len(weights)).clip(2)) // 2).astype(int)  # They end at 4, 16, 64...
+    squares = np.bincount(bands, dot(weights, weights))
+    determined = np.bincount(bands, 3 - left_open)
     return np.asarray(np.sqrt(squares / determined.clip(1)).clip(LEAST_NOISE)[bands])
 
 
-def _left_behind(warped: Samples, moving: Samples) -> Floats:
-    """How far the first few points lie from a place that has no partner either.
+def _unmet_distances(warped: Samples, moving: Samples) -> Floats:
+    """How far each of the first few warped points lies from the moving surface.
 
-    If all of the moving surface is met, a point that is far from it was broken off, not missed.
+    It is capped by the distances the other way. If all of the moving surface is met, a point that
+    is far from it belongs to a part that was broken off, and is no error.
     """
     others = np.quantile(warped.distances(moving.points[:_FEW]), 0.99)
     return np.asarray(np.minimum(moving.distances(warped.points[:_FEW]), others))
 
 
 def _jacobians(displacements: Floats) -> Floats:
-    """Of the cubic spline through the displacements, at its nodes, (3, 3, nodes)."""
+    """The Jacobians of the cubic spline through the displacements, at its nodes, (3, 3, nodes)."""
     columns = [
         np.gradient(spline_filter1d(displacements, 3, axis, mode="nearest"), FINEST, axis=axis)
         for axis in (2, 1, 0)

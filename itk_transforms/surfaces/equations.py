@@ -21,39 +21,42 @@ from itk_transforms.surfaces.matching import Matches
 from itk_transforms.surfaces.surface import Samples, dot
 
 STRAIN = 0.1  # The prior's standard deviation at each scale: specimens differ by about a tenth.
-_INDEPENDENT = 500  # Observations that all matches are worth, since neighbours err alike.
+_INDEPENDENT = 500  # All matches count as so many independent ones, since neighbours err alike.
 _BLOCK = 2048  # Matches that one core takes at a time.
 LEAST_NOISE = 1e-3  # RMS radii: the basis follows no surface more closely.
 
 
 @dataclass(frozen=True, eq=False)
-class System:
+class NormalEquations:
     """The normal equations of the functions' weights: those for x, then for y, then for z."""
 
     precision: Floats
-    pull: Floats
+    right_side: Floats
 
-    def __add__(self, other: System) -> System:
-        return System(self.precision + other.precision, self.pull + other.pull)
+    def __add__(self, other: NormalEquations) -> NormalEquations:
+        return NormalEquations(self.precision + other.precision, self.right_side + other.right_side)
 
-    def solved(self, strain: float | Floats) -> Floats:
+    def mean(self, strain: float | Floats) -> Floats:
         """The posterior mean, (functions, 3)."""
-        return np.asarray(cho_solve(self._factor(strain), self.pull).reshape(3, -1).T)
+        return np.asarray(cho_solve(self._factor(strain), self.right_side).reshape(3, -1).T)
 
     def covariance(self, strain: float | Floats) -> Floats:
-        """The posterior's, (3, functions, 3, functions)."""
-        size = len(self.pull)
+        """The posterior covariance, (3, functions, 3, functions)."""
+        size = len(self.right_side)
         return np.asarray(cho_solve(self._factor(strain), np.eye(size)).reshape((3, size // 3) * 2))
 
     def _factor(self, strain: float | Floats) -> object:
-        prior = np.diag(np.resize(1 / strain**2, len(self.pull)))
+        prior = np.diag(np.resize(1 / strain**2, len(self.right_side)))
         return cho_factor(self.precision + prior, check_finite=False)
 
 
-def on_planes(
+def point_to_plane(
     matches: Matches, fixed: Samples, warped: Samples, values: Floats
-) -> tuple[System, float]:
-    """What the matches ask for, with Student-t weights; and the variance of their distances."""
+) -> tuple[NormalEquations, float]:
+    """The point-to-plane equations of the matches, with Student-t weights; and their variance.
+
+    `values` holds each basis function at each fixed sample.
+    """
     rows, normals, overlap = matches.rows, matches.normals, matches.overlap
     squares = dot(matches.partners - warped.points[rows], normals) ** 2
     median = np.quantile(squares, 0.5, weights=overlap, method="inverted_cdf")
@@ -62,17 +65,17 @@ def on_planes(
     roots = np.sqrt(precisions * overlap * _INDEPENDENT / overlap.sum())
     heights = roots * dot(matches.partners - fixed.points[rows], normals)
 
-    def of_block(block: Ints) -> System:
+    def of_block(block: Ints) -> NormalEquations:
         slopes = (roots[block, None] * normals[block])[:, :, None] * values[rows[block], None]
         slopes = slopes.reshape(len(block), -1)
-        return System(slopes.T @ slopes, heights[block] @ slopes)
+        return NormalEquations(slopes.T @ slopes, heights[block] @ slopes)
 
     blocks = np.array_split(np.arange(len(rows)), len(rows) // _BLOCK + 1)
     return reduce(operator.add, in_parallel(of_block, blocks)), noise
 
 
 def click_precisions(clicks: Pairs, misses: Floats, noise: float) -> Floats:
-    """Student-t weights, by which a click that the surfaces resist loses its say."""
+    """The clicks' Student-t weights. A click that the surfaces contradict gets a small one."""
     squares = dot(misses, misses)
     typical = np.median(squares) / chdtri(3, 0.5)
     if clicks.variances is not None:
@@ -82,7 +85,8 @@ def click_precisions(clicks: Pairs, misses: Floats, noise: float) -> Floats:
     return np.asarray(np.where(clicks.trusted, 1 / variances, doubted))
 
 
-def at_points(values: Floats, clicks: Pairs, precisions: Floats) -> System:
+def point_to_point(values: Floats, clicks: Pairs, precisions: Floats) -> NormalEquations:
+    """The point-to-point equations of the clicks, at which the functions have these `values`."""
     weighted = values.T * precisions
-    pull = weighted @ (clicks.moving - clicks.fixed)
-    return System(np.kron(np.eye(3), weighted @ values), pull.T.ravel())
+    right_side = weighted @ (clicks.moving - clicks.fixed)
+    return NormalEquations(np.kron(np.eye(3), weighted @ values), right_side.T.ravel())

@@ -1,4 +1,4 @@
-"""Point-to-plane ICP of a linear model (Chen and Medioni 1992), on the surfaces' own samples."""
+"""Point-to-plane ICP of a linear model (Chen and Medioni, 1992), on the surfaces' own samples."""
 
 from dataclasses import replace
 
@@ -8,7 +8,12 @@ from scipy.linalg import expm
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model, transform
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.surfaces.equations import STRAIN, at_points, click_precisions, on_planes
+from itk_transforms.surfaces.equations import (
+    STRAIN,
+    click_precisions,
+    point_to_plane,
+    point_to_point,
+)
 from itk_transforms.surfaces.matching import Matches
 from itk_transforms.surfaces.surface import Samples
 
@@ -20,7 +25,7 @@ _RIGID = np.r_[_AFFINE[[3, 7, 11]], _AFFINE[[1, 2, 6]] - _AFFINE[[4, 8, 9]]]
 _MOTIONS = {"rigid": _RIGID, "similarity": np.r_[_RIGID, np.eye(3, 4)[None]], "affine": _AFFINE}
 
 
-def polished(
+def linear_icp(
     matrix: Floats, fixed: Samples, moving: Samples, clicks: Pairs | None, model: Model
 ) -> Floats:
     """The matrix, followed by the map of this model that best lays one surface on the other."""
@@ -30,21 +35,19 @@ def polished(
     for _ in range(_ITERATIONS):
         posed = fixed.moved(matrix)
         matches = Matches.between(posed, moving, _MATCHED, winding)
-        system, noise = on_planes(matches, posed, posed, _homogeneous(posed.points))
+        equations, noise = point_to_plane(matches, posed, posed, _homogeneous(posed.points))
         if clicks:
-            here = clicks_in(clicks, matrix, inward)
+            here = transformed_clicks(clicks, matrix, inward)
             precisions = click_precisions(here, here.moving - here.fixed, noise)
-            system += at_points(_homogeneous(here.fixed), here, precisions)
-        precision = motions @ system.precision @ motions.T + np.eye(len(motions)) / STRAIN**2
-        step = np.linalg.solve(precision, motions @ system.pull) @ motions
-        matrix, winding = (
-            expm(np.r_[step.reshape(3, 4), np.zeros((1, 4))]) @ matrix,
-            matches.winding,
-        )
+            equations += point_to_point(_homogeneous(here.fixed), here, precisions)
+        precision = motions @ equations.precision @ motions.T + np.eye(len(motions)) / STRAIN**2
+        step = np.linalg.solve(precision, motions @ equations.right_side) @ motions
+        matrix = expm(np.r_[step.reshape(3, 4), np.zeros((1, 4))]) @ matrix
+        winding = matches.winding
     return np.asarray(frame @ matrix)
 
 
-def clicks_in(clicks: Pairs, ours: Floats, theirs: Floats) -> Pairs:
+def transformed_clicks(clicks: Pairs, ours: Floats, theirs: Floats) -> Pairs:
     """The clicks after a matrix for each side. That of the moving side is a similarity."""
     noise = None if clicks.noise is None else clicks.noise * np.linalg.norm(theirs[0, :3])
     fixed, moving = transform(ours, clicks.fixed), transform(theirs, clicks.moving)

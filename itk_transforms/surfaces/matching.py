@@ -12,7 +12,7 @@ from itk_transforms.surfaces.surface import Samples, dot, unit
 
 _CANDIDATES = 8  # Nearest samples, which reach the far side of a thin plate.
 _CONCENTRATION = 3.0  # Of a partner's normal (von Mises-Fisher): within about 45 degrees.
-_LEAST_DOUBT = 1e-3  # That a face is wound as the others are.
+_LEAST_DOUBT = 1e-3  # The least probability that a face is wound against the others.
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Matches:
 
     Attributes:
         overlap: From 0 to 1. A point whose place is broken off the other surface gets 0, since it
-            is not its partner's closest point in turn (Pajdla and Van Gool 1995).
+            is not its partner's closest point in turn (Pajdla and Van Gool, 1995).
         winding: The share of the partners whose normals point the same way: 1 for two meshes, 0
             if one is inside out, and 1/2 for a cloud.
     """
@@ -40,8 +40,8 @@ class Matches:
         ours, theirs = np.r_[np.arange(len(onward)), back], np.r_[onward, np.arange(len(back))]
         first, second = fixed[ours], moving[theirs]
         cosines = dot(first.normals, second.normals)
-        # The mean of both normals is exact on a curved surface (Rusinkiewicz 2019). That of the
-        # denser samples is the better known.
+        # The mean of both normals is exact on a curved surface (Rusinkiewicz, 2019). The normal of
+        # the denser samples is better known, and gets more weight.
         signs = np.where(cosines < 0, -1, 1)[:, None]
         normals = unit(
             first.normals / fixed.spacing**2 + signs * second.normals / moving.spacing**2
@@ -56,8 +56,10 @@ class Matches:
 
 
 def _closest(source: Samples, target: Samples, count: int, winding: float) -> tuple[Ints, Floats]:
-    """The first points' likeliest partners, by place and by normal, which tells a plate's two
-    sides apart. And how far from each point the way back from its partner ends.
+    """The likeliest partner of each of the first points, and each round trip's error.
+
+    A partner is chosen by its place and by its normal, which tells a plate's two sides apart. The
+    error is the distance from a point to the sample that is closest to its partner.
     """
     points, normals = source.points[:count], source.normals[:count]
     distances, rows = target.tree.query(points, _CANDIDATES)

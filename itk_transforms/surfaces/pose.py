@@ -1,7 +1,7 @@
 """The similarity between two surfaces in any pose, either of which may be a part of the other.
 
 Each start lays the principal axes of one surface on those of the other, or of a piece cut from it.
-Point-to-plane ICP (Chen and Medioni 1992) improves all starts at once, and the worse ones drop out.
+Point-to-plane ICP (Chen and Medioni, 1992) improves all starts at once, and the worse drop out.
 """
 
 from __future__ import annotations
@@ -22,13 +22,13 @@ from itk_transforms.surfaces.surface import Samples, dot
 TOLERANCE = 0.1  # RMS radii: how far apart specimens of one kind lie, once they are posed.
 MARGIN = 1.15  # The ratio of misfits within which two poses fit as well as each other.
 _APART = 0.4  # RMS radii, about 25 degrees: poses that are nearer end in the same warp.
-_SHARES = 0.8, 0.6, 0.4  # Of a surface, that a piece keeps.
+_SHARES = 0.8, 0.6, 0.4  # The shares of a surface that its pieces keep.
 _ROUNDS = (600, 48, 5), (60, 192, 8), (8, 1024, 8)  # The poses, points and iterations of each.
-_MOST_COMPARED = 1200  # Poses, that are searched for repeats,
-_PROBES = 16  # by where they put so many points.
-_CELLS = 24  # Per RMS radius, in the table of closest points.
-_DAMPING = 0.01  # Of a step, against a point's own weight: a surface that can slide stays put.
-_SAMPLING = 0.05  # The misfit that every pose is given, so that rounding settles no tie.
+_MOST_COMPARED = 1200  # So many of the best poses are searched for repeats.
+_PROBES = 16  # Two poses are compared by where they put so many points.
+_CELLS = 24  # Cells per RMS radius, in the table of closest points.
+_DAMPING = 0.01  # Levenberg's damping, per unit of weight, so that a surface that can slide stays.
+_SAMPLING = 0.05  # It is added to every misfit, so that the noise of sampling settles no tie.
 
 _DIRECTIONS = np.array([d for d in itertools.product([-1, 0, 1], repeat=3) if any(d)])
 _TURNS = Rotation.create_group("O").as_matrix()  # The 24 ways to lay three axes on three others.
@@ -57,12 +57,12 @@ class Poses:
 
 class PoseSearch:
     def __init__(self, fixed: Samples, moving: Samples) -> None:
-        self._fixed, self._moving = _Target(fixed), _Target(moving)
+        self._fixed, self._moving = _IndexedSurface(fixed), _IndexedSurface(moving)
 
     def poses(self, clicks: Pairs | None = None, mirrored: bool = False) -> Poses:
         """The best poses, or the best mirror images."""
         fixed, moving = self._fixed, self._moving
-        given = np.zeros((0, 4, 4)) if mirrored else _as_they_lie(fixed.samples, moving.samples)
+        given = np.zeros((0, 4, 4)) if mirrored else _unrotated_poses(fixed.samples, moving.samples)
         if clicks and not mirrored and min(rank(clicks.fixed), rank(clicks.moving)) > 1:
             given = np.r_[given, least_squares(clicks.fixed, clicks.moving, "similarity")[None]]
         onward = np.r_[given, _starts(fixed.samples, moving.samples, mirrored)]
@@ -86,8 +86,8 @@ class PoseSearch:
     ) -> tuple[Ints, Floats]:
         """The rows and misfits of so many poses, none of which is near a better one.
 
-        A click that a pose meets settles a tie. So does the way in which the surfaces lie, but
-        that is no evidence, and leaves the misfits as they are.
+        Each click that a pose misses raises its misfit. Among poses that tie, one that hardly
+        turns the surface comes first, but that is no evidence and changes no misfit.
         """
         fixed, moving = self._fixed.samples, self._moving.samples
         scales = _scales(matrices)
@@ -113,7 +113,7 @@ class PoseSearch:
         return rows, misfits[rows]
 
 
-class _Target:
+class _IndexedSurface:
     """A surface, with a table of the sample that is closest to each place around it."""
 
     def __init__(self, samples: Samples) -> None:
@@ -167,25 +167,25 @@ class _Target:
 def _starts(source: Samples, target: Samples, mirrored: bool) -> Floats:
     """The source's principal axes laid in every way on those of the target, and of its pieces."""
     points = target.points[:2048]
-    centre, axes, size = _frame(source.points)
-    heights = points @ _frame(points)[1] @ _DIRECTIONS.T
+    centre, axes, size = _principal_frame(source.points)
+    heights = points @ _principal_frame(points)[1] @ _DIRECTIONS.T
     pieces = [points[h <= np.quantile(h, share)] for h in heights.T for share in _SHARES]
     turns = -_TURNS if mirrored else _TURNS
     starts = [
         _about(own / size * own_axes @ turns @ axes.T, centre, there)
-        for there, own_axes, own in map(_frame, [target.points, *pieces])
+        for there, own_axes, own in map(_principal_frame, [target.points, *pieces])
     ]
     return np.concatenate(starts)
 
 
-def _as_they_lie(fixed: Samples, moving: Samples) -> Floats:
+def _unrotated_poses(fixed: Samples, moving: Samples) -> Floats:
     """The identity, and the pose that only makes the centres and the sizes agree."""
     centres = fixed.points.mean(axis=0), moving.points.mean(axis=0)
     centred = _about(np.eye(3)[None] * moving.radius / fixed.radius, *centres)
     return np.concatenate([np.eye(4)[None], centred])
 
 
-def _frame(points: Floats) -> tuple[Floats, Floats, float]:
+def _principal_frame(points: Floats) -> tuple[Floats, Floats, float]:
     """The centre, the principal axes as a rotation, and the RMS radius."""
     variances, axes = np.linalg.eigh(np.cov(points.T))
     return points.mean(axis=0), axes * np.linalg.det(axes), float(np.sqrt(variances.sum()))

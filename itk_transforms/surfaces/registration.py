@@ -19,12 +19,12 @@ from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.surfaces.deformation import deformation_steps
 from itk_transforms.surfaces.gaps import Gaps
-from itk_transforms.surfaces.icp import clicks_in, polished
+from itk_transforms.surfaces.icp import linear_icp, transformed_clicks
 from itk_transforms.surfaces.pose import MARGIN, Poses, PoseSearch
 from itk_transforms.surfaces.result import as_linear, as_mapping
 from itk_transforms.surfaces.surface import Samples, Surface
 
-_POSED = 0.2  # Of the time.
+_POSED = 0.2  # The share of the time that finding the pose takes.
 _BROKEN = 0.1  # The share of a surface without a partner that is worth a note.
 _RESIZED = 2.0  # The ratio of sizes from which the units are more likely to differ than the sizes.
 _VOXELS = 64  # Per RMS radius, in the grid that stands for a surface's image.
@@ -63,7 +63,7 @@ def surface_steps(
     if options.model != "deformable":
         right = clicks[np.flatnonzero(mapping.inliers[: len(clicks)])] if clicks else None
         mapping = as_linear(mapping)
-        matrix = polished(mapping.matrix, first, second, right, options.model)
+        matrix = linear_icp(mapping.matrix, first, second, right, options.model)
         mapping = replace(mapping, steps=(Affine(matrix),))
     findings += _on_sizes(gaps, estimate.spline.stretch)
     images = _canvases(first, second, estimate.spline.matrix)
@@ -75,12 +75,12 @@ def _deformed(
     fixed: Samples, moving: Samples, clicks: Pairs | None, poses: Poses
 ) -> Generator[float, None, tuple[DenseEstimate, Floats]]:
     """The warp that follows the best pose, and each click's miss of the warp without it."""
-    pose = polished(poses.matrices[0], fixed, moving, clicks, "similarity")
+    pose = linear_icp(poses.matrices[0], fixed, moving, clicks, "similarity")
     scale = float(np.linalg.norm(pose[0, :3]))
     size, centre = max(fixed.radius, moving.radius / scale), fixed.points.mean(axis=0)
     frame = np.r_[np.c_[size * np.eye(3), centre], [[0, 0, 0, 1]]]
     ours, theirs = np.linalg.inv(frame), np.linalg.inv(pose @ frame)
-    clicks = clicks_in(clicks, ours, theirs) if clicks else None
+    clicks = transformed_clicks(clicks, ours, theirs) if clicks else None
     found = yield from deformation_steps(fixed.moved(ours), moving.moved(theirs), clicks, _POSED)
 
     grid = found.grid

@@ -36,7 +36,7 @@ def as_mapping(
     if clicks:
         errors[own] = held_out
         if options.outliers != "none":
-            inliers[own] = _are_right(clicks, held_out, variances[own], radius(pairs.moving))
+            inliers[own] = _inlying_clicks(clicks, held_out, variances[own], radius(pairs.moving))
     swaps = tuple((int(a), int(b)) for a, b in find_swaps(pairs.moving, errors, inliers))
     distances, expected = np.linalg.norm(errors, axis=1), np.sqrt(variances.mean(axis=1))
     mapping = Mapping(
@@ -67,7 +67,7 @@ def _with_matches(clicks: Pairs | None, estimate: DenseEstimate, points: Floats)
     )
 
 
-def _are_right(clicks: Pairs, errors: Floats, variances: Floats, size: float) -> Bools:
+def _inlying_clicks(clicks: Pairs, errors: Floats, variances: Floats, size: float) -> Bools:
     """Whether each click is likelier to be right than a slip or a mix-up.
 
     From three clicks on, their median shows how well they were placed, if that was not given.

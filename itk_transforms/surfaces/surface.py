@@ -13,8 +13,8 @@ from itk_transforms.points.transforms.base import Transform
 
 _SAMPLES = 24_000  # Points that stand for a surface: a hundred for each function of its warp.
 FEWEST_POINTS = 50  # Fewer are landmarks: they have no neighbourhoods to give a normal.
-_MOST_POINTS = 2**18  # Of a cloud, that are looked at.
-_STRAYS = 1e-3  # The share of the points, at each end of an axis, that need no room.
+_MOST_POINTS = 2**18  # Only so many points of a cloud are looked at.
+_STRAYS = 1e-3  # The share of the points, at each end of an axis, that a box may leave out.
 _NEIGHBOURS = 16  # Points whose plane gives a cloud's normal.
 
 
@@ -59,7 +59,7 @@ class Surface:
 
     @cached_property
     def _areas(self) -> Floats:
-        """Twice each triangle's."""
+        """Twice the area of each triangle."""
         blocks = np.array_split(self.triangles, len(self.triangles) // 2**14 + 1)
         return np.concatenate([np.linalg.norm(self._normals(b), axis=1) for b in blocks])
 
@@ -116,12 +116,12 @@ class Samples:
         return np.array([low - margin, high + margin])
 
     def moved(self, matrix: Floats) -> Samples:
-        """After a homogeneous matrix."""
+        """The samples after a homogeneous matrix."""
         normals = unit(self.normals @ np.linalg.inv(matrix[:3, :3]))
         return Samples(self.points @ matrix[:3, :3].T + matrix[:3, 3], normals, self.is_oriented)
 
     def warped(self, transform: Transform) -> Samples:
-        """After any transform. Normals go by the inverse of its Jacobian's transpose."""
+        """The samples after any transform. Normals go by its Jacobian's inverse transpose."""
         normals = np.linalg.solve(transform.jacobian(self.points).mT, self.normals[..., None])
         return Samples(transform(self.points), unit(normals[..., 0]), self.is_oriented)
 
@@ -145,7 +145,7 @@ def unit(vectors: Floats) -> Floats:
 
 
 def farthest_points(points: Floats, count: int) -> Ints:
-    """The rows of so many points, each the farthest from those before it."""
+    """The rows of so many points, each the farthest from those before it (Gonzalez, 1985)."""
     rows, squares = [], np.full(len(points), np.inf)
     for _ in range(min(count, len(points))):
         rows.append(squares.argmax())
@@ -155,12 +155,16 @@ def farthest_points(points: Floats, count: int) -> Ints:
 
 
 def _one_per_cell(points: Floats, count: int) -> Ints:
-    """The rows of about so many points. The cells that a surface meets go as 1 / their size^2."""
+    """The rows of about so many points, one from each occupied cell of a grid.
+
+    A surface meets a number of cells that is proportional to 1 / size^2, which gives the next size.
+    """
     low, cell = points.min(axis=0), radius(points) / np.sqrt(count)
     for _ in range(4):
         index = ((points - low) / cell).astype(np.int64)
         rows = np.unique(index @ [1, 2**21, 2**42], return_index=True)[1]
         if len(points) <= count:
             break
-        cell *= np.sqrt(len(rows) / count) * (1 + (len(rows) > len(points) / 2))
+        is_saturated = len(rows) > len(points) / 2  # Most points have a cell to themselves.
+        cell *= np.sqrt(len(rows) / count) * (2 if is_saturated else 1)
     return rows

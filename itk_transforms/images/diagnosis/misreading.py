@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, mistakes
+from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, usual_misreadings
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
@@ -18,12 +18,12 @@ from itk_transforms.voxels.probe import grey_at
 _PATCHES = 120
 _SAMPLES = {1: 14, 2: 14, 3: 6}  # Along each axis of a patch: about 200 in all.
 _WIDE, _NARROW = 0.12, 0.07  # A patch's radius, as a share of the specimen's.
-_RIVAL = 0.8  # A reading with less of the given one's agreement is not examined further.
-_GROSS = 2.0  # With this many times as much, the wide patches alone can convince.
+_RIVAL = 0.8  # A reading with less than this share of the given one's correlation is dropped.
+_GROSS = 2.0  # With this many times the given one's correlation, the wide patches alone convince.
 _FARTHER = 2.0  # How much farther from the initial transform a reading may take the clicks.
-_USEFUL = 1.05  # A reading must agree this much better than no transform at all.
+_USEFUL = 1.05  # A reading must correlate this much better than no transform at all.
 _SHARED = 1.4  # Wide patches overlap, so their evidence is worth less by this factor.
-_LEAST_SPREAD = 0.05  # Of the gains in squared correlation, so that tiny ones never count.
+_LEAST_SPREAD = 0.05  # The least deviation of the gains in r^2, so that tiny gains never count.
 _EFFECT, _CHANCE = 0.5, 12  # Among n patches, an effect size of 0.5 + 12 / n is convincing.
 
 
@@ -45,31 +45,36 @@ def find_misreading(
     everywhere, size = everywhere[:, : transform.dimension], radius(everywhere)
     clicked = isinstance(transform, Mapping) and transform.initial is None
 
-    def agreement(reading: Reading, sites: Floats, reach: float) -> Floats:
-        return _agreement(fixed, moving, sites, reach * size, *reading.apply(transform, sites))
+    def correlations(reading: Reading, sites: Floats, reach: float) -> Floats:
+        return _squared_correlations(
+            fixed, moving, sites, reach * size, *reading.apply(transform, sites)
+        )
 
     unwarped = -np.inf
     if not clicked and transform.dimension == transform.moving_dimension:
-        # A flip leads off a field's grid, where it does nothing, and that beats a harmful warp.
+        # A flip can lead off a field's grid, where the field is the identity. That would beat a
+        # harmful warp, so a reading must beat the identity too.
         same = np.eye(transform.dimension)
-        in_place = _agreement(fixed, moving, everywhere, _NARROW * size, everywhere, same)
+        in_place = _squared_correlations(
+            fixed, moving, everywhere, _NARROW * size, everywhere, same
+        )
         unwarped = _USEFUL * in_place.sum()
-    given, evidence = agreement(Reading(), everywhere, _WIDE), {}
-    readings = mistakes(transform)
+    given, evidence = correlations(Reading(), everywhere, _WIDE), {}
+    readings = usual_misreadings(transform)
     if initial and isinstance(transform, Mapping):
         farthest = _FARTHER * _departure(transform, Reading(), initial)
         readings = [each for each in readings if _departure(transform, each, initial) <= farthest]
     for reading in readings:
-        other, sites = agreement(reading, everywhere, _WIDE), everywhere
+        other, sites = correlations(reading, everywhere, _WIDE), everywhere
         if other.sum() <= _RIVAL * given.sum():
             continue
         if isinstance(transform, Mapping) and clicked:
             rows = transform.rows[:: len(transform.rows) // _PATCHES + 1]
             sites = reading.fixed_points(transform)[rows]
-        narrow = agreement(reading, sites, _NARROW)
+        narrow = correlations(reading, sites, _NARROW)
         if narrow.sum() <= unwarped:
             continue
-        locally = _evidence(narrow, agreement(Reading(), sites, _NARROW))
+        locally = _evidence(narrow, correlations(Reading(), sites, _NARROW))
         overall = _evidence(other, given) / _SHARED if other.sum() > _GROSS * given.sum() else 0
         evidence[reading] = max(overall, locally)
     if max(evidence.values(), default=0) <= 1:
@@ -85,7 +90,7 @@ def _departure(mapping: Mapping, reading: Reading, initial: Transform) -> float:
     return float(np.median(np.linalg.norm(offsets, axis=1)))
 
 
-def _agreement(
+def _squared_correlations(
     fixed: sitk.Image, moving: sitk.Image, sites: Floats, reach: float, to: Floats, slopes: Floats
 ) -> Floats:
     """The squared correlation, as contrast may invert, of each patch that is not flat."""
@@ -99,7 +104,7 @@ def _agreement(
 
 
 def _evidence(other: Floats, given: Floats) -> float:
-    """The gain in agreement, over what chance gives so many patches: above 1 is convincing."""
+    """The effect size of the gains in r^2, over the convincing one. Above 1 it convinces."""
     gains = other - given
     if not len(gains):
         return 0.0

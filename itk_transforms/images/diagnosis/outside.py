@@ -30,9 +30,10 @@ def find_outside(pairs: Pairs, fixed_grid: Grid, moving_grid: Grid) -> Diagnosis
     readings = []
     if all(inside(flip(points[side]), grid).all() for side, grid in wrong.items()):
         readings.append(Reading(tuple(wrong)))
-    if fixed_grid.dimension == moving_grid.dimension and (
+    fit_exchanged = fixed_grid.dimension == moving_grid.dimension and (
         inside(points["fixed"], moving_grid).all() and inside(points["moving"], fixed_grid).all()
-    ):
+    )
+    if fit_exchanged:
         readings.append(Reading(exchanged=True))
     if all(
         outside[side].mean() > _MANY and inside(grid.to_physical(points[side]), grid).all()

@@ -31,8 +31,11 @@ class Reading:
 
     @property
     def text(self) -> str:
-        parts = ["their numbers as pixels or voxels"] * self.indices
-        parts += ["fixed and moving exchanged"] * self.exchanged
+        parts = []
+        if self.indices:
+            parts.append("their numbers as pixels or voxels")
+        if self.exchanged:
+            parts.append("fixed and moving exchanged")
         if self.flipped:
             parts.append(f"a RAS/LPS flip of the {' and the '.join(self.flipped)} points")
         return " and ".join(parts)
@@ -94,7 +97,7 @@ class DiagnosedError(CheckError):
         self.diagnosis, self.args = diagnosis, (diagnosis,)  # It is pickled by its `args`.
 
 
-def mistakes(transform: Transform) -> list[Reading]:
+def usual_misreadings(transform: Transform) -> list[Reading]:
     """The usual ways to get a transform, or its landmarks, wrong."""
     if transform.dimension != transform.moving_dimension:
         return [Reading(("moving",))]

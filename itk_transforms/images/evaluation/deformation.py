@@ -14,7 +14,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, wide
 
-_FEWEST, _MOST = 2**16, 2**22  # Voxels at which the Jacobian is taken.
+_FEWEST, _MOST = 2**16, 2**22  # The bounds on the number of voxels at which the Jacobian is taken.
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,8 +25,9 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, wide, window
 from itk_transforms.voxels.probe import grey
 
-# By the number of long axes:
-_LEVELS = {  # The voxels of each copy that is compared, and the shortest and longest shift in them.
+# Both tables are by the number of axes along which the image extends. Each level has a number of
+# voxels, and the shortest and the longest shift that is tried, in those voxels.
+_LEVELS = {
     2: ((2**17, 0, 3), (2**15, 0, 3), (2**13, 0, 16), (2**13, 3.1, 16)),
     3: ((2**18, 0, 1.8), (2**15, 0, 1.8), (2**13, 1.9, 4)),
 }
@@ -34,7 +35,7 @@ _WINDOW = {2: 5.0, 3: 2.5}  # The local mean's standard deviation, in those voxe
 _DETAIL = 2.0  # Voxels. What is smoother than a Gaussian of this width is shading.
 _FLOOR = 0.1  # Added to the local variance, which is near 1 in detail, so that flat places give 0.
 _NOTABLE = 0.1  # The least rise in r^2 that makes a region.
-_MARGIN = 0.05  # Of the anatomy's extent, on each side.
+_MARGIN = 0.05  # The share of the anatomy's extent that is kept around it, on each side.
 _MOST_REGIONS = 5
 
 
@@ -70,7 +71,7 @@ def find_disagreement(
     transform: Transform, fixed: sitk.Image, moving: sitk.Image, anatomy: sitk.Image
 ) -> Disagreement:
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
-    fixed = _around(anatomy, fixed)
+    fixed = _cropped_to(anatomy, fixed)
     whole = Grid.of(fixed)
     axes = max(2, int(wide(whole).sum()))
     copies = (whole.at_most(count) for count, *_ in _LEVELS[axes])
@@ -82,16 +83,15 @@ def find_disagreement(
         for side, (_, *reach) in zip(sides, _LEVELS[axes], strict=True)
     ]
     finest = levels[0]
-    ranked = sorted(
-        (each for level in levels for each in level.regions(finest)), key=lambda x: -x[0]
-    )
+    weighted = [region for level in levels for region in level.regions(finest)]
+    ranked = sorted(weighted, key=lambda weight_and_region: -weight_and_region[0])
     differences = np.maximum(finest.possible - finest.unshifted, 0)
     typical = np.median(differences[finest.covered] if finest.covered.any() else differences)
     image = finest.cells.image(differences.astype(np.float32))
-    return Disagreement(image, float(typical), _apart([region for _, region in ranked]))
+    return Disagreement(image, float(typical), _without_overlaps([region for _, region in ranked]))
 
 
-def _around(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
+def _cropped_to(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
     """The part of the image that holds the anatomy, so that no resolution is spent on air."""
     grid = Grid.of(image)
     index = grid.to_index(bounding_block(anatomy).corners)
@@ -108,9 +108,9 @@ class _Correlations:
     """|r| at one resolution, in a window around each of the `cells`. It is 0 where all is flat.
 
     Attributes:
-        radius: The window's, in physical units.
-        unshifted, best, possible: With no shift, with the best one, and if both images were one.
-        shifts: That best one, (cells, D), in physical units.
+        radius: The radius of the window, in physical units.
+        unshifted, best, possible: |r| with no shift, with the best one, and between equal images.
+        shifts: The best shift of each cell, (cells, D), in physical units.
         covered, coverage: Whether both show anatomy at a cell, and in how much of its window.
     """
 
@@ -137,13 +137,13 @@ class _Correlations:
         first, second = sitk.GetArrayViewFromImage(fixed), sitk.GetArrayViewFromImage(warped)
         within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)) != 0
         within &= np.isfinite(first) & np.isfinite(second)
-        steps = voxel / grid.spacing[::-1]  # A cubic voxel, in the array's own.
-        a, b = (_detail(values, within, steps, width) for values in (first, second))
+        steps = voxel / grid.spacing[::-1]  # The side of a cubic voxel, in this array's voxels.
+        a, b = (_high_passed(values, within, steps, width) for values in (first, second))
         a *= within
         cell = np.clip((width * steps).astype(int), 1, a.shape)
 
         def local_mean(values: Floats, mode: str = "reflect") -> Floats:
-            """Of one image, or of each in a stack."""
+            """The mean in each cell's window, of one image or of each in a stack."""
             axes = range(-len(cell), 0)
             for axis, size in zip(axes, cell, strict=True):
                 values = _sums(values, axis, size)
@@ -153,14 +153,15 @@ class _Correlations:
             )
 
         shifts = _shifts(reach, steps, a.shape)
-        margin, own, is_far = shifts.max(axis=0), local_mean(a * a), reach[0] > 0
+        margin, own = shifts.max(axis=0), local_mean(a * a)
+        is_far = reach[0] > 0  # A search that leaves out the short shifts compares the residuals.
         if is_far:
             a, b = _residuals(a, b * within, width * steps)
         moved = sliding_window_view(np.pad(b, np.c_[margin, margin]), a.shape)[*(margin + shifts).T]
-        each = abs(local_mean(a * moved))
+        correlations = abs(local_mean(a * moved))
         moved *= moved  # In place, since it holds a copy of the image for every shift.
         moved *= within
-        each /= np.sqrt(own * local_mean(moved)) + _FLOOR
+        correlations /= np.sqrt(own * local_mean(moved)) + _FLOOR
         variance = np.sqrt(own * local_mean(b * b * within))
         shared = np.zeros_like(own) if is_far else abs(local_mean(a * b))
         origin = grid.to_physical((cell[::-1] - 1) / 2)
@@ -169,14 +170,15 @@ class _Correlations:
             cells,
             radius=2 * width * voxel,
             unshifted=shared / (variance + _FLOOR),
-            best=each.max(axis=0),
+            best=correlations.max(axis=0),
             possible=variance / (variance + _FLOOR),
-            shifts=grid.to_physical(shifts[each.argmax(axis=0).ravel(), ::-1]) - grid.origin,
+            shifts=grid.to_physical(shifts[correlations.argmax(axis=0).ravel(), ::-1])
+            - grid.origin,
             covered=sitk.GetArrayFromImage(cells.sample(grid.image(within.view(np.uint8)))) != 0,
             coverage=local_mean(within.astype(np.float32), "constant"),
         )
 
-    def loss(self) -> Floats:
+    def correlation_loss(self) -> Floats:
         """The share of the images' usual r^2 that is missing; negative where there is more."""
         if not (found := np.sum(self.unshifted[self.covered] ** 2)):
             return np.zeros_like(self.unshifted)
@@ -190,10 +192,12 @@ class _Correlations:
         and if the finest detail has lost its correlation there.
         """
         gains = (self.best**2 - self.unshifted**2) * self.covered
-        smooth = ndimage.gaussian_filter(finest.loss(), self.radius / finest.radius)
-        loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(gains.shape)
+        smooth = ndimage.gaussian_filter(finest.correlation_loss(), self.radius / finest.radius)
+        correlation_loss = interpolate(finest.cells, smooth, self.cells.points()).reshape(
+            gains.shape
+        )
         sizes = self.radius + np.linalg.norm(self.shifts, axis=1).reshape(gains.shape)
-        weights = (gains * self.coverage) ** 2 * sizes * np.maximum(1 + loss, 0)
+        weights = (gains * self.coverage) ** 2 * sizes * np.maximum(1 + correlation_loss, 0)
         peaks = np.flatnonzero((weights == ndimage.maximum_filter(weights, 3)) & (gains > _NOTABLE))
         for at, centre in zip(peaks, self.cells.points(peaks), strict=True):
             region = Region(centre, float(self.radius), float(gains.flat[at]), self.shifts[at])
@@ -201,7 +205,7 @@ class _Correlations:
 
 
 def _sums(values: Floats, axis: int, size: int) -> Floats:
-    """Of each run of so many values along an axis. It is several times as quick as `reduceat`."""
+    """The sum of each run of `size` values along an axis, several times as quick as `reduceat`."""
     lines = np.moveaxis(values, axis, 0)
     sums = lines[::size].copy("K")
     for first in range(1, size):
@@ -217,7 +221,7 @@ def _residuals(a: Floats, b: Floats, width: Floats) -> tuple[Floats, Floats]:
 
 
 def _shifts(reach: Sequence[float], steps: Floats, shape: tuple[int, ...]) -> Ints:
-    """The whole shifts of an array, (N, D), nearest to those between two lengths in `steps`."""
+    """The whole shifts of an array, (N, D), whose lengths in `steps` lie within `reach`."""
     shortest, longest = reach
     along = range(-int(longest), int(longest) + 1)
     cube = np.array(list(itertools.product(along, repeat=len(shape))))
@@ -226,7 +230,7 @@ def _shifts(reach: Sequence[float], steps: Floats, shape: tuple[int, ...]) -> In
     return np.unique(shell.clip(1 - np.array(shape), np.array(shape) - 1), axis=0)
 
 
-def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Floats:
+def _high_passed(values: Floats, within: Bools, steps: Floats, width: float) -> Floats:
     """The image less its shading, with a local variance near 1. It is 0 where there is no data."""
     if not within.any():
         return np.zeros_like(values)
@@ -240,7 +244,7 @@ def _detail(values: Floats, within: Bools, steps: Floats, width: float) -> Float
     return np.asarray(detail / np.sqrt(power + noise))
 
 
-def _apart(regions: list[Region]) -> tuple[Region, ...]:
+def _without_overlaps(regions: list[Region]) -> tuple[Region, ...]:
     """The first ones that do not overlap."""
     kept: list[Region] = []
     for new in regions:

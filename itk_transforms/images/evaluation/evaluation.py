@@ -75,8 +75,9 @@ class Evaluation:
     @cached_property
     def folding_pairs(self) -> tuple[int, ...]:
         """The rows of a fit's pairs that make it fold."""
-        folds = self.mapping and self.jacobian.folded_fraction
-        return find_folding(self.transform, self.domain).pairs if folds else ()
+        if not (self.mapping and self.jacobian.folded_fraction):
+            return ()
+        return find_folding(self.transform, self.domain).pairs
 
     @cached_property
     def consistency(self) -> Consistency:

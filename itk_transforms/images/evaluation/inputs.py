@@ -12,7 +12,7 @@ from scipy import ndimage
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.evaluation.evaluation import Evaluation
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
-from itk_transforms.images.evaluation.overlap import compare
+from itk_transforms.images.evaluation.overlap import overlaps_of
 from itk_transforms.images.field import in_one_space
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
@@ -101,7 +101,9 @@ def evaluate(
     )
     found = Evaluation(
         judged,
-        None if backward is None else _way_back(Registered.of(backward), judged, images, same),
+        None
+        if backward is None
+        else _backward_transform(Registered.of(backward), judged, images, same),
         fixed,
         moving,
         {side: replace(image.canvas, grid=image.grid) for side, image in images.items()},
@@ -114,11 +116,11 @@ def evaluate(
     if fixed_labels is None or moving_labels is None:
         return found
     guides = known.transform.guides if isinstance(known.transform, Mapping) else ()
-    overlaps, unpaired = compare(judged, fixed_labels, moving_labels, guides)
+    overlaps, unpaired = overlaps_of(judged, fixed_labels, moving_labels, guides)
     return replace(found, overlaps=tuple(overlaps), unpaired=tuple(unpaired))
 
 
-def _way_back(
+def _backward_transform(
     backward: Registered, forward: Transform, images: dict[str, Image], same: Same | None
 ) -> Transform:
     if backward.dimension != forward.moving_dimension:
@@ -140,8 +142,9 @@ def _body(image: sitk.Image) -> sitk.Image:
     mask = tissue(image)
     within = sitk.GetArrayFromImage(mask) != 0
     cross = ndimage.generate_binary_structure(within.ndim, 1)
-    for axis in range(within.ndim) if within.ndim == 3 else ():
-        within |= ndimage.binary_fill_holes(within, cross.take([1], axis))
+    if within.ndim == 3:
+        for axis in range(3):
+            within |= ndimage.binary_fill_holes(within, cross.take([1], axis))
     return Grid.of(mask).image(within.view(np.uint8))
 
 
@@ -169,7 +172,8 @@ def _own_domain(transform: Transform, errors: LandmarkErrors | None) -> Grid:
         per_node = first.degree**2  # A cubic's Jacobian varies between its nodes.
         return covering(first.grid, tuple(per_node * count for count in first.grid.size))
     points = [transform.fixed] if isinstance(transform, Mapping) else []
-    points += [errors.pairs.fixed] if errors else []
+    if errors:
+        points.append(errors.pairs.fixed)
     if not points and not isinstance(first, Affine):
         raise ValueError("the transform does not say where it applies: give the fixed image")
     every = np.concatenate(points) if points else np.zeros((1, transform.dimension))

@@ -8,18 +8,18 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
-from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, mistakes
+from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, usual_misreadings
 from itk_transforms.images.evaluation.spread import Spread
 from itk_transforms.points.arrays import Floats, radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.base import Transform
 
-_FAR_BETTER = 2 / 3  # Another reading's median error, over that of the given one.
-_CHANCE = 1 / 8  # Of the sign test: three pairs that all improve are the least evidence.
+_FAR_BETTER = 2 / 3  # Another reading's median error must be under this share of the given one's.
+_CHANCE = 1 / 8  # The level of the sign test, which three pairs that all improve just pass.
 _AS_GOOD = 1.05  # Errors within this ratio tie, as a flip and an exchange do for a shift.
-_MOST_TRIED = 500  # Pairs, under each reading.
-_SAME = 1e-4  # RMS radii: the rounding of a landmark file.
+_MOST_TRIED = 500  # The most pairs that are mapped under each reading.
+_SAME = 1e-4  # Points within so many RMS radii are the same, but for a file's rounding.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | N
     limit = _FAR_BETTER * np.median(given)
     if (before := errors.distances_before) is not None:  # A reading must register something.
         limit = min(limit, np.median(before[rows]) / _AS_GOOD)
-    readings, medians = mistakes(transform), {}
+    readings, medians = usual_misreadings(transform), {}
     if transform.dimension == transform.moving_dimension:
         readings.append(Reading(("fixed", "moving"), exchanged=True))
     for reading in readings:

@@ -1,4 +1,4 @@
-"""How well labels or structures coincide: Dice's coefficient, and the distance between surfaces."""
+"""How well labels or structures coincide: the coefficient of Dice (1945), and surface distances."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -52,7 +52,7 @@ class Overlap:
     guided: bool = False
 
 
-def compare(
+def overlaps_of(
     transform: Transform, fixed: Drawn, moving: Drawn, guides: Iterable[str] = ()
 ) -> tuple[list[Overlap], list[str]]:
     """The overlap of each name or label that both sides have, and those that only one has."""
@@ -102,7 +102,10 @@ def _agreement(
     first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
     dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
     a, b = (_surface(mask, grid) for mask in (first, second))
-    distances, ends = _gaps(a, b) if len(b) else (None, a[[len(a) // 2] * 2])
+    if len(b):
+        distances, ends = _gaps(a, b)
+    else:  # The moving structure misses the image, so any fixed point stands for the worst.
+        distances, ends = None, a[[len(a) // 2] * 2]
     worst = block.to_physical(ends[:, ::-1] / grid.spacing)
     masks = np.packbits([first.ravel(), second.ravel()], axis=1)
     return Agreement(float(dice), distances, worst, block, masks)

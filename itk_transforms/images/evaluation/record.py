@@ -24,15 +24,16 @@ VERSION = 1
 
 
 def to_json(evaluation: Evaluation) -> str:
-    jacobian, trip = evaluation.jacobian, evaluation.consistency
-    differences, scale = evaluation.disagreement, evaluation.unit("fixed")[1]
+    jacobian, consistency = evaluation.jacobian, evaluation.consistency
+    disagreement, scale = evaluation.disagreement, evaluation.unit("fixed")[1]
+    diagnosis, errors = evaluation.diagnosis, evaluation.landmarks
     record = {
         "version": VERSION,
         "units": {side: evaluation.unit(side)[0] for side in ("fixed", "moving")},
         "problems": problems(evaluation),
         "cautions": list(cautions(evaluation)),
-        "diagnosis": evaluation.diagnosis and _diagnosis(evaluation.diagnosis),
-        "landmarks": evaluation.landmarks and _landmarks(evaluation, evaluation.landmarks),
+        "diagnosis": _diagnosis(diagnosis) if diagnosis else None,
+        "landmarks": _landmarks(evaluation, errors) if errors else None,
         "corrections": _corrections(evaluation),
         "jacobian": {
             "lowest": jacobian.lowest,
@@ -42,7 +43,10 @@ def to_json(evaluation: Evaluation) -> str:
             "folded_fraction": jacobian.folded_fraction,
             "folded_volume": folded_size(evaluation)[0],
         },
-        "inverse_consistency": {"independent": trip.independent, **_spread(trip.distances, scale)},
+        "inverse_consistency": {
+            "independent": consistency.independent,
+            **_spread(consistency.distances, scale),
+        },
         "overlap": [
             {
                 "name": o.name,
@@ -52,7 +56,7 @@ def to_json(evaluation: Evaluation) -> str:
             }
             for o in evaluation.overlaps
         ],
-        "disagreement": differences and _disagreement(evaluation, differences),
+        "disagreement": _disagreement(evaluation, disagreement) if disagreement else None,
     }
     return json.dumps(record, indent=1, default=np.ndarray.tolist, allow_nan=False)
 
@@ -100,7 +104,7 @@ def _landmarks(evaluation: Evaluation, errors: LandmarkErrors) -> dict[str, Any]
     }
     rows = zip(*columns.values(), strict=True)
     return {
-        "before": errors.before and _spread(errors.before, scale),
+        "before": _spread(errors.before, scale) if errors.before else None,
         "after": _spread(errors.after, scale),
         "fitted": errors.fitted,
         "pairs": [dict(zip(columns, row, strict=True)) for row in rows],
@@ -110,7 +114,7 @@ def _landmarks(evaluation: Evaluation, errors: LandmarkErrors) -> dict[str, Any]
 def _overlap(agreement: Agreement | None, scale: float) -> dict[str, Any] | None:
     if agreement is None:
         return None
-    surface = agreement.surface and _spread(agreement.surface, scale)
+    surface = _spread(agreement.surface, scale) if agreement.surface else None
     return {"dice": agreement.dice, "surface_distance": surface}
 
 

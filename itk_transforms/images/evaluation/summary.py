@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from itk_transforms.images.evaluation.evaluation import Evaluation
     from itk_transforms.images.evaluation.overlap import Overlap
 
-_WORSE = 1.1  # The mean error after, over that before, beyond which a registration did harm.
-_LESS_OVERLAP = 0.02  # The same for the loss in the mean of Dice's coefficient.
+# A registration did harm if it multiplied the mean error, or lowered the mean Dice, by this much.
+_WORSE = 1.1
+_LESS_OVERLAP = 0.02
 
 
 class Located(str):
@@ -61,7 +62,7 @@ def problems(evaluation: Evaluation) -> list[str]:
     if evaluation.diagnosis:
         text = evaluation.diagnosis.text
         found.append(text[0].upper() + text[1:])
-    elif _misses(evaluation):
+    elif _misses_moving_image(evaluation):
         found.append("The transform takes all of the fixed image outside the moving one.")
     elif _did_harm(evaluation):
         found.append("The transform aligns the two sides less well than no transform at all.")
@@ -115,7 +116,7 @@ def advice(evaluation: Evaluation) -> Iterator[str]:
 
 
 def mean_dice(overlaps: Sequence[Overlap]) -> tuple[float | None, float]:
-    """Over the labels or structures: before, and after."""
+    """The mean Dice coefficient of the labels or structures, before and after."""
     before = [overlap.before.dice for overlap in overlaps if overlap.before]
     after = float(np.mean([overlap.after.dice for overlap in overlaps]))
     return float(np.mean(before)) if before else None, after
@@ -137,15 +138,17 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
             text += f"lowest {worst.after.dice:.3f} ({worst.name})."
             yield text + ("" if before is None else f" Before: mean {before:.3f}.")
     if evaluation.backward:
-        trip = evaluation.consistency.distances
-        mean, largest = (length(evaluation, x, "fixed") for x in (trip.mean, trip.largest))
+        distances = evaluation.consistency.distances
+        mean, largest = (
+            length(evaluation, x, "fixed") for x in (distances.mean, distances.largest)
+        )
         yield f"Inverse consistency: mean {mean}, largest {largest}."
     jacobian = evaluation.jacobian
     text = f"Its Jacobian is {jacobian.span}."
     yield text if jacobian.folded_fraction else f"The warp does not fold. {text}"
 
 
-def _misses(evaluation: Evaluation) -> bool:
+def _misses_moving_image(evaluation: Evaluation) -> bool:
     if evaluation.fixed is None or "moving" not in evaluation.images:
         return False
     grid = evaluation.images["moving"].grid

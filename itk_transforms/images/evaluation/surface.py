@@ -11,7 +11,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.surfaces.surface import Surface
 from itk_transforms.voxels.grid import Grid
 
-_VOXELS = 16  # Per RMS radius.
+_VOXELS = 16  # Voxels per RMS radius, in the mask of the surface.
 
 
 def evaluate_on(fixed: Surface, mapping: Mapping, *points: ArrayLike | Landmarks) -> Evaluation:

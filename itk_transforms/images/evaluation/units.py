@@ -40,7 +40,7 @@ def shown(evaluation: Evaluation, side: str, points: Floats) -> Floats:
 
 
 def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:
-    """The same for one point, as text."""
+    """One point's coordinates in `coordinate_unit`, as text."""
     if side not in evaluation.images:
         return [f"{x:z.5g}" for x in point]
     canvas = evaluation.images[side]

@@ -1,4 +1,4 @@
-"""What one tile of two nearly aligned images says about the shift of each of its cells.
+"""The shift of each cell in one tile of two nearly aligned images.
 
 It is the method of Lucas and Kanade (1981), in a form that no gain or offset of either image
 changes. A cell needs only the covariances of both images' values and gradients.
@@ -27,14 +27,15 @@ from itk_transforms.voxels.grid import window
 
 _IN_CACHE = {2: (512, 128), 3: (64, 32, 32)}  # Voxels that are worked on at once.
 _SAMPLES = 2**14  # Places in a tile from which the mixtures of its channels are learned.
-_ENOUGH = 256  # Voxels of a cell, from which on every other one along each axis serves.
+_ENOUGH = 256  # In a cell of so many voxels or more, every other one along each axis is enough.
 _LINEAR = Interpolation(sitk.sitkLinear, 0, False)
 
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Sums over each cell, [..., z, y, x], over the sum of its squared gradients and a usual one.
+    """The Lucas-Kanade equations of each cell, [..., z, y, x].
 
+    Each is a sum over the cell, divided by the cell's gradient energy plus the mean cell's.
     Where the images correlate fully, the shift d that aligns them solves `structure` d = `pull`.
     Lengths are in the shortest side of a voxel, and vectors have z first.
 
@@ -50,7 +51,8 @@ class Cells:
     @classmethod
     def blank(cls, shape: tuple[int, ...]) -> Cells:
         axes = len(shape)
-        return cls(*(np.zeros((axes,) * rank + shape, np.float32) for rank in (2, 1, 0)))
+        shapes = (axes, axes, *shape), (axes, *shape), shape
+        return cls(*(np.zeros(each, np.float32) for each in shapes))
 
     @property
     def detail(self) -> Array:
@@ -73,8 +75,10 @@ def compared(
     steps = (grid.spacing / grid.spacing.min())[::-1]
     terms = 2 * (grid.dimension + 1)
     covariances = np.zeros((*wanted.shape, terms, terms), np.float32)
-    for start, part in grid.tiles(-(-np.array(_IN_CACHE[grid.dimension]) // cell) * cell):
-        if wanted[cells := window(start // cell, part.size // cell)[::-1]].any():
+    cells_at_once = -(-np.array(_IN_CACHE[grid.dimension]) // cell)  # Rounded up.
+    for start, part in grid.tiles(cells_at_once * cell):
+        cells = window(start // cell, part.size // cell)[::-1]
+        if wanted[cells].any():
             parts = (image[window(start, part.size)[::-1]] for image in images)
             values = [_floats(each) @ mix for each, mix in zip(parts, mixtures, strict=True)]
             covariances[cells] = _covariances(np.array(values), cell[::-1])
@@ -98,18 +102,17 @@ def _floats(voxels: np.ndarray) -> Array:
 
 
 def _covariances(images: Array, side: Ints) -> Array:
-    """Those of each image's value and central differences in each cell, [z, y, x, term, term]."""
+    """The covariances of both images' values and differences by cell, [z, y, x, term, term]."""
     axes, counts = len(side), np.array(images.shape[1:]) // side
-    stride = 1 + (side.prod() >= _ENOUGH)  # After the blur, neighbours say much the same.
+    stride = 2 if side.prod() >= _ENOUGH else 1  # After the blur, neighbours are much alike.
     side, sampled = side // stride, (slice(None, None, stride),) * axes
     terms = np.empty((*counts, 2 * axes + 3, *side), np.float32)
     by_term = terms.transpose(axes, *np.c_[:axes, axes + 1 : 2 * axes + 1].ravel())
-    by_term[-1] = 1
+    by_term[-1] = 1  # The products with this last term are the plain sums.
     for row, image in enumerate(blur(images.shape[1:], SMOOTHING)(images)):
         image -= image.flat[0]  # It leaves single precision more digits for the detail.
-        for term, values in enumerate(
-            [image, *(central_difference(image, a) for a in range(axes))]
-        ):
+        differences = [central_difference(image, axis) for axis in range(axes)]
+        for term, values in enumerate([image, *differences]):
             by_term[row * (axes + 1) + term] = values[sampled].reshape(by_term.shape[1:])
     flat = terms.reshape(*counts, -1, math.prod(side))
     sums = flat[..., :-1, :] @ flat.mT

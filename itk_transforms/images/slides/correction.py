@@ -1,8 +1,8 @@
-"""From the shifts that the cells ask for to a smooth correction, as far as they agree.
+"""From the cells' equations to a smooth correction, as far as the cells agree.
 
-The cells are dealt into two halves, like a chessboard's squares. Each half gives its own weighted
+The cells are split into two halves, like a chessboard's squares. Each half gives its own weighted
 least squares in a Gaussian window. What both find is signal and the rest is noise, so the ratio
-of their covariance to their mean's variance is Wiener's gain.
+of their covariance to their mean's variance is the gain of a Wiener filter.
 """
 
 from dataclasses import dataclass
@@ -24,13 +24,13 @@ from itk_transforms.images.slides.cells import Cells
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """Maps over the cells, in the lengths of `Cells`.
+    """Maps over the cells, in the units of `Cells`.
 
     Attributes:
         confirmed: The share of the proposed shifts that the cells bear out.
         shifts: What else to add to a fixed point before it is mapped, [component, z, y, x].
-        correlation: That of the images' gradients nearby; 0 where it is too low, or on glass.
-        variance: That of the noise in the shifts, along each axis.
+        correlation: The local correlation of the images' gradients; 0 if too low, or on glass.
+        variance: The variance of the noise in the shifts, along each axis.
     """
 
     confirmed: Array
@@ -46,7 +46,7 @@ def correction_of(cells: Cells, proposed: Array) -> Correction:
     correlation = around(cells.agreement) / (around(detail) + FAINT**2)
     correlation *= (correlation > AGREEING) & (near(detail) > FAINT**2)
 
-    # A cell weighs by its ratio of signal to noise, so dust on one slide alone has little say.
+    # A cell's weight is its ratio of signal to noise, so dust on one slide alone counts little.
     weight = (correlation > 0) * own**2 / (1 + UNEXPLAINED - own**2)
     precision, force = weight * (1 + own) / 2 * cells.structure, weight * cells.pull
     damping = np.float32(FAINT**2) * around(np.trace(precision)) + np.float32(1e-6)
@@ -67,7 +67,8 @@ def correction_of(cells: Cells, proposed: Array) -> Correction:
         mean = (first + second) / np.float32(2)
         weights, pool = smooth(np.trace(precision)), blur(shape, 4 * window)
         noise, total = pool(weights * _squares(first - second)) / 4, pool(weights * _squares(mean))
-        shifts += (gain := (1 - noise / (total + np.float32(1e-12))).clip(0)) * mean
+        gain = (1 - noise / (total + np.float32(1e-12))).clip(0)
+        shifts += gain * mean
     shifts /= np.maximum(1, np.sqrt(_squares(shifts)) / np.float32(LONGEST_STEP))
     variance = gain * noise / (pool(weights) + np.float32(1e-6)) / len(shape)
     return Correction(confirmed, shifts, correlation, variance)

@@ -1,8 +1,9 @@
 """One warp for several pieces of tissue, in which the glass between them takes up the difference.
 
-The pieces glide from the pose of the largest to their own. Each place on the glass moves with
-those nearest to it at the time, by Shepard's weights. This flow cannot fold unless pieces collide.
-It is the polyaffine transform of Arsigny, Pennec and Ayache (2005), with weights that move along.
+The pieces glide from the pose of the largest to their own. Each place on the glass moves with the
+pieces nearest to it at the time, by inverse distance weights (Shepard, 1968). This flow cannot fold
+unless pieces collide. It is the polyaffine transform of Arsigny, Pennec and Ayache (2005), with
+weights that move along.
 """
 
 from __future__ import annotations
@@ -26,11 +27,12 @@ from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid
 
-_NODES = 2**17  # At which the flow is followed, and of the map of uncertainty.
-_MOST_NODES = 2**21  # Of the result.
+_NODES = 2**17  # Nodes at which the flow is followed, and in the map of uncertainty.
+_MOST_NODES = 2**21  # The most nodes of the resulting spline.
 _TIME_STEPS = 32
 _RIM = 2.5  # Nodes of the flow around a piece that move with it: a cubic spline reaches two.
-# The routes to try: halfway, by how much the pieces have spread out, and have kept to one side.
+# The routes that are tried until no pieces collide. Halfway, each piece is off its straight path
+# by these shares: outwards, of its distance from the pieces' centre; and sideways, of its travel.
 _ROUTES = (0, 0), (0.5, 0), (0.5, 0.5)
 
 
@@ -39,8 +41,8 @@ class _Piece:
     """A piece in the space that the largest one's affine maps to the moving image.
 
     Attributes:
-        matrix: The affine part of its own way there, which comes last.
-        distances: From it, once it has been bent, at the nodes of the flow's `grid`.
+        matrix: The affine part of its own warp, which acts last.
+        distances: The distance of each node of the flow's `grid` from the piece, after its bend.
     """
 
     matrix: Floats
@@ -49,28 +51,27 @@ class _Piece:
     distances: Array
 
     def pose(self, time: float, hub: Floats, route: tuple[float, float]) -> Floats:
-        """On its way. A piece that was turned over only slides: no flow can mirror it."""
+        """Its affine map at a time from 0 to 1. A mirrored piece only slides: no flow mirrors."""
         linear = self.matrix[:-1, :-1] if np.linalg.det(self.matrix) > 0 else np.eye(2)
         angle = np.arctan2(linear[1, 0] - linear[0, 1], linear.trace())
-        stretch = np.eye(2) + time * (_turn(-angle) @ linear - np.eye(2))
+        stretch = np.eye(2) + time * (_rotation(-angle) @ linear - np.eye(2))
         travel = transform(self.matrix, self.centre[None])[0] - self.centre
         centre = self.centre + time * travel
-        centre += np.sin(np.pi * time) * (
-            route @ np.array([centre - hub, _turn(np.pi / 2) @ travel])
-        )
+        outwards, sideways = centre - hub, _rotation(np.pi / 2) @ travel
+        centre += np.sin(np.pi * time) * (route @ np.array([outwards, sideways]))
         matrix = np.eye(3)
-        matrix[:-1, :-1] = _turn(time * angle) @ stretch
+        matrix[:-1, :-1] = _rotation(time * angle) @ stretch
         matrix[:-1, -1] = centre - matrix[:-1, :-1] @ self.centre
         return matrix
 
     def distance(self, points: Floats) -> Array:
-        """In nodes. Beyond the grid, that to its edge is added."""
+        """The points' distances from the piece, in nodes. They keep growing beyond the grid."""
         index = self.grid.to_index(points).T[::-1].astype(np.float32)
         beyond = index - index.clip(0, np.array(self.distances.shape, np.float32)[:, None] - 1)
         return np.asarray(interpolate(self.distances, index)[0] + np.abs(beyond).sum(axis=0))
 
 
-def joined(
+def joined_warp(
     pieces: Pieces, parts: dict[int, DenseEstimate], whole: Grid
 ) -> Steps[tuple[DenseEstimate, list[int]]]:
     """One warp over a `whole` picture, and the pieces beside which its glass folds."""
@@ -80,13 +81,14 @@ def joined(
     affines = [
         least_squares(p, parts[n](p), "affine") for n, p in zip(numbers, insides, strict=True)
     ]
-    main = max(affines, key=lambda affine: np.linalg.det(affine) > 0)
+    # The largest piece that is not mirrored gives the affine part.
+    main = next((affine for affine in affines if np.linalg.det(affine) > 0), affines[0])
     undo = np.linalg.inv(main)
 
     # Each piece is first bent in its place, and then moved by its affine.
     bends = [Affine(np.linalg.inv(a)) @ parts[n] for a, n in zip(affines, numbers, strict=True)]
     distances = np.array([_distances(grid, points) for points in insides])
-    bent = _mean([bend.map(nodes) for bend in bends], distances.reshape(len(parts), -1))
+    bent = _shepard_mean([bend.map(nodes) for bend in bends], distances.reshape(len(parts), -1))
     moved = [
         _Piece(undo @ affine, points.mean(axis=0), grid, _distances(grid, bend.map(points)))
         for affine, bend, points in zip(affines, bends, insides, strict=True)
@@ -96,7 +98,8 @@ def joined(
         flow = between(row / len(_ROUTES), (row + 1) / len(_ROUTES), _flow(moved, bent, route))
         glass = ((yield from flow) - nodes).T.reshape(2, *grid.size[::-1]).astype(np.float32)
         spline = _spline(glass, grid, main, list(parts.values()), distances, whole)
-        tries.append((folds := _folds(spline, whole), spline))
+        folds = _folds(spline, whole)
+        tries.append((folds, spline))
         if not len(folds):
             break
     folds, spline = min(tries, key=lambda each: len(each[0]))
@@ -119,19 +122,19 @@ def _flow(pieces: Sequence[_Piece], points: Floats, route: tuple[float, float]) 
         at_rest = [transform(np.linalg.inv(p.pose(now, hub, route)), points) for p in pieces]
         both = list(zip(pieces, at_rest, strict=True))
         ahead = [transform(piece.pose(then, hub, route), own) for piece, own in both]
-        points = _mean(ahead, np.array([piece.distance(own) for piece, own in both]))
+        points = _shepard_mean(ahead, np.array([piece.distance(own) for piece, own in both]))
         yield then
     return points
 
 
-def _mean(points: Sequence[Floats], distances: Array) -> Floats:
-    """That of each piece's points, weighted by the inverse square of its distance."""
+def _shepard_mean(points: Sequence[Floats], distances: Array) -> Floats:
+    """The mean of where the pieces put each point, weighted by their inverse squared distances."""
     weights = 1 / (distances.astype(float) ** 2 + 1e-12)
     return np.asarray(np.einsum("kn,kni->ni", weights / weights.sum(axis=0), points))
 
 
 def _distances(grid: Grid, points: Floats) -> Array:
-    """Those of a grid's nodes from the rim around these points, in nodes."""
+    """The distances, in nodes, of a grid's nodes from the rim around these points."""
     outside = np.ones(grid.size[::-1], bool)
     index = grid.to_index(points).round().astype(int).clip(0, np.subtract(grid.size, 1))
     outside[*index.T[::-1]] = False
@@ -146,7 +149,7 @@ def _spline(
     distances: Array,
     whole: Grid,
 ) -> Spline:
-    """The displacements of the glass on a grid, and in each piece its own in full detail."""
+    """A spline with the displacements of the glass, and inside each piece with that piece's own."""
     finest = min(part.spline.resolution for part in parts)
     coarsest = whole.at_most(_MOST_NODES).spacing.min()
     lattice = continued(whole.coarsened(max(finest, coarsest) / whole.spacing), whole)
@@ -154,7 +157,8 @@ def _spline(
     values = upsampled(prefilter(glass.shape[1:])(glass)).reshape(2, -1)
     for part, own in zip(parts, distances, strict=True):
         share = upsampled((own < 1).astype(np.float32)).ravel()
-        points = lattice.points(rows := np.flatnonzero(share))
+        rows = np.flatnonzero(share)
+        points = lattice.points(rows)
         shifts = transform(np.linalg.inv(matrix), part.map(points)) - points
         values[:, rows] += share[rows] * (shifts.T - values[:, rows])
     shape = lattice.size[::-1]
@@ -173,5 +177,5 @@ def _folds(spline: Spline, whole: Grid) -> Floats:
     return points[whole.contains(points)]
 
 
-def _turn(angle: float) -> Floats:
+def _rotation(angle: float) -> Floats:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

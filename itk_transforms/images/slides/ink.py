@@ -13,13 +13,13 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.padding import within
 
 _ACROSS = 1024  # Pixels that are looked at, along the longer side.
-_FRINGE = 5  # Of those, around a stroke's even core.
+_FRINGE = 5  # So many of those pixels around a stroke's even core belong to the stroke.
 
 
 def without_ink(image: sitk.Image) -> sitk.Image:
-    """A colour slide that is unknown under long, dark and even strokes that run over its glass.
+    """The slide with its pen marks unknown. They are long, dark, even strokes over the glass.
 
-    A drawing, which has no tissue with a texture beside them, stays whole.
+    An image with no textured tissue beside such strokes is a drawing, and is left as it is.
     """
     grid, colours = Grid.of(image), channels(image)
     if grid.dimension > 2 or colours.shape[-1] < 3 or not has_bright_background(image):
@@ -33,9 +33,11 @@ def without_ink(image: sitk.Image) -> sitk.Image:
     for number, box in enumerate(ndimage.find_objects(cores), 1):
         if max(each.stop - each.start for each in box) < APART / 2 * max(light.shape):
             continue
-        stroke = ndimage.maximum_filter(core := cores == number, 2 * _FRINGE + 1)
+        core = cores == number
+        stroke = ndimage.maximum_filter(core, 2 * _FRINGE + 1)
         beside = ndimage.maximum_filter(stroke, 3) & ~stroke
-        if 2 * np.sum(light[beside] > 1 - roughest) > beside.sum():
+        is_mostly_on_glass = 2 * np.sum(light[beside] > 1 - roughest) > beside.sum()
+        if is_mostly_on_glass:
             # Where the stroke runs on over tissue, that shows through it a little.
             is_alike = np.abs(colours - colours[core].mean(axis=0)).max(axis=-1) < 2 * roughest
             parts = ndimage.label(is_alike | core)[0]

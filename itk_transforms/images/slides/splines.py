@@ -25,28 +25,29 @@ def as_fine_as(cells: Grid, spline: Spline, fixed: Grid) -> Spline:
     spacing = np.minimum(cells.spacing, spline.grid.spacing)
     lattice = continued(replace(cells, spacing=spacing), fixed)
     values = spline_on(spline.grid, lattice)(_components(spline))
-    return _with(replace(spline, grid=lattice), prefilter(values.shape[1:])(values))
+    return _with_components(replace(spline, grid=lattice), prefilter(values.shape[1:])(values))
 
 
 def without_ripples(spline: Spline, cells: Grid) -> Spline:
-    """Without the waves that are too short for windows of these cells to put right.
+    """The spline without the waves that are too short for these cells' windows to correct.
 
-    Tukey's twicing adds back the blur of what one blur removes, so longer waves keep their height.
+    Twicing (Tukey, 1977) adds back the blur of what one blur removes, so longer waves keep their
+    height.
     """
     grid, values = spline.grid, _components(spline)
     smooth = smoothed_on(grid, grid, RIPPLE * voxel_of(cells) / voxel_of(grid))
     once = smooth(values)
-    return _with(spline, once + smooth(values - once))
+    return _with_components(spline, once + smooth(values - once))
 
 
 def blended(old: Spline, new: Spline, shares: np.ndarray, cells: Grid) -> Spline:
-    """With these shares of the new spline, cell by cell."""
+    """The old spline, mixed with these shares of the new one, cell by cell."""
     shares = smoothed_on(cells, old.grid, SMOOTHING)(shares.astype(np.float32))
-    return _with(old, _components(old) + shares * (_components(new) - _components(old)))
+    return _with_components(old, _components(old) + shares * (_components(new) - _components(old)))
 
 
 def shifts_between(old: Spline, new: Spline, cells: Grid) -> Array:
-    """By how much each cell moves from one spline to the other, [z, y, x] first."""
+    """How far each cell moves from one spline to the other, [component, z, y, x]."""
     along = np.tensordot(_frame(old).T, _components(new) - _components(old), 1)
     return smoothed_on(old.grid, cells, ANTIALIAS)(along)
 
@@ -58,7 +59,7 @@ def after(spline: Spline, shifts: Array, cells: Grid) -> Spline:
     values = before + np.tensordot(_frame(spline), shifts, 1)
     for axis, step in enumerate(spline.grid.spacing[::-1]):
         values += central_difference(before, axis + 1) * (shifts[axis] / np.float32(2 * step))
-    return _with(spline, values)
+    return _with_components(spline, values)
 
 
 def _frame(spline: Spline) -> Array:
@@ -69,5 +70,5 @@ def _components(spline: Spline) -> Array:
     return np.asarray(np.moveaxis(spline.coefficients, -1, 0), np.float32)
 
 
-def _with(spline: Spline, components: Array) -> Spline:
+def _with_components(spline: Spline, components: Array) -> Spline:
     return replace(spline, coefficients=np.moveaxis(components, 0, -1))

@@ -1,7 +1,7 @@
 """The tile stage: from an overview's result down to full resolution, octave by octave.
 
-Each octave reads only the tiles where the one before found the images alike. So glass is read once,
-at the coarsest, and neighbouring sections are left where their cells begin to differ.
+Each octave reads only the tiles where the one before found the images alike. So bare glass is read
+only at the coarsest, and neighbouring sections are refined only until their detail differs.
 """
 
 from __future__ import annotations
@@ -36,13 +36,16 @@ from itk_transforms.voxels.grid import Grid, covering, enclosing_box, window
 
 _TILE = {2: 2048, 3: 256}  # Voxels along the side of what one task reads.
 _ALIGNED = 512  # Voxels. A task begins at a multiple of this, as the tiles in a file do.
-_MOST_CELLS = 2**21  # Of an octave. The result has about as many nodes.
-_PASSES = 3  # Over a place of an octave, while each moves it by over a voxel.
+_MOST_CELLS = 2**21  # The most cells of an octave. The result has about as many nodes.
+_PASSES = 3  # The most passes over an octave. A place is read again if it moved by over a voxel.
 
 
 @dataclass(frozen=True, eq=False)
 class _Octave:
-    """Both images at one resolution, and `cells` of so many fixed voxels, from the `first` on."""
+    """Both images at one resolution, and a grid of `cells`.
+
+    A cell spans `cell` fixed voxels along each axis, and the grid begins at the voxel `first`.
+    """
 
     fixed: Level
     moving: Level
@@ -85,16 +88,18 @@ def tile_steps(
     marks = np.cumsum([0, *(math.prod(each.fixed.grid.size) for each in octaves)])
     for number, shares in enumerate(itertools.pairwise(marks / marks[-1])):
         octave = octaves[number]
-        wanted = smoothed_on(grid, grid := octave.cells, 0.5)(wanted.astype(np.float32)) > 0.5
-        steps = _passes(f"{name} {number}", octave, spline, wanted, work)
+        wanted = smoothed_on(grid, octave.cells, 0.5)(wanted.astype(np.float32)) > 0.5
+        grid = octave.cells
+        steps = _corrected_on_octave(f"{name} {number}", octave, spline, wanted, work)
         finer, found = yield from between(*shares, steps)
-        if not (wanted := found.correlation > 0).any():
+        wanted = found.correlation > 0
+        if not wanted.any():
             break
         spline = splines.blended(spline, finer, wanted, grid)
-        variance = _narrowed(variance, rough, octave, found)
+        variance = _variance_after(variance, rough, octave, found)
         agrees = smoothed_on(grid, pieces.grid, 0.5)(wanted.astype(np.float32)) > 0.5
         reached.append((octave.fixed.grid, (agrees & tissue).sum() / max(tissue.sum(), 1)))
-    return replace(rough, spline=spline, variance=variance), _resolution(reached)
+    return replace(rough, spline=spline, variance=variance), _resolution_finding(reached)
 
 
 def _octaves(
@@ -120,30 +125,36 @@ def _known(pair: Pair, spline: Spline, cells: Grid) -> Bools:
     return np.asarray(np.minimum(*shares).reshape(cells.size[::-1]) > 0.5)
 
 
-def _passes(
+def _corrected_on_octave(
     name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work
 ) -> Steps[tuple[Spline, Correction]]:
     """Correct the spline on one octave, and again wherever it has moved far.
 
-    Its ripples may be a coarser octave's noise. They are taken out, and put back if cells ask.
+    The spline's ripples may be a coarser octave's noise. They are taken out, and put back where
+    the cells confirm them.
     """
     correlation, variance = np.zeros((2, *wanted.shape), np.float32)
     grid, voxel = octave.cells, np.float32(octave.voxel)
     for number, shares in enumerate(itertools.pairwise(1 - 0.25 ** np.arange(_PASSES + 1))):
         smooth = spline if number else splines.without_ripples(spline, grid)
-        cells = yield from between(*shares, _read(f"{name}.{number}", octave, smooth, wanted, work))
+        cells = yield from between(
+            *shares, _cell_equations(f"{name}.{number}", octave, smooth, wanted, work)
+        )
         found = correction_of(cells, splines.shifts_between(smooth, spline, grid) / voxel)
         spline = splines.blended(smooth, spline, found.confirmed, grid)
         spline = splines.after(spline, found.shifts * voxel, grid)
         correlation[wanted], variance[wanted] = found.correlation[wanted], found.variance[wanted]
         is_far = np.linalg.norm(found.shifts, axis=0) > 1
-        if not (wanted := wanted & ndimage.maximum_filter(is_far, 7)).any():
+        wanted = wanted & ndimage.maximum_filter(is_far, 7)
+        if not wanted.any():
             break
     return spline, replace(found, correlation=correlation, variance=variance)
 
 
-def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work) -> Steps[Cells]:
-    """What the wanted cells say. A task reads the part of one tile that holds any."""
+def _cell_equations(
+    name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work
+) -> Steps[Cells]:
+    """The equations of the wanted cells. Each task reads the wanted part of one tile."""
     grid, cell, boxes = octave.cells, octave.cell, {}
     for row, (start, tile) in enumerate(grid.tiles(np.maximum(_TILE[grid.dimension] // cell, 1))):
         if len(index := np.argwhere(wanted[window(start, tile.size)[::-1]])):
@@ -155,19 +166,22 @@ def _read(name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work)
         part = splines.within(spline, octave.fixed.grid.block(*box))
         return partial(compared, octave.fixed, octave.moving, part, box, cell, own)
 
-    results, cells = (yield from work.steps(name, list(boxes), task)), Cells.blank(wanted.shape)
+    results = yield from work.steps(name, list(boxes), task)
     if results.errors:
         raise ValueError(results.errors[min(results.errors)])
+    cells = Cells.blank(wanted.shape)
     for row in results.rows:
         cells.put(boxes[row][0], results[row])
     return cells
 
 
-def _narrowed(
+def _variance_after(
     variance: np.ndarray, rough: DenseEstimate, octave: _Octave, found: Correction
 ) -> Array:
-    """The error's variance after an octave. The more alike the images are, the less is left of the
-    earlier error; the correction's own noise, and the least that an octave leaves, take its place.
+    """The error's variance after an octave.
+
+    The share (1 - correlation)^2 of the earlier variance remains. The rest is replaced by the
+    noise of the correction, plus the least error that a voxel of this size leaves.
     """
     to_map = smoothed_on(octave.cells, rough.grid, SMOOTHING)
     left = (1 - to_map(found.correlation).clip(0, 1)) ** 2
@@ -175,8 +189,11 @@ def _narrowed(
     return np.asarray(left * variance + (1 - left) * own, np.float32)
 
 
-def _resolution(reached: Sequence[tuple[Grid, float]]) -> Finding:
-    """From each octave that agreed, coarsest first, and the share of the tissue where it did."""
+def _resolution_finding(reached: Sequence[tuple[Grid, float]]) -> Finding:
+    """A note on the finest detail that agreed.
+
+    `reached` holds each octave's grid, coarsest first, and the share of the tissue that agreed.
+    """
     names = ["that of the overviews", *(pixel_of(grid) for grid, _ in reached)]
     shares = -np.diff([1, *(share for _, share in reached), 0])
     parts = [f"{name}, {s:.0%}" for name, s in zip(names, shares, strict=True) if s >= 0.01]

@@ -34,7 +34,7 @@ class Tiles:
 
     @classmethod
     def of(cls, images: dict[str, Image], shown: Sequence[sitk.Image], work: Work) -> Tiles:
-        """Those of large pictures, and of images on disk. A scan in memory is detailed enough."""
+        """Large pictures and images on disk have octaves. A scan in memory needs none."""
         grids = [image.grid for image in images.values()]
         is_large = all(g.dimension == 2 and math.prod(g.size) > MOST_VOXELS[2] for g in grids)
         if not ((is_large or is_tiled(images)) and all(wide(grid).all() for grid in grids)):
@@ -44,7 +44,7 @@ class Tiles:
         return cls(fixed, moving, work)
 
     def after(self, rough: Steps[Mapping], pair: Pair) -> Steps[Mapping]:
-        """The registration of a pair, with all of the detail that agrees, and then its clicks."""
+        """The `rough` registration, refined tile by tile and then fitted to its clicks again."""
         voxels = math.prod(self.fixed[0].grid.size) if self.fixed else 0
         share = _OVERVIEW_COST / (_OVERVIEW_COST + voxels)
         found = yield from between(0, share, rough)

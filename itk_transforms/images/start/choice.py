@@ -1,4 +1,7 @@
-"""The pose to start from. Headers, edges and mutual information propose, and one test decides."""
+"""The pose to start from.
+
+The headers, matched patches and mutual information each propose poses, and one test decides.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +23,7 @@ from itk_transforms.images.constants import (
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
-from itk_transforms.images.start.information import Peak, peaks
+from itk_transforms.images.start.information import Peak, information_peaks
 from itk_transforms.images.start.poses import is_turned, plane_turns
 from itk_transforms.images.steps import Steps, between, counted
 from itk_transforms.points.arrays import Floats
@@ -42,8 +45,10 @@ MIRRORED = Finding(
 class Start:
     """The best pose, and what speaks against it.
 
-    `by_edges` is its standard score by the edges, if they found it. `headers` is their pose, if it
-    has lost to an upright one but is significant too: part of the anatomy may have stayed there.
+    Attributes:
+        by_edges: Its standard score by the patches, if they found it.
+        headers: The headers' pose, if that is significant but has lost to an upright one. Part of
+            the anatomy may have stayed there.
     """
 
     pose: Pose
@@ -53,14 +58,18 @@ class Start:
 
     @property
     def is_sure(self) -> bool:
-        """Whether it is more than chance would give."""
+        """Whether the pose is significant: better than chance would give."""
         return self.by_edges > SIGNIFICANT or self.pose.evidence.is_significant
 
     @property
     def is_clear(self) -> bool:
-        """The best of very many poses now and then just passes a test, even between two organs."""
-        vote = self.pose.evidence
-        return max(self.by_edges, vote.is_significant * vote.total) > SIGNIFICANT + CHANCE
+        """Whether it is significant with a margin.
+
+        The best of very many poses now and then just passes the test, even between two organs.
+        """
+        evidence = self.pose.evidence
+        score = evidence.total if evidence.is_significant else 0
+        return max(self.by_edges, score) > SIGNIFICANT + CHANCE
 
 
 def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
@@ -70,21 +79,23 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
         raise MatchError("cannot find a slice in a volume")
     headers = Pose(pair, by_headers(images))
 
-    # The usual poses of the edges are quick to try. The others wait until nothing else has served.
+    # The usual poses are quick to try by patches. The rare ones wait until all else has failed.
     edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
     start = (yield from counted(_by_edges(pair, edges), 0.3, 0.3, 1)) if edges else None
     found: list[Peak] = []
     if not (start and start.is_clear) or images.dimension == 3:  # A volume's mirrors are untried.
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
-        found = yield from counted(peaks(images, turns), 0.3, 0.4, len(turns) // 2)
+        found = yield from counted(information_peaks(images, turns), 0.3, 0.4, len(turns) // 2)
     if not (start and start.is_clear):
-        start = _better((yield from counted(_by_information(headers, found), 0.4, 0.5, 15)), start)
+        start = _better_start(
+            (yield from counted(_by_information(headers, found), 0.4, 0.5, 15)), start
+        )
     if thorough and not start.is_sure:
         rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
         if edges := (yield from between(0.5, 0.9, rare)):
-            start = _better(start, (yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)))
+            start = _better_start(start, (yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)))
 
-    if _headers_stand(headers, start.pose):
+    if _keeps_headers(headers, start.pose):
         by_edges = 0 if start.pose.differs(headers) else start.by_edges
         start = Start(headers, by_edges, tuple(f for f in start.findings if f != AMBIGUOUS))
     start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
@@ -94,8 +105,8 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
     return start
 
 
-def _better(upright: Start, by_edges: Start | None) -> Start:
-    """The edges' pose, unless it is neither clear nor better than a distant one that is upright."""
+def _better_start(upright: Start, by_edges: Start | None) -> Start:
+    """The patches' pose, unless it is unclear and a different, upright pose fits as well."""
     if by_edges is None:
         return upright
     own, other = by_edges.pose, upright.pose
@@ -103,10 +114,10 @@ def _better(upright: Start, by_edges: Start | None) -> Start:
     return by_edges if stands else upright
 
 
-def _headers_stand(headers: Pose, other: Pose) -> bool:
-    """Whether the headers align the images beyond chance, and well enough beside another pose.
+def _keeps_headers(headers: Pose, other: Pose) -> bool:
+    """Whether the headers align the images beyond chance, and another pose is not much better.
 
-    They count by the cell, since they may bring little of the two together. Against a scan's, an
+    The two are compared per cell, since the headers may give only a small overlap. In a scan, an
     upright pose needs far more evidence: it may have followed one organ, or the next vertebra.
     """
     own, factor = headers.evidence, OVERTURNING if _may_have_slid(other, headers) else 1
@@ -120,7 +131,11 @@ def _may_have_slid(pose: Pose, headers: Pose) -> bool:
 
 
 def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
-    findings = (AMBIGUOUS,) * edges.has_rival + (MIRRORED,) * edges.mirror_is_better
+    findings: tuple[Finding, ...] = ()
+    if edges.has_rival:
+        findings += (AMBIGUOUS,)
+    if edges.mirror_is_better:
+        findings += (MIRRORED,)
     pose = yield from Pose(pair, edges.matrix).polished()
     return Start(pose, 0 if edges.has_rival else edges.significance, findings)
 
@@ -128,8 +143,9 @@ def _by_edges(pair: Pair, edges: EdgePose) -> Generator[None, None, Start]:
 def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, Start]:
     """The best of the headers' pose and the upright peaks, each polished."""
     upright = [Pose(headers.pair, p.matrix) for p in found if _is_upright(p.matrix, headers.matrix)]
+    runner_up = [pose for pose in upright if pose.differs(upright[0])][:1]
     best = headers
-    for pose in upright[0], headers, *[each for each in upright if each.differs(upright[0])][:1]:
+    for pose in upright[0], headers, *runner_up:
         polished = yield from pose.polished()
         best = polished if polished.evidence.beats(best.evidence) else best
         if best.evidence.is_significant:
@@ -145,13 +161,12 @@ def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[N
         strong = [peak for peak in group if peak.information >= share * found[0].information]
         rivals = (Pose(headers.pair, peak.matrix) for peak in strong)
         if rival := next((each for each in rivals if each.differs(start.pose)), None):
-            start = _judged(
-                start, (yield from rival.rigid(headers.pair.whole)), start.pose is headers
-            )
+            polished = yield from rival.rigid(headers.pair.whole)
+            start = _against_rival(start, polished, is_headers=start.pose is headers)
     return start
 
 
-def _judged(start: Start, rival: Pose, is_headers: bool) -> Start:
+def _against_rival(start: Start, rival: Pose, is_headers: bool) -> Start:
     """The start or its rival, with a finding if the choice between them is not safe."""
     if not rival.differs(start.pose) or not rival.evidence.is_significant:
         return start

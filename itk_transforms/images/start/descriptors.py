@@ -56,7 +56,7 @@ class Descriptors:
         return values.reshape(len(centres), -1)
 
 
-def principal_axes(descriptors: Array) -> Array:
+def principal_components(descriptors: Array) -> Array:
     """The directions, as columns, that hold most of these descriptors."""
     sample = descriptors[:: len(descriptors) // _SAMPLE + 1]
     axes: Array = np.linalg.eigh(sample.T @ sample)[1][:, -_COMPONENTS:]

@@ -1,4 +1,7 @@
-"""Poses by the patches of edges and shades: trying them until one is clearly right."""
+"""Poses from matching patches, which are tried until one is clearly right.
+
+The patches hold the structure tensor ("edges") or the band-passed intensity ("shades").
+"""
 
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -15,7 +18,7 @@ from itk_transforms.images.start.slabs import Slabs
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
 
-_STEP = 36  # Poses between two pauses.
+_STEP = 36  # Poses that are tried between two reports of progress.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,13 +39,15 @@ def edge_steps(images: Pyramids, headers: Floats, thorough: bool) -> Steps[EdgeP
     """
     turn = polar(headers[:-1, :-1])[0]
     if not (slabs := Slabs.of(images)):
-        return _chosen((yield from _search(images, turn, thorough)))
+        return _best_pose((yield from _search(images, turn, thorough)))
     handedness = float(np.linalg.det(turn))
-    if found := _chosen((yield from between(0, 0.5, _search(images, turn, thorough)))):
+    if found := _best_pose((yield from between(0, 0.5, _search(images, turn, thorough)))):
         return replace(found, matrix=slabs.unstretched(found.matrix, handedness))
     from_above = _search(slabs.projected(), slabs.in_plane(turn), thorough)
-    found = _chosen((yield from between(0.5, 1, from_above)))
-    return found and replace(found, matrix=slabs.raised(found.matrix, handedness))
+    found = _best_pose((yield from between(0.5, 1, from_above)))
+    if found is None:
+        return None
+    return replace(found, matrix=slabs.raised(found.matrix, handedness))
 
 
 def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[EdgePose]]:
@@ -61,16 +66,21 @@ def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[Edge
 
     for scale, turns, kind, _ in plan:
         matcher, candidates = matcher_at(scale, kind), []
-        for index, turn in enumerate(turns if len(matcher.probes) else []):
-            if index % _STEP == 0:
-                yield (done + index) / total
-            candidates.append(matcher.match(turn))
+        if len(matcher.probes):
+            for index, turn in enumerate(turns):
+                if index % _STEP == 0:
+                    yield (done + index) / total
+                candidates.append(matcher.match(turn))
         done += len(turns)
-        leaders += (peaks := _peaks(candidates))
+        if not (peaks := _peaks(candidates)):
+            continue
+        leaders += peaks
         contenders = [peak for peak in peaks if peak.merit >= peaks[0].merit / DECISIVE]
-        stands_out = len(contenders) < len(peaks) or (peaks and peaks[0].support > 1 / 2)
-        if stands_out and _is_settled(finalists := [tested(peak) for peak in contenders]):
-            return finalists
+        stands_out = len(contenders) < len(peaks) or peaks[0].support > 1 / 2
+        if stands_out:
+            finalists = [tested(peak) for peak in contenders]
+            if _is_settled(finalists):
+                return finalists
     finalists = []
     for leader in sorted(leaders, key=lambda leader: -leader.support)[: 2 * PEAKS]:
         yield 1.0
@@ -92,16 +102,16 @@ def _is_settled(finalists: list[EdgePose]) -> bool:
     best = max(finalists, key=lambda finalist: finalist.significance)
     # A mirror must be beyond doubt, or a later round may offer a reading without it.
     least = SIGNIFICANT * (DECISIVE if best.is_mirrored else 1)
-    alike = [each for each in _others(best, finalists) if each.is_mirrored == best.is_mirrored]
+    alike = [each for each in _turned_from(best, finalists) if each.is_mirrored == best.is_mirrored]
     return best.significance > max([least, *(DECISIVE * each.significance for each in alike)])
 
 
-def _chosen(finalists: list[EdgePose]) -> EdgePose | None:
-    """The most significant pose. A mirror image needs there to be no other."""
+def _best_pose(finalists: list[EdgePose]) -> EdgePose | None:
+    """The most significant pose. A mirror image is taken only if no other pose is significant."""
     if not (passed := [each for each in finalists if each.significance > SIGNIFICANT]):
         return None
     best = max(passed, key=lambda each: (not each.is_mirrored, each.significance))
-    others = _others(best, passed)
+    others = _turned_from(best, passed)
 
     def has_other(mirrored: bool, share: float) -> bool:
         scores = [each.significance for each in others if each.is_mirrored == mirrored]
@@ -114,5 +124,5 @@ def _chosen(finalists: list[EdgePose]) -> EdgePose | None:
     )
 
 
-def _others(best: EdgePose, poses: list[EdgePose]) -> list[EdgePose]:
+def _turned_from(best: EdgePose, poses: list[EdgePose]) -> list[EdgePose]:
     return [each for each in poses if is_turned(each.matrix[:-1, :-1], best.matrix[:-1, :-1])]

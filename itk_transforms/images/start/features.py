@@ -1,4 +1,7 @@
-"""An image as a coarse field of edges or shades, and the vote of two such fields."""
+"""An image as a coarse field of features, and the significance of a match of two such fields.
+
+The features are the structure tensor ("edges") or the band-passed intensity ("shades").
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.linear import transform
 
-Kind: TypeAlias = Literal["edges", "shades"]
+FeatureKind: TypeAlias = Literal["edges", "shades"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +37,7 @@ class Features:
     nodes: Grid
 
     @classmethod
-    def of(cls, image: Pyramid, spacing: float, kind: Kind) -> Features:
+    def of(cls, image: Pyramid, spacing: float, kind: FeatureKind) -> Features:
         coarse = _field(image.level(spacing / POOLED[image.dimension]).cropped(), spacing, kind)
         nodes = Grid.around(coarse.grid.corners, spacing)
         level = coarse.on(nodes, nodes.points())
@@ -42,17 +45,21 @@ class Features:
 
     @cached_property
     def places(self) -> Ints:
-        """Those of the known nodes, (N, D)."""
+        """The places of the known nodes, (N, D)."""
         return np.argwhere(self.known)
 
     def peaks(self, scores: Array) -> tuple[Floats, Array]:
-        """Where each row of scores, one per known node, peaks by a parabola, and how high."""
-        best, each = scores.argmax(axis=1), np.arange(len(scores))[:, None]
+        """The place and the height of the peak in each row of scores, which has one per known node.
+
+        A parabola through the best node and its neighbours gives the place between the nodes.
+        """
+        best, rows = scores.argmax(axis=1), np.arange(len(scores))[:, None]
         places, steps = self.places[best], np.eye(self.known.ndim, dtype=np.intp)
         before, after = (self._rows[*(places[:, None] + 1 + by).T].T for by in (-steps, steps))
-        top = scores[each, best[:, None]]
-        rise, fall = top - scores[each, before], top - scores[each, after]
-        fractions = (rise - fall) / (2 * (rise + fall) + 1e-12) * (before >= 0) * (after >= 0)
+        top = scores[rows, best[:, None]]
+        rise, fall = top - scores[rows, before], top - scores[rows, after]
+        has_neighbours = (before >= 0) & (after >= 0)
+        fractions = np.where(has_neighbours, (rise - fall) / (2 * (rise + fall) + 1e-12), 0)
         return places + fractions.astype(float), top[:, 0]
 
     @cached_property
@@ -64,28 +71,29 @@ class Features:
 
 
 def significance(images: Pyramids, matrix: Floats) -> float:
-    """The standard score of an affine map, by the vote of the edges or that of the shades.
+    """The standard score of an affine map, by whichever kind of feature gives the higher one.
 
-    Edges are tested finer than they are searched: it is in the detail that two people's eyes
-    differ. Shades are coarse, and so survive a deformation.
+    The structure tensor is tested at a finer spacing than it is searched at, since two people's
+    eyes differ only in the detail. The band-passed intensity is coarse, and survives a deformation.
     """
     stretch = stretch_of(matrix)
     spacing = images.spacing(NODES[images.dimension], stretch)
     voxel = spacing / POOLED[images.dimension] / 1.5
     levels = images.aligned(partial(transform, matrix), voxel, stretch)
 
-    def vote(kind: Kind, spacing: float) -> float:
+    def vote(kind: FeatureKind, spacing: float) -> float:
         first, second = (_field(level, spacing, kind) for level in levels)
         return float(Evidence.on(first, second, spacing, [(first.values, second.values)]).sums[0])
 
     return max(vote("edges", spacing / 1.5), abs(vote("shades", spacing)))
 
 
-def _field(level: Level, spacing: float, kind: Kind) -> Level:
+def _field(level: Level, spacing: float, kind: FeatureKind) -> Level:
     """The features of a finer level, on nodes of about this spacing."""
     if kind == "edges":
         nodes = Level(level.grid, edges(level), level.known).shrunk(spacing)
         values = high_passed(nodes.values * nodes.known, nodes.known)
     else:
-        values = shades(nodes := level.shrunk(spacing))
+        nodes = level.shrunk(spacing)
+        values = shades(nodes)
     return Level(nodes.grid, blur(nodes.known.shape, SMOOTHING)(values), nodes.known)

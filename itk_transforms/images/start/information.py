@@ -1,4 +1,7 @@
-"""Rigid poses by mutual information, which finds what images share where their edges differ."""
+"""Rigid poses by mutual information (Viola and Wells, 1997; Maes et al., 1997).
+
+It finds what two images share even where their edges differ.
+"""
 
 from collections.abc import Generator
 from typing import NamedTuple
@@ -22,7 +25,7 @@ class Peak(NamedTuple):
     matrix: Floats
 
 
-def peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
+def information_peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
     """The best shifts for each of these orthogonal matrices, (N, D, D), with the best first."""
     across = COARSE[images.dimension]
     largest = max(

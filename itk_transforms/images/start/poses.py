@@ -8,22 +8,22 @@ from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.constants import SCALE_STEP, TURNS
 from itk_transforms.images.pair import Pyramids
-from itk_transforms.images.start.features import Kind
+from itk_transforms.images.start.features import FeatureKind
 from itk_transforms.points.arrays import Floats
 
-# A patch still finds its place if it is turned by 15 to 25 degrees, or scaled by a sixth.
-_OCTAVES = 1  # From half to double.
-_MOST_UNEQUAL = 5  # The factor between the widths of two contents that can be searched.
+_OCTAVES = 1  # The scales that are tried reach from half to double.
+_MOST_UNEQUAL = 5  # No scale is tried at which one image is this many times as wide as the other.
 
 
 class Round(NamedTuple):
-    """Orthogonal matrices, (N, D, D), from the fixed pyramid's space to the moving one's, to be
-    tried with one kind of feature at one scale: the moving length of a unit of fixed length.
+    """Rotations or reflections, (N, D, D), to try with one kind of feature at one scale.
+
+    The scale is the moving length of a unit of fixed length.
     """
 
     scale: float
     turns: Floats
-    kind: Kind
+    kind: FeatureKind
     is_usual: bool = False
 
 
@@ -34,7 +34,10 @@ def is_turned(first: Floats, second: Floats) -> bool:
 
 
 def rounds(images: Pyramids, header: Floats) -> list[Round]:
-    """No round is the headers' turn alone, since a skull fits itself upside down too."""
+    """The rounds of the search, in order.
+
+    None of them tries the headers' rotation alone, since a skull also fits itself upside down.
+    """
     fixed, moving = images.fixed, images.moving
     unequal = moving.width / fixed.width
     # A picture's spacing may be a printer's setting. Then its pixels or its width tell the scale.
@@ -47,17 +50,16 @@ def rounds(images: Pyramids, header: Floats) -> list[Round]:
         if new and 1 / _MOST_UNEQUAL < scale / unequal < _MOST_UNEQUAL:
             scales.append(scale)
     if len(header) == 2:
-        turns = header @ np.concatenate(
-            [plane_turns(TURNS // 2), plane_turns(TURNS // 2) * [1, -1]]
-        )
-        kinds = get_args(Kind)
+        rotations = plane_turns(TURNS // 2)
+        turns = header @ np.concatenate([rotations, rotations * [1, -1]])
+        kinds = get_args(FeatureKind)
         return [Round(scale, turns, k, scale == scales[0]) for scale in scales for k in kinds]
-    # The patient turns, not the gantry.
+    # The rotations are about the patient's axes, not those of a tilted gantry.
     turns = moving.frame[:-1, :-1].T @ _quarter_turns() @ fixed.frame[:-1, :-1]
     tilted = (turns[:, None] @ _tilts()).reshape(-1, 3, 3)
     # The rare poses of a volume are many and slow, so only its edges, which do best, try them.
     return [
-        *(Round(1, turns, kind, is_usual=True) for kind in get_args(Kind)),
+        *(Round(1, turns, kind, is_usual=True) for kind in get_args(FeatureKind)),
         Round(1, tilted, "edges"),
         *(Round(scale, turns, "edges") for scale in scales if scale != 1),
     ]

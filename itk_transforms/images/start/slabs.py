@@ -30,11 +30,11 @@ class Slabs:
         return cls(images, (int(first.argmin()), int(second.argmin())))
 
     def projected(self) -> Pyramids:
-        """The means of their slices, as pictures."""
-        return Pyramids(*map(_mean, (self.images.fixed, self.images.moving), self.axes))
+        """The means of their slices, as two pictures."""
+        return Pyramids(*map(_mean_projection, (self.images.fixed, self.images.moving), self.axes))
 
     def in_plane(self, turn: Floats) -> Floats:
-        """The nearest turn of the pictures to one of the stacks."""
+        """The rotation of the pictures that is nearest to this rotation of the stacks."""
         return np.asarray(polar(np.delete(np.delete(turn, self.axes[1], 0), self.axes[0], 1))[0])
 
     def raised(self, flat: Floats, handedness: float) -> Floats:
@@ -61,7 +61,7 @@ class Slabs:
         return np.append(image.finest.grid.corners.mean(axis=0), 1)
 
 
-def _mean(image: Pyramid, axis: int) -> Pyramid:
+def _mean_projection(image: Pyramid, axis: int) -> Pyramid:
     level, own = image.finest, image.finest.grid
     size, origin, spacing = (np.delete(each, axis) for each in (own.size, own.origin, own.spacing))
     grid = Grid(tuple(size.tolist()), origin, spacing, np.eye(2))

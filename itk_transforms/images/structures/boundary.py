@@ -41,12 +41,12 @@ class Boundary:
 
     @classmethod
     def of(cls, mask: sitk.Image, image: sitk.Image) -> Boundary:
-        """That of a mask's nonzero voxels, on any grid, where the image is not NaN."""
+        """The boundary of a mask's nonzero voxels, on any grid, where the image is not NaN."""
         block = bounding_block(mask)
         grid = covering(block, block.at_most(_MOST_VOXELS).size)
         grid = grid.padded(_MARGIN * wide(Grid.of(image)).astype(int))
         inside = sitk.GetArrayFromImage(grid.sample(mask, sitk.sitkNearestNeighbor)) != 0
-        known = _shown(image, grid) & ~_beyond_flat_ends(inside, grid.spacing[::-1])
+        known = _known_voxels(image, grid) & ~_beyond_flat_ends(inside, grid.spacing[::-1])
         index, slopes, areas = _faces(inside, known, grid.spacing[::-1])
         # Exponential keys give a sample in proportion to the areas (Efraimidis and Spirakis, 2006).
         order = np.argsort(np.random.default_rng(0).exponential(size=len(areas)) / areas)
@@ -57,10 +57,13 @@ class Boundary:
         return cls(points, normals, KDTree(ends).query(points)[0], float(areas.sum()), voxel)
 
     def first(self, count: int) -> Boundary:
-        points, normals, clearances = (
-            each[:count] for each in (self.points, self.normals, self.clearances)
+        """An even sample of so many points."""
+        return replace(
+            self,
+            points=self.points[:count],
+            normals=self.normals[:count],
+            clearances=self.clearances[:count],
         )
-        return replace(self, points=points, normals=normals, clearances=clearances)
 
     def flattened(self, dimension: int) -> Boundary:
         return replace(self, points=self.points[:, :dimension], normals=self.normals[:, :dimension])
@@ -71,7 +74,7 @@ class Boundary:
         return replace(self, points=transform(matrix, self.points), normals=normals)
 
 
-def _shown(image: sitk.Image, grid: Grid) -> Bools:
+def _known_voxels(image: sitk.Image, grid: Grid) -> Bools:
     """Which voxels of a grid lie within the image, and are not NaN there."""
     own, values = Grid.of(image), channels(image)[..., 0]
     index = own.to_index(grid.points()).round().astype(int)
@@ -81,7 +84,7 @@ def _shown(image: sitk.Image, grid: Grid) -> Bools:
 
 
 def _beyond_flat_ends(inside: Bools, spacing: Floats) -> Bools:
-    """What lies beyond the first or last slice of a tube, if that is as wide as a usual one."""
+    """The voxels beyond a tube's flat ends, which are end slices of over half its usual area."""
     beyond, across = np.zeros_like(inside), np.array(inside.shape) > 1
     for axis in np.flatnonzero(across):
         others = tuple(np.delete(np.arange(inside.ndim), axis))
@@ -89,15 +92,17 @@ def _beyond_flat_ends(inside: Bools, spacing: Floats) -> Bools:
         if not len(rows := np.flatnonzero(counts)):
             continue
         usual, sides = np.median(counts[rows]), np.delete(spacing, axis)[np.delete(across, axis)]
-        if len(rows) * spacing[axis] > TUBULAR * (usual * sides.prod()) ** (1 / len(sides)):
+        width = (usual * sides.prod()) ** (1 / len(sides))
+        if len(rows) * spacing[axis] > TUBULAR * width:
             for end, rest in (rows[0], np.s_[: rows[0]]), (rows[-1], np.s_[rows[-1] + 1 :]):
                 np.moveaxis(beyond, axis, 0)[rest] |= counts[end] > usual / 2
     return beyond
 
 
 def _faces(inside: Bools, known: Bools, spacing: Floats) -> tuple[Floats, Floats, Floats]:
-    """Between known voxels inside and outside: each face's centre as an index, the surface's normal
-    there, and the area that it stands for. The axes are the array's.
+    """The faces between known voxels inside and outside, along the array's own axes.
+
+    Returns each face's centre as an index, the surface's normal there, and its share of the area.
     """
     sigmas = SMOOTHING * (np.array(inside.shape) > 1)
     shares = gaussian_filter((inside & known).astype(np.float32), sigmas)
@@ -113,9 +118,8 @@ def _faces(inside: Bools, known: Bools, spacing: Floats) -> tuple[Floats, Floats
         index = np.argwhere(np.diff(inside, axis=axis))
         index = index[known[*index.T] & known[*(index + step).T]]
         normals = _unit(slopes(index) + slopes(index + step))
-        areas = (
-            np.abs(normals[:, axis]) * np.delete(spacing, axis)[np.delete(last, axis) > 0].prod()
-        )
+        face_area = np.delete(spacing, axis)[np.delete(last, axis) > 0].prod()
+        areas = np.abs(normals[:, axis]) * face_area
         parts.append([each[areas > 0] for each in (index + step / 2, normals, areas)])
     centres, normals, areas = map(np.concatenate, zip(*parts, strict=True))
     return centres, normals, areas

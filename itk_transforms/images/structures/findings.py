@@ -25,7 +25,7 @@ def without_strangers(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding
         f"Left out as a guide, since it lies far from its partner: {_names(strangers)}. Check that "
         "each name or value means the same on both sides."
     )
-    finding = Finding("no partner", text).at([each.furthest(start) for each in strangers])
+    finding = Finding("no partner", text).at([each.furthest_point(start) for each in strangers])
     kept = tuple(guide for guide, gap in gaps.items() if gap <= most)
     return replace(pair, guides=kept), (finding,)
 
@@ -35,10 +35,10 @@ def with_guides(result: Mapping, pair: Pair) -> Mapping:
     if not pair.guides:
         return result
     findings = result.findings
-    bends = result.options.model == "deformable"
-    if unmet := [each for each in pair.guides if bends and not each.is_met(result)]:
+    is_deformable = result.options.model == "deformable"
+    if unmet := [guide for guide in pair.guides if is_deformable and not guide.is_met(result)]:
         text = f"The warp does not meet the outlines of {_names(unmet)}: look at them."
-        findings += (Finding("not met", text).at([each.furthest(result) for each in unmet]),)
+        findings += (Finding("not met", text).at([each.furthest_point(result) for each in unmet]),)
     return replace(result, guides=tuple(guide.name for guide in pair.guides), findings=findings)
 
 

@@ -41,21 +41,21 @@ class Guide:
         ways = (first, second, self.moving), (second, first, self.fixed)
         return min(_distance(a[:_SAMPLES], b, target.clearances) for a, b, target in ways)
 
-    def furthest(self, transform: Transform) -> Floats:
+    def furthest_point(self, transform: Transform) -> Floats:
         """The fixed point of the boundary that is left furthest from the moving one."""
         points = self.fixed.points[:_TARGETS]
         distances, _ = KDTree(self.moving.points[:_TARGETS]).query(transform(points))
         return np.asarray(points[distances.argmax()])
 
     def is_met(self, transform: Transform) -> bool:
-        """Whether the gap is less than a voxel, or than that between the points that measure it."""
+        """Whether the gap is less than a voxel, or less than the spacing of the points it uses."""
         axes = np.linalg.matrix_rank(self.moving.normals[:_TARGETS])
         between = (self.moving.area / _TARGETS) ** (1 / max(axes - 1, 1))
         return bool(self.gap(transform) < max(self.fixed.voxel, self.moving.voxel, between))
 
 
 def _distance(points: Floats, targets: Floats, clearances: Floats) -> float:
-    """The mean, without the points that lie beyond an open end of the targets, unless all do."""
+    """The mean distance to the targets. Points beyond an open end do not count, unless all are."""
     distances, nearest = KDTree(targets).query(points)
     beside = distances < clearances[nearest]
     return float(distances[beside].mean() if beside.any() else distances.mean())

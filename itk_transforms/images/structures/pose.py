@@ -1,4 +1,4 @@
-"""The pose to start from, once the structures have had their say."""
+"""The pose to start from, chosen with the help of the structures."""
 
 from dataclasses import replace
 
@@ -27,19 +27,17 @@ def guided_start(start: Start) -> Start:
     """
     own, pair = start.pose, start.pose.pair
     fixed, moving = pair.fixed.pyramid, pair.moving.pyramid
-    here = fixed.from_physical(np.array([each.fixed.points.mean(axis=0) for each in pair.guides]))
-    there = moving.from_physical(
-        np.array([each.moving.points.mean(axis=0) for each in pair.guides])
-    )
+    fixed_centres = np.array([guide.fixed.points.mean(axis=0) for guide in pair.guides])
+    moving_centres = np.array([guide.moving.points.mean(axis=0) for guide in pair.guides])
+    here, there = fixed.from_physical(fixed_centres), moving.from_physical(moving_centres)
     matrices = [own.matrix, by_headers(pair.whole)]
     matrices += [_shifted(matrix, here, there) for matrix in matrices]
     if len(here) >= fixed.dimension and np.ptp(here, axis=0).any() and np.ptp(there, axis=0).any():
         matrices.append(least_squares(here, there, "similarity"))
     poses = [Pose(pair, matrix) for matrix in matrices]
     gaps = np.array([np.median([each.gap(pose.mapping) for each in pair.guides]) for pose in poses])
-    best = poses[
-        int(np.argmax(gaps < DECISIVE * gaps.min() + moving.width / COARSE[fixed.dimension]))
-    ]
+    is_close = gaps < DECISIVE * gaps.min() + moving.width / COARSE[fixed.dimension]
+    best = poses[int(np.argmax(is_close))]
     if best is poses[0]:
         return replace(start, findings=tuple(each for each in start.findings if each != AMBIGUOUS))
     overruled = start.is_clear and is_turned(best.matrix[:-1, :-1], own.matrix[:-1, :-1])
