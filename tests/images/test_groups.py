@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 import itk_transforms as gpw
 from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.temporal import neighbours_share, smoothed
+from itk_transforms.images.start import poses
 from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.voxels.grid import Grid
 
@@ -19,6 +20,15 @@ PICTURE = Grid((96, 88), np.zeros(2), np.ones(2), np.eye(2))
 TILT = Rotation.from_euler("xz", [20, 35], degrees=True).as_matrix()
 VOLUME = Grid((36, 32, 24), np.array([5.0, -9, 3]), np.array([1, 1, 1.5]), TILT)
 SLICE = replace(VOLUME, size=(80, 72, 1))
+
+
+@pytest.fixture
+def one_scale(monkeypatch):
+    """An unrelated image is searched at every scale before it is left out, which takes long.
+
+    The refusal of two unrelated frames, below, still runs that whole search.
+    """
+    monkeypatch.setattr(poses, "_OCTAVES", 0)
 
 
 @cache
@@ -97,7 +107,7 @@ def test_noisy_frames_borrow_from_their_neighbours_and_a_jerk_is_still_followed(
     assert shifts[20, 0] - shifts[19, 0] == pytest.approx(5, abs=0.2)
 
 
-def test_bad_frames_are_left_out_and_named_even_if_they_come_first(tmp_path):
+def test_bad_frames_are_left_out_and_named_even_if_they_come_first(tmp_path, one_scale):
     frames = [seen(PICTURE, motion(PICTURE, 0, [n, 0]).inverse) for n in range(7)]
     frames[0], frames[3], frames[5] = frames[0] * 0, seen(PICTURE, seed=1), tmp_path / "no.png"
     group = gpw.register_series(frames)
@@ -164,13 +174,13 @@ def test_a_stack_is_built_from_any_poses_across_flipped_blank_and_missing_sectio
     assert group.image.GetSpacing() == (1, 1, 4)
 
 
-def test_a_torn_section_and_a_break_are_named():
+def test_a_torn_section_and_a_break_are_named(one_scale):
     sections = [sitk.GetArrayFromImage(seen(PICTURE, wave(1, 2.4 * n), n // 5)) for n in range(7)]
     sections[2][:, 40:] = 0
     assert [each.rows for each in gpw.register_stack(sections).findings][-2:] == [(2,), (5,)]
 
 
-def test_a_template_has_the_mean_shape_whatever_the_order():
+def test_a_template_has_the_mean_shape_whatever_the_order(one_scale):
     truths = [wave(size, 1) for size in (-4, -1, 0.5, 4.5)]
     images = [seen(PICTURE, truth) * (1 + n) for n, truth in enumerate(truths)]
     group = gpw.build_template([*images, seen(PICTURE, seed=1)])
@@ -247,3 +257,10 @@ def test_the_outline_of_a_mask_is_no_overlay():
     mask = (np.hypot(x - 60, y - 55) < 30) | ((abs(x - 75) < 9) & (abs(y - 70) < 30))
     frames = [np.roll(mask, shift, (1, 0)).astype(np.uint8) for shift in SHIFTS]
     assert shift_errors(frames).max() < 0.1
+
+
+def test_a_stack_of_which_no_section_can_be_warped_says_why(one_scale):
+    """The first section sets the number of channels, even if it is then left out."""
+    colour = sitk.Compose([sitk.Cast(seen(PICTURE) + 50, sitk.sitkUInt8)] * 3)
+    with pytest.raises(ValueError, match=r"no section can be warped.*3 channels"):
+        gpw.register_stack([seen(PICTURE, seed=1), colour, colour])

@@ -16,16 +16,18 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 
 
-def correlated(images: Pyramids, upright: bool) -> Floats:
-    """The best map between the pyramids, of every shift and every turn, or every `upright` one."""
+def best_rigid_map(images: Pyramids, upright: bool) -> Floats:
+    """The rigid map between the pyramids with the highest cross-correlation.
+
+    It tries every shift, at every rotation or only at the `upright` ones.
+    """
     spacing = images.spacing(COARSE[2], 1)
-    first, second = (_detail(each.level(spacing)) for each in (images.fixed, images.moving))
+    first, second = (_high_passed(each.level(spacing)) for each in (images.fixed, images.moving))
     here, there = (each.grid.corners.mean(axis=0) for each in (first, second))
     diagonal = max(np.linalg.norm(np.ptp(each.grid.corners, axis=0)) for each in (first, second))
     side = fft.next_fast_len(int(diagonal / spacing) + 1, real=True)
-    points = Grid(
-        (side, side), np.full(2, -side / 2 * spacing), np.full(2, spacing), np.eye(2)
-    ).points()
+    square = Grid((side, side), np.full(2, -side / 2 * spacing), np.full(2, spacing), np.eye(2))
+    points = square.points()
 
     def spectra(level: Level, places: Floats) -> np.ndarray:
         values, known = level.at(places)
@@ -44,7 +46,7 @@ def correlated(images: Pyramids, upright: bool) -> Floats:
     return matrix
 
 
-def _detail(level: Level) -> Level:
+def _high_passed(level: Level) -> Level:
     grey, around = level.values.mean(axis=0), blur(level.known.shape, SURROUNDINGS)
     grey = grey - around(grey * level.known) / (around(level.known) + np.float32(1e-6))
     return Level(level.grid, grey[None], level.known)

@@ -17,15 +17,17 @@ _RATIOS = np.r_[0, np.geomspace(1e-4, 1e3, 22)]  # Of either motion's variance, 
 
 
 def distortions(places: Floats) -> tuple[Floats, float]:
-    """That part of displacements, (section, y, x, 2), and the variance of its error.
+    """The sections' own part of these displacements, (section, y, x, 2), and its error's variance.
 
-    Each octave of spatial frequencies has its own variances, by Whittle's likelihood.
+    Each octave of spatial frequencies has its own variances, which maximise the likelihood of
+    Whittle (1953).
     """
     spectrum = fft.dctn(places, axes=(0, 1, 2), norm="ortho")
     depth, rows, columns = places.shape[:3]
-    slowness = 1 / (2 - 2 * np.cos(np.pi * np.arange(1, depth) / depth))
+    # The spectrum of Brownian motion along the depth. That of its integral is the square.
+    brownian = 1 / (2 - 2 * np.cos(np.pi * np.arange(1, depth) / depth))
     shapes = np.array(
-        [1 + a * slowness + b * slowness**2 for a, b in itertools.product(_RATIOS, repeat=2)]
+        [1 + a * brownian + b * brownian**2 for a, b in itertools.product(_RATIOS, repeat=2)]
     )
     octaves = np.log2(np.hypot(*np.indices((rows, columns))).clip(1)).astype(int)
     spectrum[0], variance = 0, 0.0

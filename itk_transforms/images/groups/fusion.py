@@ -1,4 +1,4 @@
-"""Labels from several atlases, by a vote that is weighted by local agreement.
+"""Multi-atlas label fusion by locally weighted voting.
 
 The weight is a negative power of the local squared difference (Artaechevarria, Muñoz-Barrutia and
 Ortiz-de-Solórzano, 2009). Each atlas also votes from one voxel away along each axis, as in Coupé et
@@ -22,7 +22,7 @@ from itk_transforms.images.automatic import WEAK, automatic_steps
 from itk_transforms.images.constants import FAINT, PATCH, SHARPNESS, SURROUNDINGS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur
-from itk_transforms.images.groups.group import Aligned, doubts_of
+from itk_transforms.images.groups.group import Aligned, doubts_of, json_array
 from itk_transforms.images.groups.members import Member, at_scale_of, member_of
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
@@ -94,24 +94,25 @@ def fused(target: Member, atlases: Sequence[tuple[Member, Member]], work: Work) 
     votes = work.stage(
         "votes",
         range(len(members)),
-        lambda n: partial(_voted, side, members[n], atlases[n][1]),
+        lambda n: partial(_votes_of, side, members[n], atlases[n][1]),
         0.9,
     )
     if not votes.rows:
         raise MatchError(f"no atlas can be used; of the first: {votes.errors[0]}")
     aligned = Aligned("atlas", members, image, errors=dict(votes.errors))
     aligned.scores = dict(zip(votes.rows, votes.column("agreement").tolist(), strict=True))
-    sure = [row for row in votes.rows if WEAK.kind not in votes[row]["doubts"]] or votes.rows
+    not_weak = [row for row in votes.rows if WEAK.kind not in votes[row]["doubts"]]
+    sure = not_weak or votes.rows
     aligned.note_doubts(votes)
-    labels, confidence = _elected(votes, sure, image.grid)
+    labels, confidence = _winning_labels(votes, sure, image.grid)
     aligned.finish(work, votes.rows, lambda n: partial(_stored, votes[n]["mapping"].tobytes()))
     like = atlases[sure[0]][1].image().voxels
     found = declare(inherit(image.grid.image(labels), like), "labels")
     return Fused(image.as_stored(found), image.as_stored(image.grid.image(confidence)), aligned)
 
 
-def _voted(target: Side, atlas: Member, drawn: Member) -> Arrays:
-    """An atlas's mapping, and for each label the first corner of its box and its votes there."""
+def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
+    """An atlas's mapping; and for each label, a box around it and the atlas's votes in that box."""
     image, grid = atlas.shown(), Grid.of(target.image)
     labels = labels_on(image, drawn.image().data, "atlas's")
     assert isinstance(labels, sitk.Image)
@@ -123,13 +124,14 @@ def _voted(target: Side, atlas: Member, drawn: Member) -> Arrays:
     warped = warp(floats, mapping, grid, interpolator="linear", fill=np.nan)
 
     places = {
-        n: enclosing_box(np.array([a, a + b - 1.0]), grid, 1)
-        for n, (a, b) in boxes(carried).items()
+        label: enclosing_box(np.array([start, start + size - 1.0]), grid, 1)
+        for label, (start, size) in boxes(carried).items()
     }
     places[0] = np.zeros(grid.dimension, int), np.array(grid.size)
     sums = {n: np.zeros(size[::-1], np.float32) for n, (_, size) in places.items()}
     own, other = _standardised(target.image), _standardised(warped)
-    other *= np.sign(np.vdot(np.nan_to_num(own), np.nan_to_num(other))) or 1
+    if np.vdot(np.nan_to_num(own), np.nan_to_num(other)) < 0:  # The contrast is inverted.
+        other *= -1
     padded = np.pad(other, 1, "edge"), np.pad(sitk.GetArrayFromImage(carried), 1, "edge")
     smooth = blur(own.shape, PATCH)
     for shift in itertools.product(*([0, 1, 2] if n > 1 else [1] for n in own.shape)):
@@ -140,7 +142,7 @@ def _voted(target: Side, atlas: Member, drawn: Member) -> Arrays:
             where = window(*place)[::-1]
             sums[name] += weights[where] * (names[where] == name)
     return {
-        "mapping": np.frombuffer(mapping.to_json().encode(), np.uint8),
+        "mapping": json_array(mapping),
         "doubts": doubts_of(mapping),
         "agreement": np.array(Evidence.for_transform(pair, mapping).per_cell),
         "boxes": np.array([[name, *low, *size] for name, (low, size) in places.items()]),
@@ -162,12 +164,11 @@ def _standardised(image: sitk.Image) -> Array:
 
 def _grey(image: sitk.Image) -> tuple[Array, Array]:
     level = Level.of(image, None, Grid.of(image))
-    return np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan")), np.array(
-        level.known
-    )
+    grey = np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan"))
+    return grey, np.array(level.known)
 
 
-def _elected(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np.ndarray, Array]:
+def _winning_labels(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np.ndarray, Array]:
     """The label with most votes at each voxel, and its share of them."""
     places: dict[int, list[tuple[int, int, np.ndarray]]] = {}
     for row in rows:
@@ -180,9 +181,8 @@ def _elected(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np.ndarra
     most, total, own = np.zeros((3, *labels.shape), np.float32)
     for name, parts in sorted(places.items()):
         for row, start, (low, size) in parts:
-            own[window(low, size)[::-1]] += votes[row]["votes"][
-                start : start + size.prod()
-            ].reshape(size[::-1])
+            in_box = votes[row]["votes"][start : start + size.prod()]
+            own[window(low, size)[::-1]] += in_box.reshape(size[::-1])
         low = np.min([box[0] for *_, box in parts], axis=0)
         where = window(low, np.max([box.sum(axis=0) for *_, box in parts], axis=0) - low)[::-1]
         labels[where][own[where] > most[where]] = name
@@ -197,5 +197,5 @@ def _stored(text: bytes, _: Image) -> Mapping:
 
 
 def _like(result: sitk.Image, given: ImageLike) -> ImageLike:
-    """An array's type is not to be that of the intensities."""
+    """What the result is to resemble: the given image, but never an array's type of number."""
     return sitk.GetArrayViewFromImage(result) if isinstance(given, np.ndarray) else given

@@ -21,6 +21,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding, Kind
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.mapping import Mapping
+from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.description import inherit
@@ -60,7 +61,7 @@ class Aligned:
 
     Attributes:
         common: The common space. Its voxels are the template, or an image like all those warped.
-        results: Each image's "mapping" as JSON, and its warped "voxels".
+        common: The common space. Its voxels are the template, or else have the results' type.
         errors: Why each of the others was left out. This may name a file, as no finding does.
         thickness: The distance between sections, in the common space's `units` of x.
     """
@@ -82,14 +83,16 @@ class Aligned:
         channels = self.common.voxels.GetNumberOfComponentsPerPixel() if self.is_joined else 0
 
         def task(row: int) -> Callable[[], Arrays]:
-            return partial(_finished, self.members[row], place, channels, mapping(row))
+            return partial(_warped_member, self.members[row], place, channels, mapping(row))
 
         self.results = work.stage("warped", rows, task, 1)
         self.errors |= self.results.errors
+        if self.is_joined and not self.results.rows:
+            raise ValueError(f"no {self.noun} can be warped; of the first: {self.errors[rows[0]]}")
 
     @property
     def is_joined(self) -> bool:
-        """Whether the result is the warped images, one after the other."""
+        """Whether the result is the warped images, one after the other, and not a template."""
         return self.noun in ("frame", "section")
 
     def note(self, kind: Kind, text: str, rows: Iterable[int]) -> None:
@@ -111,20 +114,21 @@ class Aligned:
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Those that were left out, those that match far worse than most, and the notes."""
-        agreement, said = self.agreement, replace(self, notes=[])
-        said.note("left out", "Left out, as missing, unreadable, blank or unrelated", self.errors)
+        agreement, derived = self.agreement, replace(self, notes=[])
+        text = "Left out, as missing, unreadable, blank or unrelated"
+        derived.note("left out", text, self.errors)
         spread = 1.48 * np.nanmedian(np.abs(agreement - 1))  # A robust standard deviation.
         poor = np.flatnonzero(agreement < min(1 - UNUSUAL * spread, DAMAGED))
-        said.note("weak", "Unlike the others, so perhaps damaged or misplaced", poor.tolist())
-        return tuple(sorted([*said.notes, *self.notes], key=lambda finding: not finding.serious))
+        derived.note("weak", "Unlike the others, so perhaps damaged or misplaced", poor.tolist())
+        return tuple(sorted([*derived.notes, *self.notes], key=lambda finding: not finding.serious))
 
     @property
     def doubts(self) -> dict[int, list[str]]:
         """What is serious about each image that was not left out."""
         found: dict[int, list[str]] = {}
         for finding in self.findings:
-            for row in finding.rows if finding.serious else ():
-                if row not in self.errors:
+            for row in finding.rows:
+                if finding.serious and row not in self.errors:
                     found.setdefault(row, []).append(finding.text.rpartition(":")[0])
         return found
 
@@ -143,7 +147,7 @@ class Aligned:
 
     @property
     def grid(self) -> Grid:
-        """That of the whole result."""
+        """The grid of the whole result."""
         stored = self.common.stored
         if self.noun != "section":
             return stored
@@ -158,7 +162,7 @@ class Aligned:
 
     @property
     def dtype(self) -> np.dtype:
-        """One that holds the values of every image."""
+        """The type of number that holds the values of every image."""
         return np.result_type(*{self.results[row]["voxels"].dtype for row in self.results.rows})
 
     def image(self) -> sitk.Image:
@@ -167,7 +171,8 @@ class Aligned:
             assert self.common.data is not None
             whole = self.common.data
         else:
-            axis, first = int(self.noun == "section"), self.voxels(self.results.rows[0])
+            axis = 1 if self.noun == "section" else 0  # Sections lie along z, and frames along t.
+            first = self.voxels(self.results.rows[0])
             shape = [*first.shape[:axis], len(self.members), *first.shape[axis + 1 :]]
             voxels = np.empty(shape, self.dtype)
             for row, part in enumerate(voxels.swapaxes(0, axis)):
@@ -187,11 +192,17 @@ class Aligned:
         return Group(mappings, image, self.agreement, self.findings)
 
 
+def json_array(transform: Transform) -> np.ndarray:
+    """A transform's JSON as bytes in an array, since a task's results must be arrays."""
+    return np.frombuffer(transform.to_json().encode(), np.uint8)
+
+
 def doubts_of(mapping: Mapping) -> np.ndarray:
+    """The kinds of a mapping's findings, as an array of text."""
     return np.array([finding.kind for finding in mapping.findings], str)
 
 
-def _finished(
+def _warped_member(
     member: Member, common: Image, channels: int, mapping_of: Callable[[Image], Mapping]
 ) -> Arrays:
     image = member.image()
@@ -199,5 +210,5 @@ def _finished(
         raise ValueError(f"it has {own} channels, and the others have {channels}")
     mapping = mapping_of(image)
     warped = warp(image.voxels, mapping, common.grid)
-    text = scale.as_stored(mapping, {"fixed": common, "moving": image}).to_json()
-    return {"mapping": np.frombuffer(text.encode(), np.uint8), "voxels": voxels_of(warped).copy()}
+    stored = scale.as_stored(mapping, {"fixed": common, "moving": image})
+    return {"mapping": json_array(stored), "voxels": voxels_of(warped).copy()}

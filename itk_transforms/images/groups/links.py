@@ -38,7 +38,7 @@ class Link:
         lattice, targets: Nodes over the first, and their partners in the second, (node, 2).
         matrix: The affine map that is nearest to it in the tissue.
         weights: The precision of the warp at each point of the first's tissue.
-        agreement: The vote of a cell.
+        agreement: The evidence, per cell, that the two sections match.
     """
 
     first: int
@@ -52,18 +52,20 @@ class Link:
     is_ambiguous: bool
 
     def __call__(self, points: Floats) -> Floats:
-        return transform(self.matrix, points) + interpolate(self.lattice, self._rest, points)
+        return transform(self.matrix, points) + interpolate(self.lattice, self._residuals, points)
 
     @cached_property
-    def _rest(self) -> Floats:
-        rest = self.targets - transform(self.matrix, self.lattice.points())
-        return rest.reshape(*self.lattice.size[::-1], 2)
+    def _residuals(self) -> Floats:
+        residuals = self.targets - transform(self.matrix, self.lattice.points())
+        return residuals.reshape(*self.lattice.size[::-1], 2)
 
 
-def reduced(member: Member) -> Arrays:
+def reduced_section(member: Member) -> Arrays:
     """A section as it is compared, with a sample of its tissue and its corners."""
     image = member.shown()
-    level = Level.of(compared := image.compared(), None, image.grid)
+    image = member.shown()
+    compared = image.compared()
+    level = Level.of(compared, None, image.grid)
     if (excess := np.sqrt(level.known.size) / SECTION_WIDTH) > 1:
         level = level.shrunk(excess * np.sqrt(image.grid.spacing.prod()))
         compared = level.grid.image(np.squeeze(np.moveaxis(level.values, 0, -1)))
@@ -77,15 +79,15 @@ def reduced(member: Member) -> Arrays:
     }
 
 
-def linked(sections: Results, work: Work, until: float) -> list[Link]:
-    """Each section with the next two, and with further ones while the stack is in pieces."""
+def find_links(sections: Results, work: Work, until: float) -> list[Link]:
+    """The links from each section to the next two, and further while the stack is in pieces."""
     rows, links = sections.rows, dict[tuple[int, int], Link]()
-    pieces, between = DisjointSet(rows), dict(pairwise(rows))
+    pieces, following = DisjointSet(rows), dict(pairwise(rows))
     for span in range(1, FURTHEST + 1):
         ends = dict(zip(rows, rows[span:], strict=False))
         wanted = [row for row in ends if span <= 2 or not pieces.connected(row, ends[row])]
         starts = {
-            row: _through(links.get((row, between[row])), links.get((between[row], ends[row])))
+            row: _composed(links.get((row, following[row])), links.get((following[row], ends[row])))
             for row in wanted
         }
         task = partial(_task, sections, ends, starts)
@@ -93,21 +95,27 @@ def linked(sections: Results, work: Work, until: float) -> list[Link]:
         for row in found.rows:
             own = found[row]
             links[row, ends[row]] = Link(
-                *(row, ends[row], _lattice(_grid(sections[row]))),
-                *(own["targets"].copy(), own["matrix"].copy(), own["weights"].copy()),
-                *(float(own["agreement"]), float(own["variance"]), bool(own["is_ambiguous"])),
+                first=row,
+                second=ends[row],
+                lattice=_lattice(_grid(sections[row])),
+                targets=own["targets"].copy(),
+                matrix=own["matrix"].copy(),
+                weights=own["weights"].copy(),
+                agreement=float(own["agreement"]),
+                variance=float(own["variance"]),
+                is_ambiguous=bool(own["is_ambiguous"]),
             )
             pieces.merge(row, ends[row])
     return [*links.values()]
 
 
 def pair_of(first: Arrays, second: Arrays) -> Pair:
-    """Two sections, as `reduced` gives them."""
+    """Two sections, as `reduced_section` gives them."""
     fixed, moving = (_grid(each).image(np.squeeze(each["voxels"])) for each in (first, second))
     return Pair.of(fixed, moving)
 
 
-def _through(first: Link | None, second: Link | None) -> Floats | None:
+def _composed(first: Link | None, second: Link | None) -> Floats | None:
     """The map of two links in turn, if both are sure."""
     if first and second and not (first.is_ambiguous or second.is_ambiguous):
         return np.asarray(second.matrix @ first.matrix)

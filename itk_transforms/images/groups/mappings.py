@@ -25,7 +25,7 @@ _PAIRS = 32  # About so many places of a map stand for it as its matches.
 
 
 def linear_mapping(matrix: Floats, model: Model, grid: Grid, variance: float) -> Mapping:
-    """`variance` is that of its error along each axis. `grid` is the fixed image's."""
+    """A matrix as a mapping on the fixed `grid`, whose error has this variance along each axis."""
     points, affine = grid.at_most(_PAIRS).points(), Affine(matrix)
     found = np.ones(len(points), bool)
     fitted = fit(points, affine(points), model=model, automatic=found, outliers="none")
@@ -34,7 +34,7 @@ def linear_mapping(matrix: Floats, model: Model, grid: Grid, variance: float) ->
 
 
 def dense_mapping(spline: Spline, grid: Grid, variance: Floats) -> Mapping:
-    """`variance` is the squared scale of its error on `grid`, which covers the fixed image."""
+    """A spline as a mapping. `variance` is its error's squared scale on the fixed `grid`."""
     dense = DenseEstimate(spline, grid, np.asarray(variance, np.float32), MATCH_TAIL)
     mapping = on_dense(standing_for(dense, grid.at_most(_PAIRS).points()), dense, Options())
     return replace(mapping, findings=())
@@ -43,7 +43,8 @@ def dense_mapping(spline: Spline, grid: Grid, variance: Floats) -> Mapping:
 def spline_through(lattice: Grid, targets: Floats) -> Spline:
     """A warp that takes the nodes of a lattice near to these points, (node, D)."""
     nodes = lattice.points()
-    rows = slice(None, None, len(nodes) // 2**12 | 1)
+    stride = (len(nodes) // 2**12) | 1  # An odd stride does not keep to the same few columns.
+    rows = slice(None, None, stride)
     matrix = least_squares(nodes[rows], targets[rows], "affine")
     vectors = (transform(np.linalg.inv(matrix), targets) - nodes).T.astype(np.float32)
     coefficients = prefilter(lattice.size[::-1])(vectors.reshape(-1, *lattice.size[::-1]))

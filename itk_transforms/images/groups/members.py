@@ -56,17 +56,17 @@ class Member:
         return image.on(to_scale(image.stored, self.scale)[0])
 
     def shown(self) -> Image:
-        """The same, unless there is nothing to match in it."""
+        """The `image`, which is refused if it is blank."""
         image = self.image()
-        compared = image.compared()
-        values = channels(compared)
+        values = channels(image.compared())
+        # `fmax` and `fmin` pass over NaN.
         if not any(np.fmax.reduce(c, None) > np.fmin.reduce(c, None) for c in values.real.T):
             raise ValueError("it is blank")
         return image
 
     def flattened(self) -> Member:
-        """A volume of one slice becomes a picture."""
-        return replace(self, read=self.read and partial(_flat, self.read))
+        """The member as a picture, if it is a volume of one slice."""
+        return replace(self, read=None if self.read is None else partial(_flat, self.read))
 
 
 def members_of(
@@ -107,18 +107,18 @@ def split(image: Image) -> list[Member]:
             depth, unit = grid.pixel_size[2] * MILLIMETRES[grid.units[2]], grid.units[0]
             thickness = float(depth / MILLIMETRES[unit])
         voxels, grid = voxels.swapaxes(0, 1), _plane_of(grid)
-    like = inherit(blank_like(data, grid.block(0 * grid.origin, [1] * grid.dimension)), data)
+    one_voxel = grid.block(np.zeros(grid.dimension), [1] * grid.dimension)
+    like = inherit(blank_like(data, one_voxel), data)
     place = replace(image, grid=grid, stored=grid, data=None, dicom=None)
+    period = period_of(data)
     return [
-        Member(
-            partial(_part, each[None], place, like), image.path, None, period_of(data), thickness
-        )
-        for each in voxels
+        Member(partial(_part, part[None], place, like), image.path, None, period, thickness)
+        for part in voxels
     ]
 
 
 def first_shown(members: Sequence[Member]) -> Image:
-    """The first that can be read and is not blank."""
+    """The first image that can be read and is not blank."""
     errors = []
     for member in members:
         try:

@@ -16,7 +16,7 @@ from itk_transforms.voxels.spacing import to_scale
 
 COLUMNS = "trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z", "framewise_displacement"
 
-_HEAD = 50  # mm: the radius at which Power et al. (2012) count a rotation.
+_HEAD = 50  # The radius, in mm, at which Power et al. (2012) count a rotation as a displacement.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +49,17 @@ class Motion:
             shift[:axes] = (transform(matrix, centre[None])[0] - centre) / length
             angles = Rotation.from_matrix(turn * np.outer(signs, signs)).as_euler("xyz")
             values[row, :6] = *(signs * shift), *angles
-        radius = (
-            _HEAD if series.common.is_placed else np.ptp(grid.corners, axis=0).max() / length / 4
-        )
+        # A picture shows no head, so its rotations count at a quarter of its width.
+        width = np.ptp(grid.corners, axis=0).max() / length
+        radius = _HEAD if series.common.is_placed else width / 4
         steps = np.diff(values[:, :6], axis=0)
         steps[:, 3:] = radius * ((steps[:, 3:] + np.pi) % (2 * np.pi) - np.pi)
         values[1:, 6] = np.abs(steps).sum(axis=1)
         return cls(values, unit)
 
     def table(self) -> str:
-        """With tabs, and "n/a" for what is not known, as BIDS has it."""
+        """The values as tab-separated text, with "n/a" for what is not known, as in BIDS."""
         rows = [
-            ["n/a" if np.isnan(x) else f"{x + 0:.6g}" for x in row] for row in self.values.round(9)
+            ["n/a" if np.isnan(x) else f"{x:z.6g}" for x in row] for row in self.values.round(9)
         ]
         return "".join("\t".join(row) + "\n" for row in (COLUMNS, *rows))

@@ -12,7 +12,7 @@ from itk_transforms.images.groups.members import Member
 from itk_transforms.voxels.grid import Grid, wide
 
 
-def beside_overlay(frames: Sequence[Member]) -> sitk.Image | None:
+def mask_without_overlay(frames: Sequence[Member]) -> sitk.Image | None:
     """A mask of all but the overlay, or None if there is none.
 
     No measured value is the same in every frame. So an overlay is where such values lie at a steep

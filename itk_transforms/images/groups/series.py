@@ -13,11 +13,11 @@ from scipy.linalg import expm, logm
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.constants import DECISIVE
-from itk_transforms.images.groups.bending import Recipe, bent_frames
+from itk_transforms.images.groups.bending import Recipe, finish_with_warps
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
-from itk_transforms.images.groups.overlay import beside_overlay
+from itk_transforms.images.groups.overlay import mask_without_overlay
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
 from itk_transforms.images.pair import Pair, Pyramids, Side
@@ -34,7 +34,7 @@ from itk_transforms.points.options import ModelName
 from itk_transforms.progress import Progress
 from itk_transforms.voxels.padding import within, without_padding
 
-_IN_MEAN = 24  # Frames, from all of the series, whose mean is the reference.
+_IN_MEAN = 24  # The reference is the mean of so many frames, taken from all of the series.
 
 
 def register_series(
@@ -70,21 +70,23 @@ def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Ali
     linear: Model = "rigid" if model == "deformable" else model
     tracks, generators = _tracks(members, linear, work, 0.1 if model == "deformable" else 0.7)
     rows, errors = tracks.rows, tracks.errors
-    matrices, variances = _over_time(tracks, generators)
+    matrices, variances = _smoothed_over_time(tracks, generators)
     matrices = matrices @ np.linalg.inv(matrices[0])
 
     common = members[rows[0]].image()
     aligned = Aligned("frame", members, common, errors=errors)
     aligned.scores = dict(zip(rows, tracks.column("agreement").tolist(), strict=True))
-    if rows[0]:
+    if rows[0] > 0:
         aligned.note("note", "The common space is that of the first that matches", rows[:1])
-    first, errors_of = _pyramid(common), (variances + variances[0]).mean(axis=1)
+    first = _pyramid(common)
+    # A map from the first frame has the errors of two tracks.
+    mapping_variances = (variances + variances[0]).mean(axis=1)
     recipes: dict[int, Recipe] = {
         row: partial(_mapping, first, matrix, linear, variance)
-        for row, matrix, variance in zip(rows, matrices, errors_of, strict=True)
+        for row, matrix, variance in zip(rows, matrices, mapping_variances, strict=True)
     }
     if model == "deformable":
-        bent_frames(aligned, recipes, work)
+        finish_with_warps(aligned, recipes, work)
     else:
         aligned.finish(work, rows, recipes.__getitem__)
     return aligned
@@ -93,13 +95,13 @@ def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Ali
 def _tracks(
     members: Sequence[Member], model: Model, work: Work, until: float
 ) -> tuple[Results, Floats]:
-    """Each frame's map from the mean of some, and the generators of the model.
+    """Each frame's map from a mean of frames, and the generators of the model's Lie algebra.
 
     The mean is less noisy than any frame. It is made on the middle frame, or on another if most
     frames do not match that: the first may be dark, before a bolus or the steady state.
     """
     some = np.unique(np.linspace(0, len(members) - 1, _IN_MEAN).round().astype(int)).tolist()
-    mask = beside_overlay([members[row] for row in some])
+    mask = mask_without_overlay([members[row] for row in some])
     best: tuple[Results, Image, Pyramid] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
@@ -117,9 +119,8 @@ def _tracks(
         raise MatchError("no two frames match each other")
     total, known = (sum(found[row][name] for row in found.rows) for name in ("sum", "known"))
     shown = (known > np.max(known) / 2).astype(np.float32)
-    mean = Level(
-        reference.finest.grid, np.asarray(total / np.maximum(known, 1e-6), np.float32), shown
-    )
+    values = np.asarray(total / np.maximum(known, 1e-6), np.float32)
+    mean = Level(reference.finest.grid, values, shown)
     usual = float(np.median(found.column("agreement")))
     tracker = Tracker(Pyramid(mean, reference.place), model)
     task = _tracking(members, mask, tracker, image, usual, None)
@@ -145,19 +146,21 @@ def _tracked(
     usual: float,
     onto: Level | None,
 ) -> Arrays:
-    """A frame's track; and, for the mean, its voxels on the grid of `onto`."""
+    """A frame's track; and, for the mean, its voxels on the grid of `onto`.
+
+    All poses are searched if tracking fails, or correlates far less than the `usual` amount.
+    """
     image = member.shown()
     frame = _pyramid(image, mask)
     try:
         track: Track | None = tracker.track(frame)
     except ValueError:
         track = None
-    if not (track and track.is_significant and track.agreement > usual / DECISIVE):
-        track = _searched(
-            Pair.of(_compared(reference, mask), _compared(image, mask)), tracker, track
-        )
+    if not (track and track.is_significant and track.mean_correlation > usual / DECISIVE):
+        pair = Pair.of(_compared(reference, mask), _compared(image, mask))
+        track = _best_track(pair, tracker, track)
     found = {"matrix": track.matrix, "variances": track.variances}
-    found["agreement"] = np.array(track.agreement)
+    found["agreement"] = np.array(track.mean_correlation)
     if onto:
         warped = frame.finest.on(onto.grid, transform(track.matrix, onto.grid.points()))
         values = warped.values.mean(axis=0, keepdims=True)
@@ -165,21 +168,21 @@ def _tracked(
     return found
 
 
-def _searched(pair: Pair, tracker: Tracker, first: Track | None) -> Track:
+def _best_track(pair: Pair, tracker: Tracker, first: Track | None) -> Track:
     """The better of the first track and that from the search among all poses."""
     tracks = [first] if first else []
     start = finished(start_steps(pair))
     if start.is_sure and np.linalg.det(start.pose.matrix) > 0:
         pose = finished(counted(start.pose.rigid(pair.whole), 0, 1, 1))
         tracks.append(tracker.track(pair.moving.pyramid, pose.matrix))
-    for track in sorted(tracks, key=lambda each: -each.agreement):
+    for track in sorted(tracks, key=lambda each: -each.mean_correlation):
         if track.is_significant or Pose(pair, track.matrix).evidence.is_significant:
             return track
     raise MatchError("it does not match the other frames")
 
 
-def _over_time(tracks: Results, generators: Floats) -> tuple[Floats, Floats]:
-    """The matrices and their parameters' variances, once each frame has heard its neighbours."""
+def _smoothed_over_time(tracks: Results, generators: Floats) -> tuple[Floats, Floats]:
+    """The matrices and their parameters' variances, after smoothing over time."""
     matrices = tracks.column("matrix")
     logarithms = np.array([np.real(logm(matrix)).ravel() for matrix in matrices])
     parameters = logarithms @ np.linalg.pinv(generators.reshape(len(generators), -1))

@@ -16,14 +16,15 @@ _POINTS = 2**9
 
 
 def common_space(like: Image, points: Floats) -> Image:
-    """A blank image like this one, in the block of its voxels that holds the points.
+    """A blank image like this one, on the block of its voxels that holds the points.
 
-    A picture's file has no place for an origin, so as it is stored that block begins at 0.
+    A picture's file cannot store an origin, so its stored grid begins at index 0.
     """
     index = like.grid.to_index(points).round(3)
     low = np.floor(index.min(axis=0) + 0.5)
     size = (np.ceil(index.max(axis=0) - 0.5) - low + 1).astype(int)
-    grid, stored = like.grid.block(low, size), like.stored.block(low * like.is_placed, size)
+    grid = like.grid.block(low, size)
+    stored = like.stored.block(low if like.is_placed else np.zeros_like(low), size)
     own = voxels_of(like.voxels)
     fill = np.array(default_fill(like.voxels)).astype(own.dtype)
     voxels = np.broadcast_to(fill, (1, *(*size, 1)[2::-1], own.shape[-1]))
@@ -32,13 +33,13 @@ def common_space(like: Image, points: Floats) -> Image:
 
 
 def size_of_tissue(image: sitk.Image) -> float:
-    """Its area or its volume."""
+    """The area or the volume of the tissue."""
     mask = tissue(image)
     return float(sitk.GetArrayViewFromImage(mask).sum() * np.prod(mask.GetSpacing()))
 
 
 def points_in_tissue(image: sitk.Image) -> Floats:
-    """A few hundred, spread evenly."""
+    """A few hundred points, drawn at random from the tissue."""
     mask = tissue(image)
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask))
     return Grid.of(mask).points(np.random.default_rng(0).permutation(inside)[:_POINTS])

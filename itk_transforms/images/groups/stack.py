@@ -13,10 +13,10 @@ from scipy.sparse.linalg import splu
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.constants import APART, DAMAGED, SECTION_NODES
-from itk_transforms.images.groups.correlation import correlated
+from itk_transforms.images.groups.correlation import best_rigid_map
 from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.group import Aligned, Group
-from itk_transforms.images.groups.links import Link, linked, pair_of, reduced
+from itk_transforms.images.groups.links import Link, find_links, pair_of, reduced_section
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
 from itk_transforms.images.groups.space import common_space
@@ -29,7 +29,7 @@ from itk_transforms.points.linear import least_squares, transform
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress
 
-_ROUNDS = 3  # Of Gauss-Newton, since a link is read where the distortion so far puts a place.
+_ROUNDS = 3  # Gauss-Newton steps. Where a link is read depends on the distortion found so far.
 
 
 def register_stack(
@@ -67,9 +67,9 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
         raise ValueError(f"expected 2D sections, but the first has size {first.grid.size}")
     members = at_scale_of(first, members)
     sections = work.stage(
-        "sections", range(len(members)), lambda n: partial(reduced, members[n]), 0.1
+        "sections", range(len(members)), lambda n: partial(reduced_section, members[n]), 0.1
     )
-    if not (links := linked(sections, work, 0.9)):
+    if not (links := find_links(sections, work, 0.9)):
         raise MatchError("no two sections match each other")
     poses, breaks = _poses(links, sections)
     links, contradicted = _consistent(links, poses, sections)
@@ -108,10 +108,10 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
 
 
 def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], list[int]]:
-    """Each section's rigid map from the common space, along the tree of the best links.
+    """Each section's rigid map from the common space, and the sections that follow a break.
 
-    Also the first section of each further piece. Its pose is a guess, which is upright if
-    most sections are.
+    The maps are chained along the maximum spanning tree of the links (Kruskal, 1956). Across a
+    break there is no link, so the pose is a guess, which is upright if most sections are.
     """
     rows = sorted({row for link in links for row in (link.first, link.second)})
     pieces, tree = DisjointSet(rows), {row: dict[int, Floats]() for row in rows}
@@ -125,11 +125,10 @@ def _poses(links: list[Link], sections: Results) -> tuple[dict[int, Floats], lis
         if root in poses:
             continue
         poses[root], waiting = np.eye(3), [root]
-        if place:
-            images = pair_of(sections[rows[place - 1]], sections[root]).whole
-            poses[root] = (
-                images.physical(correlated(images, upright)).matrix @ poses[rows[place - 1]]
-            )
+        if place > 0:
+            previous = rows[place - 1]
+            images = pair_of(sections[previous], sections[root]).whole
+            poses[root] = images.physical(best_rigid_map(images, upright)).matrix @ poses[previous]
             breaks.append(root)
         for row in waiting:
             for other in tree[row].keys() - poses.keys():
@@ -153,9 +152,8 @@ def _torn(sections: Results) -> list[int]:
 def _rigid(link: Link, points: Floats) -> Floats:
     """The rigid map, or its mirror image, that is nearest to a link at these points."""
     mirror = np.diag([np.sign(np.linalg.det(link.matrix)), 1, 1])
-    return np.asarray(
-        least_squares(transform(mirror, points), link(points), "rigid", link.weights) @ mirror
-    )
+    rigid = least_squares(transform(mirror, points), link(points), "rigid", link.weights)
+    return np.asarray(rigid @ mirror)
 
 
 def _consistent(
@@ -177,7 +175,11 @@ def _consistent(
 def _distortions(
     links: list[Link], poses: dict[int, Floats], lattice: Grid
 ) -> tuple[dict[int, Floats], float]:
-    """Each section's displacements at the nodes, before its pose, and their error's variance."""
+    """Each section's displacements at the nodes, before its pose, and their error's variance.
+
+    A link measures the difference between two sections' displacements. Weighted least squares
+    gives the displacements, and `distortions` takes each section's own part out of them.
+    """
     index = {row: place for place, row in enumerate(sorted(poses))}
     ends = np.array([[index[link.first], index[link.second]] for link in links])
     weights = np.array([link.agreement for link in links]) ** 2
@@ -194,7 +196,8 @@ def _distortions(
             there = link(transform(poses[link.first], here))
             step[:] = (transform(np.linalg.inv(poses[link.second]), there) - here).ravel()
         places = solver.solve(weighted @ steps).reshape(-1, *lattice.size[::-1], 2)
-        for piece in map(np.flatnonzero, pieces == np.unique(pieces)[:, None]):
+        for label in np.unique(pieces):
+            piece = np.flatnonzero(pieces == label)
             own, variances[piece] = distortions(places[piece])
             shifts[piece] = own.reshape(len(piece), -1, 2)
     return dict(zip(index, shifts, strict=True)), float(variances.mean())

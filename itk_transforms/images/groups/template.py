@@ -38,9 +38,9 @@ from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.description import describe, described
 
-_FIRST_SHARE = 0.55  # Of the time.
+_FIRST_SHARE = 0.55  # The share of the time that the first round takes.
 _ATTEMPTS = 3  # Subjects that are tried as the first reference.
-_MAP_NODES = 2**14  # Of a mapping's uncertainty.
+_MAP_NODES = 2**14  # Nodes in the map of a mapping's uncertainty.
 
 
 def build_template(
@@ -68,7 +68,7 @@ def build_template(
 
 def align_cohort(members: Sequence[Member], work: Work) -> Aligned:
     members = [member.flattened() for member in members]
-    read = work.stage("sizes", range(len(members)), lambda n: partial(_measured, members[n]), 0.02)
+    read = work.stage("sizes", range(len(members)), lambda n: partial(_sort_keys, members[n]), 0.02)
     if len(read.rows) < 2:
         raise ValueError(f"fewer than two images can be used: {next(iter(read.errors.values()))}")
     rows = sorted(read.rows, key=lambda row: (float(read[row]["size"]), str(read[row]["digest"])))
@@ -79,15 +79,15 @@ def align_cohort(members: Sequence[Member], work: Work) -> Aligned:
 
     marks = iter(np.linspace(_FIRST_SHARE, 0.95, 2 * TEMPLATE_ROUNDS + 2)[1:])
     for turn in range(TEMPLATE_ROUNDS + 1):
-        counted = [row for row in found.rows if row not in weak] or found.rows
-        centred = _Centred(cohort, found, cohort.mean_inverse(found, counted))
-        mean = _mean(work.stage(f"mean {turn}", counted, centred.warping, next(marks)))
+        contributing = [row for row in found.rows if row not in weak] or found.rows
+        centred = _Centred(cohort, found, cohort.mean_inverse(found, contributing))
+        mean = _mean(work.stage(f"mean {turn}", contributing, centred.warping, next(marks)))
         if turn < TEMPLATE_ROUNDS:
             task = partial(centred.registering, image_of(mean, cohort.common.grid))
             found = work.stage(f"round {turn + 1}", found.rows, task, next(marks))
             aligned.errors |= found.errors
 
-    aligned.common = _holding(cohort.common, mean)
+    aligned.common = _with_template(cohort.common, mean)
     aligned.scores = dict(zip(found.rows, found.column("agreement").tolist(), strict=True))
     aligned.finish(work, found.rows, centred.mapping)
     return aligned
@@ -117,7 +117,10 @@ class _Cohort:
 
 @dataclass(frozen=True, eq=False)
 class _Centred:
-    """The subjects' warps, after `back` has made their mean the identity. It makes the tasks."""
+    """The subjects' warps, each after the inverse of their mean, and the tasks that use them.
+
+    `back` holds that inverse at the nodes of the cohort's lattice.
+    """
 
     cohort: _Cohort
     found: Results
@@ -129,13 +132,22 @@ class _Centred:
     def warping(self, row: int) -> Task:
         cohort = self.cohort
         return partial(
-            _warped, cohort.members[row], self.spline(row), cohort.common.grid, cohort.tissue
+            _standardised_subject,
+            cohort.members[row],
+            self.spline(row),
+            cohort.common.grid,
+            cohort.tissue,
         )
 
     def registering(self, template: sitk.Image, row: int) -> Task:
         cohort = self.cohort
         return partial(
-            _again, template, cohort.members[row], self.spline(row), cohort.lattice, cohort.tissue
+            _registered_to_mean,
+            template,
+            cohort.members[row],
+            self.spline(row),
+            cohort.lattice,
+            cohort.tissue,
         )
 
     def mapping(self, row: int) -> Callable[[Image], Mapping]:
@@ -143,8 +155,8 @@ class _Centred:
         return partial(_mapping, self.spline(row), grid, self.found[row]["variance"])
 
 
-def _measured(member: Member) -> Arrays:
-    """What puts the subjects in an order of their own."""
+def _sort_keys(member: Member) -> Arrays:
+    """A subject's size and digest, which sort the subjects whatever order they were given in."""
     image = member.shown()
     size = np.array(size_of_tissue(image.compared()))
     return {
@@ -166,7 +178,8 @@ def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tupl
         task = partial(_first_task, cohort, reference)
         found = work.stage(f"round 0 from {attempt}", rows, task, _FIRST_SHARE)
         sure = sum(WEAK.kind not in found[n]["doubts"] for n in found.rows)
-        best = (sure, cohort, found) if not best or sure > best[0] else best
+        if not best or sure > best[0]:
+            best = sure, cohort, found
         if sure > len(rows) / 2:
             break
     if not best or len(best[2].rows) < 2:
@@ -176,10 +189,12 @@ def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tupl
 
 def _first_task(cohort: _Cohort, reference: sitk.Image, row: int) -> Task:
     grid = cohort.common.grid
-    return partial(_first, reference, cohort.members[row], grid, cohort.lattice, cohort.tissue)
+    return partial(
+        _registered_to_subject, reference, cohort.members[row], grid, cohort.lattice, cohort.tissue
+    )
 
 
-def _first(
+def _registered_to_subject(
     reference: sitk.Image, member: Member, grid: Grid, lattice: Grid, points: Floats
 ) -> Arrays:
     image = member.image()
@@ -190,13 +205,12 @@ def _first(
     return {**_sampled(pair, mapping, grid, lattice, points), "doubts": doubts_of(mapping)}
 
 
-def _again(
+def _registered_to_mean(
     template: sitk.Image, member: Member, start: Callable[[], Spline], lattice: Grid, points: Floats
 ) -> Arrays:
     pair = Pair.of(template, member.image().compared())
-    return _sampled(
-        pair, finished(dense_steps(pair, [start()])), Grid.of(template), lattice, points
-    )
+    dense = finished(dense_steps(pair, [start()]))
+    return _sampled(pair, dense, Grid.of(template), lattice, points)
 
 
 def _sampled(pair: Pair, found: Estimate, grid: Grid, lattice: Grid, points: Floats) -> Arrays:
@@ -210,12 +224,13 @@ def _sampled(pair: Pair, found: Estimate, grid: Grid, lattice: Grid, points: Flo
 
 
 def _recentred(lattice: Grid, targets: Floats, back: Floats) -> Spline:
-    return without_folds(
-        spline_through(lattice, spline_through(lattice, np.asarray(targets, float))(back))
-    )
+    warp = spline_through(lattice, np.asarray(targets, float))
+    return without_folds(spline_through(lattice, warp(back)))
 
 
-def _warped(member: Member, spline: Callable[[], Spline], grid: Grid, points: Floats) -> Arrays:
+def _standardised_subject(
+    member: Member, spline: Callable[[], Spline], grid: Grid, points: Floats
+) -> Arrays:
     """A subject on the template's grid, with a mean of 0 and a deviation of 1 in the tissue."""
     image = member.image()
     floats = image_of(as_floats(voxels_of(image.compared())), image.grid)
@@ -228,7 +243,7 @@ def _warped(member: Member, spline: Callable[[], Spline], grid: Grid, points: Fl
 
 
 def _mean(warped: Results) -> np.ndarray:
-    """In the values of a typical subject, and NaN where fewer than half of them reach."""
+    """The mean image, at a typical subject's intensities. It is NaN where under half reach."""
     total = count = np.zeros((), np.float32)
     for row in warped.rows:
         voxels = warped[row]["voxels"]
@@ -238,7 +253,7 @@ def _mean(warped: Results) -> np.ndarray:
     return np.where(count >= len(warped.rows) / 2, values, np.nan).astype(np.float32)
 
 
-def _holding(common: Image, mean: np.ndarray) -> Image:
+def _with_template(common: Image, mean: np.ndarray) -> Image:
     """The common space with the template as its voxels. Colours keep their type."""
     like = common.compared()
     mean = np.nan_to_num(mean, nan=default_fill(like))

@@ -1,7 +1,7 @@
 """A Gaussian process over time: Brownian motion with rare jumps, seen through noise.
 
-It is Markov, so Kalman's filter gives its likelihood, and the smoother of Rauch, Tung and Striebel
-its posterior, in a time that is linear in the number of frames.
+It is Markov, so the filter of Kalman (1960) gives its likelihood, and the smoother of Rauch, Tung
+and Striebel (1965) its posterior, in a time that is linear in the number of frames.
 """
 
 import numpy as np
@@ -32,8 +32,9 @@ def smoothed(times: Floats, values: Floats, variances: Floats) -> tuple[Floats, 
 def neighbours_share(values: Floats) -> float:
     """The weight of each neighbour in the best linear estimate of a frame from three.
 
-    The values are (frame, sample), with one unknown noise. Noise makes successive steps go opposite
-    ways, and motion does not, so their covariance is at least minus its variance.
+    The values are (frame, sample), with one unknown variance of noise. Noise adds minus that
+    variance to the covariance of successive steps, and smooth motion adds something positive.
+    So minus that covariance is a cautious estimate of the variance.
     """
     if len(values) < 4:
         return 0.0

@@ -1,8 +1,8 @@
 """The linear map from a reference to a frame that is much like it, in a few milliseconds.
 
 It is the inverse compositional method (Baker and Matthews, 2004), so all that depends on the
-reference is computed once. Each cell of the frame has a gain and an offset of its own, so that a
-changing contrast does not pull, and a noise of its own, so that a changed cell says little.
+reference is computed once. Each cell of the frame has its own gain and offset, so that a change of
+contrast causes no motion. It also has its own noise, so that a cell that has changed counts little.
 """
 
 from __future__ import annotations
@@ -29,9 +29,9 @@ from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import Model
 
-_SAMPLES = 2**16  # Voxels of a level, in the cells that show most.
-_STEPS = 12  # The most on a level.
-_ROUGH, _EXACT = 0.1, 0.01  # Voxels in the last step of a coarse level, and of the finest.
+_SAMPLES = 2**16  # So many voxels of a level are used, from the cells with most contrast.
+_STEPS = 12  # The most Gauss-Newton steps on a level.
+_ROUGH, _EXACT = 0.1, 0.01  # A step of fewer voxels ends a coarse level, or the finest.
 
 
 class Track(NamedTuple):
@@ -45,14 +45,14 @@ class Track(NamedTuple):
     correlations: Array
 
     @property
-    def agreement(self) -> float:
+    def mean_correlation(self) -> float:
         return float(np.abs(self.correlations).mean())
 
     @property
     def is_significant(self) -> bool:
-        """By Student's t of the cells."""
-        each = self.correlations
-        return bool(abs(each.mean()) * len(each) ** 0.5 > SIGNIFICANT * each.std())
+        """Whether the cells' mean correlation differs from 0, by a t-test."""
+        r = self.correlations
+        return bool(abs(r.mean()) * len(r) ** 0.5 > SIGNIFICANT * r.std())
 
 
 class Tracker:
@@ -64,12 +64,12 @@ class Tracker:
         count = 1 + round(np.log(coarsest / reference.voxel) / np.log(3) + 0.2)
         self._spacings = np.geomspace(reference.voxel, coarsest, count)[::-1]
         levels = self._levels(reference)
-        self._cells = [_Cells.of(level, self.generators) for level in levels]
+        self._cells = [_ReferenceCells.of(level, self.generators) for level in levels]
         self._shape = [fft.next_fast_len(n + n // 4, real=True) for n in levels[0].known.shape]
-        self._spectrum = self._detail(levels[0]).conj()
+        self._spectrum = self._high_passed_spectrum(levels[0]).conj()
 
     def track(self, frame: Pyramid, matrix: Floats | None = None) -> Track:
-        """From this map, or else from the shift at which the two correlate best."""
+        """The frame's track, starting from this map or else from the best shift."""
         levels = self._levels(frame)
         matrix = self._shift(levels[0]) if matrix is None else matrix
         for cells, level, spacing in zip(self._cells, levels, self._spacings, strict=True):
@@ -92,12 +92,12 @@ class Tracker:
             for n in levels
         ]
 
-    def _detail(self, level: Level) -> np.ndarray:
+    def _high_passed_spectrum(self, level: Level) -> np.ndarray:
         detail = level.values[0] - blur(level.known.shape, SURROUNDINGS)(level.values[0])
         return np.asarray(fft.rfftn(detail * level.known, self._shape))
 
     def _shift(self, level: Level) -> Floats:
-        scores = np.abs(fft.irfftn(self._spectrum * self._detail(level), self._shape))
+        scores = np.abs(fft.irfftn(self._spectrum * self._high_passed_spectrum(level), self._shape))
         peak, shape = np.array(np.unravel_index(scores.argmax(), scores.shape)), scores.shape
         matrix = np.eye(len(shape) + 1)
         shift = (peak + np.floor_divide(shape, 2)) % shape - np.floor_divide(shape, 2)
@@ -106,7 +106,7 @@ class Tracker:
 
 
 @dataclass(frozen=True, eq=False)
-class _Cells:
+class _ReferenceCells:
     """One level of the reference.
 
     Attributes:
@@ -121,7 +121,7 @@ class _Cells:
     hessians: Array
 
     @classmethod
-    def of(cls, level: Level, generators: Floats) -> _Cells:
+    def of(cls, level: Level, generators: Floats) -> _ReferenceCells:
         grid, image = level.grid, level.values[0]
         # Each cell lies off the voxels by its own amount, or whole shifts would be favoured.
         sides = np.clip(np.subtract(image.shape, 1), 1, TRACKED_CELL[grid.dimension])
@@ -130,17 +130,16 @@ class _Cells:
         corners = corners + np.random.default_rng(0).random(corners.shape)
         offsets = np.indices(sides).reshape(len(sides), 1, -1)
         index = (corners[..., None] + offsets).astype(np.float32)
-        spread = interpolate(np.where(level.known > 0.5, image, np.float32("nan")), index)
-        merit = spread[0].std(axis=1) * (spread[1].min(axis=1) == 1)
-        index = index[:, np.sort(np.argsort(-merit)[: _SAMPLES // sides.prod()])]
+        samples, known = interpolate(np.where(level.known > 0.5, image, np.float32("nan")), index)
+        contrast = np.where(known.min(axis=1) == 1, samples.std(axis=1), 0)
+        index = index[:, np.sort(np.argsort(-contrast)[: _SAMPLES // sides.prod()])]
 
         layers = np.stack([image, *np.gradient(image, *grid.spacing[::-1])[::-1]], dtype=np.float32)
         values, *gradients = interpolate(layers, index)[0]
         points = grid.to_physical(index.reshape(len(sides), -1)[::-1].T).T
         points = np.vstack([points, np.ones(points.shape[1])]).astype(np.float32)
-        moves = (generators[:, :-1].astype(np.float32) @ points).reshape(
-            len(generators), *index.shape
-        )
+        moves = generators[:, :-1].astype(np.float32) @ points
+        moves = moves.reshape(len(generators), *index.shape)
         slopes = np.einsum("pdcv,dcv->cpv", moves, np.array(gradients))
         values = values - values.mean(axis=1, keepdims=True)
         slopes -= slopes.mean(axis=2, keepdims=True)
@@ -164,15 +163,14 @@ class _Cells:
         noises = residuals + np.median(residuals) + np.float32(FAINT**4) * other.mean()
         gains = _shrunk(shared / own, noises / own / found.shape[1] ** 0.5)
         scores = (self.slopes @ found[..., None])[rows, :, 0] * (gains / noises)[:, None]
-        inverse = np.linalg.pinv(
-            np.tensordot(gains**2 / noises, self.hessians[rows], 1).astype(float)
-        )
+        hessian = np.tensordot(gains**2 / noises, self.hessians[rows], 1)
+        inverse = np.linalg.pinv(hessian.astype(float))
         variances = ((scores @ inverse) ** 2).sum(axis=0)  # The sandwich estimate, over the cells.
         return inverse @ scores.sum(axis=0), variances, shared / np.sqrt(own * other)
 
 
 def _shrunk(gains: Array, variances: Array) -> Array:
-    """Each cell's gain, drawn to their mean as far as its noise explains the difference."""
+    """The cells' gains, shrunk to their mean by empirical Bayes, given their noise's variances."""
     mean = np.average(gains, weights=1 / variances)
     spread = np.maximum(np.average((gains - mean) ** 2 - variances, weights=1 / variances), 0)
     return np.asarray(mean + (gains - mean) * spread / (spread + variances))
