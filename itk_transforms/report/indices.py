@@ -12,7 +12,7 @@ from itk_transforms.voxels.grid import Grid, lifted
 def padded_to_3d(values: ArrayLike, fill: float = 0) -> np.ndarray:
     """The values with `fill` as a third coordinate, if the last axis has only two.
 
-    >>> three([4, 5], 1).tolist()
+    >>> padded_to_3d([4, 5], 1).tolist()
     [4, 5, 1]
     """
     given = np.asarray(values)
