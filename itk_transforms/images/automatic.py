@@ -64,7 +64,6 @@ def automatic_steps(
     if start and takes_dense_stage(options) and pair.fixed.mask is None:
         ways.append(search_steps(pair.exchanged, start.pose.inverted().mapping))
     own, *backward = yield from between(posed, matched, together(ways))
-    others = [nearest_inverse(each.warp) for each in backward if each.warp]
 
     findings = (*start.findings, *strangers) if start else strangers
     is_clear = start.is_clear if start else Evidence.for_transform(pair, rough).is_significant
@@ -74,9 +73,7 @@ def automatic_steps(
         findings += (WEAK,)
 
     if takes_dense_stage(options):
-        at_rest = start and start.headers and start.headers.mapping
-        starts = [each for each in (own.warp, *others, rough, at_rest) if each]
-        dense = yield from between(matched, bent, dense_steps(pair, starts))
+        dense = yield from between(matched, bent, _dense_steps(pair, rough, start, own, *backward))
         result = on_dense(_standing_for(dense, pair, own.points), dense, options)
         findings += tuple(left_behind(pair, result))
     else:
@@ -86,6 +83,19 @@ def automatic_steps(
     yield 1.0
     own_findings = [finding for finding in result.findings if finding != MATCHES_ALONE]
     return with_guides(replace(result, findings=(*findings, *own_findings)), pair)
+
+
+def _dense_steps(
+    pair: Pair, rough: Transform, start: Start | None, own: Search, backward: Search | None = None
+) -> Steps[DenseEstimate]:
+    """The dense stage from every warp at hand. Each direction prefers its own search."""
+    poses = [rough, start.headers.mapping] if start and start.headers else [rough]
+    there = [own.warp] if own.warp else []
+    if backward is None:
+        return dense_steps(pair, [*there, *poses])
+    back = [backward.warp] if backward.warp else []
+    starts = [*there, *map(nearest_inverse, back), *poses]
+    return dense_steps(pair, starts, backward=[*back, *map(nearest_inverse, there + poses)])
 
 
 def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...]) -> None:

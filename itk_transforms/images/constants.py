@@ -66,7 +66,6 @@ NODE_SPACING = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for
 STEPS = 4  # Of Gauss-Newton, on each level. The coarsest inherits nothing, and takes twice as many.
 MOMENTUM = 0.5  # The share of the last step that is taken again, so that a few steps reach far.
 LONGEST_STEP = 1.5  # Voxels: the linearisation holds no further.
-DAMPING = 0.00075  # Levenberg's, against a typical precision of 0.1 per squared voxel.
 STIFFNESS = 0.01  # The price of strain, times the strain that has held up so far.
 FIRST_STRAIN = 0.2  # The strain that is expected before any level has told.
 ELASTIC = 0.03  # The strain that any tissue has. Below it, the prior's energy is quadratic.
@@ -75,6 +74,7 @@ BEYOND_CHANCE = 1.5  # A level that agrees less than so many times chance has to
 NEIGHBOURHOOD = {2: 6.0, 3: 2.0}  # Nodes: the deviation of the blur over which warps are compared.
 CLOSE_CALL = 0.015  # The share of the alignment by which a warp is e times as likely as another.
 SLIDING = 5  # Nodes across which a coarse level blurs the border between organs that slide.
+OUTLYING = 0.5  # Of the image's standard deviation: the least by which a lesion stands out.
 LEAST_DETERMINANT = 0.1  # Of the Jacobian. No place shrinks further, so that none folds.
 
 # The uncertainty

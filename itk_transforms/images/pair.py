@@ -88,6 +88,19 @@ class Pair:
         return Pair(self.moving, self.fixed, tuple(guide.exchanged for guide in self.guides))
 
     @property
+    def is_in_order(self) -> bool:
+        """Whether the smaller image is the fixed one, or of two of a size, the darker one.
+
+        A step that treats the images differently takes them in this order, so that exchanging
+        them gives the inverse. A mask says which part to look for, so its image stays first.
+        """
+        first, second = (
+            (side.pyramid.width, side.pyramid.finest.values.mean())
+            for side in (self.fixed, self.moving)
+        )
+        return self.fixed.mask is not None or first <= second
+
+    @property
     def has_inverse(self) -> bool:
         """Whether a map between the images can be undone. That of a slice into a volume cannot."""
         return bool(wide(Grid.of(self.fixed.image)).sum() == wide(Grid.of(self.moving.image)).sum())

@@ -50,6 +50,18 @@ def central_difference(values: Array, axis: int) -> Array:
     return change
 
 
+def second_difference(values: Array, axis: int) -> Array:
+    """The sum of both neighbours along an axis less twice this value, and 0 at both ends."""
+    stride, flat = _stride(values, axis), values.ravel()
+    change = np.empty(values.shape, np.float32)
+    inner = change.ravel()[stride:-stride]
+    np.add(flat[2 * stride :], flat[: -2 * stride], out=inner)
+    inner -= flat[stride:-stride]
+    inner -= flat[stride:-stride]
+    np.moveaxis(change, axis, 0)[[0, -1]] = 0
+    return change
+
+
 def times(matrices: Array, vectors: Array) -> Array:
     """A matrix, (D, D, ...), times a vector, (D, ...), at each place."""
     products: Array = np.einsum("ij...,j...->i...", matrices, vectors)

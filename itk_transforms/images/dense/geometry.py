@@ -45,13 +45,19 @@ def block_around(points: Floats, grid: Grid, margin: float) -> Grid:
     return grid.block(low, (high - low + 1).astype(int))
 
 
-def voxel_sizes(box: Grid, fixed: Grid, least: float) -> list[float]:
+def least_voxel(fixed: Grid) -> float:
+    """The size of the voxels whose lattice over all of the fixed image has `MOST_NODES`."""
+    voxel = voxel_of(fixed)
+    while math.prod(continued(lattice_for(fixed, voxel), fixed).size) > MOST_NODES:
+        voxel *= 1.02
+    return voxel
+
+
+def voxel_sizes(box: Grid, least: float) -> list[float]:
     """The size of a voxel on each level, coarsest first. There are at least two levels."""
     dimension = int(wide(box).sum())
     across = float(np.prod(box.size, dtype=float) ** (1 / dimension) * voxel_of(box))
     voxel = max(voxel_of(box), least, across / MOST_VOXELS[dimension] ** (1 / dimension))
-    while math.prod(continued(lattice_for(box, voxel), fixed).size) > MOST_NODES:
-        voxel *= 1.02
     depth = max(1, int(np.log2(across / voxel / FEWEST_ACROSS[dimension])))
     return [voxel * 2**level for level in range(depth, -1, -1)]
 

@@ -18,12 +18,13 @@ from itk_transforms.images.dense.arrays import (
     central_difference,
     each,
     interpolate,
+    second_difference,
 )
 from itk_transforms.images.dense.geometry import lattice_for
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
 from itk_transforms.images.dense.start import Start, ramp
 from itk_transforms.images.metrics.canonical_correlation import canonical_pairs
-from itk_transforms.images.metrics.gradient_fields import alignment
+from itk_transforms.images.metrics.gradient_fields import alignment, gradient_magnitude
 from itk_transforms.images.pyramid import Level
 from itk_transforms.voxels.grid import wide
 
@@ -66,6 +67,9 @@ class Octave:
         matrix: The affine that follows the displacements.
         start: The coefficients of the first warp to start from.
         inherited: Those of the coarser octave's result.
+        is_multimodal: Whether the gradients' magnitudes are compared too. The coarsest octave
+            decides that: they are if they correlate better than the values do.
+        to_voxels: From coefficients on the lattice to values at the fixed voxels.
     """
 
     def __init__(
@@ -77,9 +81,9 @@ class Octave:
         self._start, self.matrix = start, start.matrix
         self.start = start.coefficients(self.lattice) / np.float32(voxel)
         self._voxel_steps = fixed.grid.spacing[::-1] / voxel
-        self._to_voxels = spline_on(self.lattice, fixed.grid)
+        self.to_voxels = spline_on(self.lattice, fixed.grid)
         cells = (self.lattice.spacing / fixed.grid.spacing)[::-1].clip(max=fixed.known.shape)
-        matrices = zip(self._to_voxels.matrices, cells, strict=True)
+        matrices = zip(self.to_voxels.matrices, cells, strict=True)
         self._to_nodes = Separable([matrix.T / cell for matrix, cell in matrices])
 
         to_index = np.linalg.inv(moving.grid.direction * moving.grid.spacing)[::-1]
@@ -91,14 +95,30 @@ class Octave:
         self.inherited = self.start + self.refined(coarser) if coarser else self.start
         self._known = (fixed.known > 0.5).astype(np.float32)
         self._moving = np.where(moving.known > 0.5, moving.values, np.float32("nan"))
-        values, (warped, known) = fixed.values, self._warped(self.inherited)
+        values, (warped, known) = fixed.values, self.warped(self.inherited)
         if len(values) + len(warped) > 2:
             details = (self._normalised(each.copy(), known) * known for each in (values, warped))
             own, other = canonical_pairs(*(each.reshape(len(each), -1) for each in details))
             values = np.tensordot(own, values, 1)
             self._moving = np.tensordot(other, self._moving, 1)
+        self._channels = len(values)
         # Both images' windows must cover the same voxels, but the overlap may yet grow.
-        self._fixed = self._each_normalised(values.copy(), known + _BEYOND * self._known)
+        weights = known + _BEYOND * self._known
+        self._fixed = self._each_normalised(values.copy(), weights)
+        is_grey = len(fixed.values) == len(moving.values) == 1
+        self.is_multimodal: bool = coarser.octave.is_multimodal if coarser else is_grey
+        if self.is_multimodal:
+            self._fixed = np.r_[self._fixed, self._normalised(gradient_magnitude(fixed), weights)]
+            magnitudes = gradient_magnitude(moving)
+            self._moving = np.r_[self._moving, np.where(np.isnan(self._moving), np.nan, magnitudes)]
+        if self.is_multimodal and not coarser:
+            warped, known = self.compared(self.inherited)
+            by_values, by_gradients = (
+                self._overall(*channel, known) for channel in zip(self._fixed, warped, strict=True)
+            )
+            self.is_multimodal = by_gradients > by_values
+            if not self.is_multimodal:
+                self._fixed, self._moving = self._fixed[:1], self._moving[:1]
 
     def starts(self) -> list[Array]:
         """The coefficients of each warp to start from."""
@@ -112,13 +132,14 @@ class Octave:
         return prefilter(values.shape[1:])(values) * np.float32(change.octave.voxel / self.voxel)
 
     def compared(self, warp: Array) -> Comparison:
-        warped, known = self._warped(warp)
+        warped, known = self.warped(warp)
         return Comparison(self._each_normalised(warped, known), known)
 
     def alignment(self, warp: Array) -> Array:
         """How far the images' edges are parallel about each node. No step is taken by this."""
-        warped, known = self.compared(warp)
-        return self._to_nodes(alignment(self._fixed, warped, self._slope_scales(known)))
+        warped, known = self.warped(warp, slice(self._channels))
+        channels = self._fixed[: self._channels], self._each_normalised(warped, known)
+        return self._to_nodes(alignment(*channels, self._slope_scales(known)))
 
     def observe(self, comparison: Comparison) -> Observations:
         """Gauss-Newton's terms for a step in the fixed space, summed over the channels."""
@@ -137,7 +158,10 @@ class Octave:
         """The overall agreement that is left with the images an eighth of their size apart."""
         warped, known = comparison
         apart = np.roll(warped[0], np.array(known.shape) // 8, tuple(range(known.ndim)))
-        correlation, detail = self._correlation(self._fixed[0], apart, known)
+        return self._overall(self._fixed[0], apart, known)
+
+    def _overall(self, fixed: Array, warped: Array, known: Array) -> float:
+        correlation, detail = self._correlation(fixed, warped, known)
         return _weighted_mean(correlation**2, detail)
 
     def _observed(
@@ -151,7 +175,7 @@ class Octave:
         correlation, detail = self._correlation(fixed, warped, known)
         sign = _expected_sign(correlation, detail)
         if sign.min() <= 0:
-            warped = warped * np.sign(self._to_voxels(sign))
+            warped = warped * np.sign(self.to_voxels(sign))
         local = (np.sign(sign) * correlation).clip(0, 1)
         shared = np.sqrt(local * _weighted_mean(local**2, detail) ** 0.5)
         weight = 2 * np.abs(sign) * shared**3 / (1 + UNEXPLAINED - shared**2)
@@ -159,7 +183,7 @@ class Octave:
         slopes = each(
             lambda a: central_difference(both, a) * scales[a], range(both.ndim), both.size
         )
-        terms = [*slopes, fixed - warped]
+        terms = [*slopes, self._without_blur(fixed - warped, both * known, scales)]
         products = np.empty((len(terms), len(terms), *sign.shape), np.float32)
 
         def pool(pair: tuple[int, ...]) -> None:
@@ -169,6 +193,31 @@ class Octave:
         pairs = list(itertools.combinations_with_replacement(range(len(terms)), 2))
         each(pool, pairs[:-1], known.size)
         return Observations(products[:-1, :-1], products[-1, :-1], local**2, detail)
+
+    def _without_blur(self, residual: Array, both: Array, scales: list[Array]) -> Array:
+        """The residual, less the part that a difference in sharpness explains.
+
+        Scans differ in resolution, and interpolation blurs too. A warp would squeeze the softer
+        edges to sharpen them. To first order, a blur adds a multiple of the Laplacian, and the
+        normalisation then changes the gain. Both multiples are fitted in a window about each node.
+        """
+        laplacian = np.zeros_like(both)
+        for axis, scale in enumerate(scales):
+            laplacian += second_difference(both, axis) * (scale > 0)
+        pool = blur(self.start.shape[1:], SMOOTHING)
+
+        def mean(factors: tuple[Array, Array]) -> Array:
+            return pool(self._to_nodes(factors[0] * factors[1]))
+
+        factors = [(laplacian, laplacian), (laplacian, both), (both, both)]
+        factors += [(laplacian, residual), (both, residual)]
+        ll, lb, bb, lr, br = each(mean, factors, both.size)
+        ll, bb = ll + np.float32(FAINT**2), bb + np.float32(FAINT**2)
+        determinant = ll * bb - lb * lb
+        laplacian *= self.to_voxels((bb * lr - lb * br) / determinant)
+        residual -= laplacian
+        residual -= both * self.to_voxels((ll * br - lb * lr) / determinant)
+        return residual
 
     def _slope_scales(self, known: Array) -> list[Array]:
         """For the central differences of a sum of two images; 0 at the edge of what is known."""
@@ -184,9 +233,10 @@ class Octave:
         pool = blur(variance.shape, SMOOTHING)
         return pool(covariance) / (pool(variance) + FAINT**2), variance
 
-    def _warped(self, warp: Array) -> tuple[Array, Array]:
-        index = self._to_voxels(self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1))
-        warped, known = interpolate(self._moving, index)
+    def warped(self, warp: Array, channels: slice = slice(None)) -> tuple[Array, Array]:
+        """The moving channels on the fixed voxels, and where both images are known."""
+        index = self.to_voxels(self._index_at_rest + np.tensordot(self._index_per_voxel, warp, 1))
+        warped, known = interpolate(self._moving[channels], index)
         return warped, known * self._known
 
     def _each_normalised(self, channels: Array, known: Array) -> Array:
@@ -197,10 +247,10 @@ class Octave:
     def _normalised(self, channels: Array, known: Array) -> Array:
         """Less their local means, over their joint local deviation. It overwrites the channels."""
         count: Array = np.maximum(self._windows(known), np.float32(1e-6))
-        channels -= self._to_voxels(self._windows(channels * known) / count)
+        channels -= self.to_voxels(self._windows(channels * known) / count)
         variance = self._windows(np.einsum("c...,c...->...", channels, channels) * known) / count
         contrast = np.vdot(np.sqrt(variance), count) / count.sum()
-        channels *= self._to_voxels(1 / np.sqrt(variance + (FAINT * contrast + ROUNDING) ** 2))
+        channels *= self.to_voxels(1 / np.sqrt(variance + (FAINT * contrast + ROUNDING) ** 2))
         return channels
 
     def _windows(self, values: Array) -> Array:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from itk_transforms.images.constants import DAMPING, ELASTIC, LONGEST_STEP
+from itk_transforms.images.constants import ELASTIC, LONGEST_STEP
 from itk_transforms.images.dense.arrays import Array, cofactors, each, forward_difference, times
 from itk_transforms.images.dense.likelihood import Observations
 
@@ -67,8 +67,7 @@ def newton_step(
         pull = Laplacian(-own, steps)
         for component in components:
             pull.add_product(field[component].ravel(), force[component])
-    precision = seen.precision.reshape(len(steps), *force.shape).copy()
-    precision[components, components] += np.float32(DAMPING)
+    precision = seen.precision.reshape(len(steps), *force.shape)
     step = _conjugate_gradients(precision, Laplacian(weights, steps), force)
     step /= np.maximum(1, np.sqrt(np.einsum("in,in->n", step, step)) / np.float32(LONGEST_STEP))
     return step.reshape(shape)

@@ -6,7 +6,7 @@ import itertools
 import math
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import SimpleITK as sitk
@@ -22,10 +22,12 @@ from itk_transforms.images.dense.geometry import (
     anatomy,
     block_around,
     continued,
+    least_voxel,
     spacing_for,
     voxel_sizes,
 )
 from itk_transforms.images.dense.likelihood import Octave, Warp
+from itk_transforms.images.dense.outliers import outlying_regions, without
 from itk_transforms.images.dense.search import Found, searched
 from itk_transforms.images.dense.start import Start, nearest_inverse
 from itk_transforms.images.dense.symmetry import reconciled
@@ -46,6 +48,7 @@ _Result = TypeVar("_Result")
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _ROUGH = 2**19  # Voxels of the finest level of a rough result.
 _SIDE_BY_SIDE = 2**23  # Voxels. Two larger jobs at once would take too much memory.
+_OUTLIER_LEVELS = 2  # Those that are registered before outliers are looked for.
 _MAP_NODES = 2**17  # Of the maps of uncertainty.
 _SHARES = 0.1, 0.9  # Of the time: when the search begins and ends.
 
@@ -54,6 +57,7 @@ def dense_steps(
     pair: Pair,
     starts: Sequence[Transform],
     *,
+    backward: Sequence[Transform] = (),
     anchors: tuple[Floats, Floats, Floats] | None = None,
     rough: bool = False,
 ) -> Steps[DenseEstimate]:
@@ -62,28 +66,38 @@ def dense_steps(
     Args:
         starts: Fixed to moving, the likeliest first. At each place, one of them should be right to
             within about a tenth of the anatomy's width.
+        backward: The inverses of the starts, in the order that exchanging the images would give
+            them. The work is then the very same whichever image is fixed.
         anchors: Pairs to heed as well: fixed points, (N, D), moving points, (N, D), and the
             variance of each pair's coordinates in the moving space, (N,).
         rough: Leave out the large levels, which take most of the time.
     """
     begin, end = _SHARES
-    fixed, moving = (_in_plane(side, starts[0].dimension) for side in (pair.fixed, pair.moving))
-    whole, start = Grid.of(fixed.image), Start.of(starts, anatomy(fixed.image, fixed.mask))
+    sides = [_in_plane(side, starts[0].dimension) for side in (pair.fixed, pair.moving)]
+    whole, guides = Grid.of(sides[0].image), pair.guides
+    own = int(bool(backward) and not pair.is_in_order)  # The direction whose result is wanted.
+    if own:
+        sides, starts, backward, guides = sides[::-1], backward, starts, pair.exchanged.guides
+    fixed, moving = sides
+    start = Start.of(starts, anatomy(fixed.image, fixed.mask))
     reached = block_around(start.reached, Grid.of(moving.image), _REACH)
-    voxels = voxel_sizes(start.box, whole, voxel_of(reached) / start.stretch)
+    least = max(voxel_of(reached) / start.stretch, least_voxel(whole) / start.stretch**own)
+    voxels = voxel_sizes(start.box, least)
     parts = (fixed, start.box, voxels), (moving, reached, np.multiply(voxels, start.stretch))
     reading = _all([_levels(*part) for part in parts], start.box)
     first, second = yield from between(0, begin, reading)
 
     pinned = anchors and Anchors.of(anchors, start)
-    ways = [_Way(start, first, second, voxels, pinned, pair.guides)]
+    ways = [_Way(start, first, second, voxels, pinned, guides)]
     if pair.has_inverse:
-        ways.append(ways[0].reversed(_overlap(moving, reached), anchors))
+        inverses = backward or [nearest_inverse(each) for each in starts]
+        ways.append(ways[0].reversed(Start.of(inverses, _overlap(moving, reached)), anchors))
     levels = max(1, sum(level.known.size <= _ROUGH for level in first)) if rough else len(first)
-    found, misses = yield from between(begin, end, _coarse_to_fine(ways, levels))
-    spline = yield from counted(_spline(found[-1].change, start, whole), end, 0.98, 6)
+    found, misses = yield from between(begin, end, _robustly(ways, levels))
+    start, results = ways[own].start, [each[own] for each in found]
+    spline = yield from counted(_spline(results[-1].change, start, whole), end, 0.98, 6)
     grid = whole.at_most(_MAP_NODES)
-    variance = error_variance(found, misses, start, grid)
+    variance = error_variance(results, misses[own], start, grid)
     yield 1.0
     return DenseEstimate(spline, grid, variance, MATCH_TAIL)
 
@@ -99,11 +113,10 @@ class _Way:
     anchors: Anchors | None
     guides: Sequence[Guide]
 
-    def reversed(self, box: Grid, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
-        start = Start.of([nearest_inverse(each) for each in self.start.mappings], box)
+    def reversed(self, start: Start, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
         stretch = self.start.stretch
         anchors = pairs and Anchors.of((pairs[1], pairs[0], pairs[2] / stretch**2), start)
-        own = [level.around(box.corners) for level in self.moving]
+        own = [level.around(start.box.corners) for level in self.moving]
         voxels, guides = [v * stretch for v in self.voxels], [g.exchanged for g in self.guides]
         return _Way(start, own, self.fixed, voxels, anchors, guides)
 
@@ -115,22 +128,46 @@ class _Way:
         return (yield from counted(work, 0, 1, 2 * STEPS + 4))
 
 
-def _coarse_to_fine(ways: Sequence[_Way], levels: int) -> Steps[tuple[list[Found], Array]]:
-    """What each level finds in the first direction; and its squared miss of the other, at the last.
-
-    Both directions leave each level as each other's inverse.
+class _Progress(NamedTuple):
+    """What each level has found in each direction; and on the last, the squared distance at each
+    node between that direction's result and the inverse of the other's.
     """
-    marks = np.cumsum([0, *(level.known.size for level in ways[0].fixed[:levels])])
-    found: list[list[Found]] = []
-    for row, shares in enumerate(itertools.pairwise(marks / marks[-1])):
+
+    found: list[list[Found]]
+    misses: list[Array]
+
+
+def _robustly(ways: Sequence[_Way], levels: int) -> Steps[_Progress]:
+    """Register on the coarse levels; if those show outliers, begin again without them."""
+    coarse = min(levels, _OUTLIER_LEVELS)
+    sizes = [level.known.size for level in ways[0].fixed[:levels]]
+    share = sum(sizes[:coarse]) / (sum(sizes[:coarse]) + sum(sizes))
+    done = yield from between(0, share, _coarse_to_fine(ways, coarse, _Progress([], [])))
+    seen = [way.fixed[coarse - 1] for way in ways]
+    regions = [outlying_regions(*each) for each in zip(seen, done.found[-1], strict=True)]
+    if any(each.any() for each in regions):
+        ways, done = list(ways), _Progress([], [])
+        for row, (level, region) in enumerate(zip(seen, regions, strict=True)):
+            ways[row] = replace(ways[row], fixed=without(region, level.grid, ways[row].fixed))
+            if len(ways) == 2:
+                other = ways[1 - row]
+                ways[1 - row] = replace(other, moving=without(region, level.grid, other.moving))
+    return (yield from between(share, 1, _coarse_to_fine(ways, levels, done)))
+
+
+def _coarse_to_fine(ways: Sequence[_Way], levels: int, done: _Progress) -> Steps[_Progress]:
+    """Go on until so many levels are done. Both directions leave each as each other's inverse."""
+    found, misses = list(done.found), done.misses
+    marks = np.cumsum([0, *(level.known.size for level in ways[0].fixed[len(found) : levels])])
+    for row, shares in enumerate(itertools.pairwise(marks / max(marks[-1], 1)), len(found)):
         jobs = [way.steps(row, found[-1][n] if found else None) for n, way in enumerate(ways)]
         own = yield from between(*shares, _all(jobs, ways[0].fixed[row].grid))
-        misses = np.zeros_like(own[0].spread)
+        misses = [np.zeros_like(each.spread) for each in own]
         if len(own) == 2 and any(each.has_moved for each in own):
-            forward, backward, misses = reconciled(own[0].change, own[1].change)
-            own = [replace(own[0], change=forward), replace(own[1], change=backward)]
+            changes, misses = reconciled(own[0].change, own[1].change)
+            own = [replace(each, change=new) for each, new in zip(own, changes, strict=True)]
         found.append(own)
-    return [own[0] for own in found], misses
+    return _Progress(found, misses)
 
 
 def _all(jobs: Sequence[Steps[_Result]], grid: Grid) -> Steps[list[_Result]]:

@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from itk_transforms.images.constants import PRECISION
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.likelihood import Warp
 from itk_transforms.images.dense.separable import prefilter, spline_on
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
 
-_ROUNDS = 2  # Each about squares what is left of the disagreement.
+_MOST_ROUNDS = 5  # Each leaves a small share of the disagreement, unless a warp is steep.
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,18 +58,21 @@ def _applied(matrix: Floats, points: Array) -> Array:
     return np.asarray((np.tensordot(own[:, :-1], points, 1).T + own[:, -1]).T)
 
 
-def reconciled(forward: Warp, backward: Warp) -> tuple[Warp, Warp, Array]:
-    """Each change, moved halfway to the other's inverse; and their squared distance before that.
+def reconciled(forward: Warp, backward: Warp) -> tuple[list[Warp], list[Array]]:
+    """Each change, moved halfway to the other's inverse; and their squared distances before that.
 
     If there and back is E, then F E^(-1/2) and E^(-1/2) B are inverses, whichever image is fixed.
     """
-    first = maps = _Map.of(forward), _Map.of(backward)
-    for turn in range(_ROUNDS):
+    first = maps = [_Map.of(forward), _Map.of(backward)]
+    squares = []
+    for _ in range(_MOST_ROUNDS):
         halves = list(in_parallel(lambda two: two[0].halfway(two[1]), [maps, maps[::-1]]))
-        maps = halves[0][0], halves[1][0]
-        if not turn:
-            squares = halves[0][1]
-    return _moved(forward, first[0], maps[0]), _moved(backward, first[1], maps[1]), squares
+        maps = [half[0] for half in halves]
+        squares.append([half[1] for half in halves])
+        if max(np.sqrt(each).mean() for each in squares[-1]) < PRECISION:
+            break
+    changes = [_moved(*each) for each in zip((forward, backward), first, maps, strict=True)]
+    return changes, squares[0]
 
 
 def _moved(change: Warp, before: _Map, after: _Map) -> Warp:

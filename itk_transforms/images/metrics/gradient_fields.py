@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from itk_transforms.images.dense.arrays import Array, central_difference
+from itk_transforms.images.pyramid import Level
 
 
 def alignment(first: Array, second: Array, scales: Sequence[Array]) -> Array:
@@ -25,3 +26,16 @@ def alignment(first: Array, second: Array, scales: Sequence[Array]) -> Array:
             both += a * b
     typical = own.mean() + np.float32(1e-9)
     return np.asarray(both * both / ((own + typical) * (other + typical)))
+
+
+def gradient_magnitude(level: Level) -> Array:
+    """As one channel from 0 to 1. It is large at a boundary, whichever side is brighter.
+
+    So it correlates between modalities whose values rise and fall in any relation.
+    """
+    known, squares = np.float32(level.known > 0.5), np.zeros_like(level.values)
+    for axis, step in enumerate(level.grid.spacing[::-1]):
+        slopes = central_difference(level.values, axis + 1) / np.float32(step)
+        squares += slopes * slopes * (central_difference(known, axis) == 0)
+    magnitude = np.sqrt(squares.sum(axis=0, keepdims=True))
+    return np.asarray(magnitude / (magnitude.max() or 1))

@@ -71,12 +71,18 @@ class Start:
         score = evidence.total if evidence.is_significant else 0
         return max(self.by_edges, score) > SIGNIFICANT + CHANCE
 
+    def inverted(self) -> Start:
+        headers = self.headers.inverted() if self.headers else None
+        return replace(self, pose=self.pose.inverted(), headers=headers)
+
 
 def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
     """Find how one image lies in the other. Only a `thorough` search tries other scales."""
     images = pair.whole
     if images.fixed.dimension != images.moving.dimension:
         raise MatchError("cannot find a slice in a volume")
+    if not pair.is_in_order:
+        return (yield from start_steps(pair.exchanged, thorough)).inverted()
     headers = Pose(pair, by_headers(images))
 
     # The usual poses are quick to try by patches. The rare ones wait until all else has failed.
