@@ -63,7 +63,7 @@ MEMORY = 0.5  # The share of the coarser levels' displacement that the mean fiel
 
 FEWEST_ACROSS = {2: 24, 3: 14}  # Voxels across the anatomy, on the coarsest level.
 NODE_SPACING = {2: 3, 3: 2}  # Voxels from node to node: 9 or 8 observations for each.
-STEPS = 4  # Of Gauss-Newton, on each level. The coarsest inherits nothing, and takes twice as many.
+STEPS = 6, 2  # Of Gauss-Newton on a level; and on one so large that it has little left to find.
 MOMENTUM = 0.5  # The share of the last step that is taken again, so that a few steps reach far.
 LONGEST_STEP = 1.5  # Voxels: the linearisation holds no further.
 STIFFNESS = 0.01  # The price of strain, times the strain that has held up so far.

@@ -63,6 +63,7 @@ class Octave:
 
     Attributes:
         voxel: The unit of displacements, as a length in the fixed space.
+        size: The number of fixed voxels.
         steps: The distance between nodes along each axis of the arrays, in that unit.
         matrix: The affine that follows the displacements.
         start: The coefficients of the first warp to start from.
@@ -77,6 +78,7 @@ class Octave:
     ) -> None:
         box = start.box
         self.voxel, self.lattice = voxel, lattice_for(box, voxel)
+        self.size = fixed.known.size
         self.steps = (self.lattice.spacing[::-1] / voxel).astype(np.float32)
         self._start, self.matrix = start, start.matrix
         self.start = start.coefficients(self.lattice) / np.float32(voxel)

@@ -14,7 +14,7 @@ from itk_transforms.images.constants import ELASTIC, LONGEST_STEP
 from itk_transforms.images.dense.arrays import Array, cofactors, each, forward_difference, times
 from itk_transforms.images.dense.likelihood import Observations
 
-_ITERATIONS = 6  # Of conjugate gradients.
+_ITERATIONS = 8  # Of conjugate gradients.
 
 
 def strain(field: Array, steps: Array) -> Array:

@@ -29,6 +29,8 @@ from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
 from itk_transforms.voxels.grid import wide
 
+_LARGE = 2**21  # Voxels of an octave.
+
 
 @dataclass(frozen=True, eq=False)
 class Found:
@@ -63,13 +65,21 @@ def searched(
     is loose.
     """
     chosen, leads, spread = yield from _fused(octave, coarser, contours)
-    expected, steps = np.full_like(spread, FIRST_STRAIN), 2 * STEPS
+    expected, steps = np.full_like(spread, FIRST_STRAIN), steps_on(octave, is_coarsest=not coarser)
     if coarser:
-        expected, steps = _pooling(octave)(strain(chosen, octave.steps)) + ELASTIC, STEPS
+        expected = _pooling(octave)(strain(chosen, octave.steps)) + ELASTIC
     descent = _descended(octave, chosen, STIFFNESS / expected, steps, anchors, contours)
     warp, held_out = yield from descent
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
     return Found(before, after, leads, spread, held_out)
+
+
+def steps_on(octave: Octave, is_coarsest: bool) -> int:
+    """How many Gauss-Newton steps an octave takes. The coarsest inherits nothing, so it needs more."""
+    usual, few = STEPS
+    if is_coarsest:
+        return 2 * usual
+    return usual if octave.size <= _LARGE else few
 
 
 def _fused(

@@ -12,7 +12,6 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.comparing import voxel_of
-from itk_transforms.images.constants import STEPS
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.contours import Contours
@@ -28,7 +27,7 @@ from itk_transforms.images.dense.geometry import (
 )
 from itk_transforms.images.dense.likelihood import Octave, Warp
 from itk_transforms.images.dense.outliers import outlying_regions, without
-from itk_transforms.images.dense.search import Found, searched
+from itk_transforms.images.dense.search import Found, searched, steps_on
 from itk_transforms.images.dense.start import Start, nearest_inverse
 from itk_transforms.images.dense.symmetry import reconciled
 from itk_transforms.images.dense.uncertainty import error_variance
@@ -125,7 +124,7 @@ class _Way:
         octave = Octave(*images, self.start, self.voxels[row], coarser.change if coarser else None)
         contours = Contours(self.guides, octave) if self.guides else None
         work = searched(octave, coarser, self.anchors, contours)
-        return (yield from counted(work, 0, 1, 2 * STEPS + 4))
+        return (yield from counted(work, 0, 1, 2 * steps_on(octave, not coarser) + 4))
 
 
 class _Progress(NamedTuple):
