@@ -2,14 +2,24 @@
 
 import numpy as np
 import SimpleITK as sitk
+from scipy.ndimage import spline_filter1d
 
 from itk_transforms.images.field import Block
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.grid import Grid, enclosing_box, window, writable
 
 CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.
+_KERNELS = (sitk.sitkBSpline, sitk.sitkLanczosWindowedSinc)
+_COSTS = {  # SimpleITK's time for a value, by the interpolators that have a compiled loop.
+    sitk.sitkNearestNeighbor: 1,
+    sitk.sitkLinear: 1,
+    sitk.sitkBSpline: 8,
+    sitk.sitkLabelLinear: 16,
+    sitk.sitkLanczosWindowedSinc: 128,
+}
 _WIDEST_REACH = 14  # Voxels, over which a B-spline's prefilter fades to 1e-8.
 _PROBE = 8  # Voxels between the points that find what a block reads.
 _TIE = 1e-7  # Voxels. Halfway between two, rounding errors must not choose: the later is nearest.
@@ -21,7 +31,7 @@ _PIXELS = {"f": sitk.sitkFloat32, "d": sitk.sitkFloat64}
 class Sampler:
     """Reads `voxels`, [frame, z, y, x, channel] on the `source` grid, through a field on `target`.
 
-    A large job's linear and nearest-neighbour values come from compiled loops, and are SimpleITK's.
+    A large job's values come from compiled loops, and are those that SimpleITK gives.
     `job_size` is the number of values that the whole job reads.
     """
 
@@ -38,9 +48,9 @@ class Sampler:
         if method == sitk.sitkNearestNeighbor:
             source = source.block([-_TIE] * source.dimension, source.size)
         self.source, self.target = source, target
-        is_blend = method == sitk.sitkLinear and voxels.dtype not in (np.int64, np.uint64)
-        has_loop = is_blend or method == sitk.sitkNearestNeighbor
-        self.is_compiled = has_loop and compiled.repays(job_size)
+        self.is_compiled = _has_loop(voxels, method) and compiled.repays(job_size * _COSTS[method])
+        if self.is_compiled and method == sitk.sitkBSpline:
+            self.voxels = _spline_coefficients(voxels)
         n, to_index = source.dimension, np.linalg.inv(source.direction * source.spacing)
         self.matrix = np.zeros((3, 7))  # From (vector, target's index, 1) to the source's index.
         self.matrix[:n, :n] = to_index
@@ -65,7 +75,15 @@ class Sampler:
         is_picture = out.dtype == np.uint8 and len(size) == 2 and 2 * channels <= _WORD
         for frame, warped in zip(self.voxels, map(_rows, out), strict=True):
             given = jit.given(frame).ravel()
-            if self.method != sitk.sitkLinear:  # It copies bits: one loop serves all of one size.
+            if self.method in _KERNELS:
+                values = np.empty((*where[0].shape[:2], vectors.shape[-2] * channels))
+                is_lanczos = self.method != sitk.sitkBSpline
+                voxels.convolved(given, size, _unrolled(fill), *where, values, is_lanczos)
+                corner = start[2], start[1], start[0] * channels
+                _store(values, warped[*map(slice, corner, np.add(corner, values.shape))])
+            elif self.method == sitk.sitkLabelLinear:
+                voxels.label(given, size, _unrolled(fill), *where, warped, start)
+            elif self.method != sitk.sitkLinear:  # It copies bits: one loop serves all of one size.
                 given, bits, warped = (a.view(f"u{out.itemsize}") for a in (given, fill, warped))
                 voxels.nearest(given, size, _unrolled(bits), *where, warped, start)
             elif is_picture and len(given) > _WORD:
@@ -74,6 +92,45 @@ class Sampler:
             elif not voxels.linear(given, size, _unrolled(fill), *where, warped, start):
                 return False
         return True
+
+
+def _has_loop(voxels: np.ndarray, method: int) -> bool:
+    """Only the linear loop blends around NaN, and no float holds every 64-bit integer."""
+    if method == sitk.sitkNearestNeighbor:
+        return True
+    if method not in _COSTS or voxels.dtype in (np.int64, np.uint64):
+        return False
+    if method == sitk.sitkLabelLinear and voxels.shape[-1] > 1:
+        return False
+    is_whole = voxels.dtype.kind != "f"
+    return (
+        method == sitk.sitkLinear
+        or is_whole
+        or bool(np.isfinite([voxels.min(), voxels.max()]).all())
+    )
+
+
+def _spline_coefficients(voxels: np.ndarray) -> np.ndarray:
+    """Those of the cubic B-spline through each frame's voxels, [frame, z, y, x, channel]."""
+    coefficients = voxels.astype(np.result_type(voxels, np.float32))
+
+    def filter_along(axis: int) -> None:
+        parts = np.array_split(coefficients, 8, axis=2 if axis == 1 else 1)
+        list(in_parallel(lambda part: spline_filter1d(part, 3, axis, part, "mirror"), parts))
+
+    for axis in range(1, voxels.ndim - 1):
+        filter_along(axis)
+    return coefficients
+
+
+def _store(values: np.ndarray, out: np.ndarray, may_overshoot: bool = True) -> None:
+    """Write floats into pixels of any type. For integers, they are rounded and clipped in place."""
+    if out.dtype.kind != "f":
+        np.rint(values, out=values)
+        if may_overshoot:
+            limits = np.iinfo(out.dtype)
+            values.clip(limits.min, np.nextafter(float(limits.max + 1), 0) // 1, out=values)
+    out[...] = values
 
 
 def _rows(array: np.ndarray) -> np.ndarray:
@@ -122,14 +179,7 @@ class _ItkSampler:
             out[...] = self._blend_around_nan(values)
             return
         warped = self._warp(values, self.method, self.fill)
-        result = writable(warped)
-        if values.dtype.kind != "f":
-            np.rint(result, out=result)
-            if self.method != sitk.sitkLinear or values.itemsize == 8:  # It may overshoot.
-                limits = np.iinfo(values.dtype)
-                highest = np.nextafter(float(limits.max + 1), 0) // 1
-                result.clip(limits.min, highest, out=result)
-        out[...] = result
+        _store(writable(warped), out, self.method != sitk.sitkLinear or values.itemsize == 8)
 
     def _blend_around_nan(self, values: np.ndarray) -> np.ndarray:
         """NaN where the nearest voxel is NaN, and elsewhere a blend of the known voxels alone."""

@@ -31,7 +31,6 @@ def without_padding(image: sitk.Image) -> sitk.Image:
     is_ct = air < 0  # Only a CT has a negative fill.
     if not is_ct:
         return image
-        return image
     grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
     if (corner := voxels[0, 0, 0]) > air:
         return image

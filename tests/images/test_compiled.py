@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import itk_transforms as gpw
@@ -64,7 +64,9 @@ def any_values(rng, kind, shape):
     [("linear", kind, 3, 1) for kind in ("i1", "u2", "i2", "u4", "i4", "i8", "f4", "f8")]
     + [("linear", "u1", 2, channels) for channels in (1, 3, 4, 6)]
     + [("linear", "f4", 2, 2), ("nearest", "u1", 2, 3)]
-    + [("nearest", kind, 3, 1) for kind in ("i2", "f4", "u8", "i8")],
+    + [("nearest", kind, 3, 1) for kind in ("i2", "f4", "u8", "i8")]
+    + [(name, "f8", 3, 1) for name in ("bspline", "lanczos")]
+    + [(name, "u1", 2, 3) for name in ("bspline", "lanczos")],
 )
 @given(seed=seeds, frames=st.integers(1, 2), holes=st.sampled_from([None, np.nan, np.inf]))
 def test_values_edges_and_fill_are_simpleitks(
@@ -72,6 +74,8 @@ def test_values_edges_and_fill_are_simpleitks(
 ):
     rng = np.random.default_rng(seed)
     source, target = any_grid(rng, dimension), any_grid(rng, dimension)
+    # Along an axis of two voxels, ITK's B-spline mirrors its last tap to outside the image.
+    assume(interpolator != "bspline" or 2 not in source.size)
     shape = (frames if dimension == 3 else 1, *source.raised().size[::-1], channels)
     voxels, fill = any_values(rng, kind, shape), int(rng.integers(100))
     if kind[0] == "f" and holes:
@@ -83,11 +87,25 @@ def test_values_edges_and_fill_are_simpleitks(
                 gpw.resample(image, transform, target, interpolator=interpolator, fill=fill)
             )
         )
-    if interpolator == "linear" and kind in ("f4", "f8", "i8"):
+    if interpolator in ("bspline", "lanczos"):  # An integer may be rounded the other way.
+        np.testing.assert_allclose(ours.astype(float), theirs, 0, 1 if kind == "u1" else 1e-4)
+    elif interpolator == "linear" and kind in ("f4", "f8", "i8"):
         scale = np.abs(voxels[np.isfinite(voxels)].astype(float)).max(initial=0)
         np.testing.assert_allclose(ours, theirs, 0, scale * (3e-7 if kind == "f4" else 1e-12))
     else:
         np.testing.assert_array_equal(ours, theirs)
+
+
+@given(seeds, st.sampled_from([2, 3]))
+def test_labels_are_chosen_as_simpleitk_chooses_them(seed, dimension):
+    rng = np.random.default_rng(seed)
+    source, target = any_grid(rng, dimension), any_grid(rng, dimension)
+    labels = source.image(rng.integers(-2, 3, source.size[::-1], np.int16))
+    transform = any_spline(rng, dimension)
+    ours, theirs = both(
+        lambda: array(gpw.resample(labels, transform, target, interpolator="label", fill=7))
+    )
+    np.testing.assert_array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("interpolator", ["nearest", "linear"])

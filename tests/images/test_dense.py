@@ -148,9 +148,36 @@ def test_exchanging_the_images_gives_the_inverse():
     grid = square()
     moving, points, start = texture(grid), inner(grid), through_corners(grid)
     fixed = seen_through(waves, moving, grid) + texture(grid, seed=1) * 0.7
-    there, back = run(fixed, moving, start), run(moving, fixed, start)
+    there, back = (
+        run(*images, start, backward=[start]) for images in ((fixed, moving), (moving, fixed))
+    )
     assert errors(there, waves, points).mean() > 0.3
     assert np.linalg.norm(mapped(back, mapped(there, points)) - points, axis=1).mean() < 0.1
+
+
+def test_a_difference_in_sharpness_is_no_displacement():
+    grid = square()
+    sharp = grid.image(np.tanh(3 * sitk.GetArrayFromImage(texture(grid))))
+    result = run(sitk.SmoothingRecursiveGaussian(sharp, 1.5), sharp, through_corners(grid))
+    assert errors(result, lambda points: points, inner(grid)).mean() < 0.06
+
+
+def test_a_lesion_that_only_one_image_shows_does_not_pull():
+    grid = square()
+    moving = texture(grid)
+    fixed = sitk.GetArrayFromImage(seen_through(waves, moving, grid))
+    distances = np.linalg.norm(grid.points() - 64, axis=1)
+    fixed[distances.reshape(fixed.shape) < 16] = -6
+    result = run(grid.image(fixed), moving, through_corners(grid, waves))
+    assert errors(result, waves, grid.points()[distances < 24]).mean() < 0.8
+
+
+def test_values_in_a_relation_that_has_no_sign():
+    grid = square()
+    moving = sitk.SmoothingRecursiveGaussian(texture(grid), 1)
+    fixed = np.abs(sitk.GetArrayFromImage(seen_through(waves, moving, grid)))
+    result = run(grid.image(fixed), moving, through_corners(grid))
+    assert errors(result, waves, inner(grid)).mean() < 0.8
 
 
 def test_a_stain_that_only_one_image_has_does_not_pull():

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itk_transforms.images.constants import PRECISION
 from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.likelihood import Warp
 from itk_transforms.images.dense.separable import prefilter, spline_on
@@ -14,6 +13,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
 
 _MOST_ROUNDS = 5  # Each leaves a small share of the disagreement, unless a warp is steep.
+_SETTLED = 0.1  # Voxels. A round that begins with so little on average is the last.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ def reconciled(forward: Warp, backward: Warp) -> tuple[list[Warp], list[Array]]:
         halves = list(in_parallel(lambda two: two[0].halfway(two[1]), [maps, maps[::-1]]))
         maps = [half[0] for half in halves]
         squares.append([half[1] for half in halves])
-        if max(np.sqrt(each).mean() for each in squares[-1]) < PRECISION:
+        if max(np.sqrt(each).mean() for each in squares[-1]) < _SETTLED:
             break
     changes = [_moved(*each) for each in zip((forward, backward), first, maps, strict=True)]
     return changes, squares[0]

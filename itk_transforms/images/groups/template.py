@@ -14,7 +14,7 @@ from itk_transforms.files.images import ImageLike
 from itk_transforms.images.automatic import WEAK, automatic_steps
 from itk_transforms.images.comparing import as_floats
 from itk_transforms.images.constants import APART, TEMPLATE_ROUNDS
-from itk_transforms.images.dense.geometry import continued, lattice_for, voxel_sizes
+from itk_transforms.images.dense.geometry import continued, lattice_for, least_voxel, voxel_sizes
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.group import Aligned, Group, doubts_of
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
@@ -104,7 +104,7 @@ class _Cohort:
     @cached_property
     def lattice(self) -> Grid:
         grid = self.common.grid
-        voxel = voxel_sizes(grid, grid, 0)[-1]
+        voxel = voxel_sizes(grid, least_voxel(grid))[-1]
         return continued(lattice_for(grid, voxel), grid)
 
     def mean_inverse(self, found: Results, rows: Sequence[int]) -> Floats:

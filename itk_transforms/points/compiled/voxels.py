@@ -1,4 +1,4 @@
-"""Linear and nearest-neighbour interpolation of an image, with ITK's arithmetic and edges.
+"""Interpolation of an image, with ITK's arithmetic and edges.
 
 Each row is done in two passes. The first finds where to read, and runs on vector instructions.
 A tuple's length is known to the compiler: `size` fixes the dimension, and `fill` the channels.
@@ -13,6 +13,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.compiled.jit import inlined, loop
 
 _OUTSIDE = -1
+_LANCZOS_RADIUS = 5  # SimpleITK's.
 
 
 @loop
@@ -96,6 +97,120 @@ def _around_nan(
         if not np.isnan(voxels[place]):
             total, known = total + weight * voxels[place], known + weight
     return total / known, np.isfinite(total)
+
+
+@loop
+def label(
+    voxels: Any, size: Any, fill: Any, vectors: Floats, matrix: Floats, out: Any, start: Any
+) -> None:
+    """As `nearest`, for one channel: the label with most linear weight, or of equals the least."""
+    count, corners = vectors.shape[2] // len(size), 1 << len(size)
+    offsets, fractions = np.empty(count, np.int64), np.empty((3, count))
+    strides = size[0] > 1, size[0] * (size[1] > 1), size[0] * size[1] * (size[-1] > 1)
+    dx, dy, dz = uint64(strides[0]), uint64(strides[1]), uint64(strides[2])
+    labels, is_label = np.empty(corners, voxels.dtype), np.zeros(8)
+    for k in range(vectors.shape[0]):
+        for j in range(vectors.shape[1]):
+            _locate(size, vectors[k, j], matrix, j, k, False, offsets, fractions)
+            row = out[start[2] + k, start[1] + j, start[0] :]
+            for i in range(count):
+                if offsets[i] == _OUTSIDE:
+                    row[i] = fill[0]
+                    continue
+                is_uniform = True
+                for n in range(corners):
+                    at = uint64(n & 1) * dx + uint64(n >> 1 & 1) * dy + uint64(n >> 2) * dz
+                    labels[n] = voxels[uint64(offsets[i]) + at]
+                    is_uniform &= labels[n] == labels[0]
+                best, most = labels[0], -1.0
+                for n in range(0 if is_uniform else corners):
+                    if n and (labels[n] == labels[n - 1] or labels[n] == best):
+                        continue
+                    for other in range(corners):
+                        is_label[other] = labels[other] == labels[n]
+                    x, y = fractions[0, i], fractions[1, i]
+                    share = _bilinear(is_label, 0, 1, 2, x, y)
+                    if len(size) == 3:
+                        share += fractions[2, i] * (_bilinear(is_label, 4, 1, 2, x, y) - share)
+                    if share > most or (share == most and labels[n] < best):
+                        best, most = labels[n], share
+                row[i] = best
+
+
+@loop
+def convolved(
+    voxels: Any, size: Any, fill: Any, vectors: Floats, matrix: Floats, out: Any, is_lanczos: bool
+) -> None:
+    """Fill `out`, which is the block alone, by a separable kernel: Lanczos's, or the cubic B-spline.
+
+    For the latter, `voxels` are coefficients, and are mirrored beyond the edges.
+    """
+    dimension, channels = len(size), len(fill)
+    taps = 2 * _LANCZOS_RADIUS if is_lanczos else 4
+    weights, offsets = np.ones((3, taps)), np.zeros((3, taps), uint64)
+    for k in range(vectors.shape[0]):
+        for j in range(vectors.shape[1]):
+            for i in range(vectors.shape[2] // dimension):
+                inside, stride = True, channels
+                for axis in range(dimension):
+                    index = matrix[axis, 3] * i + _row(matrix, axis, j, k)[4]
+                    for a in range(dimension):
+                        index += matrix[axis, a] * vectors[k, j, dimension * i + a]
+                    inside &= -0.5 <= index < size[axis] - 0.5
+                    if inside and is_lanczos:
+                        _lanczos_taps(index, size[axis], stride, weights, offsets, axis)
+                    elif inside:
+                        _cubic_taps(index, size[axis], stride, weights, offsets, axis)
+                    stride *= size[axis]
+                for c in range(channels):
+                    if not inside:
+                        value = np.float64(fill[c])
+                    elif is_lanczos:  # With a constant count of taps, the loops unroll.
+                        value = _sum(voxels, c, weights, offsets, dimension, 2 * _LANCZOS_RADIUS)
+                    else:
+                        value = _sum(voxels, c, weights, offsets, dimension, 4)
+                    out[k, j, i * channels + c] = value
+
+
+@inlined
+def _cubic_taps(
+    index: float, count: int, stride: int, weights: Floats, offsets: Any, axis: int
+) -> None:
+    cell = int(np.floor(index))
+    t, s = index - cell, cell + 1 - index
+    weights[axis, 0], weights[axis, 3] = s * s * s * (1 / 6), t * t * t * (1 / 6)
+    weights[axis, 1], weights[axis, 2] = 2 / 3 - t * t * (1 - t / 2), 2 / 3 - s * s * (1 - s / 2)
+    for tap in range(4):
+        mirrored = count - 1 - abs(count - 1 - abs(cell - 1 + tap))
+        offsets[axis, tap] = min(abs(mirrored), count - 1) * stride
+
+
+@inlined
+def _lanczos_taps(
+    index: float, count: int, stride: int, weights: Floats, offsets: Any, axis: int
+) -> None:
+    """The weights are sinc(x) sinc(x / radius). Beyond the edges, the last voxel continues."""
+    first = int(np.floor(index)) - _LANCZOS_RADIUS + 1
+    for tap in range(2 * _LANCZOS_RADIUS):
+        distance = index - (first + tap)
+        weights[axis, tap] = np.sinc(distance) * np.sinc(distance / _LANCZOS_RADIUS)
+        offsets[axis, tap] = min(max(first + tap, 0), count - 1) * stride
+
+
+@inlined
+def _sum(
+    voxels: Any, channel: int, weights: Floats, offsets: Any, dimension: int, taps: int
+) -> float:
+    total = 0.0
+    for z in range(taps if dimension == 3 else 1):
+        plane = 0.0
+        for y in range(taps):
+            first, line = uint64(channel) + offsets[2, z] + offsets[1, y], 0.0
+            for x in range(taps):
+                line += weights[0, x] * voxels[first + offsets[0, x]]
+            plane += weights[1, y] * line
+        total += weights[2, z] * plane
+    return total
 
 
 @loop
