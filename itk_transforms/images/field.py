@@ -28,6 +28,7 @@ from itk_transforms.voxels.grid import Grid, grown, wide, writable
 Box: TypeAlias = tuple[range, ...]  # Indices along x, y and z.
 
 TOLERANCE = 0.01  # Voxels.
+DERIVATIVE_RIM = 2  # Voxels. Where a lattice holds samples, their differences need so many more.
 _BLOCK = {2: (512, 256), 3: (256, 32, 32)}  # Voxels: one block's field stays in the cache.
 _MOST_NODES = 2**21  # Of one lattice. A larger grid is covered by several.
 
@@ -109,6 +110,16 @@ class Block:
         out = getattr(self.spare, name)[: math.prod(shape)].reshape(shape)
         return summed(self.lattices, self.axes, out, derivative)
 
+    def jacobians(self, dtype: np.dtype) -> Floats:
+        """The transform's, (D, D, voxel). The lattices must reach `DERIVATIVE_RIM` further."""
+        dimension = len(self.box)
+        slopes = np.empty((dimension, dimension, math.prod(map(len, self.box))), dtype)
+        for axis in range(dimension):
+            slopes[:, axis] = self.vectors(dimension - 1 - axis).reshape(-1, dimension).T
+        jacobians: Floats = np.linalg.inv(self.whole.direction).T.astype(dtype) @ slopes
+        jacobians[range(dimension), range(dimension)] += 1
+        return jacobians
+
 
 class Field:
     """The displacements on a grid, made block by block, to `tolerance` voxels.
@@ -132,6 +143,12 @@ class Field:
     def step(self) -> float:
         """About the spacing of a cubic B-spline that holds the field."""
         return self.transform.step(self.tolerance)
+
+    @property
+    def ends_abruptly(self) -> bool:
+        """Whether a part jumps to 0 at its edge, as ITK's fields do. Differences fail across it."""
+        parts = [getattr(part, "forward", part) for part in self.transform.parts]
+        return any(getattr(part, "bounded", False) for part in parts)
 
     @property
     def cost(self) -> int:

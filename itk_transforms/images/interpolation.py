@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.images.field import Block, Field
+from itk_transforms.images.field import DERIVATIVE_RIM, Block, Field
 from itk_transforms.images.sampler import Sampler
 from itk_transforms.progress import Progress
 from itk_transforms.voxels.content import default_fill
@@ -63,9 +63,22 @@ class Interpolation:
         def fill(block: Block) -> None:
             sampler.read(block, out)
             if self.is_oriented:
-                reorient(out[:, *block.window], block.grid, field.transform)
+                _reorient(out[:, *block.window], block, field)
 
-        field.visit(fill, progress)
+        field.visit(fill, progress, DERIVATIVE_RIM if self.is_oriented else 0)
+
+
+def _reorient(warped: np.ndarray, block: Block, field: Field) -> None:
+    """Turn a block of vectors or tensors, [frame, z, y, x, component], in place."""
+    if not warped.any():
+        return
+    if field.ends_abruptly:
+        jacobians = np.moveaxis(field.transform.derivative(block.grid.points()), 0, -1)
+    else:
+        jacobians = block.jacobians(np.result_type(warped, np.float32))
+    values = warped.reshape(len(warped), -1, warped.shape[-1])
+    reorient(values, jacobians)
+    warped[...] = values.reshape(warped.shape)
 
 
 def _method(image: sitk.Image, name: str) -> int:

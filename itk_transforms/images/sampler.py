@@ -102,12 +102,9 @@ def _has_loop(voxels: np.ndarray, method: int) -> bool:
         return False
     if method == sitk.sitkLabelLinear and voxels.shape[-1] > 1:
         return False
-    is_whole = voxels.dtype.kind != "f"
-    return (
-        method == sitk.sitkLinear
-        or is_whole
-        or bool(np.isfinite([voxels.min(), voxels.max()]).all())
-    )
+    if method == sitk.sitkLinear or voxels.dtype.kind != "f":
+        return True
+    return bool(np.isfinite(voxels.min()) and np.isfinite(voxels.max()))
 
 
 def _spline_coefficients(voxels: np.ndarray) -> np.ndarray:

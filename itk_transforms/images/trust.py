@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from scipy.spatial import KDTree
 
 from itk_transforms.files.images import ImageLike
-from itk_transforms.images.field import Block, Field
+from itk_transforms.images.field import DERIVATIVE_RIM, Block, Field
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.placement import for_side, grid_for
 from itk_transforms.inputs.regions import mask_on
@@ -16,7 +16,6 @@ from itk_transforms.points.cofactors import determinants
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
-from itk_transforms.points.transforms.gaussians import chunks
 from itk_transforms.voxels.content import tissue
 from itk_transforms.voxels.grid import Grid, lifted, wide
 
@@ -70,14 +69,12 @@ def jacobian_image(mapping: TransformLike, grid: ImageLike | Grid) -> sitk.Image
     field = Field(as_transform(mapping), grid, _JACOBIAN_TOLERANCE)
     voxels = np.empty(field.grid.size[::-1], np.float32)
     usual = _usual_volume(field.transform, field.grid)
-    parts = [getattr(part, "forward", part) for part in field.transform.parts]
-    ends_abruptly = any(getattr(part, "bounded", False) for part in parts)  # As ITK's fields do.
 
     def fill(block: Block) -> None:
-        volumes = _determinants(block)
+        volumes = determinants(block.jacobians(voxels.dtype)).reshape(voxels[block.window].shape)
         unsure = ~(volumes * np.sign(usual) > _DOUBTFUL * abs(usual))
         for axis, (at, count) in enumerate(zip(block.box, field.grid.size, strict=True)):
-            if ends_abruptly:  # Differences at the rim would reach beyond it, where it is 0.
+            if field.ends_abruptly:  # Differences at the rim would reach beyond it, where it is 0.
                 unsure.swapaxes(0, -1 - axis)[[not 2 <= n < count - 2 for n in at]] = True
         doubtful = np.flatnonzero(unsure)
         if len(doubtful):
@@ -85,7 +82,7 @@ def jacobian_image(mapping: TransformLike, grid: ImageLike | Grid) -> sitk.Image
             volumes.flat[doubtful] = np.linalg.det(exact)
         voxels[block.window] = volumes
 
-    field.visit(fill, rim=2)  # Where a lattice holds samples, their differences need so many more.
+    field.visit(fill, rim=DERIVATIVE_RIM)
     return grid.image(voxels.reshape(grid.size[::-1]))
 
 
@@ -153,21 +150,6 @@ def suggest_landmarks(
 def _usual_volume(transform: Transform, grid: Grid) -> float:
     """The median determinant over a grid, which is negative for a mirror."""
     return float(np.median(np.linalg.det(transform.derivative(grid.at_most(200).points()))))
-
-
-def _determinants(block: Block) -> Floats:
-    """From the derivatives of the displacements along the grid's own axes."""
-    direction = block.whole.direction
-    slopes = [block.vectors(derivative=axis) for axis in reversed(range(len(direction)))]
-    volumes = np.empty(slopes[0].shape[:-1])
-    for rows in chunks(len(volumes), slopes[0][0].size * len(slopes)):
-        columns = [
-            [slope[rows, ..., n] + along[n] for n in range(len(along))]
-            for slope, along in zip(slopes, direction.T, strict=True)
-        ]
-        volumes[rows] = determinants(columns)
-    volumes /= np.linalg.det(direction)
-    return volumes
 
 
 def _culprits(mapping: Mapping, folds: Floats) -> tuple[int, ...]:

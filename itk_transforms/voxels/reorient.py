@@ -5,9 +5,7 @@ import SimpleITK as sitk
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.cofactors import cofactors, determinants
-from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.gaussians import chunks
-from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declare, declared
 
 UPPER = [0, 1, 2, 4, 5, 8]  # Where xx, xy, xz, yy, yz and zz lie in a flattened 3 x 3 matrix.
@@ -18,17 +16,22 @@ _CONVERGED = 1e-7
 
 
 def rotated(values: np.ndarray, rotation: Floats) -> np.ndarray:
-    """R v for vectors, (..., D), or R T R' for tensors, (..., 6). R is one matrix, or one each.
+    """R v for vectors, (..., D), or R T R' for tensors, (..., 6).
+
+    R is one matrix, (D, D), or one for each value along the last of the other axes, (D, D, N).
 
     >>> rotated(np.array([3.0, 0, 0, 2, 0, 1]), np.array([[0, 1, 0], [1, 0, 0], [0, 0, 1]]))
     array([2., 0., 0., 3., 0., 1.])
     """
-    if values.shape[-1] == rotation.shape[-1]:
-        result = (rotation @ values[..., None])[..., 0]
+    entries = np.moveaxis(values, -1, 0)  # numpy is slow along a short last axis.
+    if len(entries) == len(rotation):
+        result = np.einsum("ij...,j...->i...", rotation, entries)
     else:
-        tensors = rotation @ values[..., FULL].reshape(*values.shape[:-1], 3, 3) @ rotation.mT
-        result = tensors.reshape(*values.shape[:-1], 9)[..., UPPER]
-    return np.asarray(result, values.dtype)
+        half = np.einsum("ij...,jk...->ik...", rotation, entries[np.reshape(FULL, (3, 3))])
+        result = np.array(
+            [np.einsum("k...,k...->...", half[n // 3], rotation[n % 3]) for n in UPPER]
+        )
+    return np.ascontiguousarray(np.moveaxis(result, 0, -1), values.dtype)
 
 
 def in_other_axes(image: sitk.Image, matrix: Floats) -> sitk.Image:
@@ -39,44 +42,35 @@ def in_other_axes(image: sitk.Image, matrix: Floats) -> sitk.Image:
 
 
 def polar_rotation(matrices: Floats) -> Floats:
-    """The orthogonal factor R of the polar decomposition J = R S. It mirrors where J does.
+    """The orthogonal factor R of J = R S, for matrices (D, D, ...). It mirrors where J does.
 
     Newton's iteration, R <- (R + R^-T) / 2, gives it several times faster than an SVD does. See
     Higham (1986), "Computing the polar decomposition - with applications", SIAM J. Sci. Stat.
     Comput. 7(4).
     """
-    flat = matrices.reshape(-1, *matrices.shape[-2:])
-    rotations = np.full(flat.shape, np.nan)
-    if flat.shape[1] == 3:  # In 2D, and where it does not converge, the SVD serves.
-        for rows in chunks(len(flat), 2 * flat[0].size):
-            rotations[rows] = _newton_rotations(flat[rows])
-    errors = np.einsum("nij,nij->n", rotations, rotations) - flat.shape[1]
-    unconverged = np.flatnonzero(~(errors < _CONVERGED))  # This includes NaN.
-    if len(unconverged):
-        left, _, right = np.linalg.svd(flat[unconverged])
-        rotations[unconverged] = left @ right
+    dimension = len(matrices)
+    flat = matrices.reshape(dimension, dimension, -1)
+    tolerance = max(_CONVERGED, 30 * float(np.finfo(flat.dtype).eps))
+    with np.errstate(all="ignore"):  # A singular matrix becomes NaN.
+        rotations = flat / np.abs(determinants(flat)) ** (1 / dimension)
+        for _ in range(_STEPS):
+            rotations += np.divide(*cofactors(rotations))
+            rotations /= 2
+            converged = np.einsum("ijn,ijn->n", rotations, rotations) < dimension + tolerance
+            if converged.all():
+                return rotations.reshape(matrices.shape)
+    left, _, right = np.linalg.svd(flat[..., ~converged].T)
+    rotations[..., ~converged] = (left @ right).T
     return rotations.reshape(matrices.shape)
 
 
-@np.errstate(all="ignore")  # A singular matrix becomes NaN.
-def _newton_rotations(matrices: Floats) -> Floats:
-    entries = np.ascontiguousarray(np.moveaxis(matrices, 0, -1))
-    entries = entries / np.cbrt(np.abs(determinants(entries)))
-    for _ in range(_STEPS):
-        inverse_transposes = np.divide(*cofactors(entries))
-        entries = (entries + inverse_transposes) / 2
-    return np.moveaxis(entries, -1, 0)
+def reorient(values: np.ndarray, jacobians: Floats) -> None:
+    """Turn warped values, [frame, voxel, component], in place, by the warp's local rotation.
 
-
-def reorient(values: np.ndarray, block: Grid, transform: Transform) -> None:
-    """Turn a warped block, [frame, z, y, x, component], in place, by the warp's local rotation.
-
-    This is finite-strain reorientation, which keeps lengths and eigenvalues. See Alexander,
-    Pierpaoli, Basser and Gee (2001), "Spatial transformations of diffusion tensor magnetic
-    resonance images", IEEE Trans. Med. Imaging 20(11).
+    `jacobians` are the warp's at those voxels, (D, D, voxel). This is finite-strain reorientation,
+    which keeps lengths and eigenvalues. See Alexander, Pierpaoli, Basser and Gee (2001), "Spatial
+    transformations of diffusion tensor magnetic resonance images", IEEE Trans. Med. Imaging 20(11).
     """
-    where = np.nan_to_num(values).any(axis=(0, -1))
-    if not where.any():
-        return
-    to_source = polar_rotation(transform.derivative(block.points(np.flatnonzero(where))))
-    values[:, where] = rotated(values[:, where], to_source.mT)
+    for rows in chunks(values.shape[1], len(jacobians) ** 2):
+        to_source = polar_rotation(jacobians[..., rows])
+        values[:, rows] = rotated(values[:, rows], to_source.swapaxes(0, 1))

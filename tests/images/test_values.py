@@ -197,6 +197,21 @@ def test_each_block_reads_all_that_it_needs():
     assert np.allclose(array(gpw.resample(moving, rough, moving)), expected, atol=1e-6)
 
 
+def test_vectors_turn_by_the_polar_rotation_of_a_bent_warp_on_an_oblique_grid():
+    rng = np.random.default_rng(0)
+    direction = np.linalg.qr(rng.normal(size=(3, 3)))[0]
+    grid = Grid((20, 24, 12), np.zeros(3), np.array([1, 1, 2.0]), direction)
+    points = grid.to_physical(rng.uniform(0, 1, (12, 3)) * grid.size)
+    mapping = gpw.fit(points, points + 2 * np.sin(np.roll(points, 1, axis=1) / 6), noise=0)
+    vector = np.array([1.0, 2, -2]) / 3
+    image = gpw.declare(grid.image(np.tile(vector, (*grid.size[::-1], 1))), "vectors")
+    warped = array(gpw.resample(image, mapping, image)).reshape(-1, 3)
+    rows = np.flatnonzero(warped.any(axis=1))[::20]
+    expected = [polar(each)[0].T @ vector for each in mapping.jacobian(grid.points(rows))]
+    assert np.abs(expected - vector).max() > 0.1
+    np.testing.assert_allclose(warped[rows], expected, atol=0.005)
+
+
 @pytest.mark.parametrize("inverse", [False, True])
 def test_radial_vectors_and_tensors_stay_radial_under_a_rotation(inverse):
     grid = Grid((16,) * 3, np.full(3, -7.5), np.ones(3), np.eye(3))
@@ -218,6 +233,6 @@ def test_the_rotation_is_that_of_scipys_polar_decomposition(dimension, strain):
     rng = np.random.default_rng(0)
     slopes = 40 * (np.eye(dimension) + rng.normal(0, strain, (200, dimension, dimension)))
     slopes[::2, 0] *= -1
-    assert np.allclose(polar_rotation(slopes), [polar(each)[0] for each in slopes], 0, 1e-7)
+    assert np.allclose(polar_rotation(slopes.T).T, [polar(each)[0] for each in slopes], 0, 1e-7)
     collapsed = polar_rotation(np.diag([1.0, 0, 1][:dimension]))
     assert np.allclose(collapsed @ collapsed.T, np.eye(dimension))

@@ -214,11 +214,12 @@ class Octave:
         factors = [(laplacian, laplacian), (laplacian, both), (both, both)]
         factors += [(laplacian, residual), (both, residual)]
         ll, lb, bb, lr, br = each(mean, factors, both.size)
-        ll, bb = ll + np.float32(FAINT**2), bb + np.float32(FAINT**2)
-        determinant = ll * bb - lb * lb
-        laplacian *= self.to_voxels((bb * lr - lb * br) / determinant)
-        residual -= laplacian
-        residual -= both * self.to_voxels((ll * br - lb * lr) / determinant)
+        ll += np.float32(FAINT**2)
+        bb += np.float32(FAINT**2)
+        blur_and_gain: Array = np.array([bb * lr - lb * br, ll * br - lb * lr]) / (ll * bb - lb**2)
+        for term, multiple in zip((laplacian, both), self.to_voxels(blur_and_gain), strict=True):
+            multiple *= term
+            residual -= multiple
         return residual
 
     def _slope_scales(self, known: Array) -> list[Array]:

@@ -55,7 +55,8 @@ def without(regions: Bools, grid: Grid, levels: Sequence[Level]) -> list[Level]:
     """An image's levels, unknown in these voxels of a grid."""
     if not regions.any():
         return list(levels)
-    shares = (smoothed_on(grid, each.grid, ANTIALIAS)(np.float32(regions)) for each in levels)
+    inside = regions.astype(np.float32)
+    shares = (smoothed_on(grid, each.grid, ANTIALIAS)(inside) for each in levels)
     return [
         replace(level, known=level.known * (share < 0.5))
         for level, share in zip(levels, shares, strict=True)

@@ -75,7 +75,7 @@ def searched(
 
 
 def steps_on(octave: Octave, is_coarsest: bool) -> int:
-    """How many Gauss-Newton steps an octave takes. The coarsest inherits nothing, so it needs more."""
+    """The Gauss-Newton steps of an octave. The coarsest inherits nothing: it needs more."""
     usual, few = STEPS
     if is_coarsest:
         return 2 * usual

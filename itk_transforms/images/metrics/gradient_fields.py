@@ -33,7 +33,7 @@ def gradient_magnitude(level: Level) -> Array:
 
     So it correlates between modalities whose values rise and fall in any relation.
     """
-    known, squares = np.float32(level.known > 0.5), np.zeros_like(level.values)
+    known, squares = (level.known > 0.5).astype(np.float32), np.zeros_like(level.values)
     for axis, step in enumerate(level.grid.spacing[::-1]):
         slopes = central_difference(level.values, axis + 1) / np.float32(step)
         squares += slopes * slopes * (central_difference(known, axis) == 0)

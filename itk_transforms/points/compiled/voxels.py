@@ -141,7 +141,7 @@ def label(
 def convolved(
     voxels: Any, size: Any, fill: Any, vectors: Floats, matrix: Floats, out: Any, is_lanczos: bool
 ) -> None:
-    """Fill `out`, which is the block alone, by a separable kernel: Lanczos's, or the cubic B-spline.
+    """Fill `out`, which is the block alone, by Lanczos's kernel or by the cubic B-spline.
 
     For the latter, `voxels` are coefficients, and are mirrored beyond the edges.
     """
@@ -164,7 +164,7 @@ def convolved(
                     stride *= size[axis]
                 for c in range(channels):
                     if not inside:
-                        value = np.float64(fill[c])
+                        value = float(fill[c])
                     elif is_lanczos:  # With a constant count of taps, the loops unroll.
                         value = _sum(voxels, c, weights, offsets, dimension, 2 * _LANCZOS_RADIUS)
                     else:

@@ -10,6 +10,8 @@ from scipy.spatial import KDTree
 from scipy.special import fdtr, fdtri, gammaln
 
 from itk_transforms.points.arrays import Floats, checked_level
+from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.gaussians import chunks
 
 _SCALES = np.logspace(-3, 3, 121)[:, None]  # Candidates for the true variance over the predicted.
 _SCALE_SPREAD = 1.0  # The prior standard deviation of the log of that ratio, whose mean is 0.
@@ -80,11 +82,16 @@ class HeldOutErrors:
         if pooling is None or len(self.scores) <= _NEAREST or not np.median(self.scores):
             return 1.0
         scores = np.minimum(self.scores, _OUTLYING * np.median(self.scores))
-        distances, near = KDTree(self.points).query(places, _NEAREST)
-        weights = 1 - (distances / np.maximum(distances[:, -1:], 1e-300)) ** 2
-        evidence = (weights * scores[near]).sum(axis=1) / scores.mean()
-        scale: Floats = (pooling + evidence) / (pooling + weights.sum(axis=1))
-        return scale
+        tree, scales = KDTree(self.points), np.empty(len(places))
+
+        def fill(rows: slice) -> None:
+            distances, near = tree.query(places[rows], _NEAREST)
+            weights = 1 - (distances / np.maximum(distances[:, -1:], 1e-300)) ** 2
+            evidence = (weights * scores[near]).sum(axis=1) / scores.mean()
+            scales[rows] = (pooling + evidence) / (pooling + weights.sum(axis=1))
+
+        list(in_parallel(fill, list(chunks(len(places), _NEAREST))))
+        return scales
 
     def factor(self, level: float) -> float:
         """The radius that holds a landmark at this level, in standard deviations per axis."""

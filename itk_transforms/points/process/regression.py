@@ -6,13 +6,15 @@ The Cholesky solution and the closed form of leave-one-out follow Rasmussen and 
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import blas, cho_solve, lapack
+from scipy.linalg import cho_solve, lapack
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.kernel import Kernel
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.gaussians import chunks
 
 EXACT_UP_TO = 2000  # More points than this go to `NearbyRegression`.
+_BAND = 64  # Rows of a triangular matrix in one product. scipy's own would hold the GIL.
 
 
 def cholesky(covariance: Floats) -> Floats:
@@ -64,11 +66,16 @@ class Regression:
         """Equation 7: the mean k' C^-1 t and the variance kappa - k' C^-1 k, noise apart."""
         coefficients = self.coefficients(targets)
         mean, variance = np.empty((len(points), targets.shape[1])), self.kernel.diagonal(points)
-        for rows in chunks(len(points), len(self.points) // 8):
+        inverse = self._inverse_factor
+
+        def fill(rows: slice) -> None:
             k = self.kernel(points[rows], self.points)
             mean[rows] = k @ coefficients
-            whitened = blas.dtrmm(1.0, self._inverse_factor, k.T, lower=True, overwrite_b=True)
-            variance[rows] -= np.einsum("nm,nm->m", whitened, whitened)
+            for first in range(0, len(inverse), _BAND):  # The upper triangle is 0, and is skipped.
+                whitened = k[:, : first + _BAND] @ inverse[first : first + _BAND, : first + _BAND].T
+                variance[rows] -= np.einsum("mn,mn->m", whitened, whitened)
+
+        list(in_parallel(fill, list(chunks(len(points), len(self.points) // 4))))
         return mean, np.maximum(variance, 0)
 
     def leave_one_out(self, targets: Floats) -> tuple[Floats, Floats]:
