@@ -54,7 +54,7 @@ class BlockWarp:
         return self._warp(grid, time)
 
     def _field(self, grid: Grid) -> Field:
-        job_size = math.prod(self.target.size) * self.source.count("c")
+        job_size = math.prod(self.target.size) * self.source.count("c") * self.source.count("t")
         return Field(self.transform, grid, job_size=job_size)
 
     def _warp(self, grid: Grid, time: int) -> np.ndarray:

@@ -85,8 +85,9 @@ def _blank(grid: Grid, pixel_type: int, channels: int) -> sitk.Image:
     """
     if channels == 1:
         return grid.blank(pixel_type, channels)
-    scalars = sitk.Image((channels, *grid.size), _component_type(pixel_type))
-    return grid.place(scalars.ToVectorImage())
+    # No name may keep the scalars, or setting the origin would copy the voxels that they share.
+    vectors = sitk.Image((channels, *grid.size), _component_type(pixel_type)).ToVectorImage()
+    return grid.place(vectors)
 
 
 @cache

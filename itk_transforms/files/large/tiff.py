@@ -5,11 +5,12 @@ import math
 import struct
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from uuid import UUID, uuid4
 from xml.etree import ElementTree
 
 import numpy as np
@@ -30,6 +31,7 @@ _AXES = {"X": "x", "Y": "y", "Z": "z", "I": "z", "Q": "z", "C": "c", "S": "c", "
 _CMYK, _YCBCR, _LAB = 5, 6, 8  # Values of PhotometricInterpretation (TIFF 6.0).
 _JPEGS = (6, 7, 33003, 33005, 34712)  # The values of Compression for JPEG and JPEG 2000.
 _LARGE_TILE = 2**28  # A tile of up to so many bytes is accepted, however small its picture is.
+_last = threading.local()
 
 
 def levels(path: Path) -> list[Level]:
@@ -74,7 +76,7 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
             check_geometry(path, extent.origin, extent.pixel_size, extent.direction)
         yield Level(
             path,
-            partial(_open, path, number, index, metadata.rescale),
+            partial(_open, path, uuid4(), number, index, metadata.rescale),
             axes,
             tuple(lengths[axis] for axis in axes),
             voxel_type(_rescaled(np.zeros(0, image.dtype), metadata.rescale).dtype),
@@ -158,9 +160,22 @@ def _rescaled(stored: np.ndarray, rescale: tuple[float, float]) -> np.ndarray:
 
 
 @contextmanager
-def _open(path: Path, number: int, level: int, rescale: tuple[float, float]) -> Iterator[_Pixels]:
+def _open(
+    path: Path, key: UUID, number: int, level: int, rescale: tuple[float, float]
+) -> Iterator[_Pixels]:
+    """A level's array. No file stays open between two reads.
+
+    Parsing takes a time in proportion to the pages, and so would each frame's read. So each thread
+    keeps what it has parsed for the last level that it read, which `key` identifies.
+    """
+    if getattr(_last, "key", None) == key:
+        with _as_damage(path), closing(_last.file.filehandle) as handle:
+            handle.open()
+            yield _Pixels(_last.file.series[number], level, rescale)
+        return
     with _opened(path, is_checked=True) as file:
         yield _Pixels(file.series[number], level, rescale)
+    _last.key, _last.file = key, file
 
 
 @contextmanager
