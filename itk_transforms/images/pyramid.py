@@ -6,6 +6,7 @@ is a picture here, in whichever plane it lies.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -15,13 +16,16 @@ import SimpleITK as sitk
 from itk_transforms.images.comparing import as_floats, channels, thickened, voxel_of
 from itk_transforms.images.constants import ANTIALIAS
 from itk_transforms.images.dense.arrays import Array, interpolate
-from itk_transforms.images.dense.separable import smoothed_on
+from itk_transforms.images.dense.separable import Separable, smoothed_on
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.linear import transform
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.grid import bounding_block, covering, enclosing_box, wide, window
 
 _OVERVIEW = 2**21  # The most voxels of a whole image's finest level.
+_SLAB = 2**19  # Values that are read at once, so that they stay in the cache.
+_UNSEEN = 1e-6  # A voxel of which a smaller share is known has no value.
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,22 +37,57 @@ class Level:
     known: Array
 
     @classmethod
-    def of(cls, image: sitk.Image, mask: sitk.Image | None, block: Grid) -> Level:
-        """A block of an image's own voxels. The mask may be on any grid."""
+    def of(
+        cls,
+        image: sitk.Image,
+        mask: sitk.Image | None,
+        block: Grid,
+        spacing: float | Floats | None = None,
+    ) -> Level:
+        """A block of an image: its own voxels, or those of `shrunk` if a `spacing` is given.
+
+        The mask may be on any grid. Slabs are read and shrunk one by one, to save memory.
+        """
         first = Grid.of(image).to_index(block.origin).round().astype(int)
-        values = as_floats(np.moveaxis(channels(image)[window(first, block.size)[::-1]], -1, 0))
-        known = np.asarray(np.isfinite(values).all(axis=0))
+        voxels = channels(image)[window(first, block.size)[::-1]]
+        inside = None
         if mask is not None:
-            inside = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
-            known &= sitk.GetArrayViewFromImage(inside).reshape(known.shape) != 0
-        if known.all():
-            shares = np.broadcast_to(np.float32(1), known.shape)
+            sampled = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
+            inside = sitk.GetArrayViewFromImage(sampled).reshape(voxels.shape[:-1])
+        grid = block if spacing is None else covering(block, _size(block, spacing))
+        smooth = Separable([]) if spacing is None else smoothed_on(block, grid, ANTIALIAS)
+        in_slab = Separable(smooth.matrices[1:])
+        values = np.empty((voxels.shape[-1], len(voxels), *grid.size[-2::-1]), np.float32)
+        shares = np.empty(values.shape[1:], np.float32)
+
+        def read(rows: slice) -> tuple[float, float, bool]:
+            """The slab's least and greatest value, and whether all of it is known."""
+            own = as_floats(np.moveaxis(voxels[rows], -1, 0))
+            known = np.isfinite(own).all(axis=0)
+            if inside is not None:
+                known &= inside[rows] != 0
+            if known.all():
+                values[:, rows], shares[rows] = in_slab(own), 1
+                return own.min(), own.max(), True
+            np.copyto(own, np.nan, where=~known)
+            low, high = np.fmin.reduce(own, None), np.fmax.reduce(own, None)
+            np.copyto(own, 0, where=~known)
+            values[:, rows], shares[rows] = in_slab(own), in_slab(known.astype(np.float32))
+            return low, high, False
+
+        count = max(1, _SLAB // voxels[0].size)
+        slabs = [slice(start, start + count) for start in range(0, len(voxels), count)]
+        lows, highs, wholes = np.transpose(list(in_parallel(read, slabs)))
+        if spacing is not None:
+            values, shares = (smooth.along(each, -block.dimension) for each in (values, shares))
+        low, high = np.nan_to_num([np.fmin.reduce(lows), np.fmax.reduce(highs)])
+        if wholes.all():
+            shares = np.broadcast_to(np.float32(1), shares.shape)
         else:
-            values[:, ~known] = values.min(where=known, initial=np.inf) if known.any() else 0
-            shares = known.astype(np.float32)
-        values -= values.min()
-        values /= values.max() or 1
-        return cls(block, values, shares)
+            values = np.where(shares > _UNSEEN, values / shares.clip(_UNSEEN), np.float32(low))
+        values -= np.float32(low)
+        values /= np.float32(high - low or 1)
+        return cls(grid, values, shares)
 
     def at(self, points: Floats) -> tuple[Array, Array]:
         """The values, (channel, N), and how far they are known, at points, (N, D)."""
@@ -86,7 +125,7 @@ class Level:
         if self.known.min() == 1:
             return Level(grid, smooth(self.values), np.ones(size[::-1], np.float32))
         known = smooth(self.known)
-        return Level(grid, np.divide(smooth(self.values * self.known), known.clip(1e-6)), known)
+        return Level(grid, np.divide(smooth(self.values * self.known), known.clip(_UNSEEN)), known)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +149,13 @@ class Pyramid:
         if mask is not None:
             sampled = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
             place = _with_rim(bounding_block(sampled), whole)
-        read, size = Level.of(image, mask, place), tuple(n for n in place.size if n > 1)
+        size = tuple(n for n in place.size if n > 1)
         grid = Grid(size, np.zeros(len(size)), place.spacing[wide(place)], np.eye(len(size)))
-        level = Level(grid, read.values.reshape(-1, *size[::-1]), read.known.reshape(size[::-1]))
-        if (excess := (level.known.size / _OVERVIEW) ** (1 / len(size))) > 1:
-            level = level.shrunk(voxel_of(grid) * excess)
+        excess = (math.prod(size) / _OVERVIEW) ** (1 / len(size))
+        read = Level.of(image, mask, place, voxel_of(grid) * excess if excess > 1 else None)
+        size = tuple(n for n in read.grid.size if n > 1)
+        values, known = read.values.reshape(-1, *size[::-1]), read.known.reshape(size[::-1])
+        level = Level(covering(grid, size), values, known)
         return cls(level, place)
 
     @property

@@ -29,10 +29,11 @@ class Separable:
         axes = range(-len(self.matrices), 0)
         grows = np.prod([matrix.shape[0] / matrix.shape[1] for matrix in self.matrices]) > 1
         for axis in reversed(axes) if grows else axes:
-            values = self._along(values, axis)
+            values = self.along(values, axis)
         return values
 
-    def _along(self, values: Array, axis: int) -> Array:
+    def along(self, values: Array, axis: int) -> Array:
+        """The product along one axis alone, which is counted from the end."""
         shape = list(values.shape)
         source = values.reshape(int(np.prod(shape[:axis])), shape[axis], -1)
         shape[axis] = self.matrices[axis].shape[0]

@@ -175,10 +175,11 @@ def _all(jobs: Sequence[Steps[_Result]], grid: Grid) -> Steps[list[_Result]]:
 
 def _levels(side: Side, block: Grid, voxels: Sequence[float]) -> Steps[list[Level]]:
     """A block of an image in voxels of each size. It is read anew, to have all of its detail."""
-    level, levels = Level.of(side.image, side.mask, block), []
-    for done, voxel in enumerate(reversed(voxels)):
-        yield 1 - 0.5 / 8**done
-        levels.append(level := level.shrunk(spacing_for(block, voxel)))
+    yield 0.0
+    levels = [Level.of(side.image, side.mask, block, spacing_for(block, voxels[-1]))]
+    for voxel in reversed(voxels[:-1]):
+        yield 1 - 0.5 / 8 ** len(levels)
+        levels.append(levels[-1].shrunk(spacing_for(block, voxel)))
     return levels[::-1]
 
 
