@@ -38,16 +38,16 @@ def unfolded_warps(posterior: Posterior, meet_pairs: bool = True) -> tuple[tuple
         return merged, unmet[places]
     mean, fixed = posterior.mean(), posterior.fixed
     linear = _reference_linear_part(posterior, mean)
-    if not np.linalg.det(linear) or not len(find_folds(mean, linear, _FOLDED)):
+    squeezed = find_folds(mean, linear, _MARGIN) if np.linalg.det(linear) else fixed[:0]
+    if not _has_fold(mean, linear, squeezed):
         return (mean,), np.zeros(len(fixed), bool)
 
-    targets, steps = mean.map(fixed), [_relaxed(posterior, mean, linear)]
-    if (
-        len(fixed) > EXACT_UP_TO or not meet_pairs
-    ):  # The iterative solver cannot meet points exactly.
+    steps = [_relaxed(posterior, mean, linear, squeezed)]
+    # The iterative solver of a large fit cannot meet points exactly.
+    if len(fixed) > EXACT_UP_TO or not meet_pairs:
         only_the_trend = not steps[0].gaussians.weights.any()
         return tuple(steps), np.full(len(fixed), only_the_trend)
-    here = steps[0].map(fixed)
+    targets, here = mean.map(fixed), steps[0].map(fixed)
     least = _PRECISION * max(radius(targets), np.ptp(targets - here))
     goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
     start, crossing = fixed @ linear.T, np.zeros(len(fixed), bool)
@@ -63,6 +63,19 @@ def unfolded_warps(posterior: Posterior, meet_pairs: bool = True) -> tuple[tuple
     unmet = np.linalg.norm(targets - here, axis=1) > goal / _CLOSE_ENOUGH
     unmet[merging[:, unmet[merging].any(axis=0)]] = True
     return tuple(steps), unmet
+
+
+def _has_fold(mean: Warp, linear: Floats, squeezed: Floats) -> bool:
+    """Whether it folds, given the places where it keeps less than `_MARGIN` of the volume."""
+    if not len(squeezed):
+        return False
+    is_plain = (_volumes(mean, linear, squeezed) < _FOLDED).any()
+    return bool(is_plain or len(find_folds(mean, linear, _FOLDED)))
+
+
+def _volumes(mean: Warp, linear: Floats, points: Floats) -> Floats:
+    """The Jacobian's determinants, as shares of the linear part's."""
+    return np.asarray(np.linalg.det(mean.derivative(points)) / np.linalg.det(linear))
 
 
 def _merged(posterior: Posterior, first: Ints, places: Ints) -> Posterior:
@@ -83,18 +96,17 @@ def _reference_linear_part(posterior: Posterior, mean: Warp) -> Floats:
     return own if np.linalg.det(np.linalg.pinv(trend) @ own) > _MARGIN else trend
 
 
-def _relaxed(posterior: Posterior, mean: Warp, linear: Floats) -> Warp:
-    """The posterior mean, once the pairs that pull hardest near each fold pull less.
+def _relaxed(posterior: Posterior, mean: Warp, linear: Floats, folds: Floats) -> Warp:
+    """The posterior mean, once the pairs that pull hardest near each of its folds pull less.
 
     If that does not end the folding, it is the trend alone.
     """
     prior, fixed, moving = posterior.prior, posterior.fixed, posterior.moving
-    tree, folds, many = KDTree(fixed), fixed[:0], len(fixed) > EXACT_UP_TO
+    tree, many = KDTree(fixed), len(fixed) > EXACT_UP_TO
     for attempt in range(_RELAXATIONS):
-        if many and len(folds):  # A search is slow, so the folds that are known are mended first.
-            folds = folds[np.linalg.det(mean.derivative(folds)) / np.linalg.det(linear) < _MARGIN]
-        if not (many and len(folds)):
-            folds = find_folds(mean, linear, _MARGIN)
+        if attempt:  # Among many pairs a search is slow, so the known folds are mended first.
+            folds = folds[_volumes(mean, linear, folds) < _MARGIN] if many else folds[:0]
+            folds = folds if len(folds) else find_folds(mean, linear, _MARGIN)
         if not len(folds):
             return mean
         neighbours = min(4 * 2 ** (attempt // 2), len(fixed))
@@ -123,7 +135,8 @@ def _step(here: Floats, targets: Floats, short: Bools, least: float) -> Warp:
     kernel = Kernel.local(np.outer(scales, np.ones(here.shape[1])), scales**2, 0.0)
     exact = np.full(here[near].shape, least**2 / 100)
     posterior = Prior((kernel,), "identity").given(here[near], targets[near], exact)
-    return _relaxed(posterior, posterior.mean(), np.eye(here.shape[1]))
+    mean, identity = posterior.mean(), np.eye(here.shape[1])
+    return _relaxed(posterior, mean, identity, find_folds(mean, identity, _MARGIN))
 
 
 def _collisions(points: Floats, first: Floats, second: Floats, least: float) -> Ints:

@@ -6,16 +6,17 @@ h^2 / 3 does, but for h^4 / 360 of the fourth derivative, so the spline's coeffi
 of slightly narrower Gaussians. Each scale is therefore sampled no finer than it needs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.gaussians import Gaussians
 from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
 
-_TILE = 32**3  # Nodes in one matrix product, where a scale is narrow enough to be local.
+_TILE = 24**3  # Nodes in one matrix product, where a scale is narrow enough to be local.
 _TAILS = 30  # A Gaussian is cut off where so many like it would add up to the tolerance.
 
 
@@ -53,16 +54,34 @@ def _add_scale(
     values: Floats, coordinates: list[Floats], centres: Floats, weights: Floats, reach: float
 ) -> None:
     """Add Gaussians of unit width to a grid of values, tile by tile."""
+    tiles = list(_tiles(values, coordinates, centres, weights, reach))
+    list(in_parallel(lambda tile: _add_to_tile(*tile), tiles))
+
+
+def _tiles(
+    values: Floats, coordinates: list[Floats], centres: Floats, weights: Floats, reach: float
+) -> Iterator[tuple[Floats, list[Floats], Floats, Floats]]:
+    """Views of the values, each with its coordinates and the Gaussians that reach it."""
     low, high = np.array([along[[0, -1]] for along in coordinates]).T
     near = ((centres > low - reach) & (centres < high + reach)).all(axis=1)
     centres, weights = centres[near], weights[near]
-    longest = int(np.argmax(high - low))
-    if len(centres) and values[..., 0].size > _TILE:
-        half = values.shape[longest] // 2
-        for part in slice(half), slice(half, None):
-            halved = [c[part] if axis == longest else c for axis, c in enumerate(coordinates)]
-            _add_scale(values[(slice(None),) * longest + (part,)], halved, centres, weights, reach)
+    if not len(centres):
         return
+    if values[..., 0].size <= _TILE:
+        yield values, coordinates, centres, weights
+        return
+    longest = int(np.argmax(high - low))
+    half = values.shape[longest] // 2
+    for part in slice(half), slice(half, None):
+        halved = [c[part] if axis == longest else c for axis, c in enumerate(coordinates)]
+        yield from _tiles(
+            values[(slice(None),) * longest + (part,)], halved, centres, weights, reach
+        )
+
+
+def _add_to_tile(
+    values: Floats, coordinates: list[Floats], centres: Floats, weights: Floats
+) -> None:
     for start in range(0, len(centres), 512):
         some = slice(start, start + 512)
         *slow, fast = (
