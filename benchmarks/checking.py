@@ -19,7 +19,7 @@ import SimpleITK as sitk
 
 import itk_transforms as gpw
 from image_sets import cases
-from itk_transforms.points.arrays import radius
+from itk_transforms.points.arrays import rms_radius
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.voxels.grid import Grid, covering
@@ -85,7 +85,7 @@ def trials(case, sound):
         yield f"{name}, diagnosed by images", bool(gpw.evaluate(transform, **images).diagnosis)
 
     plain, random = gpw.evaluate(sound, **images), np.random.default_rng(0)
-    size, middle = radius(plain.samples(500)), plain.samples(500).mean(axis=0)
+    size, middle = rms_radius(plain.samples(500)), plain.samples(500).mean(axis=0)
     for centre in random.choice(case.fixed_points, PLACES, replace=False):
         way = random.normal(size=sound.dimension)
         way *= size / np.linalg.norm(way)

@@ -10,7 +10,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, WhiteKernel
 
 import itk_transforms as gpw
-from itk_transforms.points.arrays import radius
+from itk_transforms.points.arrays import rms_radius
 from itk_transforms.points.process.ard import BOUNDS, STARTS
 from measure import best_time, report
 from protocol import cases, spoil
@@ -18,7 +18,7 @@ from protocol import cases, spoil
 
 def scikit_learn(fixed, moving):
     """Equation 6 on each axis, in the same units and within the same bounds as ours."""
-    x, y = ((points - points.mean(axis=0)) / radius(points) for points in (fixed, moving))
+    x, y = ((points - points.mean(axis=0)) / rms_radius(points) for points in (fixed, moving))
     v0, a0, a1, v1, alpha = map(tuple, BOUNDS)
     kernel = (
         ConstantKernel(0.01, v0) * RBF(np.ones(x.shape[1]), (alpha[1] ** -0.5, alpha[0] ** -0.5))
@@ -32,7 +32,7 @@ def scikit_learn(fixed, moving):
 
 def our_evidence(mapping, peers):
     """Our hyperparameters, scored by scikit-learn."""
-    size, scale, total = radius(mapping.fixed), radius(mapping.moving) ** 2, 0
+    size, scale, total = rms_radius(mapping.fixed), rms_radius(mapping.moving) ** 2, 0
     for k, peer in zip(mapping.prior.kernels, peers, strict=True):
         rest = np.array([k.bias, k.linear[0, 0] * size**2, k.noise_variance]) / scale
         total += peer.log_marginal_likelihood(

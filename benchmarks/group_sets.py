@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 import itk_transforms as gpw
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.voxels.grid import Grid, covering
 from measure import datasets
 
@@ -45,7 +45,7 @@ def moved_frames(image, grid, count, step, noise):
     truths = motions(count, grid.corners.mean(axis=0), step, rng)
     frames = []
     for matrix in truths:
-        voxels = seen_on(grid, image, lambda p, m=matrix: transform(np.linalg.inv(m), p))
+        voxels = seen_on(grid, image, lambda p, m=matrix: apply_matrix(np.linalg.inv(m), p))
         noisy = voxels + rng.normal(0, noise * deviation, voxels.shape)
         frames.append(grid.image(noisy.astype(np.float32)))
     return frames, truths
@@ -81,7 +81,7 @@ def displaced_stack(count, distortion, damaged, seed=0):
             matrix = matrix @ [[-1, 0, 383], [0, 1, 0], [0, 0, 1]]
         nodes = covering(whole, (4, 4)).points() - 64
         bend = gpw.fit(nodes, nodes + rng.normal(0, distortion, nodes.shape), noise=0)
-        truths.append(lambda p, m=matrix, b=bend: transform(m, b(p)))
+        truths.append(lambda p, m=matrix, b=bend: apply_matrix(m, b(p)))
         voxels = seen_on(grid, image, truths[-1], 1) * (not (damaged and row == 6))
         sections.append(grid.image(voxels.round().astype(np.uint8)))
     return sections, truths

@@ -14,7 +14,7 @@ import SimpleITK as sitk
 
 import itk_transforms as gpw
 from group_sets import displaced_stack, files, head_series, noisy_series
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.voxels.grid import Grid
 from measure import datasets, peak_memory, report
 
@@ -33,7 +33,7 @@ def inner(image):
 
 def series_error(functions, truths, points):
     pairs = zip(functions, truths, strict=True)
-    return np.mean([np.linalg.norm(f(points) - transform(m, points), axis=1) for f, m in pairs])
+    return np.mean([np.linalg.norm(f(points) - apply_matrix(m, points), axis=1) for f, m in pairs])
 
 
 def to_ants(image):
@@ -88,7 +88,7 @@ def stack_errors(functions, truths, points):
     found = np.array([truth(f(points)) for f, truth in zip(functions, truths, strict=True)])
     mirror = [np.sign(np.linalg.det(least_squares(points, found[0], "affine"))), 1]
     every = np.tile(points * mirror, (len(found), 1))
-    best = transform(least_squares(every, found.reshape(-1, 2), "rigid"), points * mirror)
+    best = apply_matrix(least_squares(every, found.reshape(-1, 2), "rigid"), points * mirror)
     return np.linalg.norm(found - best, axis=2).mean(axis=1)
 
 
@@ -185,7 +185,7 @@ def template():
     )
     points = inner(group.image)
     there = np.array([mapping(points) for mapping in group.mappings])
-    back = [transform(least_squares(each, points, "rigid"), each) for each in there]
+    back = [apply_matrix(least_squares(each, points, "rigid"), each) for each in there]
     bias = np.linalg.norm(np.mean(back, axis=0) - points, axis=1).mean()
     report("template: mean displacement, voxels", bias / group.image.GetSpacing()[0], "<=", 0.1)
 

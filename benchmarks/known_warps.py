@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 import image_sets
 import itk_transforms as gpw
-from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.content import foreground_mask
 from itk_transforms.voxels.grid import Grid
 from measure import report
 from refine import warped_case
@@ -72,7 +72,7 @@ def symmetry():
         case = image_sets.cases(name)[0]
         pairs[name] = case.fixed, case.moving
     for name, (fixed, moving) in pairs.items():
-        mask, grid = tissue(fixed), Grid.of(fixed)
+        mask, grid = foreground_mask(fixed), Grid.of(fixed)
         points = Grid.of(mask).points(np.flatnonzero(sitk.GetArrayViewFromImage(mask)))
         there = gpw.register(fixed, moving)(points)
         seen = Grid.of(moving).contains(there)

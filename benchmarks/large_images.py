@@ -17,7 +17,7 @@ from scipy.ndimage import gaussian_filter
 import remapping
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.formats import open_level
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.images import blocks
 from itk_transforms.images.interpolation import INTERPOLATORS, Interpolation
 from itk_transforms.images.resample import resample
@@ -42,7 +42,7 @@ def write_slide(folder: Path, edge: int) -> Path:
 
 def write_volume(folder: Path, edge: int) -> Path:
     grid = Grid((edge,) * 3, np.zeros(3), np.ones(3), np.eye(3))
-    like = Level(folder, open, "", (), np.dtype(np.uint16), grid)
+    like = StoredLevel(folder, open, "", (), np.dtype(np.uint16), grid)
     (level,) = ome_zarr.create(folder / "volume.ome.zarr", like, [grid])
     block = texture((256,) * 3, np.uint16)[None, ..., None]
     for start, (x, y, z) in blocks.blocks(level):
@@ -105,7 +105,7 @@ def speed(name: str, path: Path, mapping: Mapping) -> None:
     """All of the blocks' work but reading and writing, on blocks across the image."""
     level, storage = open_level(path), []
 
-    class Unclocked(Level):
+    class Unclocked(StoredLevel):
         def voxels(self, *box, **one):
             start = time.perf_counter()
             block = super().voxels(*box, **one)

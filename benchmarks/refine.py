@@ -11,7 +11,7 @@ from scipy import ndimage
 
 import image_sets
 import itk_transforms as gpw
-from itk_transforms.voxels.content import background, tissue
+from itk_transforms.voxels.content import background, foreground_mask
 from itk_transforms.voxels.grid import Grid
 from measure import best_time, datasets, report
 from peers import elastix
@@ -43,7 +43,7 @@ def warped_case(first, second, largest, width, seed=0):
     field = ndimage.gaussian_filter(white, 8 / np.sqrt(2), axes=range(grid.dimension))
 
     def in_tissue(image):
-        mask = tissue(image)
+        mask = foreground_mask(image)
         inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask))
         return Grid.of(mask).points(rng.choice(inside, 2000))
 

@@ -13,7 +13,7 @@ import SimpleITK as sitk
 
 import itk_transforms as gpw
 from itk_transforms.example import FOLDER
-from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.content import foreground_mask
 from measure import best_time, report
 
 GPWARP = Path(sys.executable).with_name("gpwarp")
@@ -50,7 +50,7 @@ def sizes(folder: Path) -> None:
 def errors(path: Path, exact: gpw.Transform, image: sitk.Image) -> None:
     """At every voxel of the anatomy, and at a random point within each of them."""
     grid, transform = gpw.Grid.of(image), sitk.ReadTransform(path)
-    anatomy = sitk.GetArrayFromImage(grid.sample(tissue(image), sitk.sitkNearestNeighbor))
+    anatomy = sitk.GetArrayFromImage(grid.sample(foreground_mask(image), sitk.sitkNearestNeighbor))
     voxels = grid.points(np.flatnonzero(anatomy))
     offsets = np.random.default_rng(0).uniform(-0.5, 0.5, voxels.shape) * grid.spacing
     for where, points in ("at", voxels), ("between", voxels + offsets @ grid.direction.T):

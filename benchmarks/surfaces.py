@@ -18,7 +18,7 @@ from skimage.measure import marching_cubes
 import itk_transforms as gpw
 from itk_transforms import register  # Now, so that loading it is not timed.
 from itk_transforms.files.meshes.read import read_mesh
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.surfaces.surface import Surface
 from measure import datasets, peak_memory, report
 
@@ -67,7 +67,7 @@ def coherent_point_drift(fixed, moving):
     pose = least_squares(fixed[2], moving[2], "similarity")
     scale = 25 / np.linalg.norm(np.ptp(moving[0], axis=0))
     source, target = (Surface(*each[:2]).sampled(CPD_POINTS).points for each in (fixed, moving))
-    source, landmarks = (scale * transform(pose, points) for points in (source, fixed[2]))
+    source, landmarks = (scale * apply_matrix(pose, points) for points in (source, fixed[2]))
     start = time.perf_counter()
     drift = pycpd.DeformableRegistration(X=scale * target, Y=source)
     drift.register()

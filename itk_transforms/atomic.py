@@ -26,12 +26,12 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     Files written beside it, such as the .raw of a .mhd, move too.
     """
     path = Path(path)
-    with staged(path.parent) as scratch:
+    with atomic_folder(path.parent) as scratch:
         yield scratch / path.name
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[Path]:
+def atomic_folder(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder, and move everything written there into `folder`, or else nothing."""
     if not folder.is_dir():
         raise FileNotFoundError(f"there is no folder {folder} to write in")

@@ -7,10 +7,10 @@ from typing import TypeAlias
 Progress: TypeAlias = Callable[[float], object]
 
 
-def portion(progress: Progress | None, first: float = 0, last: float = 1) -> Progress:
+def sub_progress(progress: Progress | None, first: float = 0, last: float = 1) -> Progress:
     """The callback for the part of a job that runs between these two fractions of it.
 
-    >>> portion(print, 0.5, 1)(0.5)
+    >>> sub_progress(print, 0.5, 1)(0.5)
     0.75
     """
 

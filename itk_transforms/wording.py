@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 
 
-def listed(names: Iterable[object], most: int = 10) -> str:
+def abridged_list(names: Iterable[object], most: int = 10) -> str:
     """The first few names, and how many are left.
 
-    >>> listed("abcd", most=2)
+    >>> abridged_list("abcd", most=2)
     'a, b and 2 more'
     """
     names = list(names)
@@ -15,10 +15,10 @@ def listed(names: Iterable[object], most: int = 10) -> str:
     return ", ".join(map(str, names[:most])) + more
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """A measurement to three significant digits, or to the unit. Mere rounding error reads as 0.
 
-    >>> figure(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
+    >>> format_number(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
     ('0.0123', '1.50', '1234', '0')
     """
     if abs(value) < 1e-5:
@@ -28,10 +28,10 @@ def figure(value: float) -> str:
     return f"{value:.{decimals}f}"
 
 
-def counted(count: int, noun: str) -> str:
+def count_with_noun(count: int, noun: str) -> str:
     """A number of things.
 
-    >>> counted(1, "label"), counted(2, "label")
+    >>> count_with_noun(1, "label"), counted(2, "label")
     ('1 label', '2 labels')
     """
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -9,7 +9,7 @@ import click
 from itk_transforms.cli import options
 from itk_transforms.cli.console import progress_bar, say
 from itk_transforms.cli.options import INPUT, OUTPUT
-from itk_transforms.wording import counted, listed
+from itk_transforms.wording import abridged_list, count_with_noun
 
 _FOR_SUMS = (  # The options that apply with --sum.
     *("output", "reference", "to", "reference_series"),
@@ -105,8 +105,8 @@ def _add_up(first: str, sources: tuple[Path, ...], **arguments: Any) -> None:
     with progress_bar("Adding up") as progress:
         sentences = sum_doses(doses, progress=progress, **settings)
     for (chain, dose), sentence in zip(doses, sentences, strict=True):
-        say(f"{dose}, {'through ' + listed(chain) if chain else 'as it lies'}: {sentence}")
-    say(f"Wrote {settings['output']} (the sum of {counted(len(doses), 'dose')})")
+        say(f"{dose}, {'through ' + abridged_list(chain) if chain else 'as it lies'}: {sentence}")
+    say(f"Wrote {settings['output']} (the sum of {count_with_noun(len(doses), 'dose')})")
 
 
 def _carry(transform: str, then: tuple[str, ...], columns: str | None, **arguments: Any) -> None:

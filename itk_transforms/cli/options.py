@@ -25,17 +25,17 @@ def no_check(text: str) -> Callable[[Any], Any]:
 
 def transform(name: str) -> str:
     """A file that exists, or ANTs' [FILE,1] for its inverse."""
-    from itk_transforms.files.registrations.read import flagged
+    from itk_transforms.files.registrations.read import path_and_inverse_flag
 
-    FILE(flagged(name)[0])
+    FILE(path_and_inverse_flag(name)[0])
     return name
 
 
 def source(name: str) -> Path:
     """A file or a folder that exists. Among doses it may be a transform's [FILE,1]."""
-    from itk_transforms.files.registrations.read import flagged
+    from itk_transforms.files.registrations.read import path_and_inverse_flag
 
-    INPUT(name if Path(name).exists() else flagged(name)[0])
+    INPUT(name if Path(name).exists() else path_and_inverse_flag(name)[0])
     return Path(name)
 
 

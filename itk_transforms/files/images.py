@@ -105,7 +105,7 @@ def read_image(path: ImageLike, series: str | int | None = None) -> sitk.Image:
     )
 
 
-def in_kind(image: sitk.Image, like: ImageLike) -> ImageLike:
+def converted_like(image: sitk.Image, like: ImageLike) -> ImageLike:
     """The image converted to the library of `like`. For a path, it stays a SimpleITK image."""
     match like, foreign.library_of(like):
         case np.ndarray(), _:
@@ -196,7 +196,7 @@ def write_image(
         except ValueError as error:
             raise ValueError(f"cannot write {path}: {error}") from None
         except RuntimeError as error:
-            raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
+            raise OSError(f"cannot write {path}: {itk_io.error_message(error)}") from None
         if file_format in ("PNG", "JPEG"):
             from itk_transforms.files.pictures import itk_spacing
 

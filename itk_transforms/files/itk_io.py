@@ -54,7 +54,7 @@ def erase_metadata(image: sitk.Image) -> sitk.Image:
     return image
 
 
-def reason(error: RuntimeError) -> str:
+def error_message(error: RuntimeError) -> str:
     """The last line of ITK's error, without its source file and class."""
     lines = [line for line in str(error).splitlines() if line and not line.startswith("Reason")]
     return lines[-1].split(": ", 2)[-1].strip()
@@ -65,4 +65,4 @@ def _as_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise ValueError(f"{path} is truncated or damaged: {reason(error)}") from None
+        raise ValueError(f"{path} is truncated or damaged: {error_message(error)}") from None

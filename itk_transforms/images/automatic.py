@@ -23,8 +23,8 @@ from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.refine.pipeline import as_model, match_steps, takes_dense_stage
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED, Start
-from itk_transforms.images.steps import Steps, between, counted, together
-from itk_transforms.images.structures.findings import with_guides, without_strangers
+from itk_transforms.images.steps import Steps, between, together, with_progress
+from itk_transforms.images.structures.findings import with_guides, without_distant_guides
 from itk_transforms.images.structures.pose import guided_start
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
@@ -58,7 +58,7 @@ def automatic_steps(
     if start and pair.guides:
         start = guided_start(start)
     rough = start.pose.mapping if start else cast(Transform, initial)
-    pair, strangers = without_strangers(pair, rough)
+    pair, strangers = without_distant_guides(pair, rough)
     ways = [search_steps(pair, rough)]
     # From the other image, a mask on this one would not say which part to look for.
     if start and takes_dense_stage(options) and pair.fixed.mask is None:
@@ -121,7 +121,7 @@ def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> St
         return fitted
     near = Pose(pair, whole.nearest_affine(whole.local(fitted)))
     polish = polish_steps(whole, near.matrix, options.model, exact=True)
-    exact = Pose(pair, (yield from counted(polish, 0.5, 1, 2)))
+    exact = Pose(pair, (yield from with_progress(polish, 0.5, 1, 2)))
     if near.evidence.beats(exact.evidence):
         return fitted
     # The polish is a small change of the fixed space, which holds beside a single slice too.

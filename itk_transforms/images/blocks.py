@@ -8,14 +8,14 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Box, Level
+from itk_transforms.files.large.level import Box, StoredLevel
 from itk_transforms.images.field import Field
 from itk_transforms.images.interpolation import Interpolation
 from itk_transforms.images.sampler import reached
 from itk_transforms.points.arrays import Ints
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.arrays import packed
-from itk_transforms.voxels.grid import Grid, grown
+from itk_transforms.voxels.arrays import contiguous_voxels
+from itk_transforms.voxels.grid import Grid, enlarged_block_size
 from itk_transforms.voxels.kinds import declare
 from itk_transforms.voxels.labels import choose_interpolator
 
@@ -24,17 +24,19 @@ BLOCK_BYTES = 2**26
 _PROBE = {2: 16, 3: 8}  # Voxels between the points that find what a block needs.
 
 
-def block_size(level: Level) -> Ints:
+def block_size(level: StoredLevel) -> Ints:
     """Whole chunks, so that no two tasks write to one file."""
-    return grown(level.chunk or ome_zarr.CHUNK[level.grid.dimension], level.grid, _budget(level))
+    return enlarged_block_size(
+        level.chunk or ome_zarr.CHUNK[level.grid.dimension], level.grid, _budget(level)
+    )
 
 
-def blocks(level: Level) -> list[Box]:
+def blocks(level: StoredLevel) -> list[Box]:
     """The boxes of that size which tile the level."""
     return [(start, np.array(tile.size)) for start, tile in level.grid.tiles(block_size(level))]
 
 
-def _budget(level: Level) -> int:
+def _budget(level: StoredLevel) -> int:
     return min(BLOCK_VOXELS, BLOCK_BYTES // level.voxel_bytes)
 
 
@@ -42,7 +44,7 @@ def _budget(level: Level) -> int:
 class BlockWarp:
     """All that a worker needs to warp any block. Both grids lie in the transform's coordinates."""
 
-    source: Level
+    source: StoredLevel
     target: Grid
     transform: Transform
     interpolation: Interpolation
@@ -61,7 +63,10 @@ class BlockWarp:
         start, size = self._needed(grid)
         if math.prod(size.tolist()) > 4 * _budget(self.source) and max(grid.size) > 1:
             return self._warp_halves(grid, time)  # The source is much finer than the target.
-        voxels, out = packed(self.source.voxels(start, size, t=time)), self.source.blank(grid.size)
+        voxels, out = (
+            contiguous_voxels(self.source.voxels(start, size, t=time)),
+            self.source.blank(grid.size),
+        )
         part = self.source.grid.block(start, size)
         self.interpolation.warp(voxels, part, self._field(grid), out)
         return out
@@ -83,7 +88,7 @@ class BlockWarp:
 
 
 def interpolation_for(
-    level: Level, interpolator: str, fill: float | None
+    level: StoredLevel, interpolator: str, fill: float | None
 ) -> tuple[str, Interpolation]:
     """The interpolator's name, and one way to read all blocks: alone, each would choose its own."""
     if interpolator == "auto" or fill is None:
@@ -95,7 +100,7 @@ def interpolation_for(
     return name, Interpolation.of(sample, name, fill)
 
 
-def overview(level: Level) -> sitk.Image:
+def overview(level: StoredLevel) -> sitk.Image:
     """A mosaic of full-resolution patches, the corners among them, from which to choose defaults.
 
     A small image is its own overview.

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from itk_transforms.voxels.arrays import voxels_of
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 
 def channels(image: sitk.Image) -> np.ndarray:
@@ -22,7 +22,7 @@ def as_floats(voxels: np.ndarray) -> NDArray[np.float32]:
 
 def voxel_of(grid: Grid) -> float:
     """The side of a square or cube as large as a voxel."""
-    return float(np.exp(np.log(grid.spacing[wide(grid)]).mean()))
+    return float(np.exp(np.log(grid.spacing[extended_axes(grid)]).mean()))
 
 
 def check_images(
@@ -31,18 +31,21 @@ def check_images(
     """Say what is wrong, unless these images can be matched by a mapping of this dimension."""
     first, second = Grid.of(fixed), Grid.of(moving)
     sizes = f"the images have sizes {first.size} and {second.size}"
-    if first.dimension != second.dimension or not 2 <= wide(first).sum() <= wide(second).sum():
+    if (
+        first.dimension != second.dimension
+        or not 2 <= extended_axes(first).sum() <= extended_axes(second).sum()
+    ):
         raise ValueError(f"expected two volumes or two slices to match, but {sizes}")
     if mask is not None and mask.GetDimension() != first.dimension:
         raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")
-    if dimension and not wide(second).sum() <= dimension <= first.dimension:
+    if dimension and not extended_axes(second).sum() <= dimension <= first.dimension:
         raise ValueError(f"the mapping is {dimension}D, but {sizes}")
 
 
 def thickened(image: sitk.Image) -> sitk.Image:
     """A single slice made so thick that no point near its plane misses it."""
     grid = Grid.of(image)
-    if wide(grid).all():
+    if extended_axes(grid).all():
         return image
-    spacing = np.where(wide(grid), grid.spacing, (grid.spacing * grid.size).max())
+    spacing = np.where(extended_axes(grid), grid.spacing, (grid.spacing * grid.size).max())
     return replace(grid, spacing=spacing).place(sitk.Image(image))

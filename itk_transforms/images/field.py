@@ -23,7 +23,7 @@ from itk_transforms.points.transforms.lattice import POINT_COST, Axis, Lattice, 
 from itk_transforms.points.transforms.sampling import Sampling, sampling
 from itk_transforms.points.transforms.spline import Spline
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.grid import Grid, grown, wide, writable
+from itk_transforms.voxels.grid import Grid, enlarged_block_size, extended_axes, writable
 
 Box: TypeAlias = tuple[range, ...]  # Indices along x, y and z.
 
@@ -166,7 +166,9 @@ class Field:
     ) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
         usual, done, voxels = _BLOCK[self.grid.dimension], 0, math.prod(self.grid.size)
-        shape = grown(usual, self.grid, math.prod(usual))  # On a single slice, it is wider.
+        shape = enlarged_block_size(
+            usual, self.grid, math.prod(usual)
+        )  # On a single slice, it is wider.
         size, spare = max(self.cost, self.job_size), threading.local()
 
         def sampled(box: Box) -> Sampling:
@@ -241,5 +243,5 @@ def _net_stretch(transform: Transform) -> float:
 
 def _finest_spacing(grid: Grid) -> float:
     """The smallest spacing. That across a single slice is arbitrary, and counts only if alone."""
-    extended = grid.spacing[wide(grid)]
+    extended = grid.spacing[extended_axes(grid)]
     return float((extended if len(extended) else grid.spacing).min())

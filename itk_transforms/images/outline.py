@@ -13,8 +13,8 @@ from itk_transforms.images.comparing import as_floats, channels, thickened
 from itk_transforms.images.constants import BLANK, RIM, SPECK
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.points.arrays import Bools
-from itk_transforms.voxels.content import tissue
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.content import foreground_mask
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.
 
@@ -34,7 +34,7 @@ class Outline:
     @classmethod
     def around(cls, image: sitk.Image) -> Outline:
         """The hull of the anatomy if all around it is blank, and otherwise the image's own."""
-        outline = cls.of(tissue(image))
+        outline = cls.of(foreground_mask(image))
         frame = outline.frame
         strides = np.round(frame.spacing / Grid.of(image).spacing).astype(int)[::-1]
         voxels = channels(image)[tuple(slice(None, None, n) for n in strides)]
@@ -48,7 +48,10 @@ class Outline:
     @classmethod
     def of(cls, mask: sitk.Image) -> Outline:
         frame = Grid.of(mask)
-        axes, inside = wide(frame), _main_pieces(sitk.GetArrayFromImage(mask).squeeze() != 0)
+        axes, inside = (
+            extended_axes(frame),
+            _main_pieces(sitk.GetArrayFromImage(mask).squeeze() != 0),
+        )
         surface = np.argwhere(inside & ~ndimage.binary_erosion(inside))[:, ::-1]
         # The extreme voxels count with their extent, so that even a flat mask has a volume.
         steps = np.eye(inside.ndim) / 2
@@ -69,7 +72,7 @@ class Outline:
 
     @property
     def dimension(self) -> int:
-        return int(wide(self.frame).sum())
+        return int(extended_axes(self.frame).sum())
 
     @property
     def rim(self) -> float:

@@ -15,11 +15,11 @@ from itk_transforms.images.outline import Outline
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, covering, lifted, wide
+from itk_transforms.voxels.grid import Grid, covering, extended_axes, in_grid_dimension
 from itk_transforms.voxels.padding import without_padding
 
 _PROBES = {2: 8, 3: 4}  # Along each axis.
@@ -103,7 +103,10 @@ class Pair:
     @property
     def has_inverse(self) -> bool:
         """Whether a map between the images can be undone. That of a slice into a volume cannot."""
-        return bool(wide(Grid.of(self.fixed.image)).sum() == wide(Grid.of(self.moving.image)).sum())
+        return bool(
+            extended_axes(Grid.of(self.fixed.image)).sum()
+            == extended_axes(Grid.of(self.moving.image)).sum()
+        )
 
     @property
     def whole(self) -> Pyramids:
@@ -138,7 +141,7 @@ class Pyramids:
             there = mapping.map(
                 self.fixed.to_physical(points)[:, : mapping.dimension], self.moving.voxel / 20
             )
-            return self.moving.from_physical(lifted(there, self.moving.place))
+            return self.moving.from_physical(in_grid_dimension(there, self.moving.place))
 
         return mapped
 
@@ -176,7 +179,7 @@ class Pyramids:
     def reach(self, mapped: PointMap) -> Floats:
         """Roughly where the moving image's corners lie in the fixed pyramid's space."""
         back = np.linalg.pinv(self.nearest_affine(mapped))
-        return transform(back, self.moving.finest.grid.corners)
+        return apply_matrix(back, self.moving.finest.grid.corners)
 
 
 def stretch_of(matrix: Floats) -> float:

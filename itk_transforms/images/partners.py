@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,13 +14,14 @@ from itk_transforms.images.constants import APART, DECISIVE, SIGNIFICANT, SPECK
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.findings import Finding, FindingKind
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.content import foreground_mask
 
 _BIOPSY = 0.001  # The share of a slide that the least tissue covers.
 _ACROSS = {2: 250, 3: 60}  # The most voxels along an axis of the map of pieces.
+_KNOWN: WeakKeyDictionary[Side, Pieces] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,13 @@ class Pieces:
 
     @classmethod
     def of(cls, side: Side) -> Pieces:
+        """Several stages ask for an image's pieces, so they are kept as long as it is."""
+        if side not in _KNOWN:
+            _KNOWN[side] = cls._found_in(side)
+        return _KNOWN[side]
+
+    @classmethod
+    def _found_in(cls, side: Side) -> Pieces:
         """Nuclei merge at this resolution. A cleft, or a stroke that is unknown, parts nothing."""
         pyramid, finest = side.pyramid, side.pyramid.finest.grid
         level = pyramid.level((finest.size * finest.spacing).max() / _ACROSS[pyramid.dimension])
@@ -38,7 +47,7 @@ class Pieces:
         is_bridged = gaps < APART / 2 * max(gaps.shape)
         values = np.moveaxis(np.where(is_bridged, level.values[:, *nearest], np.nan), 0, -1)
         image = level.grid.image(values.squeeze(-1) if len(level.values) == 1 else values)
-        mask = tissue(image, _BIOPSY)
+        mask = foreground_mask(image, _BIOPSY)
         inside = ndimage.maximum_filter(sitk.GetArrayFromImage(mask), 3)
         inside = ndimage.binary_fill_holes(ndimage.minimum_filter(inside, 3))
         labels = ndimage.label(inside)[0]
@@ -65,7 +74,7 @@ class Pieces:
         unit = "" if self.grid.calibration is None else f" {self.grid.units[0]}"
         return f"({', '.join(f'{x:.5g}' for x in centre.round(1))}){unit}"
 
-    def finding(self, kind: Kind, number: int, predicate: str) -> Finding:
+    def finding(self, kind: FindingKind, number: int, predicate: str) -> Finding:
         """One about a piece of the fixed image, at its centre."""
         text = f"The piece of the fixed image around {self.place(number)} {predicate}"
         return Finding(kind, text).at([self.points(number).mean(axis=0)])

@@ -13,7 +13,7 @@ from itk_transforms.images.metrics.mutual_information import Classes, informatio
 from itk_transforms.images.pair import Pyramids, stretch_of
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import Model, transform
+from itk_transforms.points.linear import Model, apply_matrix
 
 _SAMPLES = 2**13  # Of the voxels, in a quick polish. An exact one has eight times as many.
 _EVALUATIONS = 20  # On each level.
@@ -45,7 +45,7 @@ def _polished(
 
     def loss(parameters: Floats) -> tuple[float, Floats]:
         change = np.tensordot(parameters, generators, 1)
-        found, gradients = _with_gradients(second, transform(matrix @ expm(change), points))
+        found, gradients = _with_gradients(second, apply_matrix(matrix @ expm(change), points))
         shares = classes.shares(found)
         value, pointwise = information(own, shares)
         pulls = np.einsum("cn,cdn->dn", classes.slopes(found, shares, pointwise.T @ own), gradients)
@@ -68,7 +68,7 @@ def _overlap(first: Level, second: Level, matrix: Floats, samples: int) -> tuple
     points = first.sample(samples)[0]
     points += np.random.default_rng(0).uniform(-0.5, 0.5, points.shape) * first.grid.spacing
     values, known = first.at(points)
-    rows = np.minimum(known, second.at(transform(matrix, points))[1]) > 0.9
+    rows = np.minimum(known, second.at(apply_matrix(matrix, points))[1]) > 0.9
     return points[rows], values[:, rows]
 
 

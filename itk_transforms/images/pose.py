@@ -14,7 +14,7 @@ from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.affine import Affine
 
 
@@ -27,7 +27,7 @@ class Pose:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return Evidence.of(self.pair.interiors, partial(transform, self.matrix))
+        return Evidence.of(self.pair.interiors, partial(apply_matrix, self.matrix))
 
     @cached_property
     def mapping(self) -> Affine:
@@ -41,7 +41,7 @@ class Pose:
         images = self.pair.whole
         points = images.probes
         gaps = np.linalg.norm(
-            transform(self.matrix, points) - transform(other.matrix, points), axis=1
+            apply_matrix(self.matrix, points) - apply_matrix(other.matrix, points), axis=1
         )
         return bool(np.median(gaps) > APART * min(images.fixed.width, images.moving.width))
 
@@ -49,7 +49,9 @@ class Pose:
         """The best rigid pose near this one, by these pyramids of the pair."""
         matrix, points = self.matrix.copy(), images.probes
         matrix[:-1, :-1] = polar(matrix[:-1, :-1])[0]
-        matrix[:-1, -1] += (transform(self.matrix, points) - transform(matrix, points)).mean(axis=0)
+        matrix[:-1, -1] += (apply_matrix(self.matrix, points) - apply_matrix(matrix, points)).mean(
+            axis=0
+        )
         return Pose(self.pair, (yield from polish_steps(images, matrix, "rigid")))
 
     def polished(self) -> Generator[None, None, Pose]:

@@ -19,9 +19,15 @@ from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import Separable, smoothed_on
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.voxels.grid import bounding_block, covering, enclosing_box, wide, window
+from itk_transforms.voxels.grid import (
+    block_slices,
+    bounding_block,
+    covering,
+    enclosing_box,
+    extended_axes,
+)
 
 _OVERVIEW = 2**21  # The most voxels of a whole image's finest level.
 _SLAB = 2**19  # Values that are read at once, so that they stay in the cache.
@@ -49,7 +55,7 @@ class Level:
         The mask may be on any grid. Slabs are read and shrunk one by one, to save memory.
         """
         first = Grid.of(image).to_index(block.origin).round().astype(int)
-        voxels = channels(image)[window(first, block.size)[::-1]]
+        voxels = channels(image)[block_slices(first, block.size)[::-1]]
         inside = None
         if mask is not None:
             sampled = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
@@ -72,7 +78,7 @@ class Level:
             np.copyto(own, np.nan, where=~known)
             low, high = np.fmin.reduce(own, None), np.fmax.reduce(own, None)
             np.copyto(own, 0, where=~known)
-            values[:, rows], shares[rows] = in_slab(own), in_slab(known.astype(np.float32))
+            values[:, rows], shares[rows] = in_slab(own), in_slab(np.asarray(known, np.float32))
             return low, high, False
 
         count = max(1, _SLAB // voxels[0].size)
@@ -108,7 +114,7 @@ class Level:
     def around(self, points: Floats, margin: int = 0) -> Level:
         """The block that holds these points, and so many more voxels all round."""
         low, size = enclosing_box(self.grid.to_index(points).round(6), self.grid, margin)
-        where = window(low, size)[::-1]
+        where = block_slices(low, size)[::-1]
         return Level(self.grid.block(low, size), self.values[:, *where], self.known[where])
 
     def sample(self, most: int) -> tuple[Floats, Array]:
@@ -150,7 +156,9 @@ class Pyramid:
             sampled = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
             place = _with_rim(bounding_block(sampled), whole)
         size = tuple(n for n in place.size if n > 1)
-        grid = Grid(size, np.zeros(len(size)), place.spacing[wide(place)], np.eye(len(size)))
+        grid = Grid(
+            size, np.zeros(len(size)), place.spacing[extended_axes(place)], np.eye(len(size))
+        )
         excess = (math.prod(size) / _OVERVIEW) ** (1 / len(size))
         read = Level.of(image, mask, place, voxel_of(grid) * excess if excess > 1 else None)
         size = tuple(n for n in read.grid.size if n > 1)
@@ -182,26 +190,30 @@ class Pyramid:
     def frame(self) -> Floats:
         """The homogeneous matrix from the pyramid's space to the physical one."""
         matrix = np.zeros((self.place.dimension + 1, self.dimension + 1))
-        matrix[:-1, :-1] = self.place.direction[:, wide(self.place)]
+        matrix[:-1, :-1] = self.place.direction[:, extended_axes(self.place)]
         matrix[:, -1] = [*self.place.origin, 1]
         return matrix
 
     @cached_property
     def unframe(self) -> Floats:
         """The matrix back. A point beside a single slice goes to its foot in that plane."""
-        along = np.linalg.inv(self.place.direction)[wide(self.place)]
+        along = np.linalg.inv(self.place.direction)[extended_axes(self.place)]
         last = np.eye(self.place.dimension + 1)[-1:]
         return np.vstack([np.c_[along, -along @ self.place.origin], last])
 
     def to_physical(self, points: Floats) -> Floats:
-        return transform(self.frame, points)
+        return apply_matrix(self.frame, points)
 
     def from_physical(self, points: Floats) -> Floats:
-        return transform(self.unframe, points)
+        return apply_matrix(self.unframe, points)
 
     def physical(self, grid: Grid) -> Grid:
         """A grid of the pyramid's space, in the physical one."""
-        axes, size, spacing = wide(self.place), np.array(self.place.size), self.place.spacing.copy()
+        axes, size, spacing = (
+            extended_axes(self.place),
+            np.array(self.place.size),
+            self.place.spacing.copy(),
+        )
         size[axes], spacing[axes] = grid.size, grid.spacing
         origin = self.to_physical(grid.origin[None])[0]
         return Grid(tuple(size.tolist()), origin, spacing, self.place.direction)

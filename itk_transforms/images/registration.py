@@ -25,7 +25,7 @@ from itk_transforms.images.slides.stage import pixel_of
 from itk_transforms.images.slides.tiles import Tiles
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import Start
-from itk_transforms.images.steps import Steps, between, finished
+from itk_transforms.images.steps import Steps, between, run_to_end
 from itk_transforms.images.structures.guide import Guide, guides_between
 from itk_transforms.images.work import Work
 from itk_transforms.inputs import scale
@@ -43,7 +43,7 @@ from itk_transforms.inputs.surfaces import (
     refuse_image_options,
 )
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.fit import fit, fit_pairs, paired
+from itk_transforms.points.fit import checked_pairs, fit, fit_pairs
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import KernelName, ModelName, Options, Outliers
@@ -124,7 +124,7 @@ def register(
     """
     arguments = dict(locals())
     del arguments["progress"]
-    return finished(register_steps(**arguments), progress)
+    return run_to_end(register_steps(**arguments), progress)
 
 
 def register_steps(
@@ -249,7 +249,9 @@ def _from_surfaces(arguments: dict[str, Any]) -> Steps[Mapping]:
     clicks = None
     if "fixed_points" in given:
         points = given["fixed_points"], given["moving_points"]
-        clicks = paired(*points, *map(given.get, ("labels", "trusted", "automatic", "noise")))
+        clicks = checked_pairs(
+            *points, *map(given.get, ("labels", "trusted", "automatic", "noise"))
+        )
         check_landmarks(clicks, surfaces, given["check"])
     options = Options(given["model"], given["kernel"], given["outliers"], None, "noise" in given)
     found = yield from between(0, 1, surface_steps(surfaces, clicks, options))
@@ -264,7 +266,7 @@ def _initial(
     if known.dimension > fixed.grid.dimension:
         raise ValueError("the initial transform is 3D, but the fixed image is 2D")
     placed = place(known, images, same)
-    initial = scale.between(known, placed, images)
+    initial = scale.transform_between(known, placed, images)
     if check and (misread := find_misreading(initial, fixed.compared(), moving.compared())):
         advice = (
             " Give its inverse, which for a file is [FILE,1]."

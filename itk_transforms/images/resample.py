@@ -5,7 +5,7 @@ from typing import Any
 
 import SimpleITK as sitk
 
-from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.files.images import ImageLike, converted_like
 from itk_transforms.images.field import directed
 from itk_transforms.images.warp import warp
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
@@ -66,7 +66,7 @@ def resample(
     if isinstance(fixed, Grid):
         placed[to] = Image.of(fixed)
     options = {"interpolator": interpolator, "fill": fill, "keep_spacing": keep_spacing}
-    return in_kind(resample_placed(known, placed, to, options, progress), moving)
+    return converted_like(resample_placed(known, placed, to, options, progress), moving)
 
 
 def resample_placed(

@@ -8,7 +8,7 @@ from itk_transforms.images.field import Block
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.voxels.grid import Grid, enclosing_box, window, writable
+from itk_transforms.voxels.grid import Grid, block_slices, enclosing_box, writable
 
 CHOOSERS = (sitk.sitkNearestNeighbor, sitk.sitkLabelLinear, sitk.sitkLabelGaussian)
 _REACH = {sitk.sitkNearestNeighbor: 2, sitk.sitkLinear: 2, sitk.sitkLabelLinear: 2}  # Voxels read.
@@ -153,7 +153,7 @@ class _ItkSampler:
         probes = np.ix_(*(_probes(n) for n in block.size[::-1]))
         points = block.to_physical(np.stack(np.broadcast_arrays(*probes[::-1]), axis=-1))
         start, size = reached(source, points + sitk.GetArrayViewFromImage(field)[probes], method)
-        self.part, self.window = source.block(start, size), window(start, size)[::-1]
+        self.part, self.window = source.block(start, size), block_slices(start, size)[::-1]
 
     def read(self, voxels: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` from the source's `voxels`. Both are ordered [frame, z, y, x, channel]."""

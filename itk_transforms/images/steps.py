@@ -16,7 +16,7 @@ _TURN = 0.1  # Seconds for which jobs that run together go on before they pause,
 _STRIDE = 0.25  # unless they have done this share of their work.
 
 
-def finished(steps: Steps[_Result], progress: Progress | None = None) -> _Result:
+def run_to_end(steps: Steps[_Result], progress: Progress | None = None) -> _Result:
     """Take all the steps. An exception from `progress` cancels the work."""
     while True:
         try:
@@ -33,7 +33,7 @@ def between(first: float, last: float, steps: Steps[_Result]) -> Steps[_Result]:
     return (yield from _relayed(steps, lambda done: first + (last - first) * done))
 
 
-def counted(
+def with_progress(
     work: Generator[None, None, _Result], first: float, last: float, pauses: int
 ) -> Steps[_Result]:
     """Work that takes about so many pauses, as steps from `first` to `last`."""

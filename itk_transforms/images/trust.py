@@ -16,8 +16,8 @@ from itk_transforms.points.cofactors import determinants
 from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.suggest import most_informative
 from itk_transforms.points.transforms.base import Transform, TransformLike, as_transform
-from itk_transforms.voxels.content import tissue
-from itk_transforms.voxels.grid import Grid, lifted, wide
+from itk_transforms.voxels.content import foreground_mask
+from itk_transforms.voxels.grid import Grid, extended_axes, in_grid_dimension
 
 _UNCERTAINTY_NODES = 2**15
 _CANDIDATES = 1000
@@ -131,7 +131,7 @@ def suggest_landmarks(
     """
     require_fit(mapping)
     fixed = for_side(mapping, "fixed", Image.of(image))
-    region = tissue(fixed.compared()) if mask is None else mask_on(fixed, mask)
+    region = foreground_mask(fixed.compared()) if mask is None else mask_on(fixed, mask)
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(region))
     if not len(inside):
         raise ValueError("there is nowhere to suggest a landmark: the mask is empty")
@@ -141,8 +141,8 @@ def suggest_landmarks(
         moving = mapping.images["moving"].grid
     if moving is not None:
         grid = grid_for(mapping, "moving", moving)
-        index = grid.to_index(lifted(mapping(points), grid))
-        shown = grid.contains(grid.to_physical(index * wide(grid)))
+        index = grid.to_index(in_grid_dimension(mapping(points), grid))
+        shown = grid.contains(grid.to_physical(index * extended_axes(grid)))
         points = points[shown] if shown.sum() >= count else points  # No overlap: anywhere helps.
     return points[most_informative(mapping, points[:_CANDIDATES], count)]
 

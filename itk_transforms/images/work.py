@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from itk_transforms.images.steps import Steps, finished
+from itk_transforms.images.steps import Steps, run_to_end
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 
 Arrays: TypeAlias = Mapping[str, np.ndarray]
 Task: TypeAlias = Callable[[], Arrays]
@@ -46,14 +46,16 @@ class Work:
     """Runs the tasks in threads, and keeps their results in memory."""
 
     def __init__(self, progress: Progress | None = None) -> None:
-        self._progress, self._done = portion(progress), 0.0
+        self._progress, self._done = sub_progress(progress), 0.0
 
     def stage(
         self, name: str, rows: Sequence[int], task: Callable[[int], Task], until: float
     ) -> Results:
         """Do `task(row)()` for each row. The whole job is then done `until` this fraction."""
         first, self._done = self._done, max(until, self._done)
-        return finished(self.steps(name, rows, task), portion(self._progress, first, self._done))
+        return run_to_end(
+            self.steps(name, rows, task), sub_progress(self._progress, first, self._done)
+        )
 
     def steps(self, name: str, rows: Sequence[int], task: Callable[[int], Task]) -> Steps[Results]:
         """The same, with a pause after each task."""

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from itk_transforms.files.images import ImageLike, holds_no_position, read_image, read_with_frames
 from itk_transforms.files.large.formats import is_large, open_level, tiled_levels
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.large.octaves import octaves, with_channels
 from itk_transforms.inputs.proportions import regridded_block, relocated, voxel_to_voxel
 from itk_transforms.points.arrays import Floats
@@ -70,7 +70,7 @@ class Image(Canvas):
     series: str | int | None = None
     dicom: list[Frame] | None = None
     channel: str | int | None = None
-    octaves: tuple[Level, ...] = ()
+    octaves: tuple[StoredLevel, ...] = ()
     overview: sitk.Image | None = None
 
     @classmethod
@@ -142,7 +142,7 @@ class Image(Canvas):
         return self.data is not None or self.overview is not None
 
     @property
-    def levels(self) -> list[Level]:
+    def levels(self) -> list[StoredLevel]:
         """The `octaves`, in the coordinates of `grid`."""
         finest = self.octaves[0].grid if self.octaves else self.grid
         return [

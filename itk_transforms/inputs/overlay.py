@@ -10,7 +10,7 @@ from itk_transforms.files.large.level import is_proportional
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.voxels.grid import covering, has_same_extent
-from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.probe import swap_ras_lps
 from itk_transforms.voxels.spacing import at_true_size, in_picture_space
 
 Same: TypeAlias = Literal["area", "pixels"]
@@ -86,7 +86,7 @@ def _is_pixel_for_pixel(image: Image, registered: Canvas) -> bool:
     """Whether an image of the registered size takes the registered grid in place of its own."""
     grid = image.stored
     if image.path and image.path.suffix.lower() == ".mnc":  # Version 1 mappings hold MINC in RAS.
-        return np.allclose(flip(grid.corners), registered.grid.corners, atol=1e-3)
+        return np.allclose(swap_ras_lps(grid.corners), registered.grid.corners, atol=1e-3)
     if image.is_placed:  # ITK's readers put a picture at the origin, spaced by its DPI tag alone.
         return registered.unit == "px" and _is_at_origin(grid)
     states_spacing = "px" not in (image.unit, registered.unit)

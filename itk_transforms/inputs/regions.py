@@ -14,7 +14,7 @@ from itk_transforms.inputs.overlay import Same, ambiguity_error, laid_over
 from itk_transforms.inputs.proportions import relocated
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.arrays import voxels_of
-from itk_transforms.voxels.padding import within, without_padding
+from itk_transforms.voxels.padding import nan_outside_mask, without_padding
 
 # A label map, a mask for each name, or the path of an RT Structure Set or a DICOM Segmentation.
 Labels: TypeAlias = ImageLike | Mapping[str, ImageLike]
@@ -36,7 +36,7 @@ def masked(image: Image, mask: ImageLike | None, same: Same | None = None) -> si
     """The image to compare, with NaN outside the mask if there is one."""
     if mask is None:
         return image.compared()
-    return within(without_padding(image.compared()), mask_on(image, mask, same))
+    return nan_outside_mask(without_padding(image.compared()), mask_on(image, mask, same))
 
 
 def labels_on(

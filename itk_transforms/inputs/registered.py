@@ -9,7 +9,12 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from itk_transforms.files.landmarks.spaces import SPACES, grid_in
-from itk_transforms.files.registrations.read import Name, flagged, frames_of_reference, read_each
+from itk_transforms.files.registrations.read import (
+    Name,
+    frames_of_reference,
+    path_and_inverse_flag,
+    read_each,
+)
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.overlay import laid_over
 from itk_transforms.inputs.proportions import voxel_to_voxel
@@ -113,7 +118,7 @@ def _links(given: Sequence[TransformLike | Name]) -> list[Registered]:
     stored, links = iter(read_each(names)), []
     for each in given:
         if isinstance(each, str | os.PathLike):
-            (file, inverse), transform = flagged(each), next(stored)
+            (file, inverse), transform = path_and_inverse_flag(each), next(stored)
             frames = frames_of_reference(file)
             link = Registered(transform, frames=frames) if frames else Registered.of(transform)
             links.append(link.inverted() if inverse else link)

@@ -41,7 +41,7 @@ def at_one_scale(images: Mapping[str, Image]) -> dict[str, Image]:
     return {side: images[side].on(grid) for side, grid in zip(SIDES, grids, strict=True)}
 
 
-def between(
+def transform_between(
     known: Registered, placed: Mapping[str, Image], images: Mapping[str, Image]
 ) -> Transform:
     """The transform between the grids of `placed`, restated as one between those of `images`."""

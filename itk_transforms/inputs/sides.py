@@ -22,7 +22,7 @@ from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.pairs import OTHER
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import has_same_extent, lifted
+from itk_transforms.voxels.grid import has_same_extent, in_grid_dimension
 from itk_transforms.voxels.probe import inside
 
 _SAMPLES = 2**12  # Voxels at which two images are tried for any overlap.
@@ -150,7 +150,7 @@ def _landmarks(known: Registered, side: str, image: Image) -> Floats:
     )
     if is_settled or not isinstance(fit, mapping.Mapping):
         return np.empty((0, image.grid.dimension))
-    return lifted(getattr(fit, side)[fit.inliers], image.grid)
+    return in_grid_dimension(getattr(fit, side)[fit.inliers], image.grid)
 
 
 def _has_only_the_other_grid(known: Registered, side: str, image: Image) -> bool:

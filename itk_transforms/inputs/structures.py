@@ -7,9 +7,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.points.arrays import Ints
-from itk_transforms.voxels.grid import Grid, window
+from itk_transforms.voxels.grid import Grid, block_slices
 from itk_transforms.voxels.labels import is_label_map
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 Drawn: TypeAlias = sitk.Image | Mapping[str, sitk.Image]  # A label map, or a mask for each name.
 
@@ -32,13 +32,15 @@ def paired_structures(
     fixed_names = {key_of(name): name for name in fixed_masks}
     moving_names = {key_of(name): name for name in moving_masks}
     if not (shared := [key for key in fixed_names if key in moving_names]):
-        every = listed([*fixed_masks, *moving_masks])
+        every = abridged_list([*fixed_masks, *moving_masks])
         raise ValueError(f"the two sides have no label or structure in common: {every}")
     names = np.atleast_1d(() if chosen is None else chosen).tolist()
     wanted = {key_of(name): name for name in names}
     if missing := [repr(name) for key, name in wanted.items() if key not in shared]:
         known = ", ".join(repr(fixed_names[key]) for key in shared)
-        raise ValueError(f"`guide` names {listed(missing)}, but what both sides have is: {known}")
+        raise ValueError(
+            f"`guide` names {abridged_list(missing)}, but what both sides have is: {known}"
+        )
     for key in wanted or shared:
         name = fixed_names[key]
         fixed_mask = _cropped(fixed_masks[name])
@@ -75,10 +77,10 @@ def masks_in(drawn: Drawn, side: str) -> Mapping[str, sitk.Image]:
     if isinstance(drawn, Mapping):
         return drawn
     labels = whole_numbers(drawn, side)
-    return {str(n): labels[window(*box)] == n for n, box in boxes(labels).items()}
+    return {str(n): labels[block_slices(*box)] == n for n, box in boxes(labels).items()}
 
 
 def _cropped(mask: sitk.Image) -> sitk.Image | None:
     """The mask cut to its bounding box, or None if it is empty."""
     inside: sitk.Image = mask != 0
-    return next((inside[window(*box)] for box in boxes(inside).values()), None)
+    return next((inside[block_slices(*box)] for box in boxes(inside).values()), None)

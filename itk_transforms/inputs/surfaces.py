@@ -14,7 +14,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.surfaces.surface import Samples, Surface
-from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.probe import swap_ras_lps
 
 _NEAR = 0.25  # A landmark is on a surface if it is nearer than this share of the RMS radius.
 
@@ -81,6 +81,6 @@ def _check_side(side: str, points: Floats, samples: Samples) -> None:
 
     if not are_near(points):
         advice = "Do they belong to the other surface, or have another unit?"
-        if are_near(flip(points)):
+        if are_near(swap_ras_lps(points)):
             advice = "They would lie on it with RAS and LPS exchanged: give the right `space`."
         raise CheckError(f"Most {side} landmarks lie far from the {side} surface. {advice}")

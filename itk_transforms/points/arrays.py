@@ -56,7 +56,7 @@ def frozen(array: _Array) -> _Array:
     return array
 
 
-def radius(points: Floats) -> float:
+def rms_radius(points: Floats) -> float:
     """The root-mean-square distance of the points from their centre."""
     return float(np.sqrt(points.var(axis=0).sum()))
 

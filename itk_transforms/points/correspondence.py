@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from itk_transforms.points.arrays import Ints
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 if TYPE_CHECKING:
     from itk_transforms.points.landmarks import Landmarks
@@ -142,7 +142,7 @@ def _by_order(fixed: Landmarks, moving: Landmarks) -> Ints:
     fewest = min(len(fixed), len(moving))
     side, longer = ("fixed", fixed) if len(fixed) > len(moving) else ("moving", moving)
     if longer.placed[fewest:].any():
-        extra = listed(longer.names[fewest:], 20)
+        extra = abridged_list(longer.names[fewest:], 20)
         raise ValueError(
             f"there are {len(fixed)} fixed and {len(moving)} moving landmarks, and their labels do "
             f"not say which belong together; in order, these {side} ones are unmatched: {extra}. "

@@ -21,7 +21,7 @@ _Serious: TypeAlias = Literal[
     "no partner",
     "left out",
 ]
-Kind: TypeAlias = Literal[
+FindingKind: TypeAlias = Literal[
     _Serious, "contradicted", "corrected", "used", "accuracy", "rejected", "swapped", "note"
 ]
 
@@ -33,7 +33,7 @@ class Finding:
     One that is about a part of the anatomy has `places`, which are fixed points.
     """
 
-    kind: Kind
+    kind: FindingKind
     text: str
     rows: tuple[int, ...] = ()
     places: tuple[tuple[float, ...], ...] = ()

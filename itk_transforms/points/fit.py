@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.points import notes
-from itk_transforms.points.arrays import Floats, distinct, radius, rank
+from itk_transforms.points.arrays import Floats, distinct, rank, rms_radius
 from itk_transforms.points.corrections import click_tolerances, with_unmet_named
 from itk_transforms.points.landmarks import Landmarks, pair
 from itk_transforms.points.mapping import Mapping, Verdicts, after_initial
@@ -81,14 +81,14 @@ def fit(
     [[55.0, 53.0], [105.0, 100.0]]
     """
     options = Options(model, kernel, outliers, reach, noise_given=noise is not None)
-    pairs = paired(fixed, moving, labels, trusted, automatic, noise)
+    pairs = checked_pairs(fixed, moving, labels, trusted, automatic, noise)
     mapping = fit_pairs(pairs, options, None if initial is None else as_transform(initial))
     if isinstance(initial, Mapping):  # A correction is between the same images.
         return replace(mapping, images=initial.images, spaces=initial.spaces)
     return mapping
 
 
-def paired(
+def checked_pairs(
     fixed: ArrayLike | Landmarks,
     moving: ArrayLike | Landmarks,
     labels: Sequence[str] | None,
@@ -189,7 +189,7 @@ def fit_pairs(
         expected=np.sqrt((spread - variances + typical).mean(axis=1))[copies],
         swaps=tuple(sorted((first, second) for first, second in swaps)),
     )
-    shared = _SHARED_ERROR * radius(used.moving) if used.automatic.any() else 0.0
+    shared = _SHARED_ERROR * rms_radius(used.moving) if used.automatic.any() else 0.0
     mapping = Mapping(
         initial=initial,
         steps=steps,
@@ -278,7 +278,7 @@ def _posterior(
     prior = Prior.learn(options.kernel, fixed, moving, known)
     places = distinct(fixed)[1]
     shares_a_point = np.bincount(places)[places, None] > 1
-    least = np.where(shares_a_point, (_MEETING_NOISE * radius(moving)) ** 2, 0.0)
+    least = np.where(shares_a_point, (_MEETING_NOISE * rms_radius(moving)) ** 2, 0.0)
     return prior.given(fixed, moving, np.maximum(prior.variances(known, moving.shape), least))
 
 

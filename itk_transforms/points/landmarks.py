@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_points, frozen
 from itk_transforms.points.correspondence import corresponding_rows, have_names, paired_by_label
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _FLAT = 1e-3  # Third coordinates that differ by less than this count as equal.
 BY_ORDER = "Paired the landmarks by their order in the lists, as their labels do not match."
@@ -66,7 +66,7 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
     >>> pair(fixed, moving)[1].labels
     ('Left_eye_moving', 'Right_eye_moving')
     """
-    first, second = select(fixed, moving, *match(fixed, moving))
+    first, second = landmarks_at(fixed, moving, *paired_rows(fixed, moving))
     heights = moving.points[moving.placed, second.points.shape[1] :]
     if not np.allclose(heights, 0, atol=_FLAT):
         warnings.warn(
@@ -77,7 +77,7 @@ def pair(fixed: Landmarks, moving: Landmarks) -> tuple[Landmarks, Landmarks]:
     return first, second
 
 
-def select(
+def landmarks_at(
     fixed: Landmarks, moving: Landmarks, rows: Ints, partners: Ints, section: bool = False
 ) -> tuple[Landmarks, Landmarks]:
     """These rows of `fixed` and of `moving`, named.
@@ -99,7 +99,7 @@ def select(
     )
 
 
-def match(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
+def paired_rows(fixed: Landmarks, moving: Landmarks) -> tuple[Ints, Ints]:
     """The rows of `fixed` that `pair` keeps, in order, and each one's row in `moving`."""
     rows = corresponding_rows(fixed, moving)
     for side, landmarks, used in (("fixed", fixed, rows[0]), ("moving", moving, rows[1])):
@@ -136,4 +136,4 @@ def is_flat(points: Floats) -> bool:
 def name_rows(landmarks: Landmarks, rows: Iterable[int], most: int = 20) -> str:
     """Some landmarks by name, for a message."""
     names = landmarks.names
-    return listed((names[row] for row in rows), most)
+    return abridged_list((names[row] for row in rows), most)

@@ -21,7 +21,7 @@ _MIRROR_ODDS = 100.0  # The likelihood ratio that a reflection needs.
 _LEAST_MIRROR_GAIN = 1.5
 
 
-def transform(matrix: Floats, points: Floats) -> Floats:
+def apply_matrix(matrix: Floats, points: Floats) -> Floats:
     """Apply homogeneous matrices, (..., D + 1, D + 1), to points, (N, D)."""
     return points @ matrix[..., :-1, :-1].mT + matrix[..., None, :-1, -1]
 

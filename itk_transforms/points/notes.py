@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from itk_transforms.points.arrays import Ints, distinct, radius, rank
-from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.arrays import Ints, distinct, rank, rms_radius
+from itk_transforms.points.findings import Finding, FindingKind
 from itk_transforms.points.linear import is_mirrored
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import Pairs
@@ -14,7 +14,7 @@ from itk_transforms.points.process.multiscale import can_learn
 from itk_transforms.points.process.posterior import Posterior
 from itk_transforms.points.robust.outliers import fewest_to_judge
 from itk_transforms.points.robust.selection import Selection
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _ZOOM = 1.25  # Beyond it, the units or the magnifications differ, and not just the subjects.
 MANY_REJECTED = 0.25  # With this share of the clicks rejected, the rest may be the wrong ones.
@@ -43,7 +43,7 @@ def on_geometry(pairs: Pairs, rows: Ints, copies: Ints, correcting: bool) -> Ite
     if correcting:
         return
     if not can_learn(pairs.fixed[rows]):
-        simpler = "similarity" if radius(pairs.fixed) else "translation"
+        simpler = "similarity" if rms_radius(pairs.fixed) else "translation"
         text = f"So few pairs give a {simpler} at most, and its uncertainty is only a guess."
         yield Finding("note", text)
     elif rank(pairs.fixed) == 1:
@@ -75,7 +75,7 @@ def on_selection(
         text = f"The moving points are a mirror image of the fixed ones, {outcome}."
         yield Finding("mirrored", text)
     if options.model == "rigid" and can_learn(pairs.fixed[inliers]):
-        zoom = radius(pairs.moving[inliers]) / radius(pairs.fixed[inliers])
+        zoom = rms_radius(pairs.moving[inliers]) / rms_radius(pairs.fixed[inliers])
         if not 1 / _ZOOM < zoom < _ZOOM:
             text = f"The moving side is {zoom:.2g} times as large, which no rigid map can follow."
             yield Finding("zoomed", f"{text} Check the spacings, or fit a similarity.")
@@ -88,13 +88,13 @@ def on_selection(
 
 def on_crossing(pairs: Pairs, unmet: Ints) -> Iterator[Finding]:
     if len(unmet):
-        kind: Kind = "note" if pairs.automatic[unmet].all() else "crossing"
+        kind: FindingKind = "note" if pairs.automatic[unmet].all() else "crossing"
         yield finding_about(
             pairs, unmet, kind, "These pairs cross or merge, so no warp meets them without folding"
         )
 
 
-def finding_about(pairs: Pairs, rows: Ints, kind: Kind, text: str) -> Finding:
+def finding_about(pairs: Pairs, rows: Ints, kind: FindingKind, text: str) -> Finding:
     """A finding that ends with the labels of these pairs."""
     chosen = tuple(sorted(rows.tolist()))
-    return Finding(kind, f"{text}: {listed(pairs.labels[row] for row in chosen)}.", chosen)
+    return Finding(kind, f"{text}: {abridged_list(pairs.labels[row] for row in chosen)}.", chosen)

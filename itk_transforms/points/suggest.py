@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.spatial.distance import cdist
 
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.points.process.regression import cholesky
@@ -39,7 +39,7 @@ def _covariances(mapping: Mapping, candidates: Floats) -> list[tuple[Floats, flo
     """For each kernel, the posterior covariance of the candidates and a click's variance."""
     if not isinstance(mapping.prior, Prior) or mapping.prior.is_local:
         spread = mapping.std(candidates).mean(axis=1) + 1e-12
-        distances = cdist(candidates, candidates) / (_REGION * radius(candidates) or 1)
+        distances = cdist(candidates, candidates) / (_REGION * rms_radius(candidates) or 1)
         return [(np.exp(-(distances**2) / 2) * np.outer(spread, spread), spread.min() ** 2)]
     rows = mapping.rows[:: len(mapping.rows) // _MOST_PAIRS + 1]
     points, candidates = map(mapping.before_steps, (mapping.fixed[rows], candidates))

@@ -6,11 +6,11 @@ from typing import Literal
 
 import numpy as np
 
-from itk_transforms.points.arrays import radius
+from itk_transforms.points.arrays import rms_radius
 from itk_transforms.points.corrections import corrections, stands_alone
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.wording import counted
+from itk_transforms.wording import count_with_noun
 
 _MOST_NAMED = 50  # So many rejected pairs, and so many swaps, get a sentence each.
 _MOST_CORRECTIONS = 10  # The same for corrections.
@@ -40,7 +40,7 @@ def accuracy(mapping: Mapping) -> Accuracy | None:
     if not len(rows):
         return None
     distances = mapping.leave_one_out[rows]
-    distances = np.where(distances < _ROUNDING * radius(mapping.moving), 0, distances)
+    distances = np.where(distances < _ROUNDING * rms_radius(mapping.moving), 0, distances)
     mean, median = float(distances.mean()), float(np.median(distances))
     return Accuracy(mean, median, float(distances.max()), int(rows[distances.argmax()]))
 
@@ -98,7 +98,8 @@ def _corrections_met(
         text += f"its place moved by {moved}, and is {left} from the click."
         yield Finding("corrected", text, (click.row,))
     if rest := clicks[most:]:
-        text = f"Of {counted(len(rest), 'more click')}, {sum(click.met for click in rest)} met: "
+        met = sum(click.met for click in rest)
+        text = f"Of {count_with_noun(len(rest), 'more click')}, {met} met: "
         text += f"the largest move is {length(max(click.moved for click in rest))}."
         yield Finding("corrected", text, tuple(click.row for click in rest))
 
@@ -114,8 +115,3 @@ def _rejected_and_swapped(mapping: Mapping, length: Callable[[float], str]) -> I
     swaps = [(a, b) for a, b in mapping.swaps if clicked[a] and clicked[b]]
     for a, b in swaps[:_MOST_NAMED]:
         yield Finding("swapped", f"{labels[a]} and {labels[b]} look swapped.", (a, b))
-
-
-def describe(mapping: Mapping, unit: str = "mm", scale: float = 1.0) -> list[str]:
-    """The sentences of `summarise`."""
-    return [finding.text for finding in summarise(mapping, unit, scale)]

@@ -14,9 +14,9 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import gammaln
 
-from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, radius, rank
+from itk_transforms.points.arrays import Floats, Ints, as_points, distinct, rank, rms_radius
 from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.points.linear import least_squares, residual_freedom, transform
+from itk_transforms.points.linear import apply_matrix, least_squares, residual_freedom
 from itk_transforms.points.process.calibration import log_student_t
 from itk_transforms.points.process.posterior import Prior, held_out_errors
 from itk_transforms.points.threads import serial_blas
@@ -100,7 +100,7 @@ def _usable(given: ArrayLike | Landmarks, name: str, dimension: int | None) -> t
 
 def _standardised(points: Floats) -> Floats:
     centred: Floats = points - points.mean(axis=0)
-    return centred / radius(points)
+    return centred / rms_radius(points)
 
 
 def _best_pairing(x: Floats, y: Floats) -> Ints:
@@ -108,7 +108,7 @@ def _best_pairing(x: Floats, y: Floats) -> Ints:
     matrices = np.concatenate(list(_proposals(x, y)))
     scored = np.random.default_rng(0).permutation(x)[:_SCORED]
     scales = np.linalg.norm(matrices[:, 0, :-1], axis=1, keepdims=True)
-    distances = np.sort(tree.query(transform(matrices, scored))[0] / scales, axis=1)
+    distances = np.sort(tree.query(apply_matrix(matrices, scored))[0] / scales, axis=1)
     costs = distances[:, : max(3, 3 * len(scored) // 4)].sum(axis=1)  # The rest may be missing.
     pairings = [
         _refined(x, tree, spacing, matrix) for matrix in matrices[np.argsort(costs)[:_REFINED]]
@@ -166,7 +166,7 @@ def _refined(x: Floats, tree: KDTree, spacing: Floats, matrix: Floats) -> _Pairi
     """Keep the closest pairs that are least likely to be chance, and refit, until they settle."""
     y, best, dimension = tree.data, _Pairing(np.inf, np.zeros((0, 2), np.intp)), x.shape[1]
     for _ in range(_ROUNDS):
-        mapped = transform(matrix, x)
+        mapped = apply_matrix(matrix, x)
         distances, nearest = tree.query(mapped)
         order = np.argsort(distances)
         order = order[np.sort(np.unique(nearest[order], return_index=True)[1])]  # One to one.

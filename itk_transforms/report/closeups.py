@@ -17,7 +17,7 @@ from itk_transforms.report.paint import data_url
 from itk_transforms.report.thumbnails import overlay, shaded
 from itk_transforms.voxels.content import background, has_bright_background
 from itk_transforms.voxels.probe import grey_at
-from itk_transforms.wording import figure
+from itk_transforms.wording import format_number
 
 _SIDE = 384  # Pixels along the side of a tile.
 _WORST = 4  # So many of the least certain places are shown.
@@ -50,7 +50,7 @@ def closeups(evaluation: Evaluation, images: Mapping[str, Image]) -> Content:
         # The overlay needs both backgrounds to be bright, or both dark.
         like_fixed = greys[1] if bright[0] == bright[1] else greys[1] * -1
         pictures.append(overlay(greys[0], like_fixed, bright[0]))
-        radius = figure(float(evaluation.mapping.uncertainty(point)) / scale)
+        radius = format_number(float(evaluation.mapping.uncertainty(point)) / scale)
         where = f"({', '.join(canvas.spelled(point))}) {canvas.coordinate_unit}"
         caption = f"{name}, at {where}: the 95% radius is {radius} {unit}."
         named = zip(pictures, ("Fixed", "Warped", "Both"), strict=True)

@@ -13,7 +13,7 @@ from itk_transforms.points.summary import accuracy, summarise
 from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, tag
 from itk_transforms.surfaces.gaps import Gaps
-from itk_transforms.wording import counted, figure
+from itk_transforms.wording import count_with_noun, format_number
 
 _MOST_LINES = 12  # So many findings of one kind are listed. The table of the pairs has them all.
 
@@ -103,7 +103,7 @@ def _tiles(evaluation: Evaluation, good: str, gaps: Gaps | None) -> Iterator[Htm
             yield _tile("Matches", str(matches), remark)
     if fraction := jacobian.folded_fraction:
         remark = "of the image; red on the deformed grid"
-        yield _tile("Folding", f"{figure(100 * fraction)}%", remark, "bad")
+        yield _tile("Folding", f"{format_number(100 * fraction)}%", remark, "bad")
     else:
         yield _tile("Folding", "none", f"the Jacobian is {jacobian.span}", good)
     if evaluation.backward:
@@ -125,7 +125,7 @@ def _accuracy(evaluation: Evaluation) -> Html:
     mapping = evaluation.mapping
     if errors := evaluation.landmarks:
         worst = length(evaluation, errors.after.largest)
-        remark = f"mean at {counted(len(errors.pairs), 'landmark')}; worst {worst}"
+        remark = f"mean at {count_with_noun(len(errors.pairs), 'landmark')}; worst {worst}"
         if errors.before:
             remark += f"; {length(evaluation, errors.before.mean)} before"
         if errors.fitted:

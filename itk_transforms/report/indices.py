@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.grid import Grid, lifted
+from itk_transforms.voxels.grid import Grid, in_grid_dimension
 
 
 def padded_to_3d(values: ArrayLike, fill: float = 0) -> np.ndarray:
@@ -22,7 +22,7 @@ def padded_to_3d(values: ArrayLike, fill: float = 0) -> np.ndarray:
 
 def index_of(grid: Grid, points: Floats) -> Floats:
     """Physical points, (N, D), as (N, 3) indices."""
-    return padded_to_3d(grid.to_index(lifted(points[:, : grid.dimension], grid)))
+    return padded_to_3d(grid.to_index(in_grid_dimension(points[:, : grid.dimension], grid)))
 
 
 def point_at(grid: Grid, index: Floats) -> Floats:

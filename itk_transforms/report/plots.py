@@ -6,7 +6,7 @@ import numpy as np
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.report.markup import Html, tag
-from itk_transforms.wording import figure
+from itk_transforms.wording import format_number
 
 _WIDTH, _HEIGHT = 1000, 150
 _LEFT, _RIGHT, _TOP, _BOTTOM = 60, 985, 24, 128
@@ -21,7 +21,7 @@ def plot(curves: Mapping[str, Floats], title: str = "") -> Html:
     xs = np.linspace(_LEFT, _RIGHT, last + 1)
     parts = [tag("path", d=f"M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}", stroke="#dde2e9")]
     for value, y in (low, _BOTTOM), (high, _TOP + 4):
-        parts.append(tag("text", figure(value), x=_LEFT - 6, y=y, text_anchor="end"))
+        parts.append(tag("text", format_number(value), x=_LEFT - 6, y=y, text_anchor="end"))
     for row in np.unique(np.linspace(0, last, 9).round().astype(int)):
         parts.append(tag("text", str(row), x=f"{xs[row]:.0f}", y=_HEIGHT - 5, text_anchor="middle"))
     names = [title]

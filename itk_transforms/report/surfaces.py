@@ -12,7 +12,7 @@ from itk_transforms.report import paint
 from itk_transforms.report.markup import Content, Html, section, tag
 from itk_transforms.report.splats import Projection
 from itk_transforms.surfaces.surface import Samples, Surface
-from itk_transforms.wording import figure
+from itk_transforms.wording import format_number
 
 _SAMPLES = 60_000  # Of each surface: about one for every pixel that it covers.
 _MAGENTA, _GREEN, _GREY = (0.85, 0.4, 0.85), (0.4, 0.8, 0.4), (0.75, 0.75, 0.75)
@@ -56,7 +56,11 @@ def _coloured(levels: Floats) -> Floats:
 
 
 def _legend(low: float, high: float) -> Content:
-    return f"{figure(low)} ", tag("span.ramp", style=paint.css(UNCERTAINTY)), f" {figure(high)} mm"
+    return (
+        f"{format_number(low)} ",
+        tag("span.ramp", style=paint.css(UNCERTAINTY)),
+        f" {format_number(high)} mm",
+    )
 
 
 def _clicks(mapping: Mapping, projection: Projection) -> Iterator[Html]:

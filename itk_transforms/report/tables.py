@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.evaluation.deformation import spanning
+from itk_transforms.images.evaluation.deformation import range_text
 from itk_transforms.images.evaluation.disagreement import Region
 from itk_transforms.images.evaluation.landmarks import LandmarkErrors
 from itk_transforms.images.evaluation.overlap import Agreement, Overlap
@@ -21,7 +21,7 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.chain import chain
 from itk_transforms.report.links import Links
 from itk_transforms.report.markup import Content, Html, numbers, section, table, tag
-from itk_transforms.wording import figure
+from itk_transforms.wording import format_number
 
 _MOST_ROWS = 2000
 _SPREAD = "Mean", "SD", "Median", "95%", "Largest"
@@ -77,15 +77,15 @@ class Tables:
         jacobian, trip, unit = found.jacobian, found.consistency, found.unit("fixed")[0]
         folded_amount, power = folded_size(found)
         size, exponent = ("volume", "³") if power == 3 else ("area", "²")
-        volume = f"{figure(folded_amount)} {unit}{exponent}"
+        volume = f"{format_number(folded_amount)} {unit}{exponent}"
         mean, _, _, _, largest = self._spread(trip.distances, "fixed")
         way = "the backward registration" if trip.independent else "its own inverse"
         span = jacobian.span
         if found.anatomy is not None:
-            span += f"; in the anatomy {spanning(*jacobian.in_anatomy)}"
+            span += f"; in the anatomy {range_text(*jacobian.in_anatomy)}"
         folded = tag("tr", tag("th", "Folded"), tag("td", "nothing"))
         if fraction := jacobian.folded_fraction:
-            amount = tag("td.bad", f"{volume}, {figure(100 * fraction)}% of the image")
+            amount = tag("td.bad", f"{volume}, {format_number(100 * fraction)}% of the image")
             folded = tag("tr", tag("th", self.links.to("Folded", "place", jacobian.worst)), amount)
         distances = f"mean {mean} {unit}, largest {largest} {unit}"
         rows = [
@@ -210,7 +210,11 @@ class Tables:
         return tag("td.side.soft", ", ".join(coordinates(self.evaluation, side, point)))
 
     def _length(self, distance: float, side: str = "moving") -> str:
-        return figure(distance / self.evaluation.unit(side)[1]) if np.isfinite(distance) else _NONE
+        return (
+            format_number(distance / self.evaluation.unit(side)[1])
+            if np.isfinite(distance)
+            else _NONE
+        )
 
     def _spread(self, spread: Spread | None, side: str = "moving") -> list[str]:
         values = astuple(spread) if spread else [np.nan] * len(_SPREAD)

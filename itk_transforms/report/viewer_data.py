@@ -11,7 +11,7 @@ import numpy as np
 
 from itk_transforms.images.evaluation import Evaluation
 from itk_transforms.images.evaluation.overlap import Agreement
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.grid import Canvas
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.report import maps
@@ -21,7 +21,7 @@ from itk_transforms.report.markup import Html, tag
 from itk_transforms.report.overlay import Overlay
 from itk_transforms.report.volume import Volume
 from itk_transforms.report.warp import SampledWarp, raster
-from itk_transforms.voxels.grid import Grid, lifted
+from itk_transforms.voxels.grid import Grid, in_grid_dimension
 from itk_transforms.voxels.probe import inside
 
 _OUT_OF_VIEW = 0.5  # A shift of this many of the image's RMS radii is undone in "before".
@@ -56,7 +56,7 @@ class Registration:
                 "doubt": maps.doubt(evaluation),
                 "anatomy": maps.anatomy(evaluation),
             },
-            lifted(_centre(evaluation, samples)[None], fixed.grid)[0],
+            in_grid_dimension(_centre(evaluation, samples)[None], fixed.grid)[0],
             _shift_into_view(evaluation, samples[:_FOR_SHIFT]),
         )
 
@@ -163,7 +163,7 @@ def _shift_into_view(evaluation: Evaluation, samples: Floats) -> Floats | None:
     if transform.dimension != transform.moving_dimension:
         return None
     shift = np.nanmedian(transform(samples) - samples, axis=0)
-    is_distant = np.linalg.norm(shift) > _OUT_OF_VIEW * radius(evaluation.domain.corners)
+    is_distant = np.linalg.norm(shift) > _OUT_OF_VIEW * rms_radius(evaluation.domain.corners)
     moving = evaluation.images["moving"].grid
-    is_in_view = inside(lifted(samples + shift, moving), moving).any()
+    is_in_view = inside(in_grid_dimension(samples + shift, moving), moving).any()
     return np.asarray(shift if is_distant and is_in_view else np.zeros_like(shift))

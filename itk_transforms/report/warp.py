@@ -14,7 +14,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.interpolation import interpolate
 from itk_transforms.report import paint
 from itk_transforms.report.indices import index_matrix, index_of, matrix_of, padded_to_3d, point_at
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _MOST_NODES = 2**20
 _FITTED = 2**12  # Nodes that the matrix is fitted to.
@@ -64,7 +64,10 @@ class SampledWarp:
         step = max(_FINEST, float(np.abs(self.residuals).max()) / np.iinfo(np.int16).max)
         whole = np.rint(self.residuals / step).astype("<i2").reshape(-1, 3)
         whole[1:] -= whole[:-1].copy()
-        long, spacing = padded_to_3d(wide(self.fixed), False), padded_to_3d(self.moving.spacing, 1)
+        long, spacing = (
+            padded_to_3d(extended_axes(self.fixed), False),
+            padded_to_3d(self.moving.spacing, 1),
+        )
         linear = spacing[:, None] * self.matrix[:, :3] / padded_to_3d(self.fixed.spacing, 1) * long
         # The turn is the orthogonal factor of the polar decomposition, which the SVD gives.
         left, scales, right = np.linalg.svd(linear)

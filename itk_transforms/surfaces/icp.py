@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import expm
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import Model, transform
+from itk_transforms.points.linear import Model, apply_matrix
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.surfaces.equations import (
     STRAIN,
@@ -50,7 +50,7 @@ def linear_icp(
 def transformed_clicks(clicks: Pairs, ours: Floats, theirs: Floats) -> Pairs:
     """The clicks after a matrix for each side. That of the moving side is a similarity."""
     noise = None if clicks.noise is None else clicks.noise * np.linalg.norm(theirs[0, :3])
-    fixed, moving = transform(ours, clicks.fixed), transform(theirs, clicks.moving)
+    fixed, moving = apply_matrix(ours, clicks.fixed), apply_matrix(theirs, clicks.moving)
     return replace(clicks, fixed=fixed, moving=moving, noise=noise)
 
 

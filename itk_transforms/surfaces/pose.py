@@ -15,7 +15,7 @@ from scipy.spatial.distance import pdist, squareform
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.points.arrays import Floats, Ints, rank
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.surfaces.surface import Samples, dot
 
@@ -96,14 +96,14 @@ class PoseSearch:
         back = self._fixed.misfit(np.linalg.inv(matrices), moving[:points], smaller / scales)
         misfits = (onward + back) / 2 + _SAMPLING
         if clicks:
-            misses = np.linalg.norm(transform(matrices, clicks.fixed) - clicks.moving, axis=-1)
+            misses = np.linalg.norm(apply_matrix(matrices, clicks.fixed) - clicks.moving, axis=-1)
             met = np.exp(-misses / (_APART * smaller[:, None])).sum(axis=1)
             misfits *= MARGIN ** np.minimum(2 * (met.max() - met), 100)
         squared_turns = 3 - np.trace(matrices[:, :3, :3], axis1=1, axis2=2) / scales
         ranks = misfits / MARGIN ** np.exp(-squared_turns / (2 * _APART**2))
 
         rows = np.argsort(ranks, kind="stable")[:_MOST_COMPARED]
-        places = transform(matrices[rows], fixed.points[:_PROBES]).reshape(len(rows), -1)
+        places = apply_matrix(matrices[rows], fixed.points[:_PROBES]).reshape(len(rows), -1)
         near = squareform(pdist(places)) / np.sqrt(_PROBES) < _APART * smaller[rows, None]
         kept = np.ones(len(rows), bool)
         for row in range(len(rows)):
@@ -134,7 +134,7 @@ class _IndexedSurface:
 
     def misfit(self, matrices: Floats, source: Samples, radii: Floats) -> Floats:
         """The share of the source that lies off this surface or across it, in each pose."""
-        points = transform(matrices, source.points)
+        points = apply_matrix(matrices, source.points)
         rows = self._table[self._cells(points)]
         distances = self.samples.distances(points, rows) / (TOLERANCE * radii[:, None])
         cosines = dot(source.normals @ matrices[:, :3, :3].mT, self.samples.normals[rows])
@@ -148,7 +148,7 @@ class _IndexedSurface:
         """
         if not len(matrices):  # scipy 1.13 has no empty stack of rotations.
             return matrices
-        points = transform(matrices, source.points)
+        points = apply_matrix(matrices, source.points)
         rows = self._table[self._cells(points)]
         partners, normals = self.samples.points[rows], self.samples.normals[rows]
         centres, sizes = points.mean(axis=1), _scales(matrices) * source.radius

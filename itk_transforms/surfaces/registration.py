@@ -8,7 +8,7 @@ import numpy as np
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas, Grid
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import SIDES, Pairs
@@ -86,7 +86,7 @@ def _deformed(
     grid = found.grid
     grid = replace(grid, origin=centre + size * grid.origin, spacing=size * grid.spacing)
     spline = replace(Spline.clamped_through(grid, size * found.displacements), matrix=pose)
-    elsewhere = transform(poses.rivals - poses.matrices[0], grid.points())
+    elsewhere = apply_matrix(poses.rivals - poses.matrices[0], grid.points())
     variance = (size * scale) ** 2 * found.variance
     variance += (elsewhere**2).mean(axis=(0, 2)).reshape(variance.shape)
     estimate = DenseEstimate(spline, grid, variance.astype(np.float32), MATCH_TAIL)

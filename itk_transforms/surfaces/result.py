@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, radius
+from itk_transforms.points.arrays import Bools, Floats, Ints, rms_radius
 from itk_transforms.points.corrections import with_unmet_named
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.fit import fit_pairs
@@ -36,7 +36,9 @@ def as_mapping(
     if clicks:
         errors[own] = held_out
         if options.outliers != "none":
-            inliers[own] = _inlying_clicks(clicks, held_out, variances[own], radius(pairs.moving))
+            inliers[own] = _inlying_clicks(
+                clicks, held_out, variances[own], rms_radius(pairs.moving)
+            )
     swaps = tuple((int(a), int(b)) for a, b in find_swaps(pairs.moving, errors, inliers))
     distances, expected = np.linalg.norm(errors, axis=1), np.sqrt(variances.mean(axis=1))
     mapping = Mapping(

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Floats, Ints, radius, rank
+from itk_transforms.points.arrays import Floats, Ints, rank, rms_radius
 from itk_transforms.points.transforms.base import Transform
 
 _SAMPLES = 24_000  # Points that stand for a surface: a hundred for each function of its warp.
@@ -103,7 +103,7 @@ class Samples:
 
     @cached_property
     def radius(self) -> float:
-        return radius(self.points)
+        return rms_radius(self.points)
 
     @cached_property
     def spacing(self) -> float:
@@ -159,7 +159,7 @@ def _one_per_cell(points: Floats, count: int) -> Ints:
 
     A surface meets a number of cells that is proportional to 1 / size^2, which gives the next size.
     """
-    low, cell = points.min(axis=0), radius(points) / np.sqrt(count)
+    low, cell = points.min(axis=0), rms_radius(points) / np.sqrt(count)
     for _ in range(4):
         index = ((points - low) / cell).astype(np.int64)
         rows = np.unique(index @ [1, 2**21, 2**42], return_index=True)[1]

@@ -49,7 +49,7 @@ def image_of(voxels: np.ndarray, grid: Grid, period: float = 1.0) -> sitk.Image:
     return image
 
 
-def packed(voxels: np.ndarray) -> np.ndarray:
+def contiguous_voxels(voxels: np.ndarray) -> np.ndarray:
     """The voxels as an image would hold them: contiguous, and of ITK's type."""
     if voxels.flags.c_contiguous:
         return voxels.astype(voxel_type(voxels.dtype), copy=False)

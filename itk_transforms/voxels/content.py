@@ -70,7 +70,7 @@ def background(image: sitk.Image) -> float:
     return float(np.quantile(border, 0.9 if has_bright_background(image) else 0.01))
 
 
-def tissue(image: sitk.Image, least: float = 0.01) -> sitk.Image:
+def foreground_mask(image: sitk.Image, least: float = 0.01) -> sitk.Image:
     """A coarse foreground mask: whatever differs clearly from the background, with holes filled.
 
     `least` is the smallest share of the image that the foreground is expected to cover. If nothing

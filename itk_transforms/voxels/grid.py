@@ -14,7 +14,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid as Grid
 
 
-def lifted(points: Floats, grid: Grid) -> Floats:
+def in_grid_dimension(points: Floats, grid: Grid) -> Floats:
     """Points with as many coordinates as the grid: 2D points lie in its one axial slice."""
     return np.hstack([points, np.tile(grid.origin[points.shape[1] :], (len(points), 1))])
 
@@ -36,7 +36,7 @@ def writable(image: sitk.Image) -> np.ndarray:
     return np.frombuffer(memory, view.dtype).reshape(view.shape)
 
 
-def window(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
+def block_slices(start: ArrayLike, size: ArrayLike) -> tuple[slice, ...]:
     """The slices, x first as SimpleITK takes them, of a block that begins at index `start`."""
     bounds = np.array([start, np.add(start, size)]).T.tolist()
     return tuple(slice(*ends) for ends in bounds)
@@ -74,7 +74,7 @@ def has_same_extent(first: Grid, second: Grid) -> bool:
     return bool((gap <= np.maximum(first.spacing, second.spacing)).all())
 
 
-def grown(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
+def enlarged_block_size(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
     """A block's size, cut to the grid, with its shortest edge doubled while it fits in `voxels`."""
     block: Ints = np.minimum(size, grid.size)
     while (block < grid.size).any() and 2 * block.prod() <= voxels:
@@ -82,7 +82,7 @@ def grown(size: ArrayLike, grid: Grid, voxels: int) -> Ints:
     return block
 
 
-def wide(grid: Grid) -> Bools:
+def extended_axes(grid: Grid) -> Bools:
     """Which axes have more than one voxel."""
     return np.array(grid.size) > 1
 

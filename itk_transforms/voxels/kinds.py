@@ -17,8 +17,11 @@ _KEY = "gpwarp_kind"
 def declare(image: sitk.Image, kind: Kind | None) -> sitk.Image:
     """Say what the image holds, and return it. None says nothing.
 
-    >>> declared(declare(sitk.Image(4, 4, sitk.sitkUInt8), "labels"))
-    'labels'
+    >>> import numpy as np
+    >>> from itk_transforms import resample
+    >>> labels = declare(sitk.GetImageFromArray(np.array([[0.0, 7.5]] * 2)), "labels")
+    >>> resample(labels, sitk.TranslationTransform(2, [0.75, 0]), labels)[0, 0]
+    7.5
     """
     if kind is None:
         return image

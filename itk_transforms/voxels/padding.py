@@ -54,11 +54,11 @@ def without_padding(image: sitk.Image) -> sitk.Image:
     return declare(inherit(result, image), "ct")
 
 
-def within(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
+def nan_outside_mask(image: sitk.Image, mask: sitk.Image) -> sitk.Image:
     """The first frame, with NaN outside the nonzero voxels of a mask on any grid.
 
     >>> scan, mask = (sitk.GetImageFromArray(np.uint8([row])) for row in ([7, 8], [0, 1]))
-    >>> sitk.GetArrayFromImage(within(scan, mask)).tolist()
+    >>> sitk.GetArrayFromImage(nan_outside_mask(scan, mask)).tolist()
     [[nan, 8.0]]
     """
     grid, voxels = Grid.of(image), voxels_of(image)[0]

@@ -37,13 +37,13 @@ def in_tissue(points: Floats, mask: sitk.Image) -> Bools:
     return np.asarray((grey_at(mask, near) > 0).any(axis=0))
 
 
-def flip(points: Floats) -> Floats:
+def swap_ras_lps(points: Floats) -> Floats:
     """Points in RAS converted to LPS, or the reverse."""
     # Subtraction from 0, unlike negation, never gives -0.0, which a file would show.
     return np.concatenate([0 - points[..., :2], points[..., 2:]], axis=-1)
 
 
-def grey(image: sitk.Image, spacing: float) -> sitk.Image:
+def downsampled_grey(image: sitk.Image, spacing: float) -> sitk.Image:
     """The first frame in one channel of floats, averaged into voxels of about this size."""
     grid = Grid.of(image)
     if image.GetDimension() > grid.dimension:

@@ -8,7 +8,7 @@ import numpy as np
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.units import MILLIMETRES
-from itk_transforms.voxels.grid import Grid, has_same_extent, wide
+from itk_transforms.voxels.grid import Grid, extended_axes, has_same_extent
 
 _ALIKE = 1e-3  # Spacings whose relative difference is smaller count as equal.
 _PROBES = 4**3  # The transform's Jacobian is averaged over so many points.
@@ -34,7 +34,7 @@ def source_voxel(source: Grid, transform: Transform, target: Grid) -> Floats:
     stated = _voxel_size_mm(source)[source_axes] / _voxel_size_mm(target)[axes]
     edges = np.ones(target.dimension)
     edges[axes] = np.where(np.isnan(stated), 1 / zoom, stated)
-    return np.where(wide(target), edges, 1)
+    return np.where(extended_axes(target), edges, 1)
 
 
 def with_voxel(grid: Grid, edges: Floats) -> Grid:
@@ -53,7 +53,7 @@ def in_proportion(grid: Grid) -> Grid:
         return grid
     edges = _voxel_size_mm(grid) if calibration.measured else np.append(grid.spacing[:2], np.nan)
     ratios = np.nan_to_num(edges[: grid.dimension] / edges[0], nan=1)
-    spacing = np.where(wide(grid), grid.spacing[0] * ratios, grid.spacing)
+    spacing = np.where(extended_axes(grid), grid.spacing[0] * ratios, grid.spacing)
     return _with_spacing(grid, spacing)
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeGuard
 import numpy as np
 from numpy.typing import ArrayLike
 
-from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.files.images import ImageLike, converted_like
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
 from itk_transforms.files.sources import Source
 from itk_transforms.images.resample import resample_placed
@@ -24,7 +24,7 @@ from itk_transforms.inputs.sides import placed_and_checked, warn_if_far_from_lan
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.points.pairs import OTHER
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.voxels.foreign import from_array
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows.audit import findings_in
@@ -159,7 +159,7 @@ class ApplyJob:
                 raise ValueError(f"{source} is {kind.name}: give an `output` to write it to")
             placed = self._place_image(source, Image.of)
             warped = resample_placed(self._registered, placed, self.to, self._options, share)
-            results.append(in_kind(warped, source))
+            results.append(converted_like(warped, source))
         return results
 
     def write(self, progress: Progress | None) -> list[Written]:
@@ -209,7 +209,7 @@ class ApplyJob:
 
     def _progress_shares(self, progress: Progress | None) -> list[Progress]:
         count = len(self.sources)
-        return [portion(progress, n / count, (n + 1) / count) for n in range(count)]
+        return [sub_progress(progress, n / count, (n + 1) / count) for n in range(count)]
 
     @cached_property
     def _registered(self) -> Registered:
@@ -301,7 +301,7 @@ class ApplyJob:
                 ", whose frame of reference the DICOM result must name; or another `format`"
             )
         warped = resample_placed(
-            self._registered, placed, self.to, self._options, portion(progress, 0, _WARPING)
+            self._registered, placed, self.to, self._options, sub_progress(progress, 0, _WARPING)
         )
         write_warped(warped, output, source, placed[self.to])
         return choose_interpolator(source.voxels, self.interpolator)

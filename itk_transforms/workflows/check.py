@@ -9,7 +9,7 @@ from itk_transforms.images.diagnosis import Diagnosis
 from itk_transforms.images.evaluation import Evaluation, evaluate
 from itk_transforms.inputs.image import Image
 from itk_transforms.inputs.registered import Registered
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.clicking import write_job_report
 from itk_transforms.workflows.images import read_images, read_mask
@@ -45,7 +45,10 @@ def check(
 
 def run(job: CheckJob, progress: Progress | None) -> tuple[Evaluation, list[str], list[str]]:
     """Write all of the files or none. Return what was found, its summary, and the files' names."""
-    names, progress = ["report.html", "evaluation.json", *map_names(job.map)], portion(progress)
+    names, progress = (
+        ["report.html", "evaluation.json", *map_names(job.map)],
+        sub_progress(progress),
+    )
     record = RunRecord("check", options_of(job), job.sources_by_option)
     with all_or_nothing(job.output, names, job.sources, job.overwrite) as scratch:
         progress(0)

@@ -22,8 +22,8 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.pairs import OTHER
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.progress import Progress, portion
-from itk_transforms.wording import figure
+from itk_transforms.progress import Progress, sub_progress
+from itk_transforms.wording import format_number
 from itk_transforms.workflows.job import check_side, transform_files
 from itk_transforms.workflows.outputs import all_or_nothing
 
@@ -93,7 +93,7 @@ def sum_doses(
                 interpolator="linear" if interpolator == "auto" else interpolator,
                 fill=np.nan,
                 keep_spacing=keep_spacing and n == 0,
-                progress=portion(progress, n / len(images), (n + 1) / len(images)),
+                progress=sub_progress(progress, n / len(images), (n + 1) / len(images)),
             )
             grid, values = Grid.of(warped), sitk.GetArrayViewFromImage(warped)
             if not (reached := ~np.isnan(values)).any():
@@ -179,8 +179,9 @@ def _coverage_sentence(values: Floats, reached: Bools, grid: Grid, unit: str) ->
     rows = np.flatnonzero(edge)
     highest = rows[np.abs(values.flat[rows]).argmax()]
     place = ", ".join(f"{x:z.0f}" for x in grid.points(np.array([highest]))[0])
+    missed = format_number(100 * (1 - reached.mean()))
     return (
-        f"does not reach {figure(100 * (1 - reached.mean()))}% of the reference, and counts as 0 "
+        f"does not reach {missed}% of the reference, and counts as 0 "
         f"there. It lies within {within} mm (LPS). Where it ends it is up to "
-        f"{figure(float(values.flat[highest]))} {unit}, at ({place})."
+        f"{format_number(float(values.flat[highest]))} {unit}, at ({place})."
     )

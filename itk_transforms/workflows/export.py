@@ -66,7 +66,7 @@ def write_pieces(pieces: list[Affine | Spline], path: str | os.PathLike[str]) ->
         try:
             sitk.WriteTransform(transform, str(scratch))
         except RuntimeError as error:
-            raise OSError(f"cannot write {path}: {itk_io.reason(error)}") from None
+            raise OSError(f"cannot write {path}: {itk_io.error_message(error)}") from None
 
 
 def write_field(

@@ -8,7 +8,7 @@ from itk_transforms.errors import CheckError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.diagnosis import DiagnosedError, Reading
 from itk_transforms.images.registration import register_steps
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.work import Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.fit import fit
@@ -56,7 +56,7 @@ def find_mapping(
     if refine or not paired:  # With landmarks alone, the mask serves only the report.
         options["mask"] = mask
     try:
-        return finished(
+        return run_to_end(
             register_steps(fixed, moving, check=job.check, work=work, **options), progress
         )
     except DiagnosedError as error:

@@ -176,9 +176,11 @@ def transform_files(transforms: object) -> list[Path]:
     names = [link for link in links if isinstance(link, str | os.PathLike)]
     if not names:
         return []
-    from itk_transforms.files.registrations.read import flagged  # --help must not load numpy.
+    from itk_transforms.files.registrations.read import (
+        path_and_inverse_flag,  # --help must not load numpy.
+    )
 
-    return [flagged(name)[0] for name in names]
+    return [path_and_inverse_flag(name)[0] for name in names]
 
 
 def _as_field(name: str, value: Any) -> Any:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from itk_transforms.files.images import write_image
 from itk_transforms.images.evaluation import Evaluation
-from itk_transforms.images.evaluation.deformation import determinants
+from itk_transforms.images.evaluation.deformation import determinant_image
 from itk_transforms.images.trust import uncertainty_image
 from itk_transforms.inputs.image import Image
 
@@ -24,7 +24,7 @@ def write_maps(
     domain = fixed.on(evaluation.domain).overview_grid if fixed else evaluation.domain
     for kind in set(kinds):
         if kind == "jacobian":
-            image = determinants(evaluation.transform, domain)
+            image = determinant_image(evaluation.transform, domain)
         elif evaluation.mapping:
             image = uncertainty_image(evaluation.mapping, domain)
             image *= 1 / evaluation.unit()[1]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from itk_transforms.atomic import staged
+from itk_transforms.atomic import atomic_folder
 from itk_transforms.files.sources import Source, refuse_to_replace
 from itk_transforms.workflows.job import Request
 from itk_transforms.workflows.record import RECORD, read_record
@@ -34,7 +34,7 @@ def all_or_nothing(
         for new in reversed([path for path in (folder, *folder.parents) if not path.exists()]):
             new.mkdir(exist_ok=True)
             stack.callback(_remove_if_empty, new)
-        scratch = stack.enter_context(staged(folder))
+        scratch = stack.enter_context(atomic_folder(folder))
         try:
             yield scratch
         except ValueError as error:

@@ -8,20 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.files.landmarks.read import both, load, only, owners
+from itk_transforms.files.landmarks.read import fixed_and_moving, load, owners, single_listing
 from itk_transforms.files.landmarks.spaces import PHYSICAL
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.landmarks import (
     BY_ORDER,
     Landmarks,
-    match,
+    landmarks_at,
     name_rows,
-    select,
+    paired_rows,
     went_by_order,
 )
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 from itk_transforms.workflows.images import voxels_or_grid
 from itk_transforms.workflows.job import Job, Request
 
@@ -98,7 +98,7 @@ def read_paired_landmarks(
 
     pixels_to_lps = fixed_space not in PHYSICAL and moving_space in PHYSICAL
     may_be_section = moving is not None or pixels_to_lps
-    pairs_at = partial(select, fixed_points, moving_points, section=may_be_section)
+    pairs_at = partial(landmarks_at, fixed_points, moving_points, section=may_be_section)
     used_fixed, used_moving = pairs_at(rows[kept], partners[kept])
     all_fixed, all_moving = pairs_at(rows, partners)
     excluded = {
@@ -106,7 +106,7 @@ def read_paired_landmarks(
         for row in np.flatnonzero(~kept).tolist()
     }
     if labels := [label for label, _, _ in excluded.values()]:
-        notes.append(f"Left out the pairs whose inlier was set to 0: {listed(labels)}.")
+        notes.append(f"Left out the pairs whose inlier was set to 0: {abridged_list(labels)}.")
     return PairedLandmarks(
         used_fixed,
         used_moving,
@@ -125,9 +125,9 @@ def _fixed_and_moving_lists(
     lists = load(paths[0])
     if len(paths) == 1 or (len(lists) == 2 and paths[0].samefile(paths[1])):
         names = (owners(image.data, image.path) if image else set() for image in (fixed, moving))
-        first, second = both(lists, *names)
+        first, second = fixed_and_moving(lists, *names)
         return first, second
-    return only(lists), only(load(paths[1]))
+    return single_listing(lists), single_listing(load(paths[1]))
 
 
 def _space_to_use(
@@ -152,7 +152,7 @@ def _as_listed(
     fixed: Landmarks, moving: Landmarks, side_by_side: bool
 ) -> tuple[Ints, Ints, list[str]]:
     try:
-        rows, partners = match(fixed, moving)
+        rows, partners = paired_rows(fixed, moving)
     except ValueError as error:
         if len(fixed) == len(moving):
             raise

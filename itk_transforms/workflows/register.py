@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from itk_transforms.files.large.formats import is_zarr
 from itk_transforms.images.evaluation import evaluate
 from itk_transforms.images.resample import resample
 from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.inputs.surfaces import are_surfaces
 from itk_transforms.points.mapping import Mapping
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.report.closeups import closeups
 from itk_transforms.voxels.labels import choose_interpolator
 from itk_transforms.workflows import register_surfaces
@@ -87,7 +88,7 @@ def run(
         refuse_cluster(workers, scheduler)
         return register_surfaces.run(job, progress)
     progress, record = (
-        portion(progress),
+        sub_progress(progress),
         RunRecord("register", options_of(job), job.sources_by_option),
     )
     with ExitStack() as stack:
@@ -109,10 +110,10 @@ def run(
             replace(job, unordered=False), job.check_points, fixed, moving
         )
         with offering_clicks(job, images):
-            fitting = portion(progress, _READ, _FITTED)
+            fitting = sub_progress(progress, _READ, _FITTED)
             mapping = find_mapping(job, paired, fixed, moving, mask, fitting, work)
-        warped, interpolator, warping = None, None, portion(progress, _FITTED, _WARPED)
-        if warped_name and is_tiled(images):
+        warped, interpolator, warping = None, None, sub_progress(progress, _FITTED, _WARPED)
+        if warped_name and (is_tiled(images) or is_zarr(Path(warped_name))):
             interpolator = warp_slide(job, mapping, images, scratch / warped_name, client, warping)
         elif warped_name:
             interpolator = choose_interpolator(moving.voxels, job.interpolator)

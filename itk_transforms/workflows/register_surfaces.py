@@ -5,20 +5,21 @@ from contextlib import ExitStack
 from dataclasses import fields, replace
 from pathlib import Path
 
+from itk_transforms.images.evaluation.summary import summary
 from itk_transforms.images.evaluation.surface import evaluate_on
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.inputs.registered import Registered
 from itk_transforms.inputs.surfaces import check_landmarks, read_surfaces, refuse_image_options
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.pairs import SIDES, Pairs
 from itk_transforms.points.threads import serial_blas
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.report.page import write_surface_report
 from itk_transforms.surfaces.gaps import Gaps
 from itk_transforms.surfaces.registration import surface_steps
 from itk_transforms.surfaces.surface import Surface
-from itk_transforms.wording import figure
+from itk_transforms.wording import format_number
 from itk_transforms.workflows.audit import figures_of, findings_of
 from itk_transforms.workflows.carry.context import CarryContext
 from itk_transforms.workflows.carry.dispatch import carry_file, kind_of
@@ -44,7 +45,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
     refuse_image_options(each.name for each in others if getattr(job, each.name) != each.default)
     assert job.moving
     progress, record = (
-        portion(progress),
+        sub_progress(progress),
         RunRecord("register", options_of(job), job.sources_by_option),
     )
     kind = kind_of(job.moving)
@@ -70,7 +71,7 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         held_out = read_paired_landmarks(
             replace(job, unordered=False), job.check_points, None, None, overrule=False
         )
-        mapping = _find_mapping(job, surfaces, paired, portion(progress, _READ, _FITTED))
+        mapping = _find_mapping(job, surfaces, paired, sub_progress(progress, _READ, _FITTED))
         mapping = replace(mapping, findings=(*mapping.findings, *notes))
 
         context = CarryContext(Registered.of(mapping), "fixed", {}, spaces["moving"], check=False)
@@ -96,12 +97,10 @@ def run(job: Job, progress: Progress | None = None) -> Result:
         warn_of_leftovers(job, scratch, OPTIONAL)
         figures = figures_of(evaluation) | {"surface_distance_mean": gaps.mean}
         record.write(scratch, job.output, findings_of(evaluation), figures)
-    summary = [
-        line.replace(" image matches.", " surface matches.") for line in evaluation.summary()
-    ]
-    summary += [f"Where the surfaces meet, they are {figure(gaps.mean)} mm apart on average."]
+    distance = f"Where the surfaces meet, they are {format_number(gaps.mean)} mm apart on average."
+    lines = [*summary(evaluation, matched="surface"), distance, *remarks]
     files = [job.output / name for name in (*names, RECORD)]
-    return Result(mapping, evaluation, summary + remarks, distinct_messages(caught), files)
+    return Result(mapping, evaluation, lines, distinct_messages(caught), files)
 
 
 @serial_blas
@@ -117,4 +116,4 @@ def _find_mapping(
         clicks = Pairs.of(*points, labels=paired.fixed.labels, trusted=trusted, noise=job.noise)
         check_landmarks(clicks, surfaces, job.check)
     options = Options(job.model, job.kernel, job.outliers, noise_given=job.noise is not None)
-    return finished(surface_steps(surfaces, clicks, options), progress)
+    return run_to_end(surface_steps(surfaces, clicks, options), progress)

@@ -53,13 +53,13 @@ def tile_work(
 
 
 def slide_suffix(job: Job, fixed: Image, moving: Image) -> str | None:
-    """The ending of the warped image, by default a pyramid's; or None if no image is a slide."""
+    """The ending of the warped image, by default a pyramid's; or None if it is written whole."""
+    if job.format and job.format.lower().endswith("zarr"):
+        return _ZARR
     if not (large := [image.path for image in (moving, fixed) if image.octaves and image.path]):
         return None
     if job.format is None:
         return _ZARR if is_zarr(large[0]) else OME_TIFF[0]
-    if job.format.lower().endswith("zarr"):
-        return _ZARR
     if (suffix := output_suffix(large[0], job.format)) == DICOM:
         raise ValueError("a slide or an OME-Zarr cannot be written as DICOM")
     if suffix not in OME_TIFF:

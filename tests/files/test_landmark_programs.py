@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from numpy.testing import assert_allclose
 
 from itk_transforms import read_landmarks, read_pairs
-from itk_transforms.files.landmarks.read import both, load
+from itk_transforms.files.landmarks.read import fixed_and_moving, load
 from itk_transforms.workflows.batch.manifest import read_manifest
 
 SLIDE = sitk.Image([400, 300], sitk.sitkUInt8)
@@ -94,7 +94,10 @@ def test_tps_counts_rows_from_the_bottom_and_names_its_images(tmp_path):
 def test_two_specimens_among_many_are_found_by_their_images(tmp_path):
     specimens = (f"LM=1\n{x} 9\nIMAGE=C:\\fish\\{name}.JPG\n" for x, name in enumerate("abc"))
     (tmp_path / "all.tps").write_text("".join(specimens))
-    assert [s.values[0][0] for s in both(load(tmp_path / "all.tps"), {"c"}, {"a"})] == [2, 0]
+    assert [s.values[0][0] for s in fixed_and_moving(load(tmp_path / "all.tps"), {"c"}, {"a"})] == [
+        2,
+        0,
+    ]
 
 
 def painted(path, blobs):

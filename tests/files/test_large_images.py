@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter
 
 from itk_transforms.files.images import read_image
 from itk_transforms.files.large import formats, ome_zarr
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.images import blocks
 from itk_transforms.images.resample import resample
 from itk_transforms.points.fit import fit
@@ -155,13 +155,13 @@ def test_the_reference_implementation_reads_the_pyramid(tmp_path):
 
 def test_a_block_reads_only_what_it_needs(tmp_path, monkeypatch):
     path = save_zarr(tmp_path / "in.zarr", texture((500, 500)), "yx")
-    sizes, read = [], Level.voxels
+    sizes, read = [], StoredLevel.voxels
 
     def recording(level, start, size, **one):
         sizes.extend([np.prod(size)] * (level.path == path))
         return read(level, start, size, **one)
 
-    monkeypatch.setattr(Level, "voxels", recording)
+    monkeypatch.setattr(StoredLevel, "voxels", recording)
     mapping = bent(formats.open_level(path).grid)
     warp_large(path, mapping, path, tmp_path / "out.zarr", interpolator="linear", fill=0)
     assert max(sizes) < 2 * blocks.BLOCK_VOXELS

@@ -13,11 +13,11 @@ from scipy import ndimage
 import itk_transforms as gpw
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.formats import open_level
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.large.octaves import octaves
 from itk_transforms.images.slides import stage
-from itk_transforms.images.slides.cells import Cells, compared
-from itk_transforms.images.slides.correction import correction_of
+from itk_transforms.images.slides.cells import Cells, cell_equations
+from itk_transforms.images.slides.correction import tile_correction
 from itk_transforms.voxels.description import Description, nuclear_channel
 from itk_transforms.voxels.grid import Grid
 from tests.made_up_slides import (
@@ -80,7 +80,9 @@ def test_glass_is_not_read_at_full_resolution(monkeypatch):
     for colours in wide:
         colours[:, SIZE:] = np.random.default_rng(colours[0, 0, 0]).normal(240, 2, (SIZE, SIZE, 3))
     starts = []
-    monkeypatch.setattr(stage, "compared", lambda *a: starts.append(a[3][0][0]) or compared(*a))
+    monkeypatch.setattr(
+        stage, "cell_equations", lambda *a: starts.append(a[3][0][0]) or cell_equations(*a)
+    )
     mapping = gpw.register(write_ome("a.ome.tif", wide[0]), write_ome("b.ome.tif", wide[1]))
     assert errors(mapping).mean() < 0.15 and 0 < max(starts) < SIZE
 
@@ -136,8 +138,10 @@ def test_cells_give_a_known_shift_whatever_the_gain(gain):
     shifted = ndimage.shift(texture, [0.3, -0.2], mode="mirror")
     images = [gpw.read_image(np.float32(each)) for each in (texture, 50 + gain * shifted)]
     box, wanted = (np.zeros(2, int), np.array([256, 256])), np.ones((16, 16), bool)
-    found = compared(*map(Level.of, images), gpw.Affine(np.eye(3)), box, np.array([16, 16]), wanted)
-    correction = correction_of(Cells(**found), 0 * found["pull"])
+    found = cell_equations(
+        *map(StoredLevel.of, images), gpw.Affine(np.eye(3)), box, np.array([16, 16]), wanted
+    )
+    correction = tile_correction(Cells(**found), 0 * found["pull"])
     assert np.abs(correction.shifts.T - [0.3, -0.2])[2:-2, 2:-2].max() < 0.05
     assert correction.correlation.min() > 0.9
 

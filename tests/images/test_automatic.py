@@ -12,8 +12,8 @@ from itk_transforms.images.metrics.mutual_information import AtEveryShift, infor
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.polish import polish_steps
-from itk_transforms.images.steps import counted, finished
-from itk_transforms.points.linear import transform
+from itk_transforms.images.steps import run_to_end, with_progress
+from itk_transforms.points.linear import apply_matrix
 from tests.images.test_refine import changed
 from tests.images.test_start import scan, square, turn
 
@@ -21,7 +21,7 @@ POINTS = np.random.default_rng(0).uniform(-50, 50, (100, 2))
 
 
 def done(work):
-    return finished(counted(work, 0, 1, 1))
+    return run_to_end(with_progress(work, 0, 1, 1))
 
 
 def serious(mapping):
@@ -65,7 +65,7 @@ def test_the_polish_finds_a_shift_between_modalities_to_a_small_part_of_a_voxel(
     shift, identity = np.array([1.3, -0.6, 0.8])[:dimension], np.eye(dimension + 1)
     images = Pair.of(scan(np.eye(dimension)), folded(scan(np.eye(dimension), shift))).whole
     matrix = done(polish_steps(images, identity, "rigid", exact=True))
-    assert np.abs(transform(matrix, images.probes) - images.probes - shift).max() < 0.1
+    assert np.abs(apply_matrix(matrix, images.probes) - images.probes - shift).max() < 0.1
 
 
 def test_the_cost_volume_reaches_a_bend_of_a_tenth_of_the_width():
@@ -75,7 +75,7 @@ def test_the_cost_volume_reaches_a_bend_of_a_tenth_of_the_width():
     fixed, moving = (
         sitk.SmoothingRecursiveGaussian(scan(np.eye(2), warp=w), 3) for w in (bend, None)
     )
-    found = finished(search_steps(Pair.of(fixed, moving), gpw.Affine(np.eye(3)))).warp(POINTS)
+    found = run_to_end(search_steps(Pair.of(fixed, moving), gpw.Affine(np.eye(3)))).warp(POINTS)
     assert np.linalg.norm(found - bend(POINTS), axis=1).mean() < 1.5
 
 

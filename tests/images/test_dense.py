@@ -10,7 +10,7 @@ import itk_transforms as gpw
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.spline import to_sitk
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.points.process.posterior import Prior
 from itk_transforms.voxels.grid import Grid
 
@@ -42,7 +42,7 @@ def through_corners(grid, function=lambda points: points):
 
 def run(fixed, moving, *starts, mask=None, **options):
     fractions, pair = [], Pair.of(fixed, moving, mask, starts[0].dimension)
-    result = finished(dense_steps(pair, starts, **options), fractions.append)
+    result = run_to_end(dense_steps(pair, starts, **options), fractions.append)
     assert fractions == sorted(fractions) and fractions[0] >= 0 and fractions[-1] == 1
     return result
 

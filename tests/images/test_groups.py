@@ -13,7 +13,7 @@ import itk_transforms as gpw
 from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.temporal import neighbours_share, smoothed
 from itk_transforms.images.start import poses
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.voxels.grid import Grid
 
 PICTURE = Grid((96, 88), np.zeros(2), np.ones(2), np.eye(2))
@@ -188,7 +188,7 @@ def test_a_template_has_the_mean_shape_whatever_the_order(one_scale):
     points = inner(Grid.of(group.image))
     found = np.array([t(m(points)) for m, t in zip(group.mappings, truths, strict=False)])
     assert np.linalg.norm(found - found.mean(axis=0), axis=2).mean() < 0.2
-    unbent = transform(least_squares(points, found[0], "rigid"), points)
+    unbent = apply_matrix(least_squares(points, found[0], "rigid"), points)
     assert np.linalg.norm(found[0] - unbent, axis=1).mean() < 0.3
     other = gpw.build_template([seen(PICTURE, seed=1), *images[::-1]])
     assert np.array_equal(*(sitk.GetArrayFromImage(each.image) for each in (group, other)))

@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 import itk_transforms as gpw
-from itk_transforms.points.summary import describe
+from itk_transforms.points.summary import summarise
 from tests.images.test_refine import case, inside, scan, square, texture, truth
 
 POINTS = inside(2, 200, 7)
@@ -32,7 +32,7 @@ def test_it_needs_no_clicks_and_reports_true_progress(dimension):
     assert (done, done[-1]) == (sorted(done), 1)
     assert np.diff(done).max() < 0.3
     assert mapping.automatic.all()
-    assert not any("Leave-one-out" in line for line in describe(mapping))
+    assert not any("Leave-one-out" in line for line in [each.text for each in summarise(mapping)])
 
 
 def test_an_exception_in_progress_cancels_it():

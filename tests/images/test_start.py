@@ -15,7 +15,7 @@ from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.registration import register
 from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.start.features import Features
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.voxels.grid import Grid
 from tests.images.test_refine import changed
 
@@ -23,7 +23,7 @@ SIDE = {2: 160, 3: 48}
 
 
 def posed(fixed, moving, **options):
-    return finished(start_steps(Pair.of(fixed, moving, **options)))
+    return run_to_end(start_steps(Pair.of(fixed, moving, **options)))
 
 
 def start(fixed, moving, **options):
@@ -130,7 +130,7 @@ def test_headers_that_align_the_images_stand(dimension):
 
 def test_a_field_of_view_does_not_match_itself():
     fixed, moving = through_a_lens(scan(np.eye(2))), through_a_lens(scan(np.eye(2), [14, 0]))
-    found = finished(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
+    found = run_to_end(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
     misses = np.linalg.norm(found.warp(found.points) - found.points - [14, 0], axis=1)
     assert misses.mean() < 0.2
     assert misses.max() < 3  # On the rim, a match of the lens itself would miss by 14.
@@ -208,7 +208,7 @@ def test_sections_whose_fine_textures_do_not_correspond():
         )
 
     fixed, moving = section(np.eye(2), 1), section(turn(200), 2)
-    found = finished(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
+    found = run_to_end(search_steps(Pair.of(fixed, moving), start(fixed, moving)))
     assert found.is_clear
     assert error(found.warp, turn(200)) < 0.6
 

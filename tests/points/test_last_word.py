@@ -5,7 +5,7 @@ import pytest
 
 import itk_transforms as gpw
 from itk_transforms.points.corrections import corrections
-from itk_transforms.points.summary import accuracy, describe
+from itk_transforms.points.summary import accuracy, summarise
 from tests.made_up import pairs, probes
 
 both_dimensions = pytest.mark.parametrize("dimension", [2, 3])
@@ -101,7 +101,7 @@ def test_two_clicks_that_send_one_place_apart_are_a_serious_finding():
 
 def test_the_summary_gives_the_move_and_no_accuracy():
     mapping = gpw.fit([[9, 9]], [[19, 9]], initial=gpw.Affine(np.eye(3)), labels=["tip"], noise=0)
-    assert describe(mapping) == [
+    assert [each.text for each in summarise(mapping)] == [
         "Used 1 of 1 pairs.",
         "Click tip was met: its place moved by 10 mm, and is 0 mm from the click.",
     ]

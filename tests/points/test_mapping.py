@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
-from itk_transforms.points.summary import describe
+from itk_transforms.points.summary import summarise
 from tests.made_up import bend, pairs, probes
 
 
@@ -142,7 +142,7 @@ def test_moved_follows_a_dragged_point_and_holds_the_rest(mapping):
 
 
 def test_the_summary_names_rejected_and_swapped_pairs(mapping):
-    lines = describe(mapping, "px", scale=0.5)
+    lines = [each.text for each in summarise(mapping, "px", scale=0.5)]
     assert lines[0] == "Used 38 of 40 pairs."
     assert lines[2].startswith(f"Rejected 4: {2 * mapping.leave_one_out[3]:.3g} px")
     assert lines[4] == "4 and 8 look swapped."

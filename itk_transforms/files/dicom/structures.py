@@ -12,7 +12,7 @@ from itk_transforms.files.dicom.damage import are_coordinates, damaged, decoding
 from itk_transforms.files.dicom.frames import read_header
 from itk_transforms.files.dicom.solids import Solid, planes_of
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.grid import Grid, window
+from itk_transforms.voxels.grid import Grid, block_slices
 
 _CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR")
 _OPEN = ("POINT", "OPEN_PLANAR", "OPEN_NONPLANAR")
@@ -62,7 +62,7 @@ class StructureSet:
             stop = np.ceil(around.max(axis=0) + 1).clip(0, grid.size).astype(int)
             for corner, block in slabs(grid.block(start, stop - start)):
                 depth = solid.depth(block.points()).reshape(block.size[::-1])
-                inside[window(start + corner, block.size)[::-1]] = depth > 0
+                inside[block_slices(start + corner, block.size)[::-1]] = depth > 0
         return inside
 
 

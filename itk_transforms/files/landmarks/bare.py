@@ -12,7 +12,7 @@ from itk_transforms.files.landmarks.table import (
     warn_of_unread,
 )
 from itk_transforms.files.landmarks.workbook import UNCALCULATED
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 EXPECTED = "expected two or three coordinates a line, or a header such as label,x,y,z"
 
@@ -25,7 +25,7 @@ def read(every_row: list[Row]) -> list[Listing]:
     titles, body = table[:start], table[start:]
     width = max(len(row.cells) for row in body)
     if titles and len(titles[-1].cells) == width:
-        raise ValueError(f"its columns {listed(titles[-1].cells)} are unknown; {EXPECTED}")
+        raise ValueError(f"its columns {abridged_list(titles[-1].cells)} are unknown; {EXPECTED}")
     counts = Counter(i for row in body for i, cell in enumerate(row.cells) if _is_value(cell))
     # A column of coordinates has at least half as many numbers as the fullest one.
     columns = [i for i in sorted(counts) if 2 * counts[i] >= max(counts.values())]

@@ -10,7 +10,7 @@ from scipy import ndimage
 from itk_transforms.files.images import is_picture, read_image
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _EXPECTED = "expected a label image with one blob for each landmark, each of its own value"
 _MOST_STRAY = 0.1  # This share of a value's voxels may lie apart from its blob, and is left out.
@@ -37,7 +37,7 @@ def read(path: Path) -> list[Listing]:
         if len(blob) < len(rows):
             with_strays.append(labels[-1])
     if with_strays:
-        message = f"Left out voxels that lie apart from the blobs {listed(with_strays)}."
+        message = f"Left out voxels that lie apart from the blobs {abridged_list(with_strays)}."
         warnings.warn(message, stacklevel=2)
     if not centres:
         return []

@@ -9,7 +9,7 @@ from itk_transforms.files.landmarks.headers import UNIT, Axes, Header, folded
 from itk_transforms.files.landmarks.listing import Listing, Mark
 from itk_transforms.files.landmarks.summaries import without_summary
 from itk_transforms.files.landmarks.table import Row, coordinates, warn_of_unread
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 HEADER_ROWS = 100  # A header is looked for among so many rows.
 _LABELS = (
@@ -36,8 +36,8 @@ def read(table: list[Row], wanted: Sequence[str] = ()) -> list[Listing]:
             warn_of_unread([*table[:start], *body], listings[0].rows, sides[0].columns)
             if not wanted and (others := header.other_coordinates(sides)):
                 chosen = [header.row.cells[column] for axes in sides for column in axes.columns]
-                message = f"Took the columns {listed(chosen)} as points, and not {listed(others)}."
-                warnings.warn(message, stacklevel=2)
+                taken, left = abridged_list(chosen), abridged_list(others)
+                warnings.warn(f"Took the columns {taken} as points, and not {left}.", stacklevel=2)
             return listings
     return []
 
@@ -86,7 +86,7 @@ def _unit(cells: list[str]) -> str:
     spellings = [found[1] for cell in cells if (found := UNIT.search(cell))]
     units = set(map(_unit_symbol, spellings))
     if len(units) > 1:
-        raise ValueError(f"its coordinates are in {listed(spellings)}: convert to one unit")
+        raise ValueError(f"its coordinates are in {abridged_list(spellings)}: convert to one unit")
     return units.pop() if units else ""
 
 

@@ -11,7 +11,7 @@ from pydicom.errors import BytesLengthException
 
 from itk_transforms.files.dicom.damage import check_inflation
 from itk_transforms.files.landmarks.listing import Listing
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 
 def read(path: Path) -> list[Listing]:
@@ -34,7 +34,9 @@ def read(path: Path) -> list[Listing]:
 def _listing(fiducial_set: pydicom.Dataset) -> Listing:
     points = [item for item in fiducial_set.FiducialSequence if item.ShapeType == "POINT"]
     if shapes := [i.ShapeType for i in fiducial_set.FiducialSequence if i.ShapeType != "POINT"]:
-        warnings.warn(f"Left out fiducials that are no points: {listed(shapes)}.", stacklevel=2)
+        warnings.warn(
+            f"Left out fiducials that are no points: {abridged_list(shapes)}.", stacklevel=2
+        )
     labels = [
         item.get("FiducialIdentifier") or item.FiducialIdentifierCodeSequence[0].CodeMeaning
         for item in points

@@ -13,7 +13,7 @@ from itk_transforms.files.landmarks.spaces import SPACES, checked_space, to_lps
 from itk_transforms.files.landmarks.table import Row
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.content import foreground_mask
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.probe import in_tissue, inside
 
@@ -105,7 +105,7 @@ class Listing:
             return "imagej"  # ImageJ measures in pixels only if someone removed the calibration.
         candidates = [space for space in readings if counts[space] >= _RIVAL * max(counts.values())]
         if len(candidates) > 1 and isinstance(image, sitk.Image):
-            mask = tissue(image)
+            mask = foreground_mask(image)
             counts = {space: in_tissue(readings[space], mask).sum() for space in candidates}
             if max(counts.values()) >= max(_FEWEST, _CLEAR * len(values)):
                 candidates = [space for space in candidates if counts[space] > 0.5 * len(values)]

@@ -7,7 +7,7 @@ from typing import Any
 
 from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/"
@@ -21,7 +21,9 @@ def read(document: dict[str, Any]) -> list[Listing]:
     point_lists = [markup for markup in markups if markup.get("type") == "Fiducial"]
     others = [markup.get("type") for markup in markups if markup.get("type") != "Fiducial"]
     if point_lists and others:
-        warnings.warn(f"Left out markups that are no point list: {listed(others)}.", stacklevel=2)
+        warnings.warn(
+            f"Left out markups that are no point list: {abridged_list(others)}.", stacklevel=2
+        )
     return [listing(markup) for markup in point_lists or markups]
 
 

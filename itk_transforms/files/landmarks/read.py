@@ -31,7 +31,7 @@ from itk_transforms.files.landmarks.table import Row, decoded, is_number, is_wor
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.positions import frame_uid
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 MAX_BYTES = 100 * 10**6
 
@@ -50,7 +50,7 @@ def read_landmarks(
     >>> found.labels, found.points.tolist()
     (('nasion',), [[-1.0, -80.0, -30.0]])
     """
-    return only(load(path)).place(image_or_grid(image), space)
+    return single_listing(load(path)).place(image_or_grid(image), space)
 
 
 def read_pairs(
@@ -68,7 +68,7 @@ def read_pairs(
     [[[1.0, 2.0]], [[3.0, 4.0]]]
     """
     fixed, moving = image_or_grid(fixed), image_or_grid(moving)
-    first, second = both(load(path), owners(fixed), owners(moving))
+    first, second = fixed_and_moving(load(path), owners(fixed), owners(moving))
     return first.place(fixed, space), second.place(moving, space)
 
 
@@ -86,7 +86,7 @@ def load(path: str | os.PathLike[str], wanted: Sequence[str] = ()) -> list[Listi
     return [replace(listing, source=str(path)) for listing in found]
 
 
-def only(listings: Sequence[Listing]) -> Listing:
+def single_listing(listings: Sequence[Listing]) -> Listing:
     """The single list of points in a file that must hold only one."""
     if len(listings) > 1:
         raise ValueError(
@@ -96,7 +96,9 @@ def only(listings: Sequence[Listing]) -> Listing:
     return listings[0]
 
 
-def both(listings: Sequence[Listing], fixed: set[str], moving: set[str]) -> list[Listing]:
+def fixed_and_moving(
+    listings: Sequence[Listing], fixed: set[str], moving: set[str]
+) -> list[Listing]:
     """Fixed, then moving: the file's order, unless it names its images the other way round."""
     named = [[side for side in listings if _names(side) & names] for names in (fixed, moving)]
     picks_two_of_many = len(listings) > 2 and len(named[0]) == len(named[1]) == 1
@@ -184,7 +186,7 @@ def _workbook(tables: list[list[Row]], wanted: Sequence[str]) -> list[Listing]:
         if table[0].sheet not in found and any(sum(map(is_number, r.cells)) > 1 for r in table)
     ]
     if unread:
-        message = f"Took no points from sheets without a header for them: {listed(unread)}."
+        message = f"Took no points from sheets without a header for them: {abridged_list(unread)}."
         warnings.warn(message, stacklevel=2)
     return [listing for lists in found.values() for listing in lists]
 
@@ -194,7 +196,9 @@ def _table(table: list[Row], wanted: Sequence[str]) -> list[Listing]:
         return listings
     if wanted:
         widest = max([Row(0, []), *table[: columns.HEADER_ROWS]], key=lambda row: len(row.cells))
-        raise ValueError(f"it has no columns {', '.join(wanted)}, only {listed(widest.cells)}")
+        raise ValueError(
+            f"it has no columns {', '.join(wanted)}, only {abridged_list(widest.cells)}"
+        )
     if table and visium.is_row(table[0]):
         return visium.read(table)
     return bigwarp.read(table) if any(map(bigwarp.is_row, table)) else bare.read(table)

@@ -8,7 +8,7 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.landmarks import is_flat
 from itk_transforms.points.units import Calibration
-from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.probe import swap_ras_lps
 
 SPACES = {
     "lps": "physical, as in ITK, DICOM, ANTs and plastimatch",
@@ -56,7 +56,7 @@ def grid_in(space: str, grid: Grid) -> Grid:
 def to_lps(values: Floats, space: str, grid: Grid | None) -> Floats:
     """Convert from one of `SPACES`. Without a grid, 2D pixels are 1 wide and start at 0."""
     if space == "ras":
-        values = flip(values)
+        values = swap_ras_lps(values)
     elif space == "index1":
         values = values - 1
     elif space == "corner":

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from itk_transforms.files.landmarks.workbook import UNCALCULATED, sheet_values
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _MOST_ROWS = 2**20  # of a sheet in Excel
 _DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
@@ -172,7 +172,9 @@ def warn_of_unread(table: Sequence[Row], read: Sequence[Row], columns: Sequence[
         if row.line not in lines and all(is_number(row.cell(column)) for column in columns)
     ]
     if unread:
-        message = f"Took for a title, a comment or a statistic, and not a point: {listed(unread)}."
+        message = (
+            f"Took for a title, a comment or a statistic, and not a point: {abridged_list(unread)}."
+        )
         warnings.warn(message, stacklevel=2)
 
 

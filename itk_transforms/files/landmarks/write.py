@@ -14,7 +14,7 @@ from itk_transforms.files.landmarks import fcsv, markups
 from itk_transforms.files.landmarks.table import as_text
 from itk_transforms.points.landmarks import Landmarks
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.probe import swap_ras_lps
 
 SUFFIXES = (".mrk.json", ".json", ".fcsv", ".csv")
 
@@ -62,7 +62,7 @@ def _table(landmarks: Landmarks, grid: Grid | None, ras: bool) -> str:
     if grid is not None:
         points, axes = grid.to_index(landmarks.points), ["x_px", "y_px", "z_px"]
     elif ras:
-        points, axes = flip(landmarks.points), ["r", "a", "s"]
+        points, axes = swap_ras_lps(landmarks.points), ["r", "a", "s"]
     else:
         points, axes = landmarks.points, ["l", "p", "s"]
     rows = zip(landmarks.labels, points.tolist(), landmarks.placed, strict=True)

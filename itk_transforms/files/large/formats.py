@@ -7,7 +7,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.limits import check_size
 from itk_transforms.voxels import palettes
 
@@ -47,7 +47,7 @@ def is_large(path: str | os.PathLike[str]) -> bool:
     return math.prod(map(level.count, "tzyx")) * max(level.count("c") // 3, 1) > _LARGE
 
 
-def tiled_levels(path: Path, series: str | int | None = None) -> list[Level]:
+def tiled_levels(path: Path, series: str | int | None = None) -> list[StoredLevel]:
     """An image's stored levels, from that of `series` on, if it is to be matched tile by tile."""
     if not (is_zarr(path) or is_tiff(path)):
         return []
@@ -58,14 +58,14 @@ def tiled_levels(path: Path, series: str | int | None = None) -> list[Level]:
     return [first, *(level for level in coarser if not level.why_unreadable)]
 
 
-def pyramid_of(path: Path, series: str | int | None = None) -> list[Level]:
+def pyramid_of(path: Path, series: str | int | None = None) -> list[StoredLevel]:
     """The level that `series` names, and the coarser levels of the same image."""
     first = open_level(path, series)
     later = levels(path)[int(series or 0) + 1 :]
     return [first, *(level for level in later if level.image == first.image)]
 
 
-def levels(path: Path) -> list[Level]:
+def levels(path: Path) -> list[StoredLevel]:
     """Every resolution of every image, in the order in which the series option counts them."""
     path = path.resolve(strict=True)  # A worker may run in another folder.
     if is_zarr(path):
@@ -75,7 +75,7 @@ def levels(path: Path) -> list[Level]:
     return tiff.levels(path)
 
 
-def open_level(path: Path, series: str | int | None = None) -> Level:
+def open_level(path: Path, series: str | int | None = None) -> StoredLevel:
     """The level that `series` names, by default the finest of the only image."""
     every = levels(path)
     if series is not None and str(series).strip() not in map(str, range(len(every))):
@@ -98,7 +98,7 @@ def read_level(path: Path, series: str | int | None = None) -> sitk.Image:
     return palettes.with_palette_resolved(level.read_all())
 
 
-def _series_choices(every: list[Level]) -> str:
+def _series_choices(every: list[StoredLevel]) -> str:
     choices = []
     for number, level in enumerate(every):
         size = " x ".join(map(str, level.grid.size))

@@ -27,7 +27,7 @@ _ORDER = "tzyxc"
 
 
 @dataclass(frozen=True, eq=False)
-class Level:
+class StoredLevel:
     """One level of a pyramid: its geometry, and a way to open its voxels.
 
     It holds no open file, so it can be sent to a worker that sees the same path.
@@ -48,13 +48,13 @@ class Level:
     why_unreadable: str = ""  # the end of a sentence about its file, or "" if it can be read
 
     @classmethod
-    def holding(cls, voxels: np.ndarray, grid: Grid, like: sitk.Image) -> "Level":
+    def holding(cls, voxels: np.ndarray, grid: Grid, like: sitk.Image) -> "StoredLevel":
         """A level in memory, of voxels [t, z, y, x, channel] with the metadata of `like`."""
         array = (partial(nullcontext, voxels), _ORDER, voxels.shape, voxels.dtype)
         return cls(Path(), *array, grid, declared(like), described(like), period_of(like))
 
     @classmethod
-    def of(cls, image: sitk.Image) -> "Level":
+    def of(cls, image: sitk.Image) -> "StoredLevel":
         """A view of an image, which must outlive it."""
         grid = Grid.of(image)
         is_flat = image.GetDimension() > 3 and grid.size[2] == 1 and grid.units[2] == "px"

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.large.pyramid import halved_block, halved_grid
 from itk_transforms.voxels.spacing import in_proportion
 
@@ -17,7 +17,7 @@ from itk_transforms.voxels.spacing import in_proportion
 OVERVIEW_VOXELS = {2: 2**23, 3: 2**22}
 
 
-def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
+def octaves(finest: StoredLevel, stored: Sequence[StoredLevel] = ()) -> list[StoredLevel]:
     """Levels of about half the width of the one before, from `finest` down to an overview.
 
     Each is one of the `stored` ones, or else the mean of the one before, taken as it is read.
@@ -29,13 +29,13 @@ def octaves(finest: Level, stored: Sequence[Level] = ()) -> list[Level]:
     return [finest, *octaves(next(halves, None) or _halved(finest), stored)]
 
 
-def octaves_of(image: sitk.Image) -> list[Level]:
+def octaves_of(image: sitk.Image) -> list[StoredLevel]:
     """The octaves of the first three channels of an image in memory, which must outlive them."""
-    whole = Level.of(image)
+    whole = StoredLevel.of(image)
     return octaves(with_channels(whole, range(min(whole.count("c"), 3))))
 
 
-def with_channels(level: Level, channels: range) -> Level:
+def with_channels(level: StoredLevel, channels: range) -> StoredLevel:
     """The first time point in these channels. The others are not read."""
     if level.count("t") == 1 and len(channels) == level.count("c"):
         return level
@@ -45,7 +45,7 @@ def with_channels(level: Level, channels: range) -> Level:
     return replace(_derived(level, _Channels(level, channels), channels), description=description)
 
 
-def _halved(fine: Level) -> Level:
+def _halved(fine: StoredLevel) -> StoredLevel:
     """The next coarser level. Thick slices are not merged until the pixels have grown as large."""
     size, spacing = np.array(fine.grid.size), in_proportion(fine.grid).spacing
     is_halved = (spacing < 2**0.5 * spacing[size > 1].min()) & (size > 1)
@@ -53,12 +53,12 @@ def _halved(fine: Level) -> Level:
     return _derived(coarse, _Halved(fine, coarse), range(fine.count("c")))
 
 
-def _derived(like: Level, array: object, channels: range) -> Level:
+def _derived(like: StoredLevel, array: object, channels: range) -> StoredLevel:
     shape = (1, *like.grid.raised().size[::-1], len(channels))
     return replace(like, open=partial(nullcontext, array), axes="tzyxc", shape=shape)
 
 
-def _box(where: Sequence[slice], level: Level) -> tuple[np.ndarray, np.ndarray]:
+def _box(where: Sequence[slice], level: StoredLevel) -> tuple[np.ndarray, np.ndarray]:
     """The first index and the size, x first, of slices along t, z, y, x and channel."""
     ends = np.array([(each.start, each.stop) for each in where[3:0:-1]])[: level.grid.dimension]
     return ends[:, 0], ends[:, 1] - ends[:, 0]
@@ -66,7 +66,7 @@ def _box(where: Sequence[slice], level: Level) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class _Channels:
-    level: Level
+    level: StoredLevel
     channels: range
 
     def __getitem__(self, where: Sequence[slice]) -> np.ndarray:
@@ -76,8 +76,8 @@ class _Channels:
 
 @dataclass(frozen=True)
 class _Halved:
-    fine: Level
-    coarse: Level
+    fine: StoredLevel
+    coarse: StoredLevel
 
     def __getitem__(self, where: Sequence[slice]) -> np.ndarray:
         labels = self.fine.kind == "labels"

@@ -15,7 +15,7 @@ import numpy as np
 
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.extras import extra
-from itk_transforms.files.large.level import OVERVIEW, Level
+from itk_transforms.files.large.level import OVERVIEW, StoredLevel
 from itk_transforms.files.large.zarr_arrays import opened
 from itk_transforms.files.limits import check_geometry
 from itk_transforms.points.units import MILLIMETRES, NAMES, Calibration, symbol
@@ -31,7 +31,7 @@ _OPACITY = "000000"  # Viewers add up the channels' colours, so a fourth must ad
 _LABELS = ("colors", "properties")  # What "image-label" says of each value.
 
 
-def levels(path: Path) -> list[Level]:
+def levels(path: Path) -> list[StoredLevel]:
     """Each resolution of each image, finest first, in the unit of its x axis."""
     with extra("scale"):
         import zarr
@@ -56,7 +56,7 @@ def levels(path: Path) -> list[Level]:
     return sorted(found, key=lambda level: level.is_overview)
 
 
-def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> Level:
+def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> StoredLevel:
     with extra("scale"):
         import zarr
 
@@ -97,7 +97,7 @@ def _level(path: Path, attributes: Any, image: Any, dataset: Any) -> Level:
     )
     check_geometry(path, grid.origin, grid.spacing, direction)
     period = abs(float(spacing[axes.index("t")])) if "t" in axes else 0
-    return Level(
+    return StoredLevel(
         path,
         partial(opened, path / dataset["path"], "r"),
         axes,
@@ -135,7 +135,7 @@ def _description(attributes: Any, time: str, dtype: np.dtype) -> Description:
     )
 
 
-def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
+def create(path: Path, like: StoredLevel, grids: list[Grid]) -> list[StoredLevel]:
     """An empty image with these levels, and the channels, time points and type of `like`."""
     with extra("scale"):
         import zarr
@@ -187,7 +187,7 @@ def create(path: Path, like: Level, grids: list[Grid]) -> list[Level]:
     return made
 
 
-def _display(level: Level) -> dict[str, Any]:
+def _display(level: StoredLevel) -> dict[str, Any]:
     """What makes a viewer show labels as labels, and channels under their names and colours."""
     description, channels = level.description, level.count("c")
     if level.kind == "labels":

@@ -6,17 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Box, Level
+from itk_transforms.files.large.level import Box, StoredLevel
 from itk_transforms.points.arrays import Bools, Ints
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.voxels.arrays import packed
-from itk_transforms.voxels.grid import Grid, covering, overlaps, window
+from itk_transforms.voxels.arrays import contiguous_voxels
+from itk_transforms.voxels.grid import Grid, block_slices, covering, overlaps
 
 # By dimension, the size of a block that is averaged at once. It stays in the cache.
 _CELLS = {2: (1024, 64), 3: (128, 32, 16)}
 
 
-def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
+def pyramid_grids(grid: Grid, in_plane: bool = False) -> list[Grid]:
     """A pyramid's grids, down to the size of one chunk.
 
     With `in_plane`, x and y are halved alike and z is kept, as OME-TIFF requires.
@@ -25,7 +25,7 @@ def halvings(grid: Grid, in_plane: bool = False) -> list[Grid]:
     if max(grid.size[: 2 if in_plane else 3]) <= chunk:
         return [grid]
     is_halved = (np.arange(len(size)) < 2) & (size > 1) if in_plane else size > chunk // 2
-    return [grid, *halvings(halved_grid(grid, is_halved), in_plane)]
+    return [grid, *pyramid_grids(halved_grid(grid, is_halved), in_plane)]
 
 
 def halved_grid(grid: Grid, is_halved: Bools) -> Grid:
@@ -35,7 +35,7 @@ def halved_grid(grid: Grid, is_halved: Bools) -> Grid:
     return covering(grid.block(np.zeros_like(size), size * factor), tuple(size.tolist()))
 
 
-def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.ndarray:
+def downsampled(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.ndarray:
     """A block [t, z, y, x, channel] downsampled to the next level.
 
     Each new voxel is the mean of those that it covers or, for labels, the first of them.
@@ -49,28 +49,30 @@ def shrunk(voxels: np.ndarray, fine: Grid, coarse: Grid, labels: bool) -> np.nda
         cells = part_of(voxels, start * factor, count * factor)
         steps = np.array((*factor, 1, 1)[3::-1])
         halved = _sampled(cells, steps) if labels else _averaged(cells, steps)
-        part_of(out, start, count)[:] = packed(halved)
+        part_of(out, start, count)[:] = contiguous_voxels(halved)
 
     if out.size:
         list(in_parallel(fill, coarse.block(np.zeros_like(size), size).tiles(_CELLS[len(size)])))
     return out
 
 
-def halved_block(fine: Level, coarse: Level, labels: bool, box: Box, time: int) -> np.ndarray:
+def halved_block(
+    fine: StoredLevel, coarse: StoredLevel, labels: bool, box: Box, time: int
+) -> np.ndarray:
     """A block of a level from the level before it, a chunk at a time."""
     factor, out = factor_between(fine.grid, coarse.grid), coarse.blank(box[1])
     edges = coarse.chunk or ome_zarr.CHUNK[coarse.grid.dimension]
-    along = map(overlaps, window(*box), np.broadcast_to(edges, len(factor)))
+    along = map(overlaps, block_slices(*box), np.broadcast_to(edges, len(factor)))
     for chunk in itertools.product(*along):
         start, size = np.transpose([(own.start, own.stop - own.start) for *_, own in chunk])
-        voxels = packed(fine.voxels((box[0] + start) * factor, size * factor, t=time))
-        part_of(out, start, size)[:] = shrunk(voxels, fine.grid, coarse.grid, labels)
+        voxels = contiguous_voxels(fine.voxels((box[0] + start) * factor, size * factor, t=time))
+        part_of(out, start, size)[:] = downsampled(voxels, fine.grid, coarse.grid, labels)
     return out
 
 
 def part_of(voxels: np.ndarray, start: ArrayLike, size: ArrayLike) -> np.ndarray:
     """A view of a box in voxels [t, z, y, x, channel]."""
-    where = window(start, size)[::-1]
+    where = block_slices(start, size)[::-1]
     return voxels[(slice(None),) * (4 - len(where)) + where]
 
 

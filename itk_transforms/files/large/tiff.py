@@ -18,7 +18,7 @@ import tifffile
 
 from itk_transforms.files.errors import as_damage
 from itk_transforms.files.large import tiff_metadata
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.large.tiff_parts import has_plain_pages, read_part
 from itk_transforms.files.limits import check_geometry
 from itk_transforms.files.orientation import BACKWARDS, SIDEWAYS
@@ -34,7 +34,7 @@ _LARGE_TILE = 2**28  # A tile of up to so many bytes is accepted, however small 
 _last = threading.local()
 
 
-def levels(path: Path) -> list[Level]:
+def levels(path: Path) -> list[StoredLevel]:
     """Each resolution of each image, finest first, and with labels and overviews last."""
     with _opened(path) as file:
         found = [
@@ -55,7 +55,7 @@ def parts(path: Path) -> set[Path]:
         return {path, *(Path(page.parent.filehandle.path) for page in pages)}
 
 
-def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
+def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[StoredLevel]:
     page, metadata = image.keyframe, tiff_metadata.read(file, image)
     spacing, size = [*tiff_metadata.itk_spacing(page), 1.0], list(metadata.size)
     letters = _AXES
@@ -74,7 +74,7 @@ def _levels(path: Path, file: Any, image: Any, number: int) -> Iterator[Level]:
             units = Calibration(scale, metadata.units[:n], metadata.measured, metadata.origin[:n])
             extent = Grid(counts, np.zeros(n), np.array(spacing[:n]), np.eye(n), units)
             check_geometry(path, extent.origin, extent.pixel_size, extent.direction)
-        yield Level(
+        yield StoredLevel(
             path,
             partial(_open, path, uuid4(), number, index, metadata.rescale),
             axes,

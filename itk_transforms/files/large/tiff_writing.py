@@ -13,8 +13,8 @@ import numpy as np
 import SimpleITK as sitk
 import tifffile
 
-from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.pyramid import halvings, shrunk
+from itk_transforms.files.large.level import StoredLevel
+from itk_transforms.files.large.pyramid import downsampled, pyramid_grids
 from itk_transforms.files.large.tiff_metadata import RESOLUTION_UNITS, imagej_size
 from itk_transforms.files.large.tiles import Tiling
 from itk_transforms.points.units import MILLIMETRES
@@ -29,7 +29,7 @@ _IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
 
 def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
     """Write the simplest kind of TIFF that holds the image's metadata, or OME-TIFF if `as_ome`."""
-    level, voxels = Level.of(image), voxels_of(image)
+    level, voxels = StoredLevel.of(image), voxels_of(image)
     grid, description = level.grid, level.description
     is_measured = grid.calibration.measured if grid.calibration else level.count("z") > 1
     has_channels = level.count("c") > 1 and not level.is_rgb
@@ -47,7 +47,7 @@ def write(image: sitk.Image, path: Path, as_ome: bool) -> None:
         write_ome(list(_pyramid(level, image)) if as_ome else [level], path)
 
 
-def write_ome(pyramid: list[Level], path: Path) -> None:
+def write_ome(pyramid: list[StoredLevel], path: Path) -> None:
     """Write the levels tile by tile, so that none need fit in memory."""
     first = pyramid[0]
     tiling = Tiling.of(first, first.grid)
@@ -69,17 +69,17 @@ def write_ome(pyramid: list[Level], path: Path) -> None:
             )
 
 
-def _pyramid(level: Level, image: sitk.Image) -> Iterator[Level]:
+def _pyramid(level: StoredLevel, image: sitk.Image) -> Iterator[StoredLevel]:
     yield level
-    grids = halvings(level.grid, in_plane=True)[1:]
+    grids = pyramid_grids(level.grid, in_plane=True)[1:]
     labels = bool(grids and (level.description.palette or is_label_map(image)))
     voxels = voxels_of(image)
     for fine, coarse in itertools.pairwise([level.grid, *grids]):
-        voxels = shrunk(voxels, fine, coarse, labels)
-        yield Level.holding(voxels, coarse, image)
+        voxels = downsampled(voxels, fine, coarse, labels)
+        yield StoredLevel.holding(voxels, coarse, image)
 
 
-def _colour_options(level: Level) -> dict[str, Any]:
+def _colour_options(level: StoredLevel) -> dict[str, Any]:
     palette = level.description.palette
     if level.is_rgb:
         return {"photometric": "rgb", "planarconfig": "contig"}
@@ -98,7 +98,7 @@ def _resolution_options(grid: Grid, tag: int) -> dict[str, Any]:
     return {"resolution": tuple(float(f"{n:.12g}") for n in dots), "resolutionunit": tag}
 
 
-def _imagej_options(level: Level) -> dict[str, Any] | None:
+def _imagej_options(level: StoredLevel) -> dict[str, Any] | None:
     """tifffile's options, if ImageJ's format can give both Fiji and ITK their own pixel size."""
     grid, description = level.grid, level.description
     if level.dtype.name not in _IMAGEJ_TYPES or (level.is_rgb and level.voxel_bytes != 3):
@@ -138,7 +138,7 @@ def _imagej_options(level: Level) -> dict[str, Any] | None:
     return tags | {"metadata": fields}
 
 
-def _ome_metadata(level: Level) -> dict[str, Any]:
+def _ome_metadata(level: StoredLevel) -> dict[str, Any]:
     grid, description = level.grid, level.description
     fields: dict[str, Any] = {"axes": "TZYXS" if level.is_rgb else "TCZYX"}
     if not grid.calibration or grid.calibration.measured:

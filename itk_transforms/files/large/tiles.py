@@ -17,7 +17,7 @@ import numpy as np
 import tifffile
 
 from itk_transforms.files.large import ome_zarr
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.grid import Grid, overlaps
 
@@ -34,7 +34,7 @@ class Tiling:
     dtype: np.dtype
 
     @classmethod
-    def of(cls, like: Level, grid: Grid) -> Tiling:
+    def of(cls, like: StoredLevel, grid: Grid) -> Tiling:
         """For the pixels of `like`, and a finest level on `grid`."""
         edge, dtype = ome_zarr.CHUNK[2] // 2, like.dtype
         columns, rows = (min(edge, -(-n // 16) * 16) for n in grid.size[:2])  # Multiples of 16.
@@ -76,7 +76,7 @@ class Tiling:
         each = ((t, z, y, x, c) for t, c, z, y, x in itertools.product(t, c, z, y, x))
         return [tuple(zip(*along, strict=True)) for along in each]  # type: ignore[misc]
 
-    def compressed(self, level: Level) -> Iterator[bytes]:
+    def compressed(self, level: StoredLevel) -> Iterator[bytes]:
         """Every tile of a level that is ordered [t, z, y, x, channel], in the file's order."""
         tiles = iter(self.tiles(tuple(slice(0, n) for n in level.shape)))
         with level.open() as array:
@@ -87,7 +87,7 @@ class Tiling:
                 yield from in_parallel(self.encode, batch)
 
 
-def create(folder: Path, like: Level, grids: list[Grid]) -> list[Level]:
+def create(folder: Path, like: StoredLevel, grids: list[Grid]) -> list[StoredLevel]:
     """Empty levels on these grids, with the channels, time points and type of `like`."""
     levels, tiling = [], Tiling.of(like, grids[0])
     for number, grid in enumerate(grids):

@@ -8,7 +8,7 @@ import numpy as np
 
 from itk_transforms.files.errors import naming
 from itk_transforms.files.landmarks.listing import check_range
-from itk_transforms.files.landmarks.read import load, only
+from itk_transforms.files.landmarks.read import load, single_listing
 from itk_transforms.files.landmarks.spaces import PHYSICAL
 from itk_transforms.files.meshes.gifti import read_gifti
 from itk_transforms.files.meshes.mesh import NO_TRIANGLES, Mesh, fans, spaces_in
@@ -20,7 +20,7 @@ from itk_transforms.files.vtk.geometry import Triangles
 
 
 def _read_table(path: Path) -> Mesh:
-    listing = only(load(path))
+    listing = single_listing(load(path))
     if (vertices := np.array(listing.values, float)).shape[1] != 3:
         raise ValueError("its points are 2D, and a surface's are 3D")
     if not (spaces := tuple(space for space in listing.spaces if space in PHYSICAL)):

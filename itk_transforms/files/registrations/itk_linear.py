@@ -80,5 +80,5 @@ def linear(kind: str, dimension: int, parameters: Floats, fixed: Floats) -> Tran
             transform.SetCenter(fixed.tolist())
         transform.SetParameters(parameters.tolist())
     except RuntimeError as error:
-        raise ValueError(f"its {kind} is impossible: {itk_io.reason(error)}") from None
+        raise ValueError(f"its {kind} is impossible: {itk_io.error_message(error)}") from None
     return as_transform(transform)

@@ -35,7 +35,7 @@ _EXPECTED = (
 
 def read_each(names: Sequence[Name]) -> list[Transform]:
     """Each file of a chain as it is stored, even where its name asks for the inverse."""
-    listed, transforms = dict(enumerate(map(flagged, names))), []
+    listed, transforms = dict(enumerate(map(path_and_inverse_flag, names))), []
     for place, (file, inverse) in listed.items():
         # A stage of elastix may build on the one before it. Their inverses are in the other order.
         before, is_inverse = listed.get(place + 1 if inverse else place - 1, (None, inverse))
@@ -47,7 +47,7 @@ def read_each(names: Sequence[Name]) -> list[Transform]:
     return transforms
 
 
-def flagged(name: Name) -> tuple[Path, bool]:
+def path_and_inverse_flag(name: Name) -> tuple[Path, bool]:
     """The file that a name means, and whether it asks for the inverse."""
     found = _FLAGGED.fullmatch(os.fspath(name))
     return (Path(found[1]), found[2] == "1") if found else (Path(name), False)

@@ -18,7 +18,7 @@ from vtkmodules.vtkIOLegacy import vtkDataSetReader, vtkDataSetWriter
 
 from itk_transforms.files.vtk import checks
 from itk_transforms.files.vtk.geometry import Geometry, Move, Triangles
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _HEAD = 2**12  # bytes that show how a file is encoded
 _ATTRIBUTES = ("Scalars", "ColorScalars", "Vectors", "Normals", "Tensors", "TCoords", "Fields")
@@ -115,7 +115,7 @@ def _vector_warnings(mesh: Any) -> list[str]:
         for array in (arrays.GetVectors(), arrays.GetTensors())
         if array is not None and array is not _normals(arrays)
     ]
-    return [f"Did not turn the vectors and tensors {listed(names)}."] if names else []
+    return [f"Did not turn the vectors and tensors {abridged_list(names)}."] if names else []
 
 
 def _reverse_cells(mesh: Any) -> list[str]:
@@ -143,7 +143,8 @@ def _reverse_cells(mesh: Any) -> list[str]:
             corners[first + np.arange(len(order))] = corners[first + order]
         kinds = set(types[types > 4].tolist())  # Types up to 4 are vertices and lines.
         if others := sorted(kinds - set(_MIRRORED)):
-            return [f"The warp mirrors, and cells of VTK's types {listed(others)} are inside out."]
+            types = abridged_list(others)
+            return [f"The warp mirrors, and cells of VTK's types {types} are inside out."]
     return []
 
 

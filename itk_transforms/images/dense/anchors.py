@@ -11,10 +11,10 @@ from scipy.sparse import csr_array
 from itk_transforms.images.constants import PRECISION
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Observations, Octave
-from itk_transforms.images.dense.start import Start
+from itk_transforms.images.dense.start import InitialWarp
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.lattice import basis
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _NAT = 1 / 8  # The energy of one unit of log likelihood: the images' terms are means over 8 voxels.
 
@@ -28,10 +28,10 @@ class Anchors:
     variances: Floats
 
     @classmethod
-    def of(cls, pairs: tuple[Floats, Floats, Floats], start: Start) -> Anchors:
+    def of(cls, pairs: tuple[Floats, Floats, Floats], start: InitialWarp) -> Anchors:
         fixed, moving, variances = (np.asarray(part, float) for part in pairs)
         box, index = start.box, start.box.to_index(fixed).round()
-        inside = ((index >= 0) & (index < box.size) | ~wide(box)).all(axis=1)
+        inside = ((index >= 0) & (index < box.size) | ~extended_axes(box)).all(axis=1)
         back = np.linalg.solve(start.matrix[:-1, :-1], (moving - start.matrix[:-1, -1]).T)
         targets = np.linalg.solve(box.direction[:, ::-1], back - fixed.T)
         return cls(fixed[inside], targets[:, inside], variances[inside] / start.stretch**2)

@@ -22,14 +22,16 @@ _WORTH_THREADS = 2**17  # Numbers in an array. With fewer, starting threads cost
 _RUN = 2**16  # Numbers: a formula's temporary arrays then stay in the cache.
 
 
-def each(work: Callable[[_Item], _Result], items: Sequence[_Item], size: int) -> list[_Result]:
+def map_in_threads(
+    work: Callable[[_Item], _Result], items: Sequence[_Item], size: int
+) -> list[_Result]:
     """`work` on each item, on all cores if the arrays have so many numbers that it pays."""
     return list(in_parallel(work, items) if size > _WORTH_THREADS else map(work, items))
 
 
 def in_runs(work: Callable[[slice], object], size: int) -> None:
     """Call `work` with consecutive slices of flat arrays of this size."""
-    each(work, [slice(first, first + _RUN) for first in range(0, size, _RUN)], size)
+    map_in_threads(work, [slice(first, first + _RUN) for first in range(0, size, _RUN)], size)
 
 
 def forward_difference(values: Array, axis: int) -> Array:
@@ -62,7 +64,7 @@ def second_difference(values: Array, axis: int) -> Array:
     return change
 
 
-def times(matrices: Array, vectors: Array) -> Array:
+def matrix_times_vector(matrices: Array, vectors: Array) -> Array:
     """A matrix, (D, D, ...), times a vector, (D, ...), at each place."""
     products: Array = np.einsum("ij...,j...->i...", matrices, vectors)
     return products

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_transforms.images.constants import LEAST_DETERMINANT, SMOOTHING
-from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, each
+from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, map_in_threads
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
@@ -75,7 +75,7 @@ def _strain_bound(warp: Array, steps: Array) -> Array:
         scaled: Array = most / np.square(steps[axis])
         return scaled
 
-    bound: Array = np.sqrt(sum(each(squares, range(len(steps)), warp.size)))
+    bound: Array = np.sqrt(sum(map_in_threads(squares, range(len(steps)), warp.size)))
     return bound
 
 
@@ -110,4 +110,4 @@ def _least_determinants(warp: Array, steps: Array, cells: Ints) -> Array:
         return found
 
     batches = np.array_split(first, len(first) // _BATCH + 1)
-    return np.concatenate(each(least, batches, len(first) * len(support)))
+    return np.concatenate(map_in_threads(least, batches, len(first) * len(support)))

@@ -16,17 +16,17 @@ from itk_transforms.images.dense.arrays import (
     ROUNDING,
     Array,
     central_difference,
-    each,
     interpolate,
+    map_in_threads,
     second_difference,
 )
 from itk_transforms.images.dense.geometry import lattice_for
 from itk_transforms.images.dense.separable import Separable, blur, prefilter, spline_on
-from itk_transforms.images.dense.start import Start, ramp
+from itk_transforms.images.dense.start import InitialWarp, ramp
 from itk_transforms.images.metrics.canonical_correlation import canonical_pairs
 from itk_transforms.images.metrics.gradient_fields import alignment, gradient_magnitude
 from itk_transforms.images.pyramid import Level
-from itk_transforms.voxels.grid import wide
+from itk_transforms.voxels.grid import extended_axes
 
 _BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
 
@@ -74,7 +74,7 @@ class Octave:
     """
 
     def __init__(
-        self, fixed: Level, moving: Level, start: Start, voxel: float, coarser: Warp | None
+        self, fixed: Level, moving: Level, start: InitialWarp, voxel: float, coarser: Warp | None
     ) -> None:
         box = start.box
         self.voxel, self.lattice = voxel, lattice_for(box, voxel)
@@ -182,7 +182,7 @@ class Octave:
         shared = np.sqrt(local * _weighted_mean(local**2, detail) ** 0.5)
         weight = 2 * np.abs(sign) * shared**3 / (1 + UNEXPLAINED - shared**2)
         both = fixed + warped
-        slopes = each(
+        slopes = map_in_threads(
             lambda a: central_difference(both, a) * scales[a], range(both.ndim), both.size
         )
         terms = [*slopes, self._without_blur(fixed - warped, both * known, scales)]
@@ -193,7 +193,7 @@ class Octave:
             products[i, j] = products[j, i] = self._to_nodes(terms[i] * terms[j]) * weight
 
         pairs = list(itertools.combinations_with_replacement(range(len(terms)), 2))
-        each(pool, pairs[:-1], known.size)
+        map_in_threads(pool, pairs[:-1], known.size)
         return Observations(products[:-1, :-1], products[-1, :-1], local**2, detail)
 
     def _without_blur(self, residual: Array, both: Array, scales: list[Array]) -> Array:
@@ -213,7 +213,7 @@ class Octave:
 
         factors = [(laplacian, laplacian), (laplacian, both), (both, both)]
         factors += [(laplacian, residual), (both, residual)]
-        ll, lb, bb, lr, br = each(mean, factors, both.size)
+        ll, lb, bb, lr, br = map_in_threads(mean, factors, both.size)
         ll += np.float32(FAINT**2)
         bb += np.float32(FAINT**2)
         blur_and_gain: Array = np.array([bb * lr - lb * br, ll * br - lb * lr]) / (ll * bb - lb**2)
@@ -259,7 +259,7 @@ class Octave:
     def _windows(self, values: Array) -> Array:
         """The means in a window about each node. In 2D it is wider, to hold as many values."""
         means, shape = self._to_nodes(values), self.lattice.size[::-1]
-        return means if wide(self.lattice).sum() == 3 else blur(shape, SMOOTHING)(means)
+        return means if extended_axes(self.lattice).sum() == 3 else blur(shape, SMOOTHING)(means)
 
 
 @dataclass(frozen=True, eq=False)

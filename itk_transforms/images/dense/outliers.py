@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from itk_transforms.images.constants import ANTIALIAS, OUTLYING, SIGNIFICANT
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.search import Found
+from itk_transforms.images.dense.search import OctaveResult
 from itk_transforms.images.dense.separable import smoothed_on
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Bools
@@ -21,7 +21,7 @@ from itk_transforms.voxels.grid import Grid
 _DEVIATION_PER_MEDIAN = 1.4826  # Of the absolute value of a normal variable.
 
 
-def outlying_regions(fixed: Level, found: Found) -> Bools:
+def outlying_regions(fixed: Level, found: OctaveResult) -> Bools:
     """The voxels of a level that the moving image, as it was warped there, cannot explain.
 
     A region that is merely out of place has its values nearby in the other image. So an outlier's

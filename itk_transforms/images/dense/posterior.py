@@ -11,7 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from itk_transforms.images.constants import ELASTIC, LONGEST_STEP
-from itk_transforms.images.dense.arrays import Array, cofactors, each, forward_difference, times
+from itk_transforms.images.dense.arrays import (
+    Array,
+    cofactors,
+    forward_difference,
+    map_in_threads,
+    matrix_times_vector,
+)
 from itk_transforms.images.dense.likelihood import Observations
 
 _ITERATIONS = 8  # Of conjugate gradients.
@@ -25,7 +31,7 @@ def strain(field: Array, steps: Array) -> Array:
         total: Array = np.einsum("i...,i...->...", change, change) / steps[axis] ** 2
         return total
 
-    norm: Array = np.sqrt(sum(each(squares, range(len(steps)), field.size)))
+    norm: Array = np.sqrt(sum(map_in_threads(squares, range(len(steps)), field.size)))
     return norm
 
 
@@ -88,13 +94,13 @@ def _conjugate_gradients(precision: Array, prior: Laplacian, residual: Array) ->
 
     before = np.inf
     for _ in range(_ITERATIONS):
-        descent = times(inverse, residual)
+        descent = matrix_times_vector(inverse, residual)
         norm = float(np.vdot(residual, descent))
         if norm < 1e-20:
             break
         direction *= norm / before
         direction += descent
-        each(multiply, components, size)
+        map_in_threads(multiply, components, size)
         length, before = norm / float(np.vdot(direction, product)), norm
         solution += length * direction
         product *= length

@@ -21,19 +21,19 @@ from itk_transforms.images.constants import (
     STIFFNESS,
 )
 from itk_transforms.images.dense.anchors import Anchors
-from itk_transforms.images.dense.arrays import Array, times
+from itk_transforms.images.dense.arrays import Array, matrix_times_vector
 from itk_transforms.images.dense.contours import Contours
 from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
-from itk_transforms.voxels.grid import wide
+from itk_transforms.voxels.grid import extended_axes
 
 _LARGE = 2**21  # Voxels of an octave.
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class OctaveResult:
     """What an octave hands to the next finer one. Both warps are less the first start.
 
     Attributes:
@@ -55,9 +55,9 @@ class Found:
         return not np.array_equal(self.chosen.values, self.change.values)
 
 
-def searched(
-    octave: Octave, coarser: Found | None, anchors: Anchors | None, contours: Contours | None
-) -> Generator[None, None, Found]:
+def search_octave(
+    octave: Octave, coarser: OctaveResult | None, anchors: Anchors | None, contours: Contours | None
+) -> Generator[None, None, OctaveResult]:
     """Choose among the warps at hand, and descend from there.
 
     The prior learns from what holds up. Where the finer edges have taken all bending back, as
@@ -71,7 +71,7 @@ def searched(
     descent = _descended(octave, chosen, STIFFNESS / expected, steps, anchors, contours)
     warp, held_out = yield from descent
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
-    return Found(before, after, leads, spread, held_out)
+    return OctaveResult(before, after, leads, spread, held_out)
 
 
 def steps_on(octave: Octave, is_coarsest: bool) -> int:
@@ -83,7 +83,7 @@ def steps_on(octave: Octave, is_coarsest: bool) -> int:
 
 
 def _fused(
-    octave: Octave, coarser: Found | None, contours: Contours | None
+    octave: Octave, coarser: OctaveResult | None, contours: Contours | None
 ) -> Generator[None, None, tuple[Array, Array, Array]]:
     """At each place, whichever warp aligns the edges best, its leads, and the spread.
 
@@ -152,11 +152,11 @@ def _descended(
 
 
 def _pooling(octave: Octave) -> Separable:
-    return blur(octave.start.shape[1:], NEIGHBOURHOOD[wide(octave.lattice).sum()])
+    return blur(octave.start.shape[1:], NEIGHBOURHOOD[extended_axes(octave.lattice).sum()])
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:
     """Observations of a step e in the fixed space, as those of the change J e that it makes."""
     half = np.einsum("ij...,jk...->ik...", inverse, seen.precision)
     precision = np.einsum("ik...,jk...->ij...", half, inverse)
-    return replace(seen, precision=precision, force=times(inverse, seen.force))
+    return replace(seen, precision=precision, force=matrix_times_vector(inverse, seen.force))

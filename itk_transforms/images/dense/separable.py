@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy.sparse import csr_array
 
-from itk_transforms.images.dense.arrays import Array, each
+from itk_transforms.images.dense.arrays import Array, map_in_threads
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
 from itk_transforms.voxels.grid import Grid
@@ -46,7 +46,7 @@ class Separable:
             else:
                 np.matmul(block, source[:, columns], out=target[:, rows])
 
-        each(multiply, self._blocks[axis], max(source.size, target.size) // 4)
+        map_in_threads(multiply, self._blocks[axis], max(source.size, target.size) // 4)
         return target.reshape(shape)
 
     @cached_property

@@ -27,20 +27,20 @@ from itk_transforms.images.dense.geometry import (
 )
 from itk_transforms.images.dense.likelihood import Octave, Warp
 from itk_transforms.images.dense.outliers import outlying_regions, without
-from itk_transforms.images.dense.search import Found, searched, steps_on
-from itk_transforms.images.dense.start import Start, nearest_inverse
+from itk_transforms.images.dense.search import OctaveResult, search_octave, steps_on
+from itk_transforms.images.dense.start import InitialWarp, nearest_inverse
 from itk_transforms.images.dense.symmetry import reconciled
 from itk_transforms.images.dense.uncertainty import error_variance
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.pyramid import Level
-from itk_transforms.images.steps import Steps, between, counted, in_turn, together
+from itk_transforms.images.steps import Steps, between, in_turn, together, with_progress
 from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _Result = TypeVar("_Result")
 
@@ -78,7 +78,7 @@ def dense_steps(
     if own:
         sides, starts, backward, guides = sides[::-1], backward, starts, pair.exchanged.guides
     fixed, moving = sides
-    start = Start.of(starts, anatomy(fixed.image, fixed.mask))
+    start = InitialWarp.of(starts, anatomy(fixed.image, fixed.mask))
     reached = block_around(start.reached, Grid.of(moving.image), _REACH)
     least = max(voxel_of(reached) / start.stretch, least_voxel(whole) / start.stretch**own)
     voxels = voxel_sizes(start.box, least)
@@ -90,11 +90,11 @@ def dense_steps(
     ways = [_Way(start, first, second, voxels, pinned, guides)]
     if pair.has_inverse:
         inverses = backward or [nearest_inverse(each) for each in starts]
-        ways.append(ways[0].reversed(Start.of(inverses, _overlap(moving, reached)), anchors))
+        ways.append(ways[0].reversed(InitialWarp.of(inverses, _overlap(moving, reached)), anchors))
     levels = max(1, sum(level.known.size <= _ROUGH for level in first)) if rough else len(first)
     found, misses = yield from between(begin, end, _robustly(ways, levels))
     start, results = ways[own].start, [each[own] for each in found]
-    spline = yield from counted(_spline(results[-1].change, start, whole), end, 0.98, 6)
+    spline = yield from with_progress(_spline(results[-1].change, start, whole), end, 0.98, 6)
     grid = whole.at_most(_MAP_NODES)
     variance = error_variance(results, misses[own], start, grid)
     yield 1.0
@@ -105,26 +105,26 @@ def dense_steps(
 class _Way:
     """One direction of the registration: both images on each level, coarsest first."""
 
-    start: Start
+    start: InitialWarp
     fixed: Sequence[Level]
     moving: Sequence[Level]
     voxels: Sequence[float]
     anchors: Anchors | None
     guides: Sequence[Guide]
 
-    def reversed(self, start: Start, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
+    def reversed(self, start: InitialWarp, pairs: tuple[Floats, Floats, Floats] | None) -> _Way:
         stretch = self.start.stretch
         anchors = pairs and Anchors.of((pairs[1], pairs[0], pairs[2] / stretch**2), start)
         own = [level.around(start.box.corners) for level in self.moving]
         voxels, guides = [v * stretch for v in self.voxels], [g.exchanged for g in self.guides]
         return _Way(start, own, self.fixed, voxels, anchors, guides)
 
-    def steps(self, row: int, coarser: Found | None) -> Steps[Found]:
+    def steps(self, row: int, coarser: OctaveResult | None) -> Steps[OctaveResult]:
         images = self.fixed[row], self.moving[row]
         octave = Octave(*images, self.start, self.voxels[row], coarser.change if coarser else None)
         contours = Contours(self.guides, octave) if self.guides else None
-        work = searched(octave, coarser, self.anchors, contours)
-        return (yield from counted(work, 0, 1, 2 * steps_on(octave, not coarser) + 4))
+        work = search_octave(octave, coarser, self.anchors, contours)
+        return (yield from with_progress(work, 0, 1, 2 * steps_on(octave, not coarser) + 4))
 
 
 class _Progress(NamedTuple):
@@ -132,7 +132,7 @@ class _Progress(NamedTuple):
     node between that direction's result and the inverse of the other's.
     """
 
-    found: list[list[Found]]
+    found: list[list[OctaveResult]]
     misses: list[Array]
 
 
@@ -188,7 +188,7 @@ def _overlap(side: Side, block: Grid) -> Grid:
     return block_around(anatomy(side.image, side.mask).corners, block, 0)
 
 
-def _spline(change: Warp, start: Start, fixed: Grid) -> Generator[None, None, Spline]:
+def _spline(change: Warp, start: InitialWarp, fixed: Grid) -> Generator[None, None, Spline]:
     """The start over the whole image, plus the change, which is constant beyond the box."""
     inner, values = change.octave.lattice, change.values * np.float32(change.octave.voxel)
     lattice = continued(inner, fixed)
@@ -196,7 +196,9 @@ def _spline(change: Warp, start: Start, fixed: Grid) -> Generator[None, None, Sp
     after = np.array(lattice.size) - inner.size - before
     warp = np.pad(values, [(0, 0), *np.c_[before, after][::-1]], "edge")
     warp += start.coefficients(lattice)
-    layers = (MARGIN + 1) * ~wide(lattice)  # A slice gets the same warp on each side of it.
+    layers = (MARGIN + 1) * ~extended_axes(
+        lattice
+    )  # A slice gets the same warp on each side of it.
     warp = np.pad(warp, [(0, 0), *np.c_[layers, layers][::-1]], "edge")
     lattice = lattice.block(-layers, lattice.size + 2 * layers)
     warp = yield from unfolded(warp, lattice.spacing[::-1].astype(np.float32))
@@ -212,7 +214,7 @@ def _in_plane(side: Side, dimension: int) -> Side:
         if dimension == 2 and size[2:3] == (1,):
             image = image[(slice(None), slice(None), *[0] * (len(size) - 2))]
         grid = Grid.of(image)
-        if grid.dimension != dimension or wide(grid).sum() < 2:
+        if grid.dimension != dimension or extended_axes(grid).sum() < 2:
             raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
         return image
 

@@ -16,13 +16,13 @@ from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.inverse import Inverse
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class InitialWarp:
     """p -> matrix (p + u(p)). The matrix takes any rotation, mirror and scale, so u is small.
 
     It is fitted to the first of the `mappings`. `box` is the block of the fixed image that holds
@@ -37,15 +37,17 @@ class Start:
     stretch: float
 
     @classmethod
-    def of(cls, mappings: Sequence[Transform], box: Grid) -> Start:
-        extent = np.where(wide(box), (np.array(box.size) - 1) * box.spacing, voxel_of(box))
+    def of(cls, mappings: Sequence[Transform], box: Grid) -> InitialWarp:
+        extent = np.where(extended_axes(box), (np.array(box.size) - 1) * box.spacing, voxel_of(box))
         size = (_SAMPLES,) * box.dimension
         points = replace(box, size=size, spacing=extent / (_SAMPLES - 1)).points()
         reached = mappings[0].map(points, voxel_of(box) / 20)
         matrix = least_squares(points, reached, "affine")
         if not np.linalg.cond(matrix[:-1, :-1]) < 1e3:
             raise ValueError("the mapping to start from collapses the fixed image")
-        scales = np.linalg.svd(matrix[:-1, :-1] @ box.direction[:, wide(box)], compute_uv=False)
+        scales = np.linalg.svd(
+            matrix[:-1, :-1] @ box.direction[:, extended_axes(box)], compute_uv=False
+        )
         return cls(mappings, box, matrix, reached, float(np.exp(np.log(scales).mean())))
 
     def coefficients(self, lattice: Grid, row: int = 0) -> Array:

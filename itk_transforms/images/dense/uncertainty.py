@@ -17,16 +17,18 @@ from itk_transforms.images.constants import FAINT, LEAST_SCALE, NEIGHBOURHOOD, W
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.likelihood import Warp
 from itk_transforms.images.dense.posterior import strain
-from itk_transforms.images.dense.search import Found
+from itk_transforms.images.dense.search import OctaveResult
 from itk_transforms.images.dense.separable import blur, smoothed_on
-from itk_transforms.images.dense.start import Start
+from itk_transforms.images.dense.start import InitialWarp
 from itk_transforms.points.transforms.estimate import Estimate
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _START_NODES = 2**11  # Where the start's own variance is taken. It is slow, and smooth.
 
 
-def error_variance(found: Sequence[Found], misses: Array, start: Start, grid: Grid) -> Array:
+def error_variance(
+    found: Sequence[OctaveResult], misses: Array, start: InitialWarp, grid: Grid
+) -> Array:
     """The squared scale, per axis, of the error in the moving space, at a grid's voxels.
 
     `misses` is the squared distance between both directions' results, on the last octave's lattice.
@@ -34,7 +36,7 @@ def error_variance(found: Sequence[Found], misses: Array, start: Start, grid: Gr
     unlike = 1 - np.mean([_inside(f.held_out.agreement, f.change, grid) for f in found], axis=0)
     measured = terms(found, misses, unlike, start, grid)
     variance = np.sum([weight * measured[name] for name, weight in WEIGHTS.items()], axis=0)
-    side = max(found[-1].change.octave.voxel, *start.box.spacing[wide(start.box)])
+    side = max(found[-1].change.octave.voxel, *start.box.spacing[extended_axes(start.box)])
     variance += (LEAST_SCALE * side * start.stretch) ** 2
     variance += start.stretch**2 * _unobserved(found[-1], variance / start.stretch**2, grid)
     # Where the images show nothing alike, the result is the start, and is as unsure.
@@ -42,7 +44,7 @@ def error_variance(found: Sequence[Found], misses: Array, start: Start, grid: Gr
 
 
 def terms(
-    found: Sequence[Found], misses: Array, unlike: Array, start: Start, grid: Grid
+    found: Sequence[OctaveResult], misses: Array, unlike: Array, start: InitialWarp, grid: Grid
 ) -> dict[str, Array]:
     """Squared lengths in the moving space that tell of the error, by the names of `WEIGHTS`.
 
@@ -56,7 +58,7 @@ def terms(
         return _pooled(values, on, grid) * np.float32(on.octave.voxel**2 * doubt)
 
     doubt = 1 - np.mean([each.held_out.overall for each in found])
-    width = math.prod(lattice.size) ** (1 / wide(lattice).sum()) * voxel_of(lattice)
+    width = math.prod(lattice.size) ** (1 / extended_axes(lattice).sum()) * voxel_of(lattice)
     in_fixed = {
         "directions": squares(misses, change),
         "choices": np.sum([squares(each.spread, each.change) for each in found], axis=0),
@@ -66,7 +68,7 @@ def terms(
     return {name: start.stretch**2 * values for name, values in in_fixed.items()}
 
 
-def _unobserved(finest: Found, variance: Array, grid: Grid) -> Array:
+def _unobserved(finest: OctaveResult, variance: Array, grid: Grid) -> Array:
     """What is added away from all detail, as in empty background, in the fixed space.
 
     There the warp is only continued, so the posterior reverts to the prior: that is the observed
@@ -94,7 +96,7 @@ def _inside(values: Array, on: Warp, grid: Grid) -> Array:
     return _pooled(values, on, grid) * within
 
 
-def _start_variance(start: Start, grid: Grid) -> Array:
+def _start_variance(start: InitialWarp, grid: Grid) -> Array:
     if not isinstance(mapping := start.mappings[0], Estimate):
         return np.zeros(grid.size[::-1], np.float32)
     coarse = grid.at_most(_START_NODES)

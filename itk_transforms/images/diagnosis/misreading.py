@@ -8,11 +8,11 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, usual_misreadings
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.content import tissue
-from itk_transforms.voxels.grid import Grid, lifted, wide
+from itk_transforms.voxels.content import foreground_mask
+from itk_transforms.voxels.grid import Grid, extended_axes, in_grid_dimension
 from itk_transforms.voxels.probe import grey_at
 
 _PATCHES = 120
@@ -39,10 +39,10 @@ def find_misreading(
     Clicks that correct an `initial` transform need not align the whole image by themselves, so a
     reading that takes them much farther from that transform is not considered.
     """
-    mask = tissue(fixed)
+    mask = foreground_mask(fixed)
     cells = np.argwhere(sitk.GetArrayViewFromImage(mask))[:, ::-1]
     everywhere = Grid.of(mask).to_physical(np.random.default_rng(0).permutation(cells)[:_PATCHES])
-    everywhere, size = everywhere[:, : transform.dimension], radius(everywhere)
+    everywhere, size = everywhere[:, : transform.dimension], rms_radius(everywhere)
     clicked = isinstance(transform, Mapping) and transform.initial is None
 
     def correlations(reading: Reading, sites: Floats, reach: float) -> Floats:
@@ -95,7 +95,7 @@ def _squared_correlations(
 ) -> Floats:
     """The squared correlation, as contrast may invert, of each patch that is not flat."""
     grid = Grid.of(fixed)
-    axes = grid.direction.T[wide(grid), : sites.shape[1]]
+    axes = grid.direction.T[extended_axes(grid), : sites.shape[1]]
     steps = np.linspace(-reach, reach, _SAMPLES[len(axes)])
     offsets = np.array(list(itertools.product(steps, repeat=len(axes)))) @ axes
     patches = _patches(fixed, sites[:, None] + offsets)
@@ -114,7 +114,7 @@ def _evidence(other: Floats, given: Floats) -> float:
 
 def _patches(image: sitk.Image, points: Floats) -> Floats:
     """Each row of points' values, with mean 0 and length 1; all 0 if it is flat or outside."""
-    patches = grey_at(image, lifted(np.concatenate(points), Grid.of(image)))
+    patches = grey_at(image, in_grid_dimension(np.concatenate(points), Grid.of(image)))
     patches = patches.reshape(len(points), -1)
     found = ~np.isnan(patches)
     means = np.nansum(patches, axis=1, keepdims=True) / found.sum(axis=1, keepdims=True).clip(1)

@@ -7,8 +7,8 @@ import numpy as np
 from itk_transforms.images.diagnosis.readings import Diagnosis, Reading
 from itk_transforms.points.landmarks import Landmarks, name_rows
 from itk_transforms.points.pairs import Pairs
-from itk_transforms.voxels.grid import Grid, lifted
-from itk_transforms.voxels.probe import flip, inside
+from itk_transforms.voxels.grid import Grid, in_grid_dimension
+from itk_transforms.voxels.probe import inside, swap_ras_lps
 
 _MANY = 0.25  # With this share of the points outside, their numbers may be voxel indices.
 
@@ -17,7 +17,7 @@ def find_outside(pairs: Pairs, fixed_grid: Grid, moving_grid: Grid) -> Diagnosis
     """Points outside their image, and the readings that would bring them all in."""
     fixed, moving = Landmarks(pairs.fixed, pairs.labels), Landmarks(pairs.moving, pairs.labels)
     sides = {"fixed": (fixed, fixed_grid), "moving": (moving, moving_grid)}
-    points = {side: lifted(marks.points, grid) for side, (marks, grid) in sides.items()}
+    points = {side: in_grid_dimension(marks.points, grid) for side, (marks, grid) in sides.items()}
     outside = {side: ~inside(points[side], grid) for side, (_, grid) in sides.items()}
     wrong = {side: sides[side][1] for side in sides if outside[side].any()}
     if not wrong:
@@ -28,7 +28,7 @@ def find_outside(pairs: Pairs, fixed_grid: Grid, moving_grid: Grid) -> Diagnosis
         for side in wrong
     )
     readings = []
-    if all(inside(flip(points[side]), grid).all() for side, grid in wrong.items()):
+    if all(inside(swap_ras_lps(points[side]), grid).all() for side, grid in wrong.items()):
         readings.append(Reading(tuple(wrong)))
     fit_exchanged = fixed_grid.dimension == moving_grid.dimension and (
         inside(points["fixed"], moving_grid).all() and inside(points["moving"], fixed_grid).all()

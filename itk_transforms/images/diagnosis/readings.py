@@ -12,7 +12,7 @@ from itk_transforms.errors import CheckError
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.probe import flip
+from itk_transforms.voxels.probe import swap_ras_lps
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Reading:
         return self._flip("fixed", mapping.moving if self.exchanged else mapping.fixed)
 
     def _flip(self, side: str, points: Floats) -> Floats:
-        return flip(points) if side in self.flipped else points
+        return swap_ras_lps(points) if side in self.flipped else points
 
 
 @dataclass(frozen=True)

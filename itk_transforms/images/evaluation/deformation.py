@@ -12,7 +12,7 @@ from itk_transforms.images.field import Field
 from itk_transforms.images.trust import jacobian_image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, wide
+from itk_transforms.voxels.grid import Grid, extended_axes
 
 _FEWEST, _MOST = 2**16, 2**22  # The bounds on the number of voxels at which the Jacobian is taken.
 
@@ -42,14 +42,14 @@ class Jacobian:
     @property
     def span(self) -> str:
         """The range, for a reader."""
-        return spanning(self.lowest, self.highest)
+        return range_text(self.lowest, self.highest)
 
     @classmethod
     def of(cls, transform: Transform, domain: Grid, anatomy: sitk.Image | None) -> Jacobian:
-        extent = (domain.spacing * domain.size)[wide(domain)]
+        extent = (domain.spacing * domain.size)[extended_axes(domain)]
         needed = np.prod(2 * (extent / Field(transform, domain).step + 1))
         grid = domain.at_most(int(np.clip(needed, _FEWEST, _MOST)))
-        image = determinants(transform, grid)
+        image = determinant_image(transform, grid)
         values = inner = sitk.GetArrayViewFromImage(image).ravel()
         if anatomy is not None:
             within = sitk.GetArrayFromImage(grid.sample(anatomy, sitk.sitkNearestNeighbor)).ravel()
@@ -69,17 +69,17 @@ class Jacobian:
         )
 
 
-def spanning(low: float, high: float) -> str:
+def range_text(low: float, high: float) -> str:
     """A range in words.
 
-    >>> spanning(0.5, 2), spanning(0.99999, 1)
+    >>> range_text(0.5, 2), spanning(0.99999, 1)
     ('0.5 to 2', '1 everywhere')
     """
     first, last = f"{low:.3g}", f"{high:.3g}"
     return f"{first} everywhere" if first == last else f"{first} to {last}"
 
 
-def determinants(transform: Transform, grid: Grid) -> sitk.Image:
+def determinant_image(transform: Transform, grid: Grid) -> sitk.Image:
     """The Jacobian's determinant on a grid. For a section, the change of area."""
     if transform.dimension == transform.moving_dimension:
         return jacobian_image(transform, grid)

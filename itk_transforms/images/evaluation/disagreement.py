@@ -22,8 +22,14 @@ from itk_transforms.images.warp import warp
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, wide, window
-from itk_transforms.voxels.probe import grey
+from itk_transforms.voxels.grid import (
+    Grid,
+    block_slices,
+    bounding_block,
+    enclosing_box,
+    extended_axes,
+)
+from itk_transforms.voxels.probe import downsampled_grey
 
 # Both tables are by the number of axes along which the image extends. Each level has a number of
 # voxels, and the shortest and the longest shift that is tried, in those voxels.
@@ -73,13 +79,23 @@ def find_disagreement(
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
     fixed = _cropped_to(anatomy, fixed)
     whole = Grid.of(fixed)
-    axes = max(2, int(wide(whole).sum()))
+    axes = max(2, int(extended_axes(whole).sum()))
     copies = (whole.at_most(count) for count, *_ in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
-    fixed, moving = grey(fixed, sides[0]), grey(moving, sides[0] * transform.stretch)
+    fixed, moving = (
+        downsampled_grey(fixed, sides[0]),
+        downsampled_grey(moving, sides[0] * transform.stretch),
+    )
     warped = warp(moving, transform, Grid.of(fixed), interpolator="linear", fill=np.nan)
     levels = [
-        _Correlations.of(grey(fixed, side), grey(warped, side), anatomy, side, reach, _WINDOW[axes])
+        _Correlations.of(
+            downsampled_grey(fixed, side),
+            downsampled_grey(warped, side),
+            anatomy,
+            side,
+            reach,
+            _WINDOW[axes],
+        )
         for side, (_, *reach) in zip(sides, _LEVELS[axes], strict=True)
     ]
     finest = levels[0]
@@ -99,7 +115,7 @@ def _cropped_to(anatomy: sitk.Image, image: sitk.Image) -> sitk.Image:
     start, size = enclosing_box(np.floor([index - margin, index + margin]), grid)
     if np.prod(size) > np.prod(grid.size) * (1 - _MARGIN):
         return image
-    cropped: sitk.Image = image[*window(start, size), ...]
+    cropped: sitk.Image = image[*block_slices(start, size), ...]
     return cropped
 
 

@@ -21,14 +21,14 @@ from itk_transforms.inputs.placement import in_dimension, place
 from itk_transforms.inputs.regions import Labels, labels_on, mask_on
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import side_doubts
-from itk_transforms.points.arrays import radius
-from itk_transforms.points.landmarks import Landmarks, is_flat, match, select
+from itk_transforms.points.arrays import rms_radius
+from itk_transforms.points.landmarks import Landmarks, is_flat, landmarks_at, paired_rows
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import OTHER, Pairs
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.content import tissue
+from itk_transforms.voxels.content import foreground_mask
 from itk_transforms.voxels.grid import Grid, covering
 from itk_transforms.voxels.padding import without_padding
 
@@ -77,7 +77,7 @@ def evaluate(
     images = {side: Image.to_compare(image) for side, image in (known.images | given).items()}
     images = {side: in_dimension(known, side, image) for side, image in images.items()}
     placed, images = place(known, images, same), scale.at_one_scale(images)
-    judged = scale.between(known, placed, images)
+    judged = scale.transform_between(known, placed, images)
     first, second = images.get("fixed"), images.get("moving")
 
     errors = None
@@ -126,7 +126,7 @@ def _backward_transform(
     if backward.dimension != forward.moving_dimension:
         raise ValueError(f"the backward transform is {backward.dimension}D, unlike the other")
     exchanged = {OTHER[side]: image for side, image in images.items()}
-    return scale.between(backward, place(backward, exchanged, same), exchanged)
+    return scale.transform_between(backward, place(backward, exchanged, same), exchanged)
 
 
 def _anatomy(fixed: sitk.Image | None, mask: sitk.Image | None) -> sitk.Image | None:
@@ -139,7 +139,7 @@ def _anatomy(fixed: sitk.Image | None, mask: sitk.Image | None) -> sitk.Image | 
 
 def _body(image: sitk.Image) -> sitk.Image:
     """The anatomy with all that it encloses in any slice: lungs are open to the air in 3D."""
-    mask = tissue(image)
+    mask = foreground_mask(image)
     within = sitk.GetArrayFromImage(mask) != 0
     cross = ndimage.generate_binary_structure(within.ndim, 1)
     if within.ndim == 3:
@@ -153,7 +153,7 @@ def _pairs(
 ) -> Pairs:
     if isinstance(fixed, Landmarks) and isinstance(moving, Landmarks):
         section = transform.dimension < transform.moving_dimension
-        fixed, moving = select(fixed, moving, *match(fixed, moving), section)
+        fixed, moving = landmarks_at(fixed, moving, *paired_rows(fixed, moving), section)
     pairs = Pairs.of(fixed, moving, labels=fixed.names if isinstance(fixed, Landmarks) else None)
     sides = []
     for points, axes in (
@@ -177,5 +177,5 @@ def _own_domain(transform: Transform, errors: LandmarkErrors | None) -> Grid:
     if not points and not isinstance(first, Affine):
         raise ValueError("the transform does not say where it applies: give the fixed image")
     every = np.concatenate(points) if points else np.zeros((1, transform.dimension))
-    step = (radius(every) or 1.0) / _CELLS
+    step = (rms_radius(every) or 1.0) / _CELLS
     return Grid.around(np.r_[every - step, every + step], step)

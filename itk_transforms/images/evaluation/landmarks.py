@@ -10,7 +10,7 @@ from scipy.special import bdtrc
 
 from itk_transforms.images.diagnosis.readings import Diagnosis, Reading, usual_misreadings
 from itk_transforms.images.evaluation.spread import Spread
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.transforms.base import Transform
@@ -72,7 +72,7 @@ def count_fitted(transform: Transform | None, points: Floats) -> int:
     if not isinstance(transform, Mapping) or not len(transform.rows):
         return 0
     gaps = KDTree(transform.fixed[transform.rows]).query(points)[0]
-    return int((gaps <= _SAME * radius(transform.fixed)).sum())
+    return int((gaps <= _SAME * rms_radius(transform.fixed)).sum())
 
 
 def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | None:
@@ -93,6 +93,6 @@ def misreading_at(transform: Transform, errors: LandmarkErrors) -> Diagnosis | N
             medians[reading] = float(np.median(other))
     if not medians:
         return None
-    best = min(medians.values()) * _AS_GOOD + _SAME * radius(moving)
+    best = min(medians.values()) * _AS_GOOD + _SAME * rms_radius(moving)
     cures = tuple(reading for reading, median in medians.items() if median <= best)
     return Diagnosis("misread", "the transform fits the landmarks far better", cures)

@@ -14,8 +14,8 @@ from itk_transforms.inputs.structures import Drawn, boxes, key_of, whole_numbers
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, window
-from itk_transforms.wording import listed
+from itk_transforms.voxels.grid import Grid, block_slices
+from itk_transforms.wording import abridged_list
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,9 @@ def overlaps_of(
     else:
         raise ValueError("expected two label maps, or two sets of named structures")
     if not found:
-        raise ValueError(f"the two sides have no label or structure in common: {listed(alone)}")
+        raise ValueError(
+            f"the two sides have no label or structure in common: {abridged_list(alone)}"
+        )
     guided = set(map(key_of, guides))
     return [replace(each, guided=key_of(each.name) in guided) for each in found], alone
 
@@ -98,7 +100,7 @@ def _agreement(
 ) -> Agreement:
     grid, start = Grid.of(fixed), np.min([box[0] for box in around], axis=0)
     size = np.max([box.sum(axis=0) for box in around], axis=0) - start
-    block, part = grid.block(start, size), window(start, size)[::-1]
+    block, part = grid.block(start, size), block_slices(start, size)[::-1]
     first, second = (sitk.GetArrayViewFromImage(i)[part] == label for i in (fixed, warped))
     dice = 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
     a, b = (_surface(mask, grid) for mask in (first, second))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import lifted
+from itk_transforms.voxels.grid import in_grid_dimension
 from itk_transforms.voxels.probe import inside
-from itk_transforms.wording import counted, figure, listed
+from itk_transforms.wording import abridged_list, count_with_noun, format_number
 
 if TYPE_CHECKING:
     from itk_transforms.images.evaluation.evaluation import Evaluation
@@ -46,11 +46,11 @@ def stated(mapping: Mapping, finding: Finding) -> str:
     return Located.at(places[0], finding.text) if len(places) else finding.text
 
 
-def summary(evaluation: Evaluation) -> list[str]:
+def summary(evaluation: Evaluation, matched: Literal["image", "surface"] = "image") -> list[str]:
     """The problems, a fit's own findings, the measures, and where to click next."""
     lines = problems(evaluation)
     if evaluation.mapping:
-        findings = summarise(evaluation.mapping, *evaluation.unit())
+        findings = summarise(evaluation.mapping, *evaluation.unit(), matched=matched)
         lines += [finding.text for finding in findings if not finding.serious]
     return [*lines, *_measures(evaluation), *cautions(evaluation), *advice(evaluation)]
 
@@ -70,10 +70,10 @@ def problems(evaluation: Evaluation) -> list[str]:
     if jacobian.median < 0 and not mapping:
         found.append("The transform is a mirror image.")
     if fraction := jacobian.folded_fraction:
-        text = f"The warp folds in {figure(100 * fraction)}% of the image"
+        text = f"The warp folds in {format_number(100 * fraction)}% of the image"
         text += f", most at {place(evaluation, jacobian.worst)}."
         if mapping and (rows := evaluation.folding_pairs):
-            text += f" Check these pairs: {listed(mapping.labels[row] for row in rows)}."
+            text += f" Check these pairs: {abridged_list(mapping.labels[row] for row in rows)}."
         found.append(Located.at(jacobian.worst, text))
     return found
 
@@ -94,7 +94,7 @@ def cautions(evaluation: Evaluation) -> Iterator[str]:
     if "fixed" not in evaluation.images and isinstance(evaluation.transform.parts[0], Spline):
         yield "With no fixed image, the transform's whole grid was judged, margins included."
     if evaluation.unpaired:
-        yield f"Left out what only one side has: {listed(evaluation.unpaired)}."
+        yield f"Left out what only one side has: {abridged_list(evaluation.unpaired)}."
 
 
 def advice(evaluation: Evaluation) -> Iterator[str]:
@@ -126,7 +126,7 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
     if errors := evaluation.landmarks:
         numbers = errors.after.mean, errors.after.std, errors.after.largest
         mean, std, largest = (length(evaluation, x) for x in numbers)
-        text = f"Error at {counted(len(errors.pairs), 'landmark')}: mean {mean}, "
+        text = f"Error at {count_with_noun(len(errors.pairs), 'landmark')}: mean {mean}, "
         text += f"standard deviation {std}, largest {largest} ({errors.worst})."
         if errors.before:
             text += f" Before: mean {length(evaluation, errors.before.mean)}."
@@ -134,7 +134,7 @@ def _measures(evaluation: Evaluation) -> Iterator[str]:
     for overlaps, noun in (evaluation.held_out, "label"), (evaluation.guided, "guide"):
         if overlaps:
             (before, after), worst = mean_dice(overlaps), min(overlaps, key=lambda o: o.after.dice)
-            text = f"Dice of {counted(len(overlaps), noun)}: mean {after:.3f}, "
+            text = f"Dice of {count_with_noun(len(overlaps), noun)}: mean {after:.3f}, "
             text += f"lowest {worst.after.dice:.3f} ({worst.name})."
             yield text + ("" if before is None else f" Before: mean {before:.3f}.")
     if evaluation.backward:
@@ -152,7 +152,9 @@ def _misses_moving_image(evaluation: Evaluation) -> bool:
     if evaluation.fixed is None or "moving" not in evaluation.images:
         return False
     grid = evaluation.images["moving"].grid
-    return not inside(lifted(evaluation.transform(evaluation.samples()), grid), grid).any()
+    return not inside(
+        in_grid_dimension(evaluation.transform(evaluation.samples()), grid), grid
+    ).any()
 
 
 def _did_harm(evaluation: Evaluation) -> bool:

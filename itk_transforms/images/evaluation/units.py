@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.grid import lifted, wide
-from itk_transforms.wording import figure
+from itk_transforms.voxels.grid import extended_axes, in_grid_dimension
+from itk_transforms.wording import format_number
 
 if TYPE_CHECKING:
     from itk_transforms.images.evaluation.evaluation import Evaluation
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str:
     unit, scale = evaluation.unit(side)
-    return f"{figure(distance / scale)} {unit}"
+    return f"{format_number(distance / scale)} {unit}"
 
 
 def folded_size(evaluation: Evaluation) -> tuple[float, int]:
     """How much folds, in a power of the fixed unit: 3 for a volume, and 2 for an area."""
-    power = int(wide(evaluation.domain).sum())
+    power = int(extended_axes(evaluation.domain).sum())
     return evaluation.jacobian.folded_volume / evaluation.unit("fixed")[1] ** power, power
 
 
@@ -36,7 +36,11 @@ def coordinate_unit(evaluation: Evaluation, side: str) -> str:
 def shown(evaluation: Evaluation, side: str, points: Floats) -> Floats:
     """Physical points, (N, D), in `coordinate_unit`."""
     canvas = evaluation.images.get(side)
-    return canvas.shown(lifted(points, canvas.grid))[:, : points.shape[1]] if canvas else points
+    return (
+        canvas.shown(in_grid_dimension(points, canvas.grid))[:, : points.shape[1]]
+        if canvas
+        else points
+    )
 
 
 def coordinates(evaluation: Evaluation, side: str, point: Floats) -> list[str]:

@@ -14,7 +14,7 @@ from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.temporal import neighbours_share
 from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.pair import Pair, Side
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.work import Arrays, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.mapping import Mapping
@@ -63,8 +63,8 @@ def _frame_warp(reference: Side, member: Member, rigid: Recipe) -> Arrays:
     """
     image = member.image()
     pair, pose = Pair(reference, Side.of(image.compared())), rigid(image)
-    starts = Affine(np.eye(pose.dimension + 1)), finished(search_steps(pair, pose)).warp, pose
-    dense = finished(dense_steps(pair, [each for each in starts if each]))
+    starts = Affine(np.eye(pose.dimension + 1)), run_to_end(search_steps(pair, pose)).warp, pose
+    dense = run_to_end(dense_steps(pair, [each for each in starts if each]))
     points = reference.pyramid.to_physical(reference.pyramid.finest.sample(_SAMPLES)[0])
     warp = json_array(dense)
     return {"warp": warp, "sample": dense(points).ravel()}

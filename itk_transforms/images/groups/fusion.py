@@ -17,7 +17,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
 from itk_transforms.errors import MatchError
-from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.files.images import ImageLike, converted_like
 from itk_transforms.images.automatic import WEAK, automatic_steps
 from itk_transforms.images.constants import FAINT, PATCH, SHARPNESS, SURROUNDINGS
 from itk_transforms.images.dense.arrays import Array
@@ -27,7 +27,7 @@ from itk_transforms.images.groups.members import Member, at_scale_of, member_of
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.pyramid import Level
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.warp import warp
 from itk_transforms.images.work import Arrays, Results, Work
 from itk_transforms.inputs.image import Image
@@ -38,7 +38,7 @@ from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.progress import Progress
 from itk_transforms.voxels.description import inherit
-from itk_transforms.voxels.grid import enclosing_box, window
+from itk_transforms.voxels.grid import block_slices, enclosing_box
 from itk_transforms.voxels.kinds import declare
 
 
@@ -76,16 +76,16 @@ def fuse_labels(
     True
     """
     pairs = [(member_of(first, spacing), member_of(second, spacing)) for first, second in atlases]
-    found = fused(member_of(image, spacing), pairs, Work(progress))
+    found = fuse_atlases(member_of(image, spacing), pairs, Work(progress))
     for finding in found.atlases.findings:
         warnings.warn(finding.text, stacklevel=2)
     labels, confidence = (
-        in_kind(each, _like(each, image)) for each in (found.labels, found.confidence)
+        converted_like(each, _like(each, image)) for each in (found.labels, found.confidence)
     )
     return (labels, confidence) if return_confidence else labels
 
 
-def fused(target: Member, atlases: Sequence[tuple[Member, Member]], work: Work) -> Fused:
+def fuse_atlases(target: Member, atlases: Sequence[tuple[Member, Member]], work: Work) -> Fused:
     if not atlases:
         raise ValueError("give at least one atlas: an image and its label map")
     image = target.shown()
@@ -118,7 +118,7 @@ def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
     assert isinstance(labels, sitk.Image)
     labels = whole_numbers(labels, "atlas's")
     pair = Pair(target, Side.of(image.compared()))
-    mapping = finished(automatic_steps(pair, None, Options()))
+    mapping = run_to_end(automatic_steps(pair, None, Options()))
     carried = warp(labels, mapping, grid, interpolator="nearest", fill=0)
     floats = image.grid.image(_grey(pair.moving.image)[0])
     warped = warp(floats, mapping, grid, interpolator="linear", fill=np.nan)
@@ -135,11 +135,11 @@ def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
     padded = np.pad(other, 1, "edge"), np.pad(sitk.GetArrayFromImage(carried), 1, "edge")
     smooth = blur(own.shape, PATCH)
     for shift in itertools.product(*([0, 1, 2] if n > 1 else [1] for n in own.shape)):
-        values, names = (each[window(shift, own.shape)] for each in padded)
+        values, names = (each[block_slices(shift, own.shape)] for each in padded)
         squares = np.nan_to_num((own - values) ** 2, nan=2)  # As between unrelated voxels.
         weights = (smooth(squares) + np.float32(FAINT**2)) ** -SHARPNESS
         for name, place in places.items():
-            where = window(*place)[::-1]
+            where = block_slices(*place)[::-1]
             sums[name] += weights[where] * (names[where] == name)
     return {
         "mapping": json_array(mapping),
@@ -182,9 +182,11 @@ def _winning_labels(votes: Results, rows: Sequence[int], grid: Grid) -> tuple[np
     for name, parts in sorted(places.items()):
         for row, start, (low, size) in parts:
             in_box = votes[row]["votes"][start : start + size.prod()]
-            own[window(low, size)[::-1]] += in_box.reshape(size[::-1])
+            own[block_slices(low, size)[::-1]] += in_box.reshape(size[::-1])
         low = np.min([box[0] for *_, box in parts], axis=0)
-        where = window(low, np.max([box.sum(axis=0) for *_, box in parts], axis=0) - low)[::-1]
+        where = block_slices(low, np.max([box.sum(axis=0) for *_, box in parts], axis=0) - low)[
+            ::-1
+        ]
         labels[where][own[where] > most[where]] = name
         most[where] = np.maximum(most[where], own[where])
         total[where] += own[where]

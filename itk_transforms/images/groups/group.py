@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.images import ImageLike, in_kind
+from itk_transforms.files.images import ImageLike, converted_like
 from itk_transforms.images.constants import DAMAGED, UNUSUAL
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.warp import warp
@@ -18,7 +18,7 @@ from itk_transforms.images.work import Arrays, Results, Work
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.findings import Finding, FindingKind
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
@@ -26,11 +26,11 @@ from itk_transforms.voxels.arrays import image_of, voxels_of
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.positions import mark_unplaced
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 Noun = Literal["frame", "section", "subject", "atlas"]
 
-_DOUBTS: dict[Kind, str] = {
+_DOUBTS: dict[FindingKind, str] = {
     "weak": "Shares so little with the rest that it may be unrelated, and has no say",
     "ambiguous": "Fits almost as well in another pose",
     "mirrored": "Fits far better as its mirror image",
@@ -95,10 +95,10 @@ class Aligned:
         """Whether the result is the warped images, one after the other, and not a template."""
         return self.noun in ("frame", "section")
 
-    def note(self, kind: Kind, text: str, rows: Iterable[int]) -> None:
+    def note(self, kind: FindingKind, text: str, rows: Iterable[int]) -> None:
         """Add a finding about these images, if there are any."""
         if found := tuple(sorted(rows)):
-            self.notes.append(Finding(kind, f"{text}: {self.noun} {listed(found)}.", found))
+            self.notes.append(Finding(kind, f"{text}: {self.noun} {abridged_list(found)}.", found))
 
     def note_doubts(self, registered: Results) -> None:
         """Add the "doubts" of each image's own registration, as `doubts_of` gives them."""
@@ -186,7 +186,7 @@ class Aligned:
         if isinstance(given, list | tuple):
             given = next(each for each in given if each is not None)
         mappings = tuple(map(self.mapping, range(len(self.members))))
-        image = in_kind(self.image(), given)
+        image = converted_like(self.image(), given)
         if isinstance(image, np.ndarray) and self.noun == "frame" and self.grid.dimension == 2:
             image = image[:, 0]  # In an image, pictures in time are volumes of one slice.
         return Group(mappings, image, self.agreement, self.findings)

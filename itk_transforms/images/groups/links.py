@@ -19,12 +19,12 @@ from itk_transforms.images.pair import Pair
 from itk_transforms.images.pyramid import Level
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.interpolation import interpolate
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.transforms.affine import Affine
 
 FURTHEST = 4  # Sections that a link may span, where nearer ones have failed.
@@ -52,11 +52,13 @@ class Link:
     is_ambiguous: bool
 
     def __call__(self, points: Floats) -> Floats:
-        return transform(self.matrix, points) + interpolate(self.lattice, self._residuals, points)
+        return apply_matrix(self.matrix, points) + interpolate(
+            self.lattice, self._residuals, points
+        )
 
     @cached_property
     def _residuals(self) -> Floats:
-        residuals = self.targets - transform(self.matrix, self.lattice.points())
+        residuals = self.targets - apply_matrix(self.matrix, self.lattice.points())
         return residuals.reshape(*self.lattice.size[::-1], 2)
 
 
@@ -131,11 +133,11 @@ def _task(
 def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
     pair, is_ambiguous = pair_of(first, second), False
     if matrix is None:
-        start = finished(start_steps(pair))
+        start = run_to_end(start_steps(pair))
         if not start.is_sure:
             raise MatchError("the sections do not match")
         matrix, is_ambiguous = start.pose.mapping.matrix, AMBIGUOUS in start.findings
-    dense = finished(dense_steps(pair, [Affine(matrix)]))
+    dense = run_to_end(dense_steps(pair, [Affine(matrix)]))
     if not (vote := Evidence.for_transform(pair, dense)).is_significant:
         raise MatchError("the sections do not match")
     points = first["tissue"]

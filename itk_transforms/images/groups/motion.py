@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from itk_transforms.images.groups.group import Aligned
 from itk_transforms.inputs.proportions import regridded
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.voxels.spacing import to_scale
 
@@ -46,7 +46,7 @@ class Motion:
             matrix = least_squares(points, in_scale(points), "rigid")
             turn, shift = np.eye(3), np.zeros(3)
             turn[:axes, :axes] = matrix[:-1, :-1]
-            shift[:axes] = (transform(matrix, centre[None])[0] - centre) / length
+            shift[:axes] = (apply_matrix(matrix, centre[None])[0] - centre) / length
             angles = Rotation.from_matrix(turn * np.outer(signs, signs)).as_euler("xyz")
             values[row, :6] = *(signs * shift), *angles
         # A picture shows no head, so its rotations count at a quarter of its width.

@@ -16,7 +16,7 @@ from itk_transforms.images.constants import DECISIVE
 from itk_transforms.images.groups.bending import Recipe, finish_with_warps
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.mappings import linear_mapping
-from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
+from itk_transforms.images.groups.members import Member, at_scale_of, first_nonblank, members_of
 from itk_transforms.images.groups.overlay import mask_without_overlay
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
@@ -24,15 +24,15 @@ from itk_transforms.images.pair import Pair, Pyramids, Side
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.start import start_steps
-from itk_transforms.images.steps import counted, finished
+from itk_transforms.images.steps import run_to_end, with_progress
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import Model, transform
+from itk_transforms.points.linear import Model, apply_matrix
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import ModelName
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.padding import within, without_padding
+from itk_transforms.voxels.padding import nan_outside_mask, without_padding
 
 _IN_MEAN = 24  # The reference is the mean of so many frames, taken from all of the series.
 
@@ -66,7 +66,7 @@ def register_series(
 def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Aligned:
     if model not in get_args(ModelName):
         raise ValueError(f"`model` is one of {', '.join(get_args(ModelName))}, not {model!r}")
-    members = at_scale_of(first_shown(members), members)
+    members = at_scale_of(first_nonblank(members), members)
     linear: Model = "rigid" if model == "deformable" else model
     tracks, generators = _tracks(members, linear, work, 0.1 if model == "deformable" else 0.7)
     rows, errors = tracks.rows, tracks.errors
@@ -105,7 +105,7 @@ def _tracks(
     best: tuple[Results, Image, Pyramid] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
-        image = replace(first_shown([*members[start:], *members[:start]]), dicom=None)
+        image = replace(first_nonblank([*members[start:], *members[:start]]), dicom=None)
         reference = _pyramid(image, mask)
         task = _tracking(members, mask, Tracker(reference, model), image, 0, reference.finest)
         found = work.stage(f"sample {attempt}", some, task, until / 5)
@@ -162,7 +162,7 @@ def _tracked(
     found = {"matrix": track.matrix, "variances": track.variances}
     found["agreement"] = np.array(track.mean_correlation)
     if onto:
-        warped = frame.finest.on(onto.grid, transform(track.matrix, onto.grid.points()))
+        warped = frame.finest.on(onto.grid, apply_matrix(track.matrix, onto.grid.points()))
         values = warped.values.mean(axis=0, keepdims=True)
         found |= {"sum": values * warped.known, "known": warped.known}
     return found
@@ -171,9 +171,9 @@ def _tracked(
 def _best_track(pair: Pair, tracker: Tracker, first: Track | None) -> Track:
     """The better of the first track and that from the search among all poses."""
     tracks = [first] if first else []
-    start = finished(start_steps(pair))
+    start = run_to_end(start_steps(pair))
     if start.is_sure and np.linalg.det(start.pose.matrix) > 0:
-        pose = finished(counted(start.pose.rigid(pair.whole), 0, 1, 1))
+        pose = run_to_end(with_progress(start.pose.rigid(pair.whole), 0, 1, 1))
         tracks.append(tracker.track(pair.moving.pyramid, pose.matrix))
     for track in sorted(tracks, key=lambda each: -each.mean_correlation):
         if track.is_significant or Pose(pair, track.matrix).evidence.is_significant:
@@ -198,7 +198,11 @@ def _mapping(
 
 
 def _compared(image: Image, mask: sitk.Image | None) -> sitk.Image:
-    return image.compared() if mask is None else within(without_padding(image.compared()), mask)
+    return (
+        image.compared()
+        if mask is None
+        else nan_outside_mask(without_padding(image.compared()), mask)
+    )
 
 
 def _pyramid(image: Image, mask: sitk.Image | None = None) -> Pyramid:

@@ -9,7 +9,7 @@ from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
 from itk_transforms.voxels.arrays import image_of, voxels_of
-from itk_transforms.voxels.content import default_fill, tissue
+from itk_transforms.voxels.content import default_fill, foreground_mask
 from itk_transforms.voxels.description import inherit
 
 _POINTS = 2**9
@@ -34,12 +34,12 @@ def common_space(like: Image, points: Floats) -> Image:
 
 def size_of_tissue(image: sitk.Image) -> float:
     """The area or the volume of the tissue."""
-    mask = tissue(image)
+    mask = foreground_mask(image)
     return float(sitk.GetArrayViewFromImage(mask).sum() * np.prod(mask.GetSpacing()))
 
 
 def points_in_tissue(image: sitk.Image) -> Floats:
     """A few hundred points, drawn at random from the tissue."""
-    mask = tissue(image)
+    mask = foreground_mask(image)
     inside = np.flatnonzero(sitk.GetArrayViewFromImage(mask))
     return Grid.of(mask).points(np.random.default_rng(0).permutation(inside)[:_POINTS])

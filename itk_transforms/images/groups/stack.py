@@ -18,14 +18,14 @@ from itk_transforms.images.groups.distortion import distortions
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.links import Link, find_links, pair_of, reduced_section
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
-from itk_transforms.images.groups.members import Member, at_scale_of, first_shown, members_of
+from itk_transforms.images.groups.members import Member, at_scale_of, first_nonblank, members_of
 from itk_transforms.images.groups.space import common_space
 from itk_transforms.images.start.poses import is_turned
 from itk_transforms.images.work import Results, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.progress import Progress
 
@@ -62,7 +62,7 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
     if thickness is not None and not 0 < thickness < np.inf:
         raise ValueError(f"`thickness` must be a positive length, not {thickness}")
     members = [member.flattened() for member in members]
-    first = first_shown(members)
+    first = first_nonblank(members)
     if first.grid.dimension > 2:
         raise ValueError(f"expected 2D sections, but the first has size {first.grid.size}")
     members = at_scale_of(first, members)
@@ -76,7 +76,7 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
 
     rows = sorted(poses)
     corners = np.concatenate(
-        [transform(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows]
+        [apply_matrix(np.linalg.inv(poses[n]), sections[n]["corners"]) for n in rows]
     )
     common = common_space(first, corners)
     aligned = Aligned("section", members, common, errors=sections.errors)
@@ -99,7 +99,7 @@ def align_stack(members: Sequence[Member], thickness: float | None, work: Work) 
     shifts, variance = _distortions(links, poses, lattice)
 
     def recipe(row: int) -> partial[Mapping]:
-        targets = transform(poses[row], lattice.points() + shifts[row])
+        targets = apply_matrix(poses[row], lattice.points() + shifts[row])
         own = variance + np.median([link.variance for link in own_links[row]])
         return partial(_mapping, lattice, targets, float(own))
 
@@ -152,7 +152,7 @@ def _torn(sections: Results) -> list[int]:
 def _rigid(link: Link, points: Floats) -> Floats:
     """The rigid map, or its mirror image, that is nearest to a link at these points."""
     mirror = np.diag([np.sign(np.linalg.det(link.matrix)), 1, 1])
-    rigid = least_squares(transform(mirror, points), link(points), "rigid", link.weights)
+    rigid = least_squares(apply_matrix(mirror, points), link(points), "rigid", link.weights)
     return np.asarray(rigid @ mirror)
 
 
@@ -164,7 +164,7 @@ def _consistent(
     for link in links:
         points = sections[link.first]["tissue"]
         change = _rigid(link, points) - poses[link.second] @ np.linalg.inv(poses[link.first])
-        gap = np.median(np.linalg.norm(transform(change, points), axis=1))
+        gap = np.median(np.linalg.norm(apply_matrix(change, points), axis=1))
         if gap < APART * np.ptp(points, axis=0).mean():
             kept.append(link)
         else:
@@ -193,8 +193,8 @@ def _distortions(
         steps = np.empty((len(links), nodes.size))
         for step, link, first in zip(steps, links, ends[:, 0], strict=True):
             here = nodes + shifts[first]
-            there = link(transform(poses[link.first], here))
-            step[:] = (transform(np.linalg.inv(poses[link.second]), there) - here).ravel()
+            there = link(apply_matrix(poses[link.first], here))
+            step[:] = (apply_matrix(np.linalg.inv(poses[link.second]), there) - here).ravel()
         places = solver.solve(weighted @ steps).reshape(-1, *lattice.size[::-1], 2)
         for label in np.unique(pieces):
             piece = np.flatnonzero(pieces == label)

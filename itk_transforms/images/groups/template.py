@@ -22,13 +22,13 @@ from itk_transforms.images.groups.members import Member, at_scale_of, members_of
 from itk_transforms.images.groups.space import common_space, points_in_tissue, size_of_tissue
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.warp import warp
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import Options
 from itk_transforms.points.transforms.estimate import Estimate
@@ -111,7 +111,7 @@ class _Cohort:
         """The points that the mean of the subjects' warps, less their poses, takes to the nodes."""
         total = np.zeros_like(nodes := self.lattice.points())
         for row in rows:
-            total += transform(np.linalg.inv(found[row]["pose"]), found[row]["targets"])
+            total += apply_matrix(np.linalg.inv(found[row]["pose"]), found[row]["targets"])
         return without_folds(spline_through(self.lattice, total / len(rows))).solve(nodes)[0]
 
 
@@ -201,7 +201,7 @@ def _registered_to_subject(
     if image.voxels.GetNumberOfComponentsPerPixel() != reference.GetNumberOfComponentsPerPixel():
         raise ValueError("it has another number of channels than the others")
     pair = Pair.of(reference, image.compared())
-    mapping = finished(automatic_steps(pair, None, Options()))
+    mapping = run_to_end(automatic_steps(pair, None, Options()))
     return {**_sampled(pair, mapping, grid, lattice, points), "doubts": doubts_of(mapping)}
 
 
@@ -209,7 +209,7 @@ def _registered_to_mean(
     template: sitk.Image, member: Member, start: Callable[[], Spline], lattice: Grid, points: Floats
 ) -> Arrays:
     pair = Pair.of(template, member.image().compared())
-    dense = finished(dense_steps(pair, [start()]))
+    dense = run_to_end(dense_steps(pair, [start()]))
     return _sampled(pair, dense, Grid.of(template), lattice, points)
 
 

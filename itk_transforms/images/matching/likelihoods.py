@@ -7,14 +7,14 @@ from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.mutual_information import pointwise_features
 from itk_transforms.images.metrics.self_similarity import mind
-from itk_transforms.images.metrics.structure import edges, shades
+from itk_transforms.images.metrics.structure import band_passed, edge_orientations
 from itk_transforms.images.pyramid import Level
 
 
 def by_structure(cells: Cells, first: Level, second: Level) -> Array:
     """By the correlation of edges, and of shades with either sign. It needs a wide window."""
-    of_edges = cells.correlations(edges(first), edges(second))
-    of_shades = cells.correlations(shades(first), shades(second))
+    of_edges = cells.correlations(edge_orientations(first), edge_orientations(second))
+    of_shades = cells.correlations(band_passed(first), band_passed(second))
     return np.asarray(OBSERVATIONS[2] * (of_edges + np.abs(of_shades) / 2))
 
 

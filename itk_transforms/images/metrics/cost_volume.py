@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from itk_transforms.images.constants import FAINT
-from itk_transforms.images.dense.arrays import Array, each
+from itk_transforms.images.dense.arrays import Array, map_in_threads
 from itk_transforms.images.dense.separable import Separable, smoothed_on
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.grid import Grid
@@ -72,7 +72,7 @@ class Cells:
             shifted = padded[:, *map(slice, start, start + shape)]
             np.einsum("c...,c...->...", first, shifted, out=products[row])
 
-        each(multiply, range(len(products)), first.size)
+        map_in_threads(multiply, range(len(products)), first.size)
         return self.pool(products).reshape(len(products), -1)
 
     def correlations(self, first: Array, second: Array) -> Array:

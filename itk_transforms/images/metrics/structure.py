@@ -16,7 +16,7 @@ from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.pyramid import Level
 
 
-def edges(level: Level) -> Array:
+def edge_orientations(level: Level) -> Array:
     """Orientations: the structure tensor less its trace (Bigun and Granlund 1987).
 
     They have no sign and next to no magnitude.
@@ -32,7 +32,7 @@ def edges(level: Level) -> Array:
     return np.asarray(np.tensordot(tensor_basis(len(slopes)), tensor, 2) / scale)
 
 
-def shades(level: Level) -> Array:
+def band_passed(level: Level) -> Array:
     """Band-passed intensity, relative to its own size nearby. Another contrast may invert it."""
     band = high_passed(level.values.mean(axis=0, keepdims=True) * level.known, level.known)
     return np.asarray(band / np.sqrt(band**2 + _typical(band[0] ** 2)))
@@ -47,7 +47,7 @@ def high_passed(features: Array, known: Array) -> Array:
 
 @cache
 def tensor_basis(dimension: int) -> Array:
-    """An orthonormal basis of the symmetric matrices with no trace: the components of `edges`."""
+    """An orthonormal basis of the symmetric matrices with no trace: the components of `edge_orientations`."""
     axes = np.eye(dimension)
     matrices = [np.outer(a, b) + np.outer(b, a) for a, b in itertools.combinations(axes, 2)]
     matrices += [np.diag(axes[:n].sum(axis=0) - n * axes[n]) for n in range(1, dimension)]

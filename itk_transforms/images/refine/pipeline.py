@@ -21,7 +21,7 @@ from itk_transforms.images.refine.clicks import (
     without_matches,
 )
 from itk_transforms.images.steps import Steps, between
-from itk_transforms.images.structures.findings import with_guides, without_strangers
+from itk_transforms.images.structures.findings import with_guides, without_distant_guides
 from itk_transforms.images.structures.guide import Guide, some_points
 from itk_transforms.points.corrections import with_unmet_named
 from itk_transforms.points.findings import Finding
@@ -50,7 +50,7 @@ def improve_steps(
     options, pair = mapping.options, Pair.of(fixed, moving, mask, mapping.dimension, guides)
     clicks = without_matches(mapping)
     start = yield from between(0, 0.1, _best_start(pair, clicks))
-    pair, strangers = without_strangers(pair, start)
+    pair, strangers = without_distant_guides(pair, start)
     search = yield from between(0.1, 0.2, search_steps(pair, start))
     if not (search.is_clear or pair.guides or Evidence.for_transform(pair, start).is_significant):
         raise MatchError("the images show too little that looks alike")

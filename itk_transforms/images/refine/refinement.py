@@ -3,7 +3,7 @@
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.refine.pipeline import improve_steps, unrefined
-from itk_transforms.images.steps import Steps, finished
+from itk_transforms.images.steps import Steps, run_to_end
 from itk_transforms.inputs import scale
 from itk_transforms.inputs.image import Image, Spacing, with_spacing
 from itk_transforms.inputs.placement import place
@@ -47,7 +47,7 @@ def refine(
     steps = refine_steps(
         fixed, moving, mapping, mask=mask, moving_mask=moving_mask, spacing=spacing
     )
-    return finished(steps, progress)
+    return run_to_end(steps, progress)
 
 
 def refine_steps(
@@ -63,7 +63,9 @@ def refine_steps(
     require_fit(mapping)
     given = with_spacing({"fixed": fixed, "moving": moving}, spacing)
     images = scale.at_one_scale({side: Image.of(given.get(side)) for side in SIDES})
-    start = scale.between(known := Registered.of(mapping), place(known, images, None), images)
+    start = scale.transform_between(
+        known := Registered.of(mapping), place(known, images, None), images
+    )
     assert isinstance(start, Mapping)
     if isinstance(frames := start.initial, Reframed):  # It was fitted in other proportions.
         initial = mapping.initial and frames.after @ mapping.initial @ frames.before

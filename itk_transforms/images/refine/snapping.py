@@ -16,7 +16,7 @@ from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.inputs.placement import voxels_for
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
-from itk_transforms.voxels.grid import Grid, enclosing_box, lifted, wide
+from itk_transforms.voxels.grid import Grid, enclosing_box, extended_axes, in_grid_dimension
 
 
 def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> Floats:
@@ -33,13 +33,15 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
         raise ValueError(f"expected the row of one of the {count} pairs, not {index}")
     point, name = mapping.fixed[[index]], mapping.labels[index]
     best: Floats = mapping.moving[index]
-    if not grid.contains(grid.to_physical(grid.to_index(lifted(point, grid)) * wide(grid))):
+    if not grid.contains(
+        grid.to_physical(grid.to_index(in_grid_dimension(point, grid)) * extended_axes(grid))
+    ):
         raise ValueError(f"pair {name} lies outside the fixed image")
 
     # The others give the patch its shape, which a wrong click would distort.
     rows = mapping.inliers & (np.arange(count) != index % count)
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
-    patch, stretch = SNAP_WINDOW[wide(grid).sum()], others.stretch
+    patch, stretch = SNAP_WINDOW[extended_axes(grid).sum()], others.stretch
     finest = max(voxel_of(grid), voxel_of(Grid.of(moving)) / stretch)
     reach = float(np.linalg.norm(others(point) - best)) / stretch + patch * finest
     has_matched = False
@@ -56,13 +58,13 @@ def _match(
     fixed: sitk.Image, moving: sitk.Image, guess: Mapping, point: Floats, voxel: float, reach: float
 ) -> Floats | None:
     """The point's partner, as voxels of this size show it, unless chance does as well."""
-    patch = SNAP_WINDOW[wide(Grid.of(fixed)).sum()] * voxel
+    patch = SNAP_WINDOW[extended_axes(Grid.of(fixed)).sum()] * voxel
     images = Pyramids(
         _around(fixed, point, 4 * patch), _around(moving, guess(point), 6 * patch * guess.stretch)
     )
     first, mapped = images.fixed.level(voxel), images.local(guess)
     second = images.moving.level(voxel * guess.stretch).on(first.grid, mapped(first.grid.points()))
-    centre = images.fixed.from_physical(lifted(point, images.fixed.place))
+    centre = images.fixed.from_physical(in_grid_dimension(point, images.fixed.place))
     cells = Cells.over(first.grid, patch, 1, min(reach, 2 * patch), on=centre[0])
     volume = CostVolume(cells, voxel, first, second, by_structure)
     cell = np.linalg.norm(cells.grid.points() - centre, axis=1).argmin()
@@ -77,6 +79,6 @@ def _match(
 def _around(image: sitk.Image, point: Floats, reach: float) -> Pyramid:
     """The pyramid of the block of an image that lies within this distance of a point."""
     grid = Grid.of(image)
-    centre = grid.to_index(lifted(point, grid))
+    centre = grid.to_index(in_grid_dimension(point, grid))
     corners = np.r_[centre - reach / grid.spacing, centre + reach / grid.spacing]
     return Pyramid.of(image, block=grid.block(*enclosing_box(corners, grid, 1)))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 import SimpleITK as sitk
 
-from itk_transforms.files.large.level import Box, Level
+from itk_transforms.files.large.level import Box, StoredLevel
 from itk_transforms.images.blocks import BlockWarp
 from itk_transforms.images.constants import SMOOTHING
 from itk_transforms.images.dense.arrays import Array, central_difference
@@ -22,8 +22,8 @@ from itk_transforms.images.metrics.canonical_correlation import canonical_pairs
 from itk_transforms.images.work import Arrays
 from itk_transforms.points.arrays import Bools, Ints
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.arrays import packed
-from itk_transforms.voxels.grid import window
+from itk_transforms.voxels.arrays import contiguous_voxels
+from itk_transforms.voxels.grid import block_slices
 
 _IN_CACHE = {2: (512, 128), 3: (64, 32, 32)}  # Voxels that are worked on at once.
 _SAMPLES = 2**14  # Places in a tile from which the mixtures of its channels are learned.
@@ -59,27 +59,35 @@ class Cells:
         return np.asarray(np.trace(self.structure))
 
     def put(self, start: Ints, part: Arrays) -> None:
-        where = window(start, part["agreement"].shape[::-1])[::-1]
+        where = block_slices(start, part["agreement"].shape[::-1])[::-1]
         for each in fields(self):
             getattr(self, each.name)[..., *where] = part[each.name]
 
 
-def compared(
-    fixed: Level, moving: Level, transform: Transform, box: Box, cell: Ints, wanted: Bools
+def cell_equations(
+    fixed: StoredLevel,
+    moving: StoredLevel,
+    transform: Transform,
+    box: Box,
+    cell: Ints,
+    wanted: Bools,
 ) -> Arrays:
     """The fields of `Cells` for a box of the fixed level. They are 0 in cells not `wanted`."""
     grid = fixed.grid.block(*box)
     warped = BlockWarp(moving, fixed.grid, transform, _LINEAR)(box, 0)
-    images = [each.reshape(*grid.size[::-1], -1) for each in (packed(fixed.voxels(*box)), warped)]
+    images = [
+        each.reshape(*grid.size[::-1], -1)
+        for each in (contiguous_voxels(fixed.voxels(*box)), warped)
+    ]
     mixtures = _mixtures(images, cell, wanted)
     steps = (grid.spacing / grid.spacing.min())[::-1]
     terms = 2 * (grid.dimension + 1)
     covariances = np.zeros((*wanted.shape, terms, terms), np.float32)
     cells_at_once = -(-np.array(_IN_CACHE[grid.dimension]) // cell)  # Rounded up.
     for start, part in grid.tiles(cells_at_once * cell):
-        cells = window(start // cell, part.size // cell)[::-1]
+        cells = block_slices(start // cell, part.size // cell)[::-1]
         if wanted[cells].any():
-            parts = (image[window(start, part.size)[::-1]] for image in images)
+            parts = (image[block_slices(start, part.size)[::-1]] for image in images)
             values = [_floats(each) @ mix for each, mix in zip(parts, mixtures, strict=True)]
             covariances[cells] = _covariances(np.array(values), cell[::-1])
     scales = np.tile(np.r_[1, 1 / (2 * steps)], 2).astype(np.float32)

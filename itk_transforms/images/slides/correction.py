@@ -17,13 +17,13 @@ from itk_transforms.images.constants import (
     TILE_WINDOWS,
     UNEXPLAINED,
 )
-from itk_transforms.images.dense.arrays import Array, cofactors, times
+from itk_transforms.images.dense.arrays import Array, cofactors, matrix_times_vector
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.slides.cells import Cells
 
 
 @dataclass(frozen=True, eq=False)
-class Correction:
+class TileCorrection:
     """Maps over the cells, in the units of `Cells`.
 
     Attributes:
@@ -39,7 +39,7 @@ class Correction:
     variance: Array
 
 
-def correction_of(cells: Cells, proposed: Array) -> Correction:
+def tile_correction(cells: Cells, proposed: Array) -> TileCorrection:
     shape, detail = cells.agreement.shape, cells.detail
     near, around = blur(shape, SMOOTHING), blur(shape, TILE_WINDOWS[0])
     own = (near(cells.agreement) / (near(detail) + FAINT**2)).clip(0, 1)
@@ -51,7 +51,7 @@ def correction_of(cells: Cells, proposed: Array) -> Correction:
     precision, force = weight * (1 + own) / 2 * cells.structure, weight * cells.pull
     damping = np.float32(FAINT**2) * around(np.trace(precision)) + np.float32(1e-6)
     # The proposed shifts lower the misfit only if the cells ask for more than half of them.
-    expected = times(precision, proposed)
+    expected = matrix_times_vector(precision, proposed)
     found, asked = (around((proposed * each).sum(axis=0)) for each in (force, expected))
     confirmed = (2 * found / (asked + np.float32(1e-12)) - 1).clip(0, 1)
     force = force - confirmed * expected
@@ -59,7 +59,7 @@ def correction_of(cells: Cells, proposed: Array) -> Correction:
     white = (np.indices(shape).sum(axis=0) % 2).astype(np.float32)
     shifts = np.zeros_like(force)
     for window in TILE_WINDOWS:
-        smooth, left = blur(shape, window), force - times(precision, shifts)
+        smooth, left = blur(shape, window), force - matrix_times_vector(precision, shifts)
         first, second = (
             _solved(smooth(precision * half), smooth(left * half), damping)
             for half in (white, 1 - white)
@@ -71,14 +71,14 @@ def correction_of(cells: Cells, proposed: Array) -> Correction:
         shifts += gain * mean
     shifts /= np.maximum(1, np.sqrt(_squares(shifts)) / np.float32(LONGEST_STEP))
     variance = gain * noise / (pool(weights) + np.float32(1e-6)) / len(shape)
-    return Correction(confirmed, shifts, correlation, variance)
+    return TileCorrection(confirmed, shifts, correlation, variance)
 
 
 def _solved(precision: Array, force: Array, damping: Array) -> Array:
     for axis in range(len(force)):
         precision[axis, axis] += damping
     minors, determinant = cofactors(precision)
-    return times(minors, force) / determinant
+    return matrix_times_vector(minors, force) / determinant
 
 
 def _squares(vectors: Array) -> Array:

@@ -21,7 +21,7 @@ from itk_transforms.images.dense.separable import prefilter, spline_on
 from itk_transforms.images.partners import Pieces
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
@@ -55,7 +55,7 @@ class _Piece:
         linear = self.matrix[:-1, :-1] if np.linalg.det(self.matrix) > 0 else np.eye(2)
         angle = np.arctan2(linear[1, 0] - linear[0, 1], linear.trace())
         stretch = np.eye(2) + time * (_rotation(-angle) @ linear - np.eye(2))
-        travel = transform(self.matrix, self.centre[None])[0] - self.centre
+        travel = apply_matrix(self.matrix, self.centre[None])[0] - self.centre
         centre = self.centre + time * travel
         outwards, sideways = centre - hub, _rotation(np.pi / 2) @ travel
         centre += np.sin(np.pi * time) * (route @ np.array([outwards, sideways]))
@@ -119,9 +119,9 @@ def _flow(pieces: Sequence[_Piece], points: Floats, route: tuple[float, float]) 
     """Where these points are carried as the pieces take their poses."""
     hub = np.mean([piece.centre for piece in pieces], axis=0)
     for now, then in itertools.pairwise(np.linspace(0, 1, _TIME_STEPS + 1)):
-        at_rest = [transform(np.linalg.inv(p.pose(now, hub, route)), points) for p in pieces]
+        at_rest = [apply_matrix(np.linalg.inv(p.pose(now, hub, route)), points) for p in pieces]
         both = list(zip(pieces, at_rest, strict=True))
-        ahead = [transform(piece.pose(then, hub, route), own) for piece, own in both]
+        ahead = [apply_matrix(piece.pose(then, hub, route), own) for piece, own in both]
         points = _shepard_mean(ahead, np.array([piece.distance(own) for piece, own in both]))
         yield then
     return points
@@ -159,7 +159,7 @@ def _spline(
         share = upsampled((own < 1).astype(np.float32)).ravel()
         rows = np.flatnonzero(share)
         points = lattice.points(rows)
-        shifts = transform(np.linalg.inv(matrix), part.map(points)) - points
+        shifts = apply_matrix(np.linalg.inv(matrix), part.map(points)) - points
         values[:, rows] += share[rows] * (shifts.T - values[:, rows])
     shape = lattice.size[::-1]
     return Spline(matrix, lattice, np.moveaxis(prefilter(shape)(values.reshape(2, *shape)), 0, -1))

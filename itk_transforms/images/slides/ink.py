@@ -10,7 +10,7 @@ from itk_transforms.images.comparing import channels
 from itk_transforms.images.constants import APART, INK, SPECK
 from itk_transforms.voxels.content import background, has_bright_background
 from itk_transforms.voxels.grid import Grid
-from itk_transforms.voxels.padding import within
+from itk_transforms.voxels.padding import nan_outside_mask
 
 _ACROSS = 1024  # Pixels that are looked at, along the longer side.
 _FRINGE = 5  # So many of those pixels around a stroke's even core belong to the stroke.
@@ -47,4 +47,4 @@ def without_ink(image: sitk.Image) -> sitk.Image:
     if not ink.any() or (stained & ~is_even).sum() <= SPECK * stained.sum():
         return image
     coarse = replace(grid, size=ink.shape[::-1], spacing=grid.spacing * stride).padded(1)
-    return within(image, coarse.image(np.pad(~ink, 1, "edge").view(np.uint8)))
+    return nan_outside_mask(image, coarse.image(np.pad(~ink, 1, "edge").view(np.uint8)))

@@ -25,8 +25,8 @@ from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.description import inherit
-from itk_transforms.voxels.grid import Grid, bounding_block, enclosing_box, window
-from itk_transforms.voxels.padding import within
+from itk_transforms.voxels.grid import Grid, block_slices, bounding_block, enclosing_box
+from itk_transforms.voxels.padding import nan_outside_mask
 
 Register: TypeAlias = Callable[[Start], Steps[Mapping]]
 
@@ -145,8 +145,12 @@ def _side_of_piece(side: Side, pieces: Pieces, number: int) -> Side:
     around = bounding_block(pieces.grid.image((own < margin + 2).view(np.uint8)))
     grid = Grid.of(side.image)
     start, size = enclosing_box(grid.to_index(around.corners), grid)
-    image = grid.block(start, size).place(inherit(side.image[window(start, size)], side.image))
-    return Side(within(image, pieces.grid.image((own <= others).view(np.uint8))), side.mask)
+    image = grid.block(start, size).place(
+        inherit(side.image[block_slices(start, size)], side.image)
+    )
+    return Side(
+        nan_outside_mask(image, pieces.grid.image((own <= others).view(np.uint8))), side.mask
+    )
 
 
 def _piece_findings(

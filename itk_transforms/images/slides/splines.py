@@ -10,13 +10,13 @@ from itk_transforms.images.dense.arrays import Array, central_difference
 from itk_transforms.images.dense.geometry import continued
 from itk_transforms.images.dense.separable import prefilter, smoothed_on, spline_on
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import Grid, enclosing_box, window
+from itk_transforms.voxels.grid import Grid, block_slices, enclosing_box
 
 
 def within(spline: Spline, grid: Grid) -> Spline:
     """The part of a spline that a grid needs."""
     start, size = enclosing_box(spline.grid.to_index(grid.corners), spline.grid, 3)
-    coefficients = spline.coefficients[window(start, size)[::-1]]
+    coefficients = spline.coefficients[block_slices(start, size)[::-1]]
     return replace(spline, grid=spline.grid.block(start, size), coefficients=coefficients)
 
 

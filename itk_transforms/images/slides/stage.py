@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.constants import LEAST_SCALE, SMOOTHING, TILE_CELL
 from itk_transforms.images.dense.arrays import Array
@@ -24,15 +24,15 @@ from itk_transforms.images.dense.separable import smoothed_on
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.partners import Pieces
 from itk_transforms.images.slides import splines
-from itk_transforms.images.slides.cells import Cells, compared
-from itk_transforms.images.slides.correction import Correction, correction_of
+from itk_transforms.images.slides.cells import Cells, cell_equations
+from itk_transforms.images.slides.correction import TileCorrection, tile_correction
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.images.work import Task, Work
 from itk_transforms.points.arrays import Bools, Ints
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import Grid, covering, enclosing_box, window
+from itk_transforms.voxels.grid import Grid, block_slices, covering, enclosing_box
 
 _TILE = {2: 2048, 3: 256}  # Voxels along the side of what one task reads.
 _ALIGNED = 512  # Voxels. A task begins at a multiple of this, as the tiles in a file do.
@@ -47,14 +47,14 @@ class _Octave:
     A cell spans `cell` fixed voxels along each axis, and the grid begins at the voxel `first`.
     """
 
-    fixed: Level
-    moving: Level
+    fixed: StoredLevel
+    moving: StoredLevel
     cell: Ints
     first: Ints
     cells: Grid
 
     @classmethod
-    def over(cls, part: Grid, fixed: Level, moving: Level, side: float) -> _Octave:
+    def over(cls, part: Grid, fixed: StoredLevel, moving: StoredLevel, side: float) -> _Octave:
         """With cells of about this side, over a part of the fixed space."""
         grid = fixed.grid
         side = max(side, TILE_CELL[grid.dimension][0] * grid.spacing.min())
@@ -72,7 +72,11 @@ class _Octave:
 
 
 def tile_steps(
-    fixed: Sequence[Level], moving: Sequence[Level], pair: Pair, rough: DenseEstimate, work: Work
+    fixed: Sequence[StoredLevel],
+    moving: Sequence[StoredLevel],
+    pair: Pair,
+    rough: DenseEstimate,
+    work: Work,
 ) -> Steps[tuple[DenseEstimate, Finding]]:
     """Refine the result for a `pair` of overviews on the images' octaves, which are finest first.
 
@@ -103,7 +107,7 @@ def tile_steps(
 
 
 def _octaves(
-    part: Grid, fixed: Sequence[Level], moving: Sequence[Level], stretch: float
+    part: Grid, fixed: Sequence[StoredLevel], moving: Sequence[StoredLevel], stretch: float
 ) -> list[_Octave]:
     """Each fixed level that the moving image can match in detail, coarsest first."""
     sizes = np.array([voxel_of(level.grid) / stretch for level in moving])
@@ -127,7 +131,7 @@ def _known(pair: Pair, spline: Spline, cells: Grid) -> Bools:
 
 def _corrected_on_octave(
     name: str, octave: _Octave, spline: Spline, wanted: Bools, work: Work
-) -> Steps[tuple[Spline, Correction]]:
+) -> Steps[tuple[Spline, TileCorrection]]:
     """Correct the spline on one octave, and again wherever it has moved far.
 
     The spline's ripples may be a coarser octave's noise. They are taken out, and put back where
@@ -140,7 +144,7 @@ def _corrected_on_octave(
         cells = yield from between(
             *shares, _cell_equations(f"{name}.{number}", octave, smooth, wanted, work)
         )
-        found = correction_of(cells, splines.shifts_between(smooth, spline, grid) / voxel)
+        found = tile_correction(cells, splines.shifts_between(smooth, spline, grid) / voxel)
         spline = splines.blended(smooth, spline, found.confirmed, grid)
         spline = splines.after(spline, found.shifts * voxel, grid)
         correlation[wanted], variance[wanted] = found.correlation[wanted], found.variance[wanted]
@@ -157,14 +161,17 @@ def _cell_equations(
     """The equations of the wanted cells. Each task reads the wanted part of one tile."""
     grid, cell, boxes = octave.cells, octave.cell, {}
     for row, (start, tile) in enumerate(grid.tiles(np.maximum(_TILE[grid.dimension] // cell, 1))):
-        if len(index := np.argwhere(wanted[window(start, tile.size)[::-1]])):
+        if len(index := np.argwhere(wanted[block_slices(start, tile.size)[::-1]])):
             boxes[row] = enclosing_box(np.add(start, index[:, ::-1], dtype=float), grid)
 
     def task(row: int) -> Task:
         start, size = boxes[row]
-        box, own = (octave.first + start * cell, size * cell), wanted[window(start, size)[::-1]]
+        box, own = (
+            (octave.first + start * cell, size * cell),
+            wanted[block_slices(start, size)[::-1]],
+        )
         part = splines.within(spline, octave.fixed.grid.block(*box))
-        return partial(compared, octave.fixed, octave.moving, part, box, cell, own)
+        return partial(cell_equations, octave.fixed, octave.moving, part, box, cell, own)
 
     results = yield from work.steps(name, list(boxes), task)
     if results.errors:
@@ -176,7 +183,7 @@ def _cell_equations(
 
 
 def _variance_after(
-    variance: np.ndarray, rough: DenseEstimate, octave: _Octave, found: Correction
+    variance: np.ndarray, rough: DenseEstimate, octave: _Octave, found: TileCorrection
 ) -> Array:
     """The error's variance after an octave.
 

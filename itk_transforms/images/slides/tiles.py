@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import SimpleITK as sitk
 
-from itk_transforms.files.large.level import Level
+from itk_transforms.files.large.level import StoredLevel
 from itk_transforms.files.large.octaves import octaves_of
 from itk_transforms.images.dense.geometry import MOST_VOXELS
 from itk_transforms.images.pair import Pair
@@ -19,7 +19,7 @@ from itk_transforms.images.work import Work
 from itk_transforms.inputs.image import Image, is_tiled
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.estimate import DenseEstimate
-from itk_transforms.voxels.grid import wide
+from itk_transforms.voxels.grid import extended_axes
 
 _OVERVIEW_COST = 2**27  # The pixels whose tiles take as long as the overviews do.
 
@@ -28,8 +28,8 @@ _OVERVIEW_COST = 2**27  # The pixels whose tiles take as long as the overviews d
 class Tiles:
     """Two images' octaves, if they have more detail than the dense stage takes; or none."""
 
-    fixed: list[Level]
-    moving: list[Level]
+    fixed: list[StoredLevel]
+    moving: list[StoredLevel]
     work: Work
 
     @classmethod
@@ -37,7 +37,9 @@ class Tiles:
         """Large pictures and images on disk have octaves. A scan in memory needs none."""
         grids = [image.grid for image in images.values()]
         is_large = all(g.dimension == 2 and math.prod(g.size) > MOST_VOXELS[2] for g in grids)
-        if not ((is_large or is_tiled(images)) and all(wide(grid).all() for grid in grids)):
+        if not (
+            (is_large or is_tiled(images)) and all(extended_axes(grid).all() for grid in grids)
+        ):
             return cls([], [], work)
         both = zip(images.values(), shown, strict=True)
         fixed, moving = (image.levels or octaves_of(voxels) for image, voxels in both)

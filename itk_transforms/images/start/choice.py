@@ -25,7 +25,7 @@ from itk_transforms.images.pose import Pose
 from itk_transforms.images.start.edges import EdgePose, edge_steps
 from itk_transforms.images.start.information import Peak, information_peaks
 from itk_transforms.images.start.poses import is_turned, plane_turns
-from itk_transforms.images.steps import Steps, between, counted
+from itk_transforms.images.steps import Steps, between, with_progress
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
 
@@ -87,24 +87,28 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
 
     # The usual poses are quick to try by patches. The rare ones wait until all else has failed.
     edges = yield from between(0, 0.3, edge_steps(pair.interiors, headers.matrix, thorough=False))
-    start = (yield from counted(_by_edges(pair, edges), 0.3, 0.3, 1)) if edges else None
+    start = (yield from with_progress(_by_edges(pair, edges), 0.3, 0.3, 1)) if edges else None
     found: list[Peak] = []
     if not (start and start.is_clear) or images.dimension == 3:  # A volume's mirrors are untried.
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
-        found = yield from counted(information_peaks(images, turns), 0.3, 0.4, len(turns) // 2)
+        found = yield from with_progress(
+            information_peaks(images, turns), 0.3, 0.4, len(turns) // 2
+        )
     if not (start and start.is_clear):
         start = _better_start(
-            (yield from counted(_by_information(headers, found), 0.4, 0.5, 15)), start
+            (yield from with_progress(_by_information(headers, found), 0.4, 0.5, 15)), start
         )
     if thorough and not start.is_sure:
         rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
         if edges := (yield from between(0.5, 0.9, rare)):
-            start = _better_start(start, (yield from counted(_by_edges(pair, edges), 0.9, 0.9, 1)))
+            start = _better_start(
+                start, (yield from with_progress(_by_edges(pair, edges), 0.9, 0.9, 1))
+            )
 
     if _keeps_headers(headers, start.pose):
         by_edges = 0 if start.pose.differs(headers) else start.by_edges
         start = Start(headers, by_edges, tuple(f for f in start.findings if f != AMBIGUOUS))
-    start = yield from counted(_among_rivals(start, headers, found), 0.9, 1, 6)
+    start = yield from with_progress(_among_rivals(start, headers, found), 0.9, 1, 6)
     yield 1.0
     if _may_have_slid(start.pose, headers) and headers.evidence.is_significant:
         return replace(start, headers=headers)

@@ -15,12 +15,12 @@ from itk_transforms.images.constants import NODES, POOLED, SMOOTHING
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.metrics.structure import edges, high_passed, shades
+from itk_transforms.images.metrics.structure import band_passed, edge_orientations, high_passed
 from itk_transforms.images.pair import Pyramids, stretch_of
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 
 FeatureKind: TypeAlias = Literal["edges", "shades"]
 
@@ -79,7 +79,7 @@ def significance(images: Pyramids, matrix: Floats) -> float:
     stretch = stretch_of(matrix)
     spacing = images.spacing(NODES[images.dimension], stretch)
     voxel = spacing / POOLED[images.dimension] / 1.5
-    levels = images.aligned(partial(transform, matrix), voxel, stretch)
+    levels = images.aligned(partial(apply_matrix, matrix), voxel, stretch)
 
     def vote(kind: FeatureKind, spacing: float) -> float:
         first, second = (_field(level, spacing, kind) for level in levels)
@@ -91,9 +91,9 @@ def significance(images: Pyramids, matrix: Floats) -> float:
 def _field(level: Level, spacing: float, kind: FeatureKind) -> Level:
     """The features of a finer level, on nodes of about this spacing."""
     if kind == "edges":
-        nodes = Level(level.grid, edges(level), level.known).shrunk(spacing)
+        nodes = Level(level.grid, edge_orientations(level), level.known).shrunk(spacing)
         values = high_passed(nodes.values * nodes.known, nodes.known)
     else:
         nodes = level.shrunk(spacing)
-        values = shades(nodes)
+        values = band_passed(nodes)
     return Level(nodes.grid, blur(nodes.known.shape, SMOOTHING)(values), nodes.known)

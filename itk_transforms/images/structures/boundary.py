@@ -12,8 +12,8 @@ from scipy.spatial import KDTree
 from itk_transforms.images.comparing import channels
 from itk_transforms.images.constants import SMOOTHING, TUBULAR
 from itk_transforms.points.arrays import Bools, Floats
-from itk_transforms.points.linear import transform
-from itk_transforms.voxels.grid import Grid, bounding_block, covering, wide
+from itk_transforms.points.linear import apply_matrix
+from itk_transforms.voxels.grid import Grid, bounding_block, covering, extended_axes
 
 _MOST_VOXELS = 2**20  # Of the box around a structure. A larger one is sampled more coarsely.
 _MARGIN = 3  # Voxels around that box, as far as the blur reaches.
@@ -44,14 +44,14 @@ class Boundary:
         """The boundary of a mask's nonzero voxels, on any grid, where the image is not NaN."""
         block = bounding_block(mask)
         grid = covering(block, block.at_most(_MOST_VOXELS).size)
-        grid = grid.padded(_MARGIN * wide(Grid.of(image)).astype(int))
+        grid = grid.padded(_MARGIN * extended_axes(Grid.of(image)).astype(int))
         inside = sitk.GetArrayFromImage(grid.sample(mask, sitk.sitkNearestNeighbor)) != 0
         known = _known_voxels(image, grid) & ~_beyond_flat_ends(inside, grid.spacing[::-1])
         index, slopes, areas = _faces(inside, known, grid.spacing[::-1])
         # Exponential keys give a sample in proportion to the areas (Efraimidis and Spirakis, 2006).
         order = np.argsort(np.random.default_rng(0).exponential(size=len(areas)) / areas)
         normals = slopes[order, ::-1] @ grid.direction.T
-        voxel = float(grid.spacing[wide(grid)].max())
+        voxel = float(grid.spacing[extended_axes(grid)].max())
         points = grid.to_physical(index[order, ::-1])
         ends = grid.to_physical(np.argwhere(inside & known & binary_dilation(~known))[:, ::-1])
         return cls(points, normals, KDTree(ends).query(points)[0], float(areas.sum()), voxel)
@@ -71,14 +71,14 @@ class Boundary:
     def moved(self, matrix: Floats) -> Boundary:
         """The same after a homogeneous matrix. Its lengths and its area are still the old ones."""
         normals = _unit(self.normals @ np.linalg.pinv(matrix[:-1, :-1]))
-        return replace(self, points=transform(matrix, self.points), normals=normals)
+        return replace(self, points=apply_matrix(matrix, self.points), normals=normals)
 
 
 def _known_voxels(image: sitk.Image, grid: Grid) -> Bools:
     """Which voxels of a grid lie within the image, and are not NaN there."""
     own, values = Grid.of(image), channels(image)[..., 0]
     index = own.to_index(grid.points()).round().astype(int)
-    within = ((index >= 0) & (index < own.size) | ~wide(own)).all(axis=1)
+    within = ((index >= 0) & (index < own.size) | ~extended_axes(own)).all(axis=1)
     shown = within & np.isfinite(values[*index.clip(0, np.subtract(own.size, 1)).T[::-1]])
     return np.asarray(shown.reshape(grid.size[::-1]))
 

@@ -10,10 +10,10 @@ from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 
-def without_strangers(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding, ...]]:
+def without_distant_guides(pair: Pair, start: Transform) -> tuple[Pair, tuple[Finding, ...]]:
     """The pair without any guide that lies far further from its partner than most do."""
     if not pair.guides:
         return pair, ()
@@ -43,4 +43,4 @@ def with_guides(result: Mapping, pair: Pair) -> Mapping:
 
 
 def _names(guides: list[Guide]) -> str:
-    return listed([each.name for each in guides])
+    return abridged_list([each.name for each in guides])

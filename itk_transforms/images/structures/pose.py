@@ -10,7 +10,7 @@ from itk_transforms.images.start.choice import AMBIGUOUS, Start, by_headers
 from itk_transforms.images.start.poses import is_turned
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.findings import Finding
-from itk_transforms.points.linear import least_squares, transform
+from itk_transforms.points.linear import apply_matrix, least_squares
 
 OVERRULED = Finding(
     "ambiguous",
@@ -46,5 +46,5 @@ def guided_start(start: Start) -> Start:
 
 def _shifted(matrix: Floats, here: Floats, there: Floats) -> Floats:
     shifted = matrix.copy()
-    shifted[:-1, -1] += np.median(there - transform(matrix, here), axis=0)
+    shifted[:-1, -1] += np.median(there - apply_matrix(matrix, here), axis=0)
     return shifted

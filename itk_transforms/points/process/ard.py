@@ -6,7 +6,7 @@ The hyperparameters of their equation 6 maximise the log marginal likelihood, th
 import numpy as np
 from scipy.linalg import lapack
 
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.regression import cholesky, log_evidence
 from itk_transforms.points.transforms.gaussians import rbf, squared_offsets
@@ -89,7 +89,11 @@ def has_enough(points: Floats) -> bool:
 
 def learn_ard(points: Floats, targets: Floats, noise: Floats | None) -> tuple[Kernel, ...]:
     """One kernel for each column of the targets. `noise` holds known variances, (N, D)."""
-    centre, size, scale = points.mean(axis=0), radius(points), radius(targets) or radius(points)
+    centre, size, scale = (
+        points.mean(axis=0),
+        rms_radius(points),
+        rms_radius(targets) or rms_radius(points),
+    )
     rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_PAIRS])
     kernels = []
     for axis, column in enumerate(targets[rows].T / scale):

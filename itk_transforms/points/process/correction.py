@@ -7,7 +7,7 @@ own size, and a wider one must be borne out by the evidence.
 
 import numpy as np
 
-from itk_transforms.points.arrays import Floats, radius
+from itk_transforms.points.arrays import Floats, rms_radius
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.process.regression import log_evidence_of_spectra
@@ -33,13 +33,13 @@ def local_posterior(
     `guided` says that the transform has evidence of its own, which will confine the correction.
     """
     shifts = there - here
-    largest = float(np.linalg.norm(shifts, axis=1).max()) or 1e-6 * (radius(here) or 1)
+    largest = float(np.linalg.norm(shifts, axis=1).max()) or 1e-6 * (rms_radius(here) or 1)
     width_per_shift = _WIDTH_PER_SHIFT if guided else _WIDTH_PER_SHIFT_UNGUIDED
     least = reach / _WIDTHS_PER_REACH if reach else width_per_shift * largest
     rows = np.random.default_rng(0).permutation(len(here))[:_SAMPLE]
     octaves = np.zeros(1)  # A given reach fixes the width.
     if not reach:
-        octaves = np.arange(0, np.log2(max(2 * radius(here) / least, 1.1)), 0.5)
+        octaves = np.arange(0, np.log2(max(2 * rms_radius(here) / least, 1.1)), 0.5)
     widths = np.multiply.outer(least * 2**octaves, _MIXTURE)[..., None] * np.ones(here.shape[1])
     weights = _MIXTURE**5 / (_MIXTURE**5).sum()
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats, radius
+from itk_transforms.points.arrays import Bools, Floats, rms_radius
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.posterior import Posterior, Prior
 
@@ -43,7 +43,7 @@ class EarlierPairs:
     def lies_among(self, clicks: Floats) -> bool:
         """Whether the clicks are spread over most of these points, and so can overrule them all."""
         distances = np.linalg.norm(self.points - clicks.mean(axis=0), axis=1)
-        return bool(np.median(distances) < _EXTENT * radius(clicks))
+        return bool(np.median(distances) < _EXTENT * rms_radius(clicks))
 
 
 def in_the_way(points: Floats, start: Floats, end: Floats) -> Bools:

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from itk_transforms.points.arrays import Floats, radius, rank
-from itk_transforms.points.linear import Model, is_mirrored, least_squares, transform, trend
+from itk_transforms.points.arrays import Floats, rank, rms_radius
+from itk_transforms.points.linear import Model, apply_matrix, is_mirrored, least_squares, trend
 from itk_transforms.points.shape import principal_axes
 from itk_transforms.points.transforms.affine import Affine
 
@@ -31,8 +31,8 @@ class LinearPrior:
         design = _design(model, matrix, fixed - fixed.mean(axis=0))
         freedom = moving.size - np.linalg.matrix_rank(np.concatenate(design))
         if freedom <= 0:
-            return cls(model, (_VAGUE_NOISE * (radius(moving) or 1.0)) ** 2)
-        return cls(model, float(((transform(matrix, fixed) - moving) ** 2).sum() / freedom))
+            return cls(model, (_VAGUE_NOISE * (rms_radius(moving) or 1.0)) ** 2)
+        return cls(model, float(((apply_matrix(matrix, fixed) - moving) ** 2).sum() / freedom))
 
     def variances(self, known: Floats | None, shape: tuple[int, ...]) -> Floats:
         """The variance of each coordinate's noise: the known ones, unless any of them is 0.
@@ -65,7 +65,7 @@ class LinearPosterior:
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance, (M, D) each, noise apart."""
-        return transform(self.matrix, points), ((self._design(points) @ self._root) ** 2).sum(-1)
+        return apply_matrix(self.matrix, points), ((self._design(points) @ self._root) ** 2).sum(-1)
 
     @cached_property
     def leave_one_out(self) -> tuple[Floats, Floats]:
@@ -78,14 +78,14 @@ class LinearPosterior:
         inflation = np.linalg.inv((1 + 1e-9) * np.eye(dimension) - whitened @ whitened.mT)
         variances = np.einsum("nii->ni", inflation) / self._weights[:, None]
         if count > _REFITS_UP_TO:
-            residuals = self.moving - transform(self.matrix, self.fixed)
+            residuals = self.moving - apply_matrix(self.matrix, self.fixed)
             return np.einsum("nij,nj->ni", inflation, residuals), variances
         predictions = []
         for row, rest in enumerate(~np.eye(count, dtype=bool)):
             matrix = _best_matrix(
                 self.prior.model, self.fixed[rest], self.moving[rest], self._weights[rest]
             )
-            predictions.append(transform(matrix, self.fixed[[row]])[0])
+            predictions.append(apply_matrix(matrix, self.fixed[[row]])[0])
         return self.moving - predictions, variances
 
     def _design(self, points: Floats) -> Floats:
@@ -103,12 +103,12 @@ def _best_matrix(model: Model, fixed: Floats, moving: Floats, weights: Floats) -
     matrix, centre = trend(fixed, moving), np.average(fixed, 0, weights)
     if model == "rigid":
         matrix[:-1, :-1] /= np.linalg.norm(matrix[:-1, 0])
-    residuals = moving - transform(matrix, fixed)
+    residuals = moving - apply_matrix(matrix, fixed)
     if model == "affine":
         axes, root = principal_axes(fixed)[1][:, :spanned], np.sqrt(weights)[:, None]
         slopes = np.linalg.lstsq((fixed - centre) @ axes * root, residuals * root)[0]
         matrix[:-1, :-1] += (axes @ slopes).T
-    matrix[:-1, -1] += np.average(moving - transform(matrix, fixed), 0, weights)
+    matrix[:-1, -1] += np.average(moving - apply_matrix(matrix, fixed), 0, weights)
     return matrix
 
 

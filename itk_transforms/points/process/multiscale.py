@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Floats, Ints, radius, rank
+from itk_transforms.points.arrays import Floats, Ints, rank, rms_radius
 from itk_transforms.points.linear import residual_freedom
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.regression import EXACT_UP_TO, log_evidence_of_spectra
@@ -40,7 +40,7 @@ def learn_multiscale(
     `known` holds the variances of the noise, (N, D), if they are given. The columns of
     `stretchable` are the directions in which the affine part may stretch.
     """
-    centre, size = points.mean(axis=0), radius(points)
+    centre, size = points.mean(axis=0), rms_radius(points)
     x = (points - centre) / size
     gaps = _gaps(x)
     widths, mixtures, prior = _mixtures(float(np.median(gaps)))

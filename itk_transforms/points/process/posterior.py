@@ -8,8 +8,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats, radius
-from itk_transforms.points.linear import stretchable_axes, transform, trend
+from itk_transforms.points.arrays import Bools, Floats, rms_radius
+from itk_transforms.points.linear import apply_matrix, stretchable_axes, trend
 from itk_transforms.points.options import KernelName
 from itk_transforms.points.process.ard import learn_ard
 from itk_transforms.points.process.kernel import Kernel
@@ -36,9 +36,9 @@ class Prior:
     @classmethod
     def learn(cls, name: KernelName, fixed: Floats, moving: Floats, known: Floats | None) -> Prior:
         """`known` holds the variances of the noise, (N, D), if those are given."""
-        residuals = moving - transform(trend(fixed, moving), fixed)
+        residuals = moving - apply_matrix(trend(fixed, moving), fixed)
         if not can_learn(fixed):
-            return cls((vague_kernel(fixed, radius(fixed) or radius(moving) or 1.0),))
+            return cls((vague_kernel(fixed, rms_radius(fixed) or rms_radius(moving) or 1.0),))
         if name == "multiscale":
             kernel = learn_multiscale(fixed, residuals, known, stretchable_axes(fixed, moving))
             return cls((kernel,))
@@ -71,7 +71,7 @@ class Posterior:
         self.trend = trend(fixed, moving) if prior.trend == "similarity" else np.eye(dimension + 1)
         if prior.trend == "constant":
             self.trend[:-1] = np.c_[np.zeros((dimension, dimension)), moving.mean(axis=0)]
-        self._targets = moving - transform(self.trend, fixed)
+        self._targets = moving - apply_matrix(self.trend, fixed)
 
         alike = len(prior.kernels) == 1 and (variances == variances[:, :1]).all()
         groups = [slice(0, None)] if alike else [slice(a, a + 1) for a in range(dimension)]
@@ -100,7 +100,7 @@ class Posterior:
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """The mean and the variance, (M, D) each, noise apart."""
-        mean, variance = transform(self.trend, points), np.empty(points.shape)
+        mean, variance = apply_matrix(self.trend, points), np.empty(points.shape)
         for axes, regression in self._regressions:
             shift, spread = regression.predict(points, self._targets[:, axes])
             mean[:, axes] += shift

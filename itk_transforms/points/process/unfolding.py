@@ -8,7 +8,7 @@ fold does not fold either.
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, distinct, radius
+from itk_transforms.points.arrays import Bools, Floats, Ints, distinct, rms_radius
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.process.regression import EXACT_UP_TO
@@ -48,7 +48,7 @@ def unfolded_warps(posterior: Posterior, meet_pairs: bool = True) -> tuple[tuple
         only_the_trend = not steps[0].gaussians.weights.any()
         return tuple(steps), np.full(len(fixed), only_the_trend)
     targets, here = mean.map(fixed), steps[0].map(fixed)
-    least = _PRECISION * max(radius(targets), np.ptp(targets - here))
+    least = _PRECISION * max(rms_radius(targets), np.ptp(targets - here))
     goal = np.maximum(_CLOSE_ENOUGH * np.sqrt(posterior.variances.mean(axis=1)), least)
     start, crossing = fixed @ linear.T, np.zeros(len(fixed), bool)
     merging = _collisions(targets, start, start, least)

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
+from itk_transforms.points.arrays import Bools, Floats, Ints, rank, rms_radius
 from itk_transforms.points.process.calibration import log_student_t
 from itk_transforms.points.robust.mistakes import TAIL, WRONG_SHARE, find_swaps, log_mistake
 
@@ -35,8 +35,8 @@ def moving_together(
     found, rejected = np.zeros(len(fixed), bool), int((~inliers).sum())
     if rejected < 2:
         return found
-    size, dimension = radius(moving), max(rank(moving), 1)
-    fixed = fixed * size / radius(fixed)
+    size, dimension = rms_radius(moving), max(rank(moving), 1)
+    fixed = fixed * size / rms_radius(fixed)
     suspects = _within_reach(fixed, moving, errors, inliers)
     if not len(seeds := _with_company(fixed, errors, np.flatnonzero(suspects))):
         return found
@@ -88,7 +88,7 @@ def _with_company(fixed: Floats, errors: Floats, rows: Ints) -> Ints:
 
 def _bend_covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
     """Covariances of the rejected pairs' errors, given none at the others, under Matern 3/2."""
-    scales = _LENGTH_SCALES[:, None, None] * radius(points) / np.sqrt(3)
+    scales = _LENGTH_SCALES[:, None, None] * rms_radius(points) / np.sqrt(3)
     reduced = cdist(points, points) / scales
     shapes = (1 + reduced) * np.exp(-reduced) * scales**2  # With a gradient of 1.
     joint = np.concatenate(np.multiply.outer(_STRAINS**2, shapes)) + np.diag(variances)
@@ -100,7 +100,7 @@ def _bend_covariances(points: Floats, variances: Floats, rejected: Bools) -> Flo
 
 def _piece_covariances(points: Floats, variances: Floats, rejected: Bools) -> Floats:
     """The same for a stiff piece, such as a bone: an affine map about the nearest accepted pair."""
-    levers, size = points[rejected] - points[np.argmin(rejected)], radius(points)
+    levers, size = points[rejected] - points[np.argmin(rejected)], rms_radius(points)
     give = (np.median(variances) + (_GIVE * size) ** 2) * np.eye(len(levers))
     covariances: Floats = np.multiply.outer(_TURNS**2, levers @ levers.T + size**2 / 4) + give
     return covariances

@@ -20,9 +20,9 @@ from itk_transforms.points.arrays import (
     as_pairs,
     distinct,
     frozen,
-    radius,
+    rms_radius,
 )
-from itk_transforms.points.linear import Model, least_squares, transform
+from itk_transforms.points.linear import Model, apply_matrix, least_squares
 from itk_transforms.points.transforms.affine import Affine
 
 _MOST_SCORED = 1000  # The most pairs that score a candidate. The refit takes them all.
@@ -65,7 +65,7 @@ class ConsensusSearch:
         if len(pairs) > _MOST_SCORED:
             pairs = self.rng.permutation(pairs)[:_MOST_SCORED]
         self.scored = pairs
-        self._radii = radius(self.fixed), radius(self.moving)
+        self._radii = rms_radius(self.fixed), rms_radius(self.moving)
 
     def candidates(self, first: int, most: int) -> Iterator[tuple[int, Floats]]:
         """Growing batches of maps through minimal samples, each with the samples drawn so far.
@@ -128,7 +128,7 @@ class ConsensusSearch:
         alarms, _, natural = self.false_alarms(matrix[None])
         limit = threshold or natural[0]
         for _ in range(_REFITS):
-            distances = np.linalg.norm(transform(matrix, self.fixed) - self.moving, axis=1)
+            distances = np.linalg.norm(apply_matrix(matrix, self.fixed) - self.moving, axis=1)
             if threshold is None and inliers.any():
                 alarms, _, natural = self.false_alarms(matrix[None])
                 limit = max(

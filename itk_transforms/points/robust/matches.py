@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtri
 
-from itk_transforms.points.arrays import Bools, Floats, Ints, radius, rank
+from itk_transforms.points.arrays import Bools, Floats, Ints, rank, rms_radius
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior, Prior
 from itk_transforms.points.robust.mistakes import log_odds
@@ -47,7 +47,7 @@ def find_inliers_among_matches(
     typical = np.quantile(squares, 0.5, method="lower") / chdtri(dimension, 0.5)
     variances = spread + precise + typical
     contradicted = (squares > chdtri(dimension, _RARE) * variances[:, 0]) & (estimator is not None)
-    likely = log_odds(errors, variances, ~contradicted, dimension, radius(moving)) > 0
+    likely = log_odds(errors, variances, ~contradicted, dimension, rms_radius(moving)) > 0
     noise[clicks] = precise + typical
 
     used = np.flatnonzero(matches & inliers)
@@ -59,7 +59,7 @@ def find_inliers_among_matches(
         if len(false) or (trusted[click] and not likely[row]):
             # The click wins. Its neighbours give way, and the kernel learns to bend there.
             distances = np.linalg.norm(fixed - fixed[click], axis=1)
-            bend = _BEND_PER_SHIFT * np.sqrt(squares[row]) * radius(fixed) / radius(moving)
+            bend = _BEND_PER_SHIFT * np.sqrt(squares[row]) * rms_radius(fixed) / rms_radius(moving)
             bend = np.clip(bend, *np.quantile(distances[used], [0.01, 0.5]))
             false = np.union1d(false, used[distances[used] <= bend])
             inliers[false[~trusted[false]]] = False

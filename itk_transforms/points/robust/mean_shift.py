@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.linear import Model, least_squares, transform
+from itk_transforms.points.linear import Model, apply_matrix, least_squares
 from itk_transforms.points.robust.consensus import Consensus, ConsensusSearch
 
 _ENOUGH_VOTES = 30  # Sampling ends once about so many samples have held only right pairs.
@@ -33,7 +33,7 @@ def mean_shift(
     anchors = _anchors(search.fixed)
     votes, best, counted = np.empty((0, anchors.size)), None, 0
     for drawn, matrices in search.candidates(256, _MOST_SAMPLES):
-        votes = np.r_[votes, transform(matrices, anchors).reshape(-1, anchors.size)]
+        votes = np.r_[votes, apply_matrix(matrices, anchors).reshape(-1, anchors.size)]
         if not len(votes) or drawn < min(4 * counted, _MOST_SAMPLES):
             continue
         modes, counted = _modes(votes, search.sample_size).reshape(-1, *anchors.shape), drawn

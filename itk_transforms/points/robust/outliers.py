@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.spatial import KDTree
 
-from itk_transforms.points.arrays import Bools, Floats, radius, rank
+from itk_transforms.points.arrays import Bools, Floats, rank, rms_radius
 from itk_transforms.points.linear import Model, is_mirrored
 from itk_transforms.points.process.posterior import Posterior, Prior, held_out_errors
 from itk_transforms.points.robust.coherence import moving_together
@@ -59,8 +59,8 @@ def _settle(
 
     Returns the inliers, their posterior if it is at hand, and every held-out error and variance.
     """
-    dimension, size, fewest = max(rank(moving), 1), radius(moving), fewest_to_judge(moving) - 2
-    slack = (_STRAIN * KDTree(fixed).query(fixed, [2])[0] * size / radius(fixed)) ** 2
+    dimension, size, fewest = max(rank(moving), 1), rms_radius(moving), fewest_to_judge(moving) - 2
+    slack = (_STRAIN * KDTree(fixed).query(fixed, [2])[0] * size / rms_radius(fixed)) ** 2
     seen, settled = set(), None
     for _ in range(_ROUNDS):
         learned_on, given = inliers, None if known is None else known[inliers]

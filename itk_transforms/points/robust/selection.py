@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, radius
+from itk_transforms.points.arrays import Bools, rms_radius
 from itk_transforms.points.options import Outliers
 from itk_transforms.points.pairs import Pairs
 from itk_transforms.points.process.posterior import Posterior
@@ -42,7 +42,9 @@ def select_inliers(pairs: Pairs, outliers: Outliers) -> Selection:
         if known is not None:
             return Selection(pairs, inliers)
         return Selection(replace(pairs, noise=np.sqrt(learned)), inliers, posterior)
-    enough = len(pairs) >= fewest_to_judge(moving) and radius(fixed) > 0 and radius(moving) > 0
+    enough = (
+        len(pairs) >= fewest_to_judge(moving) and rms_radius(fixed) > 0 and rms_radius(moving) > 0
+    )
     if estimator is None or not enough:
         return Selection(pairs, np.ones(len(pairs), bool))
     # A pair that is said to be exact can be wrong too, so a noise of 0 is learned instead.

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.points.findings import Finding, Kind
+from itk_transforms.points.findings import Finding, FindingKind
 from itk_transforms.points.grid import Canvas, Grid
 from itk_transforms.points.mapping import Mapping, Verdicts
 from itk_transforms.points.options import Options
@@ -117,7 +117,9 @@ def _mapping(keys: Keys) -> Mapping:
 
 
 def _finding(keys: Keys, dimension: int) -> Finding:
-    found = Finding(_one_of(keys, "kind", get_args(Kind)), str(keys["text"]), tuple(keys["rows"]))
+    found = Finding(
+        _one_of(keys, "kind", get_args(FindingKind)), str(keys["text"]), tuple(keys["rows"])
+    )
     return found.at(_numbers({"places": []} | keys, "places", -1, dimension))
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from itk_transforms.points.arrays import Bools, Floats, frozen
-from itk_transforms.points.linear import transform
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import Axis, Lattice
@@ -46,7 +46,7 @@ class Affine(Transform):
         return Affine(np.linalg.inv(self.matrix)) if invertible else Inverse(self)
 
     def map(self, points: Floats, tolerance: float | None = None) -> Floats:
-        return transform(self.matrix, points)
+        return apply_matrix(self.matrix, points)
 
     def derivative(self, points: Floats) -> Floats:
         return np.tile(self.matrix[:-1, :-1], (len(points), 1, 1))

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from itk_transforms.points.arrays import Bools, Floats, radius
-from itk_transforms.points.linear import transform
+from itk_transforms.points.arrays import Bools, Floats, rms_radius
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.gaussians import Gaussians
@@ -71,7 +71,7 @@ class Warp(Transform):
         goal = tolerance / 2 if tolerance else 1e-8 * self._size
         points, reached = function.newton(targets, start, goal)
         if len(left := np.flatnonzero(~reached)):
-            size = radius(centres) or self._size
+            size = rms_radius(centres) or self._size
             points[left], reached[left] = invert(
                 function, targets[left], points[left], slope, goal, size
             )
@@ -136,10 +136,10 @@ class Warp(Transform):
     def _size(self) -> float:
         """The landmarks' RMS radius, in the space that the warp maps to."""
         images = self._probes[1]
-        return max(radius(images), 1e-5 * np.abs(images).max()) or 1.0
+        return max(rms_radius(images), 1e-5 * np.abs(images).max()) or 1.0
 
     def exactly(self, points: Floats) -> Floats:
-        return transform(self.matrix, points) + self.gaussians(points)
+        return apply_matrix(self.matrix, points) + self.gaussians(points)
 
     def _evaluator(
         self, points: Floats, tolerance: float | None, calls: int = 1, margin: float = 0

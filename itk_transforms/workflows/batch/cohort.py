@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from itk_transforms.atomic import atomic, remove_abandoned, staged
+from itk_transforms.atomic import atomic, atomic_folder, remove_abandoned
 from itk_transforms.files.extras import extra
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.workflows.batch import case, summary
 from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.batch.manifest import Case, read_manifest
@@ -59,7 +59,7 @@ def register_cohort(
     settings = Job.arguments(**settings)
     inputs = sources_among(settings) | {"manifest": [(manifest, None)]}
     record = RunRecord("batch", settings | {"workers": workers, "scheduler": scheduler}, inputs)
-    cases, output, progress = read_manifest(manifest), output.resolve(), portion(progress)
+    cases, output, progress = read_manifest(manifest), output.resolve(), sub_progress(progress)
     outcomes, jobs = dict.fromkeys(cases, _NOT_DONE), {}
     with _claimed(output, manifest, settings.get("overwrite", False)):
         for name, cells in cases.items():
@@ -87,7 +87,7 @@ def register_cohort(
                 progress(done / len(cases))
         finally:
             _write_summary(outcomes, output)
-        with staged(output) as scratch:
+        with atomic_folder(output) as scratch:
             findings = summary.findings(outcomes, output)
             record.write(scratch, output, findings, summary.counts(outcomes))
     return _noting_leftovers(outcomes, output)
@@ -111,9 +111,9 @@ def _job(cells: Case, settings: dict[str, Any], output: Path) -> Job:
 
 def _absolute(transform: str) -> str:
     """A transform's name as a worker in another folder can find it."""
-    from itk_transforms.files.registrations.read import flagged  # slow to import
+    from itk_transforms.files.registrations.read import path_and_inverse_flag  # slow to import
 
-    path, inverse = flagged(transform)
+    path, inverse = path_and_inverse_flag(transform)
     return f"[{path.resolve(strict=True)},{int(inverse)}]"
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from itk_transforms.files.landmarks import table
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 _PATHS = (
     *("moving", "fixed", "moving_points", "fixed_points", "points"),
@@ -60,7 +60,7 @@ def _rows(content: bytes) -> Iterator[dict[str, str]]:
         raise ValueError("expected columns name, fixed and moving, and any of landmarks")
     sheet, *others = sheets
     if others:
-        names = listed(other[0].sheet for other in others)
+        names = abridged_list(other[0].sheet for other in others)
         warnings.warn(f"Took the cases of the sheet {sheet[0].sheet}, not {names}.", stacklevel=2)
     start = next(number for number, row in enumerate(sheet) if _is_header(row))
     return _below(_keys(sheet[start]), sheet[start + 1 :])
@@ -79,7 +79,9 @@ def _below(header: list[str], body: list[table.Row]) -> Iterator[dict[str, str]]
         raise ValueError(f"there are two columns named {twice[0]}")
     of_a_side = [key for key in header if key.startswith(("fixed_", "moving_"))]
     if unknown := [key for key in of_a_side if key not in (*_PATHS, *_WORDS)]:
-        warnings.warn(f"Ignored the manifest's unknown columns {listed(unknown)}.", stacklevel=2)
+        warnings.warn(
+            f"Ignored the manifest's unknown columns {abridged_list(unknown)}.", stacklevel=2
+        )
     for row in body:
         if (row.is_comment and len(row.cells) == 1) or _keys(row) == header:
             continue

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
 
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 from itk_transforms.workflows.batch.case import Outcome
 from itk_transforms.workflows.record import read_record
 
@@ -45,7 +45,7 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
     if outcome.error:
         return {"name": name, "status": "failed", "why": outcome.error}
     if outcome.rejected:
-        doubts = [*doubts, f"rejected {listed(outcome.rejected, 5)}"]
+        doubts = [*doubts, f"rejected {abridged_list(outcome.rejected, 5)}"]
     row = asdict(outcome)
     for length in "median_error", "worst_error", "uncertainty", "largest_move":
         if row[length] is not None:
@@ -62,7 +62,9 @@ def _row(name: str, outcome: Outcome, doubts: list[str]) -> dict[str, object]:
 
 def closing_lines(outcomes: dict[str, Outcome]) -> list[str]:
     """The serious findings, with the cases that have each, and then the count of each status."""
-    lines = [f"{listed(names)}: {text}" for text, names in _cases_by_problem(outcomes).items()]
+    lines = [
+        f"{abridged_list(names)}: {text}" for text, names in _cases_by_problem(outcomes).items()
+    ]
     numbers = counts(outcomes)
     last = f"Cases: {', '.join(f'{numbers[status]} {status}' for status in _STATUSES)}."
     if numbers["already_done"]:

@@ -26,7 +26,7 @@ from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.probe import flip, inside
+from itk_transforms.voxels.probe import inside, swap_ras_lps
 from itk_transforms.workflows.carry.mapper import PointMapper
 from itk_transforms.workflows.images import voxels_or_grid
 
@@ -182,7 +182,7 @@ class CarryContext:
         if (within := inside(points, grid)).all():
             return
         message = f"{1 - within.mean():.1%} of its points fall outside the {self.side} image"
-        if inside(flip(points), grid).all():
+        if inside(swap_ras_lps(points), grid).all():
             cure = "All would be inside with RAS and LPS exchanged: give the right one as `space`"
         elif within.mean() < 0.5:
             cure = f"Check `to`, `space` and `{self.source_option}`"

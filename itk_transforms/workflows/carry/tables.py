@@ -17,7 +17,7 @@ from itk_transforms.files.landmarks.listing import Listing
 from itk_transforms.files.landmarks.read import load
 from itk_transforms.files.landmarks.write import write_landmarks
 from itk_transforms.points.landmarks import Landmarks
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 from itk_transforms.workflows.carry import long_tables
 from itk_transforms.workflows.carry.compressed import unpacking
 from itk_transforms.workflows.carry.context import CarryContext
@@ -138,7 +138,9 @@ def _write_workbook(content: bytes, changes: _Changes, output: Path) -> None:
         book.save(output)
     elif len(names := {row.sheet for row, _ in changes}) == 1:
         if others := [name for name in book.sheetnames if name not in names]:
-            warnings.warn(f"A text file has no room for the sheets {listed(others)}.", stacklevel=2)
+            warnings.warn(
+                f"A text file has no room for the sheets {abridged_list(others)}.", stacklevel=2
+            )
         text = joined(book[names.pop()].values, DELIMITERS.get(output.suffix.lower(), "\t"))
         output.write_bytes(text.encode())
     else:

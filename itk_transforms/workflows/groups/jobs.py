@@ -8,9 +8,9 @@ from pathlib import Path
 
 from itk_transforms.files.images import image_suffix
 from itk_transforms.files.sources import Source
-from itk_transforms.images.groups.fusion import fused
+from itk_transforms.images.groups.fusion import fuse_atlases
 from itk_transforms.images.groups.group import Aligned
-from itk_transforms.images.groups.members import first_shown, member_of
+from itk_transforms.images.groups.members import first_nonblank, member_of
 from itk_transforms.images.groups.motion import Motion
 from itk_transforms.images.groups.series import align_series
 from itk_transforms.images.groups.stack import align_stack
@@ -19,9 +19,9 @@ from itk_transforms.images.work import Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.options import ModelName
 from itk_transforms.points.units import MILLIMETRES, symbol
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.report.groups import write_group_report
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 from itk_transforms.workflows.cluster import client_if_asked
 from itk_transforms.workflows.fingerprint import fingerprint
 from itk_transforms.workflows.groups.listing import (
@@ -77,7 +77,7 @@ def run(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], list
         raise ValueError("`series` picks among the series in one DICOM folder")
     else:
         members = members_in(files, job.spacing, with_gaps=job.command == "stack")
-    first = first_shown(members)
+    first = first_nonblank(members)
     images_in_result = 1 if job.command == "template" else len(members)
     suffix = _suffix(job.format) or default_suffix(first, images_in_result)
     names = [job.command + suffix, "mappings", "summary.csv", "report.html"]
@@ -114,7 +114,7 @@ def _label(job: GroupJob, progress: Progress | None) -> tuple[Path, list[str], l
     files = [job.images[0], *(path for atlas in job.atlases for path in atlas)]
     with _working(job, folder, names, files, progress, prefix) as (work, scratch, record):
         atlases = [(member_of(image), member_of(label_map)) for image, label_map in job.atlases]
-        fusion = fused(target, atlases, work)
+        fusion = fuse_atlases(target, atlases, work)
         write_whole(fusion.labels, scratch / labels)
         write_whole(fusion.confidence, scratch / f"{prefix}confidence{suffix}")
         report = scratch / f"{prefix}report.html"
@@ -155,7 +155,7 @@ def _working(
             resumable_folder(folder.absolute() / f".{prefix}unfinished", state)
         )
         client = stack.enter_context(client_if_asked(job.workers, job.scheduler))
-        yield StoredWork(store, client, portion(progress, 0, 0.95)), scratch, record
+        yield StoredWork(store, client, sub_progress(progress, 0, 0.95)), scratch, record
 
 
 def _write_rest(aligned: Aligned, scratch: Path, prefix: str) -> None:
@@ -176,7 +176,7 @@ def _summary(aligned: Aligned) -> list[str]:
         for row in sorted(aligned.errors)
     ]
     if reasons:
-        lines.append(f"Why they were left out: {listed(reasons, 3)}.")
+        lines.append(f"Why they were left out: {abridged_list(reasons, 3)}.")
     return [*lines, f"Registered {len(aligned.results.rows)} of {len(aligned.members)} images."]
 
 

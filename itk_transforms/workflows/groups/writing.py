@@ -13,13 +13,13 @@ from itk_transforms.files.images import write_image
 from itk_transforms.files.landmarks.write import csv_text
 from itk_transforms.files.large import ome_zarr
 from itk_transforms.files.large.formats import is_zarr
-from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.pyramid import halvings, part_of
+from itk_transforms.files.large.level import StoredLevel
+from itk_transforms.files.large.pyramid import part_of, pyramid_grids
 from itk_transforms.files.limits import check_size
 from itk_transforms.images.groups.group import Aligned
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Ints
-from itk_transforms.progress import portion
+from itk_transforms.progress import sub_progress
 from itk_transforms.voxels.arrays import voxels_of
 from itk_transforms.workflows.cluster import run_all
 from itk_transforms.workflows.large.passes import passes
@@ -48,7 +48,7 @@ def write_group_image(aligned: Aligned, path: Path) -> None:
     joined_axis = 1 if aligned.noun == "section" else 0  # Sections lie along z, frames along time.
     shape[joined_axis] = count
     nothing = np.broadcast_to(np.zeros((), aligned.dtype), shape)
-    like = Level.holding(nothing, aligned.grid, aligned.common.voxels)
+    like = StoredLevel.holding(nothing, aligned.grid, aligned.common.voxels)
     like = replace(like, period=aligned.members[0].period)
     _write_zarr(path, like, partial(_block, aligned, like))
 
@@ -57,16 +57,16 @@ def write_whole(image: sitk.Image, path: Path) -> None:
     if not is_zarr(path):
         write_image(image, path)
         return
-    whole = Level.of(image)
+    whole = StoredLevel.of(image)
     _write_zarr(path, whole, lambda box, time: whole.voxels(*box, t=time))
 
 
 def _write_zarr(
-    path: Path, like: Level, source: Callable[[tuple[Ints, Ints], int], np.ndarray]
+    path: Path, like: StoredLevel, source: Callable[[tuple[Ints, Ints], int], np.ndarray]
 ) -> None:
-    pyramid = ome_zarr.create(path, like, halvings(like.grid))
+    pyramid = ome_zarr.create(path, like, pyramid_grids(like.grid))
     for each in passes(source, pyramid, labels=like.kind == "labels"):
-        run_all(each.tasks(), None, portion(None))
+        run_all(each.tasks(), None, sub_progress(None))
 
 
 def write_mappings(aligned: Aligned, folder: Path) -> None:
@@ -95,7 +95,7 @@ def _file_of(aligned: Aligned, row: int) -> str:
     return f"{row:0{digits}}.json"
 
 
-def _block(aligned: Aligned, level: Level, box: tuple[Ints, Ints], time: int) -> np.ndarray:
+def _block(aligned: Aligned, level: StoredLevel, box: tuple[Ints, Ints], time: int) -> np.ndarray:
     (start, size), out = box, level.blank(box[1])
     if aligned.noun == "frame":
         out[:] = part_of(aligned.voxels(time), start, size)

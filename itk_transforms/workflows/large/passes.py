@@ -7,8 +7,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from itk_transforms.files.large.level import Box, Level
-from itk_transforms.files.large.pyramid import factor_between, halved_block, shrunk
+from itk_transforms.files.large.level import Box, StoredLevel
+from itk_transforms.files.large.pyramid import downsampled, factor_between, halved_block
 from itk_transforms.images.blocks import block_size, blocks
 
 
@@ -17,7 +17,7 @@ class Pass:
     """Fills some levels, block by block of the first. `source` gives a block's voxels."""
 
     source: Callable[[Box, int], np.ndarray]
-    levels: list[Level]
+    levels: list[StoredLevel]
     labels: bool
 
     def tasks(self) -> list[Callable[[], None]]:
@@ -31,13 +31,16 @@ class Pass:
         self.levels[0].write(voxels, start, time)
         for fine, coarse in pairwise(self.levels):
             factor = factor_between(fine.grid, coarse.grid)
-            start, voxels = start // factor, shrunk(voxels, fine.grid, coarse.grid, self.labels)
+            start, voxels = (
+                start // factor,
+                downsampled(voxels, fine.grid, coarse.grid, self.labels),
+            )
             if voxels.size:  # A last block of one row has no half.
                 coarse.write(voxels, start, time)
 
 
 def passes(
-    source: Callable[[Box, int], np.ndarray], pyramid: list[Level], labels: bool
+    source: Callable[[Box, int], np.ndarray], pyramid: list[StoredLevel], labels: bool
 ) -> Iterator[Pass]:
     """The passes that fill a pyramid. A block goes on into each coarser level in which it still
     covers whole chunks, so few voxels are read back.

@@ -20,8 +20,8 @@ from itk_transforms.files.images import (
 )
 from itk_transforms.files.large import ome_zarr, tiff_writing, tiles
 from itk_transforms.files.large.formats import is_ome_tiff, is_zarr, open_level
-from itk_transforms.files.large.level import Level
-from itk_transforms.files.large.pyramid import halvings
+from itk_transforms.files.large.level import StoredLevel
+from itk_transforms.files.large.pyramid import pyramid_grids
 from itk_transforms.files.limits import check_size
 from itk_transforms.files.sources import refuse_to_replace
 from itk_transforms.images.blocks import BlockWarp, interpolation_for
@@ -33,7 +33,7 @@ from itk_transforms.inputs.placement import with_thumbnails
 from itk_transforms.inputs.registered import Registered, Transforms
 from itk_transforms.inputs.sides import placed_and_checked
 from itk_transforms.points.pairs import OTHER
-from itk_transforms.progress import Progress, portion
+from itk_transforms.progress import Progress, sub_progress
 from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.spacing import source_voxel, with_voxel
 from itk_transforms.workflows import cluster
@@ -139,9 +139,9 @@ def warp_in_blocks(
         target = Path(spare, "target")  # Workers cannot share one file, so that is written last.
         if is_zarr(output):
             _warn_if_turned(grid, output)
-            pyramid = ome_zarr.create(scratch, level, halvings(grid))
+            pyramid = ome_zarr.create(scratch, level, pyramid_grids(grid))
         elif is_ome_tiff(output):
-            pyramid = tiles.create(target, level, halvings(grid, in_plane=True))
+            pyramid = tiles.create(target, level, pyramid_grids(grid, in_plane=True))
         else:
             check_size(output, (*grid.size, level.count("t")), level.voxel_bytes)
             pyramid = ome_zarr.create(target, level, [grid])
@@ -165,11 +165,11 @@ def _own_grid(image: Image) -> Grid:
     return grid.flattened() if grid.size[2:] == (1,) and grid.units[2] == "px" else grid
 
 
-def _level(source: Image, spare: Path) -> Level:
+def _level(source: Image, spare: Path) -> StoredLevel:
     """The source, from which workers can read parts. An ordinary image is copied to `spare`."""
     if source.path and source.is_on_disk:
         return open_level(source.path, source.series)
-    whole = Level.of(source.on(source.stored).voxels)
+    whole = StoredLevel.of(source.on(source.stored).voxels)
     level, start = ome_zarr.create(spare, whole, [whole.grid])[0], [0] * whole.grid.dimension
     for time in range(whole.count("t")):
         level.write(whole.voxels(start, whole.grid.size, t=time), start, time)
@@ -190,5 +190,7 @@ def _run(every: list[Pass], client: object, progress: Progress | None) -> None:
     rounds = [each.tasks() for each in every]
     total, done = sum(map(len, rounds)), 0
     for tasks in rounds:
-        cluster.run_all(tasks, client, portion(progress, done / total, (done + len(tasks)) / total))
+        cluster.run_all(
+            tasks, client, sub_progress(progress, done / total, (done + len(tasks)) / total)
+        )
         done += len(tasks)

@@ -10,7 +10,7 @@ from GPWarpLib.registration.fitting import FitInput
 from GPWarpLib.registration.pairs import CHECK, EXCLUDED, PINNED, SIDES
 from itk_transforms import Mapping
 from itk_transforms.points.summary import NOT_MEASURED, accuracy, summarise
-from itk_transforms.wording import listed
+from itk_transforms.wording import abridged_list
 
 ENOUGH = 4  # pairs, before a mapping from them alone is worth predicting from
 
@@ -84,7 +84,7 @@ def next_step(session):
     if session.parameters.transform is None:
         return "The transform node was deleted. The next change, or any result, makes a new one."
     if session.rejected:
-        names = listed([pair.label for pair in session.rejected], most=5)
+        names = abridged_list([pair.label for pair in session.rejected], most=5)
         return (
             f"Check {names}: click the red row, then move a point, or pin the pair if it is right."
         )
@@ -105,7 +105,7 @@ def summary(session):
         serious += _alerts(session.base)
     others = [f.text for f in findings if not f.serious and f.kind != "rejected"]
     if session.mapping and (found := session.automatic.get()) and found.result.guides:
-        others.append(f"Guided by {listed(found.result.guides)}.")
+        others.append(f"Guided by {abridged_list(found.result.guides)}.")
     if session.base and (session.fitted or not findings):
         start = session.parameters.start
         name = "the automatic result" if session.parameters.automatic else start.GetName()

@@ -10,12 +10,12 @@ from itk_transforms import CheckError, MatchError
 from itk_transforms import register as register_images
 from itk_transforms.images.diagnosis import DiagnosedError
 from itk_transforms.images.refine import snap
-from itk_transforms.images.steps import finished
+from itk_transforms.images.steps import run_to_end
 
 
 def register(session):
     """Register the images or models: from any pairs or start, or else alone."""
-    return finished(register_steps(session))
+    return run_to_end(register_steps(session))
 
 
 def register_steps(session):

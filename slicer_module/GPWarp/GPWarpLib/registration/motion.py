@@ -5,8 +5,8 @@ from typing import NamedTuple
 from GPWarpLib.registration.background import in_background
 from GPWarpLib.scene import filling, frames, nodes, sequences, transforms, volumes
 from itk_transforms import Grid, register_series
-from itk_transforms.images.steps import finished
-from itk_transforms.wording import listed
+from itk_transforms.images.steps import run_to_end
+from itk_transforms.wording import abridged_list
 
 
 class Corrected(NamedTuple):
@@ -19,7 +19,7 @@ class Corrected(NamedTuple):
 
 def correct(node, model="rigid"):
     """Correct a sequence of volumes, which may be given by the node that shows it."""
-    return finished(correct_steps(node, model))
+    return run_to_end(correct_steps(node, model))
 
 
 def correct_steps(node, model):
@@ -72,6 +72,6 @@ def _add(original, contents, warps, linear):
 
 def _restated(finding, sequence):
     """A finding that names its frames as the sequence's browser does."""
-    values = listed([sequence.GetNthIndexValue(row) for row in finding.rows])
+    values = abridged_list([sequence.GetNthIndexValue(row) for row in finding.rows])
     place = f"{sequence.GetIndexName()} {values} {sequence.GetIndexUnit()}".strip()
     return f"{finding.text.rpartition(':')[0]}: {place}."

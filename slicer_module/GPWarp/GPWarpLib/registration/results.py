@@ -8,7 +8,7 @@ from GPWarpLib.registration.background import in_background
 from GPWarpLib.scene import filling, frames, nodes, sequences, volumes
 from GPWarpLib.scene.sequences import SEQUENCE
 from itk_transforms import CheckError, resample
-from itk_transforms.images.steps import between, finished
+from itk_transforms.images.steps import between, run_to_end
 
 
 def apply_transform(session, node):
@@ -44,7 +44,7 @@ def apply_transform(session, node):
 
 def resample_volume(session, volume):
     """A new volume: this one, warped onto the fixed image's grid. A sequence gives a sequence."""
-    return finished(resample_steps(session, volume))
+    return run_to_end(resample_steps(session, volume))
 
 
 def resample_steps(session, node):
