@@ -22,6 +22,7 @@ from no_clicks import registered
 SETS = (
     *("brain_slices", "chest_xray", "cephalogram", "ct_mr_slices", "pet_mr_slices", "harmonic"),
     *("em_sections", "retina", "stains", "hippocampus", "heart", "liver"),
+    *("head_ct_mr", "flair_t1"),
 )
 NOTABLE = 1.05  # The factor by which a set's error must change to be named.
 
@@ -45,7 +46,10 @@ RULES = {  # What to replace in `itk_transforms.images`, and by what.
     "both ways": ("pair.Pair.has_inverse", False),
     "choice by edges": ("dense.likelihood.alignment", lambda first, *_: 0 * first[0] + 1),
     "sliding": ("dense.search.SLIDING", 1),
-    "learned stiffness": ("dense.search.strain", lambda warp, _: 0 * warp[0] + 0.17),
+    "learned regularisation": ("dense.search.strain", lambda warp, _: 0 * warp[0] + 0.17),
+    "outliers": ("dense.outliers.OUTLYING", np.inf),
+    "sharpness": ("dense.likelihood.Octave._without_blur", lambda _, residual, *__: residual),
+    "gradient magnitudes": ("dense.likelihood.Octave._gradients_correlate_better", lambda _: False),
     "chance": ("dense.search.BEYOND_CHANCE", 0),
     "momentum": ("dense.search.MOMENTUM", 0),
     "local sign": ("dense.likelihood.SIGN_EVIDENCE", 0),

@@ -113,7 +113,7 @@ def run(
             fitting = sub_progress(progress, _READ, _FITTED)
             mapping = find_mapping(job, paired, fixed, moving, mask, fitting, work)
         warped, interpolator, warping = None, None, sub_progress(progress, _FITTED, _WARPED)
-        if warped_name and (is_tiled(images) or is_zarr(Path(warped_name))):
+        if warped_name and (is_tiled(images) or is_zarr(scratch / warped_name)):
             interpolator = warp_slide(job, mapping, images, scratch / warped_name, client, warping)
         elif warped_name:
             interpolator = choose_interpolator(moving.voxels, job.interpolator)

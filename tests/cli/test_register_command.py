@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
+import itk_transforms as gpw
 from itk_transforms.files.landmarks import write_landmarks
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.workflows import register as job
@@ -114,6 +115,13 @@ def test_nothing_is_overwritten_unasked_and_inputs_never(gpwarp, phantom):
     assert voxels("out/warped.nrrd")[0, 0, 0] == 7
     outcome = gpwarp(phantom.line, "--overwrite", "--no-report", "--format", "mha")
     assert "earlier run: report.html, warped.nrrd" in outcome.err
+
+
+def test_a_small_image_can_be_written_as_ome_zarr(gpwarp, phantom):
+    gpwarp(phantom.line, "--no-report")
+    assert gpwarp(phantom.line, "--overwrite", "--no-report", "--format", "ome.zarr").status == 0
+    from_zarr = sitk.GetArrayFromImage(gpw.read_image("out/warped.ome.zarr"))
+    np.testing.assert_allclose(from_zarr, voxels("out/warped.nrrd"), atol=1)
 
 
 def test_a_late_failure_changes_nothing(gpwarp, phantom, monkeypatch):

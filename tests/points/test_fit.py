@@ -151,9 +151,7 @@ def test_a_change_of_bow_is_a_bend_not_a_mirror_or_a_stretch(dimension, bows, co
 def test_a_slender_cloud_that_is_really_mirrored_is_mirrored(dimension):
     fixed = probes(dimension, 20) * [4, 0.7, 0.7][:dimension]
     mapping = gpw.fit(fixed, fixed * [1, -1, 1][:dimension] + probes(dimension, 40)[20:] / 100)
-    assert [each.text for each in summarise(mapping)][0].startswith(
-        "The moving points are a mirror"
-    )
+    assert summarise(mapping)[0].text.startswith("The moving points are a mirror")
     assert (np.linalg.det(mapping.jacobian(fixed)) < 0).all()
 
 

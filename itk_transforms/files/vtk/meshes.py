@@ -143,8 +143,8 @@ def _reverse_cells(mesh: Any) -> list[str]:
             corners[first + np.arange(len(order))] = corners[first + order]
         kinds = set(types[types > 4].tolist())  # Types up to 4 are vertices and lines.
         if others := sorted(kinds - set(_MIRRORED)):
-            types = abridged_list(others)
-            return [f"The warp mirrors, and cells of VTK's types {types} are inside out."]
+            named = abridged_list(others)
+            return [f"The warp mirrors, and cells of VTK's types {named} are inside out."]
     return []
 
 

@@ -70,20 +70,6 @@ def matrix_times_vector(matrices: Array, vectors: Array) -> Array:
     return products
 
 
-def cofactors(matrices: Array) -> tuple[Array, Array]:
-    """The cofactors and the determinants of matrices, (D, D, ...). Their ratio is the inverse's
-    transpose.
-    """
-    a, minors = matrices, np.empty(matrices.shape, np.float32)
-    for i, j in np.ndindex(a.shape[:2]):
-        if len(a) == 2:
-            minors[i, j] = (-1) ** (i + j) * a[1 - i, 1 - j]
-        else:
-            np.multiply(a[i - 2, j - 2], a[i - 1, j - 1], out=minors[i, j])
-            minors[i, j] -= a[i - 2, j - 1] * a[i - 1, j - 2]
-    return minors, np.einsum("j...,j...->...", a[0], minors[0])
-
-
 def interpolate(voxels: Array, index: Array) -> tuple[Array, Array]:
     """Linear interpolation at continuous indices, (D, ...), and how far each value is known.
 

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from itk_transforms.images.constants import LEAST_DETERMINANT, SMOOTHING
-from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, map_in_threads
+from itk_transforms.images.dense.arrays import Array, central_difference, map_in_threads
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.cofactors import cofactors
 from itk_transforms.points.transforms.lattice import basis
 
 _LEAST_AT_NODES = 2 * LEAST_DETERMINANT  # While the warp is sought, to leave little to repair.

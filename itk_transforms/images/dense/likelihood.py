@@ -1,4 +1,4 @@
-"""What the images say about the warp: local correlation, linearised at each node of a lattice.
+"""The data term: local normalised cross-correlation (LNCC), linearised at each node of a lattice.
 
 Displacements are counted in voxels of the level, so that every level is the same problem.
 """
@@ -36,19 +36,20 @@ class Observations:
     """The quadratic x'Hx / 2 - b'x in the step x of each node: H is `precision`, b is `force`.
 
     Attributes:
-        agreement: The squared correlation about each node.
-        detail: Near 1 where both images show something, and 0 where neither does.
+        squared_lncc: The square of the LNCC about each node.
+        local_variance: That of the normalised images: near 1 where both show something, and 0
+            where neither does.
     """
 
     precision: Array
     force: Array
-    agreement: Array
-    detail: Array
+    squared_lncc: Array
+    local_variance: Array
 
     @property
-    def overall(self) -> float:
-        """The mean agreement where there is detail."""
-        return _weighted_mean(self.agreement, self.detail)
+    def mean_squared_lncc(self) -> float:
+        """Over the whole image, weighted by the local variance."""
+        return _weighted_mean(self.squared_lncc, self.local_variance)
 
 
 class Comparison(NamedTuple):
@@ -110,17 +111,20 @@ class Octave:
         is_grey = len(fixed.values) == len(moving.values) == 1
         self.is_multimodal: bool = coarser.octave.is_multimodal if coarser else is_grey
         if self.is_multimodal:
-            self._fixed = np.r_[self._fixed, self._normalised(gradient_magnitude(fixed), weights)]
-            magnitudes = gradient_magnitude(moving)
-            self._moving = np.r_[self._moving, np.where(np.isnan(self._moving), np.nan, magnitudes)]
-        if self.is_multimodal and not coarser:
-            warped, known = self.compared(self.inherited)
-            by_values, by_gradients = (
-                self._overall(*channel, known) for channel in zip(self._fixed, warped, strict=True)
-            )
-            self.is_multimodal = by_gradients > by_values
-            if not self.is_multimodal:
-                self._fixed, self._moving = self._fixed[:1], self._moving[:1]
+            self._add_gradient_magnitudes(fixed, moving, weights)
+        if self.is_multimodal and not coarser and not self._gradients_correlate_better():
+            self.is_multimodal, self._fixed, self._moving = False, self._fixed[:1], self._moving[:1]
+
+    def _add_gradient_magnitudes(self, fixed: Level, moving: Level, weights: Array) -> None:
+        own = self._normalised(gradient_magnitude(fixed), weights)
+        other = np.where(np.isnan(self._moving), np.nan, gradient_magnitude(moving))
+        self._fixed, self._moving = np.r_[self._fixed, own], np.r_[self._moving, other]
+
+    def _gradients_correlate_better(self) -> bool:
+        warped, known = self.compared(self.inherited)
+        channels = zip(self._fixed, warped, strict=True)
+        by_values, by_gradients = (self._mean_squared_lncc(*each, known) for each in channels)
+        return by_gradients > by_values
 
     def starts(self) -> list[Array]:
         """The coefficients of each warp to start from."""
@@ -157,12 +161,12 @@ class Octave:
         return first
 
     def chance(self, comparison: Comparison) -> float:
-        """The overall agreement that is left with the images an eighth of their size apart."""
+        """The mean squared LNCC with the images an eighth of their size apart."""
         warped, known = comparison
         apart = np.roll(warped[0], np.array(known.shape) // 8, tuple(range(known.ndim)))
-        return self._overall(self._fixed[0], apart, known)
+        return self._mean_squared_lncc(self._fixed[0], apart, known)
 
-    def _overall(self, fixed: Array, warped: Array, known: Array) -> float:
+    def _mean_squared_lncc(self, fixed: Array, warped: Array, known: Array) -> float:
         correlation, detail = self._correlation(fixed, warped, known)
         return _weighted_mean(correlation**2, detail)
 

@@ -30,7 +30,7 @@ def outlying_regions(fixed: Level, found: OctaveResult) -> Bools:
     """
     octave = found.change.octave
     warped, known = octave.warped(octave.start + found.change.values)
-    has_detail = (octave.to_voxels(found.held_out.detail) > 1 / 4) & (known > 0.5)
+    has_detail = (octave.to_voxels(found.held_out.local_variance) > 1 / 4) & (known > 0.5)
     if not has_detail.any():
         return has_detail
     values = fixed.values * known
@@ -53,8 +53,6 @@ def outlying_regions(fixed: Level, found: OctaveResult) -> Bools:
 
 def without(regions: Bools, grid: Grid, levels: Sequence[Level]) -> list[Level]:
     """An image's levels, unknown in these voxels of a grid."""
-    if not regions.any():
-        return list(levels)
     inside = regions.astype(np.float32)
     shares = (smoothed_on(grid, each.grid, ANTIALIAS)(inside) for each in levels)
     return [

@@ -13,12 +13,12 @@ import numpy as np
 from itk_transforms.images.constants import ELASTIC, LONGEST_STEP
 from itk_transforms.images.dense.arrays import (
     Array,
-    cofactors,
     forward_difference,
     map_in_threads,
     matrix_times_vector,
 )
 from itk_transforms.images.dense.likelihood import Observations
+from itk_transforms.points.cofactors import cofactors
 
 _ITERATIONS = 8  # Of conjugate gradients.
 
@@ -59,7 +59,7 @@ class Laplacian:
 
 
 def newton_step(
-    seen: Observations, stiffness: Array, fields: Sequence[Array], steps: Array
+    seen: Observations, regularisation: Array, fields: Sequence[Array], steps: Array
 ) -> Array:
     """The change of the warp that best meets the observations and the priors.
 
@@ -68,7 +68,7 @@ def newton_step(
     shape, components = seen.force.shape, range(len(steps))
     force, weights = seen.force.reshape(len(steps), -1).copy(), np.zeros(shape[1:], np.float32)
     for field in fields:
-        own = stiffness / np.sqrt(strain(field, steps) ** 2 + np.float32(ELASTIC**2))
+        own = regularisation / np.sqrt(strain(field, steps) ** 2 + np.float32(ELASTIC**2))
         weights += own
         pull = Laplacian(-own, steps)
         for component in components:

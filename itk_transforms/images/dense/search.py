@@ -16,9 +16,9 @@ from itk_transforms.images.constants import (
     FIRST_STRAIN,
     MOMENTUM,
     NEIGHBOURHOOD,
+    REGULARISATION,
     SLIDING,
     STEPS,
-    STIFFNESS,
 )
 from itk_transforms.images.dense.anchors import Anchors
 from itk_transforms.images.dense.arrays import Array, matrix_times_vector
@@ -68,7 +68,7 @@ def search_octave(
     expected, steps = np.full_like(spread, FIRST_STRAIN), steps_on(octave, is_coarsest=not coarser)
     if coarser:
         expected = _pooling(octave)(strain(chosen, octave.steps)) + ELASTIC
-    descent = _descended(octave, chosen, STIFFNESS / expected, steps, anchors, contours)
+    descent = _descended(octave, chosen, REGULARISATION / expected, steps, anchors, contours)
     warp, held_out = yield from descent
     before, after = (Warp(octave, each - octave.start) for each in (chosen, warp))
     return OctaveResult(before, after, leads, spread, held_out)
@@ -120,7 +120,7 @@ def _fused(
 def _descended(
     octave: Octave,
     first: Array,
-    stiffness: Array,
+    regularisation: Array,
     steps: int,
     anchors: Anchors | None,
     contours: Contours | None,
@@ -137,15 +137,16 @@ def _descended(
         yield
         if not step:
             held_out = seen
-            is_guided = anchors or contours
-            if not is_guided and seen.overall <= BEYOND_CHANCE * octave.chance(comparison):
+            is_guided = anchors is not None or contours is not None
+            least = BEYOND_CHANCE * octave.chance(comparison)
+            if not is_guided and seen.mean_squared_lncc <= least:
                 return first, held_out
         seen = _through(inverse, seen)
         if anchors:
             anchors.add_to(seen, octave, ahead)
         if contours:
             contours.add_to(seen, ahead)
-        change = newton_step(seen, stiffness, [ahead, ahead - first], octave.steps)
+        change = newton_step(seen, regularisation, [ahead, ahead - first], octave.steps)
         previous, warp = warp, ahead + change
         yield
     return warp, held_out

@@ -33,7 +33,7 @@ def error_variance(
 
     `misses` is the squared distance between both directions' results, on the last octave's lattice.
     """
-    unlike = 1 - np.mean([_inside(f.held_out.agreement, f.change, grid) for f in found], axis=0)
+    unlike = 1 - np.mean([_inside(f.held_out.squared_lncc, f.change, grid) for f in found], axis=0)
     measured = terms(found, misses, unlike, start, grid)
     variance = np.sum([weight * measured[name] for name, weight in WEIGHTS.items()], axis=0)
     side = max(found[-1].change.octave.voxel, *start.box.spacing[extended_axes(start.box)])
@@ -57,7 +57,7 @@ def terms(
     def squares(values: Array, on: Warp) -> Array:
         return _pooled(values, on, grid) * np.float32(on.octave.voxel**2 * doubt)
 
-    doubt = 1 - np.mean([each.held_out.overall for each in found])
+    doubt = 1 - np.mean([each.held_out.mean_squared_lncc for each in found])
     width = math.prod(lattice.size) ** (1 / extended_axes(lattice).sum()) * voxel_of(lattice)
     in_fixed = {
         "directions": squares(misses, change),
@@ -74,7 +74,7 @@ def _unobserved(finest: OctaveResult, variance: Array, grid: Grid) -> Array:
     There the warp is only continued, so the posterior reverts to the prior: that is the observed
     warp's own variance, reached over the distance in which its strain would build it up.
     """
-    detail, octave = finest.held_out.detail, finest.change.octave
+    detail, octave = finest.held_out.local_variance, finest.change.octave
     nodes, seen = detail > FAINT, _inside(detail, finest.change, grid) > FAINT
     if not seen.any():
         return np.zeros_like(variance)

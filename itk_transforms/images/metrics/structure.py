@@ -47,7 +47,7 @@ def high_passed(features: Array, known: Array) -> Array:
 
 @cache
 def tensor_basis(dimension: int) -> Array:
-    """An orthonormal basis of the symmetric matrices with no trace: the components of `edge_orientations`."""
+    """An orthonormal basis of the symmetric matrices with no trace, for `edge_orientations`."""
     axes = np.eye(dimension)
     matrices = [np.outer(a, b) + np.outer(b, a) for a, b in itertools.combinations(axes, 2)]
     matrices += [np.diag(axes[:n].sum(axis=0) - n * axes[n]) for n in range(1, dimension)]

@@ -17,9 +17,10 @@ from itk_transforms.images.constants import (
     TILE_WINDOWS,
     UNEXPLAINED,
 )
-from itk_transforms.images.dense.arrays import Array, cofactors, matrix_times_vector
+from itk_transforms.images.dense.arrays import Array, matrix_times_vector
 from itk_transforms.images.dense.separable import blur
 from itk_transforms.images.slides.cells import Cells
+from itk_transforms.points.cofactors import cofactors
 
 
 @dataclass(frozen=True, eq=False)

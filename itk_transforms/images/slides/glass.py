@@ -15,12 +15,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from itk_transforms.images.dense.arrays import Array, central_difference, cofactors, interpolate
+from itk_transforms.images.dense.arrays import Array, central_difference, interpolate
 from itk_transforms.images.dense.geometry import continued
 from itk_transforms.images.dense.separable import prefilter, spline_on
 from itk_transforms.images.partners import Pieces
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.cofactors import cofactors
 from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.estimate import DenseEstimate
