@@ -18,8 +18,8 @@ def abridged_list(names: Iterable[object], most: int = 10) -> str:
 def format_number(value: float) -> str:
     """A measurement to three significant digits, or to the unit. Mere rounding error reads as 0.
 
-    >>> format_number(0.012345), figure(1.5), figure(1234.5), figure(1e-9)
-    ('0.0123', '1.50', '1234', '0')
+    >>> [format_number(value) for value in (0.012345, 1.5, 1234.5, 1e-9)]
+    ['0.0123', '1.50', '1234', '0']
     """
     if abs(value) < 1e-5:
         return "0"
@@ -31,7 +31,7 @@ def format_number(value: float) -> str:
 def count_with_noun(count: int, noun: str) -> str:
     """A number of things.
 
-    >>> count_with_noun(1, "label"), counted(2, "label")
+    >>> count_with_noun(1, "label"), count_with_noun(2, "label")
     ('1 label', '2 labels')
     """
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

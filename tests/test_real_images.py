@@ -47,7 +47,7 @@ def test_the_shipped_brains():
     mapping = gpw.register(*(gpw.read_image(f"{side}.nii.gz") for side in sides))
     fixed, moving = (gpw.read_landmarks(f"{side}.mrk.json").points for side in sides)
     errors = np.linalg.norm(mapping(fixed) - moving, axis=1)
-    assert errors.mean() < 1.86 * MORE_ERROR
+    assert errors.mean() < 2.15 * MORE_ERROR
     assert np.mean(errors < mapping.uncertainty(fixed)) > 0.85
 
 

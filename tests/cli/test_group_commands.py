@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import nibabel
@@ -87,7 +88,8 @@ def test_a_stack_has_its_thickness_its_gaps_and_mappings_that_apply(gpwarp):
     assert (pixels["PhysicalSizeX"], pixels["PhysicalSizeZ"], len(volume)) == (0.5, 20, 6)
     summary = rows("out/summary.csv")
     assert [Path(row["file"]).stem for row in summary] == ["s7", "s8", "s9", "", "s11", "s12"]
-    assert not any("Doe" in Path(f"out/{name}").read_text() for name in ("report.html", "run.json"))
+    for name in "report.html", "run.json":  # Any three letters may occur in a picture's code.
+        assert "Doe" not in re.sub(r"base64,[\w+/=]+", "", Path(f"out/{name}").read_text())
     assert gpwarp("apply out/mappings/004.json Doe/s11.png -o again.png").status == 0
     assert np.abs(np.asarray(Image.open("again.png"), int) - volume[4]).max() <= 1
     assert "give --spacing" in gpwarp("stack Doe --thickness 20 -o other").err

@@ -184,7 +184,8 @@ def test_a_template_has_the_mean_shape_whatever_the_order(one_scale):
     truths = [wave(size, 1) for size in (-4, -1, 0.5, 4.5)]
     images = [seen(PICTURE, truth) * (1 + n) for n, truth in enumerate(truths)]
     group = gpw.build_template([*images, seen(PICTURE, seed=1)])
-    assert kinds(group) == {"left out": (4,)}
+    # The stranger may match by chance. It is named either way, and has no part in the mean.
+    assert kinds(group) in ({"left out": (4,)}, {"weak": (4,)})
     points = inner(Grid.of(group.image))
     found = np.array([t(m(points)) for m, t in zip(group.mappings, truths, strict=False)])
     assert np.linalg.norm(found - found.mean(axis=0), axis=2).mean() < 0.2

@@ -72,7 +72,7 @@ class Jacobian:
 def range_text(low: float, high: float) -> str:
     """A range in words.
 
-    >>> range_text(0.5, 2), spanning(0.99999, 1)
+    >>> range_text(0.5, 2), range_text(0.99999, 1)
     ('0.5 to 2', '1 everywhere')
     """
     first, last = f"{low:.3g}", f"{high:.3g}"

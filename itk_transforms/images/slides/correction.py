@@ -79,7 +79,7 @@ def _solved(precision: Array, force: Array, damping: Array) -> Array:
     for axis in range(len(force)):
         precision[axis, axis] += damping
     minors, determinant = cofactors(precision)
-    return matrix_times_vector(minors, force) / determinant
+    return np.asarray(matrix_times_vector(minors, force) / determinant)
 
 
 def _squares(vectors: Array) -> Array:
