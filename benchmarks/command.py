@@ -5,6 +5,7 @@ command takes several times as long. Give words to run only the rows whose names
 """
 
 import compileall
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import itk_transforms
 from command_inputs import FILES, PAIRS, ROWS, SIZE, make_inputs
-from measure import best_time, report
+from measure import best_time, datasets, report
 
 GPWARP = Path(sys.executable).with_name("gpwarp")
 QUICK = 1.5  # Seconds. A row that takes longer is timed once, and not as the best of three.
@@ -90,6 +91,26 @@ def rows() -> list[tuple[str, str, str, str]]:
     ]
 
 
+def group_rows() -> list[tuple[str, str, str, str]]:
+    """The same for the jobs on many images and on surfaces, mostly with the public groups."""
+
+    def files(pattern: str) -> list[str]:
+        return [str(path) for path in sorted(Path("groups").glob(pattern))]
+
+    calcium, nissl = (" ".join(files(f"{name}/*")) for name in ("calcium", "nissl_stack"))
+    subjects, labels = files("hippocampus/*[0-9].nii.gz"), files("hippocampus/*labels.nii.gz")
+    atlases = " ".join(map("--atlas {} {}".format, subjects[1:], labels[1:]))
+    cohort, skulls = " ".join(subjects), " ".join(files("skulls/*.ply")[:2])
+    return [
+        ("series, 20 pictures", f"series {calcium}", IMAGES, calcium),
+        ("series, 4D", "series bold/series.nii", IMAGES, "bold/mean.nii bold/series.nii"),
+        ("stack, 40 sections", f"stack {nissl}", IMAGES, nissl),
+        ("template, 8 subjects", f"template {cohort}", IMAGES, cohort),
+        ("label, 7 atlases", f"label {subjects[0]} {atlases}", IMAGES, cohort),
+        ("register, two skulls", f"register {skulls} --space lps", START, ""),
+    ]
+
+
 def run(*command: str | Path) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
@@ -124,13 +145,15 @@ def main(words: list[str]) -> None:
     def wanted(name: str) -> bool:
         return not words or any(word in name for word in words)
 
+    groups = datasets().resolve() / "groups"
     compileall.compile_dir(Path(itk_transforms.__file__).parent, quiet=1)  # as pip does
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         make_inputs()
+        shutil.copytree(groups, "groups")
         for suffix in ".nii.gz", ".nrrd":
             if wanted(name := f"register, {SIZE}^3 {suffix}, {PAIRS} pairs"):
                 beside_plastimatch(name, suffix)
-        for name, *row in rows():
+        for name, *row in rows() + group_rows():
             if wanted(name):
                 beside_a_floor(name, *row)
 

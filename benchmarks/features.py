@@ -15,9 +15,14 @@ from scipy.interpolate import RBFInterpolator
 import itk_transforms as gpw
 import synthetic
 from itk_transforms.images.interpolation import INTERPOLATORS
-from measure import best_time
+from measure import best_time, report
 
 SIZES = {"small": ((70, 83, 45), 12, 1000), "large": ((301, 277, 150), 300, 300_000)}
+TARGETS = {  # The most of the peer's time that a large job may take.
+    **dict.fromkeys(("resample, label", "resample, bspline", "resample, lanczos"), 0.5),
+    "resample, tensors (peer: unturned)": 0.5,
+    "mapping.uncertainty": 0.9,
+}
 
 
 def shrunk(image, factor):
@@ -128,3 +133,5 @@ if __name__ == "__main__":
                 if all(word in name for word in sys.argv[1:]):
                     ours, peer = (best_time(work, 2) for work in both)
                     print(f"  {name:36}{ours:7.3f} s, peer {peer:6.3f} s:{ours / peer:7.2f}")
+                    if size == "large" and name in TARGETS:
+                        report(f"{name} / peer", ours / peer, "<=", TARGETS[name])

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import itk_transforms as gpw
+from itk_transforms.points.process.unfolding import unfolded_warps
 from measure import best_time, datasets, peak_memory, report
 from protocol import cases, error, spline
 from synthetic import pairs
@@ -43,6 +44,13 @@ def speed():
     report("100,000 pairs: peak GB", memory / 1000, "<", 4)
 
 
+def unfolding():
+    """A lung's 7,116 automatic matches, whose plain posterior mean folds."""
+    posterior = gpw.fit(*cases("copd_vxmpp")[0][:2]).posterior
+    seconds = best_time(lambda: unfolded_warps(posterior))
+    report(f"unfolding {len(posterior.fixed):,} matches: seconds", seconds, "<=", 2)
+
+
 def mapping_points():
     points = np.random.default_rng(1).uniform(0, 256, (1_000_000, 3))
     fresh, peer = [gpw.fit(*pairs(1000)) for _ in range(3)], spline(*pairs(1000))
@@ -55,4 +63,5 @@ if __name__ == "__main__":
     accuracy("copd_corrfield")
     accuracy("copd_vxmpp")
     speed()
+    unfolding()
     mapping_points()

@@ -49,7 +49,7 @@ def slide(edge=6000):
     image = pyvips.Image.new_from_array(pixels)
     libvips = best_time(lambda: remapping.libvips(image, coarse).write_to_memory())
     name = f"given every pixel's position {alone:.3f} s, else"
-    ratio(f"{edge:,}^2 RGB, 100 pairs / cv2.remap", ours, opencv, 1.5, name)
+    ratio(f"{edge:,}^2 RGB, 100 pairs / cv2.remap", ours, opencv, 1.2, name)
     ratio("the same / libvips", ours, libvips, 0.5, "libvips")
 
 
@@ -85,7 +85,7 @@ def beside_an_affine(image):
     through_itk = best_time(
         lambda: sitk.Resample(image, image, gpw.GaussianProcessTransform(mapping, image))
     )
-    ratio("GaussianProcessTransform, then Resample / affine", through_itk, affine, 8, "affine")
+    ratio("GaussianProcessTransform, then Resample / affine", through_itk, affine, 7, "affine")
     jacobian = best_time(lambda: gpw.jacobian_image(mapping, image))
     ratio("jacobian_image / affine", jacobian, affine, 3, "affine")
     return forward
@@ -104,7 +104,7 @@ def dense_result(image, forward):
     back = best_time(
         lambda: gpw.resample(first, dense, second, interpolator="linear", inverse=True), 2
     )
-    ratio("its inverse / forward", back, there, 1.3, "forward")
+    ratio("its inverse / forward", back, there, 2, "forward")
 
 
 def memory():

@@ -78,6 +78,7 @@ def test_the_examples_in_docstrings_hold(source, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_the_examples_run(page, tmp_path):
     run_examples(page, tmp_path)
 

@@ -41,6 +41,7 @@ def assert_holds(case, figure):
         assert score < figure * MORE_ERROR
 
 
+@pytest.mark.slow
 def test_the_shipped_brains():
     """Their pairs come from ITK's demons, so they are another program's answer, not the truth."""
     sides = [FOLDER / "fixed", FOLDER / "moving"]

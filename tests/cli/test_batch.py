@@ -113,6 +113,7 @@ def test_a_strangers_folder_is_left(tmp_path):
     assert (tmp_path / "out" / "s0" / "mapping.json").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
     command = cohort(tmp_path, 8)
     script = "from itk_transforms.cli.main import main; main()"
@@ -129,6 +130,7 @@ def test_killed_outright_it_leaves_whole_cases_and_resumes(tmp_path):
     assert not any(tmp_path.glob("out/.gpwarp-*"))
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_loses_a_worker_finishes_every_case(tmp_path, monkeypatch):
     command = cohort(tmp_path, 6)
     with two_workers() as (address, kill_one):

@@ -174,12 +174,14 @@ def test_a_stack_is_built_from_any_poses_across_flipped_blank_and_missing_sectio
     assert group.image.GetSpacing() == (1, 1, 4)
 
 
+@pytest.mark.slow
 def test_a_torn_section_and_a_break_are_named(one_scale):
     sections = [sitk.GetArrayFromImage(seen(PICTURE, wave(1, 2.4 * n), n // 5)) for n in range(7)]
     sections[2][:, 40:] = 0
     assert [each.rows for each in gpw.register_stack(sections).findings][-2:] == [(2,), (5,)]
 
 
+@pytest.mark.slow
 def test_a_template_has_the_mean_shape_whatever_the_order(one_scale):
     truths = [wave(size, 1) for size in (-4, -1, 0.5, 4.5)]
     images = [seen(PICTURE, truth) * (1 + n) for n, truth in enumerate(truths)]

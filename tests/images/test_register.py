@@ -44,6 +44,7 @@ def test_an_exception_in_progress_cancels_it():
         gpw.register(case().fixed, case().moving, progress=cancel)
 
 
+@pytest.mark.slow
 def test_unrelated_images_ask_for_clicks():
     answers = []
     for seed in 5, 7, 9:

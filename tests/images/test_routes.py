@@ -112,6 +112,7 @@ def test_simpleitk_takes_the_transform_as_it_is(mapping, tmp_path):
     assert method.MetricEvaluate(gpw.resample(moving, mapping, grid), moving) < 1e-3
 
 
+@pytest.mark.slow
 def test_itk_takes_it_too(mapping):
     itk = pytest.importorskip("itk")
     grid = made_up.grid(mapping.dimension, "left-handed")

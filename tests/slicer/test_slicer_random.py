@@ -149,6 +149,7 @@ ACTIONS = [
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_random_work_loses_nothing_and_shows_the_mapping(user, tmp_path, seed):
     work = Work(user, seed, tmp_path)
     for name in work.random.choice(ACTIONS, STEPS):
