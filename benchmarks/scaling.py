@@ -37,15 +37,16 @@ def padding(folder: Path) -> None:
     files = [str(folder / f"{side}.mha") for side in ("fixed", "moving")]
     beyond_circle = np.hypot(*np.indices(size[:2]) - 255.5) > 256
 
-    def cost(value: int) -> tuple[float, float]:
+    def cost(is_padded: bool) -> tuple[float, float]:
         for image, file in zip((fixed, moving), files, strict=True):
             voxels = sitk.GetArrayFromImage(image)
-            voxels[:, beyond_circle] = value
+            if is_padded:
+                voxels[:, beyond_circle] = -3024
             sitk.WriteImage(grid.image(voxels), file)
         code, peaks = f"import itk_transforms as gpw\ngpw.register(*{files})", []
         return best_time(lambda: peaks.append(peak_memory(code)), 2), min(peaks)
 
-    for name, plain, padded in zip(("seconds", "MB"), cost(-1000), cost(-3024), strict=True):
+    for name, plain, padded in zip(("seconds", "MB"), cost(False), cost(True), strict=True):
         report(
             f"a padded CT / a plain one: {name}",
             padded / plain,
