@@ -67,7 +67,7 @@ def automatic_steps(
 
     findings = (*start.findings, *strangers) if start else strangers
     is_clear = start.is_clear if start else Evidence.for_transform(pair, rough).is_significant
-    if not (is_clear or pair.guides or any(each.is_clear for each in (own, *backward))):
+    if not (is_clear or pair.guides or all(each.is_clear for each in (own, *backward))):
         if not (start and start.is_sure):
             _refuse_unrelated(pair, rough, findings)
         findings += (WEAK,)

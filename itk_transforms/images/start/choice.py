@@ -116,11 +116,13 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
 
 
 def _better_start(upright: Start, by_edges: Start | None) -> Start:
-    """The patches' pose, unless it is unclear and a different, upright pose fits as well."""
+    """The patches' pose, unless it is unclear and a different, upright pose fits nearly as well."""
     if by_edges is None:
         return upright
     own, other = by_edges.pose, upright.pose
-    stands = by_edges.is_clear or not own.differs(other) or own.evidence.beats(other.evidence)
+    stands = (
+        by_edges.is_clear or not own.differs(other) or own.evidence.beats(other.evidence, CLEARLY)
+    )
     return by_edges if stands else upright
 
 
