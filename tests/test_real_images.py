@@ -17,17 +17,17 @@ FIGURES = {  # The mean distance at the landmarks, in mm or pixels, or the mean 
     "chest_xray/2_4": 0.939,
     "ct_mr_slices/20014": 1.5,
     "em_sections/0_isbi2012": 3.2,
-    "flair_t1/brats01": 1.07,
+    "flair_t1/brats01": 0.94,
     "glioma/002_t1_t2": 1.5,
-    "harmonic/2B_H7": 1.92,
+    "harmonic/2B_H7": 1.52,
     "harmonic/pancreas_29": 0.43,
-    "head_ct_mr/aanlib02": 3.58,
+    "head_ct_mr/aanlib02": 2.6,
     "heart/acdc001": 0.807,
     "hippocampus/msd001_015": 0.755,
     "liver/dataset18_cyc_1_10": 2.21,
     "lung/case1": 1.03,
     "neck/kbp012_013": 0.57,
-    "pet_mr_slices/case_001": 2.88,
+    "pet_mr_slices/case_001": 1.0,
     "retina/r024": 5.88,
     "stains/lesion3_CD31_Cc10": 6.8,
 }
@@ -56,6 +56,14 @@ def test_the_shipped_brains():
 @pytest.mark.parametrize("name", FIGURES)
 def test_one_case_of_each_public_set(datasets, name):
     assert_holds(case_of(datasets / "images" / name), FIGURES[name])
+
+
+@pytest.mark.real_images
+def test_a_ct_and_another_persons_mr_keep_their_pose_and_are_doubted(datasets):
+    case = case_of(datasets / "images" / "abdomen_ct_mr" / "ircad17_chaos31")
+    mapping = gpw.register(case.fixed, case.moving)
+    assert case.score(mapping) > 0.6
+    assert any(finding.serious for finding in mapping.findings)
 
 
 @pytest.mark.real_images
