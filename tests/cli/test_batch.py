@@ -75,6 +75,7 @@ def assert_whole(folder):
         assert np.allclose(shift.mean(), int(result.name[1:]) / 4, atol=0.1)
 
 
+@pytest.mark.slow
 def test_bad_cases_come_first_and_only_what_changed_is_done_again(tmp_path, capsys):
     command = [*cohort(tmp_path, 6), "--workers", "1"]
     (tmp_path / "s1.csv").write_text("l,p,s\n1,2,three\n")

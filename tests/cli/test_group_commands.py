@@ -107,6 +107,7 @@ def test_a_prints_dpi_is_no_motion_and_a_volumes_planes_keep_their_distance(gpwa
     assert nibabel.load("block/stack.nii.gz").header.get_zooms() == pytest.approx((0.1, 0.1, 0.5))
 
 
+@pytest.mark.slow
 def test_a_stack_on_dask_is_the_same_and_can_be_ome_zarr(gpwarp):
     write_sections(range(3))
     gpwarp("stack Doe -o here")

@@ -76,6 +76,7 @@ def test_the_result_carries_the_slide_and_its_cells_and_takes_a_click(gpwarp):
     assert figures["unit"] == "µm" and figures["landmark_error_largest"] < 0.15
 
 
+@pytest.mark.slow
 def test_a_stopped_job_goes_on_with_the_tiles_that_are_left(monkeypatch):
     stored, store = [], resuming._store
 
@@ -98,6 +99,7 @@ def test_a_stopped_job_goes_on_with_the_tiles_that_are_left(monkeypatch):
     assert np.allclose(mapping(fixed), gpw.register("he.svs", "ihc.ome.tif")(fixed), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_and_can_write_ome_zarr(gpwarp):
     done = gpwarp(f"{LINE} --workers 1 --format ome.zarr --no-report --moving-spacing 0.25 -o out")
     assert done.status == 0, done.err

@@ -107,6 +107,7 @@ def test_noisy_frames_borrow_from_their_neighbours_and_a_jerk_is_still_followed(
     assert shifts[20, 0] - shifts[19, 0] == pytest.approx(5, abs=0.2)
 
 
+@pytest.mark.slow
 def test_bad_frames_are_left_out_and_named_even_if_they_come_first(tmp_path, one_scale):
     frames = [seen(PICTURE, motion(PICTURE, 0, [n, 0]).inverse) for n in range(7)]
     frames[0], frames[3], frames[5] = frames[0] * 0, seen(PICTURE, seed=1), tmp_path / "no.png"

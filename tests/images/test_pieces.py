@@ -53,6 +53,7 @@ def test_each_piece_gets_its_own_pose_and_the_glass_does_not_fold():
     assert np.array_equal(gpw.Mapping.from_json(mapping.to_json())(ON_PIECE), mapping(ON_PIECE))
 
 
+@pytest.mark.slow
 def test_a_missing_piece_is_named_on_either_slide():
     both, one = slide(FIXED), slide({1: TURNED[1]})
     mapping = gpw.register(both, one)
@@ -64,6 +65,7 @@ def test_a_missing_piece_is_named_on_either_slide():
     assert "moving image around (44" in " ".join(gpw.register(one, both).notes)
 
 
+@pytest.mark.slow
 def test_a_piece_that_was_turned_over_is_aligned_and_named():
     flipped = {1: FIXED[1], 2: ([440, 165], np.diag([-1, 1]))}
     mapping = gpw.register(slide(FIXED), slide(flipped))
@@ -71,6 +73,7 @@ def test_a_piece_that_was_turned_over_is_aligned_and_named():
     assert any("around (44" in f.text and "folds" in f.text for f in serious(mapping))
 
 
+@pytest.mark.slow
 def test_a_small_piece_on_a_wide_glass_is_not_turned_by_its_outline():
     fixed, moving = {1: ([300, 400], np.eye(2))}, {1: ([1300, 900], turn(2, 3.2))}
     mapping = gpw.register(slide(fixed, (1300, 1800)), slide(moving, (1300, 1800)))
@@ -83,6 +86,7 @@ def penned(colours, slope):
     return np.where(stroke[..., None], np.uint8([20, 110, 80]), colours), stroke
 
 
+@pytest.mark.slow
 def test_a_pen_stroke_neither_joins_two_pieces_nor_pulls_them():
     mapping = gpw.register(penned(slide(FIXED), 0.3)[0], penned(slide(TURNED), -0.5)[0])
     assert max(errors(mapping, FIXED, TURNED)) < 1.5

@@ -104,6 +104,7 @@ def test_a_value_that_means_another_organ_on_one_side_is_left_out_and_named():
     assert np.abs(mapping([8, 40, 8]) - [8, 40, 8]).max() < 0.5
 
 
+@pytest.mark.slow
 def test_structures_start_the_pose_of_images_that_share_nothing_else():
     def three(centres):
         return image(sum(n * ball(3 + n, each) for n, each in enumerate(centres, 1)).astype("u1"))
