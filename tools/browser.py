@@ -35,6 +35,7 @@ def launch(name: str, downloads: Path) -> webdriver.Remote:
         options.binary_location = shutil.which("firefox-esr") or shutil.which("firefox") or ""
         options.set_preference("browser.download.folderList", 2)
         options.set_preference("browser.download.dir", str(downloads))
+        options.set_preference("browser.download.alwaysOpenPanel", False)  # It takes the focus.
         browser = webdriver.Firefox(options, webdriver.FirefoxService(driver))
     else:
         options = webdriver.ChromeOptions()
