@@ -166,9 +166,8 @@ class Field:
     ) -> None:
         """Call `work` for each block, on all cores. Its lattices reach `rim` voxels beyond it."""
         usual, done, voxels = _BLOCK[self.grid.dimension], 0, math.prod(self.grid.size)
-        shape = enlarged_block_size(
-            usual, self.grid, math.prod(usual)
-        )  # On a single slice, it is wider.
+        # On a single slice, a block is wider.
+        shape = enlarged_block_size(usual, self.grid, math.prod(usual))
         size, spare = max(self.cost, self.job_size), threading.local()
 
         def sampled(box: Box) -> Sampling:

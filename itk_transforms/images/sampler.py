@@ -48,7 +48,8 @@ class Sampler:
         if method == sitk.sitkNearestNeighbor:
             source = source.block([-_TIE] * source.dimension, source.size)
         self.source, self.target = source, target
-        self.is_compiled = _has_loop(voxels, method) and compiled.repays(job_size * _COSTS[method])
+        is_large = compiled.repays(job_size * _COSTS[method]) if method in _COSTS else False
+        self.is_compiled = is_large and _has_loop(voxels, method)
         if self.is_compiled and method == sitk.sitkBSpline:
             self.voxels = _spline_coefficients(voxels)
         n, to_index = source.dimension, np.linalg.inv(source.direction * source.spacing)
@@ -98,7 +99,7 @@ def _has_loop(voxels: np.ndarray, method: int) -> bool:
     """Only the linear loop blends around NaN, and no float holds every 64-bit integer."""
     if method == sitk.sitkNearestNeighbor:
         return True
-    if method not in _COSTS or voxels.dtype in (np.int64, np.uint64):
+    if voxels.dtype in (np.int64, np.uint64):
         return False
     if method == sitk.sitkLabelLinear and voxels.shape[-1] > 1:
         return False

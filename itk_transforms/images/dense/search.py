@@ -138,8 +138,8 @@ def _descended(
         if not step:
             held_out = seen
             is_guided = anchors is not None or contours is not None
-            least = BEYOND_CHANCE * octave.chance(comparison)
-            if not is_guided and seen.mean_squared_lncc <= least:
+            lncc = seen.mean_squared_lncc
+            if not is_guided and lncc <= BEYOND_CHANCE * octave.chance(comparison):
                 return first, held_out
         seen = _through(inverse, seen)
         if anchors:

@@ -117,9 +117,8 @@ def _spline(change: Warp, start: InitialWarp, fixed: Grid) -> Generator[None, No
     after = np.array(lattice.size) - inner.size - before
     warp = np.pad(values, [(0, 0), *np.c_[before, after][::-1]], "edge")
     warp += start.coefficients(lattice)
-    layers = (MARGIN + 1) * ~extended_axes(
-        lattice
-    )  # A slice gets the same warp on each side of it.
+    # A slice gets the same warp on each side of it.
+    layers = (MARGIN + 1) * ~extended_axes(lattice)
     warp = np.pad(warp, [(0, 0), *np.c_[layers, layers][::-1]], "edge")
     lattice = lattice.block(-layers, lattice.size + 2 * layers)
     warp = yield from unfolded(warp, lattice.spacing[::-1].astype(np.float32))

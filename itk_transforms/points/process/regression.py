@@ -1,4 +1,4 @@
-"""Exact Gaussian process regression: equations 4 and 7 of Yu et al..
+"""Exact Gaussian process regression: equations 4 and 7 of Yu et al.
 
 The Cholesky solution and the closed form of leave-one-out follow Rasmussen and Williams (2006).
 """
