@@ -10,7 +10,8 @@ from typing import cast
 import numpy as np
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.constants import APART, CHANCE, SIGNIFICANT
+from itk_transforms.images.constants import APART
+from itk_transforms.images.judgement import are_related, warp_or_pose
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.dense.start import nearest_inverse
 from itk_transforms.images.matching.search import Search, search_steps
@@ -67,13 +68,17 @@ def automatic_steps(
 
     findings = (*start.findings, *strangers) if start else strangers
     is_clear = start.is_clear if start else Evidence.for_transform(pair, rough).is_significant
-    if not (is_clear or pair.guides or all(each.is_clear for each in (own, *backward))):
-        if not (start and start.is_sure):
-            _refuse_unrelated(pair, rough, findings)
+    is_matched = bool(pair.guides) or all(each.is_clear for each in (own, *backward))
+    if not (is_clear or is_matched):
+        is_sure = start and start.is_sure
+        if not is_sure and (MIRRORED in findings or not are_related(pair, rough)):
+            raise _unrelated(findings)
         findings += (WEAK,)
 
     if takes_dense_stage(options):
         dense = yield from between(matched, bent, _dense_steps(pair, rough, start, own, *backward))
+        if start and not is_matched:
+            dense = warp_or_pose(dense, start.pose)
         result = on_dense(_standing_for(dense, pair, own.points), dense, options)
         findings += tuple(left_behind(pair, result))
     else:
@@ -98,18 +103,9 @@ def _dense_steps(
     return dense_steps(pair, starts, backward=[*back, *map(nearest_inverse, there + poses)])
 
 
-def _refuse_unrelated(pair: Pair, rough: Transform, findings: tuple[Finding, ...]) -> None:
-    """Pictures must share something inside their outlines, or a little and the outlines.
-
-    Volumes need only a little, which is all that two people have in two modalities.
-    """
-    inside = Evidence.for_transform(pair, rough).total
-    whole = Evidence.of(pair.whole, pair.whole.local(rough)).total
-    is_outlined = pair.whole.dimension == 3 or whole > SIGNIFICANT
-    is_related = inside > SIGNIFICANT or (inside > CHANCE and is_outlined)
-    if MIRRORED in findings or not is_related:
-        reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
-        raise MatchError(f"the images look no more alike than unrelated ones would{reason}")
+def _unrelated(findings: tuple[Finding, ...]) -> MatchError:
+    reason = "".join(f". {finding.text.removesuffix('.')}" for finding in findings)
+    return MatchError(f"the images look no more alike than unrelated ones would{reason}")
 
 
 def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> Steps[Mapping]:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.linalg import polar
 
-from itk_transforms.images.constants import APART, CLEARLY
+from itk_transforms.images.constants import APART, CHANCE, CLEARLY, MOST_STRAIN
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.polish import polish_steps
@@ -30,12 +30,29 @@ class Pose:
         return Evidence.of(self.pair.interiors, partial(apply_matrix, self.matrix))
 
     @cached_property
+    def resemblance(self) -> float:
+        """The votes on the detail, on the regions, and on the regions with their outline."""
+        mapped, pair = partial(apply_matrix, self.matrix), self.pair
+        coarse = (Evidence.of(each, mapped, coarse=True) for each in (pair.interiors, pair.whole))
+        return sum(vote.total for vote in (self.evidence, *coarse))
+
+    @cached_property
     def mapping(self) -> Affine:
         """The pose between the physical spaces."""
         return self.pair.whole.physical(self.matrix)
 
     def inverted(self) -> Pose:
         return Pose(self.pair.exchanged, np.linalg.inv(self.matrix))
+
+    def beats(self, other: Pose, factor: float = 1) -> bool:
+        """Whether it has this many times the other's evidence, and more by more than chance.
+
+        A PET scan shares no detail with a CT, nor does one person with another until they are
+        warped. The vote on the detail is then left to chance, and `resemblance` decides.
+        """
+        if self.evidence.is_significant or other.evidence.is_significant:
+            return self.evidence.beats(other.evidence, factor)
+        return self.resemblance > factor * other.resemblance + CHANCE
 
     def differs(self, other: Pose) -> bool:
         images = self.pair.whole
@@ -61,6 +78,13 @@ class Pose:
         """
         best = yield from self.rigid(self.pair.whole)
         for other in (yield from self.rigid(self.pair.interiors)), self:
-            best = other if other.evidence.beats(best.evidence) else best
+            best = other if other.beats(best) else best
         freer = Pose(self.pair, (yield from polish_steps(self.pair.whole, best.matrix, "affine")))
-        return freer if freer.evidence.beats(best.evidence, CLEARLY) else best
+        change = np.linalg.solve(best.matrix, freer.matrix)[:-1, :-1]
+        is_better = not is_strained(change) and freer.evidence.beats(best.evidence, CLEARLY)
+        return freer if is_better else best
+
+
+def is_strained(linear: Floats) -> bool:
+    """Whether a linear map stretches or squeezes more than a pose may, beyond its known scale."""
+    return bool(np.abs(np.log(np.linalg.svd(linear, compute_uv=False))).max() > MOST_STRAIN)

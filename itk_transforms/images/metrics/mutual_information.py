@@ -80,6 +80,12 @@ def information(first: Array, second: Array) -> tuple[float, Array]:
     return float((joint * pointwise).sum()), pointwise.astype(np.float32)
 
 
+def information_between(first: Level, second: Level) -> float:
+    """The mutual information of two levels on one grid, where both are known, in nats."""
+    maps = (Classes.of(level).maps(level) for level in (first, second))
+    return information(*(each.reshape(len(each), -1) for each in maps))[0]
+
+
 def pointwise_features(first: Level, second: Level) -> tuple[Array, Array]:
     """Fields [feature, z, y, x] whose dot product is the pointwise information of two voxels.
 

@@ -48,9 +48,10 @@ class Evidence:
     weights: Array
 
     @classmethod
-    def of(cls, images: Pyramids, mapped: PointMap) -> Evidence:
+    def of(cls, images: Pyramids, mapped: PointMap, *, coarse: bool = False) -> Evidence:
+        """The vote on the images' detail. A `coarse` one, an octave lower, is on their regions."""
         stretch, dimension = stretch_of(images.nearest_affine(mapped)), images.dimension
-        spacing = images.spacing(FINE[dimension], stretch)
+        spacing = images.spacing(FINE[dimension] / (2 if coarse else 1), stretch)
         first, second = images.aligned(mapped, spacing, stretch)
         fields = (mind(first), mind(second)), pointwise_features(first, second)
         details = [(high_passed(a, first.known), high_passed(b, second.known)) for a, b in fields]

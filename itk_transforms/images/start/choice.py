@@ -95,15 +95,13 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
             information_peaks(images, turns), 0.3, 0.4, len(turns) // 2
         )
     if not (start and start.is_clear):
-        start = _better_start(
-            (yield from with_progress(_by_information(headers, found), 0.4, 0.5, 15)), start
-        )
+        upright = yield from with_progress(_by_information(headers, found), 0.4, 0.5, 15)
+        start = _better_start(upright, start, CLEARLY)
     if thorough and not start.is_sure:
-        rare = edge_steps(pair.interiors, headers.matrix, thorough=True)
-        if edges := (yield from between(0.5, 0.9, rare)):
-            start = _better_start(
-                start, (yield from with_progress(_by_edges(pair, edges), 0.9, 0.9, 1))
-            )
+        search = edge_steps(pair.interiors, headers.matrix, thorough=True)
+        if edges := (yield from between(0.5, 0.9, search)):
+            rare = yield from with_progress(_by_edges(pair, edges), 0.9, 0.9, 1)
+            start = _better_start(start, rare, DECISIVE)
 
     if _keeps_headers(headers, start.pose):
         by_edges = 0 if start.pose.differs(headers) else start.by_edges
@@ -115,14 +113,12 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
     return start
 
 
-def _better_start(upright: Start, by_edges: Start | None) -> Start:
-    """The patches' pose, unless it is unclear and a different, upright pose fits nearly as well."""
+def _better_start(upright: Start, by_edges: Start | None, factor: float) -> Start:
+    """The patches' pose. If it is unclear, it must beat a different, upright one by this factor."""
     if by_edges is None:
         return upright
     own, other = by_edges.pose, upright.pose
-    stands = (
-        by_edges.is_clear or not own.differs(other) or own.evidence.beats(other.evidence, CLEARLY)
-    )
+    stands = by_edges.is_clear or not own.differs(other) or own.beats(other, factor)
     return by_edges if stands else upright
 
 
@@ -159,7 +155,7 @@ def _by_information(headers: Pose, found: list[Peak]) -> Generator[None, None, S
     best = headers
     for pose in upright[0], headers, *runner_up:
         polished = yield from pose.polished()
-        best = polished if polished.evidence.beats(best.evidence) else best
+        best = polished if polished.beats(best) else best
         if best.evidence.is_significant:
             break
     return Start(best)

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from itk_transforms.images.constants import MOST_STRAIN, NODES, PATCH_RADIUS, TOLERANCE, TURNS
+from itk_transforms.images.constants import NODES, PATCH_RADIUS, TOLERANCE, TURNS
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.pose import is_strained
 from itk_transforms.images.start.descriptors import Descriptors, principal_components, unit
 from itk_transforms.images.start.features import FeatureKind, Features
 from itk_transforms.points.arrays import Bools, Floats, Ints
@@ -120,8 +121,7 @@ class Matcher:
         except NoConsensusError:
             return None
         linear = consensus.matrix[:-1, :-1] @ candidate.linear
-        stretches = np.linalg.svd(linear, compute_uv=False)
-        if np.linalg.det(consensus.matrix) <= 0 or np.abs(np.log(stretches)).max() > MOST_STRAIN:
+        if np.linalg.det(consensus.matrix) <= 0 or is_strained(linear):
             return None
         found, scores = self._best_places(linear)
         inliers = np.linalg.norm(consensus(x) - found, axis=1) <= _LEEWAY

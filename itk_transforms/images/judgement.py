@@ -1,0 +1,47 @@
+"""Whether two images are related at all, and whether a warp between them is worth its bending."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from itk_transforms.images.constants import CHANCE, FINE, SIGNIFICANT
+from itk_transforms.images.metrics.mutual_information import information_between
+from itk_transforms.images.metrics.significance import Evidence
+from itk_transforms.images.pair import Pair, stretch_of
+from itk_transforms.images.pose import Pose
+from itk_transforms.points.transforms.base import Transform
+from itk_transforms.points.transforms.estimate import DenseEstimate
+
+
+def are_related(pair: Pair, rough: Transform) -> bool:
+    """Pictures must share detail or regions inside their outlines, or a little and the outlines.
+
+    Volumes need only a little, which is all that two people have in two modalities.
+    """
+    mapped = pair.whole.local(rough)
+    inside = sum(Evidence.of(pair.interiors, mapped, coarse=c).total for c in (False, True))
+    if inside > SIGNIFICANT + CHANCE:
+        return True
+    is_volume = pair.whole.dimension == 3
+    return inside > CHANCE and (is_volume or Evidence.of(pair.whole, mapped).total > SIGNIFICANT)
+
+
+def warp_or_pose(dense: DenseEstimate, pose: Pose) -> DenseEstimate:
+    """The warp, or the pose with the warp's uncertainty if the warp has lost mutual information.
+
+    The dense stage aligns edges. Where two modalities show different ones, such as a skull and the
+    rim of a brain's uptake, it pulls them together and parts the regions that they enclose.
+    """
+    if _information(pose.pair, dense) >= _information(pose.pair, pose.mapping):
+        return dense
+    spline, kept = dense.spline, [*range(dense.dimension), -1]
+    matrix = pose.mapping.matrix[np.ix_(kept, kept)]
+    linear = replace(spline, matrix=matrix, coefficients=np.zeros_like(spline.coefficients))
+    return replace(dense, spline=linear)
+
+
+def _information(pair: Pair, transform: Transform) -> float:
+    images, mapped = pair.interiors, pair.whole.local(transform)
+    stretch = stretch_of(images.nearest_affine(mapped))
+    spacing = images.spacing(FINE[images.dimension], stretch)
+    return information_between(*images.aligned(mapped, spacing, stretch))
