@@ -11,20 +11,20 @@ import numpy as np
 
 from itk_transforms.errors import MatchError
 from itk_transforms.images.constants import APART
-from itk_transforms.images.judgement import are_related, warp_or_pose
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.dense.start import nearest_inverse
+from itk_transforms.images.judgement import are_related, warp_or_pose
 from itk_transforms.images.matching.search import Search, search_steps
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.partners import left_behind
-from itk_transforms.images.polish import polish_steps
+from itk_transforms.images.polish import polish
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.refine.pipeline import as_model, match_steps, takes_dense_stage
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS, MIRRORED, Start
-from itk_transforms.images.steps import Steps, between, together, with_progress
+from itk_transforms.images.steps import Steps, between, together
 from itk_transforms.images.structures.findings import with_guides, without_distant_guides
 from itk_transforms.images.structures.pose import guided_start
 from itk_transforms.points.arrays import Floats
@@ -116,8 +116,7 @@ def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> St
     if options.model == "deformable" or pair.guides:
         return fitted
     near = Pose(pair, whole.nearest_affine(whole.local(fitted)))
-    polish = polish_steps(whole, near.matrix, options.model, exact=True)
-    exact = Pose(pair, (yield from with_progress(polish, 0.5, 1, 2)))
+    exact = Pose(pair, polish(whole, near.matrix, options.model, exact=True))
     if near.evidence.beats(exact.evidence):
         return fitted
     # The polish is a small change of the fixed space, which holds beside a single slice too.

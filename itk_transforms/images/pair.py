@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.outline import Outline
 from itk_transforms.images.pyramid import Level, Pyramid
@@ -177,9 +177,9 @@ class Pyramids:
         return first, second.on(first.grid, mapped(first.grid.points()))
 
     def reach(self, mapped: PointMap) -> Floats:
-        """Roughly where the moving image's corners lie in the fixed pyramid's space."""
+        """Roughly where the moving pyramid's `corners` lie in the fixed pyramid's space."""
         back = np.linalg.pinv(self.nearest_affine(mapped))
-        return apply_matrix(back, self.moving.finest.grid.corners)
+        return apply_matrix(back, self.moving.corners)
 
 
 def stretch_of(matrix: Floats) -> float:

@@ -1,7 +1,6 @@
 """A rigid, similarity or affine map that maximises mutual information, from one that is near it."""
 
 import itertools
-from collections.abc import Generator
 
 import numpy as np
 from scipy.linalg import expm, expm_frechet
@@ -20,16 +19,13 @@ _EVALUATIONS = 20  # On each level.
 _REACH = 0.5  # Of the voxels' spread: the most that a level changes, so that no map collapses.
 
 
-def polish_steps(
-    images: Pyramids, matrix: Floats, model: Model, exact: bool = False
-) -> Generator[None, None, Floats]:
+def polish(images: Pyramids, matrix: Floats, model: Model, exact: bool = False) -> Floats:
     """The best map near `matrix`, between the pyramids. An `exact` one goes down to the voxel."""
     stretch, fine = stretch_of(matrix), FINE[images.dimension]
     for across in (fine, np.inf) if exact else (COARSE[images.dimension], fine):
         spacing = images.spacing(across, stretch)
         levels = images.fixed.level(spacing), images.moving.level(spacing * stretch)
         matrix = _polished(*levels, matrix, model, spacing, _SAMPLES * (8 if exact else 1))
-        yield
     return matrix
 
 

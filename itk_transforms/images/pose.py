@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg import polar
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.constants import APART, CHANCE, CLEARLY, MOST_STRAIN
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Pyramids
-from itk_transforms.images.polish import polish_steps
+from itk_transforms.images.polish import polish
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import apply_matrix
+from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.affine import Affine
 
 
@@ -62,24 +64,26 @@ class Pose:
         )
         return bool(np.median(gaps) > APART * min(images.fixed.width, images.moving.width))
 
-    def rigid(self, images: Pyramids) -> Generator[None, None, Pose]:
+    def rigid(self, images: Pyramids) -> Pose:
         """The best rigid pose near this one, by these pyramids of the pair."""
         matrix, points = self.matrix.copy(), images.probes
         matrix[:-1, :-1] = polar(matrix[:-1, :-1])[0]
-        matrix[:-1, -1] += (apply_matrix(self.matrix, points) - apply_matrix(matrix, points)).mean(
-            axis=0
-        )
-        return Pose(self.pair, (yield from polish_steps(images, matrix, "rigid")))
+        shifts = apply_matrix(self.matrix, points) - apply_matrix(matrix, points)
+        matrix[:-1, -1] += shifts.mean(axis=0)
+        return Pose(self.pair, polish(images, matrix, "rigid"))
 
     def polished(self) -> Generator[None, None, Pose]:
         """The best rigid pose near this one, unless this or an affine one is better.
 
         The outlines may help or mislead, so it is sought with them and without.
         """
-        best = yield from self.rigid(self.pair.whole)
-        for other in (yield from self.rigid(self.pair.interiors)), self:
-            best = other if other.beats(best) else best
-        freer = Pose(self.pair, (yield from polish_steps(self.pair.whole, best.matrix, "affine")))
+        poses = [*in_parallel(self.rigid, [self.pair.whole, self.pair.interiors]), self]
+        yield
+        list(in_parallel(lambda pose: pose.evidence, poses))
+        best = reduce(lambda best, other: other if other.beats(best) else best, poses)
+        yield
+        freer = Pose(self.pair, polish(self.pair.whole, best.matrix, "affine"))
+        yield
         change = np.linalg.solve(best.matrix, freer.matrix)[:-1, :-1]
         is_better = not is_strained(change) and freer.evidence.beats(best.evidence, CLEARLY)
         return freer if is_better else best

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
+from scipy import ndimage
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.comparing import as_floats, channels, thickened, voxel_of
 from itk_transforms.images.constants import ANTIALIAS
 from itk_transforms.images.dense.arrays import Array, interpolate
@@ -106,10 +107,13 @@ class Level:
         values, known = self.at(points)
         return Level(grid, values.reshape(-1, *grid.size[::-1]), known.reshape(grid.size[::-1]))
 
-    def cropped(self) -> Level:
-        """The block that holds all that is known."""
-        index = np.argwhere(self.known > 0.5)[:, ::-1].astype(float)
-        return self.around(self.grid.to_physical(index), 2) if len(index) else self
+    def cropped(self, margin: int = 2) -> Level:
+        """The block that holds all that is known, and so many more voxels all round."""
+        boxes = ndimage.find_objects((self.known > 0.5).view(np.uint8))
+        if not boxes:
+            return self
+        ends = np.array([(axis.start, axis.stop - 1) for axis in boxes[0]], float)
+        return self.around(self.grid.to_physical(ends[::-1].T), margin)
 
     def around(self, points: Floats, margin: int = 0) -> Level:
         """The block that holds these points, and so many more voxels all round."""
@@ -185,6 +189,11 @@ class Pyramid:
         return float(
             max(self.finest.known.sum(dtype=float), 1) ** (1 / self.dimension) * self.voxel
         )
+
+    @cached_property
+    def corners(self) -> Floats:
+        """Those of the block that holds all that is known."""
+        return self.finest.cropped().grid.corners
 
     @cached_property
     def frame(self) -> Floats:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -13,6 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from itk_transforms.caching import cached_property
 from itk_transforms.files.images import ImageLike, holds_no_position, read_image, read_with_frames
 from itk_transforms.files.large.formats import is_large, open_level, tiled_levels
 from itk_transforms.files.large.level import StoredLevel

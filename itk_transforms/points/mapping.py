@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints, as_pairs, frozen, rank
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.grid import Canvas

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Floats, Ints, rank, rms_radius
 from itk_transforms.points.transforms.base import Transform
 

@@ -4,13 +4,13 @@ import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from itk_transforms.caching import cached_property
 from itk_transforms.files.images import ImageLike, converted_like
 from itk_transforms.files.large.formats import is_large, is_ome_tiff
 from itk_transforms.files.sources import Source

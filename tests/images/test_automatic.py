@@ -11,7 +11,7 @@ from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.metrics.mutual_information import AtEveryShift, information
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.polish import polish_steps
+from itk_transforms.images.polish import polish
 from itk_transforms.images.steps import run_to_end, with_progress
 from itk_transforms.points.linear import apply_matrix
 from tests.images.test_refine import changed
@@ -64,7 +64,7 @@ def test_the_vote_is_significant_only_for_related_images_in_their_place():
 def test_the_polish_finds_a_shift_between_modalities_to_a_small_part_of_a_voxel(dimension):
     shift, identity = np.array([1.3, -0.6, 0.8])[:dimension], np.eye(dimension + 1)
     images = Pair.of(scan(np.eye(dimension)), folded(scan(np.eye(dimension), shift))).whole
-    matrix = done(polish_steps(images, identity, "rigid", exact=True))
+    matrix = polish(images, identity, "rigid", exact=True)
     assert np.abs(apply_matrix(matrix, images.probes) - images.probes - shift).max() < 0.1
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
+from itk_transforms.caching import cached_property
 from itk_transforms.files.meshes import ply_faces
 from itk_transforms.files.meshes.mesh import Mesh, spaces_in
 from itk_transforms.points.arrays import Floats

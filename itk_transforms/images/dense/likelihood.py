@@ -128,8 +128,7 @@ class Octave:
 
     def starts(self) -> list[Array]:
         """The coefficients of each warp to start from."""
-        rows = range(1, len(self._start.mappings))
-        others = (self._start.coefficients(self.lattice, row) for row in rows)
+        others = self._start.alternatives(self.lattice)
         return [self.start, *(each / np.float32(self.voxel) for each in others)]
 
     def refined(self, change: Warp) -> Array:

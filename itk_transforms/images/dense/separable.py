@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.dense.arrays import Array, map_in_threads
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.transforms.lattice import basis
 from itk_transforms.voxels.grid import Grid
 
-_ROWS = 16  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
+_ROWS = 8  # Of a block. Fewer would waste BLAS's speed, and more would multiply many zeros.
 _TRUNCATE = 3  # Standard deviations of a Gaussian.
 
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.dense.arrays import Array
-from itk_transforms.images.dense.separable import prefilter
+from itk_transforms.images.dense.separable import prefilter, spline_on
 from itk_transforms.images.field import displacement_field
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.linear import least_squares
@@ -19,6 +20,7 @@ from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.voxels.grid import Grid, extended_axes
 
 _SAMPLES = 6  # Along each axis of the anatomy, to fit the affine.
+_ROUGH_NODES = 2**12  # Of the other starts: about as many as the cost volume has cells.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,9 +52,26 @@ class InitialWarp:
         )
         return cls(mappings, box, matrix, reached, float(np.exp(np.log(scales).mean())))
 
-    def coefficients(self, lattice: Grid, row: int = 0) -> Array:
-        """The B-spline of a mapping's u, [component, z, y, x], along the lattice's own axes."""
-        field = displacement_field(self.mappings[row], lattice)
+    def coefficients(self, lattice: Grid) -> Array:
+        """The B-spline of the first mapping's u, [component, z, y, x], along the lattice's axes."""
+        return self._sampled(self.mappings[0], lattice)
+
+    def alternatives(self, lattice: Grid) -> list[Array]:
+        """The `coefficients` of the other mappings, without their fine detail."""
+        rough, splines = self._rough_alternatives
+        on_lattice, to_spline = spline_on(rough, lattice), prefilter(lattice.size[::-1])
+        return [to_spline(on_lattice(each)) for each in splines]
+
+    @cached_property
+    def _rough_alternatives(self) -> tuple[Grid, list[Array]]:
+        """They are sampled once for all levels, since an inverse is slow to evaluate."""
+        rough = self.box.at_most(_ROUGH_NODES)
+        margin = 2 * extended_axes(rough)
+        rough = rough.block(-margin, rough.size + 2 * margin)
+        return rough, [self._sampled(each, rough) for each in self.mappings[1:]]
+
+    def _sampled(self, mapping: Transform, lattice: Grid) -> Array:
+        field = displacement_field(mapping, lattice)
         shape, frame = lattice.size[::-1], lattice.direction[:, ::-1]
         undo = np.linalg.inv(self.matrix[:-1, :-1] @ frame)
         vectors = undo @ sitk.GetArrayViewFromImage(field).reshape(-1, len(shape)).T

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.diagnosis import Diagnosis, find_misreading, find_outside
 from itk_transforms.images.evaluation.deformation import Consistency, Jacobian
 from itk_transforms.images.evaluation.disagreement import Disagreement, find_disagreement

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from itk_transforms.caching import cached_property
 from itk_transforms.errors import MatchError
 from itk_transforms.images.constants import SECTION_NODES, SECTION_WIDTH
 from itk_transforms.images.dense.stage import dense_steps

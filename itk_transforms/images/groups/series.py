@@ -24,7 +24,7 @@ from itk_transforms.images.pair import Pair, Pyramids, Side
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.start import start_steps
-from itk_transforms.images.steps import run_to_end, with_progress
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
@@ -173,7 +173,7 @@ def _best_track(pair: Pair, tracker: Tracker, first: Track | None) -> Track:
     tracks = [first] if first else []
     start = run_to_end(start_steps(pair))
     if start.is_sure and np.linalg.det(start.pose.matrix) > 0:
-        pose = run_to_end(with_progress(start.pose.rigid(pair.whole), 0, 1, 1))
+        pose = start.pose.rigid(pair.whole)
         tracks.append(tracker.track(pair.moving.pyramid, pose.matrix))
     for track in sorted(tracks, key=lambda each: -each.mean_correlation):
         if track.is_significant or Pose(pair, track.matrix).evidence.is_significant:

@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from itk_transforms.caching import cached_property
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.automatic import WEAK, automatic_steps

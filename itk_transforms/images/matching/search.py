@@ -84,7 +84,7 @@ def cost_volume(
     mapped = images.local(start)
     stretch = stretch_of(images.nearest_affine(mapped))
     voxel = images.spacing(across, stretch)
-    first = images.fixed.level(voxel).around(images.reach(mapped), reach)
+    first = images.fixed.level(voxel).cropped(reach).around(images.reach(mapped), reach)
     points = first.grid.points() + _vectors(warp, first.grid).reshape(dimension, -1).T
     second = images.moving.level(voxel * stretch).on(first.grid, mapped(points))
     # In an image of few voxels, the cells and the shifts keep their share of its width.

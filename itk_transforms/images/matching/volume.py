@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.constants import FALSE_MATCHES
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.metrics.cost_volume import Cells

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
+from scipy.cluster.vq import vq
 from scipy.spatial.distance import cdist
 
 from itk_transforms.images.constants import CLASSES, RAREST
@@ -34,13 +35,14 @@ class Classes:
         """By k-means on a level's known values. Each class reaches halfway to its nearest one."""
         sample = level.sample(_SAMPLE)[1].T.astype(float)
         sample = sample if len(sample) else np.zeros((1, len(level.values)))
-        centres = sample[:1]
+        centres, distances = sample[:1], np.full(len(sample), np.inf)
         for _ in range(count - 1):  # Each new centre is the value that is farthest from all others.
-            if (distances := cdist(sample, centres).min(axis=1)).max() < 1e-4:
+            distances = np.minimum(distances, cdist(centres[-1:], sample)[0])
+            if distances.max() < 1e-4:
                 break
             centres = np.vstack([centres, sample[distances.argmax()]])
         for _ in range(_ITERATIONS):
-            members = cdist(sample, centres).argmin(axis=1) == np.arange(len(centres))[:, None]
+            members = vq(sample, centres, False)[0] == np.arange(len(centres))[:, None]
             members = members[members.any(axis=1)]
             centres = members @ sample / members.sum(axis=1, keepdims=True)
         gaps = (cdist(centres, centres) + np.eye(len(centres))).min(axis=1)

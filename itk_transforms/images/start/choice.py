@@ -90,12 +90,12 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
     start = (yield from with_progress(_by_edges(pair, edges), 0.3, 0.3, 1)) if edges else None
     found: list[Peak] = []
     if not (start and start.is_clear) or images.dimension == 3:  # A volume's mirrors are untried.
+        yield 0.3
         turns = headers.matrix[:-1, :-1] @ _turns(images.dimension)
-        found = yield from with_progress(
-            information_peaks(images, turns), 0.3, 0.4, len(turns) // 2
-        )
+        found = information_peaks(images, turns)
+        yield 0.4
     if not (start and start.is_clear):
-        upright = yield from with_progress(_by_information(headers, found), 0.4, 0.5, 15)
+        upright = yield from with_progress(_by_information(headers, found), 0.4, 0.5, 6)
         start = _better_start(upright, start, CLEARLY)
     if thorough and not start.is_sure:
         search = edge_steps(pair.interiors, headers.matrix, thorough=True)
@@ -106,7 +106,7 @@ def start_steps(pair: Pair, thorough: bool = True) -> Steps[Start]:
     if _keeps_headers(headers, start.pose):
         by_edges = 0 if start.pose.differs(headers) else start.by_edges
         start = Start(headers, by_edges, tuple(f for f in start.findings if f != AMBIGUOUS))
-    start = yield from with_progress(_among_rivals(start, headers, found), 0.9, 1, 6)
+    start = yield from with_progress(_among_rivals(start, headers, found), 0.9, 1, 2)
     yield 1.0
     if _may_have_slid(start.pose, headers) and headers.evidence.is_significant:
         return replace(start, headers=headers)
@@ -169,7 +169,8 @@ def _among_rivals(start: Start, headers: Pose, found: list[Peak]) -> Generator[N
         strong = [peak for peak in group if peak.information >= share * found[0].information]
         rivals = (Pose(headers.pair, peak.matrix) for peak in strong)
         if rival := next((each for each in rivals if each.differs(start.pose)), None):
-            polished = yield from rival.rigid(headers.pair.whole)
+            polished = rival.rigid(headers.pair.whole)
+            yield
             start = _against_rival(start, polished, is_headers=start.pose is headers)
     return start
 

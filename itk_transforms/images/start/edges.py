@@ -17,6 +17,7 @@ from itk_transforms.images.start.poses import is_turned, rounds
 from itk_transforms.images.start.slabs import Slabs
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
+from itk_transforms.points.threads import in_parallel
 
 _STEP = 36  # Poses that are tried between two reports of progress.
 
@@ -65,12 +66,11 @@ def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[Edge
         return EdgePose(matrix, significance(images, matrix), is_mirrored)
 
     for scale, turns, kind, _ in plan:
-        matcher, candidates = matcher_at(scale, kind), []
+        matcher, candidates = matcher_at(scale, kind), list[Candidate]()
         if len(matcher.probes):
-            for index, turn in enumerate(turns):
-                if index % _STEP == 0:
-                    yield (done + index) / total
-                candidates.append(matcher.match(turn))
+            for first in range(0, len(turns), _STEP):
+                yield (done + first) / total
+                candidates += in_parallel(matcher.match, list(turns[first : first + _STEP]))
         done += len(turns)
         if not (peaks := _peaks(candidates)):
             continue
@@ -78,14 +78,13 @@ def _search(images: Pyramids, header: Floats, thorough: bool) -> Steps[list[Edge
         contenders = [peak for peak in peaks if peak.merit >= peaks[0].merit / DECISIVE]
         stands_out = len(contenders) < len(peaks) or peaks[0].support > 1 / 2
         if stands_out:
-            finalists = [tested(peak) for peak in contenders]
+            yield done / total
+            finalists = list(in_parallel(tested, contenders))
             if _is_settled(finalists):
                 return finalists
-    finalists = []
-    for leader in sorted(leaders, key=lambda leader: -leader.support)[: 2 * PEAKS]:
-        yield 1.0
-        finalists.append(tested(leader))
-    return finalists
+    yield 1.0
+    leaders.sort(key=lambda leader: -leader.support)
+    return list(in_parallel(tested, leaders[: 2 * PEAKS]))
 
 
 def _peaks(candidates: list[Candidate]) -> list[Candidate]:

@@ -6,11 +6,12 @@ The features are the structure tensor ("edges") or the band-passed intensity ("s
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.images.constants import NODES, POOLED, SMOOTHING
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import blur

@@ -3,7 +3,8 @@
 It finds what two images share even where their edges differ.
 """
 
-from collections.abc import Generator
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from itk_transforms.images.pair import Pyramids
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
+from itk_transforms.points.threads import in_parallel
 
 
 class Peak(NamedTuple):
@@ -25,34 +27,33 @@ class Peak(NamedTuple):
     matrix: Floats
 
 
-def information_peaks(images: Pyramids, turns: Floats) -> Generator[None, None, list[Peak]]:
+def information_peaks(images: Pyramids, turns: Floats) -> list[Peak]:
     """The best shifts for each of these orthogonal matrices, (N, D, D), with the best first."""
-    across = COARSE[images.dimension]
-    largest = max(
-        np.prod(p.finest.grid.size) ** (1 / p.dimension) * p.voxel
-        for p in (images.fixed, images.moving)
-    )
+    across, pyramids = COARSE[images.dimension], (images.fixed, images.moving)
+    largest = max(np.ptp(each.corners, axis=0).prod() ** (1 / each.dimension) for each in pyramids)
     spacing = max(images.spacing(across, 1), float(largest) / across / 2)
-    first, second = images.fixed.level(spacing), images.moving.level(spacing)
+    first, second = (each.level(spacing).cropped() for each in pyramids)
     own, other = Classes.of(first), Classes.of(second)
     grid = Grid.around(first.grid.corners, spacing)
-    maps, searches, found = _maps(first, own, grid, np.eye(grid.dimension)), {}, []
-    for turn in turns:
+    search_for = cache(partial(AtEveryShift, _maps(first, own, grid, np.eye(grid.dimension))))
+
+    def peaks(turn: Floats) -> list[Peak]:
         turned = Grid.around(second.grid.corners @ turn, spacing)
-        if turned.size not in searches:
-            searches[turned.size] = AtEveryShift(maps, turned.size[::-1])
-            yield
-        scores = searches[turned.size](_maps(second, other, turned, turn))
+        scores = search_for(turned.size[::-1])(_maps(second, other, turned, turn))
         tops = np.flatnonzero(scores == maximum_filter(scores, 5, mode="wrap"))
         # A shift is known modulo the scores' shape, and is nearest to that between the centres.
         period, centred = np.array(scores.shape[::-1]), np.subtract(turned.size, grid.size) / 2
+        found = []
         for top in tops[np.argsort(-scores.flat[tops])[: PEAKS // 2]]:
             shift = np.array(np.unravel_index(top, scores.shape)[::-1])
             shift = shift - period * np.round((shift - centred) / period)
             matrix = np.eye(grid.dimension + 1)
             matrix[:-1] = np.c_[turn, turn @ (turned.to_physical(shift) - grid.origin)]
             found.append(Peak(float(scores.flat[top]), matrix))
-    return sorted(found, key=lambda peak: -peak.information)
+        return found
+
+    every = chain.from_iterable(in_parallel(peaks, list(turns)))
+    return sorted(every, key=lambda peak: -peak.information)
 
 
 def _maps(level: Level, classes: Classes, grid: Grid, turn: Floats) -> Array:

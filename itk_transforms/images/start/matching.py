@@ -17,7 +17,7 @@ from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.linear import Model, least_squares
 from itk_transforms.points.robust.consensus import NoConsensusError
 from itk_transforms.points.robust.ransac import ransac
-from itk_transforms.points.threads import serial_blas
+from itk_transforms.points.threads import in_parallel, serial_blas
 
 _MOST_NODES = {2: 2**14, 3: 2**15}  # Of the larger image.
 _PROBES = 160  # Patches that are looked for.
@@ -76,8 +76,8 @@ class Matcher:
             source.width / NODES[dimension],
             target.width / scale / _MOST_NODES[dimension] ** (1 / dimension),
         )
-        self.source = Features.of(source, spacing, kind)
-        self.target = Features.of(target, spacing * scale, kind)
+        sides = (source, spacing), (target, spacing * scale)
+        self.source, self.target = in_parallel(lambda side: Features.of(*side, kind), sides)
         has_features = self.source.field.any() and self.target.field.any()
         self.probes = _spread(len(self.source.places)) if has_features else np.zeros(0, np.intp)
         if len(self.probes):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Floats, rank, rms_radius
 from itk_transforms.points.linear import Model, apply_matrix, is_mirrored, least_squares, trend
 from itk_transforms.points.shape import principal_axes

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, rms_radius
 from itk_transforms.points.linear import apply_matrix, stretchable_axes, trend
 from itk_transforms.points.options import KernelName

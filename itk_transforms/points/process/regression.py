@@ -3,11 +3,10 @@
 The Cholesky solution and the closed form of leave-one-out follow Rasmussen and Williams (2006).
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.process.kernel import Kernel
 from itk_transforms.points.threads import in_parallel

@@ -6,13 +6,13 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import fdtri, gammaln
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import (
     Bools,
     Floats,

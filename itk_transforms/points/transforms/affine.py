@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, frozen
 from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.base import Sampled, Transform

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points import compiled
 from itk_transforms.points.arrays import Floats, Ints
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform

@@ -2,12 +2,12 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import fdtri
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Floats, checked_level
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.interpolation import interpolate

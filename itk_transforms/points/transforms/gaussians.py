@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints
 
 _CHUNK = 2**17  # Numbers handled at once, so that they stay in the processor's cache.

@@ -9,11 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.transforms.bands import Band, along_axes, banded, correlation
 from itk_transforms.points.transforms.lattice import Axis, Lattice, sample_axes

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
 from itk_transforms.points.transforms.affine import Affine

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
+from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, rms_radius
 from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.affine import Affine

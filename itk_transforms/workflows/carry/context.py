@@ -5,13 +5,13 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import SimpleITK as sitk
 
+from itk_transforms.caching import cached_property
 from itk_transforms.errors import CheckError
 from itk_transforms.files.landmarks.listing import Listing, check_range
 from itk_transforms.files.landmarks.spaces import imageless, to_lps
