@@ -16,7 +16,7 @@ FOLDERS = (
     *("abdomen_mr", "abdomen_ct_mr", "neck", "heart", "hippocampus", "head_ct_mr", "flair_t1"),
     *("chest_xray", "cephalogram", "ct_mr_slices", "pet_mr_slices", "harmonic", "em_sections"),
 )
-SETS = (*FOLDERS, "templates", "kidney")
+SETS = (*FOLDERS, "templates", "kidney", "ct_other_mr")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,23 @@ def cases(name: str) -> list[Case]:
         return [templates()]
     if name == "kidney":
         return [kidney()]
+    if name == "ct_other_mr":
+        return ct_other_mr()
     return [case_of(folder) for folder in sorted((datasets() / "images" / name).iterdir())]
+
+
+def ct_other_mr() -> list[Case]:
+    """The CT of abdomen_ct_mr against each of abdomen_mr's six people, scored on the liver."""
+    (case,) = cases("abdomen_ct_mr")
+    sides = [
+        side
+        for each in cases("abdomen_mr")
+        for side in ((each.fixed, each.fixed_labels), (each.moving, each.moving_labels))
+    ]
+    return [
+        replace(case, name=f"ct_other_mr/{n}", moving=image, moving_labels=labels)
+        for n, (image, labels) in enumerate(sides)
+    ]
 
 
 def kidney() -> Case:

@@ -9,9 +9,11 @@ A refusal counts as a failure: an infinite distance, or a Dice of 0.
 
 import argparse
 import contextlib
+import itertools
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +32,14 @@ DISTANCES |= {"templates": 1.21, "kidney": 3.95}
 DISTANCES |= {"head_ct_mr": 2.2, "flair_t1": 1.5, "cephalogram": 9.5, "ct_mr_slices": 1.8}
 DISTANCES |= {"pet_mr_slices": 3, "harmonic": 2, "em_sections": 4.5, "ultrasound": 1.3}
 OVERLAPS = {"abdomen_mr": 0.8, "neck": 0.56, "abdomen_ct_mr": 0.75, "heart": 0.78}
-OVERLAPS |= {"hippocampus": 0.79, "chest_xray": 0.96}
-ANATOMIES = (  # Pictures, and volumes. No two sets of one kind show the same part of the body.
+OVERLAPS |= {"hippocampus": 0.79, "chest_xray": 0.96, "ct_other_mr": 0.75}
+ANATOMIES = (  # Pictures, and volumes. A head holds a hippocampus, so those two are never paired.
     ("brain_slices", "chest_xray", "em_sections", "harmonic", "retina", "stains"),
     ("abdomen_mr", "head_ct_mr", "heart", "hippocampus"),
 )
+RELATED = {"head_ct_mr", "hippocampus"}
 MULTIMODAL = (  # greedy is given mutual information for these. The other peers always use it.
-    *("abdomen_ct_mr", "head_ct_mr", "flair_t1", "ultrasound"),
+    *("abdomen_ct_mr", "ct_other_mr", "head_ct_mr", "flair_t1", "ultrasound"),
     *("ct_mr_slices", "pet_mr_slices", "harmonic", "retina"),
 )
 SMALL = 300_000  # Voxels or pixels.
@@ -152,10 +155,10 @@ def unrelated():
     # Two cases apart, since some neighbours in the set show the same eye.
     alike = [(eyes[n].fixed, eyes[n - 2].moving) for n in range(len(eyes))]
     alike.append(tuple(map(sitk.GetImageFromArray, rng.random((2, 300, 300)))))
-    groups = [[cases(name) for name in names] for names in ANATOMIES]
-    different = []
-    for group in groups * 25:
-        first, second = (group[n] for n in rng.choice(len(group), 2, replace=False))
+    different, cases_of = [], cache(cases)
+    for names in ANATOMIES * 25:
+        choices = [two for two in itertools.permutations(names, 2) if set(two) != RELATED]
+        first, second = map(cases_of, rng.choice(choices).tolist())
         different.append((rng.choice(first).fixed, rng.choice(second).moving))
     for name, pairs in ("eyes and noise", alike), ("different anatomy", different):
         found = []
@@ -167,17 +170,22 @@ def unrelated():
         report(f"{name}: accepted in silence, of {len(pairs)}", silent, "<=", 0, detail)
 
 
-def large():
-    """A chest CT against a bent copy, and the kidney's two stains, both enlarged."""
+def enlarged(image, size):
+    grid = Grid.of(image)
+    return replace(grid, size=size, spacing=grid.spacing * grid.size / size).sample(image)
 
-    def enlarged(image, size):
-        grid = Grid.of(image)
-        return replace(grid, size=size, spacing=grid.spacing * grid.size / size).sample(image)
 
+def large_chests():
+    """A bent copy of a chest CT of 512 x 512 x 400, and the CT itself."""
     chest = enlarged(gpw.read_image(datasets() / "dicom" / "rt_lung"), (512, 512, 400))
     rng, grid = np.random.default_rng(0), Grid.of(chest)
     x = grid.to_physical(rng.random((30, 3)) * grid.size)
-    bent = gpw.resample(chest, gpw.fit(x, x + rng.normal(0, 4, x.shape), noise=0), chest)
+    return gpw.resample(chest, gpw.fit(x, x + rng.normal(0, 4, x.shape), noise=0), chest), chest
+
+
+def large():
+    """A chest CT against a bent copy, and the kidney's two stains, both enlarged."""
+    bent, chest = large_chests()
     slides = [enlarged(image, (2000, 2000)) for image in (kidney().fixed, kidney().moving)]
     with tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder) / f"{side}.mha") for side in ("fixed", "moving")]

@@ -1,7 +1,6 @@
 """Inputs that must cost no more than their size asks: many frames, and a CT's padding."""
 
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,8 @@ import SimpleITK as sitk
 import tifffile
 
 import itk_transforms as gpw
-from measure import best_time, datasets, peak_memory, report
+from measure import best_time, peak_memory, report
+from no_clicks import large_chests
 
 
 def frames(folder: Path) -> None:
@@ -28,14 +28,10 @@ def frames(folder: Path) -> None:
 
 def padding(folder: Path) -> None:
     """A chest CT of 512 x 512 x 400 and a bent copy, registered in a process of their own."""
-    chest, size = gpw.read_image(datasets() / "dicom" / "rt_lung"), (512, 512, 400)
-    grid, rng = gpw.Grid.of(chest), np.random.default_rng(0)
-    grid = replace(grid, size=size, spacing=grid.spacing * grid.size / size)
-    moving = sitk.Clamp(grid.sample(chest), sitk.sitkInt16, -1000)
-    points = grid.to_physical(rng.random((30, 3)) * size)
-    fixed = gpw.resample(moving, gpw.fit(points, rng.normal(points, 4), noise=0), moving)
+    fixed, moving = (sitk.Clamp(each, sitk.sitkInt16, -1000) for each in large_chests())
+    grid = gpw.Grid.of(fixed)
     files = [str(folder / f"{side}.mha") for side in ("fixed", "moving")]
-    beyond_circle = np.hypot(*np.indices(size[:2]) - 255.5) > 256
+    beyond_circle = np.hypot(*np.indices(grid.size[:2]) - 255.5) > 256
 
     def cost(is_padded: bool) -> tuple[float, float]:
         for image, file in zip((fixed, moving), files, strict=True):

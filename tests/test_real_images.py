@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
-from image_sets import case_of, kidney, templates
+from image_sets import case_of, ct_other_mr, kidney, templates
 from itk_transforms.example import FOLDER
 
 MORE_ERROR, LESS_DICE = 1.15, 0.015  # What counts as clearly worse.
@@ -64,6 +64,13 @@ def test_a_ct_and_another_persons_mr_keep_their_pose_and_are_doubted(datasets):
     mapping = gpw.register(case.fixed, case.moving)
     assert case.score(mapping) > 0.6
     assert any(finding.serious for finding in mapping.findings)
+
+
+@pytest.mark.real_images
+@pytest.mark.parametrize("row", [0, 4, 5], ids=["far headers", "half the size", "flattened"])
+def test_a_pose_that_wins_by_chance_does_not_displace_the_right_one(datasets, row):
+    case = ct_other_mr()[row]
+    assert case.score(gpw.register(case.fixed, case.moving)) > 0.6
 
 
 @pytest.mark.real_images

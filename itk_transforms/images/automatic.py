@@ -13,11 +13,10 @@ from itk_transforms.errors import MatchError
 from itk_transforms.images.constants import APART
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.dense.start import nearest_inverse
-from itk_transforms.images.judgement import are_related, warp_or_pose
+from itk_transforms.images.judgement import are_related, left_behind, warp_or_pose
 from itk_transforms.images.matching.search import Search, search_steps
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.partners import left_behind
 from itk_transforms.images.polish import polish
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.refine.clicks import on_dense, standing_for

@@ -7,7 +7,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from itk_transforms.voxels.arrays import voxels_of
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_axes, extended_dimension
 
 
 def channels(image: sitk.Image) -> np.ndarray:
@@ -31,14 +31,13 @@ def check_images(
     """Say what is wrong, unless these images can be matched by a mapping of this dimension."""
     first, second = Grid.of(fixed), Grid.of(moving)
     sizes = f"the images have sizes {first.size} and {second.size}"
-    if (
-        first.dimension != second.dimension
-        or not 2 <= extended_axes(first).sum() <= extended_axes(second).sum()
-    ):
+    if first.dimension != second.dimension or not 2 <= extended_dimension(
+        first
+    ) <= extended_dimension(second):
         raise ValueError(f"expected two volumes or two slices to match, but {sizes}")
     if mask is not None and mask.GetDimension() != first.dimension:
         raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")
-    if dimension and not extended_axes(second).sum() <= dimension <= first.dimension:
+    if dimension and not extended_dimension(second) <= dimension <= first.dimension:
         raise ValueError(f"the mapping is {dimension}D, but {sizes}")
 
 

@@ -1,14 +1,16 @@
-"""Whether two images are related at all, and whether a warp between them is worth its bending."""
+"""Whether two images are related, whether a warp is worth its bending, and what it left behind."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from itk_transforms.images.constants import CHANCE, FINE, SIGNIFICANT
+from itk_transforms.images.constants import CHANCE, DECISIVE, FINE, SIGNIFICANT
 from itk_transforms.images.metrics.mutual_information import information_between
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, stretch_of
 from itk_transforms.images.pose import Pose
+from itk_transforms.points.findings import Finding
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 
@@ -45,3 +47,16 @@ def _information(pair: Pair, transform: Transform) -> float:
     stretch = stretch_of(images.nearest_affine(mapped))
     spacing = images.spacing(FINE[images.dimension], stretch)
     return information_between(*images.aligned(mapped, spacing, stretch))
+
+
+def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
+    """A finding for each piece that would be significant alone, if it matched as the rest do."""
+    if len((pieces := pair.fixed.pieces).numbers) < 2:
+        return
+    evidence = Evidence.of(pair.whole, pair.whole.local(result))
+    numbers = pieces.at(pair.fixed.pyramid.to_physical(evidence.places))
+    for number in pieces.numbers:
+        own, rest = evidence[numbers == number], evidence[(numbers > 0) & (numbers != number)]
+        expected = rest.per_cell * np.sqrt(len(own.places))
+        if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, DECISIVE * own.total):
+            yield pieces.without_partner(number)

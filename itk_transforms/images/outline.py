@@ -14,7 +14,7 @@ from itk_transforms.images.constants import BLANK, RIM, SPECK
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.points.arrays import Bools
 from itk_transforms.voxels.content import foreground_mask
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_axes, extended_dimension
 
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.
 
@@ -72,7 +72,7 @@ class Outline:
 
     @property
     def dimension(self) -> int:
-        return int(extended_axes(self.frame).sum())
+        return extended_dimension(self.frame)
 
     @property
     def rim(self) -> float:

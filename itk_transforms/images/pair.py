@@ -12,6 +12,7 @@ import SimpleITK as sitk
 from itk_transforms.caching import cached_property
 from itk_transforms.images.comparing import check_images
 from itk_transforms.images.outline import Outline
+from itk_transforms.images.pieces import Pieces
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats
@@ -19,7 +20,12 @@ from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.voxels.grid import Grid, covering, extended_axes, in_grid_dimension
+from itk_transforms.voxels.grid import (
+    Grid,
+    covering,
+    extended_dimension,
+    in_grid_dimension,
+)
 from itk_transforms.voxels.padding import without_padding
 
 _PROBES = {2: 8, 3: 4}  # Along each axis.
@@ -45,6 +51,10 @@ class Side:
     @cached_property
     def outline(self) -> Outline:
         return Outline.around(self.image)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces.of(self.pyramid)
 
     @cached_property
     def interior(self) -> Pyramid:
@@ -103,10 +113,8 @@ class Pair:
     @property
     def has_inverse(self) -> bool:
         """Whether a map between the images can be undone. That of a slice into a volume cannot."""
-        return bool(
-            extended_axes(Grid.of(self.fixed.image)).sum()
-            == extended_axes(Grid.of(self.moving.image)).sum()
-        )
+        fixed, moving = (Grid.of(side.image) for side in (self.fixed, self.moving))
+        return extended_dimension(fixed) == extended_dimension(moving)
 
     @property
     def whole(self) -> Pyramids:

@@ -15,7 +15,7 @@ from itk_transforms.images.trust import uncertainty_image
 from itk_transforms.report import paint
 from itk_transforms.report.markup import Content, tag
 from itk_transforms.report.warp import raster
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_dimension
 
 CELL_SIZE = (0.1, 0.35, 0.85), (0.95, 0.95, 0.95), (0.95, 0.55, 0.05)  # half, same, double
 _FOLD = 255, 20, 40, 255
@@ -52,7 +52,7 @@ def cell_sizes(evaluation: Evaluation) -> Map:
     steps = (np.arange(256) / _TWICE).clip(0, 1)
     palette = paint.coloured(steps, CELL_SIZE, _OPACITY * abs(2 * steps - 1) ** 0.5)
     palette[_FOLDED:] = _FOLD
-    size = "volume" if extended_axes(grid).sum() == 3 else "area"
+    size = "volume" if extended_dimension(grid) == 3 else "area"
     legend = ["cells of ", _scale("half", CELL_SIZE, "twice"), f" the usual {size}; folds are red"]
     return Map("Deformation", grid, levels, palette, legend)
 

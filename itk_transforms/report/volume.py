@@ -16,7 +16,7 @@ from itk_transforms.report import paint
 from itk_transforms.report.indices import matrix_of, padded_to_3d, point_at
 from itk_transforms.report.planes import views
 from itk_transforms.voxels.content import has_bright_background
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_dimension
 
 _MOST_VOXELS = {2: 2**24, 3: 2**26}  # By dimension. A larger image is shrunk for the page.
 _LONGEST = 2**14  # Pixels along the side of a picture that every browser decodes.
@@ -140,7 +140,7 @@ def _sheet(slices: np.ndarray) -> np.ndarray:
 
 def _shrinking(grid: Grid) -> list[int]:
     """How many voxels to average along each axis, the shortest edges first, to fit a page."""
-    size, most = np.array(grid.size), _MOST_VOXELS[max(2, int(extended_axes(grid).sum()))]
+    size, most = np.array(grid.size), _MOST_VOXELS[max(2, extended_dimension(grid))]
     factors = np.ceil(size / _LONGEST).astype(int)
     while math.prod((size // factors).tolist()) > most:
         can_shrink = size >= 2 * factors

@@ -87,6 +87,11 @@ def extended_axes(grid: Grid) -> Bools:
     return np.array(grid.size) > 1
 
 
+def extended_dimension(grid: Grid) -> int:
+    """How many axes have more than one voxel: 2 for a single slice of a volume."""
+    return int(extended_axes(grid).sum())
+
+
 def bounding_block(mask: sitk.Image) -> Grid:
     """The block of a mask's grid that holds its nonzero voxels."""
     grid = Grid.of(mask)

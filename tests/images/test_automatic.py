@@ -1,5 +1,7 @@
 """Registration by evidence: other modalities, masks, and knowing when it may be wrong."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -7,21 +9,19 @@ from scipy import ndimage
 from sklearn.metrics import mutual_info_score
 
 import itk_transforms as gpw
+from itk_transforms.images.judgement import warp_or_pose
 from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.metrics.mutual_information import AtEveryShift, information
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.polish import polish
-from itk_transforms.images.steps import run_to_end, with_progress
+from itk_transforms.images.pose import Pose
+from itk_transforms.images.steps import run_to_end
 from itk_transforms.points.linear import apply_matrix
 from tests.images.test_refine import changed
 from tests.images.test_start import scan, square, turn
 
 POINTS = np.random.default_rng(0).uniform(-50, 50, (100, 2))
-
-
-def done(work):
-    return run_to_end(with_progress(work, 0, 1, 1))
 
 
 def serious(mapping):
@@ -84,6 +84,34 @@ def test_a_rigid_result_between_modalities_is_exact_and_stays_rigid():
     assert np.abs(mapping(POINTS) - POINTS @ turn(25).T - [3, -2]).max() < 0.05
     linear = mapping.matrix[:-1, :-1]
     assert np.allclose(linear @ linear.T, np.eye(2))
+
+
+def head_and_uptake(seed):
+    """A CT's skull around faint regions; and their blurred uptake, which shows no bone."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices((256, 256)) - 128
+    radii = np.hypot(x / 80, y / 100)
+    is_fluid = ndimage.gaussian_filter(rng.normal(size=radii.shape), 9) > 0.02
+    brain = (radii < 0.88) * rng.normal(70 - 40 * is_fluid, 8)
+    head = brain + 255 * (radii > 0.88) * (radii < 1)
+    uptake = ndimage.gaussian_filter((radii < 0.88) * (1 - 0.7 * is_fluid), 5)
+    return head, np.roll(uptake, (9, -6), (0, 1))
+
+
+def test_a_brains_uptake_is_registered_to_its_ct():
+    points, mapping = 128 + 1.2 * POINTS, gpw.register(*head_and_uptake(0))
+    assert np.linalg.norm(mapping(points) - points - [-6, 9], axis=1).mean() < 2
+
+
+def test_a_warp_that_loses_information_gives_way_to_the_pose():
+    fixed, moving = scan(np.eye(2)), folded(scan(np.eye(2), [3, -2]))
+    pair, right = Pair.of(fixed, moving), gpw.register(fixed, moving).initial
+    shifted = right.spline.coefficients + np.array([4, 0])
+    wrong = replace(right, spline=replace(right.spline, coefficients=shifted))
+    near = Pose(pair, pair.whole.nearest_affine(lambda points: points + np.array([4, -2])))
+    assert warp_or_pose(right, near) is right
+    kept = warp_or_pose(wrong, near)
+    assert np.allclose(kept(POINTS), near.mapping(POINTS))
+    assert np.array_equal(kept.uncertainty(POINTS), wrong.uncertainty(POINTS))
 
 
 def test_two_masks_are_registered_by_their_outlines():

@@ -20,7 +20,7 @@ from itk_transforms.images.dense.likelihood import Observations, Octave
 from itk_transforms.images.structures.boundary import Boundary
 from itk_transforms.images.structures.guide import Guide
 from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.voxels.grid import extended_axes
+from itk_transforms.voxels.grid import extended_axes, extended_dimension
 
 _DENSITY = 16  # Points of a boundary for each node that it passes, unless that makes too many.
 _FEWEST, _MOST = 32, 2**15  # Points of one boundary, and of all.
@@ -66,7 +66,7 @@ class Contours:
         to_voxels = np.eye(lattice.dimension + 1)
         to_voxels[:-1, :-1] = np.linalg.inv(lattice.direction[:, ::-1]) / octave.voxel
         cell = (octave.steps[extended_axes(lattice)[::-1]].min() * octave.voxel) ** (
-            extended_axes(lattice).sum() - 1
+            extended_dimension(lattice) - 1
         )
         nodes = [max(guide.fixed.area / cell, 1) for guide in guides]
         self._fixed = _Cloud.of([guide.fixed for guide in guides], nodes, to_voxels)

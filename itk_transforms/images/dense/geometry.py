@@ -10,7 +10,7 @@ from itk_transforms.images.comparing import voxel_of
 from itk_transforms.images.constants import FEWEST_ACROSS, NODE_SPACING
 from itk_transforms.points.arrays import Floats
 from itk_transforms.voxels.content import foreground_mask
-from itk_transforms.voxels.grid import Grid, bounding_block, extended_axes
+from itk_transforms.voxels.grid import Grid, bounding_block, extended_axes, extended_dimension
 
 MOST_NODES = 1_500_000
 MARGIN = 3  # Nodes of the result's lattice, beyond those that the fixed image needs.
@@ -55,7 +55,7 @@ def least_voxel(fixed: Grid) -> float:
 
 def voxel_sizes(box: Grid, least: float) -> list[float]:
     """The size of a voxel on each level, coarsest first. There are at least two levels."""
-    dimension = int(extended_axes(box).sum())
+    dimension = extended_dimension(box)
     across = float(np.prod(box.size, dtype=float) ** (1 / dimension) * voxel_of(box))
     voxel = max(voxel_of(box), least, across / MOST_VOXELS[dimension] ** (1 / dimension))
     depth = max(1, int(np.log2(across / voxel / FEWEST_ACROSS[dimension])))
@@ -64,7 +64,7 @@ def voxel_sizes(box: Grid, least: float) -> list[float]:
 
 def lattice_for(box: Grid, voxel: float) -> Grid:
     """A cubic B-spline's nodes over the box, for voxels of this size. A slice has one layer."""
-    spacing = spacing_for(box, NODE_SPACING[int(extended_axes(box).sum())] * voxel)
+    spacing = spacing_for(box, NODE_SPACING[extended_dimension(box)] * voxel)
     cells = np.ceil((np.array(box.size) - 1) * box.spacing / spacing).astype(int)
     return replace(box, spacing=spacing).block(
         -1 * extended_axes(box), np.where(extended_axes(box), cells + 3, 1)

@@ -26,7 +26,7 @@ from itk_transforms.images.dense.start import InitialWarp, ramp
 from itk_transforms.images.metrics.canonical_correlation import canonical_pairs
 from itk_transforms.images.metrics.gradient_fields import alignment, gradient_magnitude
 from itk_transforms.images.pyramid import Level
-from itk_transforms.voxels.grid import extended_axes
+from itk_transforms.voxels.grid import extended_dimension
 
 _BEYOND = 1e-3  # The weight of a fixed voxel that the moving image does not reach.
 
@@ -69,8 +69,6 @@ class Octave:
         matrix: The affine that follows the displacements.
         start: The coefficients of the first warp to start from.
         inherited: Those of the coarser octave's result.
-        is_multimodal: Whether the gradients' magnitudes are compared too. The coarsest octave
-            decides that: they are if they correlate better than the values do.
         to_voxels: From coefficients on the lattice to values at the fixed voxels.
     """
 
@@ -98,8 +96,13 @@ class Octave:
         self.inherited = self.start + self.refined(coarser) if coarser else self.start
         self._known = (fixed.known > 0.5).astype(np.float32)
         self._moving = np.where(moving.known > 0.5, moving.values, np.float32("nan"))
+        self._choose_channels(fixed, moving, coarser.octave if coarser else None)
+
+    def _choose_channels(self, fixed: Level, moving: Level, coarser: Octave | None) -> None:
+        """Colours are mixed into what both images share. Grey values may get a second channel."""
         values, (warped, known) = fixed.values, self.warped(self.inherited)
-        if len(values) + len(warped) > 2:
+        is_grey = len(values) == len(warped) == 1
+        if not is_grey:
             details = (self._normalised(each.copy(), known) * known for each in (values, warped))
             own, other = canonical_pairs(*(each.reshape(len(each), -1) for each in details))
             values = np.tensordot(own, values, 1)
@@ -108,17 +111,17 @@ class Octave:
         # Both images' windows must cover the same voxels, but the overlap may yet grow.
         weights = known + _BEYOND * self._known
         self._fixed = self._each_normalised(values.copy(), weights)
-        is_grey = len(fixed.values) == len(moving.values) == 1
-        self.is_multimodal: bool = coarser.octave.is_multimodal if coarser else is_grey
-        if self.is_multimodal:
-            self._add_gradient_magnitudes(fixed, moving, weights)
-        if self.is_multimodal and not coarser and not self._gradients_correlate_better():
-            self.is_multimodal, self._fixed, self._moving = False, self._fixed[:1], self._moving[:1]
+        if coarser.is_multimodal if coarser else is_grey:
+            own = self._normalised(gradient_magnitude(fixed), weights)
+            other = np.where(np.isnan(self._moving), np.nan, gradient_magnitude(moving))
+            self._fixed, self._moving = np.r_[self._fixed, own], np.r_[self._moving, other]
+            if not (coarser or self._gradients_correlate_better()):
+                self._fixed, self._moving = self._fixed[:1], self._moving[:1]
 
-    def _add_gradient_magnitudes(self, fixed: Level, moving: Level, weights: Array) -> None:
-        own = self._normalised(gradient_magnitude(fixed), weights)
-        other = np.where(np.isnan(self._moving), np.nan, gradient_magnitude(moving))
-        self._fixed, self._moving = np.r_[self._fixed, own], np.r_[self._moving, other]
+    @property
+    def is_multimodal(self) -> bool:
+        """Whether the gradients' magnitudes are compared too, as the coarsest octave decides."""
+        return len(self._fixed) > self._channels
 
     def _gradients_correlate_better(self) -> bool:
         warped, known = self.compared(self.inherited)
@@ -262,7 +265,7 @@ class Octave:
     def _windows(self, values: Array) -> Array:
         """The means in a window about each node. In 2D it is wider, to hold as many values."""
         means, shape = self._to_nodes(values), self.lattice.size[::-1]
-        return means if extended_axes(self.lattice).sum() == 3 else blur(shape, SMOOTHING)(means)
+        return means if extended_dimension(self.lattice) == 3 else blur(shape, SMOOTHING)(means)
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from itk_transforms.images.dense.folds import relaxed
 from itk_transforms.images.dense.likelihood import Observations, Octave, Warp
 from itk_transforms.images.dense.posterior import newton_step, strain
 from itk_transforms.images.dense.separable import Separable, blur, spline_on
-from itk_transforms.voxels.grid import extended_axes
+from itk_transforms.voxels.grid import extended_dimension
 
 _LARGE = 2**21  # Voxels of an octave.
 
@@ -153,7 +153,7 @@ def _descended(
 
 
 def _pooling(octave: Octave) -> Separable:
-    return blur(octave.start.shape[1:], NEIGHBOURHOOD[extended_axes(octave.lattice).sum()])
+    return blur(octave.start.shape[1:], NEIGHBOURHOOD[extended_dimension(octave.lattice)])
 
 
 def _through(inverse: Array, seen: Observations) -> Observations:

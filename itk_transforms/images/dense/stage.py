@@ -35,7 +35,7 @@ from itk_transforms.points.process.calibration import MATCH_TAIL
 from itk_transforms.points.transforms.base import Transform
 from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.points.transforms.spline import Spline
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_axes, extended_dimension
 
 _REACH = 0.15  # Of the anatomy's extent: how far beyond the start the moving image is kept.
 _ROUGH = 2**19  # Voxels of the finest level of a rough result.
@@ -134,7 +134,7 @@ def _in_plane(side: Side, dimension: int) -> Side:
         if dimension == 2 and size[2:3] == (1,):
             image = image[(slice(None), slice(None), *[0] * (len(size) - 2))]
         grid = Grid.of(image)
-        if grid.dimension != dimension or extended_axes(grid).sum() < 2:
+        if grid.dimension != dimension or extended_dimension(grid) < 2:
             raise ValueError(f"the mapping is {dimension}D, but an image has size {size}")
         return image
 

@@ -64,15 +64,15 @@ def reconciled(forward: Warp, backward: Warp) -> tuple[list[Warp], list[Array]]:
     If there and back is E, then F E^(-1/2) and E^(-1/2) B are inverses, whichever image is fixed.
     """
     first = maps = [_Map.of(forward), _Map.of(backward)]
-    squares = []
+    misses: list[Array] = []
     for _ in range(_MOST_ROUNDS):
         halves = list(in_parallel(lambda two: two[0].halfway(two[1]), [maps, maps[::-1]]))
-        maps = [half[0] for half in halves]
-        squares.append([half[1] for half in halves])
-        if max(np.sqrt(each).mean() for each in squares[-1]) < _SETTLED:
+        maps, squares = [half[0] for half in halves], [half[1] for half in halves]
+        misses = misses or squares
+        if max(np.sqrt(each).mean() for each in squares) < _SETTLED:
             break
     changes = [_moved(*each) for each in zip((forward, backward), first, maps, strict=True)]
-    return changes, squares[0]
+    return changes, misses
 
 
 def _moved(change: Warp, before: _Map, after: _Map) -> Warp:

@@ -21,7 +21,7 @@ from itk_transforms.images.dense.search import OctaveResult
 from itk_transforms.images.dense.separable import blur, smoothed_on
 from itk_transforms.images.dense.start import InitialWarp
 from itk_transforms.points.transforms.estimate import Estimate
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_axes, extended_dimension
 
 _START_NODES = 2**11  # Where the start's own variance is taken. It is slow, and smooth.
 
@@ -58,7 +58,7 @@ def terms(
         return _pooled(values, on, grid) * np.float32(on.octave.voxel**2 * doubt)
 
     doubt = 1 - np.mean([each.held_out.mean_squared_lncc for each in found])
-    width = math.prod(lattice.size) ** (1 / extended_axes(lattice).sum()) * voxel_of(lattice)
+    width = math.prod(lattice.size) ** (1 / extended_dimension(lattice)) * voxel_of(lattice)
     in_fixed = {
         "directions": squares(misses, change),
         "choices": np.sum([squares(each.spread, each.change) for each in found], axis=0),

@@ -27,7 +27,7 @@ from itk_transforms.voxels.grid import (
     block_slices,
     bounding_block,
     enclosing_box,
-    extended_axes,
+    extended_dimension,
 )
 from itk_transforms.voxels.probe import downsampled_grey
 
@@ -79,7 +79,7 @@ def find_disagreement(
     """Compare the images within the nonzero voxels of `anatomy`, at several resolutions."""
     fixed = _cropped_to(anatomy, fixed)
     whole = Grid.of(fixed)
-    axes = max(2, int(extended_axes(whole).sum()))
+    axes = max(2, extended_dimension(whole))
     copies = (whole.at_most(count) for count, *_ in _LEVELS[axes])
     sides = [np.prod(each.spacing[np.argsort(each.size)[-axes:]]) ** (1 / axes) for each in copies]
     fixed, moving = (

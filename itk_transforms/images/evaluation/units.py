@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from itk_transforms.points.arrays import Floats
-from itk_transforms.voxels.grid import extended_axes, in_grid_dimension
+from itk_transforms.voxels.grid import extended_dimension, in_grid_dimension
 from itk_transforms.wording import format_number
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def length(evaluation: Evaluation, distance: float, side: str = "moving") -> str
 
 def folded_size(evaluation: Evaluation) -> tuple[float, int]:
     """How much folds, in a power of the fixed unit: 3 for a volume, and 2 for an area."""
-    power = int(extended_axes(evaluation.domain).sum())
+    power = extended_dimension(evaluation.domain)
     return evaluation.jacobian.folded_volume / evaluation.unit("fixed")[1] ** power, power
 
 

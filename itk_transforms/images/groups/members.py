@@ -19,7 +19,7 @@ from itk_transforms.points.units import MILLIMETRES
 from itk_transforms.voxels.arrays import blank_like, image_of, period_of, voxels_of
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.foreign import from_array
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_dimension
 from itk_transforms.voxels.spacing import in_proportion, to_scale
 
 MOST_IMAGES = 100_000
@@ -51,7 +51,7 @@ class Member:
             raise ValueError("it has several frames")
         if self.scale is None:
             return image.on(in_proportion(image.stored))
-        if extended_axes(image.stored).sum() != extended_axes(self.scale).sum():
+        if extended_dimension(image.stored) != extended_dimension(self.scale):
             raise ValueError(f"it has size {image.stored.size}, among others of {self.scale.size}")
         return image.on(to_scale(image.stored, self.scale)[0])
 

@@ -9,7 +9,7 @@ from scipy import ndimage
 from itk_transforms.images.comparing import channels
 from itk_transforms.images.constants import TRACKED_CELL, UNUSUAL
 from itk_transforms.images.groups.members import Member
-from itk_transforms.voxels.grid import Grid, extended_axes
+from itk_transforms.voxels.grid import Grid, extended_dimension
 
 
 def mask_without_overlay(frames: Sequence[Member]) -> sitk.Image | None:
@@ -27,7 +27,7 @@ def mask_without_overlay(frames: Sequence[Member]) -> sitk.Image | None:
         if values.shape == first.shape:
             total, is_still = total + values, is_still & (values == first)
     steps = ndimage.morphological_gradient(total, 3)
-    reach = TRACKED_CELL[int(extended_axes(grid).sum())]
+    reach = TRACKED_CELL[extended_dimension(grid)]
     overlay = ndimage.maximum_filter(is_still & (steps > UNUSUAL * steps.mean()), 2 * reach + 1)
     # Where most of what changes lies at such edges, as in masks, they are the subject's own.
     if not overlay.any() or (overlay & ~is_still).sum() >= (~is_still).sum() / 2:

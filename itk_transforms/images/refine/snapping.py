@@ -16,7 +16,13 @@ from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.inputs.placement import voxels_for
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.mapping import Mapping, require_fit
-from itk_transforms.voxels.grid import Grid, enclosing_box, extended_axes, in_grid_dimension
+from itk_transforms.voxels.grid import (
+    Grid,
+    enclosing_box,
+    extended_axes,
+    extended_dimension,
+    in_grid_dimension,
+)
 
 
 def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> Floats:
@@ -41,7 +47,7 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
     # The others give the patch its shape, which a wrong click would distort.
     rows = mapping.inliers & (np.arange(count) != index % count)
     others = fit_of(mapping, rows) if rows.sum() > mapping.dimension else mapping
-    patch, stretch = SNAP_WINDOW[extended_axes(grid).sum()], others.stretch
+    patch, stretch = SNAP_WINDOW[extended_dimension(grid)], others.stretch
     finest = max(voxel_of(grid), voxel_of(Grid.of(moving)) / stretch)
     reach = float(np.linalg.norm(others(point) - best)) / stretch + patch * finest
     has_matched = False
@@ -58,7 +64,7 @@ def _match(
     fixed: sitk.Image, moving: sitk.Image, guess: Mapping, point: Floats, voxel: float, reach: float
 ) -> Floats | None:
     """The point's partner, as voxels of this size show it, unless chance does as well."""
-    patch = SNAP_WINDOW[extended_axes(Grid.of(fixed)).sum()] * voxel
+    patch = SNAP_WINDOW[extended_dimension(Grid.of(fixed))] * voxel
     images = Pyramids(
         _around(fixed, point, 4 * patch), _around(moving, guess(point), 6 * patch * guess.stretch)
     )

@@ -18,7 +18,7 @@ from scipy import ndimage
 from itk_transforms.images.dense.arrays import Array, central_difference, interpolate
 from itk_transforms.images.dense.geometry import continued
 from itk_transforms.images.dense.separable import prefilter, spline_on
-from itk_transforms.images.partners import Pieces
+from itk_transforms.images.pieces import Pieces
 from itk_transforms.images.steps import Steps, between
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.cofactors import cofactors

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from itk_transforms.images.constants import APART, DECISIVE, SPECK
 from itk_transforms.images.pair import Pair, Side
-from itk_transforms.images.partners import Pieces
+from itk_transforms.images.pieces import Pieces
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.refine.clicks import on_dense, standing_for
 from itk_transforms.images.slides.glass import joined_warp
@@ -38,7 +38,7 @@ _SHARES = 0.15, 0.95  # The fractions done when the poses, and then the pieces' 
 def piecewise_steps(pair: Pair, register: Register) -> Steps[Mapping]:
     """`register` from the pose of the whole; or each piece from its own, if that is far better."""
     paired, bent = _SHARES
-    fixed, moving = Pieces.of(pair.fixed), Pieces.of(pair.moving)
+    fixed, moving = pair.fixed.pieces, pair.moving.pieces
     poses = yield from between(0, paired, _poses(pair, fixed, moving))
     if isinstance(poses, Start):
         one = yield from between(paired, 1, register(poses))

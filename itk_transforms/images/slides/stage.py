@@ -22,7 +22,6 @@ from itk_transforms.images.constants import LEAST_SCALE, SMOOTHING, TILE_CELL
 from itk_transforms.images.dense.arrays import Array
 from itk_transforms.images.dense.separable import smoothed_on
 from itk_transforms.images.pair import Pair
-from itk_transforms.images.partners import Pieces
 from itk_transforms.images.slides import splines
 from itk_transforms.images.slides.cells import Cells, cell_equations
 from itk_transforms.images.slides.correction import TileCorrection, tile_correction
@@ -82,7 +81,7 @@ def tile_steps(
 
     The finding says down to which resolution the images agreed.
     """
-    part, pieces = Grid.of(pair.fixed.image), Pieces.of(pair.fixed)
+    part, pieces = Grid.of(pair.fixed.image), pair.fixed.pieces
     octaves = _octaves(part, fixed, moving, rough.spline.stretch)
     spline, variance = splines.as_fine_as(octaves[-1].cells, rough.spline, part), rough.variance
     grid, reached = octaves[0].cells, []

@@ -1,27 +1,22 @@
-"""The separate pieces of the anatomy, and those that a result has left without a partner."""
+"""The separate pieces of the anatomy in an image."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from itk_transforms.images.constants import APART, DECISIVE, SIGNIFICANT, SPECK
-from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair, Side
+from itk_transforms.images.constants import APART, SPECK
+from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.points.arrays import Floats, Ints
 from itk_transforms.points.findings import Finding, FindingKind
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.transforms.base import Transform
 from itk_transforms.voxels.content import foreground_mask
 
 _BIOPSY = 0.001  # The share of a slide that the least tissue covers.
 _ACROSS = {2: 250, 3: 60}  # The most voxels along an axis of the map of pieces.
-_KNOWN: WeakKeyDictionary[Side, Pieces] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +27,9 @@ class Pieces:
     labels: Ints
 
     @classmethod
-    def of(cls, side: Side) -> Pieces:
-        """Several stages ask for an image's pieces, so they are kept as long as it is."""
-        if side not in _KNOWN:
-            _KNOWN[side] = cls._found_in(side)
-        return _KNOWN[side]
-
-    @classmethod
-    def _found_in(cls, side: Side) -> Pieces:
+    def of(cls, pyramid: Pyramid) -> Pieces:
         """Nuclei merge at this resolution. A cleft, or a stroke that is unknown, parts nothing."""
-        pyramid, finest = side.pyramid, side.pyramid.finest.grid
+        finest = pyramid.finest.grid
         level = pyramid.level((finest.size * finest.spacing).max() / _ACROSS[pyramid.dimension])
         gaps, nearest = ndimage.distance_transform_edt(level.known < 0.5, return_indices=True)
         is_bridged = gaps < APART / 2 * max(gaps.shape)
@@ -86,16 +74,3 @@ class Pieces:
             "matches nothing where it was put: click a few pairs on it, or register it alone with "
             "a mask.",
         )
-
-
-def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
-    """A finding for each piece that would be significant alone, if it matched as the rest do."""
-    if len((pieces := Pieces.of(pair.fixed)).numbers) < 2:
-        return
-    evidence = Evidence.of(pair.whole, pair.whole.local(result))
-    numbers = pieces.at(pair.fixed.pyramid.to_physical(evidence.places))
-    for number in pieces.numbers:
-        own, rest = evidence[numbers == number], evidence[(numbers > 0) & (numbers != number)]
-        expected = rest.per_cell * np.sqrt(len(own.places))
-        if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, DECISIVE * own.total):
-            yield pieces.without_partner(number)
