@@ -48,8 +48,9 @@ THIN = 1 / 6  # Of a stack's width. If it is thinner, it fills no cell of the vo
 
 # The cost volume
 
-SEARCH_LEVELS = {  # Voxels across the width, and in the longest shift, from coarse to fine.
-    2: ((80, 16), (128, 12), (128, 6), (256, 5)),
+# Voxels across the width, and in the longest shift. A level that is searched twice reaches further.
+SEARCH_LEVELS = {
+    2: ((128, 18), (128, 18), (128, 8), (256, 5)),
     3: ((16, 2), (22, 2), (32, 2), (45, 2), (45, 2)),
 }
 SEARCH_CELL = {2: 11, 3: 3}  # Voxels along the side of a cell.

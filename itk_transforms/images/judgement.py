@@ -22,10 +22,10 @@ def are_related(pair: Pair, rough: Transform) -> bool:
     """
     mapped = pair.whole.local(rough)
     inside = sum(Evidence.of(pair.interiors, mapped, coarse=c).total for c in (False, True))
-    if inside > SIGNIFICANT + CHANCE:
-        return True
-    is_volume = pair.whole.dimension == 3
-    return inside > CHANCE and (is_volume or Evidence.of(pair.whole, mapped).total > SIGNIFICANT)
+    if pair.whole.dimension == 3:
+        return inside > CHANCE
+    is_outlined = Evidence.of(pair.whole, mapped).total > SIGNIFICANT
+    return inside > CHANCE + (CHANCE if is_outlined else SIGNIFICANT)
 
 
 def warp_or_pose(dense: DenseEstimate, pose: Pose) -> DenseEstimate:
@@ -58,5 +58,5 @@ def left_behind(pair: Pair, result: Transform) -> Iterator[Finding]:
     for number in pieces.numbers:
         own, rest = evidence[numbers == number], evidence[(numbers > 0) & (numbers != number)]
         expected = rest.per_cell * np.sqrt(len(own.places))
-        if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, DECISIVE * own.total):
+        if rest.is_significant and expected > DECISIVE * max(SIGNIFICANT, own.total):
             yield pieces.without_partner(number)

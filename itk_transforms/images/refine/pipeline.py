@@ -121,7 +121,7 @@ def _best_start(pair: Pair, clicks: Mapping) -> Steps[Mapping]:
     scores: list[float] = []
     for start in starts:
         yield len(scores) / len(starts)
-        volume = cost_volume(pair, start, SEARCH_LEVELS[pair.whole.dimension][1])
+        volume = cost_volume(pair, start, SEARCH_LEVELS[pair.whole.dimension][2])
         scores.append(volume.gains[volume.shown].sum())
     return starts[int(np.argmax(scores))]
 
