@@ -81,7 +81,7 @@ LEAST_DETERMINANT = 0.1  # Of the Jacobian. No place shrinks further, so that no
 # The uncertainty
 
 # Of squared lengths in the squared scale of the error. `benchmarks/uncertainty.py` fits them.
-WEIGHTS = {"directions": 0.14, "choices": 0.0091, "start": 0.17, "unlike": 3.6e-5}
+WEIGHTS = {"directions": 0.16, "choices": 0.031, "start": 0.15, "unlike": 3.4e-5}
 LEAST_SCALE = 0.09  # Of a voxel's longest side. The radius is then about half of that side.
 
 # Structures
