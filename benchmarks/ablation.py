@@ -40,7 +40,7 @@ RULES = {  # What to replace in `itk_transforms.images`, and by what.
     "interior": ("outline.RIM", {2: 0, 3: 0}),
     "headers' prior": ("start.choice.OVERTURNING", 1),
     "vote on regions": ("pose.Pose.resemblance", property(lambda pose: pose.evidence.total)),
-    "pose against warp": ("automatic.warp_or_pose", lambda dense, _: dense),
+    "pose against warp": ("automatic.loses_information", lambda *_: False),
     "cost volume": ("automatic.search_steps", no_warp),
     "mean field's memory": ("matching.coupling.MEMORY", 0),
     "floor of the costs": ("matching.likelihoods.UNEXPLAINED", 1e-3),

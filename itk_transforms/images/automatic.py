@@ -1,7 +1,7 @@
 """Registration without clicks: each stage proposes, and evidence decides what stands.
 
 A warp that bends always fits better by the measure that it was fitted to. So each is judged by
-the vote of `metrics.significance`, and the simpler map stands unless it is beaten.
+another measure, and the simpler map stands unless it is beaten.
 """
 
 from dataclasses import replace
@@ -13,7 +13,7 @@ from itk_transforms.errors import MatchError
 from itk_transforms.images.constants import APART
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.dense.start import nearest_inverse
-from itk_transforms.images.judgement import are_related, left_behind, warp_or_pose
+from itk_transforms.images.judgement import are_related, left_behind, loses_information
 from itk_transforms.images.matching.search import Search, search_steps
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
@@ -43,6 +43,7 @@ WEAK = Finding(
     "The images share so little that they may be unrelated, or aligned by chance: check the "
     "result, or click a few pairs.",
 )
+NOT_BENT = Finding("note", "Bending made the images less alike, so the result is linear.")
 
 
 def automatic_steps(
@@ -76,8 +77,8 @@ def automatic_steps(
 
     if takes_dense_stage(options):
         dense = yield from between(matched, bent, _dense_steps(pair, rough, start, own, *backward))
-        if start and not is_matched:
-            dense = warp_or_pose(dense, start.pose)
+        if start and not is_matched and loses_information(dense, start.pose):
+            dense, findings = _unbent(dense, start.pose), (*findings, NOT_BENT)
         result = on_dense(_standing_for(dense, pair, own.points), dense, options)
         findings += tuple(left_behind(pair, result))
     else:
@@ -122,6 +123,13 @@ def _model(pair: Pair, rough: Transform, search: Search, options: Options) -> St
     change = np.linalg.solve(near.matrix, exact.matrix)
     matrix = fitted.matrix @ whole.fixed.physical_matrix(change, fitted.dimension)
     return replace(fitted, steps=(Affine(matrix),))
+
+
+def _unbent(dense: DenseEstimate, pose: Pose) -> DenseEstimate:
+    """The pose in place of the warp. It keeps the uncertainty, which counts their difference."""
+    flat = np.zeros_like(dense.spline.coefficients)
+    spline = replace(dense.spline, matrix=pose.mapping.matrix, coefficients=flat)
+    return replace(dense, spline=spline)
 
 
 def _widened(mapping: Mapping, variance: float) -> Mapping:

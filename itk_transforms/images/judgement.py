@@ -1,7 +1,6 @@
 """Whether two images are related, whether a warp is worth its bending, and what it left behind."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from itk_transforms.images.pair import Pair, stretch_of
 from itk_transforms.images.pose import Pose
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.transforms.base import Transform
-from itk_transforms.points.transforms.estimate import DenseEstimate
 
 
 def are_related(pair: Pair, rough: Transform) -> bool:
@@ -28,18 +26,13 @@ def are_related(pair: Pair, rough: Transform) -> bool:
     return inside > CHANCE + (CHANCE if is_outlined else SIGNIFICANT)
 
 
-def warp_or_pose(dense: DenseEstimate, pose: Pose) -> DenseEstimate:
-    """The warp, or the pose with the warp's uncertainty if the warp has lost mutual information.
+def loses_information(warp: Transform, pose: Pose) -> bool:
+    """Whether the images share less mutual information under a warp than in the pose it began with.
 
     The dense stage aligns edges. Where two modalities show different ones, such as a skull and the
     rim of a brain's uptake, it pulls them together and parts the regions that they enclose.
     """
-    if _information(pose.pair, dense) >= _information(pose.pair, pose.mapping):
-        return dense
-    spline, kept = dense.spline, [*range(dense.dimension), -1]
-    matrix = pose.mapping.matrix[np.ix_(kept, kept)]
-    linear = replace(spline, matrix=matrix, coefficients=np.zeros_like(spline.coefficients))
-    return replace(dense, spline=linear)
+    return _information(pose.pair, warp) < _information(pose.pair, pose.mapping)
 
 
 def _information(pair: Pair, transform: Transform) -> float:

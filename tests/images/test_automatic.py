@@ -1,7 +1,5 @@
 """Registration by evidence: other modalities, masks, and knowing when it may be wrong."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
@@ -9,7 +7,7 @@ from scipy import ndimage
 from sklearn.metrics import mutual_info_score
 
 import itk_transforms as gpw
-from itk_transforms.images.judgement import warp_or_pose
+from itk_transforms.images.judgement import loses_information
 from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.metrics.mutual_information import AtEveryShift, information
 from itk_transforms.images.metrics.significance import Evidence
@@ -102,16 +100,22 @@ def test_a_brains_uptake_is_registered_to_its_ct():
     assert np.linalg.norm(mapping(points) - points - [-6, 9], axis=1).mean() < 2
 
 
-def test_a_warp_that_loses_information_gives_way_to_the_pose():
-    fixed, moving = scan(np.eye(2)), folded(scan(np.eye(2), [3, -2]))
-    pair, right = Pair.of(fixed, moving), gpw.register(fixed, moving).initial
-    shifted = right.spline.coefficients + np.array([4, 0])
-    wrong = replace(right, spline=replace(right.spline, coefficients=shifted))
-    near = Pose(pair, pair.whole.nearest_affine(lambda points: points + np.array([4, -2])))
-    assert warp_or_pose(right, near) is right
-    kept = warp_or_pose(wrong, near)
-    assert np.allclose(kept(POINTS), near.mapping(POINTS))
-    assert np.array_equal(kept.uncertainty(POINTS), wrong.uncertainty(POINTS))
+def test_a_warp_loses_information_only_if_it_is_worse_than_the_pose():
+    pair = Pair.of(scan(np.eye(2)), folded(scan(np.eye(2), [3, -2])))
+    right, near, wrong = (
+        Pose(pair, np.array([[1, 0, x], [0, 1, -2], [0, 0, 1.0]])) for x in (3, 4, 7)
+    )
+    assert loses_information(wrong.mapping, near)
+    assert not loses_information(right.mapping, near)
+
+
+def test_a_warp_that_loses_information_gives_way_to_the_pose(monkeypatch):
+    monkeypatch.setattr("itk_transforms.images.automatic.loses_information", lambda *_: True)
+    points, mapping = 128 + POINTS, gpw.register(*head_and_uptake(0))
+    assert "the result is linear" in " ".join(mapping.notes)
+    assert np.ptp(mapping.derivative(points), axis=0).max() < 1e-4
+    errors = np.linalg.norm(mapping(points) - points - [-6, 9], axis=1)
+    assert np.mean(errors < mapping.uncertainty(points)) > 0.9
 
 
 def test_two_masks_are_registered_by_their_outlines():
