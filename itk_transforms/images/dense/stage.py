@@ -64,7 +64,7 @@ def dense_steps(
     """
     begin, end = _SHARES
     whole = Grid.of(_in_plane(pair.fixed, starts[0].dimension).image)
-    is_exchanged = bool(backward) and not pair.is_in_order
+    is_exchanged = bool(backward) and pair.has_inverse and not pair.is_in_order
     if is_exchanged:
         pair, starts, backward = pair.exchanged, backward, starts
     fixed, moving = (_in_plane(side, starts[0].dimension) for side in (pair.fixed, pair.moving))
