@@ -31,9 +31,8 @@ def check_images(
     """Say what is wrong, unless these images can be matched by a mapping of this dimension."""
     first, second = Grid.of(fixed), Grid.of(moving)
     sizes = f"the images have sizes {first.size} and {second.size}"
-    if first.dimension != second.dimension or not 2 <= extended_dimension(
-        first
-    ) <= extended_dimension(second):
+    fits_inside = 2 <= extended_dimension(first) <= extended_dimension(second)
+    if first.dimension != second.dimension or not fits_inside:
         raise ValueError(f"expected two volumes or two slices to match, but {sizes}")
     if mask is not None and mask.GetDimension() != first.dimension:
         raise ValueError(f"the mask is {mask.GetDimension()}D, but {sizes}")

@@ -7,7 +7,7 @@ import numpy as np
 from itk_transforms.images.constants import CHANCE, DECISIVE, FINE, SIGNIFICANT
 from itk_transforms.images.metrics.mutual_information import information_between
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair, stretch_of
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.pose import Pose
 from itk_transforms.points.findings import Finding
 from itk_transforms.points.transforms.base import Transform
@@ -37,8 +37,7 @@ def loses_information(warp: Transform, pose: Pose) -> bool:
 
 def _information(pair: Pair, transform: Transform) -> float:
     images, mapped = pair.interiors, pair.whole.local(transform)
-    stretch = stretch_of(images.nearest_affine(mapped))
-    spacing = images.spacing(FINE[images.dimension], stretch)
+    spacing, stretch = images.spacing_and_stretch(FINE[images.dimension], mapped)
     return information_between(*images.aligned(mapped, spacing, stretch))
 
 

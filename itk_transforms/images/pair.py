@@ -178,6 +178,11 @@ class Pyramids:
         """The fixed length of which so many span the smaller image; or the coarser one's voxel."""
         return max(self.width(stretch) / across, self.fixed.voxel, self.moving.voxel / stretch)
 
+    def spacing_and_stretch(self, across: float, mapped: PointMap) -> tuple[float, float]:
+        """The `spacing` under a map, and the stretch of that map."""
+        stretch = stretch_of(self.nearest_affine(mapped))
+        return self.spacing(across, stretch), stretch
+
     def aligned(self, mapped: PointMap, spacing: float, stretch: float) -> tuple[Level, Level]:
         """Both images on one grid of the fixed space, around what is known of both."""
         first = self.fixed.level(spacing).cropped().around(self.reach(mapped), 1)

@@ -120,7 +120,7 @@ def _spline(change: Warp, start: InitialWarp, fixed: Grid) -> Generator[None, No
     # A slice gets the same warp on each side of it.
     layers = (MARGIN + 1) * ~extended_axes(lattice)
     warp = np.pad(warp, [(0, 0), *np.c_[layers, layers][::-1]], "edge")
-    lattice = lattice.block(-layers, lattice.size + 2 * layers)
+    lattice = lattice.padded(layers)
     warp = yield from unfolded(warp, lattice.spacing[::-1].astype(np.float32))
     frame = lattice.direction[:, ::-1].astype(np.float32)
     return Spline(start.matrix, lattice, np.tensordot(warp, frame, (0, 1)))

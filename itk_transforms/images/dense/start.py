@@ -66,8 +66,7 @@ class InitialWarp:
     def _rough_alternatives(self) -> tuple[Grid, list[Array]]:
         """They are sampled once for all levels, since an inverse is slow to evaluate."""
         rough = self.box.at_most(_ROUGH_NODES)
-        margin = 2 * extended_axes(rough)
-        rough = rough.block(-margin, rough.size + 2 * margin)
+        rough = rough.padded(2 * extended_axes(rough))
         return rough, [self._sampled(each, rough) for each in self.mappings[1:]]
 
     def _sampled(self, mapping: Transform, lattice: Grid) -> Array:

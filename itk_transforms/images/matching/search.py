@@ -21,7 +21,7 @@ from itk_transforms.images.matching.likelihoods import by_appearance, by_structu
 from itk_transforms.images.matching.volume import CostVolume
 from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair, stretch_of
+from itk_transforms.images.pair import Pair
 from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.steps import Steps
 from itk_transforms.points.arrays import Floats
@@ -82,8 +82,7 @@ def cost_volume(
     dimension, (across, reach) = pair.whole.dimension, level
     images = pair.interiors if dimension == 2 else pair.whole
     mapped = images.local(start)
-    stretch = stretch_of(images.nearest_affine(mapped))
-    voxel = images.spacing(across, stretch)
+    voxel, stretch = images.spacing_and_stretch(across, mapped)
     first = images.fixed.level(voxel).cropped(reach).around(images.reach(mapped), reach)
     points = first.grid.points() + _vectors(warp, first.grid).reshape(dimension, -1).T
     second = images.moving.level(voxel * stretch).on(first.grid, mapped(points))

@@ -28,7 +28,7 @@ from itk_transforms.images.metrics.cost_volume import Cells
 from itk_transforms.images.metrics.mutual_information import pointwise_features
 from itk_transforms.images.metrics.self_similarity import mind
 from itk_transforms.images.metrics.structure import high_passed
-from itk_transforms.images.pair import Pair, PointMap, Pyramids, stretch_of
+from itk_transforms.images.pair import Pair, PointMap, Pyramids
 from itk_transforms.images.pyramid import Level
 from itk_transforms.points.arrays import Bools, Floats
 from itk_transforms.points.transforms.base import Transform
@@ -50,8 +50,8 @@ class Evidence:
     @classmethod
     def of(cls, images: Pyramids, mapped: PointMap, *, coarse: bool = False) -> Evidence:
         """The vote on the images' detail. A `coarse` one, an octave lower, is on their regions."""
-        stretch, dimension = stretch_of(images.nearest_affine(mapped)), images.dimension
-        spacing = images.spacing(FINE[dimension] / (2 if coarse else 1), stretch)
+        across = FINE[images.dimension] / (2 if coarse else 1)
+        spacing, stretch = images.spacing_and_stretch(across, mapped)
         first, second = images.aligned(mapped, spacing, stretch)
         fields = (mind(first), mind(second)), pointwise_features(first, second)
         details = [(high_passed(a, first.known), high_passed(b, second.known)) for a, b in fields]
