@@ -1,18 +1,59 @@
 """B-splines on grids and at scattered points, and their inverses.
 
-Indices are unsigned, which spares numba a test for negative ones. A tuple's length is known to the
-compiler, so `counts` fixes the dimension and `polynomials` the degree, and their loops unroll.
+Indices are unsigned, which spares numba a test for negative ones. At scattered points, a 2D spline
+is treated as a 3D one with a single plane.
 """
 
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy import uint64
 
-from itk_transforms.points.arrays import Floats, Ints
-from itk_transforms.points.compiled.jit import inlined, loop
+from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.compiled.contraction import contracted
+from itk_transforms.points.compiled.jit import given, inlined, loop
+
+Triple: TypeAlias = tuple[float, float, float]
+Matrix: TypeAlias = tuple[Triple, ...]  # The three columns of an affine function, and its offset.
 
 _MOST_STEPS = 12
+
+
+class Packed(NamedTuple):
+    """A B-spline with vector values, as the loops take it.
+
+    The compiler knows a tuple's length, so the two tuples of zeros fix the degree and dimension.
+    """
+
+    coefficients: Floats  # [z, y, x, component], flattened.
+    counts: tuple[int, ...]  # Of the nodes along x, y and z.
+    to_nodes: Matrix  # From a point to its position among those.
+    from_nodes: Matrix
+    polynomials: Floats  # The weight of each node in each of four powers of the position.
+    taps: tuple[float, ...]  # One for each node that is weighed along an axis.
+    vector: tuple[float, ...]  # One for each component.
+
+    @classmethod
+    def of(cls, coefficients: Floats, from_nodes: Floats, polynomials: Floats) -> "Packed":
+        """`from_nodes` is a homogeneous matrix, and `polynomials` has a row for each power."""
+        *counts, dimension = coefficients.shape
+        taps, kind = len(polynomials), np.float32 if coefficients.dtype == np.float32 else float
+        return cls(
+            given(coefficients, kind).ravel(),
+            (*counts[::-1], 1)[:3],
+            columns_of(np.linalg.inv(from_nodes)),
+            columns_of(from_nodes),
+            given(np.pad(polynomials, [(0, 4 - taps), (0, 0)])).ravel(),
+            (0.0,) * taps,
+            (0.0,) * dimension,
+        )
+
+
+def columns_of(matrix: Floats) -> Matrix:
+    """A homogeneous matrix as the loops take it. A 2D one leaves z as it is."""
+    dimension, columns = len(matrix) - 1, np.eye(4, 3)
+    columns[[*range(dimension), 3], :dimension] = matrix[:-1].T
+    return tuple((x, y, z) for x, y, z in columns.tolist())
 
 
 @loop
@@ -57,125 +98,153 @@ def _tap(weights: Floats, row: int, k: int, start: int, width: int) -> tuple[flo
 
 
 @loop
-def evaluate(spline: Any, points: Floats, out: Floats) -> None:
-    """The values of a spline, as `Lattice` packs it, at scattered points."""
-    coefficients, counts, nodes, polynomials = spline
-    weights = np.zeros((2, 3, len(polynomials)))
+def evaluate(spline: Packed, points: Floats, out: Floats) -> None:
+    """The values of a spline at scattered points."""
+    dimension = len(spline.vector)
     for n in range(len(points)):
-        corner = _weigh(counts, nodes, polynomials, points, n, weights)
-        for c in range(len(counts)):
-            out[n, c] = _sums(coefficients, counts, polynomials, corner + c, weights)[0]
+        position = _applied(spline.to_nodes, _read(points, n, dimension))
+        _write(out, n, dimension, _value_and_slopes(spline, position)[0])
 
 
 @loop
 def newton(
-    spline: Any, linear: Floats, targets: Floats, goal: float, points: Floats, missed: Floats
+    spline: Packed,
+    linear: Matrix,
+    right: Matrix,
+    targets: Floats,
+    starts: Floats,
+    goal: float,
+    points: Floats,
+    reached: Bools,
 ) -> None:
-    """Move each point u until linear u + spline(u) is within `goal` of its target, if a few damped
-    Newton steps can. `missed` is the distance that is left.
+    """Solve linear(position) + spline(position) = right(target) to within `goal`, where a few
+    damped Newton steps can. The position is in nodes, and is given and returned as a point.
 
     The slope of a cubic spline that does not fold changes by less than itself from one node to the
     next. So a step leaves less of the error than its length in nodes: a short one needs no check.
     """
-    coefficients, counts, nodes, polynomials = spline
-    dimension, weights = len(counts), np.zeros((2, 3, len(polynomials)))
-    bend = nodes[:, 1].max() if len(polynomials) > 2 else np.inf
-    slope, error, step, trial = np.eye(3), np.zeros(3), np.zeros(3), np.zeros((1, 3))
+    dimension, is_smooth = len(spline.vector), len(spline.taps) > 2
     for n in range(len(points)):
-        missed[n] = np.inf
-        step[0] = step[1] = step[2] = 0
+        end = _applied(right, _read(targets, n, dimension))
+        best = _applied(spline.to_nodes, _read(starts, n, dimension))
+        step, least = (0.0, 0.0, 0.0), np.inf
         for _ in range(_MOST_STEPS):
-            for a in range(dimension):
-                trial[0, a] = points[n, a] - step[a]
-            corner = _weigh(counts, nodes, polynomials, trial, 0, weights)
-            for c in range(dimension):
-                sums = _sums(coefficients, counts, polynomials, corner + c, weights)
-                error[c] = sums[0] - targets[n, c]
-                for a in range(dimension):
-                    error[c] += linear[c, a] * trial[0, a]
-                    slope[c, a] = linear[c, a] + sums[4 - dimension + a]
+            trial = _minus(best, step)
+            value, by_x, by_y, by_z = _value_and_slopes(spline, trial)
+            error = _minus(_plus(value, _applied(linear, trial)), end)
             distance = _length(error)
-            if not distance < missed[n]:
-                for a in range(dimension):
-                    step[a] /= 3
+            if not distance < least:
+                step = step[0] / 3, step[1] / 3, step[2] / 3
                 continue
-            missed[n] = distance
-            for a in range(dimension):
-                points[n, a] = trial[0, a]
+            best, least = trial, distance
             if distance <= goal:
                 break
-            _solve(slope, error, step)
-            left = distance * bend * _length(step)
-            if left <= goal:
-                missed[n] = left
-                for a in range(dimension):
-                    points[n, a] -= step[a]
+            slopes = _plus(by_x, linear[0]), _plus(by_y, linear[1]), _plus(by_z, linear[2])
+            step = _solved(slopes, error)
+            left = distance * _length(step)
+            if is_smooth and left <= goal:
+                best, least = _minus(best, step), left
                 break
+        _write(points, n, dimension, _applied(spline.from_nodes, best))
+        reached[n] = least <= goal
 
 
 @inlined
-def _weigh(
-    counts: Any, nodes: Floats, polynomials: Any, points: Floats, n: int, weights: Floats
-) -> int:
-    """Fill in the weights along z, y and x, and their slopes. Return the first node's offset."""
-    taps, corner = len(polynomials), 0
-    inset = (taps - 1) // 2
-    for a in range(len(counts)):
-        free = (points[n, a] - nodes[a, 0]) * nodes[a, 1]
-        position = min(free, counts[a] - 1 - inset - 1e-9) if free > inset else inset  # NaN too.
-        cell, scale = int(position), nodes[a, 1] * (position == free)
-        corner, t = corner * counts[a] + cell - inset, position - cell
-        for k in range(taps):
-            value, slope = 0.0, 0.0
-            for power in range(taps):  # Horner's rule.
-                slope = slope * t + value
-                value = value * t + polynomials[taps - 1 - power][k]
-            weights[0, 3 - len(counts) + a, k] = value
-            weights[1, 3 - len(counts) + a, k] = slope * scale
-    return corner * len(counts)
+def _value_and_slopes(spline: Packed, position: Triple) -> tuple[Triple, Triple, Triple, Triple]:
+    """The spline at a position in nodes, and its derivatives along x, y and z."""
+    i, x, slopes_x = _weights(spline, position[0], spline.counts[0])
+    j, y, slopes_y = _weights(spline, position[1], spline.counts[1])
+    k, z, slopes_z = _weights(spline, position[2], spline.counts[2])
+    return (
+        _sum(spline, (i, j, k), x, y, z),
+        _sum(spline, (i, j, k), slopes_x, y, z),
+        _sum(spline, (i, j, k), x, slopes_y, z),
+        _sum(spline, (i, j, k), x, y, slopes_z) if len(spline.vector) == 3 else (0.0, 0.0, 0.0),
+    )
 
 
 @inlined
-def _sums(
-    coefficients: Floats, counts: Any, polynomials: Any, corner: int, weights: Floats
-) -> tuple[float, float, float, float]:
-    """One component, and its derivatives along z, y and x."""
-    taps, dimension = len(polynomials), len(counts)
-    value = by_z = by_y = by_x = 0.0
-    for k in range(taps if dimension == 3 else 1):
-        plane = plane_y = plane_x = 0.0
-        for j in range(taps):
-            start = uint64(corner + (k * counts[-2] + j) * counts[-1] * dimension)
-            row = row_x = 0.0
-            for i in range(taps):
-                coefficient = coefficients[start + uint64(i * dimension)]
-                row += weights[0, 2, i] * coefficient
-                row_x += weights[1, 2, i] * coefficient
-            plane += weights[0, 1, j] * row
-            plane_y += weights[1, 1, j] * row
-            plane_x += weights[0, 1, j] * row_x
-        weight = weights[0, 0, k] if dimension == 3 else 1.0
-        value += weight * plane
-        by_z += weights[1, 0, k] * plane
-        by_y += weight * plane_y
-        by_x += weight * plane_x
-    return value, by_z, by_y, by_x
+def _weights(spline: Packed, free: float, count: int) -> tuple[int, Any, Any]:
+    """Along one axis: the first node that a position weighs, the weights, and their slopes."""
+    inset = (len(spline.taps) - 1) // 2
+    position = min(free, count - 1 - inset - 1e-9) if free > inset else inset  # NaN too.
+    cell = np.floor(position)
+    t, moves = position - cell, 1.0 if position == free else 0.0
+    powers, slopes = (1.0, t, t * t, t * t * t), (0.0, moves, 2 * t * moves, 3 * t * t * moves)
+    return (
+        int(cell) - inset,
+        contracted(spline.polynomials, 0, (), (powers,), spline.taps),
+        contracted(spline.polynomials, 0, (), (slopes,), spline.taps),
+    )
 
 
 @inlined
-def _length(vector: Floats) -> Any:
-    return np.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
+def _sum(spline: Packed, corner: tuple[int, int, int], x: Any, y: Any, z: Any) -> Triple:
+    """The coefficients from this node on, with these weights along each axis."""
+    (i, j, k), dimension = corner, len(spline.vector)
+    row = spline.counts[0] * dimension
+    plane, first = row * spline.counts[1], j * row + i * dimension
+    if dimension == 2:
+        vector = contracted(spline.coefficients, first, (row,), (y, x), spline.vector)
+        return vector[0], vector[1], 0.0
+    vector = contracted(
+        spline.coefficients, first + k * plane, (plane, row), (z, y, x), spline.vector
+    )
+    return vector[0], vector[1], vector[-1]
 
 
 @inlined
-def _solve(m: Floats, right: Floats, out: Floats) -> None:
+def _read(points: Floats, n: int, dimension: int) -> Triple:
+    return points[n, 0], points[n, 1], points[n, 2] if dimension == 3 else 0.0
+
+
+@inlined
+def _write(points: Floats, n: int, dimension: int, point: Triple) -> None:
+    for axis in range(dimension):
+        points[n, axis] = point[axis]
+
+
+@inlined
+def _applied(matrix: Matrix, point: Triple) -> Triple:
+    (x, y, z), (a, b, c, offset) = point, matrix
+    return (
+        offset[0] + a[0] * x + b[0] * y + c[0] * z,
+        offset[1] + a[1] * x + b[1] * y + c[1] * z,
+        offset[2] + a[2] * x + b[2] * y + c[2] * z,
+    )
+
+
+@inlined
+def _plus(a: Triple, b: Triple) -> Triple:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@inlined
+def _minus(a: Triple, b: Triple) -> Triple:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+@inlined
+def _length(a: Triple) -> Any:
+    return np.sqrt(a[0] * a[0] + a[1] * a[1] + a[2] * a[2])
+
+
+@inlined
+def _solved(columns: tuple[Triple, Triple, Triple], right: Triple) -> Triple:
     """Three linear equations, by Cramer's rule."""
-    determinant = 0.0
-    for a in range(3):
-        b, c, total = (a + 1) % 3, (a + 2) % 3, 0.0
-        for i in range(3):
-            j, k = (i + 1) % 3, (i + 2) % 3
-            cofactor = m[j, b] * m[k, c] - m[j, c] * m[k, b]
-            total += cofactor * right[i]
-            determinant += cofactor * m[i, a] * (a == 0)
-        out[a] = total / determinant
+    a, b, c = columns
+    scale = 1 / _determinant(a, b, c)
+    return (
+        scale * _determinant(right, b, c),
+        scale * _determinant(a, right, c),
+        scale * _determinant(a, b, right),
+    )
+
+
+@inlined
+def _determinant(a: Triple, b: Triple, c: Triple) -> float:
+    return (
+        a[0] * (b[1] * c[2] - b[2] * c[1])
+        + a[1] * (b[2] * c[0] - b[0] * c[2])
+        + a[2] * (b[0] * c[1] - b[1] * c[0])
+    )

@@ -54,9 +54,20 @@ class Affine(Transform):
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
     ) -> tuple[Floats, Bools]:
-        linear = self.matrix[:-1, :-1]  # A point off a section goes to the nearest one on it.
-        points = (targets - self.matrix[:-1, -1]) @ np.linalg.pinv(linear).T
-        return points, np.full(len(points), np.linalg.matrix_rank(linear) == self.dimension)
+        return apply_matrix(self.pseudoinverse, targets), np.full(len(targets), self.is_invertible)
+
+    @cached_property
+    def pseudoinverse(self) -> Floats:
+        """The matrix back to the fixed space. A point off a section goes to the nearest on it."""
+        linear = np.linalg.pinv(self.matrix[:-1, :-1])
+        return np.vstack(
+            [np.c_[linear, -linear @ self.matrix[:-1, -1]], np.eye(len(self.matrix))[-1]]
+        )
+
+    @cached_property
+    def is_invertible(self) -> bool:
+        """Whether no two points land on one."""
+        return bool(np.linalg.matrix_rank(self.matrix[:-1, :-1]) == self.dimension)
 
     def step(self, tolerance: float) -> float:
         return np.inf

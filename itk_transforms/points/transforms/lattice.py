@@ -9,16 +9,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
 from itk_transforms.points import compiled
-from itk_transforms.points.arrays import Floats, Ints
+from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.bands import Band, banded, correlation
 from itk_transforms.points.transforms.bands import along_axes as along_axes
+
+if TYPE_CHECKING:
+    from itk_transforms.points.compiled.splines import Packed
 
 POINT_COST = 16  # Without the compiler, a scattered point takes as long as so many voxel values.
 _SOLVES = 8  # Solving for a point takes as long as evaluating so many.
@@ -54,6 +57,14 @@ class Axis:
     def coarsened(self, step: float) -> Axis:
         """The `nodes` of this step, or the axis itself if they would be nearly as many."""
         return self.nodes(step) if step > 1.5 * self.step else self
+
+
+class Equation(NamedTuple):
+    """left p + lattice(p) = right target, with homogeneous matrices and a `frame` as in `at`."""
+
+    left: Floats
+    right: Floats
+    frame: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,17 +122,18 @@ class Lattice:
             matrices.append(matrix)
         return along_axes(matrices, self.coefficients[tuple(windows)], out, add)
 
-    def at(self, points: Floats) -> Floats:
-        """The values at scattered points."""
+    def at(self, points: Floats, frame: Floats | None = None) -> Floats:
+        """The values at scattered points. The lattice's axes run along the columns of `frame`."""
+        frame = np.eye(len(self.axes)) if frame is None else frame
         values = np.empty((len(points), self.coefficients.shape[-1]))
-        if spline := self._packed(len(points) * POINT_COST):
+        if self._is_compiled(len(points) * POINT_COST):
             from itk_transforms.points.compiled import jit, splines
 
-            points = jit.given(points, float)
+            spline, points = self._packed(frame), jit.given(points, float)
             _in_chunks(lambda rows: splines.evaluate(spline, points[rows], values[rows]), points)
             return values
         components = np.moveaxis(self.coefficients, -1, 0)
-        columns = zip(points.T, self.axes, strict=True)
+        columns = zip(np.linalg.inv(frame) @ points.T, self.axes, strict=True)
         position = np.array([_clamped((x - a.start) / a.step, a, self.degree) for x, a in columns])
         order = np.argsort(position[0].astype(np.int16), kind="stable")  # For fewer cache misses.
 
@@ -136,39 +148,46 @@ class Lattice:
         return values
 
     def newton(
-        self, targets: Floats, start: Floats, linear: Floats, goal: float
-    ) -> tuple[Floats, Floats]:
-        """Newton's steps on `linear @ u + self.at(u) = target`: the points u, and their misses.
+        self, equation: Equation, targets: Floats, starts: Floats, goal: float
+    ) -> tuple[Floats, Bools]:
+        """Newton's steps towards each target: the points, and which are within `goal` of it.
 
         Only the compiled loop takes such steps. If the job is too small to repay it, the points
-        stay at `start`, and their misses are infinite.
+        stay at their starts.
         """
-        missed = np.full(len(start), np.inf)
-        if not (spline := self._packed(len(start) * POINT_COST * _SOLVES)):
-            return start.copy(), missed
+        if not self._is_compiled(len(starts) * POINT_COST * _SOLVES):
+            return starts.copy(), np.zeros(len(starts), bool)
         from itk_transforms.points.compiled import jit, splines
 
-        linear, targets = jit.given(linear, float), jit.given(targets, float)
-        points = np.array(start, float, order="C")
+        spline, right = self._packed(equation.frame), splines.columns_of(equation.right)
+        linear = splines.columns_of(equation.left @ self._from_nodes(equation.frame))
+        targets, starts = jit.given(targets, float), jit.given(starts, float)
+        points, reached = np.empty(starts.shape), np.empty(len(starts), bool)
 
         def solve(rows: slice) -> None:
-            splines.newton(spline, linear, targets[rows], float(goal), points[rows], missed[rows])
+            given, found = (targets[rows], starts[rows]), (points[rows], reached[rows])
+            splines.newton(spline, linear, right, *given, float(goal), *found)
 
         _in_chunks(solve, points)
-        return points, missed
+        return points, reached
 
-    def _packed(self, size: float) -> tuple[Any, ...]:
-        """The spline as the compiled loops take it, or nothing if they are not for this job."""
+    def _is_compiled(self, size: float) -> bool:
+        """Whether the compiled loops serve this spline, and repay a job of this size."""
         *counts, components = self.coefficients.shape
         has_loop = min(counts) > self.degree and components == len(counts)
-        if not (has_loop and compiled.repays(compiled.job_size(size))):
-            return ()
-        from itk_transforms.points.compiled import jit
+        return has_loop and compiled.repays(compiled.job_size(size))
 
-        kind = np.float32 if self.coefficients.dtype == np.float32 else np.float64
-        nodes = np.array([(axis.start, 1 / axis.step) for axis in self.axes])
-        polynomials = tuple(map(tuple, _POLYNOMIALS[self.degree].tolist()))
-        return jit.given(self.coefficients, kind).ravel(), tuple(counts), nodes, polynomials
+    def _packed(self, frame: Floats) -> Packed:
+        from itk_transforms.points.compiled.splines import Packed
+
+        return Packed.of(self.coefficients, self._from_nodes(frame), _POLYNOMIALS[self.degree])
+
+    def _from_nodes(self, frame: Floats) -> Floats:
+        """The homogeneous matrix from a position in nodes, with the last axis first, to a point."""
+        matrix = np.eye(len(frame) + 1)
+        matrix[:-1, :-1] = (frame * [axis.step for axis in self.axes])[:, ::-1]
+        matrix[:-1, -1] = frame @ [axis.start for axis in self.axes]
+        return matrix
 
 
 def summed(
@@ -198,8 +217,10 @@ def affine_on(affine: Floats, axes: Sequence[Axis]) -> Floats:
     *slow, fast = (axis.coordinates for axis in axes)
     slopes = zip(np.ix_(*slow), affine.T, strict=False)
     starts = sum((ramp[..., None] * slope for ramp, slope in slopes), affine[:, -1])
-    values = np.tile(starts, len(fast))  # Whole rows, since numpy is slow along a short axis.
-    values += np.outer(fast, affine[:, len(slow)]).ravel()
+    # One product makes whole rows, since numpy is slow along an axis as short as a vector's.
+    repeats, ramp = np.tile(np.eye(len(affine)), len(fast)), np.outer(fast, affine[:, len(slow)])
+    rows = np.c_[starts.reshape(-1, len(affine)), np.ones(starts.size // len(affine))]
+    values: Floats = rows @ np.r_[repeats, ramp.reshape(1, -1)]
     return values.reshape(*starts.shape[:-1], len(fast), -1)
 
 

@@ -29,7 +29,7 @@ _ERROR_PER_DIFFERENCE = 1 / 120
 _ALIASED = 15
 _FOURTH_DIFFERENCE = np.array([1.0, -4, 6, -4, 1])
 _FIRST_STRIDE = {2: (3, 64), 3: (6, 64)}  # Voxels: the least and the greatest step to begin with.
-_MOST_AT_ONCE = 2**18  # Nodes. Finer lattices are made for those parts of the grid that need them.
+_MOST_AT_ONCE = 2**20  # Nodes. Finer lattices are made for those parts of the grid that need them.
 _NEGLIGIBLE = 0.01  # Of the tolerance.
 _STENCIL = 6  # Samples that predict one between them.
 

@@ -12,9 +12,10 @@ from scipy import ndimage
 from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints
 from itk_transforms.points.grid import Grid
+from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Sampled, Transform
-from itk_transforms.points.transforms.lattice import Axis, Lattice
+from itk_transforms.points.transforms.lattice import Axis, Equation, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 
 _MARGIN = 2  # The support of a cubic B-spline reaches so many nodes to each side.
@@ -68,32 +69,32 @@ class Spline(Transform):
     ) -> tuple[Floats, Bools]:
         # Three attempts follow, each on the points that are still unsolved: Newton's method from
         # `start`, the same from the nearest entry of a table, and Broyden's method with restarts.
-        ends, invertible = self._affine.solve(targets)
-        start = ends if start is None else start
+        newton, undo = self._displacements.newton, self._equation.right
+        start = apply_matrix(undo, targets) if start is None else start
         goal = tolerance / 2 / self.stretch if tolerance else 1e-7 * self.resolution
-        points, reached = self._newton(ends, start, goal)
+        points, reached = newton(self._equation, targets, start, goal)
         if len(left := np.flatnonzero(~reached)):
-            nearer = self._nearer_starts(ends[left], start[left])
-            points[left], reached[left] = self._newton(ends[left], nearer, goal)
+            nearer = self._nearer_starts(apply_matrix(undo, targets[left]), start[left])
+            points[left], reached[left] = newton(self._equation, targets[left], nearer, goal)
             nearer, left = nearer[~reached[left]], np.flatnonzero(~reached)
         if len(left):
             slope, size = np.eye(self.dimension), 10 * self.resolution
             points[left], reached[left] = invert(
-                self._continued, ends[left], nearer, slope, goal, size
+                self._continued, apply_matrix(undo, targets[left]), nearer, slope, goal, size
             )
         if self.bounded:
             # Nothing moves beyond the rim. Where the spline draws away from it, a gap opens that
             # no point maps to. That is no fold, and an image may bridge it.
             beyond = np.flatnonzero(~(reached & self._is_inside(points)))
-            unmoved = ~self._is_inside(ends[beyond])
-            points[beyond[unmoved]] = ends[beyond[unmoved]]
+            ends = apply_matrix(undo, targets[beyond])
+            unmoved = ~self._is_inside(ends)
+            points[beyond[unmoved]] = ends[unmoved]
             reached[beyond] = (unmoved | reached[beyond]) if tolerance else unmoved
-        return points, reached & invertible
+        return points, reached & self._affine.is_invertible
 
-    def _newton(self, ends: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
-        along = start @ np.linalg.inv(self._frame).T
-        along, missed = self._displacements.newton(ends, along, self._frame, goal)
-        return along @ self._frame.T, missed <= goal
+    @cached_property
+    def _equation(self) -> Equation:
+        return Equation(np.eye(len(self.matrix)), self._affine.pseudoinverse, self._frame)
 
     def _nearer_starts(self, ends: Floats, start: Floats) -> Floats:
         """Each start, or a node that lands nearer its end: a part may have turned a long way."""
@@ -111,7 +112,7 @@ class Spline(Transform):
 
     def _continued(self, points: Floats) -> Floats:
         """p + spline(p), with the outermost coefficients continued."""
-        return points + self._displacements.at(points @ np.linalg.inv(self._frame).T)
+        return points + self._displacements.at(points, self._frame)
 
     def _is_inside(self, points: Floats) -> Bools:
         along = np.linalg.inv(self._frame) @ points.T

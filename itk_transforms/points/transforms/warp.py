@@ -13,7 +13,7 @@ from itk_transforms.points.linear import apply_matrix
 from itk_transforms.points.transforms.affine import Affine
 from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.gaussians import Gaussians
-from itk_transforms.points.transforms.lattice import Axis, Lattice
+from itk_transforms.points.transforms.lattice import Axis, Equation, Lattice
 from itk_transforms.points.transforms.roots import differences, invert
 from itk_transforms.points.transforms.terms import Terms
 
@@ -191,12 +191,14 @@ class _Evaluator:
         if not self.quick:
             return start.copy(), np.zeros(len(start), bool)
         lattice, narrow, corners = self.quick
-        points, missed = lattice.newton(targets, start, np.zeros((start.shape[1],) * 2), goal)
+        identity = np.eye(len(self.warp.matrix))
+        equation = Equation(0 * identity, identity, frame=identity[1:, 1:])
+        points, reached = lattice.newton(equation, targets, start, goal)
         inside = _between(points, corners)
         points[~inside] = start[~inside]
         if len(narrow.widths):  # The lattice is not all of the warp, so no point is solved yet.
             return points, np.zeros(len(start), bool)
-        return points, inside & (missed <= goal)
+        return points, inside & reached
 
 
 def _between(points: Floats, corners: Floats) -> Bools:
