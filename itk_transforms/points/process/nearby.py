@@ -67,9 +67,9 @@ class NearbyRegression:
         order = np.random.default_rng(0).permutation(count)
         near = np.full((count, _NEIGHBOURS), -1)
         end = count
-        while end > 1:
-            start = end // 2 if end > 4 * _NEIGHBOURS else 1
-            ranks = list(range(1, min(end, 4 * _NEIGHBOURS) + 1))
+        while end > 1:  # Most neighbours of the last quarter of the points are earlier ones.
+            start = 3 * end // 4 if end > 2 * _NEIGHBOURS else 1
+            ranks = list(range(1, min(end, 2 * _NEIGHBOURS) + 1))
             found = KDTree(self.points[order[:end]]).query(self.points[order[start:end]], ranks)[1]
             later = found >= np.arange(start, end)[:, None]
             first = np.argsort(later, kind="stable")[:, :_NEIGHBOURS]

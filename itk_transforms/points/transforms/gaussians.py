@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, Ints
+from itk_transforms.points.threads import in_parallel
 
 _CHUNK = 2**17  # Numbers handled at once, so that they stay in the processor's cache.
 _NEGLIGIBLE = -40.0  # An exponent below rounding error, and far above the slow subnormal numbers.
+_TAILS = 30  # A Gaussian may be cut off where so many like it would add up to the tolerance.
+_SHARES = 8  # The chunks are dealt to the threads in so many shares.
 
 
 def squared_offsets(a: Floats, b: Floats) -> Floats:
@@ -23,9 +26,17 @@ def squared_offsets(a: Floats, b: Floats) -> Floats:
 
 def rbf(offsets: Floats, widths: Floats) -> Floats:
     """Unit Gaussians of widths (R, D) at squared offsets (D, ...), as (R, ...)."""
-    exponent = (-0.5 / widths**2) @ offsets.reshape(len(offsets), -1)
-    np.maximum(exponent, _NEGLIGIBLE, out=exponent)
+    factors, squares = -0.5 / widths**2, offsets.reshape(len(offsets), -1)
+    is_isotropic = (factors == factors[:, :1]).all()  # Then the slow matrix product is spared.
+    exponent = factors[:, :1] * squares.sum(axis=0) if is_isotropic else factors @ squares
+    exponent.clip(_NEGLIGIBLE, 0, out=exponent)
     return np.exp(exponent, out=exponent).reshape(len(widths), *offsets.shape[1:])
+
+
+def is_near_box(points: Floats, low: Floats, high: Floats, reach: Floats | float) -> Bools:
+    """Whether each point lies within `reach` of the box between two corners."""
+    gaps = (points - points.clip(low, high)) / reach
+    return np.asarray(np.einsum("nd,nd->n", gaps, gaps) < 1)
 
 
 def chunks(count: int, numbers_each: int) -> Iterator[slice]:
@@ -38,18 +49,22 @@ def chunks(count: int, numbers_each: int) -> Iterator[slice]:
 class Gaussians:
     """f(p) = sum of weights[r, n] exp(-|(p - centres[n]) / widths[r]|^2 / 2).
 
-    A scale r is one width along each axis, (R, D), shared by all centres, (N, D).
+    A scale r is one width along each axis, (R, D), shared by all centres, (N, D). Their
+    tails are left out where those are well below `tolerance`.
     """
 
     centres: Floats
     widths: Floats
     weights: Floats
+    tolerance: float = 0
 
     def __call__(self, points: Floats) -> Floats:
         values = np.zeros((len(points), self.weights.shape[-1]))
-        for rows, near in self._neighbourhoods(points):
-            heights = rbf(squared_offsets(points[rows], self.centres[near]), self.widths)
+
+        def fill(rows: Ints, near: Ints | slice, heights: Floats) -> None:
             values[rows] = (heights @ self.weights[:, near]).sum(axis=0)
+
+        self._visit(points, fill)
         return values
 
     def gradient(self, points: Floats) -> Floats:
@@ -63,12 +78,22 @@ class Gaussians:
         levers = np.c_[self.centres - middle, np.ones(count)]
         moments = (self.weights[..., None] * levers[:, None]).reshape(len(self.widths), count, -1)
         gradient = np.zeros((len(points), dimension, dimension))
-        for rows, near in self._neighbourhoods(points):
-            heights = rbf(squared_offsets(points[rows], self.centres[near]), self.widths)
+
+        def fill(rows: Ints, near: Ints | slice, heights: Floats) -> None:
             sums = (heights @ moments[:, near]).reshape(*heights.shape[:2], dimension, -1)
             pull = sums[..., :-1] - sums[..., -1:] * (points[rows] - middle)[:, None]
             gradient[rows] = (pull / self.widths[:, None, None] ** 2).sum(axis=0)
+
+        self._visit(points, fill)
         return gradient
+
+    @property
+    def reach(self) -> Floats:
+        """The number of its own widths beyond which each scale is negligible, (R,)."""
+        if not self.tolerance:
+            return np.full(len(self.widths), np.sqrt(-2 * _NEGLIGIBLE))
+        heights = np.abs(self.weights).max(axis=(1, 2))
+        return np.asarray(np.sqrt(2 * np.log(np.e + _TAILS * heights / self.tolerance)))
 
     def scales(self, chosen: Bools | slice) -> Gaussians:
         return replace(self, widths=self.widths[chosen], weights=self.weights[chosen])
@@ -114,11 +139,22 @@ class Gaussians:
                 peaks[:, scale] = np.maximum(peaks[:, scale], found / width ** [[0], [2], [4]])
         return peaks
 
+    def _visit(self, points: Floats, work: Callable[[Ints, Ints | slice, Floats], None]) -> None:
+        """Call `work` with chunks of the points, the centres near each, and the unit Gaussians."""
+
+        def visit(share: list[tuple[Ints, Ints | slice]]) -> None:
+            for rows, near in share:
+                work(rows, near, rbf(squared_offsets(points[rows], self.centres[near]), self.widths))
+
+        found = list(self._neighbourhoods(points))
+        count = min(_SHARES, len(found) // _SHARES + 1)
+        list(in_parallel(visit, [found[first::count] for first in range(count)]))
+
     def _neighbourhoods(self, points: Floats) -> Iterator[tuple[Ints, Ints | slice]]:
         """Chunks of the points, each with the centres near enough to matter there."""
         if not len(self.widths) or not len(points):
             return
-        reach = np.sqrt(-2 * _NEGLIGIBLE) * self.widths.max(axis=0)
+        reach = (self.reach[:, None] * self.widths).max(axis=0)
         depth = len(self.widths) + len(reach)
         columns = np.ascontiguousarray(points.T)
         pending = [(np.arange(len(points)), np.arange(len(self.centres)))]
@@ -126,8 +162,7 @@ class Gaussians:
             rows, near = pending.pop()
             coordinates = columns.take(rows, axis=1)
             low, high = coordinates.min(axis=1), coordinates.max(axis=1)
-            centres = self.centres[near]
-            near = near[((centres > low - reach) & (centres < high + reach)).all(axis=1)]
+            near = near[is_near_box(self.centres[near], low, high, reach)]
             axis = np.argmax((high - low) / reach)
             if len(rows) * len(near) * depth > _CHUNK and (high - low)[axis] > reach[axis]:
                 left = coordinates[axis] < (low + high)[axis] / 2

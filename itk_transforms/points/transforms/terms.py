@@ -13,11 +13,10 @@ import numpy as np
 
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.threads import in_parallel
-from itk_transforms.points.transforms.gaussians import Gaussians
+from itk_transforms.points.transforms.gaussians import Gaussians, is_near_box
 from itk_transforms.points.transforms.lattice import Axis, Lattice, affine_on
 
 _TILE = 24**3  # Nodes in one matrix product, where a scale is narrow enough to be local.
-_TAILS = 30  # A Gaussian is cut off where so many like it would add up to the tolerance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +26,6 @@ class Terms:
     affine: Floats
     gaussians: Gaussians
     steps: Floats
-    tolerance: float
 
     def lattice(self, nodes: Sequence[Axis], smooth: Sequence[bool]) -> Lattice:
         blur = np.array([axis.step**2 / 3 for axis in nodes]) * smooth
@@ -42,9 +40,9 @@ class Terms:
         if any(smooth):
             return self.lattice(nodes, smooth).on(axes)
         wider = self.gaussians.scales(slice(1, None))
-        values = Terms(self.affine, wider, self.steps[1:], self.tolerance).on(axes)
+        values = Terms(self.affine, wider, self.steps[1:]).on(axes)
         width, weights = self.gaussians.widths[0], self.gaussians.weights[0]
-        reach = np.sqrt(2 * np.log(np.e + _TAILS * np.abs(weights).max() / self.tolerance))
+        reach = self.gaussians.reach[0]
         coordinates = [axis.coordinates / w for axis, w in zip(axes, width, strict=True)]
         _add_scale(values, coordinates, self.gaussians.centres / width, weights, reach)
         return values
@@ -63,7 +61,7 @@ def _tiles(
 ) -> Iterator[tuple[Floats, list[Floats], Floats, Floats]]:
     """Views of the values, each with its coordinates and the Gaussians that reach it."""
     low, high = np.array([along[[0, -1]] for along in coordinates]).T
-    near = ((centres > low - reach) & (centres < high + reach)).all(axis=1)
+    near = is_near_box(centres, low, high, reach)
     centres, weights = centres[near], weights[near]
     if not len(centres):
         return
@@ -90,4 +88,5 @@ def _add_to_tile(
         )
         left = slow[0] if len(slow) == 1 else (slow[0][:, None] * slow[1])
         right = fast[:, None] * weights[some].T
-        values += (left @ right.reshape(-1, fast.shape[1]).T).reshape(values.shape)
+        count = fast.shape[1]
+        values += (left.reshape(-1, count) @ right.reshape(-1, count).T).reshape(values.shape)

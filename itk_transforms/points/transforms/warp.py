@@ -19,6 +19,7 @@ from itk_transforms.points.transforms.terms import Terms
 
 _MOST_STRIDE = 128  # Voxels between two nodes.
 _MOST_NODES = 2**22
+_NODES_PER_POINT = 16  # A Gaussian costs as much at one scattered point as at so many nodes.
 _EXACT_UP_TO = 2**25  # So many Gaussians are summed directly, in about a tenth of a second.
 _FOURTH_DIFFERENCES = 90  # A cubic B-spline is off by about the fourth difference over this.
 _GENTLE = 0.03  # The height, in its own widths, below which a scale hardly changes a slope.
@@ -42,9 +43,8 @@ class Warp(Transform):
 
     def derivative(self, points: Floats) -> Floats:
         if len(points) * self.gaussians.weights[..., 0].size <= 4 * _EXACT_UP_TO:
-            return self.matrix[:-1, :-1] + self.gaussians.gradient(points)
-        function = self._evaluator(points, None, calls=self.dimension + 1, margin=0.01)
-        return differences(function, points, 1e-4 * self.gaussians.widths.min())
+            return _Evaluator(self).derivative(points)
+        return self._evaluator(points, None, self.dimension + 1, margin=0.01).derivative(points)
 
     def derivative_for(self, count: int) -> Callable[[Floats], Floats]:
         """A quick `derivative`, good to a few percent, for so many points among the centres."""
@@ -59,7 +59,7 @@ class Warp(Transform):
         function = part._evaluator(
             whole.centres, _ROUGH * narrowest * self.stretch, calls, margin=0.1
         )
-        return lambda points: differences(function, points, 1e-4 * narrowest)
+        return function.derivative
 
     def solve(
         self, targets: Floats, tolerance: float | None = None, start: Floats | None = None
@@ -107,12 +107,12 @@ class Warp(Transform):
         """
         steps = self.steps(tolerance)
         kept = np.isfinite(steps[:, 0]) & (steps.min(axis=1) >= coarsest)
-        gaussians = self.gaussians.scales(kept).in_frame(frame)
+        gaussians = replace(self.gaussians, tolerance=tolerance).scales(kept).in_frame(frame)
         if gaussians is None:
             return None
         fineness = (steps / self.gaussians.widths)[kept].min(axis=1, keepdims=True)
         affine = Affine(self.matrix).in_frame(frame)
-        return Terms(affine, gaussians, fineness * gaussians.widths, tolerance)
+        return Terms(affine, gaussians, fineness * gaussians.widths)
 
     @cached_property
     def in_3d(self) -> Warp:
@@ -156,9 +156,10 @@ class Warp(Transform):
         low, high = points.min(axis=0), points.max(axis=0)
         extent, axis_steps = (high - low).max(), self.steps(tolerance)
         low, high, steps = low - margin * extent, high + margin * extent, axis_steps.min(axis=1)
+        most_nodes = min(_MOST_NODES, work / 64, _NODES_PER_POINT * calls * len(points))
         for step in np.sort(steps[np.isfinite(steps)]):  # Take the finest lattice that repays.
             along = axis_steps[steps >= step].min(axis=0).clip(max=max(step, extent))
-            if np.prod((high - low) / along + 4) <= min(_MOST_NODES, work / 64):
+            if np.prod((high - low) / along + 4) <= most_nodes:
                 break
         else:
             return _Evaluator(self)
@@ -166,9 +167,8 @@ class Warp(Transform):
         assert terms is not None
         axes = [Axis(a, b - a, 2).nodes(h) for a, b, h in zip(low, high, along, strict=True)]
         lattice = terms.lattice(axes, [True] * len(axes))
-        return _Evaluator(
-            self, (lattice, self.gaussians.scales(steps < step), np.array([low, high]))
-        )
+        narrow = replace(self.gaussians, tolerance=tolerance).scales(steps < step)
+        return _Evaluator(self, (lattice, narrow, np.array([low, high])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +185,15 @@ class _Evaluator:
         values, outside = lattice.at(points) + narrow(points), ~_between(points, corners)
         values[outside] = self.warp.exactly(points[outside])
         return values
+
+    def derivative(self, points: Floats) -> Floats:
+        if not self.quick:
+            return self.warp.matrix[:-1, :-1] + self.warp.gaussians.gradient(points)
+        lattice, narrow, corners = self.quick
+        step, outside = 1e-4 * self.warp.gaussians.widths.min(), ~_between(points, corners)
+        slopes = differences(lattice.at, points, step) + narrow.gradient(points)
+        slopes[outside] = _Evaluator(self.warp).derivative(points[outside])
+        return slopes
 
     def newton(self, targets: Floats, start: Floats, goal: float) -> tuple[Floats, Bools]:
         """A head start on `solve` from the lattice alone, and the points that need no more."""
