@@ -15,6 +15,7 @@ from itk_transforms.images.dense.arrays import Array
 from itk_transforms.points.arrays import Bools
 from itk_transforms.voxels.content import foreground_mask
 from itk_transforms.voxels.grid import Grid, extended_axes, extended_dimension
+from itk_transforms.voxels.padding import Padding
 
 _NODES = {2: 128, 3: 24}  # Along each axis of the table of depths.
 
@@ -32,13 +33,16 @@ class Outline:
     width: float
 
     @classmethod
-    def around(cls, image: sitk.Image) -> Outline:
+    def around(cls, image: sitk.Image, padding: Padding | None = None) -> Outline:
         """The hull of the anatomy if all around it is blank, and otherwise the image's own."""
         outline = cls.of(foreground_mask(image))
         frame = outline.frame
         strides = np.round(frame.spacing / Grid.of(image).spacing).astype(int)[::-1]
-        voxels = channels(image)[tuple(slice(None, None, n) for n in strides)]
+        window = tuple(slice(None, None, n) for n in strides)
+        voxels = channels(image)[window]
         values = as_floats(voxels).reshape(-1, voxels.shape[-1])
+        if padding:
+            padding.within(window).mark(values)
         depths = outline.depth_on(frame).ravel()
         outside = values[depths < -2 * outline.rim]
         if _spread(outside) <= BLANK * max(_spread(values[depths > 0]), _spread(values)):

@@ -26,7 +26,7 @@ from itk_transforms.voxels.grid import (
     extended_dimension,
     in_grid_dimension,
 )
-from itk_transforms.voxels.padding import without_padding
+from itk_transforms.voxels.padding import Padding
 
 _PROBES = {2: 8, 3: 4}  # Along each axis.
 
@@ -35,22 +35,22 @@ PointMap: TypeAlias = Callable[[Floats], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One image, without a CT's padding, and the part of it that is to be compared."""
+    """One image, and the part of it that is to be compared. A CT's padding is no part of that."""
 
     image: sitk.Image
-    mask: sitk.Image | None
+    mask: sitk.Image | None = None
 
-    @classmethod
-    def of(cls, image: sitk.Image, mask: sitk.Image | None = None) -> Side:
-        return cls(without_padding(image), mask)
+    @cached_property
+    def padding(self) -> Padding | None:
+        return Padding.of(self.image)
 
     @cached_property
     def pyramid(self) -> Pyramid:
-        return Pyramid.of(self.image, self.mask)
+        return Pyramid.of(self.image, self.mask, padding=self.padding)
 
     @cached_property
     def outline(self) -> Outline:
-        return Outline.around(self.image)
+        return Outline.around(self.image, self.padding)
 
     @cached_property
     def pieces(self) -> Pieces:
@@ -89,7 +89,7 @@ class Pair:
     ) -> Pair:
         """For a mapping of this `dimension`, if one is given."""
         check_images(fixed, moving, mask, dimension)
-        sides = Side.of(fixed, mask), Side.of(moving)
+        sides = Side(fixed, mask), Side(moving)
         list(in_parallel(lambda side: side.interior, sides))
         return cls(*sides, tuple(guide.flattened(dimension or 3) for guide in guides))
 

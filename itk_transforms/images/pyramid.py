@@ -29,6 +29,7 @@ from itk_transforms.voxels.grid import (
     enclosing_box,
     extended_axes,
 )
+from itk_transforms.voxels.padding import Padding
 
 _OVERVIEW = 2**21  # The most voxels of a whole image's finest level.
 _SLAB = 2**19  # Values that are read at once, so that they stay in the cache.
@@ -50,13 +51,15 @@ class Level:
         mask: sitk.Image | None,
         block: Grid,
         spacing: float | Floats | None = None,
+        padding: Padding | None = None,
     ) -> Level:
         """A block of an image: its own voxels, or those of `shrunk` if a `spacing` is given.
 
         The mask may be on any grid. Slabs are read and shrunk one by one, to save memory.
         """
         first = Grid.of(image).to_index(block.origin).round().astype(int)
-        voxels = channels(image)[block_slices(first, block.size)[::-1]]
+        window = block_slices(first, block.size)[::-1]
+        voxels, padding = channels(image)[window], padding and padding.within(window)
         inside = None
         if mask is not None:
             sampled = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
@@ -70,6 +73,8 @@ class Level:
         def read(rows: slice) -> tuple[float, float, bool]:
             """The slab's least and greatest value, and whether all of it is known."""
             own = as_floats(np.moveaxis(voxels[rows], -1, 0))
+            if padding:
+                padding.within((rows,)).mark(own)
             known = np.isfinite(own).all(axis=0)
             if inside is not None:
                 known &= inside[rows] != 0
@@ -152,7 +157,11 @@ class Pyramid:
 
     @classmethod
     def of(
-        cls, image: sitk.Image, mask: sitk.Image | None = None, block: Grid | None = None
+        cls,
+        image: sitk.Image,
+        mask: sitk.Image | None = None,
+        block: Grid | None = None,
+        padding: Padding | None = None,
     ) -> Pyramid:
         """Of the image within a mask, which may be on any grid; or of a block of its voxels."""
         place = whole = block or Grid.of(image)
@@ -164,7 +173,8 @@ class Pyramid:
             size, np.zeros(len(size)), place.spacing[extended_axes(place)], np.eye(len(size))
         )
         excess = (math.prod(size) / _OVERVIEW) ** (1 / len(size))
-        read = Level.of(image, mask, place, voxel_of(grid) * excess if excess > 1 else None)
+        spacing = voxel_of(grid) * excess if excess > 1 else None
+        read = Level.of(image, mask, place, spacing, padding)
         size = tuple(n for n in read.grid.size if n > 1)
         values, known = read.values.reshape(-1, *size[::-1]), read.known.reshape(size[::-1])
         level = Level(covering(grid, size), values, known)

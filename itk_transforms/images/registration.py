@@ -206,7 +206,7 @@ def register_steps(
         if check and (diagnosis := diagnose_fit(found, *compared)):
             raise DiagnosedError(diagnosis)
         if refine:
-            pair = Pair(Side(without_ink(shown[0]), region), Side(without_ink(shown[1]), None))
+            pair = Pair(Side(without_ink(shown[0]), region), Side(without_ink(shown[1])))
             rough = _from_both(pair.fixed.image, pair.moving.image, region, found, guides)
             found = yield from tiles.after(rough, pair)
     yield 1.0
@@ -339,7 +339,6 @@ def _from_both(
     guides: Sequence[Guide],
 ) -> Steps[Mapping]:
     """The clicks improved by the images; or as they are, with a finding that says why not."""
-    fixed, moving = without_padding(fixed), without_padding(moving)
     try:
         return (yield from improve_steps(fixed, moving, clicks, mask, guides))
     except MatchError as error:

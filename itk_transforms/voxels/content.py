@@ -84,7 +84,7 @@ def foreground_mask(image: sitk.Image, least: float = 0.01) -> sitk.Image:
     contrast = voxels.astype(np.float32) - background(image)
     contrast = np.where(np.isfinite(contrast), contrast, 0).mean(axis=-1)
     is_darker_than_background = np.quantile(contrast, [least, 1 - least]).sum() < 0
-    if is_darker_than_background:
+    if is_darker_than_background and not _is_ct(image):  # Only a CT's padding is below air.
         contrast = -contrast
     threshold = np.quantile(np.maximum(contrast, 0), 1 - least) / 8
     mask = contrast > threshold

@@ -1,11 +1,17 @@
 """Marking voxels as unknown (NaN): those outside a CT's field of view, or outside a mask."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
 import SimpleITK as sitk
+from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from itk_transforms.points.arrays import Bools
 from itk_transforms.points.threads import in_parallel
+from itk_transforms.points.transforms.gaussians import chunks
 from itk_transforms.voxels.arrays import voxels_of
 from itk_transforms.voxels.content import default_fill
 from itk_transforms.voxels.description import inherit
@@ -15,42 +21,66 @@ from itk_transforms.voxels.kinds import declare
 _LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
 
 
-def without_padding(image: sitk.Image) -> sitk.Image:
-    """A CT's first frame with NaN outside its field of view. Any other image is returned as it is.
+@dataclass(frozen=True, eq=False)
+class Padding:
+    """What lies outside a CT's field of view: the voxels of one value within a region, [z, y, x].
 
     The rim of the field of view is a strong edge that is no part of the patient. Where it cuts
     through the patient, as in a cone-beam CT, it would be matched with the other scan's skin.
+    """
+
+    value: float
+    region: Bools
+
+    @classmethod
+    def of(cls, image: sitk.Image) -> Padding | None:
+        """That of a CT's first frame, if it has any."""
+        air = default_fill(image)
+        is_ct = air < 0  # Only a CT has a negative fill.
+        if not is_ct:
+            return None
+        grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
+        if (corner := voxels[0, 0, 0]) > air:
+            return None
+        if corner < _LOWEST and voxels[0, -1, -1] == corner:
+            is_blank = all((each == corner).all() for each in voxels)
+            return None if is_blank else cls(corner, np.broadcast_to(True, grid.size[::-1]))
+        # The padding has the value of air, so only its circular shape identifies it.
+        outside = _beyond_circle((voxels != corner).any(axis=0), grid)
+        rim = binary_dilation(outside) & ~outside
+        is_edge = (voxels[:, rim] > air / 2).any()  # It is none where only air meets the rim.
+        return cls(corner, np.broadcast_to(outside, grid.size[::-1])) if is_edge else None
+
+    def within(self, window: tuple[slice, ...]) -> Padding:
+        """That of a part of the voxels."""
+        return Padding(self.value, self.region[window])
+
+    def mark(self, values: NDArray[np.float32]) -> None:
+        """Write NaN over the padding, in a copy of the voxels."""
+        outside = values == np.float32(self.value)
+        outside &= self.region.reshape(values.shape)
+        values.clip(_LOWEST, np.inf, out=values)
+        np.copyto(values, np.nan, where=outside)
+
+
+def without_padding(image: sitk.Image) -> sitk.Image:
+    """A CT's first frame with NaN outside its field of view. Any other image is returned as it is.
 
     >>> scan = sitk.GetImageFromArray(np.array([[-3024, -1000, 40, -3024]], np.int16))
     >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
     [[nan, -1000.0, 40.0, nan]]
     """
-    if not isinstance(image, sitk.Image):
+    if not isinstance(image, sitk.Image) or not (padding := Padding.of(image)):
         return image
-    air = default_fill(image)
-    is_ct = air < 0  # Only a CT has a negative fill.
-    if not is_ct:
-        return image
-    grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
-    if (corner := voxels[0, 0, 0]) > air:
-        return image
-    if corner < _LOWEST and voxels[0, -1, -1] == corner:
-        outside = voxels == corner
-    else:  # The padding has the value of air, so only its circular shape identifies it.
-        outside = _beyond_circle((voxels != corner).any(axis=0), grid)
-        rim = binary_dilation(outside) & ~outside
-        if not (voxels[:, rim] > air / 2).any():
-            return image  # Only air meets the rim, which is then no edge.
-    if outside.all():
-        return image
-    result = grid.blank(sitk.sitkFloat32, 1)
-    values, outside = writable(result).reshape(voxels.shape), np.broadcast_to(outside, voxels.shape)
+    result = Grid.of(image).blank(sitk.sitkFloat32, 1)
+    values = writable(result)
+    voxels = voxels_of(image)[0].reshape(values.shape)
 
-    def fill(z: int) -> None:
-        np.maximum(voxels[z], _LOWEST, out=values[z])
-        np.copyto(values[z], np.nan, where=outside[z])
+    def fill(rows: slice) -> None:
+        values[rows] = voxels[rows]
+        padding.within((rows,)).mark(values[rows])
 
-    list(in_parallel(fill, range(len(voxels))))
+    list(in_parallel(fill, list(chunks(len(values), values[0].size))))
     return declare(inherit(result, image), "ct")
 
 

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
-from itk_transforms.images.pyramid import Pyramid
+from itk_transforms.images.pair import Side
 from itk_transforms.voxels.padding import without_padding
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
@@ -25,8 +25,10 @@ def test_all_beyond_the_field_of_view_is_unknown_and_air_within_it_is_not(paddin
 
 
 def test_the_padding_is_unknown_to_every_stage():
-    bare = without_padding(ct(np.where(RADII > 60, -3024, SCENE)))
-    assert np.array_equal(Pyramid.of(bare).finest.known, RADII <= 60)
+    padded = ct(np.where(RADII > 60, -3024, SCENE))
+    level, marked = (Side(image).pyramid.finest for image in (padded, without_padding(padded)))
+    assert np.array_equal(level.known, RADII <= 60)
+    assert np.array_equal(level.values, marked.values)
 
 
 def test_other_images_stay():

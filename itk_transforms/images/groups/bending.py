@@ -29,7 +29,7 @@ _SAMPLES = 2**10  # Points at which a warp is sampled, to estimate its noise.
 def finish_with_warps(aligned: Aligned, rigid: dict[int, Recipe], work: Work) -> None:
     """Finish the series with a warp for each frame, smoothed over the two frames next to it."""
     first, *rows = rigid
-    reference = Side.of(aligned.common.compared())
+    reference = Side(aligned.common.compared())
     warps = work.stage(
         "warps",
         rows,
@@ -62,7 +62,7 @@ def _frame_warp(reference: Side, member: Member, rigid: Recipe) -> Arrays:
     The identity is the first start, so that all frames' splines have one lattice and one matrix.
     """
     image = member.image()
-    pair, pose = Pair(reference, Side.of(image.compared())), rigid(image)
+    pair, pose = Pair(reference, Side(image.compared())), rigid(image)
     starts = Affine(np.eye(pose.dimension + 1)), run_to_end(search_steps(pair, pose)).warp, pose
     dense = run_to_end(dense_steps(pair, [each for each in starts if each]))
     points = reference.pyramid.to_physical(reference.pyramid.finest.sample(_SAMPLES)[0])

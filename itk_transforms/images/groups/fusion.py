@@ -90,7 +90,7 @@ def fuse_atlases(target: Member, atlases: Sequence[tuple[Member, Member]], work:
         raise ValueError("give at least one atlas: an image and its label map")
     image = target.shown()
     members = at_scale_of(image, [each for each, _ in atlases])
-    side = Side.of(image.compared())
+    side = Side(image.compared())
     votes = work.stage(
         "votes",
         range(len(members)),
@@ -117,10 +117,10 @@ def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
     labels = labels_on(image, drawn.image().data, "atlas's")
     assert isinstance(labels, sitk.Image)
     labels = whole_numbers(labels, "atlas's")
-    pair = Pair(target, Side.of(image.compared()))
+    pair = Pair(target, Side(image.compared()))
     mapping = run_to_end(automatic_steps(pair, None, Options()))
     carried = warp(labels, mapping, grid, interpolator="nearest", fill=0)
-    floats = image.grid.image(_grey(pair.moving.image)[0])
+    floats = image.grid.image(_grey(pair.moving)[0])
     warped = warp(floats, mapping, grid, interpolator="linear", fill=np.nan)
 
     places = {
@@ -129,7 +129,7 @@ def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
     }
     places[0] = np.zeros(grid.dimension, int), np.array(grid.size)
     sums = {n: np.zeros(size[::-1], np.float32) for n, (_, size) in places.items()}
-    own, other = _standardised(target.image), _standardised(warped)
+    own, other = _standardised(target), _standardised(Side(warped))
     if np.vdot(np.nan_to_num(own), np.nan_to_num(other)) < 0:  # The contrast is inverted.
         other *= -1
     padded = np.pad(other, 1, "edge"), np.pad(sitk.GetArrayFromImage(carried), 1, "edge")
@@ -150,9 +150,9 @@ def _votes_of(target: Side, atlas: Member, drawn: Member) -> Arrays:
     }
 
 
-def _standardised(image: sitk.Image) -> Array:
+def _standardised(side: Side) -> Array:
     """In grey, less the local mean and over the local deviation. It is NaN where it is unknown."""
-    values, known = _grey(image)
+    values, known = _grey(side)
     around = blur(known.shape, SURROUNDINGS)
     count = around(known) + np.float32(1e-6)
     values = np.nan_to_num(values)
@@ -162,8 +162,8 @@ def _standardised(image: sitk.Image) -> Array:
     return np.where(known > 0, values, np.float32("nan"))
 
 
-def _grey(image: sitk.Image) -> tuple[Array, Array]:
-    level = Level.of(image, None, Grid.of(image))
+def _grey(side: Side) -> tuple[Array, Array]:
+    level = Level.of(side.image, None, Grid.of(side.image), padding=side.padding)
     grey = np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan"))
     return grey, np.array(level.known)
 

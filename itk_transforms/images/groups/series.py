@@ -206,4 +206,4 @@ def _compared(image: Image, mask: sitk.Image | None) -> sitk.Image:
 
 
 def _pyramid(image: Image, mask: sitk.Image | None = None) -> Pyramid:
-    return Side.of(_compared(image, mask)).pyramid
+    return Side(_compared(image, mask)).pyramid

@@ -43,7 +43,7 @@ def improve_steps(
     mask: sitk.Image | None,
     guides: Sequence[Guide] = (),
 ) -> Steps[Mapping]:
-    """The mapping as the images improve it. They are in its coordinates, and have no padding.
+    """The mapping as the images improve it. They are in its coordinates.
 
     If they do not help, it raises `MatchError`.
     """

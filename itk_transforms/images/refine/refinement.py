@@ -14,7 +14,6 @@ from itk_transforms.points.mapping import Mapping, require_fit
 from itk_transforms.points.pairs import SIDES
 from itk_transforms.points.transforms.estimate import Reframed
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.padding import without_padding
 
 
 def refine(
@@ -72,8 +71,7 @@ def refine_steps(
         start = fit_pairs(
             start.pairs if start.automatic.all() else start.given_clicks, mapping.options, initial
         )
-    first = without_padding(images["fixed"].compared())
-    second = without_padding(masked(images["moving"], moving_mask))
+    first, second = images["fixed"].compared(), masked(images["moving"], moving_mask)
     region = None if mask is None else mask_on(images["fixed"], mask)
     try:
         return scale.as_stored((yield from improve_steps(first, second, start, region)), images)

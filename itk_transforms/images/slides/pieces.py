@@ -26,7 +26,7 @@ from itk_transforms.points.transforms.estimate import DenseEstimate
 from itk_transforms.voxels.content import has_bright_background
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.grid import Grid, block_slices, bounding_block, enclosing_box
-from itk_transforms.voxels.padding import nan_outside_mask
+from itk_transforms.voxels.padding import nan_outside_mask, without_padding
 
 Register: TypeAlias = Callable[[Start], Steps[Mapping]]
 
@@ -146,7 +146,7 @@ def _side_of_piece(side: Side, pieces: Pieces, number: int) -> Side:
     grid = Grid.of(side.image)
     start, size = enclosing_box(grid.to_index(around.corners), grid)
     image = grid.block(start, size).place(
-        inherit(side.image[block_slices(start, size)], side.image)
+        inherit(without_padding(side.image)[block_slices(start, size)], side.image)
     )
     return Side(
         nan_outside_mask(image, pieces.grid.image((own <= others).view(np.uint8))), side.mask

@@ -144,7 +144,9 @@ class Gaussians:
 
         def visit(share: list[tuple[Ints, Ints | slice]]) -> None:
             for rows, near in share:
-                work(rows, near, rbf(squared_offsets(points[rows], self.centres[near]), self.widths))
+                work(
+                    rows, near, rbf(squared_offsets(points[rows], self.centres[near]), self.widths)
+                )
 
         found = list(self._neighbourhoods(points))
         count = min(_SHARES, len(found) // _SHARES + 1)
