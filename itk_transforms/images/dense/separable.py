@@ -92,6 +92,7 @@ def blur(shape: tuple[int, ...], sigma: float) -> Separable:
     return Separable([_gaussian(np.arange(float(count)), count, sigma) for count in shape])
 
 
+@lru_cache(maxsize=32)
 def prefilter(shape: tuple[int, ...]) -> Separable:
     """From a function's values at the nodes to its cubic B-spline, to fourth order."""
 

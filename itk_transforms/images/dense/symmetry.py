@@ -40,17 +40,26 @@ class _Map:
         vectors = spline_on(lattice, lattice)(octave.start + change.values) / steps
         return cls(octave.matrix @ frame, vectors, steps, np.linalg.inv(frame))
 
-    def halfway(self, back: _Map) -> tuple[_Map, Array]:
-        """The map halfway to the other's inverse; and how far each node came back, squared."""
-        nodes = np.indices(self.vectors.shape[1:], np.float32)
-        there = _applied(back.to_index @ self.matrix, nodes + self.vectors)
-        misses = _applied(self.to_index @ back.matrix, there + back.at(there)) - nodes
-        misses[np.array(nodes.shape[1:]) == 1] = 0  # A single slice stays in its plane.
-        vectors = self.at(nodes - misses / 2) - misses / 2
-        return replace(self, vectors=vectors), ((misses * self.steps) ** 2).sum(axis=0)
+    @property
+    def nodes(self) -> Array:
+        return np.indices(self.vectors.shape[1:], np.float32)
 
-    def at(self, index: Array) -> Array:
-        return interpolate(self.vectors, index)[0]
+    def misses(self, back: _Map) -> Array:
+        """Where each node comes back to through the other map, less where it began, as indices.
+
+        Linear interpolation blurs by half as much as a cubic B-spline does, on average over a cell.
+        That would count as a miss, so the other map is sharpened by as much beforehand.
+        """
+        sharpened = (back.vectors + prefilter(back.vectors.shape[1:])(back.vectors)) / 2
+        there = _applied(back.to_index @ self.matrix, self.nodes + self.vectors)
+        there += interpolate(sharpened, there)[0]
+        misses = _applied(self.to_index @ back.matrix, there) - self.nodes
+        misses[np.array(misses.shape[1:]) == 1] = 0  # A single slice stays in its plane.
+        return misses
+
+    def after(self, shifts: Array) -> _Map:
+        """The map that first shifts each node, and then does as this one does."""
+        return replace(self, vectors=interpolate(self.vectors, self.nodes + shifts)[0] + shifts)
 
 
 def _applied(matrix: Floats, points: Array) -> Array:
@@ -64,15 +73,23 @@ def reconciled(forward: Warp, backward: Warp) -> tuple[list[Warp], list[Array]]:
     If there and back is E, then F E^(-1/2) and E^(-1/2) B are inverses, whichever image is fixed.
     """
     first = maps = [_Map.of(forward), _Map.of(backward)]
-    misses: list[Array] = []
+    shifts = [np.zeros_like(each.vectors) for each in maps]
+
+    def halfway(own: int) -> tuple[_Map, Array]:
+        """Each round starts from the first map, since every interpolation of it loses detail."""
+        misses = maps[own].misses(maps[1 - own])
+        shifts[own] -= misses / 2
+        return first[own].after(shifts[own]), ((misses * first[own].steps) ** 2).sum(axis=0)
+
+    distances: list[Array] = []
     for _ in range(_MOST_ROUNDS):
-        halves = list(in_parallel(lambda two: two[0].halfway(two[1]), [maps, maps[::-1]]))
+        halves = list(in_parallel(halfway, [0, 1]))
         maps, squares = [half[0] for half in halves], [half[1] for half in halves]
-        misses = misses or squares
+        distances = distances or squares
         if max(np.sqrt(each).mean() for each in squares) < _SETTLED:
             break
     changes = [_moved(*each) for each in zip((forward, backward), first, maps, strict=True)]
-    return changes, misses
+    return changes, distances
 
 
 def _moved(change: Warp, before: _Map, after: _Map) -> Warp:
