@@ -59,6 +59,13 @@ def test_one_case_of_each_public_set(datasets, name):
 
 
 @pytest.mark.real_images
+def test_thin_structures_keep_their_fit_when_the_directions_are_reconciled(datasets):
+    case = case_of(datasets / "images" / "neck" / "kbp012_013")
+    labels = {"fixed_labels": case.fixed_labels, "moving_labels": case.moving_labels}
+    assert case.dice(gpw.register(case.fixed, case.moving, **labels)) > 0.82
+
+
+@pytest.mark.real_images
 def test_a_ct_and_another_persons_mr_keep_their_pose_and_are_doubted(datasets):
     case = case_of(datasets / "images" / "abdomen_ct_mr" / "ircad17_chaos31")
     mapping = gpw.register(case.fixed, case.moving)

@@ -53,6 +53,7 @@ SEARCH_LEVELS = {
     2: ((128, 18), (128, 18), (128, 8), (256, 5)),
     3: ((16, 2), (22, 2), (32, 2), (45, 2), (45, 2)),
 }
+JUDGING_LEVEL = {2: (128, 8), 3: (22, 2)}  # The same, where the starts from a few clicks compete.
 SEARCH_CELL = {2: 11, 3: 3}  # Voxels along the side of a cell.
 SEARCH_WINDOW = {2: 1.0, 3: 0.6}  # Cells: the deviation of the window that a cell sees.
 OBSERVATIONS = {2: 30, 3: 10}  # Independent ones in a window: the weight of its log likelihood.

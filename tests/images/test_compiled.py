@@ -136,6 +136,18 @@ def test_a_spline_maps_and_inverts_alike(seed, dimension, degree, bounded):
         np.testing.assert_allclose(spline(found)[reached], theirs[reached], 0, 1e-5)
 
 
+@given(seeds, st.sampled_from([2, 3]), st.sampled_from(["f4", "f8"]))
+def test_newtons_steps_alone_invert_a_spline_on_an_oblique_grid(seed, dimension, kind):
+    rng = np.random.default_rng(seed)
+    spline, turned = any_spline(rng, dimension, height=0.25), any_grid(rng, dimension).direction
+    grid = replace(spline.grid, direction=turned, spacing=rng.uniform(2, 4, dimension))
+    spline = replace(spline, grid=grid, coefficients=spline.coefficients.astype(kind))
+    points = grid.to_physical(rng.uniform(-2, 8, (300, dimension)))
+    targets = both(lambda: spline(points))[1]
+    with mock.patch.object(compiled, "LARGE", 0), mock.patch.object(Spline, "_nearer_starts", None):
+        np.testing.assert_allclose(spline.inverse(targets), points, 0, 1e-5)
+
+
 @pytest.mark.parametrize("dimension", [2, 3])
 def test_fields_that_are_refined_block_by_block_follow_the_transform(dimension, monkeypatch):
     monkeypatch.setattr(samples, "_MOST_AT_ONCE", 0)

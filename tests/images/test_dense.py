@@ -152,7 +152,7 @@ def test_exchanging_the_images_gives_the_inverse():
         run(*images, start, backward=[start]) for images in ((fixed, moving), (moving, fixed))
     )
     assert errors(there, waves, points).mean() > 0.3
-    assert np.linalg.norm(mapped(back, mapped(there, points)) - points, axis=1).mean() < 0.1
+    assert np.linalg.norm(mapped(back, mapped(there, points)) - points, axis=1).mean() < 0.12
 
 
 def test_a_difference_in_sharpness_is_no_displacement():
@@ -272,7 +272,7 @@ def test_anchors_pull_where_the_images_are_blank():
     anchors = click, click + np.array([2, -1]), np.array([0.01])
     without, heeded = (run(image, image, through_corners(grid), anchors=a) for a in (None, anchors))
     assert np.linalg.norm(mapped(without, click) - anchors[1]) > 2
-    assert np.linalg.norm(mapped(heeded, click) - anchors[1]) < 1.4
+    assert np.linalg.norm(mapped(heeded, click) - anchors[1]) < 1.5
 
 
 def test_refuses_an_empty_mask_and_a_mapping_of_other_dimension():

@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
-from itk_transforms.images.constants import FEW_CLICKS, SEARCH_LEVELS
+from itk_transforms.images.constants import FEW_CLICKS, JUDGING_LEVEL
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.matching.search import Search, cost_volume, search_steps
 from itk_transforms.images.metrics.significance import Evidence
@@ -121,7 +121,7 @@ def _best_start(pair: Pair, clicks: Mapping) -> Steps[Mapping]:
     scores: list[float] = []
     for start in starts:
         yield len(scores) / len(starts)
-        volume = cost_volume(pair, start, SEARCH_LEVELS[pair.whole.dimension][2])
+        volume = cost_volume(pair, start, JUDGING_LEVEL[pair.whole.dimension])
         scores.append(volume.gains[volume.shown].sum())
     return starts[int(np.argmax(scores))]
 

@@ -76,7 +76,8 @@ class Gaussians:
         count, dimension = self.centres.shape
         middle = self.centres.mean(axis=0)
         levers = np.c_[self.centres - middle, np.ones(count)]
-        moments = (self.weights[..., None] * levers[:, None]).reshape(len(self.widths), count, -1)
+        moments = self.weights[..., None] * levers[:, None]
+        moments = moments.reshape(-1, count, dimension * (dimension + 1))
         gradient = np.zeros((len(points), dimension, dimension))
 
         def fill(rows: Ints, near: Ints | slice, heights: Floats) -> None:

@@ -65,10 +65,14 @@ class AdaptiveSamples:
         every = np.ones([axis.count for axis in places], bool)
         values = function(places, every, None).reshape(*every.shape, -1)
         first = cls(function, tolerance, resolution, step, nodes, smooth, values, every)
-        return first.refined(axes, _MOST_AT_ONCE)
+        return first.refined(axes, at_once=True)
 
-    def refined(self, axes: Sequence[Axis], most: float = np.inf) -> AdaptiveSamples:
-        """Halve the step on a part of the grid, until the spline holds or reaches the voxels."""
+    def refined(self, axes: Sequence[Axis], at_once: bool = False) -> AdaptiveSamples:
+        """Halve the step on a part of the grid, until the spline holds or reaches the voxels.
+
+        Each block that is refined alone needs a margin. So all are first refined `at_once`, and to
+        a larger lattice the more of them are rough.
+        """
         if not any(self.smooth):
             return self
         old = sample_axes(self.nodes, self.smooth)
@@ -76,7 +80,8 @@ class AdaptiveSamples:
             return self
         nodes, smooth = Lattice.layout(axes, [self.step / 2] * len(axes))
         new = sample_axes(nodes, smooth)
-        if math.prod(axis.count for axis in new) > most:
+        most = _MOST_AT_ONCE * max(self._rough.mean(), 1 / 4)
+        if at_once and math.prod(axis.count for axis in new) > most:
             return self
         window, matrices = zip(*map(_interpolation, old, new), strict=True)
         values, chosen = along_axes(matrices, self.values[window]), self._rough
@@ -87,7 +92,7 @@ class AdaptiveSamples:
         finer = replace(
             self, step=self.step / 2, nodes=nodes, smooth=smooth, values=values, evaluated=chosen
         )
-        return finer.refined(axes, most)
+        return finer.refined(axes, at_once)
 
     def vanishes(self, axes: Sequence[Axis]) -> bool:
         """Whether the function is negligible on a part of the grid, as far from a correction."""
