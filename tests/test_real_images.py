@@ -60,7 +60,7 @@ def test_one_case_of_each_public_set(datasets, name):
 
 @pytest.mark.real_images
 def test_thin_structures_keep_their_fit_when_the_directions_are_reconciled(datasets):
-    case = case_of(datasets / "images" / "neck" / "kbp012_013")
+    case = case_of(datasets / "images" / "neck" / "kbp001_002")
     labels = {"fixed_labels": case.fixed_labels, "moving_labels": case.moving_labels}
     assert case.dice(gpw.register(case.fixed, case.moving, **labels)) > 0.82
 
