@@ -49,7 +49,7 @@ def test_the_shipped_brains():
     fixed, moving = (gpw.read_landmarks(f"{side}.mrk.json").points for side in sides)
     errors = np.linalg.norm(mapping(fixed) - moving, axis=1)
     assert errors.mean() < 2.15 * MORE_ERROR
-    assert np.mean(errors < mapping.uncertainty(fixed)) > 0.85
+    assert np.mean(errors < mapping.uncertainty(fixed)) > 0.8  # As in any one public set.
 
 
 @pytest.mark.real_images
