@@ -20,7 +20,7 @@ from itk_transforms.images.dense.arrays import Array, interpolate
 from itk_transforms.images.dense.separable import Separable, smoothed_on
 from itk_transforms.points.arrays import Floats
 from itk_transforms.points.grid import Grid
-from itk_transforms.points.linear import apply_matrix
+from itk_transforms.points.linear import apply_matrix, pseudoinverse
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.voxels.grid import (
     block_slices,
@@ -240,9 +240,7 @@ class Pyramid:
     def physical_matrix(self, matrix: Floats, dimension: int) -> Floats:
         """A map of the pyramid's space to itself, as one of a physical space of this dimension."""
         frame = self.frame[[*range(dimension), -1]]
-        back = np.eye(self.dimension + 1, dimension + 1)
-        back[:-1, :-1] = np.linalg.pinv(frame[:-1, :-1])
-        back[:-1, -1], back[-1] = -back[:-1, :-1] @ frame[:-1, -1], np.eye(dimension + 1)[-1]
+        back = pseudoinverse(frame)
         return np.asarray(np.eye(dimension + 1) + frame @ (matrix - np.eye(len(matrix))) @ back)
 
     def level(self, spacing: float) -> Level:

@@ -26,6 +26,12 @@ def apply_matrix(matrix: Floats, points: Floats) -> Floats:
     return points @ matrix[..., :-1, :-1].mT + matrix[..., None, :-1, -1]
 
 
+def pseudoinverse(matrix: Floats) -> Floats:
+    """The homogeneous matrix back. A point off a section goes to the nearest one on it."""
+    linear = np.linalg.pinv(matrix[:-1, :-1])
+    return np.vstack([np.c_[linear, -linear @ matrix[:-1, -1]], np.eye(len(matrix))[-1]])
+
+
 def least_squares(
     fixed: Floats, moving: Floats, model: Model, weights: Floats | None = None
 ) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from itk_transforms.caching import cached_property
 from itk_transforms.points.arrays import Bools, Floats, frozen
-from itk_transforms.points.linear import apply_matrix
+from itk_transforms.points.linear import apply_matrix, pseudoinverse
 from itk_transforms.points.transforms.base import Sampled, Transform
 from itk_transforms.points.transforms.inverse import Inverse
 from itk_transforms.points.transforms.lattice import Axis, Lattice
@@ -58,11 +58,8 @@ class Affine(Transform):
 
     @cached_property
     def pseudoinverse(self) -> Floats:
-        """The matrix back to the fixed space. A point off a section goes to the nearest on it."""
-        linear = np.linalg.pinv(self.matrix[:-1, :-1])
-        return np.vstack(
-            [np.c_[linear, -linear @ self.matrix[:-1, -1]], np.eye(len(self.matrix))[-1]]
-        )
+        """The matrix back to the fixed space."""
+        return pseudoinverse(self.matrix)
 
     @cached_property
     def is_invertible(self) -> bool:
