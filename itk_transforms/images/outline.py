@@ -33,7 +33,7 @@ class Outline:
     width: float
 
     @classmethod
-    def around(cls, image: sitk.Image, padding: Padding | None = None) -> Outline:
+    def around(cls, image: sitk.Image, padding: Padding | None) -> Outline:
         """The hull of the anatomy if all around it is blank, and otherwise the image's own."""
         outline = cls.of(foreground_mask(image))
         frame = outline.frame

@@ -46,7 +46,14 @@ class Side:
 
     @cached_property
     def pyramid(self) -> Pyramid:
-        return Pyramid.of(self.image, self.mask, padding=self.padding)
+        return self.pyramid_of(Grid.of(self.image))
+
+    def pyramid_of(self, block: Grid) -> Pyramid:
+        return Pyramid.of(self.image, self.mask, self.padding, block)
+
+    def read(self, block: Grid | None = None, spacing: float | Floats | None = None) -> Level:
+        """The image or a block of it, in its own voxels or in those of about this size."""
+        return Level.of(self.image, self.mask, self.padding, block or Grid.of(self.image), spacing)
 
     @cached_property
     def outline(self) -> Outline:

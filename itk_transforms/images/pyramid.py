@@ -49,9 +49,9 @@ class Level:
         cls,
         image: sitk.Image,
         mask: sitk.Image | None,
+        padding: Padding | None,
         block: Grid,
-        spacing: float | Floats | None = None,
-        padding: Padding | None = None,
+        spacing: float | Floats | None,
     ) -> Level:
         """A block of an image: its own voxels, or those of `shrunk` if a `spacing` is given.
 
@@ -157,24 +157,20 @@ class Pyramid:
 
     @classmethod
     def of(
-        cls,
-        image: sitk.Image,
-        mask: sitk.Image | None = None,
-        block: Grid | None = None,
-        padding: Padding | None = None,
+        cls, image: sitk.Image, mask: sitk.Image | None, padding: Padding | None, block: Grid
     ) -> Pyramid:
-        """Of the image within a mask, which may be on any grid; or of a block of its voxels."""
-        place = whole = block or Grid.of(image)
+        """Of a block of an image's voxels, within a mask that may be on any grid."""
+        place = block
         if mask is not None:
-            sampled = whole.sample(thickened(mask), sitk.sitkNearestNeighbor)
-            place = _with_rim(bounding_block(sampled), whole)
+            sampled = block.sample(thickened(mask), sitk.sitkNearestNeighbor)
+            place = _with_rim(bounding_block(sampled), block)
         size = tuple(n for n in place.size if n > 1)
         grid = Grid(
             size, np.zeros(len(size)), place.spacing[extended_axes(place)], np.eye(len(size))
         )
         excess = (math.prod(size) / _OVERVIEW) ** (1 / len(size))
         spacing = voxel_of(grid) * excess if excess > 1 else None
-        read = Level.of(image, mask, place, spacing, padding)
+        read = Level.of(image, mask, padding, place, spacing)
         size = tuple(n for n in read.grid.size if n > 1)
         values, known = read.values.reshape(-1, *size[::-1]), read.known.reshape(size[::-1])
         level = Level(covering(grid, size), values, known)

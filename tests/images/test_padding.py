@@ -7,6 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import itk_transforms as gpw
 from itk_transforms.images.pair import Side
+from itk_transforms.images.refine.snapping import snap
 from itk_transforms.voxels.padding import without_padding
 
 RADII = np.hypot(*(np.indices((128, 128)) - 63.5))
@@ -46,3 +47,11 @@ def test_the_padding_s_value_changes_neither_the_warp_nor_the_report():
     assert found[0].to_json() == found[1].to_json()
     points = np.argwhere(RADII < 50)
     assert abs(found[0].transform(points) - points - [3, 0]).max() < 0.5
+
+
+def test_a_click_beside_the_padding_snaps_to_the_anatomy_and_not_to_the_rim():
+    fixed, moving = (ct(np.where(RADII > 50, -3024, np.roll(SCENE, n, axis=1))) for n in (0, 3))
+    points = np.array([[19.0, 64], [40, 40], [40, 90], [80, 40], [80, 90]])
+    clicks = points + np.array([3, 0])
+    clicks[0] += 1, 2
+    assert np.linalg.norm(snap(fixed, moving, gpw.fit(points, clicks), 0) - [22, 64]) < 0.5

@@ -10,8 +10,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from itk_transforms.images.matching.search import search_steps
-from itk_transforms.images.pair import Pair
-from itk_transforms.images.pyramid import Pyramid
+from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.registration import register
 from itk_transforms.images.start import poses, start_steps
 from itk_transforms.images.start.features import Features
@@ -238,6 +237,6 @@ def test_unknown_voxels_do_not_spread_through_a_field(kind):
     whole = world(2, 0)[:160, :160].astype(np.float32)
     padded = whole.copy()
     padded[:20, :20] = np.nan
-    pyramids = [Pyramid.of(sitk.GetImageFromArray(voxels)) for voxels in (whole, padded)]
+    pyramids = [Side(sitk.GetImageFromArray(voxels)).pyramid for voxels in (whole, padded)]
     expected, found = (Features.of(pyramid, 4.0, kind).field for pyramid in pyramids)
     assert np.corrcoef(expected.ravel(), found.ravel())[0, 1] > 0.9

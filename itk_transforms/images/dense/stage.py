@@ -97,7 +97,7 @@ def dense_steps(
 def _levels(side: Side, block: Grid, voxels: Sequence[float]) -> Steps[list[Level]]:
     """A block of an image in voxels of each size. It is read anew, to have all of its detail."""
     yield 0.0
-    levels = [Level.of(side.image, side.mask, block, spacing_for(block, voxels[-1]), side.padding)]
+    levels = [side.read(block, spacing_for(block, voxels[-1]))]
     for voxel in reversed(voxels[:-1]):
         yield 1 - 0.5 / 8 ** len(levels)
         levels.append(levels[-1].shrunk(spacing_for(block, voxel)))

@@ -26,7 +26,6 @@ from itk_transforms.images.groups.group import Aligned, doubts_of, json_array
 from itk_transforms.images.groups.members import Member, at_scale_of, member_of
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
-from itk_transforms.images.pyramid import Level
 from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.warp import warp
 from itk_transforms.images.work import Arrays, Results, Work
@@ -163,7 +162,7 @@ def _standardised(side: Side) -> Array:
 
 
 def _grey(side: Side) -> tuple[Array, Array]:
-    level = Level.of(side.image, None, Grid.of(side.image), padding=side.padding)
+    level = side.read()
     grey = np.where(level.known > 0, level.values.mean(axis=0), np.float32("nan"))
     return grey, np.array(level.known)
 

@@ -16,8 +16,7 @@ from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.space import points_in_tissue, size_of_tissue
 from itk_transforms.images.metrics.significance import Evidence
-from itk_transforms.images.pair import Pair
-from itk_transforms.images.pyramid import Level
+from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.start import start_steps
 from itk_transforms.images.start.choice import AMBIGUOUS
 from itk_transforms.images.steps import run_to_end
@@ -68,7 +67,7 @@ def reduced_section(member: Member) -> Arrays:
     image = member.shown()
     image = member.shown()
     compared = image.compared()
-    level = Level.of(compared, None, image.grid)
+    level = Side(compared).read(image.grid)
     if (excess := np.sqrt(level.known.size) / SECTION_WIDTH) > 1:
         level = level.shrunk(excess * np.sqrt(image.grid.spacing.prod()))
         compared = level.grid.image(np.squeeze(np.moveaxis(level.values, 0, -1)))

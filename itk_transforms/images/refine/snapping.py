@@ -1,7 +1,6 @@
 """Moving one click to its best match nearby."""
 
 import numpy as np
-import SimpleITK as sitk
 
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
@@ -10,7 +9,7 @@ from itk_transforms.images.constants import SNAP_WINDOW
 from itk_transforms.images.matching.likelihoods import by_structure
 from itk_transforms.images.matching.volume import CostVolume
 from itk_transforms.images.metrics.cost_volume import Cells
-from itk_transforms.images.pair import Pyramids
+from itk_transforms.images.pair import Pyramids, Side
 from itk_transforms.images.pyramid import Pyramid
 from itk_transforms.images.refine.clicks import fit_of
 from itk_transforms.inputs.placement import voxels_for
@@ -50,10 +49,10 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
     patch, stretch = SNAP_WINDOW[extended_dimension(grid)], others.stretch
     finest = max(voxel_of(grid), voxel_of(Grid.of(moving)) / stretch)
     reach = float(np.linalg.norm(others(point) - best)) / stretch + patch * finest
-    has_matched = False
+    sides, has_matched = (Side(fixed), Side(moving)), False
     for octave in range(max(1, int(np.ceil(np.log2(reach / (2 * patch * finest))))), -1, -1):
         guess = others.moved(others.fixed, others.moving + best - others(point))
-        if (match := _match(fixed, moving, guess, point, finest * 2**octave, reach)) is not None:
+        if (match := _match(*sides, guess, point, finest * 2**octave, reach)) is not None:
             best, reach, has_matched = match, patch * finest * 2**octave, True
     if not has_matched:
         raise MatchError(f"nothing near pair {name} looks like its fixed point")
@@ -61,10 +60,10 @@ def snap(fixed: ImageLike, moving: ImageLike, mapping: Mapping, index: int) -> F
 
 
 def _match(
-    fixed: sitk.Image, moving: sitk.Image, guess: Mapping, point: Floats, voxel: float, reach: float
+    fixed: Side, moving: Side, guess: Mapping, point: Floats, voxel: float, reach: float
 ) -> Floats | None:
     """The point's partner, as voxels of this size show it, unless chance does as well."""
-    patch = SNAP_WINDOW[extended_dimension(Grid.of(fixed))] * voxel
+    patch = SNAP_WINDOW[extended_dimension(Grid.of(fixed.image))] * voxel
     images = Pyramids(
         _around(fixed, point, 4 * patch), _around(moving, guess(point), 6 * patch * guess.stretch)
     )
@@ -82,9 +81,9 @@ def _match(
     return guess(point[0] + there[0, : guess.dimension])
 
 
-def _around(image: sitk.Image, point: Floats, reach: float) -> Pyramid:
+def _around(side: Side, point: Floats, reach: float) -> Pyramid:
     """The pyramid of the block of an image that lies within this distance of a point."""
-    grid = Grid.of(image)
+    grid = Grid.of(side.image)
     centre = grid.to_index(in_grid_dimension(point, grid))
     corners = np.r_[centre - reach / grid.spacing, centre + reach / grid.spacing]
-    return Pyramid.of(image, block=grid.block(*enclosing_box(corners, grid, 1)))
+    return side.pyramid_of(grid.block(*enclosing_box(corners, grid, 1)))
