@@ -12,7 +12,8 @@ from itk_transforms.voxels.grid import Grid
 from itk_transforms.voxels.kinds import declared
 from itk_transforms.voxels.labels import is_label_map
 
-_AIR, _AIR_SPREAD = -1000, 100  # Hounsfield units.
+_AIR, _AIR_SPREAD, _FAT = -1000, 100, -50  # Hounsfield units.
+_SOME = 0.01  # The least share of a CT that is air or padding.
 # A value above this share of a picture's white is bright. Glass is near 1, dense stain near 0.7.
 _BRIGHT = 0.6
 _SAMPLES = 48  # Voxels that are sampled along each axis.
@@ -97,17 +98,34 @@ def foreground_mask(image: sitk.Image, least: float = 0.01) -> sitk.Image:
 
 
 def _is_ct(image: sitk.Image) -> bool:
-    """Whether it is in Hounsfield units: declared so, or with many values at air and few below."""
+    """Whether it is in Hounsfield units: declared so, or with air or padding around its subject."""
     voxels, kind = with_channel_axis(image), declared(image)
     if voxels.dtype.kind == "u" or voxels.dtype.itemsize == 1 or voxels.shape[-1] > 1:
         return False
     sample = _sample(voxels)
     if kind:
         return kind == "ct" and bool(sample.min() < 0)
+    is_like_ct = _has_air_peak(sample) or _is_padded(sample)
+    return is_like_ct and (_AIR in sample or not is_label_map(image))
+
+
+def _has_air_peak(sample: np.ndarray) -> bool:
+    """Whether many values lie at air, and far fewer just below it."""
     share_of_air = np.mean(abs(sample - _AIR) < _AIR_SPREAD)
     share_below_air = np.mean(abs(sample - _AIR + 2 * _AIR_SPREAD) < _AIR_SPREAD)
-    has_air_peak = share_of_air > max(0.01, 10 * share_below_air)
-    return bool(has_air_peak and (_AIR in sample or not is_label_map(image)))
+    return bool(share_of_air > max(_SOME, 10 * share_below_air))
+
+
+def _is_padded(sample: np.ndarray) -> bool:
+    """Whether much has one value below air, and the rest reaches down to fat but not past air.
+
+    A narrow field of view, as of the heart, may show no air at all.
+    """
+    padding = sample.min()
+    rest = sample[sample > padding]
+    if not 0 < rest.size < (1 - _SOME) * sample.size:
+        return False
+    return bool(padding < _AIR - _AIR_SPREAD < np.quantile(rest, 0.1) and rest.min() < _FAT)
 
 
 def _is_flat(image: sitk.Image) -> bool:
