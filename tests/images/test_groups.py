@@ -198,6 +198,13 @@ def test_a_template_has_the_mean_shape_whatever_the_order(one_scale):
     assert np.array_equal(*(sitk.GetArrayFromImage(each.image) for each in (group, other)))
 
 
+def test_subjects_that_show_different_parts_leave_no_seam_in_the_template(one_scale):
+    whole = sitk.GetArrayFromImage(seen(PICTURE)) + np.linspace(0, 300, 96, dtype="f4")
+    group = gpw.build_template([PICTURE.image(whole)[n:, :] for n in (0, 0, 30)])
+    back = gpw.resample(group.image, group.mappings[0], PICTURE, inverse=True)
+    assert np.std((sitk.GetArrayFromImage(back) - whole)[8:-8, 8:-8]) < 1.5
+
+
 def test_the_atlas_that_agrees_outvotes_two_that_do_not():
     def with_labels(image):
         voxels = sitk.GetArrayFromImage(image).copy()

@@ -49,6 +49,12 @@ def test_the_padding_s_value_changes_neither_the_warp_nor_the_report():
     assert abs(found[0].transform(points) - points - [3, 0]).max() < 0.5
 
 
+def test_a_template_is_the_mean_of_what_lies_within_each_field_of_view():
+    group = gpw.build_template([ct(np.where(r < RADII, -3024, SCENE)) for r in (40, 50, 60)])
+    back = gpw.resample(group.image, group.mappings[0], ct(SCENE), inverse=True)
+    assert abs(sitk.GetArrayFromImage(back) - SCENE)[RADII < 48].mean() < 10
+
+
 def test_a_click_beside_the_padding_snaps_to_the_anatomy_and_not_to_the_rim():
     fixed, moving = (ct(np.where(RADII > 50, -3024, np.roll(SCENE, n, axis=1))) for n in (0, 3))
     points = np.array([[19.0, 64], [40, 40], [40, 90], [80, 40], [80, 90]])

@@ -13,18 +13,17 @@ from itk_transforms.caching import cached_property
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
 from itk_transforms.images.automatic import WEAK, automatic_steps
-from itk_transforms.images.comparing import as_floats
 from itk_transforms.images.constants import APART, TEMPLATE_ROUNDS
 from itk_transforms.images.dense.geometry import continued, lattice_for, least_voxel, voxel_sizes
 from itk_transforms.images.dense.stage import dense_steps
+from itk_transforms.images.groups.averaging import Tissue, mean_image, standardised
 from itk_transforms.images.groups.group import Aligned, Group, doubts_of
 from itk_transforms.images.groups.mappings import dense_mapping, spline_through, without_folds
 from itk_transforms.images.groups.members import Member, at_scale_of, members_of
-from itk_transforms.images.groups.space import common_space, points_in_tissue, size_of_tissue
+from itk_transforms.images.groups.space import common_space, size_of_tissue
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair
 from itk_transforms.images.steps import run_to_end
-from itk_transforms.images.warp import warp
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.inputs.image import Image
 from itk_transforms.points.arrays import Floats
@@ -82,7 +81,7 @@ def align_cohort(members: Sequence[Member], work: Work) -> Aligned:
     for turn in range(TEMPLATE_ROUNDS + 1):
         contributing = [row for row in found.rows if row not in weak] or found.rows
         centred = _Centred(cohort, found, cohort.mean_inverse(found, contributing))
-        mean = _mean(work.stage(f"mean {turn}", contributing, centred.warping, next(marks)))
+        mean = mean_image(work.stage(f"mean {turn}", contributing, centred.warping, next(marks)))
         if turn < TEMPLATE_ROUNDS:
             task = partial(centred.registering, image_of(mean, cohort.common.grid))
             found = work.stage(f"round {turn + 1}", found.rows, task, next(marks))
@@ -100,7 +99,7 @@ class _Cohort:
 
     members: Sequence[Member]
     common: Image
-    tissue: Floats
+    tissue: Tissue
 
     @cached_property
     def lattice(self) -> Grid:
@@ -133,11 +132,7 @@ class _Centred:
     def warping(self, row: int) -> Task:
         cohort = self.cohort
         return partial(
-            _standardised_subject,
-            cohort.members[row],
-            self.spline(row),
-            cohort.common.grid,
-            cohort.tissue,
+            standardised, cohort.members[row], self.spline(row), cohort.common.grid, cohort.tissue
         )
 
     def registering(self, template: sitk.Image, row: int) -> Task:
@@ -148,7 +143,7 @@ class _Centred:
             cohort.members[row],
             self.spline(row),
             cohort.lattice,
-            cohort.tissue,
+            cohort.tissue.points,
         )
 
     def mapping(self, row: int) -> Callable[[Image], Mapping]:
@@ -175,7 +170,7 @@ def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tupl
         grid, reference = anchor.grid, anchor.compared()
         margin = np.ceil(APART * np.array(grid.size)).astype(int)
         common = common_space(anchor, grid.padded(margin).corners)
-        cohort = _Cohort(at_scale_of(anchor, members), common, points_in_tissue(reference))
+        cohort = _Cohort(at_scale_of(anchor, members), common, Tissue.of(anchor))
         task = partial(_first_task, cohort, reference)
         found = work.stage(f"round 0 from {attempt}", rows, task, _FIRST_SHARE)
         sure = sum(WEAK.kind not in found[n]["doubts"] for n in found.rows)
@@ -189,9 +184,9 @@ def _first_round(members: Sequence[Member], rows: list[int], work: Work) -> tupl
 
 
 def _first_task(cohort: _Cohort, reference: sitk.Image, row: int) -> Task:
-    grid = cohort.common.grid
+    grid, points = cohort.common.grid, cohort.tissue.points
     return partial(
-        _registered_to_subject, reference, cohort.members[row], grid, cohort.lattice, cohort.tissue
+        _registered_to_subject, reference, cohort.members[row], grid, cohort.lattice, points
     )
 
 
@@ -227,31 +222,6 @@ def _sampled(pair: Pair, found: Estimate, grid: Grid, lattice: Grid, points: Flo
 def _recentred(lattice: Grid, targets: Floats, back: Floats) -> Spline:
     warp = spline_through(lattice, np.asarray(targets, float))
     return without_folds(spline_through(lattice, warp(back)))
-
-
-def _standardised_subject(
-    member: Member, spline: Callable[[], Spline], grid: Grid, points: Floats
-) -> Arrays:
-    """A subject on the template's grid, with a mean of 0 and a deviation of 1 in the tissue."""
-    image = member.image()
-    floats = image_of(as_floats(voxels_of(image.compared())), image.grid)
-    warped = warp(floats, spline(), grid, interpolator="linear", fill=np.nan)
-    voxels = voxels_of(warped)
-    index = grid.to_index(points).round().astype(int).T[::-1]
-    inside = voxels.reshape(*grid.size[::-1], -1)[*index]
-    mean, deviation = np.nanmean(inside), np.nanstd(inside) or 1
-    return {"voxels": (voxels - mean) / deviation, "levels": np.array([mean, deviation])}
-
-
-def _mean(warped: Results) -> np.ndarray:
-    """The mean image, at a typical subject's intensities. It is NaN where under half reach."""
-    total = count = np.zeros((), np.float32)
-    for row in warped.rows:
-        voxels = warped[row]["voxels"]
-        total, count = total + np.nan_to_num(voxels), count + np.isfinite(voxels)
-    mean, deviation = np.median(warped.column("levels"), axis=0)
-    values = total / np.maximum(count, 1) * deviation + mean
-    return np.where(count >= len(warped.rows) / 2, values, np.nan).astype(np.float32)
 
 
 def _with_template(common: Image, mean: np.ndarray) -> Image:
