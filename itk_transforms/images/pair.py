@@ -35,7 +35,7 @@ PointMap: TypeAlias = Callable[[Floats], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One image, and the part of it that is to be compared. A CT's padding is no part of that."""
+    """One image, and the part of it that is to be compared. Its padding is no part of that."""
 
     image: sitk.Image
     mask: sitk.Image | None = None

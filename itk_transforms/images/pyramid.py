@@ -1,6 +1,6 @@
 """One image's channels at any spacing, and where they are known.
 
-NaN, a CT's padding and whatever lies outside a mask are all the same here: unknown. A single slice
+NaN, padding and whatever lies outside a mask are all the same here: unknown. A single slice
 is a picture here, in whichever plane it lies.
 """
 

@@ -16,6 +16,7 @@ _AIR, _AIR_SPREAD, _FAT = -1000, 100, -50  # Hounsfield units.
 _SOME = 0.01  # The least share of a CT that is air or padding.
 # A value above this share of a picture's white is bright. Glass is near 1, dense stain near 0.7.
 _BRIGHT = 0.6
+_FAR = 2  # Ranges of an image's values. A rim of so much contrast would outweigh all within it.
 _SAMPLES = 48  # Voxels that are sampled along each axis.
 
 
@@ -56,6 +57,24 @@ def has_bright_background(image: sitk.Image) -> bool:
         return False
     sample = _sample(voxels)
     return bool(sample.min() >= 0 and np.median(_border_values(voxels)) > _BRIGHT * sample.max())
+
+
+def has_placeholder(image: sitk.Image) -> bool:
+    """Whether its first voxel holds a value that stands for no data, such as -9999.
+
+    That lies far from all other values, compared with their own range.
+
+    >>> has_placeholder(sitk.GetImageFromArray(np.array([[-9999, 0.5, 1.5, -9999]])))
+    True
+    """
+    voxels = with_channel_axis(image)
+    if voxels.dtype.kind == "c" or voxels.dtype.itemsize == 1 or voxels.shape[-1] > 1:
+        return False
+    sample = _sample(voxels)
+    first, rest = sample.flat[0], sample[sample != sample.flat[0]]
+    if first == 0 or not rest.size:
+        return False
+    return bool(0 < _FAR * np.ptp(rest) < abs(rest - first).min() and not is_label_map(image))
 
 
 def background(image: sitk.Image) -> float:

@@ -1,8 +1,8 @@
-"""Marking voxels as unknown (NaN): those outside a CT's field of view, or outside a mask."""
+"""Marking voxels as unknown (NaN): those outside a scan's field of view, or outside a mask."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import SimpleITK as sitk
@@ -13,7 +13,7 @@ from itk_transforms.points.arrays import Bools
 from itk_transforms.points.threads import in_parallel
 from itk_transforms.points.transforms.gaussians import chunks
 from itk_transforms.voxels.arrays import voxels_of
-from itk_transforms.voxels.content import default_fill
+from itk_transforms.voxels.content import default_fill, has_placeholder
 from itk_transforms.voxels.description import inherit
 from itk_transforms.voxels.grid import Grid, writable
 from itk_transforms.voxels.kinds import declare
@@ -23,7 +23,7 @@ _LOWEST = -1024  # Hounsfield units: where the usual 12-bit scale begins.
 
 @dataclass(frozen=True, eq=False)
 class Padding:
-    """What lies outside a CT's field of view: the voxels of one value within a region, [z, y, x].
+    """What lies outside the field of view: the voxels of one value within a region, [z, y, x].
 
     The rim of the field of view is a strong edge that is no part of the patient. Where it cuts
     through the patient, as in a cone-beam CT, it would be matched with the other scan's skin.
@@ -31,20 +31,19 @@ class Padding:
 
     value: float
     region: Bools
+    is_ct: bool = True
 
     @classmethod
     def of(cls, image: sitk.Image) -> Padding | None:
-        """That of a CT's first frame, if it has any."""
-        air = default_fill(image)
+        """That of an image's first frame, if it has any."""
+        grid, voxels, air = Grid.of(image), voxels_of(image)[0, ..., 0], default_fill(image)
+        corner, anywhere = voxels[0, 0, 0], np.broadcast_to(True, grid.size[::-1])
         is_ct = air < 0  # Only a CT has a negative fill.
-        if not is_ct:
-            return None
-        grid, voxels = Grid.of(image), voxels_of(image)[0, ..., 0]
-        if (corner := voxels[0, 0, 0]) > air:
-            return None
+        if not is_ct or corner > air:
+            return cls(corner, anywhere, is_ct) if has_placeholder(image) else None
         if corner < _LOWEST and voxels[0, -1, -1] == corner:
             is_blank = all((each == corner).all() for each in voxels)
-            return None if is_blank else cls(corner, np.broadcast_to(True, grid.size[::-1]))
+            return None if is_blank else cls(corner, anywhere)
         # The padding has the value of air, so only its circular shape identifies it.
         outside = _beyond_circle((voxels != corner).any(axis=0), grid)
         rim = binary_dilation(outside) & ~outside
@@ -53,18 +52,19 @@ class Padding:
 
     def within(self, window: tuple[slice, ...]) -> Padding:
         """That of a part of the voxels."""
-        return Padding(self.value, self.region[window])
+        return replace(self, region=self.region[window])
 
     def mark(self, values: NDArray[np.float32]) -> None:
         """Write NaN over the padding, in a copy of the voxels."""
         outside = values == np.float32(self.value)
         outside &= self.region.reshape(values.shape)
-        values.clip(_LOWEST, np.inf, out=values)
+        if self.is_ct:
+            values.clip(_LOWEST, np.inf, out=values)
         np.copyto(values, np.nan, where=outside)
 
 
 def without_padding(image: sitk.Image) -> sitk.Image:
-    """A CT's first frame with NaN outside its field of view. Any other image is returned as it is.
+    """A padded image's first frame, with NaN for the padding. Any other is returned as it is.
 
     >>> scan = sitk.GetImageFromArray(np.array([[-3024, -1000, 40, -3024]], np.int16))
     >>> sitk.GetArrayFromImage(without_padding(scan)).tolist()
@@ -81,7 +81,8 @@ def without_padding(image: sitk.Image) -> sitk.Image:
         padding.within((rows,)).mark(values[rows])
 
     list(in_parallel(fill, list(chunks(len(values), values[0].size))))
-    return declare(inherit(result, image), "ct")
+    result = inherit(result, image)
+    return declare(result, "ct") if padding.is_ct else result
 
 
 def nan_outside_mask(image: sitk.Image, mask: sitk.Image) -> sitk.Image:

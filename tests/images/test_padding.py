@@ -32,6 +32,19 @@ def test_the_padding_is_unknown_to_every_stage():
     assert np.array_equal(level.values, marked.values)
 
 
+@pytest.mark.parametrize(("placeholder", "kind"), [(-9999, "f4"), (65535, "u2")])
+def test_a_placeholder_around_any_scan_is_unknown(placeholder, kind):
+    values = np.where(RADII > 60, placeholder, SCENE + 1000).astype(kind)
+    found = sitk.GetArrayFromImage(without_padding(sitk.GetImageFromArray(values)))
+    np.testing.assert_array_equal(found, np.where(RADII > 60, np.nan, values))
+
+
+def test_a_background_and_a_label_are_no_placeholders():
+    for background, inside in (0, SCENE + 20000), (999, RADII // 20), (-0.3, 3.1):
+        image = sitk.GetImageFromArray(np.where(RADII > 60, background, inside))
+        assert without_padding(image) is image
+
+
 def test_other_images_stay():
     padded = ct(np.where(RADII > 60, -3024, SCENE))
     in_air = ct(np.where(RADII > 60, -1024, np.where(RADII > 50, -990, SCENE)))

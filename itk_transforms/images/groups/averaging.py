@@ -63,7 +63,7 @@ def mean_image(warped: Results) -> np.ndarray:
 
 
 def _as_floats(image: Image) -> sitk.Image:
-    """What is compared of an image, in single precision. A CT's padding is NaN."""
+    """What is compared of an image, in single precision. Its padding is NaN."""
     return image_of(as_floats(voxels_of(without_padding(image.compared()))), image.grid)
 
 
