@@ -60,7 +60,6 @@ class Aligned:
     """A group while its parts are where `Work` has put them, which may be on disk.
 
     Attributes:
-        common: The common space. Its voxels are the template, or an image like all those warped.
         common: The common space. Its voxels are the template, or else have the results' type.
         errors: Why each of the others was left out. This may name a file, as no finding does.
         thickness: The distance between sections, in the common space's `units` of x.

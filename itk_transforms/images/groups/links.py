@@ -65,7 +65,6 @@ class Link:
 def reduced_section(member: Member) -> Arrays:
     """A section as it is compared, with a sample of its tissue and its corners."""
     image = member.shown()
-    image = member.shown()
     compared = image.compared()
     level = Side(compared).read(image.grid)
     if (excess := np.sqrt(level.known.size) / SECTION_WIDTH) > 1:
