@@ -98,6 +98,21 @@ def test_a_changing_contrast_does_not_pull_and_a_large_turn_is_followed():
     assert group.image.shape == frames.shape
 
 
+def test_frames_may_be_stored_in_any_order_of_the_axes():
+    truths = [motion(VOLUME, 0.01 * n, [0.7 * n, -0.4 * n]) for n in range(4)]
+    frames = [seen(VOLUME, truth.inverse) for truth in truths]
+    stored = list(map(sitk.DICOMOrient, frames, ["LPS", "RAS", "PIL", "LAS"]))
+    assert errors(gpw.register_series(stored), truths, VOLUME).max() < 0.03
+
+
+def test_frames_of_opposite_contrast_do_not_cancel_in_the_reference():
+    truths = [motion(PICTURE, 0, [n, 0]) for n in range(4)]
+    frames = [seen(PICTURE, truth.inverse) * (-1) ** n for n, truth in enumerate(truths)]
+    group = gpw.register_series(frames)
+    assert not group.findings
+    assert errors(group, truths, PICTURE).max() < 0.03
+
+
 def test_noisy_frames_borrow_from_their_neighbours_and_a_jerk_is_still_followed():
     truths = [motion(PICTURE, 0, [5 * (n >= 20), 0]) for n in range(40)]
     clean = np.array([sitk.GetArrayFromImage(seen(PICTURE, each.inverse)) for each in truths])

@@ -6,21 +6,21 @@ from functools import partial
 from typing import get_args
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import ArrayLike
 from scipy.linalg import expm, logm
 
 from itk_transforms.errors import MatchError
 from itk_transforms.files.images import ImageLike
-from itk_transforms.images.constants import DECISIVE
+from itk_transforms.images.constants import DAMAGED
 from itk_transforms.images.groups.bending import Recipe, finish_with_warps
+from itk_transforms.images.groups.frames import View
 from itk_transforms.images.groups.group import Aligned, Group
 from itk_transforms.images.groups.mappings import linear_mapping
 from itk_transforms.images.groups.members import Member, at_scale_of, first_nonblank, members_of
 from itk_transforms.images.groups.overlay import mask_without_overlay
 from itk_transforms.images.groups.temporal import smoothed
 from itk_transforms.images.groups.tracking import Track, Tracker
-from itk_transforms.images.pair import Pair, Pyramids, Side
+from itk_transforms.images.pair import Pair, Pyramids
 from itk_transforms.images.pose import Pose
 from itk_transforms.images.pyramid import Level, Pyramid
 from itk_transforms.images.start import start_steps
@@ -32,7 +32,6 @@ from itk_transforms.points.linear import Model, apply_matrix
 from itk_transforms.points.mapping import Mapping
 from itk_transforms.points.options import ModelName
 from itk_transforms.progress import Progress
-from itk_transforms.voxels.padding import nan_outside_mask, without_padding
 
 _IN_MEAN = 24  # The reference is the mean of so many frames, taken from all of the series.
 
@@ -66,9 +65,11 @@ def register_series(
 def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Aligned:
     if model not in get_args(ModelName):
         raise ValueError(f"`model` is one of {', '.join(get_args(ModelName))}, not {model!r}")
-    members = at_scale_of(first_nonblank(members), members)
+    example = first_nonblank(members)
+    members, view = at_scale_of(example, members), View(example.grid)
     linear: Model = "rigid" if model == "deformable" else model
-    tracks, generators = _tracks(members, linear, work, 0.1 if model == "deformable" else 0.7)
+    until = 0.1 if model == "deformable" else 0.7
+    tracks, generators = _tracks(members, view, linear, work, until)
     rows, errors = tracks.rows, tracks.errors
     matrices, variances = _smoothed_over_time(tracks, generators)
     matrices = matrices @ np.linalg.inv(matrices[0])
@@ -78,11 +79,11 @@ def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Ali
     aligned.scores = dict(zip(rows, tracks.column("agreement").tolist(), strict=True))
     if rows[0] > 0:
         aligned.note("note", "The common space is that of the first that matches", rows[:1])
-    first = _pyramid(common)
+    first = view.pyramid(common)
     # A map from the first frame has the errors of two tracks.
     mapping_variances = (variances + variances[0]).mean(axis=1)
     recipes: dict[int, Recipe] = {
-        row: partial(_mapping, first, matrix, linear, variance)
+        row: partial(_mapping, view, first, matrix, linear, variance)
         for row, matrix, variance in zip(rows, matrices, mapping_variances, strict=True)
     }
     if model == "deformable":
@@ -93,7 +94,7 @@ def align_series(members: Sequence[Member], model: ModelName, work: Work) -> Ali
 
 
 def _tracks(
-    members: Sequence[Member], model: Model, work: Work, until: float
+    members: Sequence[Member], view: View, model: Model, work: Work, until: float
 ) -> tuple[Results, Floats]:
     """Each frame's map from a mean of frames, and the generators of the model's Lie algebra.
 
@@ -101,13 +102,13 @@ def _tracks(
     frames do not match that: the first may be dark, before a bolus or the steady state.
     """
     some = np.unique(np.linspace(0, len(members) - 1, _IN_MEAN).round().astype(int)).tolist()
-    mask = mask_without_overlay([members[row] for row in some])
+    view = replace(view, mask=mask_without_overlay([members[row] for row in some]))
     best: tuple[Results, Image, Pyramid] | None = None
     for attempt, share in enumerate((1 / 2, 0, 3 / 4)):
         start = int(share * len(members))
         image = replace(first_nonblank([*members[start:], *members[:start]]), dicom=None)
-        reference = _pyramid(image, mask)
-        task = _tracking(members, mask, Tracker(reference, model), image, 0, reference.finest)
+        reference = view.pyramid(image)
+        task = _tracking(members, view, Tracker(reference, model), image, 0, reference.finest)
         found = work.stage(f"sample {attempt}", some, task, until / 5)
         if not best or len(found.rows) > len(best[0].rows):
             best = found, image, reference
@@ -123,24 +124,24 @@ def _tracks(
     mean = Level(reference.finest.grid, values, shown)
     usual = float(np.median(found.column("agreement")))
     tracker = Tracker(Pyramid(mean, reference.place), model)
-    task = _tracking(members, mask, tracker, image, usual, None)
+    task = _tracking(members, view, tracker, image, usual, None)
     return work.stage("tracks", range(len(members)), task, until), tracker.generators
 
 
 def _tracking(
     members: Sequence[Member],
-    mask: sitk.Image | None,
+    view: View,
     tracker: Tracker,
     reference: Image,
     usual: float,
     onto: Level | None,
 ) -> Callable[[int], Task]:
-    return lambda row: partial(_tracked, members[row], mask, tracker, reference, usual, onto)
+    return lambda row: partial(_tracked, members[row], view, tracker, reference, usual, onto)
 
 
 def _tracked(
     member: Member,
-    mask: sitk.Image | None,
+    view: View,
     tracker: Tracker,
     reference: Image,
     usual: float,
@@ -148,23 +149,24 @@ def _tracked(
 ) -> Arrays:
     """A frame's track; and, for the mean, its voxels on the grid of `onto`.
 
-    All poses are searched if tracking fails, or correlates far less than the `usual` amount.
+    All poses are searched if tracking fails, or correlates clearly less than is `usual`.
     """
     image = member.shown()
-    frame = _pyramid(image, mask)
+    frame = view.pyramid(image)
     try:
         track: Track | None = tracker.track(frame)
     except ValueError:
         track = None
-    if not (track and track.is_significant and track.mean_correlation > usual / DECISIVE):
-        pair = Pair.of(_compared(reference, mask), _compared(image, mask))
+    if not (track and track.is_significant and track.mean_correlation > DAMAGED * usual):
+        pair = Pair.of(view.image(reference), view.image(image))
         track = _best_track(pair, tracker, track)
     found = {"matrix": track.matrix, "variances": track.variances}
     found["agreement"] = np.array(track.mean_correlation)
     if onto:
         warped = frame.finest.on(onto.grid, apply_matrix(track.matrix, onto.grid.points()))
         values = warped.values.mean(axis=0, keepdims=True)
-        found |= {"sum": values * warped.known, "known": warped.known}
+        known = warped.known * (track.correlations.mean() > 0)  # An inverted one would cancel.
+        found |= {"sum": values * known, "known": known}
     return found
 
 
@@ -191,19 +193,7 @@ def _smoothed_over_time(tracks: Results, generators: Floats) -> tuple[Floats, Fl
 
 
 def _mapping(
-    first: Pyramid, matrix: Floats, model: Model, variance: float, frame: Image
+    view: View, first: Pyramid, matrix: Floats, model: Model, variance: float, frame: Image
 ) -> Mapping:
-    physical = Pyramids(first, _pyramid(frame)).physical(matrix)
+    physical = Pyramids(first, view.pyramid(frame)).physical(matrix)
     return linear_mapping(physical.matrix, model, first.place, variance)
-
-
-def _compared(image: Image, mask: sitk.Image | None) -> sitk.Image:
-    return (
-        image.compared()
-        if mask is None
-        else nan_outside_mask(without_padding(image.compared()), mask)
-    )
-
-
-def _pyramid(image: Image, mask: sitk.Image | None = None) -> Pyramid:
-    return Side(_compared(image, mask)).pyramid
