@@ -50,7 +50,7 @@ def thread_limit() -> int:
 
 def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Iterator[_Result]:
     """`work` on each item, in order. OMP_NUM_THREADS limits the threads, as it limits numpy's."""
-    threads = thread_limit() or os.cpu_count() or 1
+    threads = thread_limit() or _usable_cores()
     if min(threads, len(items)) < 2 or hasattr(_own, "is_worker"):
         yield from map(work, items)
         return
@@ -62,6 +62,13 @@ def in_parallel(work: Callable[[_Item], _Result], items: Sequence[_Item]) -> Ite
                 pending.popleft()
         finally:  # No work goes on after an error.
             wait([future for future in pending if not future.cancel()])
+
+
+def _usable_cores() -> int:
+    """Those that this process may run on. A cluster gives a job only a few of a machine's."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def _pool(threads: int) -> ThreadPoolExecutor:

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import threading
 import time
 
@@ -18,6 +19,13 @@ def squares(count):
 
 def test_results_keep_their_order_and_work_may_be_nested():
     assert list(in_parallel(squares, [3, 4, 5])) == [[0, 1, 4], [0, 1, 4, 9], [0, 1, 4, 9, 16]]
+
+
+def test_a_job_that_is_given_one_core_of_many_starts_no_threads(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {5}, raising=False)
+    assert set(in_parallel(lambda _: threading.get_ident(), range(8))) == {threading.get_ident()}
 
 
 def test_no_work_goes_on_after_an_error():
