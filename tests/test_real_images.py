@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import itk_transforms as gpw
+from group_sets import displaced_stack
+from groups import inner, stack_errors
 from image_sets import case_of, ct_other_mr, kidney, templates
 from itk_transforms.example import FOLDER
 
@@ -84,3 +86,12 @@ def test_a_pose_that_wins_by_chance_does_not_displace_the_right_one(datasets, ro
 @pytest.mark.parametrize(("case", "figure"), [(kidney, 3.9), (templates, 1.18)])
 def test_two_stains_and_two_templates(datasets, case, figure):
     assert_holds(case(), figure)
+
+
+@pytest.mark.real_images
+def test_distorted_sections_are_joined_across_a_blank_one(datasets):
+    sections, truths = (each[4:] for each in displaced_stack(10, distortion=6, damaged=True))
+    group = gpw.register_stack(sections)
+    assert [finding.rows for finding in group.findings if finding.kind == "left out"] == [(2,)]
+    mappings, truths = ([*each[:2], *each[3:]] for each in (group.mappings, truths))
+    assert stack_errors(mappings, truths, mappings[0].inverse(inner(sections[0]))).mean() < 9

@@ -15,10 +15,11 @@ from itk_transforms.images.constants import SECTION_NODES, SECTION_WIDTH
 from itk_transforms.images.dense.stage import dense_steps
 from itk_transforms.images.groups.members import Member
 from itk_transforms.images.groups.space import points_in_tissue, size_of_tissue
+from itk_transforms.images.matching.search import search_steps
 from itk_transforms.images.metrics.significance import Evidence
 from itk_transforms.images.pair import Pair, Side
 from itk_transforms.images.start import start_steps
-from itk_transforms.images.start.choice import AMBIGUOUS
+from itk_transforms.images.start.choice import AMBIGUOUS, Start
 from itk_transforms.images.steps import run_to_end
 from itk_transforms.images.work import Arrays, Results, Task, Work
 from itk_transforms.points.arrays import Floats
@@ -26,6 +27,7 @@ from itk_transforms.points.grid import Grid
 from itk_transforms.points.interpolation import interpolate
 from itk_transforms.points.linear import apply_matrix, least_squares
 from itk_transforms.points.transforms.affine import Affine
+from itk_transforms.points.transforms.base import Transform
 
 FURTHEST = 4  # Sections that a link may span, where nearer ones have failed.
 
@@ -133,10 +135,10 @@ def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
     pair, is_ambiguous = pair_of(first, second), False
     if matrix is None:
         start = run_to_end(start_steps(pair))
-        if not start.is_sure:
-            raise MatchError("the sections do not match")
-        matrix, is_ambiguous = start.pose.mapping.matrix, AMBIGUOUS in start.findings
-    dense = run_to_end(dense_steps(pair, [Affine(matrix)]))
+        starts, is_ambiguous = _starts(pair, start), AMBIGUOUS in start.findings
+    else:
+        starts = [Affine(matrix)]
+    dense = run_to_end(dense_steps(pair, starts))
     if not (vote := Evidence.for_transform(pair, dense)).is_significant:
         raise MatchError("the sections do not match")
     points = first["tissue"]
@@ -149,6 +151,20 @@ def _link(first: Arrays, second: Arrays, matrix: Floats | None) -> Arrays:
         "variance": np.array(np.median(variances)),
         "is_ambiguous": np.array(is_ambiguous),
     }
+
+
+def _starts(pair: Pair, start: Start) -> list[Transform]:
+    """What the dense stage begins from: the pose, and a searched warp if the pose is not clear.
+
+    Two sections that are much distorted hardly agree in any pose, until they are bent.
+    """
+    pose = start.pose.mapping
+    if start.is_clear:
+        return [pose]
+    search = run_to_end(search_steps(pair, pose))
+    if not (start.is_sure or search.is_clear):
+        raise MatchError("the sections do not match")
+    return [search.warp, pose] if search.warp else [pose]
 
 
 def _grid(section: Arrays) -> Grid:
