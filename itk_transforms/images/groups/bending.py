@@ -63,8 +63,8 @@ def _frame_warp(reference: Side, member: Member, rigid: Recipe) -> Arrays:
     """
     image = member.image()
     pair, pose = Pair(reference, Side(image.compared())), rigid(image)
-    starts = Affine(np.eye(pose.dimension + 1)), run_to_end(search_steps(pair, pose)).warp, pose
-    dense = run_to_end(dense_steps(pair, [each for each in starts if each]))
+    starts = run_to_end(search_steps(pair, pose)).starts(pose)
+    dense = run_to_end(dense_steps(pair, [Affine(np.eye(pose.dimension + 1)), *starts]))
     points = reference.pyramid.to_physical(reference.pyramid.finest.sample(_SAMPLES)[0])
     warp = json_array(dense)
     return {"warp": warp, "sample": dense(points).ravel()}

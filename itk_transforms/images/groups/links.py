@@ -164,7 +164,7 @@ def _starts(pair: Pair, start: Start) -> list[Transform]:
     search = run_to_end(search_steps(pair, pose))
     if not (start.is_sure or search.is_clear):
         raise MatchError("the sections do not match")
-    return [search.warp, pose] if search.warp else [pose]
+    return search.starts(pose)
 
 
 def _grid(section: Arrays) -> Grid:

@@ -45,6 +45,10 @@ class Search:
     is_clear: bool
     points: Floats
 
+    def starts(self, start: Transform) -> list[Transform]:
+        """For the dense stage: the warp, if there is one, and the start that it was found from."""
+        return [self.warp, start] if self.warp else [start]
+
 
 def search_steps(pair: Pair, start: Transform) -> Steps[Search]:
     """Search for a warp of the fixed space that should come before `start`."""

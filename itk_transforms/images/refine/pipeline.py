@@ -89,8 +89,7 @@ def match_steps(
         points = np.r_[points, drawn] if clicks.options.model == "deformable" else drawn
     if len(points) < FEWEST_MATCHES:
         raise MatchError("the images show too little that looks alike")
-    starts = [search.warp, start] if search.warp else [start]
-    dense = yield from dense_steps(pair, starts, rough=True)
+    dense = yield from dense_steps(pair, search.starts(start), rough=True)
     refined = with_matches(clicks, points, dense(points))
     if fits_worse(clicks, refined, pair.moving.pyramid.voxel):
         raise MatchError("your own pairs would fit worse with the images' matches")
